@@ -79,7 +79,7 @@ def commit(turn: Turn) -> Result:
         case "refused":
             why = (
                 f"git would not commit {turn.task.id}: {landing.detail}\n  The work is kept. "
-                "Fix the hook, the signing key or --commit-message, and run the same command again."
+                "If a hook, the signing key or --commit-message is the cause, fix it and run again."
             )
             return turn.result("pause" if turn.policy.isolate else "stall", why, **learned)
         case "reformatted" | "moved":

@@ -1,10 +1,12 @@
-"""Running git. Objects and tree diffs come from two long-lived processes, as starting one costs
-more than anything else that Treadle does for a task."""
+"""Running git. Long-lived processes read objects, compare trees and write refs, as starting a
+process costs more than anything else that Treadle does for a task."""
 
 import os
+import re
 import shutil
 import subprocess
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +18,12 @@ from treadle.core.text import tail
 
 # Set when Treadle is started from a git hook or alias; they would redirect every call.
 REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
+STALE_LOCK_SECONDS = 15.0
+"""A lock file of this age counts as left behind. An editor's git commands hold one far less."""
+LONGEST_LOCK_WAIT = 60.0
 _SENTINEL = b"treadle-end\n"
+_LOCK_TAKEN = re.compile(r"Unable to create '(.+\.lock)': File exists")
 
 
 class GitError(TreadleError):
@@ -59,6 +66,22 @@ def parse_raw_diff(fields: Sequence[str]) -> dict[str, Change]:
     return changes
 
 
+def wait_for_lock(lock: Path, since: float | None = None) -> None:
+    """Wait until git's lock file is gone. `since` is the monotonic time of the first try."""
+    give_up = (since or time.monotonic()) + LONGEST_LOCK_WAIT
+    age = 0.0
+    while age < STALE_LOCK_SECONDS and time.monotonic() < give_up:
+        try:
+            age = time.time() - lock.stat().st_mtime
+        except FileNotFoundError:
+            return
+        time.sleep(0.01)
+    raise GitError(
+        f"{lock} stays in place, so git cannot write",
+        "If no git command is running, remove that file. Then run the same command again.",
+    )
+
+
 class Git:
     def __init__(self, cwd: Path) -> None:
         program = shutil.which("git")
@@ -68,7 +91,7 @@ class Git:
         self.program = program
         self.env = {name: v for name, v in os.environ.items() if name not in REDIRECTIONS}
         self.env |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-        self._servers: dict[str, subprocess.Popen[bytes]] = {}
+        self._servers: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
         self._lock = threading.Lock()
 
     def run(
@@ -79,21 +102,29 @@ class Git:
         env: Mapping[str, str] | None = None,
         check: bool = True,
     ) -> Output:
+        """Run a git command. One that finds a lock file in its way waits, and is run again."""
         extra = {"GIT_INDEX_FILE": str(index)} if index else {}
+        whole_env, began = {**self.env, **extra, **(env or {})}, time.monotonic()
+        output = self._run_once(args, whole_env, stdin)
+        while output.code and (taken := _LOCK_TAKEN.search(output.error)):
+            wait_for_lock(self.cwd / taken[1], began)
+            output = self._run_once(args, whole_env, stdin)
+        if check and output.code:
+            raise self.failure(args, output)
+        return output
+
+    def _run_once(self, args: Sequence[str], env: Mapping[str, str], stdin: bytes | None) -> Output:
         # In a session of its own, so that Ctrl-C at the terminal cannot cut a write in half.
         done = subprocess.run(
             [self.program, *args],
             cwd=self.cwd,
-            env={**self.env, **extra, **(env or {})},
+            env=env,
             input=stdin,
             stdin=subprocess.DEVNULL if stdin is None else None,
             capture_output=True,
             start_new_session=True,
         )
-        output = Output(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
-        if check and output.code:
-            raise self.failure(args, output)
-        return output
+        return Output(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
 
     def failure(self, args: Sequence[str], output: Output) -> GitError:
         verb = next((arg for arg in args if arg[0] != "-" and "=" not in arg), "")
@@ -103,9 +134,9 @@ class Git:
         )
 
     def _server(self, *args: str) -> "subprocess.Popen[bytes]":
-        server = self._servers.get(args[0])
+        server = self._servers.get(args)
         if server is None or server.poll() is not None:
-            server = self._servers[args[0]] = subprocess.Popen(
+            server = self._servers[args] = subprocess.Popen(
                 [self.program, *args],
                 cwd=self.cwd,
                 env={**self.env, "GIT_FLUSH": "1"},
@@ -155,6 +186,18 @@ class Git:
         if not (answer.startswith(question) and answer.endswith(_SENTINEL)):
             raise self.failure(["diff-tree"], Output(1, b"", f"tree {old} or {new} is missing"))
         return parse_raw_diff(Output(0, bytes(answer[len(question) : -len(_SENTINEL)]), "").fields)
+
+    def set_ref(self, ref: str, oid: str) -> None:
+        """Point one of Treadle's own refs at an object, without starting a process each time."""
+        with self._lock:
+            server = self._server(*NO_HOOKS, "update-ref", "--stdin")
+            assert server.stdin and server.stdout
+            server.stdin.write(f"start\nupdate {ref} {oid}\ncommit\n".encode())
+            server.stdin.flush()
+            answers = server.stdout.readline(), server.stdout.readline()
+        if answers[1] != b"commit: ok\n":  # A command of its own waits for locks and gives a cause.
+            server.communicate()
+            self.run(*NO_HOOKS, "update-ref", ref, oid)
 
     def close(self) -> None:
         for server in self._servers.values():

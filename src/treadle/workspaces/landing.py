@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from treadle.core.events import Baseline
 from treadle.core.text import some, tail
 from treadle.ports import Landing
-from treadle.system.git import REDIRECTIONS, Change, Entry
+from treadle.system.git import REDIRECTIONS, Change, Entry, GitError
 from treadle.system.process import Exit, Scope, supervise
 from treadle.workspaces import memo
 from treadle.workspaces.memo import Intent
@@ -41,6 +41,10 @@ class Lander:
             return Landing("overlap", detail=conflict.path)
         if not wanted:
             return Landing("committed")
+        try:
+            self._repo.wait_for_index()
+        except GitError as error:
+            return Landing("refused", detail=str(error))
         clone_file(self._snapshots.index, self._index)
         if self._users:
             at_head = {path: change.old for path, change in self._users.items()}
@@ -65,18 +69,25 @@ class Lander:
         dropped = sorted(wanted.keys() - committed.keys() - touched.keys())
         # A formatter that does not stage its edits would leave them behind as the user's.
         if leaked or dropped or reformatted.keys() - set(extra):
-            memo.discard(self._repo.private, Intent)
-            self._repo.move_head(self._base.ref, self._base.head, "treadle: undo the commit")
+            self._undo_commit()
             if leaked:
                 hooked = " (a commit hook added it)" if hooks else ""
                 return Landing("overlap", detail=some(leaked) + hooked)
             if dropped:
                 return Landing("rejected", detail=f"It took {some(dropped)} out of the commit.")
             return Landing("reformatted")
-        self._user_index.follow(
-            self._base.head, made, committed, None if self._users else self._index
-        )
+        try:
+            ready = None if self._users else self._index
+            self._user_index.follow(self._base.head, made, committed, ready)
+        except GitError as error:
+            # The index would show the commit in reverse, and the user's next one would revert it.
+            self._undo_commit()
+            return Landing("refused", detail=str(error))
         return Landing("committed", made)
+
+    def _undo_commit(self) -> None:
+        memo.discard(self._repo.private, Intent)
+        self._repo.move_head(self._base.ref, self._base.head, "treadle: undo the commit")
 
     def _separate(self) -> dict[str, Change]:
         """The task's change as a change to HEAD. Raises Conflict if the user's would suffer."""
@@ -107,7 +118,8 @@ class Lander:
     def _run_commit(self, message: str, scope: Scope) -> Exit:
         (self._repo.git_dir / "COMMIT_EDITMSG").unlink(missing_ok=True)
         # Housekeeping would run detached, and be ended with the rest of the commit's processes.
-        options = ("maintenance.auto=false", "gc.auto=0", f"core.hooksPath={self._repo.hooks}")
+        options = ["maintenance.auto=false", "gc.auto=0", f"core.hooksPath={self._repo.hooks}"]
+        options.append("diff.ignoreSubmodules=none")  # Or a submodule's update is no change.
         argv = [self._repo.git.program, "-C", str(self._repo.root)]
         argv += [word for option in options for word in ("-c", option)]
         argv += ["commit", "--quiet", "-uno", "--cleanup=whitespace", "--file=-"]

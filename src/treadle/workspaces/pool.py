@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treadle.core.errors import TreadleError
+from treadle.system.git import NO_HOOKS
 from treadle.workspaces import memo
 from treadle.workspaces.memo import Memo
 from treadle.workspaces.protection import HookWatch
-from treadle.workspaces.repository import NO_HOOKS, Repository
+from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import Snapshots, shelve
 from treadle.workspaces.trunk import Trunk
 from treadle.workspaces.worktree import Worktree

@@ -3,23 +3,21 @@
 import os
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.core.text import tail
-from treadle.system.git import Git
+from treadle.system.git import Git, wait_for_lock
 
 # What shows that an operation is under way, and the command that it belongs to.
-OPERATIONS = {
+_OPERATION_REFS = {
     "MERGE_HEAD": "merge",
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
-NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 # Not git's own trailer parser: a squash merge leaves them indented, in mid-message.
 _TRAILERS = re.compile(r"^\s*Treadle-Source: (.*)\n\s*Treadle-Task: (.*)$", re.MULTILINE)
 
@@ -101,7 +99,26 @@ class Repository:
         return self.git.run(*args, stdin=message).text
 
     def operations(self) -> set[str]:
-        return {verb for name, verb in OPERATIONS.items() if os.path.exists(self.git_dir / name)}
+        """Return the git commands, such as a merge, that were begun here and not finished."""
+        found = {verb for ref, verb in _OPERATION_REFS.items() if self.git.resolve(ref)}
+        # No command reports the rest, which are files whatever the format of the refs.
+        if (self.git_dir / "rebase-apply/applying").exists():
+            found.add("am")
+        elif (self.git_dir / "rebase-apply").exists() or (self.git_dir / "rebase-merge").exists():
+            found.add("rebase")
+        # Between two commits of a longer cherry-pick or revert, only its list is left.
+        steps = self.git_dir / "sequencer/todo"
+        if steps.exists():
+            found.add("revert" if steps.read_bytes().startswith(b"revert") else "cherry-pick")
+        return found
+
+    def wait_for_index(self) -> None:
+        """Return once no other git command holds the index. Raises GitError for a stale lock."""
+        lock = Path(f"{self.index}.lock")
+        with suppress(FileNotFoundError):
+            if lock.samefile(self.private / "incoming"):  # Treadle was killed while it held this.
+                lock.unlink()
+        wait_for_lock(lock)
 
     def move_head(self, ref: str, to: str, why: str) -> None:
         """Point HEAD at the branch `ref` and that at `to`. Files and index stay."""
@@ -188,16 +205,14 @@ class Repository:
         """Refuse a repository in which a task could not be worked safely."""
         for verb in self.operations():
             raise TreadleError(
-                f"a {verb} is in progress in {self.root}", f"Finish it, or run: git {verb} --abort"
+                f"a git {verb} is in progress in {self.root}",
+                f"Finish it, or run: git {verb} --abort",
             )
         if unmerged := self.git.run("ls-files", "-uz").fields:
             path = unmerged[0].partition("\t")[2]
             raise TreadleError(f"{path} has an unresolved conflict", "Resolve it and git add it.")
-        if commit and os.path.exists(lock := f"{self.index}.lock"):
-            raise TreadleError(
-                f"{lock} exists, so git could not commit",
-                "Wait for the git command that holds it; if there is none, remove the file.",
-            )
+        if commit:
+            self.wait_for_index()
         for who in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT") if commit else ():
             if self.git.run("var", who, check=False).code:
                 raise TreadleError(

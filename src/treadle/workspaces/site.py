@@ -60,7 +60,7 @@ class Site:
         """Return HEAD to the baseline, after saving where it was. The files stay as they are."""
         repo = self.repo
         for verb in repo.operations():
-            repo.git.run(verb, "--quit", check=False)
+            repo.git.run(verb, "--quit")
         head, ref = repo.head(), repo.branch()
         if (head, ref) == (base.head, base.ref):
             return []

@@ -180,8 +180,8 @@ class Snapshots:
             self._diffs[old, new] = self.git.diff(old, new)
         return self._diffs[old, new]
 
-    def write_entries(self, index: Path | None, entries: Entries) -> None:
-        """Set or remove paths in an index; None is the user's own."""
+    def write_entries(self, index: Path, entries: Entries) -> None:
+        """Set or remove paths in an index."""
         nothing = Entry("0", "0" * len(self.repo.empty_tree))
         # Removals first, so that a file can give way to a folder of the same name.
         ordered = sorted(entries.items(), key=lambda item: item[1] is not None)

@@ -87,7 +87,7 @@ class LocalTrunk:
     def _busy(self) -> str:
         repo = self._repo
         for verb in repo.operations():
-            return f"a {verb} is in progress in {repo.root}"
+            return f"a git {verb} is in progress in {repo.root}"
         if repo.branch() == self._ref:
             return f"{repo.index}.lock exists" if os.path.exists(f"{repo.index}.lock") else ""
         listed = repo.git.run("worktree", "list", "--porcelain").text.splitlines()

@@ -2,15 +2,13 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from treadle.system.git import Change, Entry, GitError, parse_raw_diff
+from treadle.system.git import Change, Entry, parse_raw_diff, wait_for_lock
 from treadle.workspaces.merge import Conflict, replay
-from treadle.workspaces.snapshots import Snapshots, clone_file, signature
-
-LOCK_PATIENCE = 5.0
+from treadle.workspaces.snapshots import Snapshots, clone_file, nul_list, signature
 
 
 class UserIndex:
@@ -19,6 +17,8 @@ class UserIndex:
         self._repo = snapshots.repo
         self.path = self._repo.index
         self.saved = self._repo.private / "saved-index"
+        self._lock = Path(f"{self.path}.lock")
+        self._incoming = self._repo.private / "incoming"
         self._staged: tuple[object, dict[str, Entry | None]] | None = None
 
     def save(self) -> None:
@@ -33,41 +33,39 @@ class UserIndex:
         else:
             self.path.unlink()
 
-    def install(self, source: Path) -> None:
-        """Replace the index the way git does: through index.lock."""
-        incoming = self._repo.private / "incoming"
-        clone_file(source, incoming)
+    def install(self, source: Path, expected: tuple[int, int] | None = None) -> bool:
+        """Replace the index the way git does: through index.lock.
 
-        def swap() -> None:
-            lock = f"{self.path}.lock"
+        If the index no longer has the `expected` signature, it is left, and the result is False.
+        """
+        if signature(source) == signature(self.path):
+            return True
+        self._repo.wait_for_index()
+        clone_file(source, self._incoming)
+        began = time.monotonic()
+        while not self._take_lock():
+            wait_for_lock(self._lock, began)
+        unchanged = expected in (None, signature(self.path))
+        if unchanged:
+            os.replace(self._lock, self.path)
+        else:
+            self._lock.unlink()
+        self._incoming.unlink(missing_ok=True)
+        return unchanged
+
+    def _take_lock(self) -> bool:
+        """Make the incoming index the lock file, unless there is one."""
+        try:
             try:
-                os.link(incoming, lock)
+                os.link(self._incoming, self._lock)
             except FileExistsError:
                 raise
-            except OSError:  # No hard links here.
-                os.close(os.open(lock, os.O_CREAT | os.O_EXCL))
-                os.replace(incoming, lock)
-            os.replace(lock, self.path)
-
-        if signature(source) != signature(self.path):
-            self._when_unlocked(swap)
-        incoming.unlink(missing_ok=True)
-
-    def _when_unlocked(self, act: Callable[[], None]) -> None:
-        """An editor's git integration takes the lock now and then, for an instant."""
-        give_up = time.monotonic() + LOCK_PATIENCE
-        while True:
-            try:
-                return act()
-            except (FileExistsError, GitError) as error:
-                if isinstance(error, GitError) and "index.lock" not in error.message:
-                    raise
-                if time.monotonic() > give_up:
-                    raise GitError(
-                        f"{self.path}.lock stays in place",
-                        "If no git command is running, remove it. Then run the same command again.",
-                    ) from error
-                time.sleep(0.05)
+            except OSError:  # This file system has no hard links.
+                os.close(os.open(self._lock, os.O_CREAT | os.O_EXCL))
+                os.replace(self._incoming, self._lock)
+        except FileExistsError:
+            return False
+        return True
 
     def staged(self, head: str) -> dict[str, Entry | None]:
         """What the index holds where it differs from the commit `head`."""
@@ -82,7 +80,24 @@ class UserIndex:
         return {path: change.new for path, change in parse_raw_diff(listed.fields).items()}
 
     def set(self, entries: Mapping[str, Entry | None]) -> None:
-        self._when_unlocked(lambda: self._snapshots.write_entries(None, entries))
+        """Set or remove paths in one write. A path that stays keeps its flags."""
+        edited = self._repo.private / "edited-index"
+        while entries:
+            clone_file(self.path, edited)
+            before = signature(edited)
+            rows = self._repo.git.run("ls-files", "-vz", index=edited).fields
+            tags = {row[2:]: row[0] for row in rows if entries.get(row[2:])}
+            self._snapshots.write_entries(edited, entries)
+            flagged = {
+                "--assume-unchanged": [path for path, tag in tags.items() if tag.islower()],
+                "--skip-worktree": [path for path, tag in tags.items() if tag in "Ss"],
+            }
+            for flag, paths in flagged.items():
+                if paths:
+                    args = ("update-index", "-z", flag, "--stdin")
+                    self._repo.git.run(*args, index=edited, stdin=nul_list(paths))
+            if self.install(edited, expected=before):
+                return
 
     def follow(
         self, old: str, new: str, committed: Mapping[str, Change], ready: Path | None = None

@@ -10,10 +10,11 @@ from treadle.core.errors import TreadleError
 from treadle.core.events import Baseline
 from treadle.core.text import some
 from treadle.ports import MEMORY, Aside, Capture, Landing, Rebased
+from treadle.system.git import NO_HOOKS
 from treadle.system.process import Scope
 from treadle.workspaces.inplace import InPlace
 from treadle.workspaces.protection import HookWatch
-from treadle.workspaces.repository import NO_HOOKS, Repository
+from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import GITLINK, commit_tree
 from treadle.workspaces.trunk import Trunk
 
