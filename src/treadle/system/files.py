@@ -3,19 +3,29 @@
 import os
 import stat
 from pathlib import Path
+from typing import BinaryIO
 
 from treadle.core.errors import TreadleError
 
 SCRATCH_SUFFIX = ".treadle-tmp"
 
 
+def scratch_for(target: Path) -> Path:
+    """Return a fixed name beside `target`, so that the next write clears away what a crash left."""
+    return target.with_name(f".{target.name[:200]}{SCRATCH_SUFFIX}")
+
+
+def create_private(path: Path) -> BinaryIO:
+    """Open a file for writing. If it is new, only its owner can read it."""
+    return open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600))
+
+
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace the file's content in one step. Its mode stays, and so does a link to it."""
     target = Path(os.path.realpath(path))
-    # A fixed name, so that the next write clears away what a crash left.
-    scratch = target.with_name(f".{target.name[:200]}{SCRATCH_SUFFIX}")
+    scratch = scratch_for(target)
     try:
-        with open(scratch, "wb") as file:
+        with create_private(scratch) if target.exists() else open(scratch, "wb") as file:
             if target.exists():
                 os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
             file.write(data)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.core.text import tail
-from treadle.system.git import Git, wait_for_lock
+from treadle.system.git import Git, GitError, wait_for_lock
 
 # What shows that an operation is under way, and the command that it belongs to.
 _OPERATION_REFS = {
@@ -20,6 +20,12 @@ _OPERATION_REFS = {
 }
 # Not git's own trailer parser: a squash merge leaves them indented, in mid-message.
 _TRAILERS = re.compile(r"^\s*Treadle-Source: (.*)\n\s*Treadle-Task: (.*)$", re.MULTILINE)
+
+
+def _private_folder(git_dir: Path) -> Path:
+    path = git_dir / "treadle"
+    path.mkdir(mode=0o700, exist_ok=True)
+    return path
 
 
 @dataclass
@@ -56,12 +62,42 @@ class Repository:
     def index(self) -> Path:
         return self.git_dir / "index"
 
+    @property
+    def common_dir(self) -> Path:
+        """The git folder that all of the repository's worktrees share."""
+        return self.config.parent
+
     @cached_property
     def private(self) -> Path:
         """Treadle's own folder for this working tree."""
-        path = self.git_dir / "treadle"
-        path.mkdir(mode=0o700, exist_ok=True)
-        return path
+        return _private_folder(self.git_dir)
+
+    @cached_property
+    def shared(self) -> Path:
+        """Treadle's own folder for what must outlast a worktree."""
+        return _private_folder(self.common_dir)
+
+    @cached_property
+    def tracks_modes(self) -> bool:
+        return self.is_enabled("core.fileMode", default=True)
+
+    @cached_property
+    def ignores_case(self) -> bool:
+        return self.is_enabled("core.ignoreCase")
+
+    def is_enabled(self, key: str, *, default: bool = False) -> bool:
+        asked = ("config", "--type=bool", f"--default={default}", "--get", key)
+        return self.git.run(*asked).text == "true"
+
+    def find_hooks(self) -> Path:
+        """Return the folder from which git would run hooks now."""
+        return Path(self.git.run("rev-parse", "--path-format=absolute", "--git-path", "hooks").text)
+
+    def read_blob(self, oid: str) -> bytes:
+        found = self.git.lookup(oid)
+        if found is None:
+            raise GitError(f"git has lost the object {oid}", f"Run: git -C {self.root} fsck")
+        return found[1]
 
     @cached_property
     def empty_tree(self) -> str:
@@ -94,7 +130,7 @@ class Repository:
         """A commit with the same message, of another tree."""
         found = self.git.lookup(commit)
         message = found[1].partition(b"\n\n")[2] if found else b""
-        signed = self.git.run("config", "--bool", "commit.gpgSign", check=False).text == "true"
+        signed = self.is_enabled("commit.gpgSign")
         args = ("commit-tree", *(["-S"] if signed else []), "-p", parent, tree)
         return self.git.run(*args, stdin=message).text
 

@@ -1,0 +1,89 @@
+"""Reading and writing the files of a working tree without following symbolic links."""
+
+import hashlib
+import os
+import shutil
+import stat
+from pathlib import Path
+
+from treadle.system.files import create_private, scratch_for
+
+
+def folders(path: str) -> list[str]:
+    """Return the folders above `path`, outermost first."""
+    return [path[:at] for at, char in enumerate(path) if char == "/"]
+
+
+def status(path: Path | bytes) -> os.stat_result | None:
+    """Return the status of the path itself, or None if it cannot be found."""
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
+def is_folder(path: Path) -> bool:
+    found = status(path)
+    return found is not None and stat.S_ISDIR(found.st_mode)
+
+
+def changed_ns(path: Path) -> int:
+    """Return when the path last changed. For one that is gone, its folder gives the time."""
+    return next((found.st_ctime_ns for found in map(status, (path, *path.parents)) if found), 0)
+
+
+def blocking_parent(root: Path, path: str) -> str:
+    """Return the file or link that stands where `path` needs a folder, if there is one."""
+    for name in folders(path):
+        if not is_folder(root / name):
+            return name if os.path.lexists(root / name) else ""
+    return ""
+
+
+def blob_id(content: Path | bytes, length: int) -> str:
+    """Return the id that git would give these exact bytes, where its ids have this length."""
+    digest = hashlib.new("sha1" if length == 40 else "sha256")
+    if isinstance(content, bytes):
+        digest.update(b"blob %d\0%b" % (len(content), content))
+        return digest.hexdigest()
+    with content.open("rb") as file:
+        digest.update(b"blob %d\0" % os.fstat(file.fileno()).st_size)
+        return hashlib.file_digest(file, lambda: digest).hexdigest()
+
+
+def install(target: Path, content: Path | bytes, mode: int) -> None:
+    """Replace `target` in one step. Nobody else can read the content before it has its mode.
+
+    If `mode` is that of a symbolic link, the content is where the link leads.
+    """
+    scratch = scratch_for(target)
+    scratch.unlink(missing_ok=True)
+    if stat.S_ISLNK(mode):
+        os.symlink(content if isinstance(content, bytes) else content.read_bytes(), scratch)
+    else:
+        with create_private(scratch) as file:
+            if isinstance(content, bytes):
+                file.write(content)
+            else:
+                with content.open("rb") as source:
+                    shutil.copyfileobj(source, file)
+            os.fchmod(file.fileno(), stat.S_IMODE(mode))
+    os.replace(scratch, target)
+
+
+def remove_folder(path: Path) -> None:
+    """Remove a folder with all that it holds."""
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():  # Some tools make their folders read-only.
+        for inner, _, _ in os.walk(path):
+            os.chmod(inner, 0o700)
+        shutil.rmtree(path)
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Return everything below `folder` that is not itself a folder."""
+    found = []
+    for parent, inner, names in os.walk(folder):
+        paths = (Path(parent, name) for name in (*inner, *names))
+        found += [path for path in paths if not is_folder(path)]
+    return found
