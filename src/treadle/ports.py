@@ -221,6 +221,15 @@ class Workspace(Protocol):
     def unseen(self, base: Baseline) -> Sequence[str]:
         """New files that look like work, but that git ignores."""
 
+    def take_notes(self) -> Sequence[str]:
+        """Return what has been saved, put back or lost since the last call."""
+
+    def save_unversioned(self, base: Baseline) -> None:
+        """Save what the agent has left that no snapshot holds, if it would be lost otherwise."""
+
+    def clear_leftovers(self, base: Baseline) -> None:
+        """After a task's change has been put back, do the same for what no snapshot shows."""
+
     def catch_up(self, base: Baseline, *, reseal: bool) -> Baseline:
         """The baseline, moved along with a person's switch of branch or pull.
 

@@ -153,13 +153,17 @@ def test_a_full_disk_stops_the_run_with_the_cause_and_it_resumes(project):
     assert (project.run().code, len(project.subjects()), users_work()) == (0, 6, before)
 
 
-def test_a_crashed_run_resumes_after_git_has_pruned_its_snapshots(project):
+@pytest.mark.parametrize("refs_deleted", [False, True])
+def test_a_crashed_run_resumes_after_git_gc(project, refs_deleted):
     project.backlog("Add a")
     project.write("mine.txt", "private\n")
     project.agent("kill -9 $PPID")
     project.run()
     wait_for(lambda: not project.processes())
+    held = project.git("for-each-ref", "--format=%(refname)", "refs/treadle-snapshots").split()
+    for ref in held if refs_deleted else ():
+        project.git("update-ref", "-d", ref)
     project.git("gc", "-q", "--prune=now")
     project.agent("work")
     done = project.run()
-    assert (done.code, "pruned" in done.gaps, project.status()) == (0, True, "?? mine.txt")
+    assert (done.code, "pruned" in done.gaps, project.status()) == (0, refs_deleted, "?? mine.txt")

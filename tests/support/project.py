@@ -247,6 +247,10 @@ class Project:
             "\0"
         )[:-1]
 
+    def saved(self, name):
+        """The text of each copy of the file that Treadle has put in a backup."""
+        return [path.read_text() for path in self.root.glob(f".git/treadle/saved/*/{name}")]
+
     def status(self):
         return self.git("--no-optional-locks", "status", "--porcelain", "-uall")
 

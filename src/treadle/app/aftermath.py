@@ -17,10 +17,10 @@ def main(run_id: str, roster: str, root: str) -> None:
 
 
 def _note(run_id: str, root: Path, at_ns: int) -> None:
+    from treadle.workspaces.following import complete_advance
     from treadle.workspaces.recovery import note_interruption
     from treadle.workspaces.repository import Repository
     from treadle.workspaces.site import Site
-    from treadle.workspaces.trunk import complete_advance
 
     repo = Repository.find(root)
     note_interruption(repo, run_id, at_ns)

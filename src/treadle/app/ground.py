@@ -13,14 +13,17 @@ from treadle.app.project import Project
 from treadle.core.errors import TreadleError
 from treadle.core.model import digest
 from treadle.core.policy import Policy
-from treadle.ports import Source, Workshop, Workspace
+from treadle.ports import MEMORY, Source, Workshop, Workspace
 from treadle.system import warden
-from treadle.system.family import marked
+from treadle.system.family import Family, marked
 from treadle.system.halt import Halt
 from treadle.system.lock import Lock
-from treadle.workspaces import memo, recovery
+from treadle.workspaces import following, memo, recovery, snapshot_refs
+from treadle.workspaces.ignored import OwnFiles
 from treadle.workspaces.inplace import InPlace
+from treadle.workspaces.memo import Advance, FirstGates, Memo
 from treadle.workspaces.repository import Repository
+from treadle.workspaces.site import Site
 from treadle.workspaces.untouched import Untouched
 
 IN_PLACE = (
@@ -79,11 +82,23 @@ class Ground:
     def warning(self, policy: Policy) -> str:
         return ""
 
-    def workspace(self, policy: Policy) -> Workspace:
+    def workspace(self, policy: Policy, source: Source) -> Workspace:
         return Untouched(self._project.root)
 
     def leave(self, run_id: str) -> None:
         """The run ends with a task's work still in the tree."""
+
+    def release(self) -> None:
+        """No task is in flight any more, so git may prune the snapshots."""
+
+    @contextmanager
+    def trying_gates(self, policy: Policy, run_id: str) -> Iterator[None]:
+        """The gates run before the first task, while the journal has no record of the run."""
+        yield
+
+    def recover(self, source: Source) -> list[str]:
+        """Clear up what a crash left that no run's journal covers. Returns notes."""
+        return []
 
 
 class Folder(Ground):
@@ -152,12 +167,45 @@ class Tree(Ground):
     def warning(self, policy: Policy) -> str:
         return "" if policy.isolate else IN_PLACE
 
-    def workspace(self, policy: Policy) -> Workspace:
+    def workspace(self, policy: Policy, source: Source) -> Workspace:
         if policy.isolate:
-            memo.discard(self._repo.private, memo.Memo)  # No task is in this tree.
-            return super().workspace(policy)
+            memo.discard(self._repo.private, Memo)  # No task is in this tree.
+            return super().workspace(policy, source)
         protected = partial(guards.protected, globs=policy.protect)
-        return InPlace(self._repo, protected)
+        return InPlace(self._repo, protected, self._own_files(source))
+
+    def _own_files(self, source: Source) -> OwnFiles:
+        def includes(path: str) -> bool:
+            return path.startswith(MEMORY) or (source.local and source.owns(self._repo.root / path))
+
+        return OwnFiles(includes, self._project.home.path)
+
+    def release(self) -> None:
+        snapshot_refs.release(self._repo, self._repo.private)
+
+    @contextmanager
+    def trying_gates(self, policy: Policy, run_id: str) -> Iterator[None]:
+        if policy.isolate:
+            yield
+            return
+        memo.discard(self._repo.private, Memo)  # An earlier task's baseline must not be restored.
+        memo.save(self._repo.private, FirstGates(run_id))
+        yield
+        memo.discard(self._repo.private, FirstGates)
+
+    def recover(self, source: Source) -> list[str]:
+        private, notes = self._repo.private, []
+        if memo.load(private, Advance):
+            notes += following.complete_advance(Site(self._repo))
+        if killed := memo.load(private, FirstGates):
+            Family.orphaned(killed.run_id, self._project.home.roster(killed.run_id)).end()
+            if noted := memo.load(private, Memo):
+                site = Site(self._repo, own := self._own_files(source))
+                label = f"{killed.run_id}/checks"
+                found = recovery.take_out(site, noted.base, label, own.includes) + site.notes
+                notes += (f"An earlier run was killed while it tried the gates: {n}" for n in found)
+            memo.discard(private, FirstGates)
+        return notes
 
     def leave(self, run_id: str) -> None:
         recovery.note_interruption(self._repo, run_id, time.time_ns())

@@ -90,13 +90,6 @@ def resumable(project: Project, name: str, request: Request) -> Run | None:
     return None
 
 
-def _try(kit: Equipment, trial: State) -> Result:
-    result = steps.perform(kit, trial, "")
-    if kit.workshop:
-        kit.workshop.release(label(trial.run_id, ""))
-    return result
-
-
 def new_run_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
 
@@ -133,8 +126,10 @@ class _Session:
             if _place(project, old) == self._ground.place:
                 found = self.clear(old)
                 outset.notes += [f"Run {old.id}, task {note}" for note in found if old.id != run.id]
+        outset.notes += self._ground.recover(source)
         state = self._journal.replay(run.id)
         with self._guarded(run), ExitStack() as stack:
+            stack.callback(self._release, state)
             policy = self._ground.prepare(policy)
             outlook = backlog.survey(project, source.name, outset.read(source), policy)
             kit = self._equip(run, source, policy, stack)
@@ -142,7 +137,7 @@ class _Session:
                 if request.flow.parks and (warning := self._ground.warning(policy)):
                     self._observer.notice(warning)
                 outset.check_budget(outlook, kit.agents)
-                outset.try_gates(state, outlook, partial(_try, kit))
+                outset.try_gates(state, outlook, partial(self._try, kit))
             driver = self._driver(run, state, kit, self._observer)
             driver.record(outset.opened(policy, source.name))
             try:
@@ -153,12 +148,24 @@ class _Session:
                 raise Interrupted(error.message, error.remedy) from error
         return state
 
+    def _try(self, kit: Equipment, trial: State) -> Result:
+        with self._ground.trying_gates(trial.policy, trial.run_id):
+            result = steps.perform(kit, trial, "")
+        if kit.workshop:
+            kit.workshop.release(label(trial.run_id, ""))
+        return result
+
+    def _release(self, state: State) -> None:
+        if not state.flights:
+            self._ground.release()
+
     def clear(self, old: Run) -> list[str]:
         """Put a dead run's work aside, by driving it to a stop. Returns what there is to tell."""
         Family.orphaned(old.id, self._project.home.roster(old.id)).end()
         state = self._journal.replay(old.id)
         known = len(state.notes)
         with self._guarded(old), ExitStack() as stack:
+            stack.callback(self._release, state)
             try:
                 source = backlog.source_for(self._project, state.policy)
             except TreadleError as error:
@@ -205,7 +212,7 @@ class _Session:
             workshop=workshop,
             source=source,
             agents=agents_for(policy) | self._agents,
-            workspace=self._ground.workspace(policy),
+            workspace=self._ground.workspace(policy, source),
             root=self._project.root,
             tracker=cache(partial(backlog.tracker_for, self._project, source, self._halt)),
             person=self._observer,

@@ -99,11 +99,14 @@ class Worktrees:
 
     def put_aside(self, label: str, flight: Flight) -> Sequence[str]:
         base, slot = flight.base, self._pool.held(label)
-        shelves = [salvage(slot, flight.tree)] if slot else []
+        shelf, notes = salvage(self._repo, slot, flight.tree) if slot else ("", [])
+        shelves = [shelf]
         if base and flight.tree != base.tree and self._repo.git.resolve(flight.tree):
             shelves.append(shelve(self._repo.git, label, base.head, base.tree, flight.tree))
         saved = [shelf for shelf in shelves if shelf]
-        return [f"the interrupted work is saved on {some(saved)}."] if saved else []
+        if saved:
+            notes.append(f"the interrupted work is saved on {some(saved)}.")
+        return self._pool.take_notes() + notes
 
     def release(self, label: str, holding: tuple[Baseline, str] | None = None) -> None:
         """`holding` is what the worktree is known to hold, for the task's next step."""

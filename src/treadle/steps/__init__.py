@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from msgspec import structs
+
 from treadle.core.errors import TreadleError
 from treadle.core.events import Result
-from treadle.core.flow import AGENT_KINDS, Kind
+from treadle.core.flow import AGENT_KINDS, MAKER_KINDS, Kind
 from treadle.core.state import State
 from treadle.ports import Workshop
 from treadle.steps import (
@@ -56,17 +58,25 @@ def perform(kit: Equipment, state: State, name: str) -> Result:
     try:
         if kit.workshop and kind not in ("park", "report"):
             turn = _at_its_bench(turn, kit.workshop)
-        if kind in AGENT_KINDS and turn.workspace.disturbed(turn.base):
-            return Result("disturbed")
-        result = STEPS[kind](turn)
-        if result.signal in ("crash", "limit") or (kind == "prepare" and turn.flight.due):
-            turn.workspace.rest(turn.base)
-        return result
+        result = _run(turn, kind)
     except TreadleError as error:
-        return Result("halt" if kit.halt and kind in ("begin", "rebase") else "pause", str(error))
+        result = Result("halt" if kit.halt and kind in ("begin", "rebase") else "pause", str(error))
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        return Result("pause", f"{place}{error.strerror or error}")
+        result = Result("pause", f"{place}{error.strerror or error}")
+    notes = [turn.about_task(note) for note in turn.workspace.take_notes()]
+    return structs.replace(result, notes=(*result.notes, *notes))
+
+
+def _run(turn: Turn, kind: Kind) -> Result:
+    if kind in AGENT_KINDS and turn.workspace.disturbed(turn.base):
+        return Result("disturbed")
+    result = STEPS[kind](turn)
+    if kind in MAKER_KINDS and result.signal != "halt":  # Parking saves a halted task's files.
+        turn.workspace.save_unversioned(turn.base)
+    if result.signal in ("crash", "limit") or (kind == "prepare" and turn.flight.due):
+        turn.workspace.rest(turn.base)
+    return result
 
 
 def _at_its_bench(turn: Turn, workshop: Workshop) -> Turn:

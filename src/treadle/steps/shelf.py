@@ -37,6 +37,7 @@ def prepare(turn: Turn) -> Result:
 
 def shelve(turn: Turn) -> Result:
     result = _take_out(turn)
+    turn.workspace.clear_leftovers(turn.base)
     if turn.policy.claims:
         mark(turn, "started")  # Again, as the first mark left the tree with the work.
     return result

@@ -95,7 +95,10 @@ class Turn:
         return tuple(dict.fromkeys((*gates, *self.task.verify)))
 
     def note(self, *notes: str) -> None:
-        self.notes += (f"{self.task.id}: {note}" for note in notes)
+        self.notes += map(self.about_task, notes)
+
+    def about_task(self, note: str) -> str:
+        return f"{self.task.id or 'The first run of the gates'}: {note}"
 
     def say(self, action: str) -> None:
         self.kit.on_activity(self.task.id, action)

@@ -1,9 +1,8 @@
 """Working in the user's own tree, around their uncommitted work."""
 
 import os
-import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from treadle.core.events import Baseline
@@ -11,89 +10,117 @@ from treadle.core.text import some
 from treadle.ports import Aside, Capture, Landing, Offer
 from treadle.system.git import Entry
 from treadle.system.process import Scope
-from treadle.workspaces import memo, recovery
+from treadle.workspaces import git_settings, leftovers, memo, nested, recovery, staging, user_refs
+from treadle.workspaces.ignored import Inventory, OwnFiles
 from treadle.workspaces.landing import Lander
 from treadle.workspaces.memo import Interruption, Memo
 from treadle.workspaces.merge import Conflict, replay_all
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.site import Site
-from treadle.workspaces.snapshots import GITLINK, nul_list, signature
+from treadle.workspaces.snapshots import GITLINK, Survey, nul_list, signature
 
 # Ignored as a whole, these folders may still hold protected files.
 _CONFIG_FOLDERS = {".loop/": (".loop/config.json", ".loop/rubrics")}
-# Ignored, and plainly made by a tool.
-_BY_PRODUCT = re.compile(
-    r"(?:^|/)(?:\.|__pycache__/|(?:node_modules|build|dist|target|out|coverage|htmlcov|venv)/)"
-    r"|\.(?:log|py[co]|o|so|class|tmp|tsbuildinfo|egg-info/|treadle-tmp)$"
-)
 
 
 class InPlace:
-    def __init__(self, repo: Repository, protected: Callable[[Sequence[str]], list[str]]) -> None:
+    def __init__(
+        self,
+        repo: Repository,
+        protected: Callable[[Sequence[str]], list[str]],
+        own: OwnFiles | None = None,
+    ) -> None:
         self.root = repo.root
         self._repo = repo
         self._protected = protected
-        self._site = Site(repo)
+        self._site = Site(repo, own)
         self._snapshots = self._site.snapshots
-        self._raw: dict[tuple[str, int, int], str] = {}
         self._rested: Interruption | None = None
 
     def begin(self) -> Baseline:
-        repo, site = self._repo, self._site
-        ignored, edited_submodules = self._snapshots.survey()
-        base = Baseline(repo.head(), repo.branch(), self._snapshots.tree)
+        repo, site, snapshots = self._repo, self._site, self._snapshots
+        if site.user_index.changed_between_tasks():
+            snapshots.seed(repo.index)
+        snapshots.refs.start_task(repo.head())
+        survey, private = self._survey()
+        if not snapshots.tree or survey.has_edits or survey.untracked:
+            snapshots.take()
+        base = Baseline(repo.head(), repo.branch(), snapshots.tree)
         site.user_index.save()
-        inner = [path for folder in ignored for path in _CONFIG_FOLDERS.get(folder, ())]
-        watched = [str(self.root / path) for path in (*self._protected(ignored), *inner)]
-        watched += self._own_hooks()
-        site.remember(
-            Memo(
-                base,
-                ignored=nul_list(ignored),
-                raw=self._raw_copies(base),
-                watched=watched,
-                seals=site.protector.vault.seal(watched),
-                hooks_path=site.protector.hooks_path(),
-                edited_submodules=[*edited_submodules, *self._filled_submodules()],
-                unaddable=self._snapshots.unaddable,
-                began=time.time(),
-            )
-        )
+        snapshots.refs.hold(base.tree)
+        site.user_index.hold_staged(base.head)
+        site.remember(self._note(base, survey, private))
         return base
+
+    def _survey(self) -> tuple[Survey, list[str]]:
+        """Look at the files. Also returns the private ones, which now stay out of snapshots."""
+        self._snapshots.exclude(())
+        survey = self._snapshots.survey()
+        accepted = {
+            os.fsdecode(row.partition(b" ")[2]) for row in self._accepted_rows(survey.untracked)
+        }
+        untracked = [path for path in survey.untracked if path not in accepted and path[-1] != "/"]
+        private = self._site.surroundings.private_among(untracked)
+        # An ignored file is named too, in case the task removes the rule that hides it.
+        self._snapshots.exclude([*private, *self._site.surroundings.private_among(survey.ignored)])
+        return survey, private
+
+    def _note(self, base: Baseline, survey: Survey, private: list[str]) -> Memo:
+        site, earlier = self._site, self._site.latest
+        inner = [path for folder in survey.ignored for path in _CONFIG_FOLDERS.get(folder, ())]
+        watched = [str(self.root / path) for path in (*self._protected(survey.ignored), *inner)]
+        watched += self._own_hooks()
+        files = site.originals.record_files(base.tree, earlier.files)
+        gitlinks, left_out = sorted(site.originals.gitlinks), self._snapshots.left_out()
+        noted = Memo(
+            base,
+            ignored=nul_list([*survey.ignored, *private]),
+            files=files,
+            inventory=self._inventory([*survey.ignored, *left_out, *gitlinks], private),
+            watched=watched,
+            seals=site.protector.vault.seal(watched),
+            hooks_path=site.protector.hooks_path(),
+            hooks_folder=str(site.protector.hooks_folder()),
+            settings=git_settings.read(self._settings_files()),
+            refs=self._users_refs(base),
+            gitlinks=[os.fsencode(path) for path in gitlinks],
+            left_out=[os.fsencode(path) for path in left_out],
+            unaddable=self._snapshots.unaddable,
+            nested_edits=nested.edits(self.root, gitlinks, [*survey.edited_submodules, *left_out]),
+            misspelled=[os.fsencode(path) for path in site.misspelled()],
+            began=time.time(),
+            began_ns=_file_system_time(self._repo.private),
+        )
+        noted.folders = site.originals.record_folders(noted.was_ignored)
+        return noted
+
+    def _inventory(self, roots: list[str], private: list[str]) -> Inventory:
+        return self._site.surroundings.ignored.record(roots, private, self._site.latest.inventory)
 
     def _own_hooks(self) -> list[str]:
         return self._site.protector.hooks()
 
+    def _hooks_folder(self) -> Path:
+        return self._site.protector.hooks_folder()
+
+    def _settings_files(self) -> list[Path]:
+        return [*git_settings.shared_files(self._repo), *git_settings.own_files(self._repo)]
+
+    def _users_refs(self, base: Baseline) -> user_refs.Refs:
+        return user_refs.read(self._repo, base.ref)
+
     def _restore_protected(self, base: Baseline) -> list[str]:
         return self._site.protector.restore(self._site.recall(base))
 
-    def _raw_copies(self, base: Baseline) -> dict[bytes, str]:
-        files = {}
-        for path, (_, new) in self._site.users(base).items():
-            if new and new.mode.startswith("100") and "\n" not in path and path[0] != '"':
-                try:
-                    status = os.lstat(self.root / path)
-                except OSError:
-                    continue
-                files[path, status.st_ctime_ns, status.st_size] = new.oid
-        if fresh := [key for key in files if key not in self._raw]:
-            names = os.fsencode("".join(f"{key[0]}\n" for key in fresh))
-            args = ("hash-object", "-w", "--no-filters", "--stdin-paths")
-            stored = self._repo.git.run(*args, stdin=names, check=False).text.split()
-            self._raw.update(zip(fresh, stored, strict=False))
-        return {
-            os.fsencode(key[0]): self._raw[key]
-            for key, oid in files.items()
-            if self._raw.get(key, oid) != oid
-        }
-
     def capture(self, base: Baseline, label: str, aside: Aside) -> Capture:
-        site = self._site
-        violations = self._restore_protected(base)
+        site, noted = self._site, self._site.recall(base)
+        violations = self._restore_protected(base) + site.surroundings.restore(noted)
         self._snapshots.take()
+        staging.adopt(site, base)
         tip = self._repo.head()
         notes = site.rewind(base, label)
         site.user_index.restore()
+        site.surroundings.restore_refs(noted)
         if stale := site.transplant(base, tip):
             violations.append(
                 f"it edited another commit's version of {some(stale)}; that was undone"
@@ -104,9 +131,14 @@ class InPlace:
             notes.append(f"git ignored {some(unignored)} before, so it was left alone.")
         return Capture(tree, (*violations, *self._uncommittable(base, tree)), tuple(notes))
 
+    def take_notes(self) -> list[str]:
+        notes = list(dict.fromkeys(self._site.notes))
+        self._site.notes.clear()
+        return notes
+
     def _rescue(self, base: Baseline) -> list[str]:
         """Bring back uncommitted work that `git stash`, `reset` or `clean` swept away."""
-        users = self._site.users(base)
+        site, users = self._site, self._site.users(base)
         changes = self._snapshots.diff(base.tree, self._snapshots.tree)
         swept = {
             path: users[path].new
@@ -114,51 +146,40 @@ class InPlace:
             if changes[path].new == users[path].old
         }
         swept = self._not_accepted(swept)
-        if not swept:
+        if swept:
+            site.write(base, swept)
+        # `git stash pop` brings a file back, but without its mode or what a filter strips.
+        unchanged = (os.fsencode(path) for path in users if path not in changes)
+        site.rewrite(base, site.originals.altered(site.recall(base).files, unchanged))
+        # An empty folder stands in for a repository, and the surroundings tell what became of it.
+        files = [path for path, entry in swept.items() if not entry or entry.mode != GITLINK]
+        if not files:
             return []
-        self._site.write(base, swept)
-        return [f"your uncommitted work in {some(list(swept))} was discarded; Treadle put it back."]
-
-    def _filled_submodules(self) -> list[str]:
-        """Those that are not checked out and yet hold files, which git does not look at."""
-        if not (listing := self.root / ".gitmodules").exists():
-            return []
-        paths = re.findall(r"^\s*path\s*=\s*(.+?)\s*$", listing.read_text(errors="replace"), re.M)
-        folders = (path for path in paths if not os.path.lexists(self.root / path / ".git"))
-        return [path for path in folders if any((self.root / path).glob("*"))]
+        return [f"your uncommitted work in {some(files)} was discarded; Treadle put it back."]
 
     def _uncommittable(self, base: Baseline, tree: str) -> list[str]:
-        noted = self._site.recall(base)
-        nested = [
-            path
-            for path, (old, new) in self._snapshots.diff(base.tree, tree).items()
-            if new and new.mode == GITLINK and not old
-        ]
-        found = [
-            f"git cannot add a file ({line})"
-            for line in self._snapshots.unaddable - noted.unaddable
-        ]
-        if (self.root / ".gitmodules").exists():
-            listed = (self.root / ".gitmodules").read_text(errors="replace")
-            nested = [path for path in nested if path not in listed]
-            edited = {*self._snapshots.edited_submodules(), *self._filled_submodules()}
-            inside = edited - set(noted.edited_submodules)
-            found += [
-                f"it edited the submodule {path}, which no commit here can hold" for path in inside
-            ]
-        return found + [
-            f"{path} is a repository of its own, which no commit can hold" for path in nested
-        ]
+        return leftovers.uncommittable(self._site, base, tree)
+
+    def clear_leftovers(self, base: Baseline) -> None:
+        leftovers.restore_folder_modes(self._site, base)
+        leftovers.clear(self._site, base)
+
+    def save_unversioned(self, base: Baseline) -> None:
+        """The files stay in the user's tree, so they need no saving."""
 
     @property
     def _accepted(self) -> Path:
         return self._repo.private / "accepted"
 
+    def _accepted_rows(self, paths: Collection[str]) -> set[bytes]:
+        """Return the record of what earlier tasks left, unless there are no `paths` to look up."""
+        if not paths or not self._accepted.exists():
+            return set()
+        return set(self._accepted.read_bytes().split(b"\0"))
+
     def _not_accepted(self, entries: dict[str, Entry | None]) -> dict[str, Entry | None]:
         """Without those that an earlier task left in the tree."""
-        if not entries or not self._accepted.exists():
-            return entries
-        accepted = set(self._accepted.read_bytes().split(b"\0"))
+        accepted = self._accepted_rows(entries)
         return {p: e for p, e in entries.items() if _fingerprint(p, e) not in accepted}
 
     def accept(self, base: Baseline, tree: str) -> list[str]:
@@ -170,11 +191,9 @@ class InPlace:
         return sorted(touched)
 
     def unseen(self, base: Baseline) -> list[str]:
-        if not (self.root / ".gitignore").exists():
-            return []
-        noted = self._site.recall(base)
-        new = (path for path in self._snapshots.ignored() if not noted.was_ignored(path))
-        return [path for path in new if not _BY_PRODUCT.search(path)]
+        return self._site.surroundings.new_source_files(
+            self._site.recall(base), self._snapshots.survey().ignored
+        )
 
     def catch_up(self, base: Baseline, *, reseal: bool) -> Baseline:
         return self._site.catch_up(base, reseal=reseal)
@@ -199,7 +218,7 @@ class InPlace:
         now = (self._snapshots.take(), signature(self._repo.index))
         if now != (left.tree, left.index) or self.has_moved(base):
             return True
-        memo.discard(self._repo.private, Interruption)
+        self._site.remember(self._site.surroundings.record_again(self._site.recall(base)))
         return False
 
     def changes(self, old: str, new: str) -> list[str]:
@@ -249,6 +268,7 @@ class InPlace:
     def commit(
         self, base: Baseline, tree: str, message: str, scope: Scope, *, last_try: bool
     ) -> Landing:
+        self._repo.hooks = self._hooks_folder()
         differing = self._snapshots.diff(self._snapshots.tree, tree)
         self._snapshots.amend({path: change.new for path, change in differing.items()})
         return Lander(self._site, base, tree).land(message, scope, last_try=last_try)
@@ -265,6 +285,11 @@ class InPlace:
 
     def recover(self, base: Baseline, label: str, aside: Aside) -> Sequence[str]:
         return recovery.take_out(self._site, base, label, aside)
+
+
+def _file_system_time(folder: Path) -> int:
+    (marker := folder / "began").touch()
+    return marker.stat().st_ctime_ns
 
 
 def _fingerprint(path: str, entry: Entry | None) -> bytes:

@@ -9,12 +9,12 @@ from treadle.ports import Landing
 from treadle.system.git import REDIRECTIONS, Change, Entry, GitError
 from treadle.system.process import Exit, Scope, supervise
 from treadle.workspaces import memo
+from treadle.workspaces.hook_setup import COMMIT_HOOKS
 from treadle.workspaces.memo import Intent
 from treadle.workspaces.merge import Conflict, refuse_clashes, replay, replay_all
 from treadle.workspaces.site import Site
 from treadle.workspaces.snapshots import clone_file
 
-_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _COINCIDENCE = 32
 """Two files of up to so many bytes may be the same by chance."""
 
@@ -51,7 +51,7 @@ class Lander:
             merged = {path: wanted[path].new for path in wanted.keys() & at_head.keys()}
             self._snapshots.write_entries(self._index, at_head | merged)
 
-        hooks = [name for name in _HOOKS if os.access(self._repo.hooks / name, os.X_OK)]
+        hooks = [name for name in COMMIT_HOOKS if os.access(self._repo.hooks / name, os.X_OK)]
         blobs = {os.fsencode(path): new.oid if new else "" for path, (_, new) in wanted.items()}
         intent = Intent(self._base, blobs)
         memo.save(self._repo.private, intent)
@@ -108,6 +108,11 @@ class Lander:
     def _refuse_copies(self) -> None:
         """Moving a folder takes the user's uncommitted files in it along."""
         private = {new.oid: path for path, (_, new) in self._users.items() if new}
+        secret = self._site.surroundings.secret_files(self._site.recall(self._base))
+        for path, (old, new) in self._task.items() if secret else ():
+            origin = secret.get(new.oid) if new and not old else None
+            if origin and os.path.basename(path) == os.path.basename(origin):
+                raise Conflict(origin)
         for path, (old, new) in self._task.items() if private else ():
             if new and not old and (origin := private.get(new.oid)):
                 found = self._repo.git.lookup(new.oid)

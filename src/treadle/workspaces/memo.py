@@ -9,26 +9,47 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from treadle.core.events import Baseline
+from treadle.workspaces.backups import FileState
+from treadle.workspaces.disk import folders
+from treadle.workspaces.git_settings import Contents
+from treadle.workspaces.ignored import Inventory
+from treadle.workspaces.nested import Edits
 from treadle.workspaces.seals import Seal
-from treadle.workspaces.snapshots import folders
+from treadle.workspaces.user_refs import Refs
 
 
 class Memo(Struct, dict=True):
     base: Baseline
     ignored: bytes = b""
     """NUL-separated; a folder ends in a slash. Bytes, as a file's name need not be text."""
+    files: dict[bytes, FileState] = {}
+    """The exact state of each file of the baseline."""
+    folders: dict[bytes, int] = {}
+    """The mode of each folder."""
     raw: dict[bytes, str] = {}
-    """The exact bytes of each file of the user's, where git stores other ones (line ends)."""
+    """The first release wrote this in place of `files`: the blobs of the user's exact bytes."""
+    inventory: Inventory = field(default_factory=Inventory)
     watched: list[str] = []
     seals: dict[str, Seal] = {}
     hooks_path: str = ""
     """The repository's own core.hooksPath."""
-    edited_submodules: list[str] = []
+    hooks_folder: str = ""
+    settings: Contents = {}
+    refs: Refs = {}
+    gitlinks: list[bytes] = []
+    """The submodules and other nested repositories that the baseline holds."""
+    left_out: list[bytes] = []
+    """The paths that no snapshot could take."""
     unaddable: set[str] = set()
+    nested_edits: dict[bytes, Edits] = {}
+    misspelled: list[bytes] = []
+    """The files whose names the disk already spelled in another case than git."""
     began: float = 0
+    began_ns: int = 0
+    """The same time by the file system's clock, which can be compared with a file's."""
 
     @cached_property
     def _ignored(self) -> frozenset[str]:
@@ -45,6 +66,17 @@ class Interruption(Struct):
     tree: str
     index: tuple[int, int]
     at_ns: int
+    missing: list[bytes] = []
+    """The ignored files that had been deleted by then."""
+    deleted_refs: list[bytes] = []
+
+
+class SharedSetup(Struct):
+    """The hooks and settings that a run's worktrees share, as they stood before its agents."""
+
+    noted: Memo
+    until_ns: int | None = None
+    """If the run was killed, all of its children were gone by then."""
 
 
 class Intent(Struct):
@@ -62,7 +94,13 @@ class Advance(Struct):
     new: str
 
 
-Note = TypeVar("Note", Memo, Interruption, Intent, Advance)
+class FirstGates(Struct):
+    """The gates are being tried in this tree, before the first task of a run."""
+
+    run_id: str
+
+
+Note = TypeVar("Note", Memo, Interruption, Intent, Advance, SharedSetup, FirstGates)
 
 
 def save(folder: Path, note: Note) -> None:

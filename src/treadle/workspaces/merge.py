@@ -1,10 +1,10 @@
 """Moving a change from one version of a file to another."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from treadle.system.git import Change, Entry
+from treadle.workspaces.disk import folders
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.snapshots import folders
 
 _REGULAR = ("100644", "100755")
 
@@ -29,10 +29,7 @@ def replay(repo: Repository, path: str, change: Change, onto: Entry | None) -> E
         return Entry(mode, new.oid if onto.oid == old.oid else onto.oid)
     files = [repo.private / f"merge-{side}" for side in ("onto", "old", "new")]
     for file, entry in zip(files, (onto, old, new), strict=True):
-        found = repo.git.lookup(entry.oid)
-        if found is None:
-            raise Conflict(path)
-        file.write_bytes(found[1])
+        file.write_bytes(repo.read_blob(entry.oid))
     merged = repo.git.run("merge-file", "-p", "-q", *map(str, files), check=False)
     for file in files:
         file.unlink()
@@ -52,7 +49,7 @@ def replay_all(
     }
 
 
-def refuse_clashes(one: Mapping[str, Change], other: Mapping[str, Change]) -> None:
+def refuse_clashes(one: Collection[str], other: Collection[str]) -> None:
     """Raise Conflict where one side has a folder and the other has, or had, a file."""
     for ours, theirs in ((one, other), (other, one)):
         for path in ours if theirs else ():

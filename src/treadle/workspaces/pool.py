@@ -8,15 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from treadle.core.errors import TreadleError
 from treadle.system.git import NO_HOOKS
-from treadle.workspaces import memo
+from treadle.workspaces import disk, memo, snapshot_refs, unversioned
+from treadle.workspaces.backups import Backup
 from treadle.workspaces.memo import Memo
 from treadle.workspaces.protection import HookWatch
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.snapshots import Snapshots, shelve
+from treadle.workspaces.site import Site
+from treadle.workspaces.snapshots import shelve
 from treadle.workspaces.trunk import Trunk
 from treadle.workspaces.worktree import Worktree
+from treadle.workspaces.worktree_folder import plain_folder
 
 
 @dataclass(eq=False)
@@ -59,8 +61,9 @@ class Pool:
             free = [slot for slot in self._slots if not slot.taken and slot.worktree]
             slot = min(free, key=lambda slot: slot.label != label, default=None)
             if slot is None:
-                self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-                self._slots.append(slot := Slot(self._folder / f"treadle-{os.urandom(4).hex()}"))
+                folder = plain_folder(self._folder)
+                folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+                self._slots.append(slot := Slot(folder / f"treadle-{os.urandom(4).hex()}"))
             slot.label, slot.taken = label, True
             slot.note.write_text(label)
             return slot
@@ -75,9 +78,8 @@ class Pool:
             with self._hooks.excusing():
                 set_up(slot.path)
         repo = Repository.find(slot.path)
-        repo.git.env = git.env
-        if not repo.hooks.exists():  # A relative core.hooksPath, in a folder that git ignores.
-            repo.hooks = self._repo.hooks
+        # If the agent deletes the worktree's .git, git must not find a repository further up.
+        repo.git.env = {**git.env, "GIT_CEILING_DIRECTORIES": str(repo.root.parent)}
         slot.worktree = Worktree(repo, self._protected, self._trunk, self._hooks)
         return slot.worktree
 
@@ -90,52 +92,66 @@ class Pool:
         with self._lock:
             slots, self._slots = self._slots, []
         clear_away(self._repo, self._folder, slots)
+        self._hooks.close()
+
+    def take_notes(self) -> list[str]:
+        return self._hooks.take_notes()
 
 
 def leftovers(folder: Path) -> list[Slot]:
     """Those that a dead process left in `folder`."""
-    labels = {note.with_suffix(""): note.read_text() for note in sorted(folder.glob("*.task"))}
+    notes = sorted({*folder.glob("*.task"), *plain_folder(folder).glob("*.task")})
+    labels = {note.with_suffix(""): note.read_text() for note in notes}
     return [Slot(path, label, taken=bool(label)) for path, label in labels.items()]
 
 
-def salvage(slot: Slot, saved: str = "") -> str:
-    """Shelve the slot's files and commits, unless they are the tree `saved`. Returns the shelf."""
+def salvage(main: Repository, slot: Slot, saved: str = "") -> tuple[str, list[str]]:
+    """Save all the work in the slot, unless it is the tree `saved`. Returns a shelf and notes."""
+    noted = memo.load(_records(main, slot.path) / "treadle", Memo)
+    if noted is None or not slot.path.is_dir():  # No task has begun in it.
+        return "", []
     if not (slot.path / ".git").is_file():
-        return ""
+        backup = Backup(main)
+        shutil.move(slot.path, backup.place("worktree"))
+        return "", [f"its worktree was damaged. The files are saved in {backup.folder}."]
+    repo = Repository.find(slot.path)
     try:
-        repo = Repository.find(slot.path)
-    except TreadleError:  # It was never finished, so nothing was done in it.
-        return ""
-    try:
-        noted = memo.load(repo.private, Memo)
-        if noted is None or (tree := Snapshots(repo).take()) in (saved, noted.base.tree):
-            return ""
-        return shelve(repo.git, slot.label, repo.head(), noted.base.tree, tree)
+        site = Site(repo)
+        site.snapshots.take()
+        tree, _ = site.isolate(noted.base, lambda path: False)
+        unversioned.save(site, noted.base)
+        if tree in (saved, noted.base.tree):
+            return "", site.notes
+        return shelve(repo.git, slot.label, repo.head(), noted.base.tree, tree), site.notes
     finally:
         repo.git.close()
 
 
 def clear_away(repo: Repository, folder: Path, slots: Sequence[Slot]) -> None:
-    """Remove the worktrees, after shelving any work that is still in them."""
+    """Remove the worktrees, after saving any work that is still in them."""
     for slot in slots:
         if slot.taken:
-            salvage(slot)
+            salvage(repo, slot)
         if slot.worktree:
             slot.worktree.close()
         _remove(repo, slot.path)
         slot.note.unlink(missing_ok=True)
-    with suppress(OSError):
-        folder.rmdir()
+    for place in {folder, plain_folder(folder)}:
+        with suppress(OSError):
+            place.rmdir()
+
+
+def _records(repo: Repository, path: Path) -> Path:
+    """Return the git folder of the worktree at `path`."""
+    return repo.common_dir / "worktrees" / path.name
 
 
 def _remove(repo: Repository, path: Path) -> None:
     """Not `git worktree prune`, which would also forget the user's own that are out of reach."""
-    records = repo.config.parent / "worktrees"
-    for place in (path, records / path.name):
-        shutil.rmtree(place, ignore_errors=True)
-        if place.exists():  # Some tools make their folders read-only.
-            for inner, _, _ in os.walk(place):
-                os.chmod(inner, 0o700)
-            shutil.rmtree(place)
+    records = _records(repo, path)
+    if records.exists():
+        snapshot_refs.release(repo, records / "treadle")
+    disk.remove_folder(path)
+    disk.remove_folder(records)
     with suppress(OSError):
-        records.rmdir()
+        records.parent.rmdir()

@@ -1,75 +1,167 @@
-"""Putting back the hooks, and the protected files that git's snapshots do not see."""
+"""Putting back the hooks, git's configuration, and protected files that no snapshot holds."""
 
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from treadle.core.events import Baseline
 from treadle.core.text import some
-from treadle.workspaces.memo import Memo
+from treadle.workspaces import git_settings, memo, user_refs
+from treadle.workspaces.backups import Backup
+from treadle.workspaces.hook_setup import ProjectHooks, active_hooks
+from treadle.workspaces.memo import Memo, SharedSetup
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.seals import Vault
 from treadle.workspaces.snapshots import signature
 
 
 class Protector:
-    def __init__(self, repo: Repository) -> None:
-        self._repo = repo
-        self.vault = Vault(repo.private / "protected")
-        self._hooks_path: tuple[object, str] = None, ""
+    """Each method that restores returns violations, and adds anything else to `notes`."""
 
-    def hooks(self) -> list[str]:
-        folder = self._repo.hooks
-        return [str(folder)] if folder.is_dir() or not folder.exists() else []  # Or /dev/null.
+    def __init__(self, repo: Repository, notes: list[str]) -> None:
+        self._repo = repo
+        self._notes = notes
+        self.vault = Vault(repo.private / "protected")
+        self._read_at: tuple[int, int] | None = None
+        self._hooks_path = ""
+        self._hooks_folder = repo.hooks
+        self.accepted_setup = False
+        """The last restore left hooks in place that the project's own set-up had installed."""
+
+    def _read_config(self) -> None:
+        if self._read_at != (now := signature(self._repo.config)):
+            asked = ("config", "--local", "--default=", "--get", "core.hooksPath")
+            self._hooks_path = self._repo.git.run(*asked).text
+            self._hooks_folder = self._repo.find_hooks()
+            self._read_at = now
+
+    def hooks_folder(self) -> Path:
+        """Return the folder from which git runs hooks."""
+        self._read_config()
+        return self._hooks_folder
 
     def hooks_path(self) -> str:
-        if self._hooks_path[0] != (now := signature(self._repo.config)):
-            asked = self._repo.git.run("config", "--local", "core.hooksPath", check=False)
-            self._hooks_path = now, asked.text
-        return self._hooks_path[1]
+        """Return the repository's own core.hooksPath."""
+        self._read_config()
+        return self._hooks_path
 
-    def restore_files(self, noted: Memo, until_ns: int | None = None) -> list[str]:
-        if not (broken := self.vault.restore(noted.watched, noted.seals, until_ns)):
-            return []
-        root = self._repo.root
-        names = some([os.path.relpath(path, root) for path in broken])
-        kept = os.path.relpath(self._repo.private / "protected", root)
-        return [f"it changed the protected {names}, which was put back (see {kept}/)"]
+    def hooks(self) -> list[str]:
+        folder = self.hooks_folder()
+        return [str(folder)] if folder.is_dir() or not folder.exists() else []  # Or /dev/null.
 
     def restore(self, noted: Memo, until_ns: int | None = None) -> list[str]:
-        """Undo what has changed since `noted`, but not after `until_ns`. Returns the violations."""
-        found = self.restore_files(noted, until_ns)
-        in_time = until_ns is None or signature(self._repo.config)[0] <= until_ns
-        if in_time and self.hooks_path() != noted.hooks_path:
-            was = noted.hooks_path
-            setting = ("core.hooksPath", was) if was else ("--unset-all", "core.hooksPath")
-            self._repo.git.run("config", "--local", *setting)
-            found.append("it changed core.hooksPath, which was put back")
-        return found
+        """Undo what has changed since `noted`, but not after `until_ns`."""
+        self.accepted_setup = False
+        return self.restore_files(noted, until_ns) + self._restore_hooks_path(noted, until_ns)
+
+    def restore_files(self, noted: Memo, until_ns: int | None = None) -> list[str]:
+        self._notes += git_settings.restore(self._repo, noted.settings, until_ns)
+        if not (changed := self.vault.changed(noted.watched, noted.seals, until_ns)):
+            return []
+        root, backup = self._repo.root, Backup(self._repo)
+        project = ProjectHooks(self._repo, noted.base.head or "HEAD")
+        violations: list[str] = []
+        reinstalled: list[str] = []
+        for path in changed:
+            file, was = Path(path), noted.seals.get(path)
+            is_hook = file.parent == self.hooks_folder() or str(file.parent) == noted.hooks_folder
+            is_setup = is_hook and project.wrote(file, is_new=was is None)
+            if is_setup and was is None:
+                self.accepted_setup = True
+                continue
+            name = str(file.relative_to(root if file.is_relative_to(root) else "/"))
+            self.vault.put_back(path, was, backup.place(name))
+            (reinstalled if is_setup else violations).append(os.path.relpath(path, root))
+        if reinstalled:
+            self._notes.append(
+                f"the hook {some(reinstalled)} was installed again in another version. "
+                f"Yours was put back (see {backup.folder})."
+            )
+        if not violations:
+            return []
+        return [
+            f"it changed the protected {some(violations)}, which was put back (see {backup.folder})"
+        ]
+
+    def _restore_hooks_path(self, noted: Memo, until_ns: int | None) -> list[str]:
+        was, now = noted.hooks_path, self.hooks_path()
+        if now == was or (until_ns is not None and signature(self._repo.config)[0] > until_ns):
+            return []
+        is_setup = bool(now) and ProjectHooks(self._repo, noted.base.head or "HEAD").has_folder(now)
+        active = active_hooks(Path(noted.hooks_folder)) if noted.hooks_folder else set()
+        if is_setup and active <= active_hooks(self.hooks_folder()):
+            self.accepted_setup = True
+            return []
+        setting = ("core.hooksPath", was) if was else ("--unset-all", "core.hooksPath")
+        self._repo.git.run("config", "--local", *setting)
+        if not is_setup:
+            return ["it changed core.hooksPath, which was put back"]
+        self._notes.append(
+            f"it set core.hooksPath to {now}. That was put back, as it would turn off your hooks."
+        )
+        return []
 
 
 class HookWatch:
-    """Worktrees share their hooks, so a change to one is held against every task then at work."""
+    """Worktrees share their hooks, so a change to one is held against every task then at work.
+
+    They also share git's configuration and the refs, which are watched here too.
+    """
 
     def __init__(self, repo: Repository) -> None:
-        self._protector = Protector(repo)
+        self._repo = repo
+        self._notes: list[str] = []
+        self._protector = Protector(repo, self._notes)
         self._lock = threading.Lock()
         self._excused = 0
         self._incidents: list[str] = []
+        left = memo.load(repo.private, SharedSetup)
+        if left and left.until_ns is not None:
+            undone = self._protector.restore(left.noted, left.until_ns)
+            self._notes += (f"before the interruption, {violation}." for violation in undone)
         self._noted = self._note()
 
     def _note(self) -> Memo:
-        watched, protector = self._protector.hooks(), self._protector
-        seals, path = protector.vault.seal(watched), protector.hooks_path()
-        return Memo(Baseline("", "", ""), watched=watched, seals=seals, hooks_path=path)
+        repo, protector = self._repo, self._protector
+        watched = protector.hooks()
+        noted = Memo(
+            Baseline("", "", ""),
+            watched=watched,
+            seals=protector.vault.seal(watched),
+            hooks_path=protector.hooks_path(),
+            hooks_folder=str(protector.hooks_folder()),
+            settings=git_settings.read(git_settings.shared_files(repo)),
+            refs=user_refs.read(repo, repo.branch()),
+        )
+        memo.save(repo.private, SharedSetup(noted))
+        return noted
+
+    def hooks_folder(self) -> Path:
+        """Return the folder from which git runs hooks in the user's own tree."""
+        with self._lock:
+            return self._protector.hooks_folder()
 
     def incidents(self) -> list[str]:
         """All so far, with any that has just been found and undone."""
         with self._lock:
             if not self._excused:
                 self._incidents += self._protector.restore(self._noted)
+                refs = self._noted.refs
+                self._notes += user_refs.report(refs, user_refs.deleted(self._repo, refs))
+                if self._protector.accepted_setup:
+                    self._noted = self._note()
             return list(self._incidents)
+
+    def take_notes(self) -> list[str]:
+        with self._lock:
+            notes = list(self._notes)
+            self._notes.clear()
+        return notes
+
+    def close(self) -> None:
+        memo.discard(self._repo.private, SharedSetup)
 
     @contextmanager
     def excusing(self) -> Iterator[None]:

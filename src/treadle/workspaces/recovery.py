@@ -7,8 +7,8 @@ from treadle.core.events import Baseline
 from treadle.core.text import some
 from treadle.ports import Aside
 from treadle.system.git import Change, Entry
-from treadle.workspaces import memo
-from treadle.workspaces.memo import Intent, Interruption, Memo
+from treadle.workspaces import leftovers, memo, user_refs
+from treadle.workspaces.memo import Intent, Interruption, Memo, SharedSetup
 from treadle.workspaces.merge import Conflict, replay
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.site import Site
@@ -20,6 +20,9 @@ OURS = "treadle-task"
 
 def note_interruption(repo: Repository, run_id: str, at_ns: int) -> None:
     """Record the tree as the run leaves it. By `at_ns`, all of the run's children were gone."""
+    shared = memo.load(repo.private, SharedSetup)
+    if shared and shared.until_ns is None:
+        memo.save(repo.private, SharedSetup(shared.noted, at_ns))
     noted = memo.load(repo.private, Memo)
     earlier = memo.load(repo.private, Interruption)
     if noted is None or (earlier and earlier.base == noted.base):
@@ -31,7 +34,9 @@ def note_interruption(repo: Repository, run_id: str, at_ns: int) -> None:
         return
     changes = site.snapshots.diff(base.tree, site.snapshots.take())
     later = {path: c.old for path, c in changes.items() if _changed_ns(repo, path) > at_ns}
-    memo.save(repo.private, Interruption(base, site.snapshots.amend(later), index, at_ns))
+    tree = site.snapshots.amend(later)
+    missing, refs = site.surroundings.missing(noted), user_refs.deleted(repo, noted.refs)
+    memo.save(repo.private, Interruption(base, tree, index, at_ns, missing, refs))
 
 
 def _changed_ns(repo: Repository, path: str) -> int:
@@ -66,9 +71,14 @@ def take_out(site: Site, base: Baseline, label: str, aside: Aside) -> list[str]:
     left = memo.load(repo.private, Interruption)
     if left and left.base != base:
         left = None
-    notes = site.protector.restore(site.recall(base), left.at_ns if left else None)
+    noted, until_ns = site.recall(base), left.at_ns if left else None
+    leftovers.restore_folder_modes(site, base, until_ns)
+    site.surroundings.keep_later_changes(noted, left)
+    notes = site.protector.restore(noted, until_ns)
+    notes += site.surroundings.restore(noted, until_ns)
     snapshots.take()
     notes += _undo_own_commits(site, base, label)
+    site.surroundings.restore_refs(noted)
     now, _ = site.isolate(base, aside)
     theirs = snapshots.diff(repo.tree_of(base.head), repo.tree_of(repo.head()))
     changes, ours = (
@@ -90,6 +100,7 @@ def take_out(site: Site, base: Baseline, label: str, aside: Aside) -> list[str]:
     if entries:
         snapshots.shelve(label, repo.head(), snapshots.derive(now, entries), now)
         site.write(base, entries)
+    leftovers.clear(site, base, until_ns)
     _unstage(site, base, left, list(ours))
     if shelves := snapshots.shelves(label):
         taken = f" ({some(sorted(entries))})" if entries else ""

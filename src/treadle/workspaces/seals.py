@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,11 +10,16 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from treadle.workspaces import disk
+
 
 class Seal(Struct, frozen=True, array_like=True):
+    """For a symbolic link, the first three fields describe the file that it leads to."""
+
     mode: int
     size: int
     changed_ns: int
+    link: str = ""
 
 
 def files_under(place: Path) -> Iterator[str]:
@@ -25,12 +31,16 @@ def files_under(place: Path) -> Iterator[str]:
         yield from (f"{folder}/{name}" for name in names if not name.endswith(".sample"))
 
 
+def _link(path: str) -> str:
+    return os.readlink(path) if os.path.islink(path) else ""
+
+
 def _seal(path: str) -> Seal | None:
     try:
         status = os.stat(path)
     except OSError:
         return None
-    return Seal(status.st_mode, status.st_size, status.st_ctime_ns)
+    return Seal(status.st_mode, status.st_size, status.st_ctime_ns, _link(path))
 
 
 class Vault:
@@ -46,43 +56,47 @@ class Vault:
     def seal(self, places: Iterable[str]) -> dict[str, Seal]:
         seals = {}
         for path in (path for place in places for path in files_under(Path(place))):
-            if seal := _seal(path):
-                if self._kept.get(path) != seal:
-                    self._folder.mkdir(exist_ok=True)
-                    with suppress(PermissionError):
-                        shutil.copyfile(path, self._copy(path))
-                seals[path] = seal
+            if (seal := _seal(path)) and stat.S_ISREG(seal.mode):
+                with suppress(PermissionError):  # What the user cannot read is not watched.
+                    if self._kept.get(path) != seal:
+                        self._folder.mkdir(exist_ok=True)
+                        disk.install(self._copy(path), Path(path), stat.S_IFREG | 0o600)
+                    seals[path] = seal
         self._kept = dict(seals)
         return seals
 
-    def restore(
+    def changed(
         self, places: Iterable[str], seals: dict[str, Seal], until_ns: int | None = None
     ) -> list[str]:
-        """Undo changes to the watched files, but for any made after `until_ns`. Returns the paths.
+        """Return the watched files that were added, changed or removed by `until_ns`."""
+        found = (path for place in places for path in files_under(Path(place)))
+        present = {path for path in found if os.path.isfile(path) and os.access(path, os.R_OK)}
+        return [
+            path
+            for path in sorted(present | seals.keys())
+            if not self._is_intact(path, seals.get(path))
+            and (until_ns is None or disk.changed_ns(Path(os.path.realpath(path))) <= until_ns)
+        ]
 
-        The version that is replaced is kept beside the copy, in case it was the user's.
-        """
-        broken = []
-        present = {path for place in places for path in files_under(Path(place))}
-        for path in sorted(present | seals.keys()):
-            was, now, copy = seals.get(path), _seal(path), self._copy(path)
-            if was == now or (was and now and was.mode == now.mode and _same(copy, path)):
-                continue
-            changed = now or _seal(os.path.dirname(path))
-            if until_ns is not None and changed and changed.changed_ns > until_ns:
-                continue
-            broken.append(path)
-            if now:
-                self._folder.mkdir(exist_ok=True)
-                shutil.copy(path, f"{copy}.replaced")
-            if was:
-                os.makedirs(os.path.dirname(path), exist_ok=True)
-                shutil.copyfile(copy, path)
-                os.chmod(path, was.mode & 0o7777)
-            else:
-                os.unlink(path)
-        return broken
+    def _is_intact(self, path: str, was: Seal | None) -> bool:
+        now, copy = _seal(path), self._copy(path)
+        if not (was and now and was.mode == now.mode):
+            return was == now
+        touched = (was.size, was.changed_ns) != (now.size, now.changed_ns)
+        return not touched or (copy.exists() and copy.read_bytes() == Path(path).read_bytes())
 
-
-def _same(copy: Path, path: str) -> bool:
-    return copy.exists() and copy.read_bytes() == Path(path).read_bytes()
+    def put_back(self, path: str, was: Seal | None, saved: Path) -> None:
+        """Undo a change. The version that is replaced goes to `saved`, in case it is the user's."""
+        still_linked = was is not None and was.link != "" and was.link == _link(path)
+        replaced = os.path.realpath(path) if still_linked else path
+        if os.path.lexists(replaced):
+            shutil.move(replaced, saved)
+        if was is None:
+            return
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        if was.link and not still_linked:
+            os.symlink(was.link, path)
+        target = Path(os.path.realpath(path))
+        if not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            disk.install(target, self._copy(path), was.mode)

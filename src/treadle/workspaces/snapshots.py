@@ -4,13 +4,16 @@ The index is kept between snapshots: its stat cache is what makes them cheap.
 """
 
 import os
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from treadle.system.files import SCRATCH_SUFFIX
 from treadle.system.git import Change, Entry, Git, Output
 from treadle.workspaces.repository import Repository
+from treadle.workspaces.snapshot_refs import SnapshotRefs
 
 Entries = Mapping[str, Entry | None]
 GITLINK = "160000"
@@ -27,7 +30,16 @@ node_modules/
 /.loop/state/
 /.loop/journal/
 """
-_NOT_ADDABLE = ("does not have a commit checked out", "Permission denied", "nable to index file")
+_NOT_ADDABLE = re.compile(
+    "does not have a commit checked out|Permission denied|invalid path|nable to (?:index|add) "
+)
+# Each of these settings of the user's would hide a change from `git add`, or stop it.
+_SEE_EVERYTHING = (
+    "core.sparseCheckout=false",
+    "core.ignoreStat=false",
+    "core.safecrlf=false",
+    "advice.addEmbeddedRepo=false",
+)
 _SHELVER = {
     f"GIT_{role}_{part}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -55,11 +67,6 @@ def signature(path: Path) -> tuple[int, int]:
     return status.st_mtime_ns, status.st_size
 
 
-def folders(path: str) -> list[str]:
-    """The folders above `path`."""
-    return [path[:at] for at, char in enumerate(path) if char == "/"]
-
-
 def nul_list(paths: list[str]) -> bytes:
     return os.fsencode("".join(f"{path}\0" for path in paths))
 
@@ -67,6 +74,11 @@ def nul_list(paths: list[str]) -> bytes:
 def _edited_submodules(status: list[str]) -> list[str]:
     rows = (row.split(" ", 8) for row in status if row[0] == "1")
     return [row[8] for row in rows if row[2][0] == "S" and row[2][2:] != ".."]
+
+
+def _pattern(path: str) -> str:
+    """Return the line of a .gitignore file that matches this path alone."""
+    return re.sub(r"[^\w/\n]", r"\\\g<0>", f"/{path}").replace("\n", "?")
 
 
 def shelve(git: Git, label: str, parent: str, old: str, new: str) -> str:
@@ -84,34 +96,54 @@ def commit_tree(git: Git, tree: str, parent: str, message: str) -> str:
     return git.run("commit-tree", "--no-gpg-sign", *parents, "-m", message, tree, env=_SHELVER).text
 
 
+@dataclass(frozen=True)
+class Survey:
+    """How the files differ from the latest snapshot. An ignored folder's path ends in a slash."""
+
+    ignored: list[str]
+    untracked: list[str]
+    edited_submodules: list[str]
+    has_edits: bool
+
+
 class Snapshots:
     def __init__(self, repo: Repository) -> None:
         self.repo = repo
         self.git = repo.git
         self.index = repo.private / "index"
+        self.refs = SnapshotRefs(repo)
         self.tree = ""
         """What the private index holds, when that is known."""
         self.has_flags = False
         """The user's index tells git to overlook some files, and the private one does not."""
         self.unaddable: set[str] = set()
+        """What git said of the files that the latest snapshot lacks."""
+        self._absent: dict[str, list[str]] = {}
+        """The files that a sparse checkout leaves out, by folder."""
+        self._vendored: set[str] = set()
+        self._entries: tuple[str, Entries] = "", {}
         self._diffs: dict[tuple[str, str], dict[str, Change]] = {}
-        excludes = repo.private / "excludes"
-        self._write_excludes()
-        self._options = ("-c", f"core.excludesFile={excludes}", "-c", "core.safecrlf=false")
+        settings = (f"core.excludesFile={repo.private / 'excludes'}", *_SEE_EVERYTHING)
+        self._options = [word for setting in settings for word in ("-c", setting)]
+        self._users_patterns = self._users_excludes()
         for lock in repo.private.glob("*index.lock"):  # Ours alone: we hold the tree's lock.
             lock.unlink()
         self.seed(repo.index)
 
-    def exclude(self, patterns: list[str]) -> None:
-        """From now on, in this working tree."""
-        (self.repo.private / "hidden").write_bytes(os.fsencode("\n".join(patterns)))
-        self._write_excludes()
+    def exclude(self, paths: Iterable[str]) -> None:
+        """Keep these untracked paths out of snapshots, in place of any named before."""
+        hidden = self.repo.private / "hidden"
+        patterns = os.fsencode("\n".join(map(_pattern, paths)))
+        if patterns or hidden.exists():
+            hidden.write_bytes(patterns)
+            self._write_excludes()
 
     def _write_excludes(self) -> None:
         hidden = self.repo.private / "hidden"
         parts = (
             LITTER.encode(),
-            self._users_excludes(),
+            *(os.fsencode(f"!{_pattern(folder)}") for folder in self._vendored),
+            self._users_patterns,
             hidden.read_bytes() if hidden.exists() else b"",
         )
         (self.repo.private / "excludes").write_bytes(b"\n".join(parts))
@@ -125,53 +157,101 @@ class Snapshots:
             return b""
 
     def seed(self, index: Path) -> None:
+        """Start again from a copy of `index`, without the flags that would hide edits."""
         clone_file(index, self.index)
-        self.tree = ""
-        rows = [row for row in self.run("ls-files", "-vz").fields if row[0] != "H"]
-        assumed = [row[2:] for row in rows if row[0].islower()]
-        # One that is not on disk belongs to a sparse checkout, and must not look deleted.
-        skipped = [r[2:] for r in rows if r[0] in "Ss" and os.path.lexists(self.repo.root / r[2:])]
-        self.has_flags = bool(assumed or skipped)
-        for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", skipped)):
-            if paths:  # Edits to such files would be invisible.
-                self.run("update-index", "-z", flag, "--stdin", stdin=nul_list(paths))
+        self.tree, self._absent = "", {}
+        rows = self.run("ls-files", "-vz").fields
+        # A project that commits a node_modules folder means the files that it adds there.
+        found = (row[2:].partition("node_modules/") for row in rows if "node_modules/" in row)
+        self._vendored = {f"{before}node_modules/" for before, _, _ in found}
+        self._write_excludes()
+        flagged = [row for row in rows if row[0] != "H"]
+        self.has_flags = bool(flagged)
+        self._set_flag("--no-assume-unchanged", [row[2:] for row in flagged if row[0].islower()])
+        self._note_absent(row[2:] for row in flagged if row[0] in "Ss")
+        self._see_returned_files()
+
+    def _set_flag(self, flag: str, paths: list[str]) -> None:
+        if paths:
+            self.run("update-index", "-z", flag, "--stdin", stdin=nul_list(paths))
+
+    def _note_absent(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self._absent.setdefault(os.path.dirname(path), []).append(path)
+
+    def leave_absent(self, paths: list[str]) -> None:
+        """Keep these entries although their files are not on disk, as a sparse checkout does."""
+        self._set_flag("--skip-worktree", paths)
+        self._note_absent(paths)
+
+    def _see_returned_files(self) -> None:
+        """Have git look at each file outside a sparse checkout that is on disk after all."""
+        root = self.repo.root
+        returned: list[str] = []
+        for folder, paths in self._absent.items():
+            if os.path.lexists(root / folder):
+                present = {path for path in paths if os.path.lexists(root / path)}
+                paths[:] = [path for path in paths if path not in present]
+                returned += present
+        if returned:
+            listed = set(self.run("ls-files", "-z").fields)
+            self._set_flag("--no-skip-worktree", [path for path in returned if path in listed])
 
     def mirror(self, tree: str) -> None:
         """Start from the real index, which git has just set to `tree`."""
-        clone_file(self.repo.index, self.index)
+        if self.has_flags:
+            self.seed(self.repo.index)
+        else:
+            clone_file(self.repo.index, self.index)
         self.tree = tree
 
-    def run(self, *args: str, stdin: bytes | None = None, check: bool = True) -> Output:
-        return self.git.run(*self._options, *args, index=self.index, stdin=stdin, check=check)
+    def run(
+        self, *args: str, index: Path | None = None, stdin: bytes | None = None, check: bool = True
+    ) -> Output:
+        index = index or self.index
+        return self.git.run(*self._options, *args, index=index, stdin=stdin, check=check)
 
-    def survey(self) -> tuple[list[str], list[str]]:
-        """Take a snapshot if one is due. Returns what git ignores, and submodules with edits."""
+    def survey(self) -> Survey:
+        self._see_returned_files()
         rows = self._status("-uall", "--ignored=matching")
-        if not self.tree or any(
-            row[0] in "?u" or (row[0] == "1" and row[3] != ".") for row in rows
-        ):
-            self.take()
-        return [row[2:] for row in rows if row[0] == "!"], _edited_submodules(rows)
+        return Survey(
+            ignored=[row[2:] for row in rows if row[0] == "!"],
+            untracked=[row[2:] for row in rows if row[0] == "?"],
+            edited_submodules=_edited_submodules(rows),
+            has_edits=any(row[0] == "u" or (row[0] == "1" and row[3] != ".") for row in rows),
+        )
 
-    def ignored(self) -> list[str]:
-        args = ("ls-files", "-oiz", "--directory", "--no-empty-directory", "--exclude-standard")
-        return self.run(*args).fields
+    def left_out(self) -> list[str]:
+        """Return what the latest snapshot could not take, such as a repository with no commit."""
+        if not self.unaddable:
+            return []
+        return [
+            path.rstrip("/") for path in self.run("ls-files", "-oz", "--exclude-standard").fields
+        ]
 
     def edited_submodules(self) -> list[str]:
         return _edited_submodules(self._status("-unormal"))
 
     def _status(self, *args: str) -> list[str]:
-        return self.run("status", "--porcelain=v2", "-z", "--no-renames", *args).fields
+        options = ("--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none")
+        return self.run("status", *options, *args).fields
 
     def take(self) -> str:
+        self._see_returned_files()
         added = self.run("add", "-A", "-v", "--ignore-errors", check=False)
-        errors = [line for line in added.error.splitlines() if line.startswith(("error", "fatal"))]
-        if added.code > 1 or any(not any(s in line for s in _NOT_ADDABLE) for line in errors):
+        lines = added.error.splitlines()
+        self.unaddable = {line for line in lines if _NOT_ADDABLE.search(line)}
+        errors = {line for line in lines if line.startswith(("error", "fatal"))}
+        if added.code > 1 or errors - self.unaddable or (added.code and not self.unaddable):
             raise self.git.failure(["add"], added)
-        self.unaddable = {line for line in errors if _NOT_ADDABLE[2] not in line}
         if added.data or not self.tree:
-            self.tree = self.run("write-tree").text
+            self._write_tree()
         return self.tree
+
+    def _write_tree(self) -> None:
+        self.tree = ""
+        self.tree = self.run("write-tree").text
+        self.refs.hold(self.tree)
 
     def diff(self, old: str, new: str) -> dict[str, Change]:
         if (old, new) not in self._diffs:
@@ -180,6 +260,13 @@ class Snapshots:
             self._diffs[old, new] = self.git.diff(old, new)
         return self._diffs[old, new]
 
+    def entries(self) -> Entries:
+        """Return all that the latest snapshot holds."""
+        if self._entries[0] != self.tree:
+            added = self.diff(self.repo.empty_tree, self.tree)
+            self._entries = self.tree, {path: change.new for path, change in added.items()}
+        return self._entries[1]
+
     def write_entries(self, index: Path, entries: Entries) -> None:
         """Set or remove paths in an index."""
         nothing = Entry("0", "0" * len(self.repo.empty_tree))
@@ -187,32 +274,30 @@ class Snapshots:
         ordered = sorted(entries.items(), key=lambda item: item[1] is not None)
         rows = [f"{' '.join(entry or nothing)}\t{path}" for path, entry in ordered]
         if rows:
-            self.git.run("update-index", "-z", "--index-info", index=index, stdin=nul_list(rows))
+            self.run("update-index", "-z", "--index-info", index=index, stdin=nul_list(rows))
 
     def amend(self, entries: Entries) -> str:
         """Change the latest snapshot, but not the files."""
         if entries:
             self.write_entries(self.index, entries)
-            self.tree = self.run("write-tree").text
+            self._write_tree()
         return self.tree
+
+    def scratch_index(self, tree: str) -> Path:
+        """Return an index that holds `tree`, until the next call."""
+        scratch = self.repo.private / "scratch-index"
+        self.run("read-tree", tree, index=scratch)
+        return scratch
 
     def derive(self, tree: str, entries: Entries) -> str:
         """`tree` with other entries."""
         if not entries:
             return tree
-        scratch = self.repo.private / "scratch-index"
-        self.git.run("read-tree", tree, index=scratch)
+        scratch = self.scratch_index(tree)
         self.write_entries(scratch, entries)
-        return self.git.run("write-tree", index=scratch).text
-
-    def check_out(self, entries: Entries) -> None:
-        """Write `entries` to the files. The caller has saved what they replace."""
-        now = self.take()
-        wanted = self.derive(now, entries)
-        self.tree = ""
-        self.run("update-index", "-q", "--refresh", check=False)
-        self.run("read-tree", "-m", "-u", "--no-recurse-submodules", now, wanted)
-        self.tree = wanted
+        derived = self.run("write-tree", index=scratch).text
+        self.refs.hold(derived)
+        return derived
 
     def shelve(self, label: str, parent: str, old: str, new: str) -> str:
         return shelve(self.git, label, parent, old, new)

@@ -2,16 +2,17 @@
 
 import os
 import time
-from contextlib import suppress
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 from treadle.core.errors import TreadleError
 from treadle.ports import Landing
-from treadle.system.git import Change, GitError, Output
+from treadle.system.git import GitError
 from treadle.system.halt import Halt
-from treadle.workspaces import memo
+from treadle.workspaces import disk, following, memo
 from treadle.workspaces.memo import Advance
-from treadle.workspaces.merge import Conflict, refuse_clashes, replay, replay_all
+from treadle.workspaces.merge import Conflict
 from treadle.workspaces.remote import Remote
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.site import Site
@@ -24,7 +25,13 @@ class Trunk(Protocol):
         """The newest commit, present in this repository."""
 
     def advance(self, old: str, new: str) -> Landing:
-        """Move it from `old` to `new`, unless it is no longer at `old`."""
+        """Move it from `old` to `new`, unless it is no longer at `old`.
+
+        If it has moved, the landing's detail is anything that the user should know.
+        """
+
+    def receive(self, root: Path, paths: Sequence[str]) -> list[str]:
+        """Copy ignored files from `root` to the user's tree, where it has none. Returns those."""
 
     def users_paths(self) -> list[str]:
         """Where somebody has uncommitted work on it."""
@@ -38,7 +45,7 @@ class LocalTrunk:
         self._repo = repo
         self._ref = ref
         self._site = Site(repo)
-        complete_advance(self._site)
+        following.complete_advance(self._site)
 
     def tip(self) -> str:
         if not (tip := self._repo.git.resolve(self._ref)):
@@ -57,21 +64,22 @@ class LocalTrunk:
             return Landing("halted")
         if self.tip() != old:
             return Landing("moved")
-        here = repo.branch() == self._ref
-        changes = self._site.snapshots.diff(repo.tree_of(old), repo.tree_of(new))
-        try:
-            plain = here and self._check(old, new, changes)
-        except Conflict as conflict:
-            return Landing("overlap", detail=conflict.path)
-        if here:
+        notes = following.complete_advance(self._site)
+        if repo.branch() == self._ref:
+            changes = self._site.snapshots.diff(repo.tree_of(old), repo.tree_of(new))
+            try:
+                following.check(self._site, old, changes)
+            except Conflict as conflict:
+                return Landing("overlap", detail=conflict.path)
             memo.save(repo.private, Advance(self._ref, old, new))
         moved = repo.git.run("update-ref", "-m", "treadle: land", self._ref, new, old, check=False)
-        if moved.code and self.tip() == old:
-            raise repo.git.failure(["update-ref"], moved)
-        if not moved.code and here and (not plain or self._fast_forward(old, new).code):
-            complete_advance(self._site)
-        memo.discard(repo.private, Advance)
-        return Landing("moved") if moved.code else Landing("committed", new)
+        if moved.code:
+            memo.discard(repo.private, Advance)
+            if self.tip() == old:
+                raise repo.git.failure(["update-ref"], moved)
+            return Landing("moved")
+        notes += following.complete_advance(self._site)
+        return Landing("committed", new, detail=" ".join(notes))
 
     def _wait_for_user(self) -> bool:
         """If the branch moved under their git command, their next commit would undo the task."""
@@ -93,43 +101,16 @@ class LocalTrunk:
         listed = repo.git.run("worktree", "list", "--porcelain").text.splitlines()
         return f"another worktree has {self._ref}" if f"branch {self._ref}" in listed else ""
 
-    def _fast_forward(self, *args: str) -> Output:
-        options = ("-m", "-u", "--no-recurse-submodules")
-        return self._repo.git.run("read-tree", *options, *args, check=False)
-
-    def _check(self, old: str, new: str, changes: dict[str, Change]) -> bool:
-        """Whether git can do it alone. Raises Conflict if the user's work would suffer."""
-        root, snapshots = self._repo.root, self._site.snapshots
-        # git would write over an ignored file.
-        in_the_way = [p for p, c in changes.items() if not c.old and os.path.lexists(root / p)]
-        if not in_the_way and not self._fast_forward("--dry-run", old, new).code:
-            return True
-        users = snapshots.diff(self._repo.tree_of(old), snapshots.take())
-        for path in in_the_way:
-            if path not in users and not any(name.startswith(f"{path}/") for name in changes):
-                raise Conflict(path)
-        refuse_clashes(changes, users)
-        replay_all(self._repo, changes, {path: change.new for path, change in users.items()})
-        replay_all(self._repo, changes, self._site.user_index.staged(old))
-        return False
-
-
-def complete_advance(site: Site) -> None:
-    """Bring the user's files and index past a landing. Doing it twice changes nothing more."""
-    repo, snapshots = site.repo, site.snapshots
-    noted = memo.load(repo.private, Advance)
-    if noted and (repo.branch(), repo.head()) == (noted.ref, noted.new):
-        changes = snapshots.diff(repo.tree_of(noted.old), repo.tree_of(noted.new))
-        users = snapshots.diff(repo.tree_of(noted.old), snapshots.take())
-        entries = {}
-        for path, change in changes.items():
-            with suppress(Conflict):  # The user has written there this instant, and comes first.
-                entries[path] = replay(
-                    repo, path, change, users[path].new if path in users else change.old
-                )
-        snapshots.check_out(entries)
-        site.user_index.follow(noted.old, noted.new, changes)
-    memo.discard(repo.private, Advance)
+    def receive(self, root: Path, paths: Sequence[str]) -> list[str]:
+        here, copied = self._repo.root, []
+        for path in paths if self._repo.branch() == self._ref else ():
+            source = root / path
+            free = not (os.path.lexists(here / path) or disk.blocking_parent(here, path))
+            if free and source.is_file() and not source.is_symlink():
+                (here / path).parent.mkdir(parents=True, exist_ok=True)
+                disk.install(here / path, source, source.stat().st_mode)
+                copied.append(path)
+        return copied
 
 
 class RemoteTrunk:
@@ -146,6 +127,9 @@ class RemoteTrunk:
         return tips[self._ref]
 
     def users_paths(self) -> list[str]:
+        return []
+
+    def receive(self, root: Path, paths: Sequence[str]) -> list[str]:
         return []
 
     def advance(self, old: str, new: str) -> Landing:

@@ -58,6 +58,15 @@ class Untouched:
     def unseen(self, base: Baseline) -> Sequence[str]:
         return ()
 
+    def take_notes(self) -> Sequence[str]:
+        return ()
+
+    def save_unversioned(self, base: Baseline) -> None:
+        pass
+
+    def clear_leftovers(self, base: Baseline) -> None:
+        pass
+
     def catch_up(self, base: Baseline, *, reseal: bool) -> Baseline:
         return base
 

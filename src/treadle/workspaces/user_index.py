@@ -19,10 +19,17 @@ class UserIndex:
         self.saved = self._repo.private / "saved-index"
         self._lock = Path(f"{self.path}.lock")
         self._incoming = self._repo.private / "incoming"
+        self._known = signature(self.path)
+        self._held: tuple[dict[str, Entry], str] = {}, ""
         self._staged: tuple[object, dict[str, Entry | None]] | None = None
 
     def save(self) -> None:
         clone_file(self.path, self.saved)
+
+    def changed_between_tasks(self) -> bool:
+        """Return whether somebody else has written the index since Treadle last saw it."""
+        known, self._known = self._known, signature(self.path)
+        return known != self._known
 
     def restore(self) -> None:
         """Undo whatever was staged or unstaged since `save`."""
@@ -74,6 +81,14 @@ class UserIndex:
             self._staged = key, self.differences(None, head)
         return self._staged[1]
 
+    def hold_staged(self, head: str) -> None:
+        """Keep the staged versions from `git gc`, as they may be in no commit and no snapshot."""
+        entries = {path: entry for path, entry in self.staged(head).items() if entry}
+        if entries and entries != self._held[0]:
+            self._held = entries, self._snapshots.derive(self._repo.empty_tree, entries)
+        if entries:
+            self._snapshots.refs.hold(self._held[1])
+
     def differences(self, index: Path | None, head: str) -> dict[str, Entry | None]:
         args = ("diff-index", "--cached", "-z", "--no-renames", "--ignore-submodules=none")
         listed = self._repo.git.run(*args, self._repo.tree_of(head), "--", index=index)
@@ -115,5 +130,6 @@ class UserIndex:
                 with suppress(Conflict):  # What the user staged comes first.
                     entries[path] = replay(self._repo, path, change, staged.get(path, change.old))
             self.set(entries)
+        self._known = signature(self.path)
         if not staged.keys() & committed.keys():
             self._staged = (new, signature(self.path)), staged

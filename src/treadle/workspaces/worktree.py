@@ -1,8 +1,8 @@
 """A git worktree of Treadle's own, in which one task at a time is worked."""
 
-import re
-import shutil
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,12 +10,14 @@ from treadle.core.errors import TreadleError
 from treadle.core.events import Baseline
 from treadle.core.text import some
 from treadle.ports import MEMORY, Aside, Capture, Landing, Rebased
-from treadle.system.git import NO_HOOKS
+from treadle.system.git import NO_HOOKS, Change, Git
 from treadle.system.process import Scope
+from treadle.workspaces import byproducts, disk, git_settings, nested, unversioned, user_refs
+from treadle.workspaces.ignored import Inventory
 from treadle.workspaces.inplace import InPlace
 from treadle.workspaces.protection import HookWatch
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.snapshots import GITLINK, commit_tree
+from treadle.workspaces.snapshots import GITLINK, Survey, commit_tree
 from treadle.workspaces.trunk import Trunk
 
 _MOST_HIDDEN = 200
@@ -39,6 +41,11 @@ class Worktree(InPlace):
         self._incidents = 0
         self.on_reset: Callable[[], None] = lambda: None
         self._folders = self._hide_untracked()
+        self._set_up_submodules = {
+            path for path in self._submodules() if nested.is_checked_out(self.root / path)
+        }
+        self._ignored_work: list[str] = []
+        """The ignored files that the task's agent has written."""
 
     def _hide_untracked(self) -> list[str]:
         """What the set-up made is no task's work. Returns its folders, to which tasks may add."""
@@ -50,11 +57,50 @@ class Worktree(InPlace):
         for folder in (folders := [name for name in made if name.endswith("/")]):
             inside = [name for name in files if name.startswith(folder)]
             hidden += inside if len(inside) <= _MOST_HIDDEN else [folder]
-        self._snapshots.exclude([re.sub(r"[^\w/]", r"\\\g<0>", f"/{path}") for path in hidden])
+        self._snapshots.exclude(hidden)
         return folders
 
+    def _survey(self) -> tuple[Survey, list[str]]:
+        return self._snapshots.survey(), []
+
+    def _inventory(self, roots: list[str], private: list[str]) -> Inventory:
+        """Nothing here is the user's only copy, but later tasks need what the set-up made."""
+        return super()._inventory([root for root in roots if not root.endswith("/")], private)
+
     def _own_hooks(self) -> list[str]:
-        return super()._own_hooks() if self._repo.hooks.is_relative_to(self.root) else []
+        is_own = self._site.protector.hooks_folder().is_relative_to(self.root)
+        return super()._own_hooks() if is_own else []
+
+    def _hooks_folder(self) -> Path:
+        """A relative core.hooksPath may name an ignored folder that only the user's tree has."""
+        own = super()._hooks_folder()
+        return own if own.exists() else self._hooks.hooks_folder()
+
+    def _settings_files(self) -> list[Path]:
+        return git_settings.own_files(self._repo)
+
+    def _users_refs(self, base: Baseline) -> user_refs.Refs:
+        return {}
+
+    def take_notes(self) -> list[str]:
+        return self._hooks.take_notes() + super().take_notes()
+
+    def _uncommittable(self, base: Baseline, tree: str) -> list[str]:
+        unpublished = unversioned.unpublished(self._site, base, tree)
+        return super()._uncommittable(base, tree) + [
+            f"it committed in the submodule {path}, and no remote of that has the commit"
+            for path in unpublished
+        ]
+
+    def save_unversioned(self, base: Baseline) -> None:
+        self._ignored_work = unversioned.save(self._site, base)
+
+    def clear_leftovers(self, base: Baseline) -> None:
+        """What the agent left has been saved, and the next task resets the worktree."""
+
+    def unseen(self, base: Baseline) -> list[str]:
+        written = unversioned.ignored_files(self._site, base)
+        return [path for path in written if byproducts.looks_like_source(path)]
 
     def _restore_protected(self, base: Baseline) -> list[str]:
         known, incidents = self._incidents, self._hooks.incidents()
@@ -76,7 +122,31 @@ class Worktree(InPlace):
         return found
 
     def begin(self) -> Baseline:
+        self._ignored_work = []
         return self._reset(self._trunk.tip())
+
+    def _submodules(self) -> list[str]:
+        if not (self.root / ".gitmodules").exists():
+            return []
+        rows = self._snapshots.run("ls-files", "-sz").fields
+        return [row.partition("\t")[2] for row in rows if row.startswith(GITLINK)]
+
+    def _reset_submodules(self, paths: Iterable[str]) -> None:
+        """Bring those that the set-up checked out to their recorded commits, and empty the rest."""
+        for path in paths:
+            folder = self.root / path
+            if path in self._set_up_submodules:
+                update = ("submodule", "update", "-q", "--checkout", "--force", "--recursive")
+                self._snapshots.run(*NO_HOOKS, *update, "--", path)
+                Git(folder).run("clean", "-ffdq")
+            elif disk.is_folder(folder):
+                disk.remove_folder(folder)
+                folder.mkdir()
+
+    def _apply(self, base: Baseline, changes: dict[str, Change]) -> None:
+        if changes:
+            self._site.write(base, {path: change.new for path, change in changes.items()})
+            self._reset_submodules(_submodules_among(changes))
 
     def _reset(self, commit: str) -> Baseline:
         git, snapshots = self._repo.git, self._snapshots
@@ -85,19 +155,15 @@ class Worktree(InPlace):
         snapshots.run("clean", "-ffdq")
         for folder in self._folders:
             (self.root / folder).mkdir(parents=True, exist_ok=True)
-        for submodule in self._filled_submodules():
-            if snapshots.run("ls-files", "-s", "--", submodule).text.startswith(GITLINK):
-                shutil.rmtree(self.root / submodule)
-                (self.root / submodule).mkdir()
+        self._reset_submodules(self._submodules())
         self._incidents = len(self._hooks.incidents())
         self.on_reset()
         return super().begin()
 
     def restore(self, base: Baseline, tree: str) -> None:
         """Become the worktree in which a task's last step ended."""
-        self._reset(base.head)
-        if changes := self._snapshots.diff(base.tree, tree):
-            self._snapshots.check_out({path: change.new for path, change in changes.items()})
+        self._snapshots.refs.hold(tree)
+        self._apply(self._reset(base.head), self._snapshots.diff(base.tree, tree))
 
     def rebase(self, base: Baseline, tree: str, tip: str) -> Rebased:
         git, snapshots = self._repo.git, self._snapshots
@@ -108,6 +174,7 @@ class Worktree(InPlace):
         if arrived.keys() & own.keys() or git.run(*plain, check=False).code:
             work = commit_tree(git, tree, base.head, "this task")
             self._reset(tip)
+            snapshots.refs.hold(work)
             merged = git.run(
                 *NO_HOOKS, "-c", "rerere.enabled=false", "cherry-pick", "-n", work, check=False
             )
@@ -115,12 +182,23 @@ class Worktree(InPlace):
             conflicts = sorted({row.partition("\t")[2] for row in unmerged})
             if merged.code and not conflicts:
                 raise git.failure(["cherry-pick"], merged)
+            merged_entries = self._site.user_index.differences(None, tip)
             git.run("reset", "-q")
+            wanted = {p: entry for p, entry in merged_entries.items() if p not in conflicts}
         else:
             snapshots.mirror(moved.tree)
             self._site.user_index.save()
-            self._site.remember(replace(self._site.recall(base), base=moved))
+            noted = self._site.recall(base)
+            gitlinks = {*noted.gitlinks, *map(os.fsencode, _submodules_among(arrived))}
+            self._site.remember(replace(noted, base=moved, gitlinks=sorted(gitlinks)))
             self.on_reset()
+            wanted = {path: change.new for path, change in own.items()}
+        # The files alone do not show a submodule's commit, or a file that git now ignores.
+        snapshots.amend(wanted)
+        self._reset_submodules(
+            _submodules_among({p: c for p, c in arrived.items() if p not in own})
+        )
+        self._reset_submodules(self._set_up_submodules.intersection(_submodules_among(own)))
         snapshots.take()
         tree, _ = self._site.isolate(moved, lambda path: path.startswith(MEMORY))
         arrivals = some([f'"{subject}"' for subject in self._repo.subjects(base.head, tip)])
@@ -129,6 +207,7 @@ class Worktree(InPlace):
     def commit(
         self, base: Baseline, tree: str, message: str, scope: Scope, *, last_try: bool
     ) -> Landing:
+        self._hooks.incidents()  # Another task's agent may have changed git's configuration.
         made = super().commit(base, tree, message, scope, last_try=last_try)
         if not made.commit:
             return made
@@ -139,7 +218,16 @@ class Worktree(InPlace):
             if not landing.commit:
                 self._repo.move_head("", base.head, "treadle: it did not land")
                 self._site.user_index.restore()
+        if landing.commit:
+            self._site.notes += filter(None, [landing.detail])
+            self._hand_over_ignored_work()
         return landing
+
+    def _hand_over_ignored_work(self) -> None:
+        """Leave the user's tree as it would be if the task had been worked there."""
+        paths = [path for path in self._ignored_work if byproducts.looks_like_source(path)]
+        if copied := self._trunk.receive(self.root, paths):
+            self._site.notes.append(f"git ignores {some(copied)}, which was copied to your tree.")
 
     def users_paths(self, base: Baseline) -> Sequence[str]:
         return self._trunk.users_paths()
@@ -149,3 +237,7 @@ class Worktree(InPlace):
 
     def close(self) -> None:
         self._repo.git.close()
+
+
+def _submodules_among(changes: dict[str, Change]) -> list[str]:
+    return [path for path, (_, new) in changes.items() if new and new.mode == GITLINK]

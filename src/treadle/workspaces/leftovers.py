@@ -1,0 +1,101 @@
+"""What a task leaves in the tree that no commit or shelf can hold."""
+
+import os
+import stat
+
+from treadle.core.events import Baseline
+from treadle.core.text import some
+from treadle.system.git import Git
+from treadle.workspaces import disk, nested
+from treadle.workspaces.memo import Memo
+from treadle.workspaces.site import Site
+from treadle.workspaces.snapshots import GITLINK
+
+
+def new_repositories(site: Site, base: Baseline, tree: str) -> list[str]:
+    """Return the nested repositories that `tree` adds, whether or not they are submodules."""
+    changes = site.snapshots.diff(base.tree, tree)
+    return [
+        path
+        for path, (old, new) in changes.items()
+        if new and new.mode == GITLINK and not (old and old.mode == GITLINK)
+    ]
+
+
+def newly_left_out(site: Site, noted: Memo) -> list[str]:
+    """Return the new paths that git could not add to the latest snapshot."""
+    if not site.snapshots.unaddable - noted.unaddable:
+        return []
+    return [path for path in site.snapshots.left_out() if os.fsencode(path) not in noted.left_out]
+
+
+def edited_repositories(site: Site, noted: Memo, new: list[str]) -> list[str]:
+    """Return the nested repositories in whose uncommitted files the task has made a change."""
+    gitlinks = [*map(os.fsdecode, noted.gitlinks), *new]
+    if not gitlinks and not noted.left_out:
+        return []
+    edited = [*site.snapshots.edited_submodules(), *map(os.fsdecode, noted.left_out)]
+    now = nested.edits(site.repo.root, gitlinks, edited)
+    names = now.keys() | noted.nested_edits.keys()
+    return sorted(os.fsdecode(n) for n in names if now.get(n) != noted.nested_edits.get(n))
+
+
+def uncommittable(site: Site, base: Baseline, tree: str) -> list[str]:
+    """Return why a commit of `tree` would not hold the task's whole change, if it would not."""
+    noted, added = site.recall(base), new_repositories(site, base, tree)
+    found = [
+        f"git cannot add a file ({line})" for line in site.snapshots.unaddable - noted.unaddable
+    ]
+    declared = _declared_submodules(site) if added else []
+    strays = [path for path in added if path not in declared]
+    found += [f"{path} is a repository of its own, which no commit can hold" for path in strays]
+    for path in edited_repositories(site, noted, [path for path in added if path in declared]):
+        if (
+            nested.is_checked_out(site.repo.root / path)
+            or os.fsencode(path) not in noted.nested_edits
+        ):
+            found.append(f"it edited the submodule {path}, which no commit here can hold")
+    return found
+
+
+def _declared_submodules(site: Site) -> list[str]:
+    asked = ("config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$")
+    # It fails where there is no such file or key, and then no repository passes for a submodule.
+    return [row.partition("\n")[2] for row in site.repo.git.run(*asked, check=False).fields]
+
+
+def clear(site: Site, base: Baseline, until_ns: int | None = None) -> None:
+    """Finish rolling a task back, and name what stays. Changes after `until_ns` are the user's."""
+    root, noted = site.repo.root, site.recall(base)
+
+    def by_the_task(paths: list[str]) -> list[str]:
+        return [p for p in paths if until_ns is None or disk.changed_ns(root / p) <= until_ns]
+
+    site.rewrite(base, by_the_task(site.originals.altered(noted.files, noted.files)))
+    site.take_out_of_tree(by_the_task(newly_left_out(site, noted)))
+    if edited := edited_repositories(site, noted, []):
+        site.notes.append(f"the files in the repository {some(edited)} were changed, and stay so.")
+    for path in map(os.fsdecode, noted.gitlinks):
+        if nested.is_checked_out(root / path):
+            _name_moved_head(site, base, path)
+
+
+def restore_folder_modes(site: Site, base: Baseline, until_ns: int | None = None) -> None:
+    """Undo changes to the folders' modes, but none made after `until_ns`."""
+    for name, mode in site.recall(base).folders.items():
+        folder = site.repo.root / os.fsdecode(name)
+        now = disk.status(folder)
+        changed = now and stat.S_ISDIR(now.st_mode) and stat.S_IMODE(now.st_mode) != mode
+        if changed and (until_ns is None or disk.changed_ns(folder) <= until_ns):
+            folder.chmod(mode)
+
+
+def _name_moved_head(site: Site, base: Baseline, path: str) -> None:
+    listed = site.repo.git.run("--literal-pathspecs", "ls-tree", base.tree, "--", path).text
+    was = listed.split()[2] if listed else ""
+    now = Git(site.repo.root / path).run("rev-parse", "-q", "--verify", "HEAD", check=False).text
+    if was and now != was:
+        site.notes.append(
+            f"the repository {path} was moved to another commit, and stays there. "
+            f"To go back: git -C {path} checkout {was[:10]}"
+        )

@@ -1,0 +1,83 @@
+"""Saving what an agent leaves in a worktree outside git's sight, before the worktree goes."""
+
+import os
+
+from treadle.core.events import Baseline
+from treadle.core.text import some
+from treadle.workspaces import byproducts, disk, leftovers, nested
+from treadle.workspaces.backups import Backup
+from treadle.workspaces.site import Site
+from treadle.workspaces.snapshots import GITLINK
+
+MOST_BUILT_FILES = 20
+"""A build's output is saved only if it has so few files that an agent may have written them."""
+
+
+def save(site: Site, base: Baseline) -> list[str]:
+    """Copy all of it into a backup, and say so in the notes. Returns the ignored files."""
+    root, noted, tree = site.repo.root, site.recall(base), site.snapshots.tree
+    added = leftovers.new_repositories(site, base, tree)
+    published = [path for path in added if (root / path / ".git").is_file()]
+    others = [
+        *(path for path in added if path not in published),
+        *unpublished(site, base, tree),
+        *leftovers.edited_repositories(site, noted, published),
+        *leftovers.newly_left_out(site, noted),
+    ]
+    backup, ignored = Backup(site.repo), ignored_files(site, base)
+    for path in dict.fromkeys((*others, *ignored)):
+        if disk.is_folder(root / path):
+            nested.save(root, path, backup)
+        elif os.path.islink(root / path) or os.access(root / path, os.R_OK):
+            backup.copy(path)
+    if backup.paths:
+        site.notes.append(
+            f"no commit can hold {some(backup.paths)}, which it wrote in its worktree. "
+            f"A copy is in {backup.folder}."
+        )
+    return ignored
+
+
+def unpublished(site: Site, base: Baseline, tree: str) -> list[str]:
+    """Return the submodules that `tree` moves to a commit that only this worktree has."""
+    found = []
+    for path, (_, new) in site.snapshots.diff(base.tree, tree).items():
+        folder = site.repo.root / path
+        is_submodule = new is not None and new.mode == GITLINK and nested.is_checked_out(folder)
+        if new and is_submodule and not nested.is_published(folder, new.oid):
+            found.append(path)
+    return found
+
+
+def ignored_files(site: Site, base: Baseline) -> list[str]:
+    """Return the ignored files that were written during the task, but for caches and packages."""
+    noted = site.recall(base)
+    written = []
+    for path in _worth_saving(site, site.snapshots.survey().ignored):
+        status, was = (
+            disk.status(site.repo.root / path),
+            noted.inventory.copied.get(os.fsencode(path)),
+        )
+        put_back = status and was and was.modified_ns == status.st_mtime_ns
+        if status and status.st_ctime_ns >= noted.began_ns and not put_back:
+            written.append(path)
+    if sum(map(byproducts.is_built, written)) > MOST_BUILT_FILES:
+        return [path for path in written if not byproducts.is_built(path)]
+    return written
+
+
+def _worth_saving(site: Site, roots: list[str]) -> list[str]:
+    root, files, left = site.repo.root, [], list(roots)
+    while left:
+        path = left.pop()
+        if byproducts.is_disposable(path) or byproducts.is_installed(root, path):
+            continue
+        if path.endswith("/") and os.access(root / path, os.R_OK):
+            with os.scandir(root / path) as entries:
+                for entry in entries:
+                    left.append(
+                        path + entry.name + ("/" if entry.is_dir(follow_symlinks=False) else "")
+                    )
+        elif (root / path).is_file() and not (root / path).is_symlink():
+            files.append(path)
+    return sorted(set(files))
