@@ -66,12 +66,16 @@ def test_a_crash_at_any_journal_write_or_git_call_resumes_to_the_same_end(
     expected, points, _ = undisturbed
     print(Counter(points))
     chosen = [n for n, kind in enumerate(points, 1) if THOROUGH or kind in ("journal", "git")]
+    kills = 0
     for at in chosen[shard::SHARDS]:
         project = prepare(tmp_path / str(at))
         killed = crash(project, at, warden=at % 3 == 0)
-        # Whether git sees a file as racily changed can save a call or two.
-        assert killed.code == -9 or at > len(points) - 8
+        # Whether git sees a file as racily changed can save a call or two, and so a point.
+        reached = at if killed.code == -9 else len((project.stage / "points").read_text().split())
+        assert killed.code == -9 or len(points) - 8 <= reached < at, f"no kill at point {at}"
+        kills += killed.code == -9
         assert end_state(project, project.run(*ARGS)) == expected, f"crash point {at}"
+    assert kills >= len(chosen[shard::SHARDS]) - 1 > 0
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -79,9 +83,22 @@ def test_a_storm_of_kill_9_ends_the_same(tmp_path, undisturbed, seed):
     expected, _, seconds = undisturbed
     dice = random.Random(seed)
     project = prepare(tmp_path)
-    for _ in range(12):
+    kills = 0
+    while kills < 12:
+        # The clock starts with the run, so that a kill is not spent on Python's start-up.
         running = project.start(*project.run_args(*ARGS))
-        time.sleep(seconds * dice.uniform(0.2, 0.7))
+        wait_for(lambda p=running: str(p.pid) in holders(project) or p.poll() is not None)
+        time.sleep(seconds * dice.uniform(0, 0.3) if kills else 0.02)
         running.kill()
-        assert project.finish(running).code in (0, -9)
+        code = project.finish(running).code
+        assert code in (0, -9)
+        if code == 0:
+            break
+        kills += 1
+    assert kills > 0
     assert end_state(project, project.run(*ARGS)) == expected
+
+
+def holders(project):
+    """The pids of the processes that have opened a run."""
+    return [pulse.read_text() for pulse in project.home.glob("state/runs/*/pulse")]
