@@ -13,7 +13,7 @@ from treadle.core.text import some
 
 
 def apply(state: State, event: events.AnyEvent, at: float) -> Memory | None:
-    """Fold one event into `state`. Returns what to remember if it settled a task."""
+    """Fold one event into `state`. Returns what to remember if it settled or reopened a task."""
     memory = None
     match event:
         case events.Opened():
@@ -23,16 +23,17 @@ def apply(state: State, event: events.AnyEvent, at: float) -> Memory | None:
         case events.Unlisted():
             _fail_to_list(state, event, at)
         case events.Picked():
-            _pick(state, state.tasks[event.task])
+            # A decision may have been recorded between the machine's choice and this event.
+            if not state.stale or event.task in state.ready():
+                _pick(state, state.tasks[event.task])
         case events.Started():
+            if event.task not in state.flights:  # Earlier releases went on with such a pick.
+                _pick(state, state.tasks[event.task])
             start(state, state.flights[event.task], event, at)
         case events.Finished():
             memory = finish(state, state.flights[event.task], event.result, at)
         case events.Decided():
-            if event.task in state.tasks and event.task not in state.flights:
-                state.parked.pop(event.task, None)
-                state.remember(event.task, event.memory.record)
-            return None
+            return _decide(state, event)
         case events.Stopping():
             state.stop = state.stop or event
         case events.Closed():
@@ -96,6 +97,17 @@ def _list(state: State, event: events.Listed) -> None:
         state.stop = state.stop or Stopping("paused", 3, reason)
 
 
+def _decide(state: State, event: events.Decided) -> Memory | None:
+    """Apply a person's decision, unless it comes too late because the task is being worked."""
+    if event.task in state.flights:
+        return None
+    if event.task in state.tasks or not state.closed:  # An open run may list the task later.
+        state.parked.pop(event.task, None)
+        state.remember(event.task, event.memory.record)
+        state.stale = True
+    return event.memory
+
+
 def _only_marked(old: Task, new: Task) -> bool:
     unmarked = replace(new, status=old.status, status_text=old.status_text, started=old.started)
     return unmarked == old and (new.status == old.status or new.status == "done")
@@ -132,5 +144,6 @@ def _pick(state: State, task: Task) -> None:
     flight.task, flight.record.outcome = task, "running"
     state.flights[task.id] = flight
     state.records[task.id] = flight.record
+    state.settled.discard(task.id)
     state.stint.picked.add(task.id)
     state.stale = True

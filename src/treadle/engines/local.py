@@ -4,14 +4,27 @@ import queue
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+import msgspec
+
 from treadle import steps
 from treadle.core.errors import TreadleError
-from treadle.core.events import AnyEvent, Finished, Listed, Result, Started, Stopping, Unlisted
+from treadle.core.events import (
+    AnyEvent,
+    Decided,
+    Finished,
+    Listed,
+    Memory,
+    Picked,
+    Result,
+    Started,
+    Stopping,
+)
 from treadle.core.machine import Refresh, Wait, next_action
+from treadle.core.model import Task
 from treadle.core.state import State
 from treadle.engines.journal import Journal, Run
 from treadle.ports import Observer
@@ -20,6 +33,7 @@ from treadle.steps.turn import Equipment, label
 
 # Short, so that a signal, a clock that jumps (a laptop's lid) or a decision is soon noticed.
 LONGEST_SLEEP = 0.1
+_DECIDED_OUTCOMES = ("pending", "skipped", "completed")
 
 
 class Driver:
@@ -40,13 +54,17 @@ class Driver:
         self._kit = kit
         self._load_history = history
         self._history: History | None = None
+        self._memories: dict[str, Memory] = {}
+        """What the journal remembered just before the history was loaded."""
         self._observer = observer
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._threads: dict[str, threading.Thread] = {}
 
     def record(self, event: AnyEvent) -> None:
         self._journal.record(self._run, self._state, event, time.time())
-        self._observer.event(self._state, event)
+        overruled = isinstance(event, Picked) and event.task not in self._state.flights
+        if not overruled:
+            self._observer.event(self._state, event)
 
     def drive(self) -> None:
         try:
@@ -65,7 +83,7 @@ class Driver:
                 name = signal.Signals(halt.signal).name
                 self.record(Stopping("stopped", 128 + halt.signal, f"stopped by {name}"))
             elif isinstance(action, Refresh):
-                self.record(self._refresh())
+                self._refresh()
             elif isinstance(action, Wait):
                 if action != announced:
                     self._observer.waiting(state, announced := action)
@@ -107,19 +125,49 @@ class Driver:
         if self._kit.workshop and name not in self._state.flights:
             self._kit.workshop.release(label(self._state.run_id, name))
 
-    def _refresh(self) -> Listed | Unlisted:
+    def _refresh(self) -> None:
         first = self._history is None
         try:
             with self._kit.source_lock:
                 backlog = self._kit.source.read()
         except TreadleError as error:
-            return unlisted(error)
+            self.record(unlisted(error))
+            return
         if backlog is self._kit.listed and not first:
-            return Listed(warnings=backlog.warnings, errors=backlog.errors)
-        # Loaded only now, because recovery may first have completed or undone a commit.
-        self._history = self._history or self._load_history()
+            self.record(Listed(warnings=backlog.warnings, errors=backlog.errors))
+            return
+        if self._history is None:
+            # Loaded only now, because recovery may first have completed or undone a commit.
+            self._memories = self._journal.memories(self._run.tree, self._run.source)
+            self._history = self._load_history()
         self._kit.listed = backlog
-        return listing(self._state, backlog, self._history, first=first)
+        listed = listing(self._state, backlog, self._history, first=first)
+        recalled = backlog.tasks if first else list(filter(self._has_new_text, listed.changed))
+        if listed.vanished:
+            decided = self._late_decisions(recalled)
+            vanished = tuple(name for name in listed.vanished if name not in decided)
+            listed = msgspec.structs.replace(listed, vanished=vanished)
+        self.record(listed)
+        # Any decision after this look is recorded after the listing, so it holds by itself.
+        for name, memory in self._late_decisions(recalled).items():
+            if memory.record != self._state.records.get(name):
+                self.record(Decided(name, memory))
+
+    def _has_new_text(self, task: Task) -> bool:
+        old = self._state.tasks.get(task.id)
+        return old is None or old.fingerprint != task.fingerprint
+
+    def _late_decisions(self, tasks: Sequence[Task]) -> dict[str, Memory]:
+        """Return, by task id, what a person has decided since the history was loaded."""
+        memories = self._journal.memories(self._run.tree, self._run.source) if tasks else {}
+        late = {
+            key: memory
+            for key, memory in memories.items()
+            if memory != self._memories.get(key) and memory.record.outcome in _DECIDED_OUTCOMES
+        }
+        if not late:
+            return {}
+        return {task.id: late[task.key] for task in tasks if task.key in late}
 
 
 def _raise(error: BaseException) -> None:

@@ -1,17 +1,19 @@
 """Start, pause, skip, reset and delete."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from treadle.app import runs, settings
+from treadle.app.decisions import record_decisions
 from treadle.app.jobs import progress
 from treadle.app.project import Project
 from treadle.config.options import Options, check
 from treadle.core.errors import TreadleError
-from treadle.core.events import Decided, Memory, Request
+from treadle.core.events import Memory, Request
 from treadle.core.jobs import ItemReport, Job
 from treadle.core.records import TaskReport
 
@@ -36,8 +38,9 @@ def request(project: Project, job: Job) -> tuple[Project, Request]:
         "max_failures": 0,
     }
     made = settings.request(place, "job", chosen | own)
+    seen = project.journal.memories("", job.source)
     blocked = [item for item in progress.report(project, job).items if item.status == "blocked"]
-    _decide(project, job, [TaskReport(item.id, item.text) for item in blocked])
+    _decide(project, job, [TaskReport(item.id, item.text) for item in blocked], seen)
     return place, replace(made, anew=progress.latest_run(project, job) is None)
 
 
@@ -60,6 +63,7 @@ def settle(project: Project, job: Job) -> None:
 
 def skip(project: Project, job: Job, which: str | None = None) -> ItemReport:
     """`which` is an item's id or number; by default the first that is not finished."""
+    seen = project.journal.memories("", job.source)
     items = progress.report(project, job).items
     left = [item for item in items if item.status not in ("done", "skipped")]
     named = [item for n, item in enumerate(items, 1) if which in (item.id, str(n))]
@@ -70,25 +74,25 @@ def skip(project: Project, job: Job, which: str | None = None) -> ItemReport:
     if run and chosen.id in project.journal.replay(run.id).flights:
         settle(project, job)
     record = TaskReport(chosen.id, chosen.text, "skipped", "skipped by hand", chosen.attempts)
-    _decide(project, job, [record])
+    _decide(project, job, [record], seen)
     return chosen
 
 
-def _decide(project: Project, job: Job, records: Sequence[TaskReport]) -> None:
-    if not records:
-        return
-    journal, run = project.writable_journal(), progress.latest_run(project, job)
-    state = journal.replay(run.id) if run else None
-    for memory in remember(project, job, records):
-        if run and state:
-            journal.record(run, state, Decided(memory.record.id, memory), time.time())
+def _decide(
+    project: Project, job: Job, records: Sequence[TaskReport], seen: Mapping[str, Memory]
+) -> None:
+    if records:
+        latest = partial(progress.latest_run, project, job)
+        record_decisions(project, job.source, _memories(job, records), seen=seen, latest_run=latest)
 
 
-def remember(project: Project, job: Job, records: Sequence[TaskReport]) -> list[Memory]:
+def _memories(job: Job, records: Sequence[TaskReport]) -> list[Memory]:
     tasks = {task.id: task for task in progress.tasks(job)}
-    memories = [Memory(r, tasks[r.id].key, tasks[r.id].fingerprint) for r in records]
-    project.writable_journal().remember("", job.source, *memories)
-    return memories
+    return [Memory(r, tasks[r.id].key, tasks[r.id].fingerprint) for r in records]
+
+
+def remember(project: Project, job: Job, records: Sequence[TaskReport]) -> None:
+    project.writable_journal().remember("", job.source, *_memories(job, records))
 
 
 def reset(project: Project, job: Job) -> None:
