@@ -1,8 +1,9 @@
 """Finding and ending every process that a child of ours started, and no other.
 
 Agents run their commands in new sessions, so a process group is not enough. A process is ours if
-it carries our mark in its environment, is in a session that we made, was recorded by pid and start
-time, or descends from one of those.
+it carries our mark in its environment, was recorded by pid and start time, is in a session that one
+of ours made, or descends from one of those. Where its environment cannot be read, an inherited
+marker file stands in for the mark.
 """
 
 import os
@@ -13,8 +14,13 @@ from pathlib import Path
 
 import psutil
 
+from treadle.system.marker_file import MarkerFile, has_inherited, prefix_for
+from treadle.system.stopwatch import Stopwatch
+
 MARK = "TREADLE_MARK"
 GRACE_SECONDS = 3.0
+# On macOS, psutil raises SystemError for some processes whose arguments the kernel withholds.
+_UNREADABLE = (psutil.Error, OSError, SystemError)
 
 
 def marked(mark: str) -> dict[str, str]:
@@ -44,17 +50,23 @@ class Family:
         self._strangers = {os.getpid(), *strangers}
         self._members: dict[int, psutil.Process] = {}
         self._session: int | None = None
+        self._other_sessions: set[int] = set()
+        """Those that members have made, and that had a member in them at the last look."""
+        self._marker_prefix = ""
         self._cpu: dict[int, float] = {}
 
     @classmethod
-    def expecting(cls, mark: str, roster: Path | None) -> "Family":
+    def expecting(cls, mark: str, roster: Path | None, marker: MarkerFile | None) -> "Family":
         """For a child that is about to start."""
-        return cls(mark, roster, psutil.pids())
+        family = cls(mark, roster, psutil.pids())
+        family._marker_prefix = marker.path if marker else ""
+        return family
 
     @classmethod
     def orphaned(cls, mark: str, roster: Path) -> "Family":
         """What a Treadle that died left behind."""
         family = cls(mark, None, (parent.pid for parent in psutil.Process().parents()))
+        family._marker_prefix = prefix_for(roster)
         with suppress(OSError):
             for line in roster.read_text().splitlines():
                 with suppress(ValueError, psutil.Error):
@@ -75,20 +87,24 @@ class Family:
         self._strangers.intersection_update(pids)
         self._members = {p: m for p, m in self._members.items() if _alive(m)}
         unknown = [p for p in pids if p not in self._strangers and p not in self._members]
+        # A new process gets a session's number only after that session has ended.
+        self._other_sessions -= {p for p in self._other_sessions & set(unknown) if start_time(p)}
         while joined := {pid for pid in unknown if self._admit(pid)}:
             unknown = [pid for pid in unknown if pid not in joined]
+        sessions = {_session_of(pid) for pid in self._members}
+        self._other_sessions = {n for n in {*self._members, *self._other_sessions} if n in sessions}
         return list(self._members.values())
 
     def _admit(self, pid: int) -> bool:
         try:
             process = psutil.Process(pid)
             ours = _alive(process) and (
-                os.getsid(pid) == self._session
+                self._is_our_session(os.getsid(pid))
                 or process.ppid() in self._members
-                or self._mark in process.environ().get(MARK, "")
+                or self._is_marked(process)
             )
             entry = f"{pid} {_started(process)} {psutil.boot_time()}\n" if ours else ""
-        except (psutil.Error, OSError):
+        except _UNREADABLE:
             return False
         if ours:
             self._members[pid] = process
@@ -96,6 +112,18 @@ class Family:
                 with suppress(OSError), self._roster.open("a") as file:
                     file.write(entry)
         return ours
+
+    def _is_our_session(self, session: int) -> bool:
+        return session in (self._session, *self._members, *self._other_sessions)
+
+    def _is_marked(self, process: psutil.Process) -> bool:
+        with suppress(*_UNREADABLE):
+            if environment := process.environ():
+                return self._mark in environment.get(MARK, "")
+        # Until it executes its program, any other child of this process has all our files open.
+        if not self._marker_prefix or process.ppid() == os.getpid():
+            return False
+        return has_inherited(process, self._marker_prefix)
 
     def cpu_seconds(self) -> float:
         """Processor time used since the last call, that of children already reaped included."""
@@ -108,9 +136,9 @@ class Family:
     def end(self) -> None:
         """Ask, wait a little, then kill. Returns once none is left."""
         asked: set[int] = set()
-        began = time.monotonic()
+        stopwatch = Stopwatch()
         while living := self.living():
-            waited = time.monotonic() - began
+            waited = stopwatch.read()
             if waited > GRACE_SECONDS * 5:  # Stuck in the kernel, or not ours to signal.
                 return
             for process in living:
@@ -121,6 +149,13 @@ class Family:
                         asked.add(process.pid)
                         process.terminate()
             time.sleep(0.005)
+
+
+def _session_of(pid: int) -> int | None:
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return None
 
 
 def _alive(process: psutil.Process) -> bool:

@@ -15,6 +15,8 @@ from treadle.core.errors import TreadleError
 from treadle.system.family import Family, marked
 from treadle.system.halt import Halt
 from treadle.system.log import CappedLog, Lines, Tail
+from treadle.system.marker_file import marker_file
+from treadle.system.stopwatch import Stopwatch
 
 LINGER_SECONDS = 3.0
 TAIL_BYTES = 32_000
@@ -31,7 +33,10 @@ class CannotStart(TreadleError):
 
 @dataclass(frozen=True)
 class Scope:
-    """Where a child runs, and within which bounds. A time-out of 0 is none."""
+    """Where a child runs, and within which bounds.
+
+    A time-out of 0 is none. Time in which Treadle is stopped or asleep counts towards none.
+    """
 
     cwd: Path
     log: Path = Path(os.devnull)
@@ -82,8 +87,8 @@ def supervise(
     mark = f"{scope.mark}/{os.getpid()}.{next(_serial)}/"
     # opencode works in $PWD, not in the process's directory.
     merged = {**os.environ, "PWD": str(scope.cwd), **scope.env, **(env or {}), **marked(mark)}
-    family = Family.expecting(mark, scope.roster)
-    with closing(CappedLog(scope.log)) as log:
+    with closing(CappedLog(scope.log)) as log, marker_file(scope.roster) as marker:
+        family = Family.expecting(mark, scope.roster, marker)
         try:
             child = subprocess.Popen(
                 argv,
@@ -93,6 +98,7 @@ def supervise(
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 bufsize=0,
+                pass_fds=[marker.descriptor] if marker else [],
                 start_new_session=True,
             )
         except OSError as error:
@@ -118,15 +124,15 @@ def _watch(
     scope: Scope,
     patience: Callable[[], float | None],
 ) -> Cut:
-    began = active = time.monotonic()
-    looked = began
-    next_look = began + 0.05
+    stopwatch = Stopwatch()
+    active = looked = 0.0
+    next_look = 0.05
     answered: float | None = None
     while True:
         heard = pipes.pump(0.05)
         if child.poll() is not None:
             return ""
-        now = time.monotonic()
+        now = stopwatch.read()
         if now >= next_look:
             heard |= family.cpu_seconds() > BUSY_SHARE * (now - looked)
             looked, next_look = now, now + 0.5
@@ -138,7 +144,7 @@ def _watch(
             return "halted"
         if wait is not None and answered is not None and now - answered >= wait:
             return "lingered"
-        if scope.timeout and now - began >= scope.timeout:
+        if scope.timeout and now >= scope.timeout:
             return "timeout"
         if scope.idle_timeout and looked - active >= scope.idle_timeout:
             return "idle"
@@ -200,14 +206,14 @@ class _Pipes:
             self._stdin.close()
 
     def await_end(self) -> None:
-        limit = time.monotonic() + LINGER_SECONDS
-        while self._selector.get_map() and time.monotonic() < limit:
+        stopwatch = Stopwatch()
+        while self._selector.get_map() and stopwatch.read() < LINGER_SECONDS:
             self.pump(0.05)
 
     def drain(self) -> None:
         """Read what is left. A stranger that holds the pipe open cannot keep us here."""
-        limit = time.monotonic() + LINGER_SECONDS
-        while self._selector.get_map() and self.pump(0) and time.monotonic() < limit:
+        stopwatch = Stopwatch()
+        while self._selector.get_map() and self.pump(0) and stopwatch.read() < LINGER_SECONDS:
             pass
         for lines in self._lines:
             if lines:

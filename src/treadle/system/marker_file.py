@@ -1,0 +1,51 @@
+"""An empty file that a child inherits open, and by which its descendants can be recognised.
+
+macOS hides the environment of its own programs, such as `sh` and `sleep`, but not their open files.
+"""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+LOWEST_DESCRIPTOR = 200
+"""Scripts do not reuse so high a number, and a program that merely reads the file gets none."""
+
+
+@dataclass(frozen=True)
+class MarkerFile:
+    path: str
+    descriptor: int
+
+
+def prefix_for(roster: Path) -> str:
+    """Return how the path of each marker file that belongs to `roster` begins."""
+    return f"{os.path.realpath(roster)}.marker-"
+
+
+@contextmanager
+def marker_file(roster: Path | None) -> Iterator[MarkerFile | None]:
+    """Make one beside `roster`, or in the temporary folder. It is None if that is not possible."""
+    marker = None
+    with ExitStack() as stack:
+        with suppress(OSError):
+            start = prefix_for(roster or Path(tempfile.gettempdir(), "treadle"))
+            low, path = tempfile.mkstemp(prefix=os.path.basename(start), dir=os.path.dirname(start))
+            stack.callback(Path(path).unlink, missing_ok=True)
+            stack.callback(os.close, low)
+            marker = MarkerFile(path, fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR))
+            stack.callback(os.close, marker.descriptor)
+        yield marker
+
+
+def has_inherited(process: psutil.Process, prefix: str) -> bool:
+    """Tell whether `process` has inherited a marker file whose path begins with `prefix`."""
+    return any(
+        file.fd >= LOWEST_DESCRIPTOR and file.path.startswith(prefix)
+        for file in process.open_files()
+    )
