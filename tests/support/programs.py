@@ -19,3 +19,10 @@ def need(program):
     """The path of `program`: the pinned copy that `make test` installs, else the machine's."""
     found = shutil.which(program, path=TOOL_PATH) or shutil.which(program)
     return Path(found) if found else missing(f"{program} is not installed")
+
+
+def let_machine_sleep(folder):
+    """Put programs that do nothing in `folder`, in place of those that keep the machine awake."""
+    for name in ("caffeinate", "systemd-inhibit"):
+        (folder / name).write_text("#!/bin/sh\n")
+        (folder / name).chmod(0o755)

@@ -26,6 +26,7 @@ from pathlib import Path
 import psutil
 
 from tests.support import preloaded
+from tests.support.programs import let_machine_sleep
 
 FAKE_CLAUDE = r"""#!/bin/sh
 echo "$TREADLE_ROLE $TREADLE_TASK_ID $TREADLE_ATTEMPT $$" >> "$STAGE/calls"
@@ -105,6 +106,7 @@ class Project:
             path.mkdir(parents=True)
         (self.home / ".gitconfig").write_text(GIT_CONFIG)
         self.program("claude", FAKE_CLAUDE)
+        let_machine_sleep(self.bin)
         (self.bin / "git").symlink_to(shutil.which("git"))
         path = [self.bin, Path(sys.executable).parent, "/usr/bin", "/bin"]
         self.env = {

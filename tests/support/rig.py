@@ -36,7 +36,7 @@ from pathlib import Path
 import psutil
 
 from tests.support import scripted_model
-from tests.support.programs import TOOLS, need
+from tests.support.programs import TOOLS, let_machine_sleep, need
 
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
 SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
@@ -101,6 +101,7 @@ class Rig:
         self.bin = self.folder / "bin"
         self.home.mkdir(parents=True)
         self.bin.mkdir()
+        let_machine_sleep(self.bin)
         (self.home / ".gitconfig").write_text(GIT_CONFIG)
         programs = {cli: need(cli) for cli in clis}
         for name, path in {**programs, **{n: shutil.which(n) for n in ("node", "git")}}.items():

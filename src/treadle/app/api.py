@@ -11,6 +11,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.records import PlannedTask, PlanReport, RunReport, TaskReport
 from treadle.core.report import run_report
 from treadle.ports import Observer
+from treadle.system.awake import kept_awake
 
 __all__ = ["PlanReport", "PlannedTask", "RunReport", "TaskReport", "TreadleError", "plan", "run"]
 
@@ -33,7 +34,9 @@ def run(source: SourceName = None, **options: object) -> RunReport:
     request = settings.request(project, "run", _merged(project, source, options))
     urls = request.policy.notify
     observer = Notifier(urls, Observer()) if urls else Observer()
-    return run_report(running.run(project, request, observer), time.time(), alive=False)
+    with kept_awake():
+        state = running.run(project, request, observer)
+    return run_report(state, time.time(), alive=False)
 
 
 def _merged(project: Project, source: SourceName, options: Options) -> Options:

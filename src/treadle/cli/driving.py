@@ -16,6 +16,7 @@ from treadle.core.report import run_report
 from treadle.core.state import State
 from treadle.core.text import inert
 from treadle.ports import Observer
+from treadle.system.awake import kept_awake
 from treadle.views import show_report, watch
 from treadle.views.logbook import Chorus, Logbook
 from treadle.views.words import local_time
@@ -52,7 +53,7 @@ def drive(
     logbook = Logbook(project.home.progress_log)
     try:
         shown = watch(to_stderr=to_stderr, ticking=request.kind == "tick")
-        with nullcontext(Observer()) if quiet else shown as view:
+        with kept_awake(), nullcontext(Observer()) if quiet else shown as view:
             if request.policy.notify:
                 from treadle.app.notifying import Notifier
 

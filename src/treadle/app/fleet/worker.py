@@ -10,7 +10,7 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -30,6 +30,7 @@ from treadle.core.state import State
 from treadle.core.text import one_line, tail
 from treadle.engines.temporal import client, wire
 from treadle.engines.temporal.workflow import Run, Trial
+from treadle.system.awake import kept_awake
 from treadle.system.halt import Halt
 
 BEAT_SECONDS = 1.0
@@ -101,6 +102,8 @@ class _Hands:
         self._threads = ThreadPoolExecutor(2 * slots + 1)
         self._lock = threading.Lock()
         self._depots: dict[str, Depot] = {}
+        self._awake = ExitStack()
+        """Keeps the machine awake while there is a depot."""
         self._users: Counter[str] = Counter()
         self._last: dict[str, tuple[str, float]] = {}
         """For each depot: the workflow that used it, and when that was last known to run."""
@@ -112,6 +115,8 @@ class _Hands:
         with self._lock:
             if name not in self._depots:
                 self._depots[name] = Depot(self._here, self._berth, state, name)
+                if len(self._depots) == 1:
+                    self._awake.enter_context(kept_awake())
             self._users[name] += 1
         try:
             yield self._depots[name]
@@ -134,6 +139,8 @@ class _Hands:
         with self._lock:
             if not self._users[name] and (depot := self._depots.pop(name, None)):
                 self._last.pop(name, None)
+                if not self._depots:
+                    self._awake.close()
                 depot.close()
 
     def close(self) -> None:
