@@ -19,7 +19,7 @@ import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from tests.support.programs import need
 
@@ -43,6 +43,7 @@ class Fault:
     path: str
     message: str
     headers: dict
+    errors: list | None
 
 
 class Loopback:
@@ -101,6 +102,8 @@ class GitHub(Loopback):
         """(number, text)"""
         self.pulls = []
         """As they were posted, with `html_url`."""
+        self.permissions = {}
+        """By login. Anybody else may read."""
         self.requests = []
         self.faults = []
         self._cues = []
@@ -118,7 +121,7 @@ class GitHub(Loopback):
     def issue(self, title, body="", *, repository=None, **fields):
         """Returns its number. `blocked_by` and `sub_issues` hold numbers or (repository, number).
 
-        Other fields: state, labels, author (an association), pull (open or merged), hidden.
+        Other fields: state, labels, author (an association), login, pull (open or merged), hidden.
         """
         repository = repository or self.name
         number = 1 + sum(where == repository for where, _ in self.issues)
@@ -134,9 +137,21 @@ class GitHub(Loopback):
     def state(self, number):
         return self.issues[self.name, number]["state"]
 
-    def fail(self, status, *, times=float("inf"), method="", path="", message="", headers=None):
+    def fail(
+        self,
+        status,
+        *,
+        times=float("inf"),
+        method="",
+        path="",
+        message="",
+        headers=None,
+        errors=None,
+    ):
         """`path` is a pattern. A status of 200 sends a page that is not JSON."""
-        self.faults.append(Fault(status, times, method, path, message or "Failed", headers or {}))
+        self.faults.append(
+            Fault(status, times, method, path, message or "Failed", headers or {}, errors)
+        )
 
     def cue(self, function):
         """A shell command that has this process call `function`, and waits for it."""
@@ -167,6 +182,8 @@ class GitHub(Loopback):
             if fault.times and fault.method in ("", method) and re.search(fault.path, asked):
                 fault.times -= 1
                 data = b"<html>" if fault.status == 200 else {"message": fault.message}
+                if fault.errors:
+                    data["errors"] = fault.errors
                 return fault.status, data, dict(fault.headers)
         return None
 
@@ -180,6 +197,10 @@ class GitHub(Loopback):
             return 301 if method == "GET" else 307, {"message": "Moved"}, {"Location": moved}
         if numbered := re.fullmatch(r"issues/(\d+)/?(.*)", rest):
             return self._one(method, (repository, int(numbered[1])), numbered[2], query, body)
+        if user := re.fullmatch(r"collaborators/([^/]+)/permission", rest):
+            if unquote(user[1]).endswith("[bot]"):
+                return NOT_FOUND
+            return 200, {"permission": self.permissions.get(user[1], "read")}, {}
         match repository == self.name and (method, rest):
             case "GET", "":
                 return 200, {"full_name": self.name, "default_branch": self.default_branch}, {}
@@ -241,7 +262,7 @@ class GitHub(Loopback):
             "state": issue["state"],
             "html_url": f"http://{HOST}/{repository}/issues/{number}",
             "repository_url": f"{API}/repos/{repository}",
-            "user": {"login": issue["author"].lower()},
+            "user": {"login": issue.get("login", issue["author"].lower())},
             "author_association": issue["author"],
             "labels": [{"name": name} for name in issue["labels"]],
             "type": None,

@@ -25,8 +25,31 @@ _LIMITED = "GitHub's rate limit is reached"
 _NEXT = re.compile(r'<https?://[^/>]+/(?:api/v3/)?([^:>]+)>; *rel="next"')
 
 
-class Unreachable(TreadleError):
+class Refused(TreadleError):
+    """GitHub has understood the request and turned it down, so asking again will not help."""
+
+    def __init__(self, message: str, remedy: str, status: int) -> None:
+        super().__init__(message, remedy)
+        self.status = status
+
+
+class Unreachable(Refused):
     """It does not exist, or this login may not have it."""
+
+
+class _Detail(msgspec.Struct):
+    message: str | None = None
+    resource: str | None = None
+    field: str | None = None
+    code: str | None = None
+
+    def __str__(self) -> str:
+        return self.message or " ".join(filter(None, (self.resource, self.field, self.code)))
+
+
+class _Complaint(msgspec.Struct):
+    message: str
+    errors: list[_Detail | str] | str | None = None
 
 
 class _Response(NamedTuple):
@@ -92,6 +115,7 @@ class Api:
 
     def _failure(self, path: str, response: _Response, said: str) -> TreadleError:
         status, headers = response.status, response.headers
+        said = _complaint(response) or said
         message = f"GitHub failed on {path.partition('?')[0]}: {said or f'HTTP {status}'}"
         spent = headers.get("x-ratelimit-remaining") == "0"
         limited = spent or "retry-after" in headers or "rate limit" in said.lower()
@@ -106,8 +130,25 @@ class Api:
         if status == 401 or "gh auth login" in said:
             return TreadleError(message, f"Log in with: gh auth login --hostname {self._host}")
         if status in (403, 404, 410, 451):
-            return Unreachable(message, "Check the name, and that `gh auth status` has access.")
+            remedy = "Check the name, and that `gh auth status` has access."
+            return Unreachable(message, remedy, status)
+        if 400 <= status < 500 and status not in (407, 408):
+            return Refused(message, "Put right what GitHub objects to, then try again.", status)
+        if _complaint(response):
+            return TreadleError(message, "Check GitHub's status, then try again.")
         return TreadleError(message, "Check the network and GitHub's status, then try again.")
+
+
+def _complaint(response: _Response) -> str:
+    """Return GitHub's own message with its details, which gh leaves out or cuts short."""
+    try:
+        found = msgspec.json.decode(response.body.decode(errors="replace"), type=_Complaint)
+    except ValueError:
+        return ""
+    errors = found.errors if isinstance(found.errors, list) else [found.errors or ""]
+    details = "; ".join(filter(None, map(str, errors)))
+    text = f"{found.message}: {details}" if details else found.message
+    return f"{one_line(text, 500)} (HTTP {response.status})"
 
 
 def _decode(response: _Response, shape: type[T], path: str) -> T:

@@ -67,10 +67,6 @@ class Issue(Struct, frozen=True):
         return self.repository_url.rpartition("/repos/")[2]
 
     @property
-    def by_insider(self) -> bool:
-        return self.author_association in ("OWNER", "MEMBER", "COLLABORATOR")
-
-    @property
     def words(self) -> list[str]:
         """Its labels and type, without a group's name such as `status:`."""
         names = [each.name for each in (*self.labels, self.type or Named())]

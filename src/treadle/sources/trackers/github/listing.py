@@ -11,6 +11,7 @@ from treadle.core.plan import natural
 from treadle.sources.limits import check_count
 from treadle.sources.trackers import Setting
 from treadle.sources.trackers.github.api import PAGE, Api, Unreachable
+from treadle.sources.trackers.github.authors import Authors
 from treadle.sources.trackers.github.issues import Counts, Issue, Text, as_task, read_text
 
 HIDDEN = "an issue that this login cannot see"
@@ -27,6 +28,7 @@ class Listing:
     def __init__(self, api: Api, repository: str, setting: Setting) -> None:
         self._api = api
         self._repository = repository
+        self._authors = Authors(api, repository)
         self._own_names = {repository.lower()}
         self._only = set(setting.only)
         self._labels = {label.casefold() for label in setting.labels}
@@ -46,7 +48,9 @@ class Listing:
             self._note(issue)
         self._listed |= self._fresh | set(filter(str.isdecimal, self._only))
         for issue in recent:
-            if issue.by_insider and self._listed & set(map(self._id, read_text(issue).parents)):
+            if self._listed & set(map(self._id, read_text(issue).parents)) and self._by_insider(
+                issue
+            ):
                 self._listed.add(self._note(issue))
         issues = {own: it for own in sorted(self._listed) if (it := self._plain_issue(own))}
         blockers: dict[str, list[str]] = defaultdict(list)
@@ -62,7 +66,7 @@ class Listing:
             self._task(own, issues[own], blockers[own], children[own])
             for own in sorted(issues, key=natural)
         )
-        return Backlog("github", tuple(tasks))
+        return Backlog("github", tuple(tasks), self._authors.warnings())
 
     def _relate(
         self, own: str, issue: Issue, blockers: dict[str, list[str]], children: dict[str, list[str]]
@@ -76,16 +80,19 @@ class Listing:
             children[own] += self._linked(own, issue, "sub_issues")
         text = self._text(own, issue)
         # Children inherit blockers, so an outsider's words count only where they touch no other.
-        if issue.by_insider or not divided:
+        if not divided or self._by_insider(issue):
             blockers[own] += map(self._id, text.blockers)
-        if issue.by_insider:
+        if text.children and self._by_insider(issue):
             children[own] += filter(self._plain_issue, map(self._id, text.children))
 
     def _parents(self, issue: Issue) -> Iterator[str]:
-        for parent in map(self._id, read_text(issue).parents if issue.by_insider else ()):
+        for parent in map(self._id, read_text(issue).parents):
             above = self._known.get(parent) if parent in self._listed else None
-            if above and above.by_insider and above.state == "open":
+            if above and above.state == "open" and all(map(self._by_insider, (issue, above))):
                 yield parent
+
+    def _by_insider(self, issue: Issue) -> bool:
+        return self._authors.is_insider(issue, ask=not self._moved(issue))
 
     def _recently_closed(self) -> list[Issue]:
         """An issue whose children name it, and are all closed, would pass for work of its own."""
@@ -114,17 +121,24 @@ class Listing:
             return f'labelled "{label}"'
         if task.children:
             return ""
+        author = issue.user.login if issue.user else "someone"
+        unknown = not self._by_insider(issue) and self._authors.is_unknown(issue)
         if not self._trusted(task.id, issue):
-            author = issue.user.login if issue.user else "someone"
+            who = "who is not an owner, member or collaborator"
+            if unknown:
+                who = "whose permission GitHub does not tell this login"
+            advice = f"Read it, then select it with --only {task.id} or --label"
+            return f"opened by {author}, {who}. {advice}"
+        if unknown and read_text(issue).children:
             return (
-                f"opened by {author}, who is not an owner, member or collaborator. "
-                f"Read it, then select it with --only {task.id} or --label"
+                f"it lists other issues as its parts, but GitHub does not tell this login whether "
+                f"{author} may do so. Select those issues instead"
             )
         return "an epic or plan with no tasks" if issue.is_epic else ""
 
     def _trusted(self, own: str, issue: Issue) -> bool:
         labelled = any(label.name.casefold() in self._labels for label in issue.labels)
-        return issue.by_insider or own in self._only or labelled
+        return own in self._only or labelled or self._by_insider(issue)
 
     def _text(self, own: str, issue: Issue) -> Text:
         return read_text(issue) if self._trusted(own, issue) else Text()
