@@ -19,6 +19,7 @@ from treadle.core.flow import standard
 from treadle.core.plan import nearest
 from treadle.core.policy import RUNNER, AgentChoice, Policy
 from treadle.core.script import Script
+from treadle.engines.home import network_file_system
 from treadle.ports import Agent
 
 # A flag also overrules the configured settings that contradict it.
@@ -84,7 +85,8 @@ def request(project: Project, kind: str, options: Options) -> Request:
     first = script.skills[script.entry].runtime.agent
     defaults = {"timeout": 0, "idle_timeout": script.idle_timeout}
     policy = policy_for_run(defaults | options | {"agents": (first,)})
-    return replace(request_for(project, kind, policy, script), notes=tuple(warnings))
+    made = request_for(project, kind, policy, script)
+    return replace(made, notes=(*made.notes, *warnings))
 
 
 def request_for(
@@ -106,7 +108,20 @@ def request_for(
         policy = _with_verifier(project, policy)
     if policy.writeback == "draft-pr" and not policy.commit:
         raise TreadleError("--writeback draft-pr needs a commit to offer", "Pass --commit.")
-    return Request(kind, policy, standard(policy, script))
+    return with_home_warning(project, Request(kind, policy, standard(policy, script)))
+
+
+def with_home_warning(project: Project, request: Request) -> Request:
+    """Add a warning to the request's notes, once, if the journal is not safe where it is."""
+    if not (kind := network_file_system(project.home.path)):
+        return request
+    warning = (
+        f"The state folder {project.home.path} is on a network file system ({kind}), where "
+        "SQLite's write-ahead log can damage the journal. Set TREADLE_HOME to a local folder."
+    )
+    if warning in request.notes:
+        return request
+    return replace(request, notes=(*request.notes, warning))
 
 
 def _with_verifier(project: Project, policy: Policy) -> Policy:

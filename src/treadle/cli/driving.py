@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import click
 
-from treadle.app import background, repeating, running, runs, sessions, tick
+from treadle.app import background, repeating, running, runs, sessions, settings, tick
 from treadle.app.project import Project
 from treadle.core.errors import TreadleError
 from treadle.core.events import Request
@@ -50,6 +50,7 @@ def drive(
     also: Sequence[Observer] = (),
 ) -> tuple[State, RunReport]:
     """One stint of a run, in this process."""
+    request = settings.with_home_warning(project, request)
     logbook = Logbook(project.home.progress_log)
     try:
         shown = watch(to_stderr=to_stderr, ticking=request.kind == "tick")
@@ -72,6 +73,7 @@ def drive(
 def stay(project: Project, request: Request, observer: Observer, *, as_json: bool = False) -> int:
     """Every stint of a run that starts again by itself, with the waits between them."""
     if request.due and not request.run_id:
+        request = settings.with_home_warning(project, request)
         for note in request.notes:
             observer.notice(f"warning: {note}")
             click.echo(f"warning: {inert(note)}", err=True)

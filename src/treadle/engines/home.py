@@ -10,6 +10,19 @@ from treadle.system.lock import Lock
 
 _OURS: set[Path] = set()
 """The pulses that this process holds."""
+_NETWORK_FILE_SYSTEMS = {
+    *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "webdav", "davfs", "afs", "9p", "vboxsf"),
+    *("ceph", "ceph-fuse", "glusterfs", "lustre", "gpfs", "beegfs", "gfs2", "ocfs2", "juicefs"),
+    *("sshfs", "rclone", "s3fs", "gcsfuse", "gvfsd-fuse"),
+}
+
+
+def network_file_system(path: Path) -> str:
+    """Return the type of the network file system that `path` is on, or nothing if it is local."""
+    from treadle.system.mounts import file_system
+
+    kind = file_system(path)
+    return kind if kind.removeprefix("fuse.") in _NETWORK_FILE_SYSTEMS else ""
 
 
 class Home:
@@ -38,6 +51,10 @@ class Home:
     def link(self, run_id: str) -> Path:
         """Says where the run is on Temporal, if it is there."""
         return self.run_folder(run_id) / "temporal.json"
+
+    def pause_request(self, run_id: str) -> Path:
+        """This file exists from a person's request to pause a job's run until the next start."""
+        return self.run_folder(run_id) / "pause-requested"
 
     def pulse(self, run_id: str) -> Lock:
         """Held for as long as the run's process lives, and signed with its pid."""
