@@ -85,6 +85,9 @@ def stop(project: Project, run: Run) -> bool:
     from treadle.app.running import clear_up
 
     project = project.of(run)
+    if run.kind == "job":
+        project.home.run_folder(run.id).mkdir(parents=True, exist_ok=True, mode=0o700)
+        project.home.pause_request(run.id).touch()
     was_alive = project.interrupt(run)
     if project.is_remote(run):
         from treadle.app.fleet import mirror

@@ -23,9 +23,11 @@ from treadle.core.events import (
     Started,
     Stopping,
 )
+from treadle.core.jobs import CUT_SHORT
 from treadle.core.machine import Refresh, Wait, next_action
 from treadle.core.model import Task
 from treadle.core.state import State
+from treadle.engines.home import Home
 from treadle.engines.journal import Journal, Run
 from treadle.ports import Observer
 from treadle.steps.listing import History, listing, unlisted
@@ -80,8 +82,7 @@ class Driver:
         announced = None
         while action := next_action(state, time.time()):
             if halt and not state.stop:
-                name = signal.Signals(halt.signal).name
-                self.record(Stopping("stopped", 128 + halt.signal, f"stopped by {name}"))
+                self._stop_for_signal()
             elif isinstance(action, Refresh):
                 self._refresh()
             elif isinstance(action, Wait):
@@ -92,6 +93,12 @@ class Driver:
                 self.record(action)
                 if isinstance(action, Started):
                     self._start(action.task)
+
+    def _stop_for_signal(self) -> None:
+        number = signal.Signals(self._kit.halt.signal)
+        requested = number == signal.SIGINT or Home().pause_request(self._run.id).exists()
+        how = CUT_SHORT if self._run.kind == "job" and not requested else "stopped by"
+        self.record(Stopping("stopped", 128 + number, f"{how} {number.name}"))
 
     def _listen(self, until: float | None) -> None:
         left = LONGEST_SLEEP if until is None else until - time.time()
@@ -121,6 +128,8 @@ class Driver:
 
     def _finish(self, name: str, result: Result) -> None:
         self._threads.pop(name, None)
+        if result.signal in ("pause", "stall") and self._kit.halt and not self._state.stop:
+            self._stop_for_signal()  # At a shutdown, the same signal may have ended git.
         self.record(Finished(name, result))
         if self._kit.workshop and name not in self._state.flights:
             self._kit.workshop.release(label(self._state.run_id, name))

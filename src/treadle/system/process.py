@@ -3,6 +3,7 @@
 import itertools
 import os
 import selectors
+import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +20,8 @@ from treadle.system.marker_file import marker_file
 from treadle.system.stopwatch import Stopwatch
 
 LINGER_SECONDS = 3.0
+SHUTDOWN_SECONDS = 0.5
+"""At a shutdown, Treadle's own SIGTERM may come this long after its child's."""
 TAIL_BYTES = 32_000
 BUSY_SHARE = 0.05
 """A process tree that uses less than this share of a core, and prints nothing, is idle."""
@@ -131,7 +134,10 @@ def _watch(
     while True:
         heard = pipes.pump(0.05)
         if child.poll() is not None:
-            return ""
+            # A shutdown signals every process, so how the child then ends says nothing of its work.
+            if child.returncode in (-signal.SIGTERM, 128 + signal.SIGTERM):
+                scope.halt.sleep(SHUTDOWN_SECONDS)
+            return "halted" if scope.halt else ""
         now = stopwatch.read()
         if now >= next_look:
             heard |= family.cpu_seconds() > BUSY_SHARE * (now - looked)

@@ -41,7 +41,9 @@ def request(project: Project, job: Job) -> tuple[Project, Request]:
     seen = project.journal.memories("", job.source)
     blocked = [item for item in progress.report(project, job).items if item.status == "blocked"]
     _decide(project, job, [TaskReport(item.id, item.text) for item in blocked], seen)
-    return place, replace(made, anew=progress.latest_run(project, job) is None)
+    if run := progress.latest_run(project, job):
+        project.home.pause_request(run.id).unlink(missing_ok=True)
+    return place, replace(made, anew=run is None)
 
 
 def _require_idle(project: Project, job: Job, remedy: str) -> None:
@@ -52,7 +54,7 @@ def _require_idle(project: Project, job: Job, remedy: str) -> None:
 def pause(project: Project, job: Job) -> bool:
     """End the running attempt, which is refunded. Returns False if nothing ran."""
     run = progress.latest_run(project, job)
-    return bool(run and run.unsettled and runs.stop(project, run))
+    return bool(run and runs.stop(project, run))
 
 
 def settle(project: Project, job: Job) -> None:
@@ -108,6 +110,12 @@ def remove(project: Project, job: Job) -> None:
 
 
 def cut_short(project: Project) -> list[Job]:
-    """The jobs that were at work when the machine stopped."""
-    latest = ((job, progress.latest_run(project, job)) for job in project.journal.jobs())
-    return [job for job, run in latest if run and run.unsettled and not project.is_alive(run)]
+    """The jobs that were at work when the machine stopped, and that nobody has paused."""
+    found = []
+    for job in project.journal.jobs():
+        run = progress.latest_run(project, job)
+        if not run or project.is_alive(run) or project.home.pause_request(run.id).exists():
+            continue
+        if run.unsettled or progress.was_cut_short(project.journal.replay(run.id)):
+            found.append(job)
+    return found

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from treadle.app.project import Project
-from treadle.core.jobs import ItemReport, ItemStatus, Job, JobReport, JobStatus
+from treadle.core.jobs import CUT_SHORT, ItemReport, ItemStatus, Job, JobReport, JobStatus
 from treadle.core.model import Task
 from treadle.core.records import Outcome, TaskReport
 from treadle.core.report import waiting_for
@@ -71,7 +71,9 @@ def report_of(project: Project, job: Job, state: State, alive: bool) -> JobRepor
         name=job.name,
         id=job.id,
         status="running" if alive else standing,
-        last_error=_last_error(state, left, crashed=bool(run and not alive and not state.closed)),
+        last_error=_last_error(
+            state, left, crashed=bool(run and not alive and was_cut_short(state))
+        ),
         next_retry_at=wait.until if wait else None,
         directory=job.directory,
         options={key: value for key, value in job.options.items() if key != "notify"},
@@ -79,6 +81,11 @@ def report_of(project: Project, job: Job, state: State, alive: bool) -> JobRepor
         cost_usd=state.cost_usd,
         items=tuple(items),
     )
+
+
+def was_cut_short(state: State) -> bool:
+    """Tell whether a run whose process is gone was ended by a crash or a shutdown."""
+    return not state.closed or bool(state.stop and state.stop.reason.startswith(CUT_SHORT))
 
 
 def _last_error(state: State, left: list[ItemReport], *, crashed: bool) -> str | None:
