@@ -9,8 +9,9 @@ from tests.support.project import wait_for
 
 
 class Server:
-    def __init__(self, folder):
-        self._folder = folder
+    def __init__(self, folder, *settings):
+        """Each of `settings` is KEY=VALUE, of the server's dynamic configuration."""
+        self._folder, self._settings = folder, settings
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         self.address = f"127.0.0.1:{self.port}"
@@ -19,6 +20,8 @@ class Server:
         argv = [need("temporal"), "server", "start-dev", "--headless", "--ip", "127.0.0.1"]
         argv += ["--port", str(self.port), "--db-filename", self._folder / "temporal.db"]
         argv += ["--sqlite-pragma", "synchronous=off"]
+        for setting in self._settings:
+            argv += ["--dynamic-config-value", setting]
         with (self._folder / "server.log").open("ab") as log:
             env = {"HOME": str(self._folder)}
             self._process = subprocess.Popen(argv, env=env, stdout=log, stderr=log)
@@ -56,12 +59,13 @@ class Fleet:
     def pull(self):
         self.project.git("pull", "-q", "--ff-only", self.remote, "main")
 
-    def add_workers(self, count, cwd=None):
+    def add_workers(self, count, cwd=None, **variables):
         added = []
         for number in range(len(self.workers), len(self.workers) + count):
             env = {
                 "TREADLE_HOME": str(self.project.home / f"worker{number}"),
                 "WORKER": str(number),
+                **variables,
             }
             added.append(
                 self.project.start("worker", *self._where, cwd=cwd or self.project.stage, env=env)

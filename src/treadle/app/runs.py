@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from treadle.app import beacon, sessions
 from treadle.app.project import Project
-from treadle.core.errors import TreadleError
+from treadle.core.errors import Interrupted, TreadleError
 from treadle.core.events import Request
 from treadle.core.fold import apply
 from treadle.core.jobs import PREFIX
@@ -46,7 +46,7 @@ def follow(project: Project, run: Run, observer: "Observer") -> None:
     shown: dict[str, str] = {}
     waiting = None
     while True:
-        alive = project.home.pulse(run.id).is_held() or project.is_alive(run)
+        alive = project.home.pulse(run.id).is_held() or _is_at_work(project, run)
         for event, at in journal.unseen(run.id):
             apply(state, event, at)
             observer.event(state, event)
@@ -59,6 +59,20 @@ def follow(project: Project, run: Run, observer: "Observer") -> None:
         if (wait := waiting_for(state, time.time())) and wait != waiting:
             observer.waiting(state, waiting := wait)
         time.sleep(POLL_SECONDS * (5 if project.is_remote(run) else 1))
+
+
+def _is_at_work(project: Project, run: Run) -> bool:
+    """Unlike `Project.is_alive`, this raises if the run is stuck on Temporal."""
+    if not (run.unsettled and project.is_remote(run)):
+        return project.is_alive(run)
+    try:
+        from treadle.app.fleet import mirror
+
+        return mirror.is_alive(project, run)
+    except Interrupted:
+        raise
+    except TreadleError:  # The server may come back.
+        return True
 
 
 def progress(project: Project, run: Run, *, follow: bool, last: int | None) -> Iterator[str]:

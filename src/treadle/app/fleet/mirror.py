@@ -7,8 +7,8 @@ import msgspec
 
 from treadle.app import beacon
 from treadle.app.project import STOP_PATIENCE, Project
-from treadle.core.errors import TreadleError
-from treadle.core.events import Stopping
+from treadle.core.errors import Interrupted, TreadleError
+from treadle.core.events import Closed, Stopping
 from treadle.core.state import State
 from treadle.engines.journal import Journal, Run
 from treadle.engines.temporal import client
@@ -24,6 +24,10 @@ from treadle.workspaces.repository import Repository
 POLL_SECONDS = 0.25
 
 
+class Stuck(Interrupted):
+    """The workflow's task fails each time that Temporal tries it."""
+
+
 def link_of(project: Project, run: Run) -> Link:
     return msgspec.json.decode(project.home.link(run.id).read_bytes(), type=Link)
 
@@ -33,7 +37,10 @@ def save(project: Project, run: Run, link: Link) -> None:
 
 
 def pull(project: Project, run: Run, journal: Journal, state: State, observer: Observer) -> bool:
-    """Record what is new. Returns whether the run is still at work. Raises client.Unreachable."""
+    """Record what is new. Returns whether the run is still at work.
+
+    Raises client.Unreachable or Stuck.
+    """
     lock = Lock(project.home.run_folder(run.id) / "mirror")
     if not lock.acquire(client.PATIENCE):
         return True
@@ -47,6 +54,12 @@ def pull(project: Project, run: Run, journal: Journal, state: State, observer: O
                     journal.record(run, state, event, at)
                     observer.event(state, event)
                     have += 1
+        if news.ending:
+            journal.catch_up(state)  # Another process may have recorded this already.
+            why = Stopping("paused", 3, f"its workflow on Temporal was ended: {news.ending}")
+            for event in () if state.closed else (why, Closed()):
+                journal.record(run, state, event, time.time())
+                observer.event(state, event)
         if (link.execution, link.cursor) != place:
             save(project, run, link)
     finally:
@@ -56,8 +69,14 @@ def pull(project: Project, run: Run, journal: Journal, state: State, observer: O
         if name in state.flights and shown.get(name) != action:
             observer.activity(name, action)
     beacon.write(project.home.activity(run.id), news.doing)
-    if news.batches and state.closed:
+    if (news.batches or news.ending) and state.closed:
         _bring_home(project.of(run), state)
+    if news.failure:
+        raise Stuck(
+            f"the run's workflow task on Temporal fails each time: {news.failure}",
+            "The run goes on by itself once that is put right. Otherwise end it with "
+            f"`treadle runs stop {run.id}`, and run the same command again.",
+        )
     return news.running and not state.closed
 
 
@@ -70,13 +89,22 @@ def _bring_home(project: Project, state: State) -> None:
 
 
 def is_alive(project: Project, run: Run) -> bool:
-    """Raises client.Unreachable."""
+    """Raises client.Unreachable or Stuck."""
     with closing(Journal(project.home.journal)) as journal:
         state = journal.replay(run.id)
         return not state.closed and pull(project, run, journal, state, Observer())
 
 
 def stop(project: Project, run: Run) -> bool:
+    try:
+        return _ask_to_stop(project, run)
+    except Stuck as stuck:
+        client.terminate(link_of(project, run), f"treadle runs stop, because {stuck.message}")
+        is_alive(project, run)  # This records the ending.
+        return True
+
+
+def _ask_to_stop(project: Project, run: Run) -> bool:
     if not is_alive(project, run):
         return False
     client.stop(link_of(project, run), Stopping("stopped", 143, "stopped by treadle runs stop"))

@@ -28,7 +28,7 @@ from treadle.core.events import Result, Unlisted
 from treadle.core.model import digest
 from treadle.core.state import State
 from treadle.core.text import one_line, tail
-from treadle.engines.temporal import client, wire
+from treadle.engines.temporal import client, parts, wire
 from treadle.engines.temporal.workflow import Run, Trial
 from treadle.system.awake import kept_awake
 from treadle.system.halt import Halt
@@ -172,7 +172,8 @@ class _Hands:
 
     async def _attend(self, data: bytes, work: Work, failed: Callable[[str], object]) -> bytes:
         """Do `work` in a thread, and keep telling Temporal that this worker is alive."""
-        order, lease, doing = wire.unpack(data, wire.Order), _Lease(), [""]
+        order = wire.unpack(await parts.fetch_input(data), wire.Order)
+        lease, doing = _Lease(), [""]
         step = "".join(flight.step for flight in order.state.flights.values())
         workflow_id = activity.info().workflow_id or ""
 
@@ -198,4 +199,4 @@ class _Hands:
                 lease.request()
         if lease.is_lost():
             raise ApplicationError(f"{self.name} has handed the step on")
-        return wire.pack(ending.result())
+        return await parts.deliver_result(wire.pack(ending.result()), order.payload_limit)

@@ -8,13 +8,20 @@ from datetime import timedelta
 from functools import cache
 from typing import TypeVar
 
+import msgspec
+from google.protobuf.json_format import MessageToDict
 from msgspec import Struct
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.history.v1 import HistoryEvent
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice import v1 as api
-from temporalio.client import Client, WorkflowExecutionStatus, WorkflowFailureError
+from temporalio.client import (
+    Client,
+    WorkflowExecutionDescription,
+    WorkflowExecutionStatus,
+    WorkflowFailureError,
+)
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
@@ -22,8 +29,9 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from treadle.core.errors import TreadleError
 from treadle.core.events import Result, Stopping
-from treadle.engines.temporal import wire
+from treadle.engines.temporal import parts, trouble, wire
 from treadle.system.halt import Halt
+from treadle.system.stopwatch import Stopwatch
 
 PATIENCE = 10.0
 _UNTOUCHED = 4
@@ -56,6 +64,10 @@ class News:
     batches: list[wire.Batch] = field(default_factory=list)
     doing: dict[str, str] = field(default_factory=dict)
     """By task: its worker, and that worker's latest action."""
+    failure: str = ""
+    """Why the workflow's task fails each time, if it does."""
+    ending: str = ""
+    """Why the workflow was terminated or has failed, if that is so."""
 
 
 async def connect(address: str, identity: str | None = None) -> Client:
@@ -137,17 +149,25 @@ def trial(address: str, queue: str, name: str, order: bytes, halt: Halt) -> Resu
         handle = await client.start_workflow(
             wire.TRIAL, order, id=name, task_queue=queue, result_type=bytes
         )
-        ending, give_up = asyncio.ensure_future(handle.result()), time.monotonic() + PATIENCE
+        ending, stopwatch = asyncio.ensure_future(handle.result()), Stopwatch()
         while not (await asyncio.wait([ending], timeout=0.1))[0]:
             if halt:
                 await handle.cancel()
                 return Result("halt")
-            if give_up and time.monotonic() > give_up:
-                give_up = 0
-                if (await handle.describe()).history_length <= _UNTOUCHED:
-                    ending.cancel()
-                    await handle.terminate()
-                    return Result(notes=("No worker answered, so the gates were not tried first.",))
+            if stopwatch.read() < PATIENCE:
+                continue
+            stopwatch, seen = Stopwatch(), await handle.describe()
+            if _is_stuck(seen) and (
+                why := trouble.task_failure((await handle.fetch_history()).events)
+            ):
+                result = Result("pause", f"no worker could try the gates: {why}")
+            elif seen.history_length <= _UNTOUCHED:
+                result = Result(notes=("No worker answered, so the gates were not tried first.",))
+            else:
+                continue
+            ending.cancel()
+            await handle.terminate()
+            return result
         try:
             return wire.unpack(ending.result(), list[Result])[0]
         except WorkflowFailureError as error:
@@ -156,12 +176,36 @@ def trial(address: str, queue: str, name: str, order: bytes, halt: Halt) -> Resu
     return _ask(address, wait, None)
 
 
+def _is_stuck(seen: WorkflowExecutionDescription) -> bool:
+    return seen.raw_description.pending_workflow_task.attempt >= trouble.STUCK_AT_ATTEMPT
+
+
+async def _within_limits(client: Client, leg: wire.Leg) -> bytes:
+    """Pack `leg` for the limits that the server reports. An older server reports none."""
+    asked = api.DescribeNamespaceRequest(namespace=client.namespace)
+    namespace = await client.workflow_service.describe_namespace(asked, retry=True)
+    limits = MessageToDict(namespace.namespace_info).get("limits", {})
+    payload, memo = (
+        min(int(limits.get(name, 2 * wire.LARGEST)) * 3 // 4, wire.LARGEST)
+        for name in ("blobSizeLimitError", "memoSizeLimitError")
+    )
+    leg.payload_limit, leg.memo_limit = payload, min(payload, memo)
+    if len(data := wire.carried(leg)) > payload:
+        raise TreadleError(
+            f"{leg.state.source_name} is too large for this Temporal server: it takes "
+            f"{len(data):,} bytes, and there is room for {payload:,}",
+            "Split the backlog, or raise the server's limit.blobSize.error.",
+        )
+    return data
+
+
 def start(link: Link, queue: str, run_id: str, leg: bytes) -> None:
     async def begin(client: Client) -> None:
+        data = await _within_limits(client, wire.unpack(leg, wire.Leg))
         try:
             handle = await client.start_workflow(
                 wire.RUN,
-                leg,
+                data,
                 id=link.workflow_id,
                 task_queue=queue,
                 memo={wire.STINT: link.stint, wire.RUN_ID: run_id},
@@ -185,6 +229,16 @@ def stop(link: Link, why: Stopping) -> None:
                     raise
 
     _ask(link.address, signal)
+
+
+def terminate(link: Link, reason: str) -> None:
+    """End a workflow that cannot answer a request to stop."""
+
+    async def end(client: Client) -> None:
+        handle = client.get_workflow_handle(link.workflow_id, run_id=link.execution)
+        await handle.terminate(reason=reason)
+
+    _ask(link.address, end)
 
 
 def news(link: Link) -> News:
@@ -213,18 +267,22 @@ async def _read_leg(client: Client, link: Link, found: News) -> bool:
             return True
         link.execution = ""
         return False
-    following = ""
-    for event in await _since(client, link) if seen.history_length > link.cursor else ():
+    following, reader = "", parts.MemoReader()
+    events = await _since(client, link) if seen.history_length > link.cursor else []
+    for event in events:
         memo = event.workflow_properties_modified_event_attributes.upserted_memo.fields
         if wire.EVENTS in memo:
             (data,) = await client.data_converter.decode([memo[wire.EVENTS]], [bytes])
-            found.batches.append(wire.unpack(data, wire.Batch))
-            link.cursor = event.event_id
+            if text := reader.add(data):
+                found.batches.append(msgspec.json.decode(text, type=wire.Batch))
+                link.cursor = event.event_id
         following = event.workflow_execution_continued_as_new_event_attributes.new_execution_run_id
     if following:
         link.execution, link.cursor = following, 0
         return True
     found.running = seen.status == WorkflowExecutionStatus.RUNNING
+    found.failure = trouble.task_failure(events) if found.running and _is_stuck(seen) else ""
+    found.ending = trouble.ending(events)
     for activity in seen.raw_description.pending_activities:
         if beat := await client.data_converter.decode(activity.heartbeat_details.payloads):
             found.doing[beat[0]] = beat[1]

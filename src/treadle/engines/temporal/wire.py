@@ -14,7 +14,7 @@ from treadle.core.fold import apply
 from treadle.core.machine import next_action
 from treadle.core.model import Backlog, Task
 from treadle.core.records import TaskReport
-from treadle.core.state import State
+from treadle.core.state import Flight, State
 
 RUN, TRIAL = "treadle.run", "treadle.trial"
 STEP, LIST, SWEEP = "treadle.step", "treadle.list", "treadle.sweep"
@@ -25,7 +25,7 @@ HEARTBEAT_SECONDS = 10.0
 """A worker that is silent for so long is given up for dead."""
 HISTORY_LIMIT = 8000
 LARGEST = 1_500_000
-"""Temporal refuses a payload of 2 MB."""
+"""By default, Temporal refuses a payload of 2 MB."""
 
 Value = TypeVar("Value")
 
@@ -50,6 +50,9 @@ class Leg(Struct):
     recorded: int = 0
     """How many events the earlier legs have recorded."""
     history_limit: int = HISTORY_LIMIT
+    payload_limit: int = LARGEST
+    memo_limit: int = LARGEST
+    """These two are the server's limits in bytes, less a margin."""
 
 
 class Batch(Struct):
@@ -66,6 +69,7 @@ class Order(Struct):
     task: str = ""
     known: str = ""
     """The digest of the backlog as it was last read."""
+    payload_limit: int = LARGEST
 
 
 class Reading(Struct):
@@ -75,11 +79,11 @@ class Reading(Struct):
     failure: Unlisted | None = None
 
 
-def order(state: State, task: str = "", known: str = "") -> bytes:
+def order(state: State, task: str = "", known: str = "", limit: int = LARGEST) -> bytes:
     """With only what a step reads: its own flight and, for a runner, the list of items."""
     flights = {task: state.flights[task]} if task in state.flights else {}
     tasks, records = {}, {}
-    for name, item in state.tasks.items() if state.policy.runner and flights else ():
+    for name, item in state.tasks.items() if state.policy.runner and flights and task else ():
         tasks[name] = Task(name, item.title, status=item.status, children=item.children)
         if record := state.records.get(name):
             records[name] = TaskReport(name, "", record.outcome)
@@ -91,9 +95,44 @@ def order(state: State, task: str = "", known: str = "") -> bytes:
         flights=flights,
         parked={},
         notes=[],
+        warnings=(),
+        errors=(),
+        stint=replace(state.stint, picked=set()),
         stale=True,
     )
-    return pack(Order(lean, task, known))
+    return pack(Order(lean, task, known, limit))
+
+
+def carried(leg: Leg) -> bytes:
+    """Pack `leg` with only what the machine still needs, so that it does not grow with the run.
+
+    The notes, and the reports and texts of settled tasks, are in the submitter's journal.
+    """
+    state = leg.state
+    records = {
+        name: TaskReport(name, "", record.outcome) if name in state.settled else record
+        for name, record in state.records.items()
+        if name not in state.flights and name not in state.parked
+    }
+    tasks = dict(state.tasks)
+    for name, task in state.tasks.items():
+        closed = name in records and records[name].outcome in ("completed", "skipped")
+        if closed or task.status == "done":
+            tasks[name] = msgspec.structs.replace(task, body="", acceptance=(), verify=())
+    lean = replace(
+        state,
+        tasks=tasks,
+        records=records,
+        flights={n: _interrupted(f) if f.orphaned else f for n, f in state.flights.items()},
+        parked={name: _interrupted(flight) for name, flight in state.parked.items()},
+        notes=[],
+    )
+    return pack(msgspec.structs.replace(leg, state=lean))
+
+
+def _interrupted(flight: Flight) -> Flight:
+    """The changed files are listed again when the task's work is put back."""
+    return replace(flight, record=msgspec.structs.replace(flight.record, changed_files=()))
 
 
 def revived(state: State) -> State:

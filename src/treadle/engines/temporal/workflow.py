@@ -21,15 +21,18 @@ from treadle.core.events import (
     Started,
     Stopping,
     Unlisted,
+    encoded,
 )
 from treadle.core.flow import AGENT_KINDS, PARK
 from treadle.core.fold import apply
 from treadle.core.machine import Refresh, Wait, next_action
 from treadle.core.state import State
-from treadle.engines.temporal import wire
+from treadle.engines.temporal import parts, wire
 from treadle.steps.listing import History, listing
 
 LARGEST_HISTORY = 20_000_000
+"""In bytes. Temporal ends a workflow at 50 MB, or at 51,200 events."""
+MOST_EVENTS = 40_000
 _RETRY = RetryPolicy(maximum_interval=timedelta(seconds=5), maximum_attempts=20)
 
 
@@ -67,6 +70,17 @@ class Run:
         self._finished: list[str] = []
         self._stop: Stopping | None = None
         self._known = ""
+        self._parts = parts.Store(self._leg.payload_limit)
+        self._next_try = 0
+        """The length of the history before which it is not continued as a new one."""
+
+    @workflow.query(name=parts.FETCH)
+    def fetch_part(self, key: str, number: int) -> bytes:
+        return self._parts.part(key, number)
+
+    @workflow.signal(name=parts.DELIVER)
+    def deliver_part(self, key: str, number: int, part: bytes) -> None:
+        self._parts.receive(key, number, part)
 
     @workflow.signal(name=wire.STOP)
     def stop(self, data: bytes) -> None:
@@ -81,8 +95,7 @@ class Run:
             elif self._stop:
                 self._halt(self._stop)
             elif self._is_long() and not self._running:
-                self._send()
-                workflow.continue_as_new(wire.pack(self._leg))
+                self._continue_as_new()
             elif self._is_long():  # Nothing more starts until the running steps have ended.
                 await self._wait(None)
             elif isinstance(action, Wait):
@@ -103,13 +116,32 @@ class Run:
 
     def _send(self) -> None:
         if self._unsent:
-            batch = wire.Batch(self._leg.recorded, self._unsent)
-            workflow.upsert_memo({wire.EVENTS: wire.pack(batch)})
+            text, size = encoded(wire.Batch(self._leg.recorded, self._unsent)), self._leg.memo_limit
+            if len(text) > size and not workflow.patched("split-memos"):
+                size = len(text)
+            for memo in parts.memos(text, size):
+                workflow.upsert_memo({wire.EVENTS: memo})
             self._leg.recorded += len(self._unsent)
             self._unsent = []
 
+    def _continue_as_new(self) -> None:
+        """If the state is too large for that, go on in this history and try again later."""
+        self._send()
+        info, leg = workflow.info(), wire.carried(self._leg)
+        length = info.get_current_history_length()
+        # A size may differ between workers and releases, so a replay goes by the marker alone.
+        too_large = workflow.unsafe.is_replaying() or len(leg) > self._leg.payload_limit
+        if not (too_large and workflow.patched(f"too-large-at-{length}")):
+            workflow.continue_as_new(leg)
+        self._next_try = length + min(self._leg.history_limit // 4, 500) + 1
+        if length > MOST_EVENTS or info.get_current_history_size() > 2 * LARGEST_HISTORY:
+            reason = "its state is over Temporal's payload limit. Split the backlog, or raise that"
+            self._record(Stopping("paused", 3, reason))
+
     def _is_long(self) -> bool:
         info = workflow.info()
+        if info.get_current_history_length() < self._next_try:
+            return False
         long = info.get_current_history_length() > self._leg.history_limit
         return (long or info.get_current_history_size() > LARGEST_HISTORY) and not self._state.stop
 
@@ -133,9 +165,16 @@ class Run:
         queue = workflow.info().task_queue
         if self._state.flow.steps[started.step].kind in AGENT_KINDS:
             queue = wire.agent_queue(queue)
-        step = asyncio.create_task(_call(wire.STEP, wire.order(self._state, started.task), queue))
+        step = asyncio.create_task(self._perform(wire.STEP, self._order(started.task), queue))
         step.add_done_callback(lambda _: self._finished.append(started.task))
         self._running[started.task] = step
+
+    def _order(self, task: str = "") -> bytes:
+        return wire.order(self._state, task, self._known, self._leg.payload_limit)
+
+    async def _perform(self, name: str, order: bytes, queue: str) -> bytes:
+        with self._parts.offered(order) as payload:
+            return self._parts.result(await _call(name, payload, queue))
 
     def _finish(self, name: str) -> None:
         first, *following = _results(self._running.pop(name))
@@ -150,8 +189,7 @@ class Run:
         if state.source_name.startswith("github:"):
             self._send()
             try:
-                order = wire.order(state, known=self._known)
-                data = await _call(wire.LIST, order, workflow.info().task_queue)
+                data = await self._perform(wire.LIST, self._order(), workflow.info().task_queue)
             except ActivityError as error:
                 return Unlisted(str(error.cause))
             reading = wire.unpack(data, wire.Reading)
@@ -168,7 +206,7 @@ class Run:
         if not state.flights and not any(flight.handover for flight in state.parked.values()):
             self._send()
             with suppress(ActivityError):
-                await _call(wire.SWEEP, wire.order(state), workflow.info().task_queue)
+                await self._perform(wire.SWEEP, self._order(), workflow.info().task_queue)
 
 
 def _results(step: "asyncio.Task[bytes]") -> list[Result]:
