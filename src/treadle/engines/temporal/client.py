@@ -157,11 +157,10 @@ def trial(address: str, queue: str, name: str, order: bytes, halt: Halt) -> Resu
             if stopwatch.read() < PATIENCE:
                 continue
             stopwatch, seen = Stopwatch(), await handle.describe()
-            if _is_stuck(seen) and (
-                why := trouble.task_failure((await handle.fetch_history()).events)
-            ):
+            why = trouble.task_failure((await handle.fetch_history()).events)
+            if why and _is_stuck(seen):
                 result = Result("pause", f"no worker could try the gates: {why}")
-            elif seen.history_length <= _UNTOUCHED:
+            elif not why and seen.history_length <= _UNTOUCHED:
                 result = Result(notes=("No worker answered, so the gates were not tried first.",))
             else:
                 continue
