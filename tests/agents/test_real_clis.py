@@ -159,12 +159,34 @@ def test_a_long_retry_after_is_handed_back_instead_of_slept_through(bench):
     assert reply.resets_at == pytest.approx(bench.requests[0]["time"] + 3600, abs=60)
 
 
-@pytest.mark.parametrize("cli", ["opencode", "gemini"])
-def test_lasting_429s_end_the_call_before_the_clis_own_retries_do(bench):
-    body = {"error": {"code": 429, "message": "Quota exceeded. Please retry in 0.1s"}}
-    reply = bench.ask({"http_error": 429, "retry_after": 1, "body": body})
-    assert reply.ending == "limited"
-    assert 2 <= len(bench.requests) <= 5
+@pytest.mark.parametrize("cli", ["opencode"])
+def test_a_cli_that_succeeds_at_its_last_retry_has_answered(bench):
+    reply = bench.ask({"http_error": 429, "retry_after": 0.1, "times": 5}, DONE)
+    assert (reply.ending, reply.message, len(bench.requests)) == ("answered", "Done.", 6)
+
+
+@pytest.mark.parametrize("cli", ["codex"])
+def test_codex_is_left_to_fall_back_from_blocked_websockets(bench):
+    reply = bench.ask(DONE, args=["-c", "model_providers.scripted.supports_websockets=true"])
+    assert (reply.ending, reply.message) == ("answered", "Done.")
+    assert any("Reconnecting... 5/5" in line for line in reply.activity)
+
+
+@pytest.mark.parametrize("cli", ["opencode"])
+def test_opencode_is_left_to_compact_after_a_context_overflow(bench):
+    error = {"type": "invalid_request_error", "message": "prompt is too long: 250000 tokens"}
+    overflow = {"http_error": 400, "times": 1, "body": {"type": "error", "error": error}}
+    rules = {"Continue if you have next steps": [DONE], "TASK": [{"shell": "true"}, overflow]}
+    with bench.start(rules, [{"prompt": "TASK"}]) as running:
+        [reply] = bench.replies(running)
+    assert (reply.ending, reply.message) == ("answered", "Done.")
+    assert overflow in [request["step"] for request in bench.requests]
+
+
+@pytest.mark.parametrize("cli", ["opencode"])
+def test_opencode_goes_on_after_a_stop_beside_a_tool_call(bench):
+    reply = bench.ask({"shell": "true", "stop_reason": "end_turn"}, {"hang": 4}, DONE)
+    assert (reply.ending, reply.message) == ("answered", "Done.")
 
 
 @pytest.mark.parametrize("cli", ["claude", "codex"])

@@ -10,38 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from treadle.agents import AGENTS, opencode, transcript
+from tests.agents.fakes import RESULT, STREAMS, emit, replay
+from treadle.agents import AGENTS
 from treadle.agents.codex import reset_time
 from treadle.agents.faults import diagnose, retry_after
 from treadle.ports import Call, Reply
 from treadle.system.process import Scope
 
-STREAMS = Path(__file__).with_name("streams")
-RESULT = {"type": "result", "result": "Done."}
 every_cli = pytest.mark.parametrize("cli", AGENTS)
-
-
-def replay(name):
-    return f"cat '{STREAMS / name}.jsonl'"
-
-
-def emit(*events):
-    return "cat <<'END'\n" + "".join(f"{json.dumps(event)}\n" for event in events) + "END\n"
-
-
-@pytest.fixture
-def ask(tmp_path, monkeypatch):
-    monkeypatch.setattr(transcript, "LINGER_SECONDS", 0.1)
-
-    def ask(cli, script, prompt="TASK", bounds=None, **fields):
-        program = tmp_path / cli
-        program.write_text(f'#!/bin/sh\necho "$@" >> calls\n{script}\n')
-        program.chmod(0o755)
-        env = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
-        scope = Scope(tmp_path, env=env, **(bounds or {"timeout": 60}))
-        return AGENTS[cli].ask(Call(prompt, scope, **fields))
-
-    return ask
 
 
 @every_cli
@@ -156,24 +132,6 @@ def test_events_of_any_shape_leave_a_well_typed_transcript(cli, random):
             heard.hear(json.dumps(spoil(json.loads(line))).encode())
             assert isinstance(heard.message, str)
             assert min(heard.input_tokens, heard.output_tokens, heard.cost_usd or 0) >= 0
-
-
-@pytest.mark.parametrize(
-    ("status", "times", "delay", "ending"),
-    [(401, 2, 500, "unusable"), (None, 6, 500, "limited"), (529, 1, 600_000, "limited")],
-)
-def test_hopeless_retries_are_not_sat_through(ask, status, times, delay, ending):
-    retry = {"type": "system", "subtype": "api_retry", "error_status": status}
-    reply = ask("claude", emit(*[{**retry, "retry_delay_ms": delay}] * times) + "sleep 100")
-    assert reply.ending == ending
-    assert bool(reply.resets_at) == (delay == 600_000)
-
-
-def test_opencode_waiting_in_silence_after_a_failure_is_limited(ask, monkeypatch):
-    monkeypatch.setattr(opencode, "LONGEST_RETRY_SECONDS", 0.1)
-    logged = 'level=ERROR message="stream error" small=false error.error="Slow down"'
-    reply = ask("opencode", f"echo '{logged}' >&2; sleep 100")
-    assert (reply.ending, reply.error) == ("limited", "opencode: Slow down")
 
 
 def test_a_lost_session_falls_back_to_a_fresh_process(ask, tmp_path):

@@ -40,11 +40,13 @@ def test_a_failed_login_pauses_the_run_with_the_remedy(start):
 def test_a_usage_limit_is_waited_for_and_uses_no_attempt(start, cli):
     resets = int(time.time()) + 7200
     unified = {"status": "rejected", "reset": resets, "representative-claim": "five_hour"}
-    quota = {"error": {"code": 429, "message": "Quota exceeded. Please retry in 0.1s"}}
+    quota = {"error": {"code": 429, "message": "Quota exceeded. Please retry in 7200s"}}
     limit = {
         "claude": {"headers": {f"anthropic-ratelimit-unified-{k}": v for k, v in unified.items()}},
         "codex": {"body": {"error": {"type": "usage_limit_reached", "resets_at": resets}}},
-    }.get(cli, {"retry_after": 1, "body": quota})
+        "opencode": {"retry_after": 0.1},
+        "gemini": {"body": quota},
+    }[cli]
     env = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "dummy"} if cli == "claude" else {}
     with start([{"http_error": 429, **limit}], "--cooldown", "300", env=env) as running:
         running.wait_for(lambda: f"{cli} is unavailable" in running.output("stderr"))

@@ -56,10 +56,11 @@ class ClaudeTranscript(Transcript):
 
     def _retry(self, event: Event) -> None:
         due = self._resets_at or time.time() + event.total("retry_delay_ms") / 1000
-        if status := event.total("error_status"):
-            self.retrying(diagnose(event.text("error"), status, resets=due))
-        else:
-            self.retrying(Fault("busy", "cannot reach the service", due))
+        fault = diagnose(event.text("error"), event.total("error_status"), resets=due)
+        if fault.kind == "other" and not event.total("error_status"):
+            fault = Fault("busy", "cannot reach the service", due)
+        is_last = 0 < event.total("max_retries") <= event.total("attempt")
+        self.retrying(fault, let_finish=is_last)
 
     def _result(self, event: Event) -> None:
         if (cost := event.number("total_cost_usd")) is not None:

@@ -21,7 +21,10 @@ READ_ONLY = ("-s", "read-only", *NEVER_ASK, "--ignore-rules")
 HARMLESS = {"-m", "--model", "-p", "--profile", "--oss", "--local-provider", "--ephemeral"}
 CACHES = (".cache", "Library/Caches", ".npm", ".cargo/registry", "go/pkg", ".m2/repository")
 """Folders under the home that package managers must write to."""
-_RETRY_DELAY = re.compile(rb"responses_retry: .* delay=(\d{1,9})(?:\.\d+)?s\b")
+_RETRY_DELAY = re.compile(
+    rb"responses_retry: .* delay=(\d{1,9})(?:\.\d+)?s\b.* http_status_code=(?:429|5\d\d)"
+)
+_COUNTED_RETRY = re.compile(r"Reconnecting\W+\d+/\d+")
 _RESET = re.compile(
     r"try again at (?:(\w{3})\w* (\d+)\w*, (\d{4}),? )?(\d+):(\d+)\s?([AP])M", re.IGNORECASE
 )
@@ -47,7 +50,6 @@ def reset_time(message: str, now: datetime) -> float | None:
 
 
 class CodexTranscript(Transcript):
-    retry_limit = 3
     _retry_at: float | None = None
 
     def read(self, kind: str, event: Event) -> None:
@@ -63,14 +65,21 @@ class CodexTranscript(Transcript):
         elif kind == "turn.failed":
             self.finish(self._diagnose(event.text("error.message")))
         elif kind == "error" and event.text("message").startswith("Reconnecting"):
-            self.retrying(self._diagnose(event.text("message")))
+            self._reconnect(event.text("message"))
 
     def overhear(self, line: bytes) -> None:
         # Only the log says how long a retry-after header makes codex wait.
         if found := _RETRY_DELAY.search(line, 0, 1000):
             self._retry_at = time.time() + int(found[1])
             if self.fault and not self.finished:
-                self.retrying(Fault(self.fault.kind, self.fault.cause, self._retry_at), again=False)
+                delayed = Fault(self.fault.kind, self.fault.cause, self._retry_at)
+                self.retrying(delayed, let_finish=True)
+
+    def _reconnect(self, message: str) -> None:
+        # codex turns from WebSockets to HTTPS only after its last retry, and every new process
+        # starts with WebSockets again. A proxy may block them with any status, 403 included.
+        may_fall_back = bool(_COUNTED_RETRY.match(message)) and "url: http" not in message
+        self.retrying(self._diagnose(message), let_finish=may_fall_back)
 
     def _diagnose(self, message: str) -> Fault:
         pending = self._retry_at if (self._retry_at or 0) > time.time() else None
@@ -79,6 +88,8 @@ class CodexTranscript(Transcript):
     def _item(self, item: Event, begins: bool) -> None:
         kind = item.text("type")
         if kind == "error":
+            if item.text("message").startswith("Falling back"):
+                self.recovering()
             return
         paths = ", ".join(change.text("path") for change in item.each("changes"))
         action = f"edit: {paths}" if paths else describe(item.text("tool") or "run", item)

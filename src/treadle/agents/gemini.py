@@ -20,8 +20,6 @@ _RETRY = re.compile(rb"Attempt \d+ failed")
 
 
 class GeminiTranscript(Transcript):
-    retry_limit = 3
-
     def __init__(self, call: Call) -> None:
         super().__init__(call)
         self._tool = self._action = self._error = ""
@@ -50,8 +48,12 @@ class GeminiTranscript(Transcript):
 
     def overhear(self, line: bytes) -> None:
         if _RETRY.match(line) and not self.finished:
-            fault = diagnose(line[:4000].decode(errors="replace"))
-            self.retrying(Fault("busy", fault.cause) if fault.kind == "other" else fault)
+            said = line[:4000].decode(errors="replace")
+            fault = diagnose(said)
+            if "Max attempts reached" in said:  # It now falls back to another model, or exits.
+                self.recovering()
+            else:
+                self.retrying(Fault("busy", fault.cause) if fault.kind == "other" else fault)
 
     def _outcome(self, error: str) -> None:
         # A tool that would need approval is not offered at all.

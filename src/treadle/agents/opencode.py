@@ -12,7 +12,7 @@ from treadle.agents import options
 from treadle.agents.events import Event
 from treadle.agents.faults import Fault, diagnose, retry_after
 from treadle.agents.streaming import StreamingAgent
-from treadle.agents.transcript import LONGEST_RETRY_SECONDS, Transcript, describe
+from treadle.agents.transcript import Transcript, describe
 from treadle.core.errors import TreadleError
 from treadle.ports import Call, Reply
 from treadle.system.files import write_atomically
@@ -32,9 +32,16 @@ _REFUSAL = re.compile(r"The user (?:rejected permission|has specified a rule)")
 
 
 class OpenCodeTranscript(Transcript):
-    retry_limit = 4
+    """opencode has no event for the end of a turn, and it goes on after some of its errors."""
+
     _failed_at = 0.0
     _logged = ""
+    _reported_error = False
+    _step_failed = False
+    """An error event has come since the last step began, and says more than the log does."""
+    _compacting = False
+    """The next reply is a summary of the conversation, which is no answer to the prompt."""
+    _called_tool = False
 
     def read(self, kind: str, event: Event) -> None:
         self.session = self.session or event.text("sessionID")
@@ -43,11 +50,17 @@ class OpenCodeTranscript(Transcript):
         part = event.at("part")
         if kind == "step_start":
             self.message = ""
+            self._called_tool = self._step_failed = False
+            self.progress()
+        elif kind in ("text", "tool_use") and self._step_failed:
+            pass  # These are the remains of the failed reply, and no sign of recovery.
+        elif kind == "text" and part.get("synthetic"):  # opencode tells the model to continue.
             self.progress()
         elif kind == "text":
             self.message = part.text("text")
             self.progress(self.message)
         elif kind == "tool_use":
+            self._called_tool = True
             action = describe(part.text("tool"), part.at("state.input"))
             self.progress(action)
             if _REFUSAL.match(part.text("state.error")):
@@ -55,7 +68,7 @@ class OpenCodeTranscript(Transcript):
         elif kind == "step_finish":
             self._step(part)
         elif kind == "error":
-            self.finish(self._failure(event.at("error")))
+            self._error(event.at("error"))
 
     def overhear(self, line: bytes) -> None:
         if b"level=ERROR" not in line or not (found := _LOGGED_ERROR.search(line, 0, 4000)):
@@ -63,17 +76,34 @@ class OpenCodeTranscript(Transcript):
         self._logged = found[1].decode(errors="replace")
         if b'message="stream error"' in line:
             # A sub-agent's recovery sends no event, so its failures cannot be counted.
-            if b"small=false" in line and b"mode=subagent" not in line and not self.finished:
+            is_main_agent = b"small=false" in line and b"mode=subagent" not in line
+            if is_main_agent and not (self._step_failed or self.finished):
                 self._failed_at = time.monotonic()
-                self.retrying(Fault("busy", diagnose(self._logged).cause))
+                fault = diagnose(self._logged)
+                self.retrying(Fault("busy", fault.cause, fault.resets_at))
         elif self.fault and self.fault.cause.startswith("Unexpected server error"):
             self.fault = diagnose(self._logged)
 
     def patience(self) -> float | None:
         # opencode obeys any retry-after in silence, but reports at once when a reply begins.
-        if self.fault and not self.finished:
-            self.gave_up |= time.monotonic() - self._failed_at > LONGEST_RETRY_SECONDS
+        if self.fault and not self._step_failed:
+            self.gave_up |= time.monotonic() - self._failed_at > self.longest_retry()
         return super().patience()
+
+    def explains_exit(self, code: int) -> bool:
+        # opencode exits 1 after any error event, even one that it has recovered from.
+        return code == 0 or (code == 1 and self._reported_error)
+
+    def _error(self, error: Event) -> None:
+        self._reported_error = self._step_failed = True
+        self._compacting = error.text("name") == "ContextOverflowError"
+        fault = self._failure(error)
+        if self._compacting or fault.kind == "other":
+            # The fault stands only if opencode exits without another reply.
+            self.recovering()
+            self.fault = Fault("other", fault.cause)
+        else:
+            self.finish(fault)
 
     def _step(self, part: Event) -> None:
         # opencode reports 0 for a model whose price it does not know.
@@ -81,8 +111,12 @@ class OpenCodeTranscript(Transcript):
             self.cost_usd = (self.cost_usd or 0) + cost
         self.input_tokens += part.at("tokens").total("input", "cache.read", "cache.write")
         self.output_tokens += part.at("tokens").total("output", "reasoning")
-        if part.text("reason") == "stop" and not self.fault:
+        if self.fault:
+            return
+        # Some providers say "stop" beside a tool call, and opencode then goes on.
+        if part.text("reason") == "stop" and not (self._called_tool or self._compacting):
             self.finish()
+        self._compacting = False
 
     def _failure(self, error: Event) -> Fault:
         said = error.text("data.message")

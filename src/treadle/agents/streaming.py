@@ -82,14 +82,16 @@ class StreamingAgent(ABC):
 
     def _judge(self, heard: Transcript, done: Exit) -> tuple[Ending, str]:
         settled = heard.finished or heard.gave_up
+        fault = heard.fault
+        # Time that ran out while the service was failing is no fault of the task.
+        settled |= fault is not None and fault.ending == "limited"
         if (done.cut == "halted" or not settled) and (cut := cut_short(done, heard.call.scope)):
             return cut[0], f"{self.name} {cut[1]}"
-        fault = heard.fault
         if not heard.started and done.code:
             fault = fault or refusal_to_start(done.stderr, done.code)
         if fault:
             return fault.ending, fault.explain(self.name, self.login)
-        clean = done.code == 0 or bool(done.cut)
+        clean = heard.explains_exit(done.code) or bool(done.cut)
         if clean and heard.denials and not (heard.finished and heard.message):
             return "denied", f"{self.name} was refused a permission: {'; '.join(heard.denials)}"
         if clean and heard.finished:

@@ -9,8 +9,13 @@ from treadle.core.text import one_line
 from treadle.ports import Call
 from treadle.system.process import LINGER_SECONDS
 
-LONGEST_RETRY_SECONDS = 30
-"""A longer wait is Treadle's to make: it shows on screen, and another agent can work meanwhile."""
+LONGEST_RETRY_SECONDS = 60
+"""How long a CLI may retry before the model's first reply.
+
+Ending it then loses nothing. Treadle's own wait shows on screen, and another agent can take over.
+"""
+LONGEST_RETRY_AT_WORK_SECONDS = 300
+"""How long it may retry once it has a conversation to lose. Every CLI's own back-off is shorter."""
 MAX_DENIALS = 20
 _SUBJECTS = ("command", "file_path", "filePath", "pattern", "path", "url", "query", "description")
 
@@ -21,9 +26,6 @@ def describe(tool: str, arguments: Event) -> str:
 
 
 class Transcript(ABC):
-    retry_limit = 6
-    """Failures in a row after which the service counts as down, not as having had a blip."""
-
     def __init__(self, call: Call) -> None:
         self.call = call
         self.started = False
@@ -38,7 +40,8 @@ class Transcript(ABC):
         self.input_tokens = 0
         self.output_tokens = 0
         self.totals: dict[str, float] = {}
-        self._retries = 0
+        self._refusals = 0
+        self._failing_since: float | None = None
 
     @abstractmethod
     def read(self, kind: str, event: Event) -> None:
@@ -60,30 +63,47 @@ class Transcript(ABC):
     def progress(self, activity: str = "") -> None:
         """The model replied, so the turn is open and earlier failures are over."""
         self.worked = True
-        self.finished = self.gave_up = False
-        self.fault = None
-        self._retries = 0
+        self.recovering()
         if line := one_line(activity, 120):
             self.call.on_activity(line)
+
+    def recovering(self) -> None:
+        """The CLI goes on by another way, so its failures so far no longer count."""
+        self.finished = self.gave_up = False
+        self.fault = None
+        self._refusals = 0
+        self._failing_since = None
 
     def finish(self, fault: Fault | None = None) -> None:
         self.finished = True
         self.gave_up = False
         self.fault = fault
 
-    def retrying(self, fault: Fault, again: bool = True) -> None:
-        """The CLI will repeat a failed request. Without `again`, this is more news of the last one.
+    def longest_retry(self) -> float:
+        return LONGEST_RETRY_AT_WORK_SECONDS if self.worked else LONGEST_RETRY_SECONDS
 
-        Silence afterwards proves nothing: a retry that went through may bring a long reply.
+    def retrying(self, fault: Fault, *, let_finish: bool = False) -> None:
+        """The CLI will repeat a failed request, and is left to do so unless that is hopeless.
+
+        With `let_finish`, its retries are about to end in a fallback or in its own account of the
+        fault. Only a long announced wait is then a reason to end it.
         """
-        self._retries += again
-        far_off = (fault.resets_at or 0) > time.time() + LONGEST_RETRY_SECONDS
+        now = time.monotonic()
+        far_off = (fault.resets_at or 0) > time.time() + self.longest_retry()
         # A short delay is the CLI's own back-off, not a promise that the service will be back.
         self.fault = fault if far_off else Fault(fault.kind, fault.cause)
-        # One more try lets a CLI renew an expired token.
-        limit = 2 if fault.ending == "unusable" else self.retry_limit
-        self.gave_up = far_off or self._retries >= limit
+        self.gave_up = far_off
+        if not let_finish:
+            self._failing_since = self._failing_since or now
+            self._refusals += fault.ending == "unusable"
+            # The first refusal is forgiven, so that a CLI can renew an expired token.
+            if self._refusals >= 2 or now - self._failing_since > self.longest_retry():
+                self.gave_up = True
         self.call.on_activity(one_line(f"retrying: {fault.cause}", 120))
+
+    def explains_exit(self, code: int) -> bool:
+        """Whether this exit code is no sign of a failure."""
+        return code == 0
 
     def deny(self, action: str, grant: str) -> None:
         if len(self.denials) < MAX_DENIALS:
