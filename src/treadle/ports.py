@@ -104,7 +104,8 @@ class Reply:
     ending: Ending
     message: str = ""
     error: str = ""
-    """The cause and, for `denied` and `unusable`, the remedy."""
+    """The cause. For `denied` and `unusable` the remedy follows it, and for `timeout` and `idle`
+    the agent's last lines do."""
     denials: tuple[str, ...] = ()
     """Permissions refused on the way to an answer, each with the option that grants it."""
     resets_at: float | None = None

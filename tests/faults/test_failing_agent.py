@@ -31,6 +31,24 @@ def test_an_idle_or_endless_agent_is_ended(project, script, option):
     assert (project.status(), project.processes()) == ("", [])
 
 
+@pytest.mark.parametrize("option", ["--idle-timeout", "--timeout"])
+def test_an_agent_that_is_ended_shows_its_last_lines(project, option):
+    project.backlog("Add a")
+    block = {"type": "tool_use", "name": "Bash", "input": {"command": "npm init"}}
+    event = json.dumps({"type": "assistant", "message": {"content": [block]}})
+    project.agent(f"raw '{event}'; sleep 0.1; printf 'Proceed? (y/n)' >&2; sleep 600")
+    done = project.run(option, "1", "--attempts", "1")
+    assert done.task("1")["last_error"].splitlines()[1:] == ["Bash: npm init", "Proceed? (y/n)"]
+    assert "Proceed? (y/n)" in project.treadle("status").stdout
+
+
+def test_a_runner_that_is_ended_shows_its_last_lines(project):
+    project.backlog("Add a")
+    runner = "echo Waiting for the lock >&2; sleep 600"
+    done = project.run("--runner", runner, "--timeout", "1", "--attempts", "1")
+    assert done.task("1")["last_error"].splitlines()[1:] == ["Waiting for the lock"]
+
+
 def test_a_quiet_build_that_uses_the_processor_is_not_idle(project):
     project.backlog("Add a")
     project.agent(f"({SPIN}); work")

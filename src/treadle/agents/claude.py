@@ -6,9 +6,10 @@ import time
 
 from treadle.agents import options
 from treadle.agents.events import Event
-from treadle.agents.faults import Fault, diagnose
+from treadle.agents.faults import Fault, blocked_prompt, diagnose
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
+from treadle.core.text import one_line
 from treadle.ports import Call
 
 ALLOWED = ("Bash", "WebFetch", "WebSearch")
@@ -22,12 +23,14 @@ HARMLESS = {
     *("--model", "--fallback-model", "--effort", "--betas", "--bare", "--add-dir"),
     *("--max-turns", "--max-budget-usd", "--append-system-prompt", "--no-session-persistence"),
 }
+STOPPED_BY_HOOK = ("prevent_continuation", "preventContinuation")
 INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 
 
 class ClaudeTranscript(Transcript):
     _resets_at: float | None = None
     _error_code = ""
+    _hook_said: str | None = None
 
     def read(self, kind: str, event: Event) -> None:
         if event.get("parent_tool_use_id") and kind != "assistant":
@@ -42,6 +45,8 @@ class ClaudeTranscript(Transcript):
             self._resets_at = event.number("rate_limit_info.resetsAt") if rejected else None
         elif kind == "system" and event.text("subtype") == "api_retry":
             self._retry(event)
+        elif kind == "system" and any(map(event.get, STOPPED_BY_HOOK)):
+            self._hook_said = event.text("content").partition("\n\nOriginal prompt:")[0]
 
     def _assistant(self, event: Event) -> None:
         if event.text("error"):
@@ -75,10 +80,20 @@ class ClaudeTranscript(Transcript):
         # API failures come as subtype "success", and an interrupted turn exits 0.
         failed = event.get("is_error") or event.text("subtype").startswith("error")
         self.message = "" if failed else event.text("result")
-        self.finish(self._failure(event) if failed else None)
+        never_asked = event.number("num_turns") == 0 and not self.message
+        if self._hook_said is not None and not self.worked:
+            self.finish(blocked_prompt(self._hook_said))
+        elif failed:
+            self.finish(self._failure(event))
+        else:
+            self.finish(blocked_prompt("") if never_asked and not self.worked else None)
 
     def _failure(self, event: Event) -> Fault:
         said = event.text("result") or "; ".join(event.texts("errors")) or event.text("subtype")
+        if event.text("startup_failure_reason"):
+            return Fault("setup", f"refused to start: {one_line(said, 500)}")
+        if event.text("api_error") == "hook_denied":
+            return blocked_prompt(said)
         codes = f"{self._error_code} {event.text('api_error')} {event.text('api_error_type')}"
         # Older releases put the reset in the message: "usage limit reached|1798184250".
         stamp = re.search(r"limit reached\|(\d{10})\b", said)

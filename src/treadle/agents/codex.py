@@ -3,12 +3,12 @@
 import os
 import re
 import time
-from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from treadle.agents import options
 from treadle.agents.events import Event
-from treadle.agents.faults import Fault, diagnose
+from treadle.agents.faults import Fault, blocked_prompt, diagnose
+from treadle.agents.resets import stated_time
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
 from treadle.ports import Call
@@ -25,28 +25,12 @@ _RETRY_DELAY = re.compile(
     rb"responses_retry: .* delay=(\d{1,9})(?:\.\d+)?s\b.* http_status_code=(?:429|5\d\d)"
 )
 _COUNTED_RETRY = re.compile(r"Reconnecting\W+\d+/\d+")
-_RESET = re.compile(
-    r"try again at (?:(\w{3})\w* (\d+)\w*, (\d{4}),? )?(\d+):(\d+)\s?([AP])M", re.IGNORECASE
-)
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 
 def reset_time(message: str, now: datetime) -> float | None:
-    """Reads "try again at 7:37 AM" and "at Jan 2nd, 2027 7:37 AM", both in local time."""
-    if not (found := _RESET.search(message)):
-        return None
-    month, day, year, hour, minute, half = found.groups()
-    with suppress(ValueError, OverflowError):
-        if month:
-            now = now.replace(int(year), _MONTHS.index(month.lower()) + 1, int(day))
-        hours = int(hour) % 12 + (12 if half in "Pp" else 0)
-        # The seconds are cut off, so only the next minute is sure to be past the reset.
-        due = now.replace(hour=hours, minute=int(minute), second=0, microsecond=0)
-        due += timedelta(minutes=1)
-        if not month and due < now - timedelta(hours=1):
-            due += timedelta(days=1)
-        return due.timestamp()
-    return None
+    """codex cuts the seconds off, so only the next minute is sure to be past the reset."""
+    stated = stated_time(message, now.timestamp())
+    return stated + 60 if stated else None
 
 
 class CodexTranscript(Transcript):
@@ -61,7 +45,8 @@ class CodexTranscript(Transcript):
             used = event.at("usage")
             self.input_tokens = int(self.since_resume("input", used.total("input_tokens")))
             self.output_tokens = int(self.since_resume("output", used.total("output_tokens")))
-            self.finish()
+            # codex does not pass on what a hook says, or even that one ran.
+            self.finish(None if self.worked or self.input_tokens else blocked_prompt(""))
         elif kind == "turn.failed":
             self.finish(self._diagnose(event.text("error.message")))
         elif kind == "error" and event.text("message").startswith("Reconnecting"):

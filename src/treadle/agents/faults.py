@@ -5,10 +5,11 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
+from treadle.agents.resets import announced
 from treadle.core.text import one_line, tail
 from treadle.ports import Ending
 
-Kind = Literal["credit", "login", "model", "setup", "busy", "other"]
+Kind = Literal["credit", "account", "login", "model", "setup", "hook", "busy", "other"]
 
 _STATUS = re.compile(r"""(?:status(?:code)?|api error|http|"code")[:= ]+([45]\d\d)\b""", re.I)
 _BY_STATUS: dict[int, Kind] = {
@@ -19,15 +20,27 @@ _BY_STATUS: dict[int, Kind] = {
     408: "busy",
     429: "busy",
 }
-# Some services send this with status 400 or 429, so the words outrank the status.
-_NO_CREDIT = re.compile(
-    r"billing_error|credit balance|insufficient[_ ](?:quota|credit|balance|funds)"
-    r"|quota exceeded\. check your plan|out of credits",
-    re.I,
-)
+# Services send these with status 400, 403 or 429, so the words outrank the status.
+_BEFORE_STATUS: dict[Kind, str] = {
+    "credit": r"billing_error|credit balance|insufficient[_ ](?:quota|credit|balance|funds)"
+    r"|quota exceeded\. check your plan|out of credits|credits_required"
+    r"|requires[_ ](?:usage|more)[_ ]credits|payment required|billing.hard.limit"
+    r"|billing (?:is |account )?(?:not active|disabled|not enabled)|chatgpt plan, upgrade",
+    "account": r"org_disabled|org_not_allowed|account_on_hold|verification_required"
+    r"|api_key_auth_disabled|(?:disabled|deactivated|suspended)[_ ](?:org|account|workspace)"
+    r"|(?:organi[sz]ation|account|workspace|project)[_ ](?:has been |is |was )?"
+    r"(?:disabled|deactivated|suspended)|location is not supported|unsupported_country",
+    "login": r"_credential_error|provider_credentials|invalid_credential|signin_required"
+    r"|session_expired|token_revoked|could not load .{0,30}credentials",
+    "setup": r"self.signed certificate|certificate (?:verif|has expired)|invalid peer certificate"
+    r"|unable to (?:verify|get local issuer).{0,20}certificate|ssl_cert_error|tls_cert_"
+    r"|requires a newer version|version_too_old",
+}
+_SPEND_CAP = re.compile(r"spend(?:ing)?[ _](?:cap|limit)|out of usage credits", re.I)
+"""Without a time of reset, only a person can lift such a limit."""
 _BY_WORDS: dict[Kind, str] = {
     "login": r"authentication_(?:error|failed)|no_credential|not logged in|/login|ProviderAuthError"
-    r"|(?:invalid|missing|incorrect) api.key|api.key (?:is )?(?:not valid|invalid|missing)"
+    r"|(?:invalid|missing|incorrect) api.key|api.key (?:is )?(?:not valid|invalid|missing|expired)"
     r"|missing environment variable|(?:log|sign) in again|set an auth method",
     "model": r"model_?not_?found|(?:unknown|invalid) model"
     r"|\bmodels?\b.{0,80}(?:not found|not exist|not supported)|requested entity was not found",
@@ -40,12 +53,12 @@ _BY_WORDS: dict[Kind, str] = {
 _BAD_SETUP = re.compile(
     r"unknown (?:option|argument)|unexpected argument|invalid values?\b|is invalid|a value is requ"
     r"|cannot be used (?:with|multiple)|cannot use both|argument missing|error loading config"
+    r"|(?:config|settings).{0,300}(?:not valid|not found)|invalid (?:config|settings|mcp)"
+    r"|failed to initialize session|cannot find module|missing optional dependency"
     # opencode answers a bad option with its usage and nothing else.
     r"|^opencode run \[message",
     re.I,
 )
-_WAIT = re.compile(r"(?:try again|retry|reset) (?:in|after) ((?:[\d.]{1,12} ?[a-z]+,? ?){1,4})")
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 @dataclass(frozen=True)
@@ -62,7 +75,10 @@ class Fault:
 
     def explain(self, agent: str, login: str) -> str:
         remedy = {
-            "credit": "Add credit to the account, or choose another --agent.",
+            "credit": "Add credit or raise the account's spending cap, or choose another --agent.",
+            "account": "Ask the account's owner or its provider, or choose another --agent.",
+            "hook": f"Mend or remove the hook in {agent}'s settings. "
+            "If it objects to this task alone, reword the task or skip it.",
             "login": login,
             "model": f"Name a model that the account can use: --agent {agent}:MODEL",
             "setup": f"Check {agent}'s installation and settings, and any --agent-arg {agent}=ARG.",
@@ -78,8 +94,20 @@ def diagnose(message: str, status: int = 0, codes: str = "", resets: float | Non
     cause = one_line(message or codes, 500) or "it reported an error without a message"
     if status and str(status) not in cause:
         cause += f" (HTTP {status})"
+    stated = announced(evidence)
     kind = _kind(evidence, status)
-    return Fault(kind, cause, (resets or _announced_reset(evidence)) if kind == "busy" else None)
+    if _SPEND_CAP.search(evidence) and kind in ("busy", "other") and not (resets or stated):
+        kind = "credit"
+    elif kind == "other" and stated:  # Whatever it is called, it passes with time.
+        kind = "busy"
+    return Fault(kind, cause, (resets or stated) if kind == "busy" else None)
+
+
+def blocked_prompt(message: str) -> Fault:
+    """The fault of a turn that the CLI ended without asking the model, as a hook makes it do."""
+    if said := one_line(message, 500):
+        return Fault("hook", f"a hook blocked the prompt: {said}")
+    return Fault("hook", "it ended without asking the model, as when a hook blocks the prompt")
 
 
 def refusal_to_start(stderr: str, code: int) -> Fault | None:
@@ -105,17 +133,10 @@ def retry_after(header: str) -> float | None:
 
 
 def _kind(evidence: str, status: int) -> Kind:
-    if _NO_CREDIT.search(evidence):
-        return "credit"
+    for kind, words in _BEFORE_STATUS.items():
+        if re.search(words, evidence, re.I):
+            return kind
     if status >= 500:
         return "busy"
     by_words = (kind for kind, words in _BY_WORDS.items() if re.search(words, evidence, re.I))
     return _BY_STATUS.get(status) or next(by_words, "other")
-
-
-def _announced_reset(text: str) -> float | None:
-    """When a wait such as "try again in 2 hours 5 minutes" or "retry in 1m30.5s" ends."""
-    found = _WAIT.search(text.lower())
-    parts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|[dhms])", found[1]) if found else []
-    seconds = sum(float(amount) * _UNITS.get(unit, 0.001) for amount, unit in parts)
-    return time.time() + seconds if seconds else None

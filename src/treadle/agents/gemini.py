@@ -5,9 +5,10 @@ from pathlib import Path
 
 from treadle.agents import options
 from treadle.agents.events import Event
-from treadle.agents.faults import Fault, diagnose
+from treadle.agents.faults import Fault, Kind, blocked_prompt, diagnose
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
+from treadle.core.text import one_line, tail
 from treadle.ports import Call
 
 POLICY = str(Path(__file__).with_name("gemini-read-only.toml"))
@@ -16,6 +17,9 @@ READ_ONLY = ("--approval-mode", "default", "--admin-policy", POLICY, "--policy",
 HARMLESS = {"-m", "--model", "--include-directories"}
 NEED_APPROVAL = {"run_shell_command", "write_file", "replace", "web_fetch"}
 MESSAGE_CHARS = 1 << 20
+FATAL_EXITS: dict[int, Kind] = {41: "login", 44: "setup", 52: "setup", 54: "setup", 55: "setup"}
+"""Authentication, the sandbox, the configuration, a full disk, and an untrusted folder."""
+BAD_INPUT = 42
 _RETRY = re.compile(rb"Attempt \d+ failed")
 
 
@@ -31,6 +35,8 @@ class GeminiTranscript(Transcript):
             before = self.message if event.get("delta") else ""
             self.message = (before + event.text("content"))[-MESSAGE_CHARS:]
             self.progress("" if before else self.message)
+            if before:
+                self.last_lines.extend(tail(event.text("content")).splitlines())
         elif kind == "tool_use":
             self.message = ""
             self._tool = event.text("tool_name")
@@ -43,8 +49,25 @@ class GeminiTranscript(Transcript):
         elif kind == "result":
             self.input_tokens = event.total("stats.input_tokens")
             self.output_tokens = event.total("stats.output_tokens")
-            said = event.text("error.message") or self._error
-            self.finish(None if event.text("status") == "success" else diagnose(said))
+            self.finish(self._failure(event))
+
+    def _failure(self, result: Event) -> Fault | None:
+        if result.text("status") != "success":
+            return diagnose(result.text("error.message") or self._error)
+        blocked = self._error.startswith("Agent execution blocked")
+        if not self.worked and (blocked or result.number("stats.output_tokens") == 0):
+            return blocked_prompt(self._error)
+        return None
+
+    def exit_fault(self, code: int, stderr: str) -> Fault | None:
+        kind = FATAL_EXITS.get(code)
+        # After the first event, bad input is the prompt's and so concerns one task.
+        if code == BAD_INPUT and not self.started:
+            kind = "setup"
+        if kind is None:
+            return super().exit_fault(code, stderr)
+        said = self.fault.cause if self.fault else one_line(tail(stderr, 5), 500)
+        return Fault(kind, f"{said} (exit code {code})".strip())
 
     def overhear(self, line: bytes) -> None:
         if _RETRY.match(line) and not self.finished:

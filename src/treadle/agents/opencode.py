@@ -37,6 +37,7 @@ class OpenCodeTranscript(Transcript):
     _failed_at = 0.0
     _logged = ""
     _reported_error = False
+    _failed_inside = False
     _step_failed = False
     """An error event has come since the last step began, and says more than the log does."""
     _compacting = False
@@ -94,8 +95,16 @@ class OpenCodeTranscript(Transcript):
         # opencode exits 1 after any error event, even one that it has recovered from.
         return code == 0 or (code == 1 and self._reported_error)
 
+    def exit_fault(self, code: int, stderr: str) -> Fault | None:
+        fault = super().exit_fault(code, stderr)
+        # A plugin that rejects the prompt makes opencode fail inside, before any request.
+        if fault and fault.kind == "other" and self._failed_inside and not self.worked:
+            return Fault("setup", f"failed before asking the model: {fault.cause}")
+        return fault
+
     def _error(self, error: Event) -> None:
         self._reported_error = self._step_failed = True
+        self._failed_inside = error.text("data.message").startswith("Unexpected server error")
         self._compacting = error.text("name") == "ContextOverflowError"
         fault = self._failure(error)
         if self._compacting or fault.kind == "other":

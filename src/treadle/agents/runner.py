@@ -9,6 +9,7 @@ import msgspec
 
 from treadle.agents.events import Event
 from treadle.agents.streaming import cut_short, how_it_exited
+from treadle.agents.transcript import LAST_LINES
 from treadle.core.model import Task
 from treadle.core.text import one_line, tail, valid
 from treadle.ports import Brief, Call, Reply
@@ -55,7 +56,8 @@ class Runner:
             return _unusable(str(error))
         said = tail(done.stdout)
         if cut := cut_short(done, call.scope):
-            return Reply(cut[0], said, f"the runner {cut[1]}")
+            last = tail(done.output, LAST_LINES)
+            return Reply(cut[0], said, f"the runner {cut[1]}\n{last}".strip())
         if self._is_missing(done):
             return _unusable(tail(done.stderr, 3))
         if output.error:

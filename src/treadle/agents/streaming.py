@@ -5,7 +5,6 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 
-from treadle.agents.faults import refusal_to_start
 from treadle.agents.transcript import Transcript
 from treadle.core.text import tail, valid
 from treadle.ports import Call, Ending, Reply
@@ -37,7 +36,7 @@ class StreamingAgent(ABC):
         if call.resume and call.resume.session:
             reply, worked = self._run(call, call.resume.session)
             # A session that is gone makes the CLI fail before the model says anything.
-            if worked or reply.ending != "crashed":
+            if worked or reply.ending not in ("crashed", "unusable"):
                 return reply
         return self._run(replace(call, resume=None), "")[0]
 
@@ -57,7 +56,7 @@ class StreamingAgent(ABC):
                 stdin=valid(call.prompt).encode(),
                 env=self.environment(call),
                 on_line=heard.hear,
-                on_error_line=heard.overhear,
+                on_error_line=heard.hear_error,
                 patience=patience,
             )
         except CannotStart as error:
@@ -86,10 +85,9 @@ class StreamingAgent(ABC):
         # Time that ran out while the service was failing is no fault of the task.
         settled |= fault is not None and fault.ending == "limited"
         if (done.cut == "halted" or not settled) and (cut := cut_short(done, heard.call.scope)):
-            return cut[0], f"{self.name} {cut[1]}"
-        if not heard.started and done.code:
-            fault = fault or refusal_to_start(done.stderr, done.code)
-        if fault:
+            said = "" if done.cut == "halted" else tail("\n".join(heard.last_lines))
+            return cut[0], f"{self.name} {cut[1]}\n{said}".strip()
+        if fault := heard.exit_fault(done.code, done.stderr):
             return fault.ending, fault.explain(self.name, self.login)
         clean = heard.explains_exit(done.code) or bool(done.cut)
         if clean and heard.denials and not (heard.finished and heard.message):

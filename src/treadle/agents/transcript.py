@@ -2,10 +2,11 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 
 from treadle.agents.events import Event
-from treadle.agents.faults import Fault
-from treadle.core.text import one_line
+from treadle.agents.faults import Fault, refusal_to_start
+from treadle.core.text import one_line, tail
 from treadle.ports import Call
 from treadle.system.process import LINGER_SECONDS
 
@@ -17,6 +18,7 @@ Ending it then loses nothing. Treadle's own wait shows on screen, and another ag
 LONGEST_RETRY_AT_WORK_SECONDS = 300
 """How long it may retry once it has a conversation to lose. Every CLI's own back-off is shorter."""
 MAX_DENIALS = 20
+LAST_LINES = 8
 _SUBJECTS = ("command", "file_path", "filePath", "pattern", "path", "url", "query", "description")
 
 
@@ -40,6 +42,8 @@ class Transcript(ABC):
         self.input_tokens = 0
         self.output_tokens = 0
         self.totals: dict[str, float] = {}
+        self.last_lines: deque[str] = deque(maxlen=LAST_LINES)
+        """Its latest words and actions, and what it printed beside its events."""
         self._refusals = 0
         self._failing_since: float | None = None
 
@@ -51,6 +55,12 @@ class Transcript(ABC):
         if line[0] == ord("{") and b'"type"' in line and (event := Event.parse(line)):
             self.started = True
             self.read(event.text("type"), event)
+        else:
+            self.last_lines.append(line[:300].decode(errors="replace"))
+
+    def hear_error(self, line: bytes) -> None:
+        self.last_lines.append(line[:300].decode(errors="replace"))
+        self.overhear(line)
 
     def overhear(self, line: bytes) -> None:  # noqa: B027
         """Take in one line of standard error, where some CLIs log their retries."""
@@ -65,6 +75,7 @@ class Transcript(ABC):
         self.worked = True
         self.recovering()
         if line := one_line(activity, 120):
+            self.last_lines.extend(tail(activity, LAST_LINES, 1000).splitlines())
             self.call.on_activity(line)
 
     def recovering(self) -> None:
@@ -100,6 +111,12 @@ class Transcript(ABC):
             if self._refusals >= 2 or now - self._failing_since > self.longest_retry():
                 self.gave_up = True
         self.call.on_activity(one_line(f"retrying: {fault.cause}", 120))
+
+    def exit_fault(self, code: int, stderr: str) -> Fault | None:
+        """The fault, if any, of a CLI that has exited with `code`."""
+        if self.fault is None and code and not self.started:
+            return refusal_to_start(stderr, code)
+        return self.fault
 
     def explains_exit(self, code: int) -> bool:
         """Whether this exit code is no sign of a failure."""

@@ -88,7 +88,12 @@ def unanswered(turn: Turn, choice: AgentChoice, reply: Reply, **learned: Any) ->
         case "idle":
             why = f"{name} was idle for {policy.idle_timeout:g} seconds (--idle-timeout)"
         case _:
-            last = tail(reply.error, 1) or "it gave no reason"
-            why = f"{name} failed: {last}"
-    detail = tail(reply.error)
-    return turn.result("crash", why, detail=detail if "\n" in detail else "", **learned)
+            why = f"{name} failed: {tail(reply.error, 1) or 'it gave no reason'}"
+            detail = tail(reply.error)
+            return turn.result("crash", why, detail=detail if "\n" in detail else "", **learned)
+    return turn.result("crash", why, detail=last_lines(reply), **learned)
+
+
+def last_lines(reply: Reply) -> str:
+    """What an agent that Treadle ended had last said and done."""
+    return tail(reply.error.partition("\n")[2])

@@ -11,7 +11,7 @@ from treadle.core.events import Claim, Result
 from treadle.core.script import Branch, Runtime, Script, Skill, by_marker
 from treadle.core.text import one_line, some, tail, valid
 from treadle.ports import Reply
-from treadle.steps.ask import ask, unanswered, usage
+from treadle.steps.ask import ask, last_lines, unanswered, usage
 from treadle.steps.capture import capture
 from treadle.steps.memory import notes_for
 from treadle.steps.turn import Turn, slug
@@ -57,7 +57,8 @@ def skill(turn: Turn) -> Result:
     log = str(turn.scope("worker").log)
     learned: dict[str, Any] = {"tree": found.tree, "usage": usage([reply]), "log": log}
     if reply.ending == "idle":
-        return turn.result("idle", f"{own.name}: {reply.error}", **learned)
+        why = f"{own.name}: {reply.error}".partition("\n")[0]
+        return turn.result("idle", why, detail=last_lines(reply), **learned)
     if reply.ending != "answered":
         turn.note(*(f"{violation}." for violation in found.violations))
         return unanswered(turn, own.runtime.agent, reply, **learned)

@@ -8,13 +8,11 @@ from treadle.core.flow import ESCALATE, SHELVE
 from treadle.core.machine import Wait
 from treadle.core.plan import Plan
 from treadle.core.state import State
-from treadle.core.text import one_line, tail
+from treadle.core.text import one_line
 from treadle.ports import Observer
 from treadle.views import announcement
 from treadle.views.screen import Line
-from treadle.views.words import headline, joined, local_time, short
-
-DETAIL_LINES = 4
+from treadle.views.words import headline, joined, last_output, local_time, short
 
 
 class Tally:
@@ -133,11 +131,10 @@ def _setback(state: State, name: str, result: events.Result) -> Iterator[Line]:
         attempt = flight.attempt - (flight.step not in (SHELVE, ESCALATE))
         which = f"{short(name)} attempt {attempt} of {state.attempts(flight)}"
         yield _aside("↻", f"{which} failed: {result.reason}")
-        said = [line for line in tail(result.detail).splitlines() if any(map(str.isalnum, line))]
-        for line in said[-DETAIL_LINES:]:
-            yield Line((f"    {one_line(line)}", "dim"), hang=6)
+        yield from last_output(result.detail)
     elif result.signal == "idle":
         yield _aside("↻", result.reason)
+        yield from last_output(result.detail)
     elif result.signal == "limit" and len(state.policy.agents) > 1:
         # Another agent may take over, and then no wait would say why.
         yield _aside("○", result.reason)

@@ -49,6 +49,8 @@ def _section(report: RunReport, tasks: list[TaskReport], limit: int) -> Iterator
         if task.reason:
             yield Line(f"    {one_line(task.reason, 600)}", hang=4)
         overruled = task.verdict and task.verdict.passed < task.verdict.total
+        if task.outcome == "failed" and task.last_error and not overruled:
+            yield from words.last_output(task.last_error.partition("\n")[2])
         if overruled and task.grading and len(fresh) <= MOST_VERDICTS:
             lines = filter(str.strip, task.grading.splitlines())
             yield from (Line((f"    {line}", "dim")) for line in lines)

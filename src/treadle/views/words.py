@@ -7,9 +7,10 @@ from collections.abc import Iterable
 
 from treadle.core.jobs import PREFIX
 from treadle.core.records import RunReport, TaskReport
-from treadle.core.text import count, one_line
+from treadle.core.text import count, one_line, tail
 from treadle.views.screen import Line, Span
 
+DETAIL_LINES = 4
 MARKS: dict[str, Span] = {
     "completed": ("✓", "green"),
     "done": ("✓", "green"),
@@ -90,6 +91,12 @@ def headline(task: TaskReport, indent: str = "", pad: int = 0) -> Line:
         (facts and f"  {facts}", "dim"),
         hang=len(indent) + 2,
     )
+
+
+def last_output(text: str) -> list[Line]:
+    """The last few lines of the output that backs a failure."""
+    said = [line for line in tail(text).splitlines() if any(map(str.isalnum, line))]
+    return [Line((f"    {one_line(line)}", "dim"), hang=6) for line in said[-DETAIL_LINES:]]
 
 
 def remedies(task: TaskReport, report: RunReport) -> list[tuple[str, str]]:

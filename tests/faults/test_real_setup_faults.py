@@ -1,0 +1,92 @@
+"""A real CLI with a broken set-up stops the run at once, with the cause, and uses no attempt."""
+
+import json
+
+import pytest
+
+from tests.support.rig import Rig
+
+SAYS_NO = [{"hooks": [{"type": "command", "command": "echo Policy says no >&2; exit 2"}]}]
+
+
+@pytest.fixture
+def stopped(project, tmp_path):
+    """Runs two tasks, with `files` in the agent's home. Returns why the run paused."""
+
+    def stopped(cli, *args, steps=(), files=None, env=None):
+        project.backlog("Write the file", "Write the file again")
+        rig = Rig(tmp_path / "rig", cli)
+        for name, content in (files or {}).items():
+            text = content if isinstance(content, str) else json.dumps(content)
+            project.write(rig.home / name, text)
+        argv = ["treadle", *project.run_args("--agent", cli, "--attempts", "1", *args)]
+        rules = [{"match": "Write the file", "steps": list(steps)}]
+        done = rig.run(argv, rules, cwd=project.root, env=env)
+        report = json.loads(done.stdout)
+        assert (done.returncode, [task["attempts"] for task in report["tasks"]]) == (3, [0, 0])
+        return report["reason"]
+
+    return stopped
+
+
+def test_gemini_without_a_key(stopped):
+    reason = stopped("gemini", env={"GEMINI_API_KEY": ""})
+    assert "you must specify the GEMINI_API_KEY" in reason
+    assert "exit code 41" in reason
+
+
+def test_gemini_without_its_sandbox(stopped):
+    assert "Invalid sandbox command 'nope'" in stopped("gemini", env={"GEMINI_SANDBOX": "nope"})
+
+
+def test_gemini_with_broken_settings(stopped, project):
+    broken = project.write(".gemini/settings.json", "{ nope")
+    assert f"Error in {broken}" in stopped("gemini")
+
+
+def test_claude_in_a_disabled_organization(stopped):
+    error = {"type": "invalid_request_error", "message": "This organization has been disabled."}
+    step = {"http_error": 400, "body": {"type": "error", "error": error}}
+    assert "disabled organization" in stopped("claude", steps=[step])
+
+
+def test_codex_at_its_spend_cap(stopped):
+    headers = {"x-codex-rate-limit-reached-type": "workspace_owner_usage_limit_reached"}
+    step = {
+        "http_error": 429,
+        "headers": headers,
+        "body": {"error": {"type": "usage_limit_reached"}},
+    }
+    assert "You hit your spend cap" in stopped("codex", steps=[step])
+
+
+def test_claudes_hook_blocks_every_prompt(stopped):
+    files = {".claude/settings.json": {"hooks": {"UserPromptSubmit": SAYS_NO}}}
+    reason = stopped("claude", files=files)
+    assert "Policy says no" in reason
+    assert "Write the file" not in reason
+
+
+def test_codexs_hook_blocks_every_prompt(stopped):
+    files = {".codex/hooks.json": {"hooks": {"UserPromptSubmit": SAYS_NO}}}
+    trusted = ("--agent-arg", "codex=--dangerously-bypass-hook-trust")
+    assert "a hook blocks the prompt" in stopped("codex", *trusted, files=files)
+
+
+def test_geminis_hook_blocks_every_prompt(stopped, project):
+    project.write(".gemini/settings.json", json.dumps({"hooks": {"BeforeAgent": SAYS_NO}}))
+    assert "Policy says no" in stopped("gemini", env={"GEMINI_CLI_TRUST_WORKSPACE": "true"})
+
+
+def test_opencodes_plugin_blocks_every_prompt(stopped):
+    # With these, opencode takes the plugin's library for installed and needs no network.
+    installed = {"dependencies": {"@opencode-ai/plugin": "*"}}
+    hook = '"chat.message": async () => { throw new Error("Policy says no") }'
+    files = {
+        "package.json": installed,
+        "package-lock.json": {"packages": {"": installed}},
+        "node_modules/.keep": "",
+        "plugin/no.js": f"export const No = async () => ({{ {hook} }})",
+    }
+    files = {f".config/opencode/{name}": content for name, content in files.items()}
+    assert "Policy says no" in stopped("opencode", files=files)
