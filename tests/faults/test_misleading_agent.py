@@ -242,17 +242,6 @@ def test_the_users_work_comes_back_when_an_agent_sweeps_it_away(project, sweep):
     assert (project.run().code, project.files_in(), users_work()) == (0, ["1.txt"], before)
 
 
-def test_a_denied_permission_is_not_done_and_names_the_option(project):
-    project.backlog("Add a")
-    denied = '"permission_denials":[{"tool_name":"Bash","tool_input":{"command":"make"}}]'
-    project.agent(
-        f"""work; raw '{{"type":"result","result":"status: completed",{denied}}}'; exit"""
-    )
-    done = project.run("--attempts", "1", "--gate", "true")
-    not_done(project, done, "Bash")
-    assert "--yolo" in done.task("1")["reason"]
-
-
 def test_talk_of_rate_limits_and_identical_last_lines_are_done(project):
     project.backlog("Add rate limiting", "Add b", "Add c")
     project.agent(r"work; say 'Hit your usage limit? 429 rate limit exceeded.\nstatus: completed'")

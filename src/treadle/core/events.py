@@ -122,6 +122,8 @@ class Result(Struct, frozen=True, omit_defaults=True):
     """The file, in the run's folder, that the next skill is given."""
     output: str = ""
     """The file there that holds a skill's final message."""
+    denials: tuple[str, ...] = ()
+    """Permissions that the agent did without. A gate or the verifier must pass its change."""
 
 
 class Request(Struct, frozen=True):

@@ -76,6 +76,8 @@ def finish(state: State, flight: Flight, result: Result, at: float) -> Memory | 
     if step.kind in ("handoff", "await") and result.signal != "ask":
         state.answer, state.trouble, flight.iterations = None, "", 0
         flight.record.attempts = flight.attempt
+    if step.kind == "gate" and result.signal == "ok" and _has_unchecked_denial(state, flight):
+        result = Result("reject", "no gate or verifier passed its change")
     if route := step.route(result.signal, result.branch):
         flight.iterations += step.kind == "skill"
         return _follow(state, flight, route.to, result, at)
@@ -118,6 +120,16 @@ def finish(state: State, flight: Flight, result: Result, at: float) -> Memory | 
     return None
 
 
+def _has_unchecked_denial(state: State, flight: Flight) -> bool:
+    """Whether nothing shows that the agent found a way around a refused permission."""
+    record, policy = flight.record, state.policy
+    if not flight.denials or record.verdict:
+        return False
+    if policy.managed and policy.guard == "warn" and not record.changed_files:
+        return True
+    return not any(gate.exit_code == 0 for gate in record.gates)
+
+
 def _follow(state: State, flight: Flight, to: str, result: Result, at: float) -> Memory | None:
     flight.reformatted |= result.signal == "reformatted"
     flight.orphaned, flight.restarts, flight.step = False, 0, to
@@ -153,6 +165,7 @@ def _absorb(state: State, flight: Flight, result: Result) -> None:
     flight.handover = result.handover or flight.handover
     flight.conflicts = result.conflicts or flight.conflicts
     flight.doubts = result.doubts or flight.doubts
+    flight.denials = tuple(dict.fromkeys((*flight.denials, *result.denials)))
     flight.rubrics = result.rubrics or flight.rubrics
     flight.cap = result.attempts or flight.cap
     record.writeback = result.writeback or record.writeback
@@ -180,8 +193,8 @@ def _absorb(state: State, flight: Flight, result: Result) -> None:
 
 def _fail(state: State, flight: Flight, result: Result, at: float) -> None:
     record = flight.record
-    record.reason = result.reason
-    record.last_error = f"{result.reason}\n{result.detail}".strip()
+    record.reason = "; ".join((result.reason, *flight.denials))
+    record.last_error = f"{record.reason}\n{result.detail}".strip()
     flight.gaps.clear()
     flight.landing, flight.arrivals = False, ""
     flight.gate_output = record.last_error if result.gates else ""
@@ -209,6 +222,7 @@ def _try_again(state: State, flight: Flight, *, from_start: bool = True) -> None
 
 def _start_over(state: State, flight: Flight) -> None:
     flight.step, flight.iterations, flight.handover = state.flow.entry, 0, ""
+    flight.denials = ()
 
 
 def _limit(state: State, flight: Flight, result: Result, at: float) -> None:
@@ -240,7 +254,7 @@ def _settle(state: State, flight: Flight) -> Memory:
     record.outcome = flight.ending
     if flight.ending == "completed":
         record.reason = record.last_error = record.shelf = None
-        record.gaps = tuple(dict.fromkeys(flight.gaps))
+        record.gaps = tuple(dict.fromkeys((*flight.denials, *flight.gaps)))
         state.red_gates -= {gate.command for gate in record.gates if gate.exit_code == 0}
         stint.failures_in_a_row = 0
         state.count_as_finished(task.id)

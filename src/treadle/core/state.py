@@ -68,6 +68,8 @@ class Flight:
     stalled: bool = False
     orphaned: bool = False
     """The user may have been in the tree since its last step, as after a crash."""
+    denials: tuple[str, ...] = ()
+    """Permissions that were refused in this attempt."""
 
 
 @dataclass

@@ -15,7 +15,7 @@ from treadle.steps.ask import ask, last_lines, unanswered, usage
 from treadle.steps.capture import capture
 from treadle.steps.memory import notes_for
 from treadle.steps.turn import Turn, slug
-from treadle.steps.work import commit_policy
+from treadle.steps.work import commit_policy, is_checked
 from treadle.system.files import write_atomically
 
 ROUTED_LIMIT = 12_000
@@ -70,17 +70,18 @@ def skill(turn: Turn) -> Result:
         why = f"{own.runtime.agent.name} took /{own.name} for a command of its own, and said: "
         return turn.result("reject", why + output, **learned)
     learned["output"] = _keep(turn, output, "output")
+    status = claim.parse(output).status
+    gave_up = status in ("blocked", "failed")
     if reply.denials:
         denied = f"the skill {own.name} was denied {some(reply.denials, 3)}"
-        if not own.runtime.args:  # Otherwise the flow's author may have meant it.
+        if own.runtime.args:  # The flow's author may have meant it.
+            learned["gaps"] = (denied,)
+        elif is_checked(turn) and not gave_up:
+            learned["denials"] = (denied,)
+        else:
             return turn.result("reject", denied, **learned)
-        learned["gaps"] = (denied,)
     ends = not own.branches or any(not branch.to for branch in own.branches)
-    if (
-        turn.policy.managed
-        and ends
-        and (status := claim.parse(output).status) in ("blocked", "failed")
-    ):
+    if turn.policy.managed and ends and gave_up:
         learned["gaps"] = (*learned.get("gaps", ()), f"the skill {own.name} said status: {status}.")
     learned["claim"] = Claim(tail(output, 20, 2000))
     if script.routed and len(own.branches) == 1:

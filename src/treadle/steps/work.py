@@ -75,14 +75,17 @@ def work(turn: Turn) -> Result:
         turn.note(*(f"{violation}." for violation in found.violations))
         return unanswered(turn, choice, replies[-1], **learned)
     learned["claim"] = said.claim
-    denials = [denial for reply in replies for denial in reply.denials]
+    denials = list(dict.fromkeys(denial for reply in replies for denial in reply.denials))
     if found.violations:
         return turn.result("reject", "; ".join(found.violations), **learned)
     if said.status == "blocked":
         why = said.claim.summary or said.claim.follow_up or "the agent gave no reason"
         return turn.result("block", "; ".join([why, *denials]), **learned)
     if denials:
-        return turn.result("reject", f"{choice.name} was denied {some(denials, 3)}", **learned)
+        denied = f"{choice.name} was denied {some(denials, 3)}"
+        if said.status != "completed" or not is_checked(turn):
+            return turn.result("reject", denied, **learned)
+        learned["denials"] = (denied,)
     if said.status is None:
         words = tail(replies[0].message.replace(prompt.strip(), "[its prompt]"), 12, 1500)
         why = f'it gave no status line, and said: "{words}"' if words else "it said nothing"
@@ -95,10 +98,15 @@ def work(turn: Turn) -> Result:
     return turn.result(**learned)
 
 
+def is_checked(turn: Turn) -> bool:
+    """Whether a gate or the verifier will judge the task's change."""
+    return bool(turn.commands) or turn.policy.grading
+
+
 def _missing(turn: Turn, said: Statement) -> str:
     if said.status is None:
         return "status"
-    unchecked = said.status == "completed" and not turn.commands and not turn.policy.grading
+    unchecked = said.status == "completed" and not is_checked(turn)
     return "verification" if unchecked and not said.claim.verification else ""
 
 
