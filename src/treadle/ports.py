@@ -116,6 +116,12 @@ class Reply:
     output_tokens: int = 0
     totals: Mapping[str, float] = field(default_factory=dict)
     """The conversation's running totals, for agents that report nothing else on a resume."""
+    cost_estimated: bool = False
+    """Some of `cost_usd` is not from the CLI's own report, but worked out from tokens."""
+    cost_incomplete: bool = False
+    """The call may have cost more than `cost_usd`."""
+    uncounted: tuple[str, ...] = ()
+    """What the cost is known to leave out, each as a noun phrase."""
 
 
 class Agent(Protocol):
@@ -123,6 +129,7 @@ class Agent(Protocol):
     program: str
     """The executable looked for on PATH."""
     reports_cost: bool
+    """Its replies have a cost, whether its own or an estimate."""
     speaks: bool
     """It reports in a final message. A runner reports by exit code: `answered` means completed."""
 

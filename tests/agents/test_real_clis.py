@@ -67,10 +67,25 @@ def test_edits_a_file_uses_loopback_and_then_resumes_at_its_own_cost(bench, cli)
     assert (second.ending, second.message, second.session) == ("answered", "Again.", first.session)
     assert bench.requests[-1]["tool_results"], "the resumed call carries the first one's history"
     assert (second.input_tokens, second.output_tokens) == (1000, 50)
-    if cli in ("claude", "opencode"):
-        assert second.cost_usd == pytest.approx(first.cost_usd / 2)
-    else:
-        assert first.cost_usd is second.cost_usd is None
+    assert second.cost_usd == pytest.approx(first.cost_usd / 2)
+    assert (first.cost_estimated, first.cost_incomplete) == (cli in ("codex", "gemini"), False)
+
+
+@pytest.mark.parametrize("cli", ["claude", "codex"])
+def test_a_sub_agents_tokens_are_counted(bench, cli):
+    job = {"description": "Look", "prompt": "LOOK", "subagent_type": "general-purpose"}
+    task = {"task_name": "look", "message": "LOOK", "fork_turns": "none"}
+    steps = {
+        "claude": [{"tool": "Agent", "input": job}],
+        "codex": [
+            {"tool": "collaboration.spawn_agent", "input": task},
+            {"tool": "collaboration.wait_agent", "input": {}},
+        ],
+    }[cli]
+    with bench.start({"LOOK": [DONE], "TASK": [*steps, DONE]}, [{"prompt": "TASK"}]) as running:
+        [reply] = bench.replies(running)
+    assert len(bench.requests) > len(steps) + 1
+    assert reply.input_tokens == 1000 * len(bench.requests)
 
 
 @every_cli

@@ -1,6 +1,7 @@
 """Captured and untidy streams, replayed by a fake program on PATH."""
 
 import json
+import os
 import time
 import tracemalloc
 from datetime import datetime
@@ -17,6 +18,7 @@ from treadle.agents.faults import diagnose, retry_after
 from treadle.ports import Call, Reply
 from treadle.system.process import Scope
 
+NO_HOME = dict.fromkeys(("HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"), os.devnull)
 every_cli = pytest.mark.parametrize("cli", AGENTS)
 
 
@@ -26,7 +28,9 @@ def test_a_good_stream_gives_activity_message_and_usage(ask, cli):
     reply = ask(cli, replay(f"{cli}-success"), on_activity=seen.append)
     assert (reply.ending, reply.message) == ("answered", "Done.")
     assert (reply.input_tokens, reply.output_tokens) == (2000, 100)
-    assert reply.cost_usd == {"claude": 0.01, "opencode": 0.0075}.get(cli)
+    if cli in ("claude", "opencode"):
+        assert reply.cost_usd == {"claude": 0.01, "opencode": 0.0075}[cli]
+    assert reply.cost_estimated == (cli == "gemini")
     assert [seen[0], seen[2:]] == ["Creating it.", ["Done."]]
     assert "echo hi > made.txt" in seen[1]
 
@@ -126,12 +130,13 @@ def test_events_of_any_shape_leave_a_well_typed_transcript(cli, random):
             return {key: spoil(item) for key, item in value.items()}
         return [spoil(item) for item in value] if isinstance(value, list) else value
 
-    heard = AGENTS[cli].transcript(Call("TASK", Scope(Path())))
+    heard = AGENTS[cli].transcript(Call("TASK", Scope(Path(), env=NO_HOME)))
     for path in sorted(STREAMS.glob(f"{cli}-*")):
         for line in path.read_text().splitlines():
             heard.hear(json.dumps(spoil(json.loads(line))).encode())
             assert isinstance(heard.message, str)
-            assert min(heard.input_tokens, heard.output_tokens, heard.cost_usd or 0) >= 0
+    heard.complete_cost()
+    assert min(heard.cost.input_tokens, heard.cost.output_tokens, heard.cost.usd or 0) >= 0
 
 
 def test_a_lost_session_falls_back_to_a_fresh_process(ask, tmp_path):

@@ -32,6 +32,6 @@ def test_three_tasks_with_a_dependency_and_a_red_gate_end_in_three_commits(proje
     ]
     assert len(project.subjects()) == 3
     assert all(task["input_tokens"] for task in tasks)
-    assert (tasks[0]["cost_usd"] is None) == (cli in ("codex", "gemini"))
+    assert all(task["cost_usd"] for task in tasks)
     assert "echo fine > start.txt" in done.stderr
     assert users_work() == before

@@ -212,13 +212,6 @@ def test_the_budget_pauses_the_run_even_between_attempts(project):
     assert (project.run("--budget", "0.5").code, project.read("2.txt")) == (0, "2\n2\n")
 
 
-def test_a_budget_that_cannot_be_enforced_says_so_at_the_start(project):
-    project.backlog("Add a")
-    with_codex(project)
-    done = project.run("--agent", "codex", "--budget", "1")
-    assert done.stderr.index("cannot be enforced") < done.stderr.index("Add a")
-
-
 def test_the_deadline_ends_the_attempt_and_refunds_it(project):
     project.backlog("Add a")
     project.agent("work; sleep 600")

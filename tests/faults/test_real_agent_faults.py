@@ -17,9 +17,9 @@ def start(project, tmp_path, cli):
     project.backlog("Write the file")
     rig = Rig(tmp_path / "rig", cli)
 
-    def start(steps, *args, env=None):
+    def start(steps, *args, env=None, usage=None):
         argv = ["treadle", *project.run_args("--agent", cli, "--attempts", "1", *args)]
-        rules = [{"match": "Write the file", "steps": steps}]
+        rules = [{"match": "Write the file", "steps": steps, "usage": usage or {}}]
         return rig.start(argv, rules, cwd=project.root, env=env)
 
     return start
@@ -79,12 +79,13 @@ def test_a_denied_permission_is_not_done(project, start, cli):
 
 
 @pytest.mark.parametrize("stop", ["terminate", "kill"])
-def test_stopping_in_mid_command_leaves_no_process(project, start, stop):
+def test_stopping_in_mid_command_leaves_no_process_and_says_what_it_cost(project, start, stop, cli):
     def working_here():
         found = psutil.process_iter(["cwd", "name"])
         return [p.info["name"] for p in found if p.info["cwd"] == str(project.root)]
 
-    with start([{"shell": "touch half; sleep 100"}]) as running:
+    steps = [{"shell": "true"}, {"shell": "touch half; sleep 100"}]
+    with start(steps, usage={"input": 100_000, "output": 700, "cached": 60_000}) as running:
         running.wait_for(lambda: "sleep" in working_here())
         getattr(running.process, stop)()
         running.process.wait()
@@ -92,4 +93,14 @@ def test_stopping_in_mid_command_leaves_no_process(project, start, stop):
         while stop == "kill" and working_here() and time.monotonic() < give_up:
             time.sleep(0.1)
         assert working_here() == []
+        if stop == "terminate":
+            task = finish(running).task("1")
+            # opencode reports a reply's usage only when its tool has finished.
+            replies = 1 if cli == "opencode" else 2
+            assert (task["input_tokens"], task["output_tokens"]) == (
+                100_000 * replies,
+                700 * replies,
+            )
+            assert task["cost_usd"] > 0.01
+            assert (task["cost_estimated"], task["cost_incomplete"]) == (cli != "opencode", True)
     assert project.exists("half") == (stop == "kill")

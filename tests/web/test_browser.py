@@ -94,6 +94,18 @@ def test_the_validation_workflow_survives_a_restart_of_the_server(page, ui, proj
     expect(page.get_by_text("No jobs yet")).to_be_visible()
 
 
+def test_an_uncertain_cost_says_so_for_the_run_the_task_and_the_step(page, project):
+    project.backlog("Add a")
+    message = {"id": "a", "model": "claude-haiku-4-5", "usage": {"input_tokens": 400_000}}
+    project.agent(f"raw '{json.dumps({'type': 'assistant', 'message': message})}'; exit 1")
+    project.run("--attempts", "1")
+    cost = "at least $0.40 (estimate)"
+    expect(page.get_by_text(cost)).to_have_count(1)
+    page.get_by_role("link", name="TODO.md").click()
+    page.get_by_role("tab", name="Attempts").click()
+    expect(page.get_by_text(cost)).to_have_count(3)
+
+
 def test_hostile_text_is_only_text_on_a_runs_page(page, ui, project):
     odd = '../"><b>&#?'
     tasks = [

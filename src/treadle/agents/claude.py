@@ -3,10 +3,12 @@
 import os
 import re
 import time
+from dataclasses import replace
 
-from treadle.agents import options
+from treadle.agents import options, session_files
 from treadle.agents.events import Event
 from treadle.agents.faults import Fault, blocked_prompt, diagnose
+from treadle.agents.prices import Tokens
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
 from treadle.core.text import one_line
@@ -25,6 +27,8 @@ HARMLESS = {
 }
 STOPPED_BY_HOOK = ("prevent_continuation", "preventContinuation")
 INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+MODEL_INPUT_TOKENS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
+MAX_MESSAGES = 20_000
 
 
 class ClaudeTranscript(Transcript):
@@ -32,14 +36,22 @@ class ClaudeTranscript(Transcript):
     _error_code = ""
     _hook_said: str | None = None
 
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self._unreported: dict[str, Tokens] = {}
+        """By id, the model's messages that no result has put a cost on."""
+
     def read(self, kind: str, event: Event) -> None:
         if event.get("parent_tool_use_id") and kind != "assistant":
             return
         self.session = event.text("session_id") or self.session
         if kind == "assistant":
+            self._count(event.at("message"))
             self._assistant(event)
         elif kind == "result":
             self._result(event)
+        elif kind == "system" and event.text("subtype") == "init":
+            self.model = event.text("model") or self.model
         elif kind == "rate_limit_event":
             rejected = event.text("rate_limit_info.status") == "rejected"
             self._resets_at = event.number("rate_limit_info.resetsAt") if rejected else None
@@ -47,6 +59,37 @@ class ClaudeTranscript(Transcript):
             self._retry(event)
         elif kind == "system" and any(map(event.get, STOPPED_BY_HOOK)):
             self._hook_said = event.text("content").partition("\n\nOriginal prompt:")[0]
+
+    def _count(self, message: Event) -> None:
+        tokens = _tokens(message.text("model") or self.model, message.at("usage"))
+        if (tokens.input or tokens.output) and len(self._unreported) < MAX_MESSAGES:
+            # Each block of a message is an event of its own, and repeats the message's usage.
+            self._unreported[message.text("id") or str(len(self._unreported))] = tokens
+
+    def _take_totals(self, usd: float, by_model: list[Event]) -> None:
+        """Replace what has been counted with claude's own totals, which include sub-agents."""
+        self.cost.usd = self.since_resume("cost_usd", usd)
+        if by_model:
+            read = sum(model.total(*MODEL_INPUT_TOKENS) for model in by_model)
+            written = sum(model.total("outputTokens") for model in by_model)
+            self.cost.input_tokens = int(self.since_resume("input", read))
+            self.cost.output_tokens = int(self.since_resume("output", written))
+        self._unreported.clear()
+
+    def complete_cost(self) -> None:
+        if not self._unreported:
+            return
+        self.cost.incomplete = True  # A request may have been under way.
+        saved = self.has_session_file() and session_files.claude_totals(
+            self.call.scope, self.session
+        )
+        earlier = self.totals or (self.call.resume.totals if self.call.resume else {})
+        if saved and (usd := saved.number("totalCostUSD") or 0) > earlier.get("cost_usd", 0):
+            self._take_totals(usd, list(saved.members("modelUsage").values()))
+            self.cost.estimated = True
+        # These lack most output tokens, as claude prints a message before its final count.
+        for tokens in self._unreported.values():
+            self.cost.add(tokens)
 
     def _assistant(self, event: Event) -> None:
         if event.text("error"):
@@ -68,10 +111,7 @@ class ClaudeTranscript(Transcript):
         self.retrying(fault, let_finish=is_last)
 
     def _result(self, event: Event) -> None:
-        if (cost := event.number("total_cost_usd")) is not None:
-            self.cost_usd = self.since_resume("cost_usd", cost)
-        self.input_tokens += event.at("usage").total(*INPUT_TOKENS)
-        self.output_tokens += event.total("usage.output_tokens")
+        self._count_result(event)
         for denial in event.each("permission_denials"):
             tool = denial.text("tool_name")[:100]
             allowed = ",".join(dict.fromkeys((*ALLOWED, tool)))
@@ -88,6 +128,18 @@ class ClaudeTranscript(Transcript):
         else:
             self.finish(blocked_prompt("") if never_asked and not self.worked else None)
 
+    def _count_result(self, event: Event) -> None:
+        usd = event.number("total_cost_usd")
+        turn = replace(_tokens(self.model, event.at("usage")), summed=True)
+        if usd:
+            self.cost.add(turn, usd)
+            self._take_totals(usd, list(event.members("modelUsage").values()))
+        elif turn.input or turn.output:
+            self.cost.add(turn)
+            self._unreported.clear()
+        elif usd == 0 and not self._unreported:
+            self.cost.usd = self.cost.usd or 0
+
     def _failure(self, event: Event) -> Fault:
         said = event.text("result") or "; ".join(event.texts("errors")) or event.text("subtype")
         if event.text("startup_failure_reason"):
@@ -101,9 +153,19 @@ class ClaudeTranscript(Transcript):
         return diagnose(said, event.total("api_error_status"), codes, resets)
 
 
+def _tokens(model: str, usage: Event) -> Tokens:
+    return Tokens(
+        model,
+        usage.total(*INPUT_TOKENS),
+        usage.total("output_tokens"),
+        cache_read=usage.total("cache_read_input_tokens"),
+        cache_write=usage.total("cache_creation_input_tokens"),
+        cache_write_1h=usage.total("cache_creation.ephemeral_1h_input_tokens"),
+    )
+
+
 class Claude(StreamingAgent):
     name = program = "claude"
-    reports_cost = True
     package = "@anthropic-ai/claude-code"
     login = "Log in with `claude auth login`, or set ANTHROPIC_API_KEY."
     transcript = ClaudeTranscript

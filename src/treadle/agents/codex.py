@@ -3,11 +3,13 @@
 import os
 import re
 import time
+from dataclasses import replace
 from datetime import datetime
 
-from treadle.agents import options
+from treadle.agents import options, session_files
 from treadle.agents.events import Event
 from treadle.agents.faults import Fault, blocked_prompt, diagnose
+from treadle.agents.prices import Tokens, has_price
 from treadle.agents.resets import stated_time
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
@@ -21,6 +23,7 @@ READ_ONLY = ("-s", "read-only", *NEVER_ASK, "--ignore-rules")
 HARMLESS = {"-m", "--model", "-p", "--profile", "--oss", "--local-provider", "--ephemeral"}
 CACHES = (".cache", "Library/Caches", ".npm", ".cargo/registry", "go/pkg", ".m2/repository")
 """Folders under the home that package managers must write to."""
+USAGE_FIELDS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 _RETRY_DELAY = re.compile(
     rb"responses_retry: .* delay=(\d{1,9})(?:\.\d+)?s\b.* http_status_code=(?:429|5\d\d)"
 )
@@ -35,6 +38,8 @@ def reset_time(message: str, now: datetime) -> float | None:
 
 class CodexTranscript(Transcript):
     _retry_at: float | None = None
+    _turn: Tokens | None = None
+    """The totals that a completed turn reports. They name no model, and omit sub-agents."""
 
     def read(self, kind: str, event: Event) -> None:
         if kind == "thread.started":
@@ -42,15 +47,29 @@ class CodexTranscript(Transcript):
         elif kind in ("item.started", "item.completed"):
             self._item(event.at("item"), begins=kind == "item.started")
         elif kind == "turn.completed":
-            used = event.at("usage")
-            self.input_tokens = int(self.since_resume("input", used.total("input_tokens")))
-            self.output_tokens = int(self.since_resume("output", used.total("output_tokens")))
+            self._turn = self._share(event.at("usage"))
             # codex does not pass on what a hook says, or even that one ran.
-            self.finish(None if self.worked or self.input_tokens else blocked_prompt(""))
+            self.finish(None if self.worked or self._turn.input else blocked_prompt(""))
         elif kind == "turn.failed":
             self.finish(self._diagnose(event.text("error.message")))
         elif kind == "error" and event.text("message").startswith("Reconnecting"):
             self._reconnect(event.text("message"))
+
+    def _share(self, usage: Event) -> Tokens:
+        share = {name: self.since_resume(name, usage.total(name)) for name in USAGE_FIELDS}
+        return replace(session_files.codex_tokens(self.model, Event(share)), summed=True)
+
+    def complete_cost(self) -> None:
+        requests = []
+        if self.has_session_file():
+            requests = session_files.codex_requests(self.call.scope, self.session, self.resumed_at)
+        if self._turn and sum(tokens.input for tokens in requests) < self._turn.input:
+            model = requests[-1].model if requests else self.model
+            requests = [replace(self._turn, model=model)]
+        for tokens in requests:
+            self.cost.add(tokens)
+        if self.worked and not (self.finished and requests):
+            self.cost.incomplete = True  # A request may have been under way.
 
     def overhear(self, line: bytes) -> None:
         # Only the log says how long a retry-after header makes codex wait.
@@ -89,7 +108,6 @@ class CodexTranscript(Transcript):
 
 class Codex(StreamingAgent):
     name = program = "codex"
-    reports_cost = False
     package = "@openai/codex"
     login = "Log in with `codex login`, or set the provider's API key."
     transcript = CodexTranscript
@@ -103,6 +121,9 @@ class Codex(StreamingAgent):
             *(["resume", session] if session else []),
             *("--skip-git-repo-check", "-"),
         ]
+
+    def can_price(self, model: str) -> bool:
+        return not model or has_price(model)
 
     def environment(self, call: Call) -> dict[str, str | None]:
         levels = os.environ.get("RUST_LOG") or "error"

@@ -3,6 +3,7 @@
 from treadle.agents import options
 from treadle.agents.events import Event
 from treadle.agents.faults import diagnose
+from treadle.agents.prices import Tokens, has_price
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
 from treadle.ports import Call
@@ -22,14 +23,19 @@ class CursorTranscript(Transcript):
         elif kind == "tool_call":
             self._tool(event)
         elif kind == "result":
-            self.input_tokens = event.at("usage").total("inputTokens", "cacheReadTokens")
-            self.output_tokens = event.total("usage.outputTokens")
+            self._count(event.at("usage"))
             if event.get("is_error") or event.text("subtype").startswith("error"):
                 self.finish(diagnose(event.text("result")))
             else:
                 # The result joins all that was said along the way, markers included.
                 self.message = self.message or event.text("result")
                 self.finish()
+
+    def _count(self, usage: Event) -> None:
+        read, written = usage.total("cacheReadTokens"), usage.total("cacheWriteTokens")
+        whole = usage.total("inputTokens") + read + written
+        output = usage.total("outputTokens")
+        self.cost.add(Tokens(self.model, whole, output, read, written, summed=True))
 
     def _tool(self, event: Event) -> None:
         calls = event.get("tool_call")
@@ -47,9 +53,11 @@ class CursorTranscript(Transcript):
 class Cursor(StreamingAgent):
     name = "cursor"
     program = "agent"
-    reports_cost = False
     login = "Log in with `agent login`, or set CURSOR_API_KEY."
     transcript = CursorTranscript
+
+    def can_price(self, model: str) -> bool:
+        return has_price(model)
 
     def installing(self) -> str:
         return "Install Cursor's CLI"

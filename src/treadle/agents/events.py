@@ -44,6 +44,11 @@ class Event:
     def each(self, path: str) -> list["Event"]:
         return [Event(item) for item in self._list(path) if isinstance(item, dict)]
 
+    def members(self, path: str) -> dict[str, "Event"]:
+        value = self.get(path)
+        items = value.items() if isinstance(value, dict) else ()
+        return {valid(key): Event(item) for key, item in items}
+
     def texts(self, path: str) -> list[str]:
         return [valid(item) for item in self._list(path) if isinstance(item, str)]
 

@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
-from treadle.agents import options
+from treadle.agents import options, session_files
 from treadle.agents.events import Event
 from treadle.agents.faults import Fault, Kind, blocked_prompt, diagnose
+from treadle.agents.prices import Tokens, has_price
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
 from treadle.core.text import one_line, tail
@@ -16,6 +17,8 @@ POLICY = str(Path(__file__).with_name("gemini-read-only.toml"))
 READ_ONLY = ("--approval-mode", "default", "--admin-policy", POLICY, "--policy", POLICY)
 HARMLESS = {"-m", "--model", "--include-directories"}
 NEED_APPROVAL = {"run_shell_command", "write_file", "replace", "web_fetch"}
+ALIASES = ("", "pro", "flash", "flash-lite")
+"""Names for which gemini picks a model of its own."""
 MESSAGE_CHARS = 1 << 20
 FATAL_EXITS: dict[int, Kind] = {41: "login", 44: "setup", 52: "setup", 54: "setup", 55: "setup"}
 """Authentication, the sandbox, the configuration, a full disk, and an untrusted folder."""
@@ -27,10 +30,12 @@ class GeminiTranscript(Transcript):
     def __init__(self, call: Call) -> None:
         super().__init__(call)
         self._tool = self._action = self._error = ""
+        self._stats = Event(None)
 
     def read(self, kind: str, event: Event) -> None:
         if kind == "init":
             self.session = event.text("session_id")
+            self.model = event.text("model") or self.model
         elif kind == "message" and event.text("role") == "assistant":
             before = self.message if event.get("delta") else ""
             self.message = (before + event.text("content"))[-MESSAGE_CHARS:]
@@ -47,9 +52,20 @@ class GeminiTranscript(Transcript):
         elif kind == "error":
             self._error = event.text("message")
         elif kind == "result":
-            self.input_tokens = event.total("stats.input_tokens")
-            self.output_tokens = event.total("stats.output_tokens")
+            self._stats = event.at("stats")
             self.finish(self._failure(event))
+
+    def complete_cost(self) -> None:
+        if self._stats.total("input_tokens"):
+            by_model = self._stats.members("models") or {self.model: self._stats}
+            for model, stats in by_model.items():
+                self.cost.add(_tokens(model, stats))
+        elif self.worked:
+            self.cost.incomplete = True  # A request may have been under way.
+            if self.has_session_file():
+                scope = self.call.scope
+                for tokens in session_files.gemini_requests(scope, self.session, self.resumed_at):
+                    self.cost.add(tokens)
 
     def _failure(self, result: Event) -> Fault | None:
         if result.text("status") != "success":
@@ -85,9 +101,15 @@ class GeminiTranscript(Transcript):
             self.deny(self._action, "grant it with --agent-arg gemini=--approval-mode=yolo")
 
 
+def _tokens(model: str, stats: Event) -> Tokens:
+    read = stats.total("input_tokens")
+    # Thinking is charged as output, and shows only in the total.
+    written = max(stats.total("output_tokens"), stats.total("total_tokens") - read)
+    return Tokens(model, read, written, cache_read=stats.total("cached"), summed=True)
+
+
 class Gemini(StreamingAgent):
     name = program = "gemini"
-    reports_cost = False
     package = "@google/gemini-cli"
     login = "Run `gemini` once to log in, or set GEMINI_API_KEY."
     transcript = GeminiTranscript
@@ -105,6 +127,9 @@ class Gemini(StreamingAgent):
             *options.flag("--resume", session),
             *access,
         ]
+
+    def can_price(self, model: str) -> bool:
+        return model in ALIASES or model.startswith("auto") or has_price(model)
 
     def environment(self, call: Call) -> dict[str, str | None]:
         unboxed = call.yolo and not call.read_only and not options.has(call.args, "-s", "--sandbox")

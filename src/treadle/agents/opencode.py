@@ -11,6 +11,7 @@ from pathlib import Path
 from treadle.agents import options
 from treadle.agents.events import Event
 from treadle.agents.faults import Fault, diagnose, retry_after
+from treadle.agents.prices import Tokens
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
 from treadle.core.errors import TreadleError
@@ -43,6 +44,7 @@ class OpenCodeTranscript(Transcript):
     _compacting = False
     """The next reply is a summary of the conversation, which is no answer to the prompt."""
     _called_tool = False
+    _step_is_open = False
 
     def read(self, kind: str, event: Event) -> None:
         self.session = self.session or event.text("sessionID")
@@ -52,6 +54,7 @@ class OpenCodeTranscript(Transcript):
         if kind == "step_start":
             self.message = ""
             self._called_tool = self._step_failed = False
+            self._step_is_open = True
             self.progress()
         elif kind in ("text", "tool_use") and self._step_failed:
             pass  # These are the remains of the failed reply, and no sign of recovery.
@@ -62,6 +65,8 @@ class OpenCodeTranscript(Transcript):
             self.progress(self.message)
         elif kind == "tool_use":
             self._called_tool = True
+            if part.text("tool") == "task":
+                self.cost.leave_out("opencode's sub-agents, whose usage it does not report")
             action = describe(part.text("tool"), part.at("state.input"))
             self.progress(action)
             if _REFUSAL.match(part.text("state.error")):
@@ -95,6 +100,10 @@ class OpenCodeTranscript(Transcript):
         # opencode exits 1 after any error event, even one that it has recovered from.
         return code == 0 or (code == 1 and self._reported_error)
 
+    def complete_cost(self) -> None:
+        # A step's usage comes only once its tools have finished.
+        self.cost.incomplete |= self._step_is_open
+
     def exit_fault(self, code: int, stderr: str) -> Fault | None:
         fault = super().exit_fault(code, stderr)
         # A plugin that rejects the prompt makes opencode fail inside, before any request.
@@ -115,11 +124,17 @@ class OpenCodeTranscript(Transcript):
             self.finish(fault)
 
     def _step(self, part: Event) -> None:
+        self._step_is_open = False
+        used = part.at("tokens")
+        tokens = Tokens(
+            self.model,
+            used.total("input", "cache.read", "cache.write"),
+            used.total("output", "reasoning"),
+            cache_read=used.total("cache.read"),
+            cache_write=used.total("cache.write"),
+        )
         # opencode reports 0 for a model whose price it does not know.
-        if cost := part.number("cost"):
-            self.cost_usd = (self.cost_usd or 0) + cost
-        self.input_tokens += part.at("tokens").total("input", "cache.read", "cache.write")
-        self.output_tokens += part.at("tokens").total("output", "reasoning")
+        self.cost.add(tokens, part.number("cost"))
         if self.fault:
             return
         # Some providers say "stop" beside a tool call, and opencode then goes on.
@@ -141,7 +156,6 @@ class OpenCodeTranscript(Transcript):
 
 class OpenCode(StreamingAgent):
     name = program = "opencode"
-    reports_cost = True
     package = "opencode-ai"
     login = "Log in with `opencode auth login`, or set the provider's API key."
     transcript = OpenCodeTranscript

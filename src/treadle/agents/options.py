@@ -22,6 +22,10 @@ def value(option: Sequence[str]) -> str:
     return option[0].removeprefix(name(option)).removeprefix("=") or " ".join(option[1:])
 
 
+def last_value(args: Sequence[str], *names: str) -> str:
+    return next((value(option) for option in reversed(grouped(args)) if name(option) in names), "")
+
+
 def has(args: Sequence[str], *names: str) -> bool:
     return any(name(option) in names for option in grouped(args))
 

@@ -14,7 +14,7 @@ from treadle.system.process import CannotStart, Exit, Scope, supervise
 class StreamingAgent(ABC):
     name: str
     program: str
-    reports_cost: bool
+    reports_cost = True
     speaks = True
     package: str
     """The npm package that installs the program."""
@@ -28,6 +28,10 @@ class StreamingAgent(ABC):
 
     def environment(self, call: Call) -> dict[str, str | None]:
         return {}
+
+    def can_price(self, model: str) -> bool:
+        """Whether calls to `model` will have a cost, as far as can be told before the first."""
+        return True
 
     def installing(self) -> str:
         return f"Install it (npm install -g {self.package})"
@@ -65,6 +69,8 @@ class StreamingAgent(ABC):
         # A CLI that is being ended may report that as an error, which is not why it was ended.
         judged = before_cut if done.cut else heard
         ending, problem = self._judge(judged, done)
+        heard.complete_cost()
+        cost = heard.cost
         reply = Reply(
             ending,
             message=judged.message,
@@ -72,10 +78,13 @@ class StreamingAgent(ABC):
             denials=tuple(heard.denials),
             resets_at=judged.fault.resets_at if judged.fault and ending == "limited" else None,
             session=heard.session,
-            cost_usd=heard.cost_usd,
-            input_tokens=heard.input_tokens,
-            output_tokens=heard.output_tokens,
+            cost_usd=cost.usd,
+            input_tokens=cost.input_tokens,
+            output_tokens=cost.output_tokens,
             totals=heard.totals,
+            cost_estimated=cost.estimated,
+            cost_incomplete=cost.incomplete,
+            uncounted=tuple(cost.uncounted),
         )
         return reply, heard.worked
 

@@ -1,9 +1,12 @@
 """What one agent process has said so far, in bounded memory. Each CLI supplies `read`."""
 
+import re
 import time
 from abc import ABC, abstractmethod
 from collections import deque
 
+from treadle.agents import options
+from treadle.agents.cost import Cost
 from treadle.agents.events import Event
 from treadle.agents.faults import Fault, refusal_to_start
 from treadle.core.text import one_line, tail
@@ -38,9 +41,10 @@ class Transcript(ABC):
         self.session = ""
         self.fault: Fault | None = None
         self.denials: dict[str, None] = {}
-        self.cost_usd: float | None = None
-        self.input_tokens = 0
-        self.output_tokens = 0
+        self.resumed_at = time.time() if call.resume else 0.0
+        """What the session's file holds from before then belongs to an earlier call."""
+        self.model = options.last_value(call.args, "-m", "--model") or call.model
+        self.cost = Cost()
         self.totals: dict[str, float] = {}
         self.last_lines: deque[str] = deque(maxlen=LAST_LINES)
         """Its latest words and actions, and what it printed beside its events."""
@@ -64,6 +68,13 @@ class Transcript(ABC):
 
     def overhear(self, line: bytes) -> None:  # noqa: B027
         """Take in one line of standard error, where some CLIs log their retries."""
+
+    def complete_cost(self) -> None:  # noqa: B027
+        """The process has ended. Add to `cost` what its events have not told."""
+
+    def has_session_file(self) -> bool:
+        """Whether the session's id is known, and is fit to be part of a file's name."""
+        return bool(re.fullmatch(r"[\w-]{1,100}", self.session))
 
     def patience(self) -> float | None:
         if self.gave_up:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
+from treadle.agents.streaming import StreamingAgent
 from treadle.core.errors import Busy, Interrupted, TreadleError
 from treadle.core.events import Opened, Request, Result
 from treadle.core.flow import Flow, Step
@@ -65,15 +66,20 @@ class Outset:
         if not policy.budget:
             return
         tasks = (outlook.tasks[name] for name in outlook.plan.unfinished())
-        names = {rung.name for task in tasks for rung in ladder(policy, task)}
+        choices = {rung for task in tasks for rung in ladder(policy, task)}
         if script := self._request.flow.script:
             runtimes = (script.router, *(skill.runtime for skill in script.skills.values()))
-            names = {runtime.agent.name for runtime in runtimes if runtime}
-        if policy.grading and policy.verifier:
-            names.add(policy.verifier.name)
-        for name in sorted(names & agents.keys()):
-            if not agents[name].reports_cost:
-                self.warn(f"--budget cannot be enforced for {name}, which reports no cost.")
+            choices = {runtime.agent for runtime in runtimes if runtime}
+        if policy.verifier and not policy.no_verifier:
+            choices.add(policy.verifier)
+        for choice in sorted(choices, key=str):
+            agent = agents.get(choice.name)
+            if agent and not agent.reports_cost:
+                self.warn(f"--budget cannot be enforced for {choice}, which reports no cost.")
+            elif isinstance(agent, StreamingAgent) and not agent.can_price(choice.model):
+                self.warn(
+                    f"--budget cannot be enforced for {choice}: its model has no known price."
+                )
 
     def try_gates(self, run: State, outlook: State, perform: Callable[[State], Result]) -> None:
         """Those that are new to `run`. `perform` carries out the step of the flight named ""."""

@@ -68,6 +68,12 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     cost_usd: float | None = None
     input_tokens: int = 0
     output_tokens: int = 0
+    estimated: bool = False
+    """Some of the cost was worked out from tokens."""
+    incomplete: bool = False
+    """The calls may have cost more."""
+    uncounted: tuple[str, ...] = ()
+    """What the cost is known to leave out, each as a noun phrase."""
 
 
 class Claim(Struct, frozen=True, omit_defaults=True):

@@ -52,6 +52,10 @@ class TaskReport(Struct):
     writeback: str | None = None
     lessons: tuple[str, ...] = ()
     """The notes written under `.loop/memory/`."""
+    cost_estimated: bool = False
+    """Some of `cost_usd` was worked out from tokens and list prices."""
+    cost_incomplete: bool = False
+    """Some call's cost is unknown, in whole or in part, so `cost_usd` is a lower bound."""
 
 
 class RunReport(Struct, frozen=True):
@@ -69,10 +73,12 @@ class RunReport(Struct, frozen=True):
     """While the run waits for a cooldown or a usage limit: until when, in epoch seconds."""
     kind: str
     """The command that made it: run, tick, task, grade, flow or job."""
+    cost_estimated: bool = False
+    cost_incomplete: bool = False
 
 
 class TickReport(RunReport, frozen=True):
-    next_tick_seconds: int | None
+    next_tick_seconds: int | None = None
     """Set when another task is ready."""
 
 

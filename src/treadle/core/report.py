@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from treadle.core import costs
 from treadle.core.machine import Wait, next_action
 from treadle.core.model import Task
 from treadle.core.records import (
@@ -27,13 +28,17 @@ def run_report(state: State, now: float, *, alive: bool) -> RunReport:
     tasks = task_reports(state)
     if status != "running":
         tasks = [replace(t, outcome="pending") if t.outcome == "running" else t for t in tasks]
+    # Once the run is resumed, its state takes note of these.
+    lost = {n: costs.lost_call(f) for n, f in state.flights.items() if f.calling and not alive}
+    tasks = [replace(task, cost_incomplete=True) if task.id in lost else task for task in tasks]
+    uncounted = [costs.warning(state, what) for what in (*state.uncounted, *lost.values())]
     end = now if status == "running" and not state.closed else state.updated_at
     return RunReport(
         run_id=state.run_id,
         status=status,
         reason=reason or None,
         cost_usd=state.cost_usd,
-        gaps=tuple(dict.fromkeys(_gaps(state, tasks))),
+        gaps=tuple(dict.fromkeys([*_gaps(state, tasks), *uncounted])),
         tasks=tuple(tasks),
         source=state.source_name,
         exit_code=stop.exit_code if stop else None,
@@ -41,6 +46,8 @@ def run_report(state: State, now: float, *, alive: bool) -> RunReport:
         seconds=round(state.earlier_seconds + end - state.stint.began, 3),
         kind=state.kind,
         resumes_at=waiting.until if waiting else None,
+        cost_estimated=state.cost_estimated,
+        cost_incomplete=state.cost_incomplete or bool(lost),
     )
 
 

@@ -19,7 +19,7 @@ Parking takes a task's work out of the tree, so that nothing is mistaken for the
 run is alive. When the task is picked again, the work of its finished steps is put back.
 """
 
-from treadle.core import events
+from treadle.core import costs, events
 from treadle.core.events import Memory, Result, Stopping
 from treadle.core.flow import (
     AGENT_KINDS,
@@ -43,6 +43,7 @@ def start(state: State, flight: Flight, event: events.Started, at: float) -> Non
     if event.step == PARK and flight.step != PARK:
         flight.resume_at = _resume_point(state.flow, flight)
     flight.step, flight.since, flight.due = event.step, at, 0 if event.agent else flight.due
+    costs.start(state, flight)
     flight.landing = state.flow.steps[event.step].kind in LANDING
     flight.agent = event.agent or flight.agent
     if event.agent and state.flow.steps[event.step].kind in MAKER_KINDS:
@@ -177,13 +178,7 @@ def _absorb(state: State, flight: Flight, result: Result) -> None:
         record.summary = claim.summary or None
         record.verification = claim.verification or None
         record.follow_up = claim.follow_up or None
-    if usage := result.usage:
-        record.input_tokens += usage.input_tokens
-        record.output_tokens += usage.output_tokens
-        if usage.cost_usd is not None:
-            record.cost_usd = round((record.cost_usd or 0) + usage.cost_usd, 6)
-            state.cost_usd = round((state.cost_usd or 0) + usage.cost_usd, 6)
-            state.stint.cost_usd = round(state.stint.cost_usd + usage.cost_usd, 6)
+    costs.finish(state, flight, result)
     for name in result.removed:
         if name in state.tasks and name not in state.records:
             why = f"removed from the backlog while {flight.task.id} was being worked"

@@ -70,6 +70,8 @@ class Flight:
     """The user may have been in the tree since its last step, as after a crash."""
     denials: tuple[str, ...] = ()
     """Permissions that were refused in this attempt."""
+    calling: bool = False
+    """Its latest step calls an agent, and has not reported what that cost."""
 
 
 @dataclass
@@ -119,6 +121,10 @@ class State:
     started_at: float = 0.0
     updated_at: float = 0.0
     earlier_seconds: float = 0.0
+    cost_estimated: bool = False
+    cost_incomplete: bool = False
+    uncounted: list[str] = field(default_factory=list)
+    """What the cost is known to leave out."""
 
     def __post_init__(self) -> None:
         self._plan: Plan | None = None

@@ -1,10 +1,10 @@
 """Calling an agent, and what its failures mean for the run."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from treadle.core.events import Result, Usage
+from treadle.core.events import Result
 from treadle.core.jobs import PREFIX
 from treadle.core.policy import AgentChoice
 from treadle.core.text import one_line, tail
@@ -56,16 +56,6 @@ def _brief(turn: Turn) -> Brief:
     policy, name = turn.policy, state.source_name.removeprefix(PREFIX)
     return Brief(
         policy.job_id or state.run_id, name, policy.prompt, turn.task, attempt, most, items
-    )
-
-
-def usage(replies: Iterable[Reply]) -> Usage:
-    replies = list(replies)
-    costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
-    return Usage(
-        sum(costs) if costs else None,
-        sum(reply.input_tokens for reply in replies),
-        sum(reply.output_tokens for reply in replies),
     )
 
 

@@ -8,9 +8,11 @@ from treadle.core.events import Result
 from treadle.core.machine import spent, verifier
 from treadle.core.text import one_line, some, tail
 from treadle.notebook import cycle
-from treadle.steps.ask import ask, usage
+from treadle.ports import Reply
+from treadle.steps.ask import ask
 from treadle.steps.capture import undo_strays
 from treadle.steps.turn import Turn
+from treadle.steps.usage import with_usage
 
 _WRITING = threading.Lock()
 
@@ -42,7 +44,8 @@ def remember(turn: Turn) -> Result:
     return turn.result()
 
 
-def distill(turn: Turn) -> Result:
+@with_usage
+def distill(turn: Turn, replies: list[Reply]) -> Result:
     """Best effort: whatever goes wrong here, the task's outcome stands."""
     from treadle.notebook import memory
 
@@ -51,7 +54,7 @@ def distill(turn: Turn) -> Result:
         return turn.result()
     if turn.kit.halt:
         return turn.result("halt")
-    choice, answer, replies = verifier(turn.policy, flight), "", []
+    choice, answer = verifier(turn.policy, flight), ""
     try:
         if choice and not turn.state.stop and not spent(turn.state, turn.state.updated_at):
             prompt = prompts.render(
@@ -67,7 +70,7 @@ def distill(turn: Turn) -> Result:
             if not workspace.has_moved(turn.base):  # The task is over, so a commit is the user's.
                 _undo_writes(turn)
             if turn.kit.halt:
-                return turn.result("halt", usage=usage(replies))
+                return turn.result("halt")
         symptom, commit = one_line(flight.failures[0]), flight.record.commit or ""
         with _WRITING:
             notes = memory.learn(
@@ -76,7 +79,7 @@ def distill(turn: Turn) -> Result:
     except (OSError, TreadleError) as error:
         turn.note(f"its lesson could not be written: {error}")
         notes = []
-    return turn.result(lessons=tuple(notes), usage=usage(replies))
+    return turn.result(lessons=tuple(notes))
 
 
 def _undo_writes(turn: Turn) -> None:

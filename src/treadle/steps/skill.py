@@ -11,10 +11,11 @@ from treadle.core.events import Claim, Result
 from treadle.core.script import Branch, Runtime, Script, Skill, by_marker
 from treadle.core.text import one_line, some, tail, valid
 from treadle.ports import Reply
-from treadle.steps.ask import ask, last_lines, unanswered, usage
+from treadle.steps.ask import ask, last_lines, unanswered
 from treadle.steps.capture import capture
 from treadle.steps.memory import notes_for
 from treadle.steps.turn import Turn, slug
+from treadle.steps.usage import with_usage
 from treadle.steps.work import commit_policy, is_checked
 from treadle.system.files import write_atomically
 
@@ -50,12 +51,14 @@ def _handed_over(turn: Turn) -> str:
     return (turn.kit.logs / name).read_text(encoding="utf-8") if name else ""
 
 
-def skill(turn: Turn) -> Result:
+@with_usage
+def skill(turn: Turn, replies: list[Reply]) -> Result:
     script, own = _place(turn)
     reply = _ask(turn, own.runtime, "worker", _prompt(turn, script, own))
+    replies.append(reply)
     found = capture(turn)
     log = str(turn.scope("worker").log)
-    learned: dict[str, Any] = {"tree": found.tree, "usage": usage([reply]), "log": log}
+    learned: dict[str, Any] = {"tree": found.tree, "log": log}
     if reply.ending == "idle":
         why = f"{own.name}: {reply.error}".partition("\n")[0]
         return turn.result("idle", why, detail=last_lines(reply), **learned)
@@ -164,10 +167,11 @@ def _take(turn: Turn, own: Skill, number: int, why: str, output: str, /, **learn
     return turn.result("ok", why, detail=choice, branch=number, handover=handover, **learned)
 
 
-def route(turn: Turn) -> Result:
+@with_usage
+def route(turn: Turn, replies: list[Reply]) -> Result:
     script, own = _place(turn)
     assert script.router is not None
-    output, again, problem, replies = _handed_over(turn), "", "", []
+    output, again, problem = _handed_over(turn), "", ""
     routes = [
         f"{b.id}: {b.criteria} ({f'next skill: {b.to}' if b.to else 'done'})" for b in own.branches
     ]
@@ -178,16 +182,16 @@ def route(turn: Turn) -> Result:
         )
         replies.append(reply)
         if reply.ending != "answered":
-            return unanswered(turn, script.router.agent, reply, usage=usage(replies))
+            return unanswered(turn, script.router.agent, reply)
         try:
             number, why = _decision(reply.message, own)
         except ValueError as error:
             problem = str(error)
             again = prompts.render("router-again", problem=problem, answer=tail(reply.message))
         else:
-            return _take(turn, own, number, why, output, usage=usage(replies))
+            return _take(turn, own, number, why, output)
     why = f"the router gave no usable answer after {own.name}, twice: {problem}"
-    return turn.result("reject", why, usage=usage(replies), log=str(turn.scope("router").log))
+    return turn.result("reject", why, log=str(turn.scope("router").log))
 
 
 def _decision(message: str, own: Skill) -> tuple[int, str]:

@@ -11,21 +11,23 @@ from treadle.core.records import Verdict
 from treadle.core.text import backticks, one_line, some
 from treadle.core.verdict import Ruling
 from treadle.ports import Capture, Reply
-from treadle.steps.ask import ask, unanswered, usage
+from treadle.steps.ask import ask, unanswered
 from treadle.steps.capture import undo_strays
 from treadle.steps.gate import evidence
 from treadle.steps.turn import Turn
+from treadle.steps.usage import with_usage
 
 DIFF_LIMIT = 60_000
 MOST_PATHS = 300
 
 
-def vouch(turn: Turn) -> Result:
+@with_usage
+def vouch(turn: Turn, replies: list[Reply]) -> Result:
     """Put the guard's doubts to the verifier."""
     doubts = turn.flight.doubts
     text = prompts.render("rubric-doubt", doubts=prompts.bullets(doubts))
     # With no change to read, what the checks say is all there is to go by.
-    hearing = _Hearing(turn, () if turn.flight.record.changed_files else turn.commands)
+    hearing = _Hearing(turn, () if turn.flight.record.changed_files else turn.commands, replies)
     ruling = hearing.consult(Rubric("doubt", text, 1))
     if isinstance(ruling, Result):
         return ruling
@@ -35,11 +37,12 @@ def vouch(turn: Turn) -> Result:
     return hearing.result(gaps=tuple(f"a verifier vouched for this: {doubt}" for doubt in doubts))
 
 
-def verify(turn: Turn) -> Result:
+@with_usage
+def verify(turn: Turn, replies: list[Reply]) -> Result:
     rubrics = turn.rubrics
     # A verifier that may not run commands can rule on a gate only from its output.
     cited = [gate for gate in turn.commands if any(gate in rubric.text for rubric in rubrics)]
-    hearing = _Hearing(turn, cited)
+    hearing = _Hearing(turn, cited, replies)
     rulings: dict[str, Ruling] = {}
     for rubric in rubrics:
         ruling = hearing.consult(rubric)
@@ -62,9 +65,9 @@ def verify(turn: Turn) -> Result:
 class _Hearing:
     """The material that a verifier is shown, and the calls made about it."""
 
-    def __init__(self, turn: Turn, checks: Sequence[str]) -> None:
+    def __init__(self, turn: Turn, checks: Sequence[str], replies: list[Reply]) -> None:
         self._turn = turn
-        self._replies: list[Reply] = []
+        self._replies = replies
         self._gates = turn.flight.gate_output and (
             f"An earlier version of this work failed a gate:\n\n{_fenced(turn.flight.gate_output)}"
         )
@@ -114,7 +117,7 @@ class _Hearing:
             self._replies.append(reply)
             meddled = self._undo_writes()
             if reply.ending in ("halted", "unusable", "limited"):
-                return unanswered(turn, choice, reply, usage=usage(self._replies))
+                return unanswered(turn, choice, reply)
             try:
                 if meddled:
                     raise verdict.Unsound(f"it came with changes to {meddled}")
@@ -148,8 +151,7 @@ class _Hearing:
 
     def result(self, *how: Any, **learned: Any) -> Result:
         log = str(self._turn.scope("verifier").log)
-        spent = usage(self._replies)
-        return self._turn.result(*how, usage=spent, log=log, tree=self._tree, **learned)
+        return self._turn.result(*how, log=log, tree=self._tree, **learned)
 
 
 def _fenced(text: str) -> str:

@@ -8,11 +8,12 @@ from treadle.core.claim import Statement
 from treadle.core.events import Claim, Result
 from treadle.core.text import some, tail
 from treadle.ports import Reply
-from treadle.steps.ask import ask, unanswered, usage
+from treadle.steps.ask import ask, unanswered
 from treadle.steps.capture import capture
 from treadle.steps.commit import commits
 from treadle.steps.memory import notes_for
 from treadle.steps.turn import Turn
+from treadle.steps.usage import with_usage
 
 _COMMIT = (
     "commit after completing this task. Treadle makes that commit once its checks pass, "
@@ -46,7 +47,8 @@ def worker_prompt(turn: Turn) -> str:
     )
 
 
-def work(turn: Turn) -> Result:
+@with_usage
+def work(turn: Turn, replies: list[Reply]) -> Result:
     choice = turn.flight.agent
     assert choice is not None
     if (agent := turn.kit.agents.get(choice.name)) is None:
@@ -54,7 +56,7 @@ def work(turn: Turn) -> Result:
         return turn.result("block", f'it names the agent "{choice.name}"; Treadle knows {known}')
 
     prompt = worker_prompt(turn)
-    replies = [ask(turn, choice, "worker", prompt)]
+    replies.append(ask(turn, choice, "worker", prompt))
     if agent.speaks:
         said = claim.parse(replies[0].message, prompt)
         if replies[0].ending == "answered" and (missing := _missing(turn, said)):
@@ -66,11 +68,7 @@ def work(turn: Turn) -> Result:
         said = Statement("completed", Claim(tail(replies[0].message, 1, 300)))
 
     found = capture(turn)
-    learned: dict[str, Any] = {
-        "tree": found.tree,
-        "usage": usage(replies),
-        "log": str(turn.scope("worker").log),
-    }
+    learned: dict[str, Any] = {"tree": found.tree, "log": str(turn.scope("worker").log)}
     if replies[-1].ending != "answered":
         turn.note(*(f"{violation}." for violation in found.violations))
         return unanswered(turn, choice, replies[-1], **learned)

@@ -22,7 +22,7 @@ from treadle.core.state import State
 from treadle.core.text import one_line
 from treadle.views.narrator import Narrator
 from treadle.views.screen import Line, Screen, Span
-from treadle.views.words import duration, joined, local_time, money, short
+from treadle.views.words import cost, duration, joined, local_time, short
 
 FRAME_SECONDS = 0.1
 LONGEST_BAR = 40
@@ -66,7 +66,7 @@ class LiveView(Narrator):
         self._rows: dict[str, Row] = {}
         self._errand = ""
         self._wait = Wait()
-        self._cost: float | None = None
+        self._cost = ""
         self._began = time.time()
         self.aside: Callable[[], AbstractContextManager[None]] = nullcontext
         """Takes the moving picture off the screen for a while."""
@@ -76,7 +76,7 @@ class LiveView(Narrator):
 
     def event(self, state: State, event: events.AnyEvent) -> None:
         super().event(state, event)
-        self._cost, self._began = state.cost_usd, state.stint.began - state.earlier_seconds
+        self._cost, self._began = cost(state), state.stint.began - state.earlier_seconds
         self._wait, self._errand = Wait(), ""
         if isinstance(event, events.Started):
             flight = state.flights[event.task]
@@ -140,10 +140,8 @@ class LiveView(Narrator):
         total = good + bad + len(self.tally.left)
         if not total:
             return Text()
-        facts = joined(
-            f"{good + bad}/{total} tasks", duration(now - self._began), money(self._cost)
-        )
-        size = max(5, min(LONGEST_BAR, width - 36))
+        facts = joined(f"{good + bad}/{total} tasks", duration(now - self._began), self._cost)
+        size = max(5, min(LONGEST_BAR, width - len(facts) - 6))
         filled = size * (good + bad) // total
         amber = min(filled, -(-size * bad // total))
         bar = [("━" * (filled - amber), "green"), ("━" * amber, "yellow")]

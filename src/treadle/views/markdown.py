@@ -28,7 +28,7 @@ def _blocks(report: RunReport) -> Iterator[str]:
         _code(report.source),
         words.tally(task.outcome for task in report.tasks) or "no open tasks",
         words.duration(report.seconds),
-        words.money(report.cost_usd) or "cost unknown",
+        words.cost(report) or "cost unknown",
     )
     yield from _table(report)
     for task in report.tasks:
@@ -79,7 +79,7 @@ def _cells(task: TaskReport) -> tuple[str, ...]:
         ", ".join(checks) or ("none" if task.attempts else ""),
         str(task.attempts or ""),
         words.duration(task.seconds) if task.attempts else "",
-        words.money(task.cost_usd) or ("unknown" if task.attempts else ""),
+        words.cost(task) or ("unknown" if task.attempts or task.cost_incomplete else ""),
     )
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 
-from treadle.core import events
+from treadle.core import costs, events
 from treadle.core.flow import ESCALATE, SHELVE
 from treadle.core.machine import Wait
 from treadle.core.plan import Plan
@@ -43,6 +43,7 @@ class Tally:
 class Narrator(Observer, ABC):
     def __init__(self) -> None:
         self.tally = Tally()
+        self._warned: set[str] = set()
         self._announce = (
             announcement.spanish if announcement.wants_spanish() else announcement.english
         )
@@ -55,7 +56,7 @@ class Narrator(Observer, ABC):
 
     def event(self, state: State, event: events.AnyEvent) -> None:
         self.tally.follow(state, event)
-        if lines := list(self._tell(state, event)):
+        if lines := [*self._budget_warnings(state, event), *self._tell(state, event)]:
             self.say(*lines)
 
     def waiting(self, state: State, wait: Wait) -> None:
@@ -68,6 +69,13 @@ class Narrator(Observer, ABC):
         from treadle.views.asking import choose
 
         return choose(question, choices, called_off)
+
+    def _budget_warnings(self, state: State, event: events.AnyEvent) -> Iterator[Line]:
+        if state.policy.budget and isinstance(event, events.Finished) and event.result.usage:
+            for what in event.result.usage.uncounted:
+                if what not in self._warned:
+                    self._warned.add(what)
+                    yield _aside("■", costs.warning(state, what))
 
     def _tell(self, state: State, event: events.AnyEvent) -> Iterator[Line]:
         match event:

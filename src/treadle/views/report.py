@@ -79,7 +79,7 @@ def _verdict(report: RunReport) -> Iterator[Line]:
     facts = words.joined(
         words.tally(task.outcome for task in report.tasks) or "no open tasks",
         words.duration(report.seconds),
-        words.money(report.cost_usd),
+        words.cost(report) or ("cost unknown" if report.cost_incomplete else ""),
         one_line(report.source),
         f"run {report.run_id}",
     )

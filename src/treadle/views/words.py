@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from treadle.core.jobs import PREFIX
 from treadle.core.records import RunReport, TaskReport
+from treadle.core.state import State
 from treadle.core.text import count, one_line, tail
 from treadle.views.screen import Line, Span
 
@@ -48,6 +49,14 @@ def money(cost: float | None) -> str:
     return f"${cost:.4f}" if 0 < cost < 0.005 else f"${cost:.2f}"
 
 
+def cost(of: TaskReport | RunReport | State) -> str:
+    """A cost, with what is uncertain about it. Nothing for an unknown cost."""
+    if of.cost_usd is None:
+        return ""
+    bound = "at least " if of.cost_incomplete else ""
+    return f"{bound}{money(of.cost_usd)}{' (estimate)' if of.cost_estimated else ''}"
+
+
 def local_time(at: float) -> str:
     try:
         then = time.localtime(at)
@@ -81,7 +90,7 @@ def headline(task: TaskReport, indent: str = "", pad: int = 0) -> Line:
         f"graded {task.verdict.passed}/{task.verdict.total}" if task.verdict else "",
         count(task.attempts, "attempt") if task.attempts > 1 else "",
         duration(task.seconds) if worked else "",
-        money(task.cost_usd) if worked else "",
+        cost(task) if worked else "",
         "in an earlier run" if task.earlier else "",
     )
     return Line(

@@ -159,9 +159,8 @@ class Reader:
         watch = self._watch(run) if run else None
         state, alive = (watch.state, watch.alive) if watch else (State(""), False)
         if page is None or was != stamp or not alive:
-            page = pages.job_page(
-                progress.report_of(self._project, job, state, alive), self._edition
-            )
+            report = progress.report_of(self._project, job, state, alive)
+            page = pages.job_page(report, self._edition, watch.report() if watch else None)
             self._job_pages[job.id] = (stamp, page)
         return replace(page, workers=pages.workers(self._project.home, watch)) if watch else page
 

@@ -49,6 +49,8 @@ class JobCard(Struct, frozen=True):
     cost_usd: float | None
     run_id: str | None
     workers: tuple[Worker, ...]
+    cost_estimated: bool
+    cost_incomplete: bool
 
 
 class JobPage(JobCard, frozen=True):
@@ -66,6 +68,8 @@ class RunCard(RunSummary, frozen=True):
     question: str | None
     workers: tuple[Worker, ...]
     actions: tuple[str, ...]
+    cost_estimated: bool
+    cost_incomplete: bool
 
 
 class TaskRow(Struct, frozen=True):
@@ -115,6 +119,8 @@ class Step(Struct, frozen=True):
     verdict: Verdict | None = None
     grading: str | None = None
     cost_usd: float | None = None
+    cost_estimated: bool = False
+    cost_incomplete: bool = False
 
 
 class Attempt(Struct, frozen=True):

@@ -112,6 +112,7 @@ class Watch:
         if step.step in _ROUTINE and result.signal in ("ok", "kept") and not result.gates:
             steps.pop()
             return
+        usage = result.usage or events.Usage()
         steps[-1] = replace(
             step,
             seconds=round(at - step.started_at, 3),
@@ -122,7 +123,9 @@ class Watch:
             gates=result.gates or (),
             verdict=result.grading.score if result.grading else None,
             grading=result.grading.text if result.grading else None,
-            cost_usd=result.usage.cost_usd if result.usage else None,
+            cost_usd=usage.cost_usd,
+            cost_estimated=usage.estimated,
+            cost_incomplete=usage.incomplete,
         )
 
     def attempts(self, name: str) -> tuple[Attempt, ...]:

@@ -91,5 +91,5 @@ export function runRow(run) {
     mark(run.status),
     h("span.what", null, link("runs", run.run_id, run.title), " ",
       h("span.facts", null, joined(run.kind, !run.reason?.startsWith(run.status) && run.status, run.reason))),
-    h("span.facts", null, joined(`${run.completed} of ${run.total} done`, money(run.cost_usd), clock(run.started_at))));
+    h("span.facts", null, joined(`${run.completed} of ${run.total} done`, money(run), clock(run.started_at))));
 }

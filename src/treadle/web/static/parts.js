@@ -23,7 +23,7 @@ export const prose = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (i
 
 export const badge = (state, words = capital(state)) => h("span.badge", { class: tone(state) }, words);
 
-export function progress({ completed, failed, skipped, total, cost_usd }, name) {
+export function progress({ completed, failed, skipped, total, ...card }, name) {
   const share = (part) => `width: ${total ? (100 * part) / total : 0}%`;
   const done = `${completed.toLocaleString()} of ${total.toLocaleString()} done`;
   const stuck = failed && `${failed} ${skipped === undefined ? "failed or blocked" : "blocked"}`;
@@ -33,7 +33,7 @@ export function progress({ completed, failed, skipped, total, cost_usd }, name) 
     h("div.bar", { role: "progressbar", "aria-label": `Progress of ${name}`, ...aria },
       h("span.good", { style: share(completed) }),
       h("span.warn", { style: share(failed) })),
-    h("p.spread", null, h("span", null, words), h("span.cost", null, money(cost_usd))));
+    h("p.spread", null, h("span", null, words), h("span.cost", null, money(card))));
 }
 
 /** `label` gives what stands before a task's title. */

@@ -39,7 +39,7 @@ export class TaskPanel {
       report && h("p.meta", null, joined(
         report.attempts && count(report.attempts, "attempt"),
         row.state !== "running" && report.seconds && took(report.seconds),
-        money(report.cost_usd),
+        money(report),
         report.commit && `commit ${report.commit.slice(0, 7)}`,
         report.earlier && "in an earlier run",
         page.location)),
@@ -116,7 +116,7 @@ function attempt({ number, steps }) {
       h("span.facts", null, joined(
         step.verdict && `${step.verdict.passed} of ${step.verdict.total} passed`,
         step.agent !== "runner" && step.agent,
-        money(step.cost_usd),
+        step.agent !== "runner" && money(step),
         step.signal ? step.seconds !== null && took(step.seconds) : duration(now() - step.started_at))),
       words && h("p.why", null, prose(capital(words))),
       step.detail && !step.grading && step.signal !== "ok" && h("pre.code", { tabindex: 0, after: showEnd }, step.detail));

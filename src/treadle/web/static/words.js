@@ -47,8 +47,11 @@ export function duration(seconds) {
 
 export const took = (seconds) => (seconds < 9.95 ? `${seconds.toFixed(1)}s` : duration(seconds));
 
-export function money(cost) {
-  return cost == null ? "" : `$${cost.toFixed(cost > 0 && cost < 0.005 ? 4 : 2)}`;
+/** The cost of a run, job, task or step, with what is uncertain about it. */
+export function money({ cost_usd: cost, cost_estimated, cost_incomplete }) {
+  if (cost == null) return cost_incomplete ? "cost unknown" : "";
+  const amount = `$${cost.toFixed(cost > 0 && cost < 0.005 ? 4 : 2)}`;
+  return `${cost_incomplete ? "at least " : ""}${amount}${cost_estimated ? " (estimate)" : ""}`;
 }
 
 const TIME = new Intl.DateTimeFormat([], { timeStyle: "medium" });

@@ -1,0 +1,69 @@
+"""What tokens cost, by the list prices that are bundled with genai-prices."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+SHORT_REQUEST = 100_000
+"""No model charges its higher rate for long prompts on a request of this many tokens."""
+_GATEWAY_PARTS = re.compile(r"^.*/|^.*anthropic\.|\[\w+\]$")
+_MINOR_VERSION = re.compile(r"(\D+\d+)([.-])(\d)(\D.*|)")
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """What one request to a model used."""
+
+    model: str
+    input: int
+    """Cached tokens included."""
+    output: int
+    """Reasoning included."""
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    """The part of `cache_write` that is kept for an hour, at a higher price."""
+    summed: bool = False
+    """These are the totals of several requests."""
+
+
+def price(tokens: Tokens) -> float | None:
+    """The cost in dollars, or None if the model has no known price."""
+    from genai_prices import Usage, calc_price  # The import takes a quarter of a second.
+
+    requests = max(1, math.ceil(tokens.input / SHORT_REQUEST)) if tokens.summed else 1
+    # The library refuses parts that add up to more than their whole.
+    read = min(tokens.cache_read, tokens.input)
+    written = min(tokens.cache_write, tokens.input - read)
+    usage = Usage(
+        input_tokens=tokens.input // requests,
+        output_tokens=tokens.output / requests,
+        cache_read_tokens=read // requests,
+        cache_write_tokens=written // requests,
+        cache_write_1h_tokens=min(tokens.cache_write_1h, written) // requests,
+    )
+    for model in _names(tokens.model):
+        try:
+            return float(calc_price(usage, model).total_price) * requests
+        except LookupError:
+            continue
+    return None
+
+
+def has_price(model: str) -> bool:
+    return price(Tokens(model, 1, 1)) is not None
+
+
+def _names(model: str) -> Iterator[str]:
+    """The model's own name, and then those of its earlier minor versions.
+
+    A CLI's default model is often newer than the price list.
+    """
+    name = _GATEWAY_PARTS.sub("", _GATEWAY_PARTS.sub("", model))
+    yield name
+    if found := _MINOR_VERSION.fullmatch(name):
+        major, separator, minor, variant = found.groups()
+        for earlier in reversed(range(int(minor))):
+            yield f"{major}{separator}{earlier}{variant}"
+        yield major + variant

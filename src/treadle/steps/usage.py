@@ -1,0 +1,56 @@
+"""Putting the usage of a step's agent calls into its result, however the step ends."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from treadle.core.errors import TreadleError
+from treadle.core.events import Result, Usage
+from treadle.ports import Reply
+from treadle.steps.turn import Turn
+
+
+def with_usage(step: Callable[[Turn, list[Reply]], Result]) -> Callable[[Turn], Result]:
+    """Decorates a step that adds each reply that it gets to the list that it is given."""
+
+    def counted(turn: Turn) -> Result:
+        replies: list[Reply] = []
+        try:
+            result = step(turn, replies)
+        except TreadleError as error:
+            result = Result("pause", str(error))
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            result = Result("pause", f"{place}{error.strerror or error}")
+        return replace(result, usage=_usage(turn, replies))
+
+    return counted
+
+
+def _usage(turn: Turn, replies: Sequence[Reply]) -> Usage:
+    costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
+    uncounted = [what for reply in replies for what in reply.uncounted]
+    unknown = any(map(_has_unknown_cost, replies))
+    if unknown and not uncounted and _budget_expects_a_cost(turn):
+        uncounted.append("calls for which the agent reported no usage")
+    return Usage(
+        sum(costs) if costs else None,
+        sum(reply.input_tokens for reply in replies),
+        sum(reply.output_tokens for reply in replies),
+        estimated=any(reply.cost_estimated for reply in replies),
+        incomplete=unknown or any(reply.cost_incomplete for reply in replies),
+        uncounted=tuple(dict.fromkeys(uncounted)),
+    )
+
+
+def _has_unknown_cost(reply: Reply) -> bool:
+    if reply.cost_usd is not None:
+        return False
+    # A call that the service turned away has cost nothing.
+    return reply.ending not in ("unusable", "limited") or reply.input_tokens > 0
+
+
+def _budget_expects_a_cost(turn: Turn) -> bool:
+    """The start of the run has already warned of an agent that never reports one."""
+    agent = turn.kit.agents.get(turn.flight.agent.name) if turn.flight.agent else None
+    return bool(turn.policy.budget and agent and agent.reports_cost)
