@@ -49,6 +49,15 @@ def test_slow_websocket_retries_are_left_to_reach_the_fallback(ask, impatient):
     assert ask("codex", slowly + replay("codex-success")).ending == "answered"
 
 
+@pytest.mark.parametrize(
+    ("cli", "blip"),
+    [("claude", emit(retry(529, 0, attempt=1))), ("gemini", "echo Attempt 1 failed >&2\n")],
+    ids=["claude", "gemini"],
+)
+def test_separate_blips_do_not_add_up_to_an_outage(ask, impatient, cli, blip):
+    assert ask(cli, (blip + PAUSE) * 2 + replay(f"{cli}-success")).ending == "answered"
+
+
 def test_a_long_outage_is_handed_back_only_while_no_work_would_be_lost(ask, impatient):
     outage = (emit(retry(None, delay=0)) + PAUSE) * 2 + emit(RESULT)
     assert ask("claude", outage).ending == "limited"

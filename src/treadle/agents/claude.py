@@ -107,6 +107,8 @@ class ClaudeTranscript(Transcript):
         fault = diagnose(event.text("error"), event.total("error_status"), resets=due)
         if fault.kind == "other" and not event.total("error_status"):
             fault = Fault("busy", "cannot reach the service", due)
+        if event.total("attempt") == 1:  # The request before this one went through.
+            self.recovering()
         is_last = 0 < event.total("max_retries") <= event.total("attempt")
         self.retrying(fault, let_finish=is_last)
 

@@ -49,7 +49,8 @@ class CodexTranscript(Transcript):
         elif kind == "turn.completed":
             self._turn = self._share(event.at("usage"))
             # codex does not pass on what a hook says, or even that one ran.
-            self.finish(None if self.worked or self._turn.input else blocked_prompt(""))
+            never_asked = event.number("usage.input_tokens") is not None and not self._turn.input
+            self.finish(blocked_prompt("") if never_asked and not self.worked else None)
         elif kind == "turn.failed":
             self.finish(self._diagnose(event.text("error.message")))
         elif kind == "error" and event.text("message").startswith("Reconnecting"):

@@ -71,7 +71,7 @@ class GeminiTranscript(Transcript):
         if result.text("status") != "success":
             return diagnose(result.text("error.message") or self._error)
         blocked = self._error.startswith("Agent execution blocked")
-        if not self.worked and (blocked or result.number("stats.output_tokens") == 0):
+        if not self.worked and (blocked or result.number("stats.input_tokens") == 0):
             return blocked_prompt(self._error)
         return None
 
@@ -89,6 +89,9 @@ class GeminiTranscript(Transcript):
         if _RETRY.match(line) and not self.finished:
             said = line[:4000].decode(errors="replace")
             fault = diagnose(said)
+            # A sub-agent's success sends no event, so only the count shows that a series is new.
+            if said.startswith("Attempt 1 "):
+                self.recovering()
             if "Max attempts reached" in said:  # It now falls back to another model, or exits.
                 self.recovering()
             else:
