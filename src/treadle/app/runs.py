@@ -37,6 +37,8 @@ def summary(run: Run, report: RunReport) -> RunSummary:
         completed=sum(task.outcome == "completed" for task in work),
         total=len(work),
         cost_usd=report.cost_usd,
+        cost_estimated=report.cost_estimated,
+        cost_incomplete=report.cost_incomplete,
     )
 
 

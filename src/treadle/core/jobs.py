@@ -54,6 +54,8 @@ class JobReport(Struct, frozen=True):
     options: dict[str, Any]
     run_id: str | None
     cost_usd: float | None
+    cost_estimated: bool
+    cost_incomplete: bool
     items: tuple[ItemReport, ...]
 
 

@@ -93,6 +93,8 @@ class RunSummary(Struct, frozen=True):
     completed: int
     total: int
     cost_usd: float | None
+    cost_estimated: bool
+    cost_incomplete: bool
 
 
 class PlannedTask(Struct, frozen=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from treadle.core.jobs import JobReport
 from treadle.core.text import count, one_line
 from treadle.views.screen import Line
-from treadle.views.words import MARKS, joined, local_time, money, tally
+from treadle.views.words import MARKS, cost, joined, local_time, tally
 
 _STYLES = {"done": "green", "running": "cyan", "paused": "yellow", "idle": "dim"}
 
@@ -24,7 +24,7 @@ def list_lines(jobs: Sequence[JobReport]) -> Iterator[Line]:
 def job_lines(job: JobReport) -> Iterator[Line]:
     yield from list_lines([job])
     worker = job.options.get("runner") or ", ".join(job.options.get("agents", ()))
-    facts = joined(one_line(worker), money(job.cost_usd), job.run_id and f"run {job.run_id}")
+    facts = joined(one_line(worker), cost(job), job.run_id and f"run {job.run_id}")
     yield Line((facts, "dim"))
     pad = len(str(len(job.items)))
     for number, item in enumerate(job.items, 1):

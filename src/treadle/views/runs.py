@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from treadle.core.records import RunSummary
 from treadle.core.text import one_line
 from treadle.views.screen import Line
-from treadle.views.words import joined, local_time, money
+from treadle.views.words import cost, joined, local_time
 
 _STYLES = {"done": "green", "running": "cyan", "crashed": "red"}
 
@@ -19,7 +19,7 @@ def run_lines(runs: Sequence[RunSummary]) -> Iterator[Line]:
     for run in runs:
         wait = run.resumes_at and f"until {local_time(run.resumes_at)}"
         started = time.strftime("%d %b %H:%M", time.localtime(run.started_at))
-        remark = joined(money(run.cost_usd), one_line(run.reason or "", 80), wait or None)
+        remark = joined(cost(run), one_line(run.reason or "", 80), wait or None)
         yield Line(
             f"{run.run_id:<22}",
             (f"{run.status:<12}", _STYLES.get(run.status, "yellow")),

@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 
-from treadle.core.jobs import PREFIX
-from treadle.core.records import RunReport, TaskReport
+from treadle.core.jobs import PREFIX, JobReport
+from treadle.core.records import RunReport, RunSummary, TaskReport
 from treadle.core.state import State
 from treadle.core.text import count, one_line, tail
 from treadle.views.screen import Line, Span
@@ -49,7 +49,7 @@ def money(cost: float | None) -> str:
     return f"${cost:.4f}" if 0 < cost < 0.005 else f"${cost:.2f}"
 
 
-def cost(of: TaskReport | RunReport | State) -> str:
+def cost(of: TaskReport | RunReport | RunSummary | JobReport | State) -> str:
     """A cost, with what is uncertain about it. Nothing for an unknown cost."""
     if of.cost_usd is None:
         return ""

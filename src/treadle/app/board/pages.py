@@ -48,7 +48,7 @@ def workers(home: Home, watch: Watch) -> tuple[Worker, ...]:
     )
 
 
-def job_page(report: JobReport, revision: int, run: RunReport | None) -> JobPage:
+def job_page(report: JobReport, revision: int) -> JobPage:
     tally = Counter(item.status for item in report.items)
     numbered = enumerate(report.items, 1)
     left = (Current(n, item) for n, item in numbered if item.status not in ("done", "skipped"))
@@ -61,8 +61,6 @@ def job_page(report: JobReport, revision: int, run: RunReport | None) -> JobPage
         current=next(left, None),
         workers=(),
         revision=revision,
-        cost_estimated=bool(run and run.cost_estimated),
-        cost_incomplete=bool(run and run.cost_incomplete),
     )
 
 
@@ -88,8 +86,6 @@ def run_page(watch: Watch) -> RunPage:
         question=question,
         workers=(),
         actions=_run_actions(run.kind, report, asking=question is not None),
-        cost_estimated=report.cost_estimated,
-        cost_incomplete=report.cost_incomplete,
         revision=watch.revision,
         job_id=state.policy.job_id or None,
         gaps=tuple(map(inert, report.gaps)),

@@ -160,7 +160,7 @@ class Reader:
         state, alive = (watch.state, watch.alive) if watch else (State(""), False)
         if page is None or was != stamp or not alive:
             report = progress.report_of(self._project, job, state, alive)
-            page = pages.job_page(report, self._edition, watch.report() if watch else None)
+            page = pages.job_page(report, self._edition)
             self._job_pages[job.id] = (stamp, page)
         return replace(page, workers=pages.workers(self._project.home, watch)) if watch else page
 

@@ -68,8 +68,6 @@ class RunCard(RunSummary, frozen=True):
     question: str | None
     workers: tuple[Worker, ...]
     actions: tuple[str, ...]
-    cost_estimated: bool
-    cost_incomplete: bool
 
 
 class TaskRow(Struct, frozen=True):

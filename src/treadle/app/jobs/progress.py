@@ -79,6 +79,9 @@ def report_of(project: Project, job: Job, state: State, alive: bool) -> JobRepor
         options={key: value for key, value in job.options.items() if key != "notify"},
         run_id=run,
         cost_usd=state.cost_usd,
+        cost_estimated=state.cost_estimated,
+        cost_incomplete=state.cost_incomplete
+        or (not alive and any(flight.calling for flight in state.flights.values())),
         items=tuple(items),
     )
 
