@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -17,6 +16,7 @@ from treadle.agents.transcript import Transcript, describe
 from treadle.core.errors import TreadleError
 from treadle.ports import Call, Reply
 from treadle.system.files import write_atomically
+from treadle.system.stopwatch import Stopwatch
 
 READER = "treadle-reader"
 # An agent's own rules outrank the project's; OPENCODE_PERMISSION does not.
@@ -35,7 +35,7 @@ _REFUSAL = re.compile(r"The user (?:rejected permission|has specified a rule)")
 class OpenCodeTranscript(Transcript):
     """opencode has no event for the end of a turn, and it goes on after some of its errors."""
 
-    _failed_at = 0.0
+    _since_failure: Stopwatch | None = None
     _logged = ""
     _reported_error = False
     _failed_inside = False
@@ -84,7 +84,7 @@ class OpenCodeTranscript(Transcript):
             # A sub-agent's recovery sends no event, so its failures cannot be counted.
             is_main_agent = b"small=false" in line and b"mode=subagent" not in line
             if is_main_agent and not (self._step_failed or self.finished):
-                self._failed_at = time.monotonic()
+                self._since_failure = Stopwatch()
                 fault = diagnose(self._logged)
                 self.retrying(Fault("busy", fault.cause, fault.resets_at))
         elif self.fault and self.fault.cause.startswith("Unexpected server error"):
@@ -92,8 +92,8 @@ class OpenCodeTranscript(Transcript):
 
     def patience(self) -> float | None:
         # opencode obeys any retry-after in silence, but reports at once when a reply begins.
-        if self.fault and not self._step_failed:
-            self.gave_up |= time.monotonic() - self._failed_at > self.longest_retry()
+        if self.fault and self._since_failure and not self._step_failed:
+            self.gave_up |= self._since_failure.read() > self.longest_retry()
         return super().patience()
 
     def explains_exit(self, code: int) -> bool:

@@ -12,6 +12,7 @@ from treadle.agents.faults import Fault, refusal_to_start
 from treadle.core.text import one_line, tail
 from treadle.ports import Call
 from treadle.system.process import LINGER_SECONDS
+from treadle.system.stopwatch import Stopwatch
 
 LONGEST_RETRY_SECONDS = 60
 """How long a CLI may retry before the model's first reply.
@@ -49,7 +50,7 @@ class Transcript(ABC):
         self.last_lines: deque[str] = deque(maxlen=LAST_LINES)
         """Its latest words and actions, and what it printed beside its events."""
         self._refusals = 0
-        self._failing_since: float | None = None
+        self._failing: Stopwatch | None = None
 
     @abstractmethod
     def read(self, kind: str, event: Event) -> None:
@@ -77,6 +78,8 @@ class Transcript(ABC):
         return bool(re.fullmatch(r"[\w-]{1,100}", self.session))
 
     def patience(self) -> float | None:
+        if self._failing:
+            self._failing.read()  # It counts only the time during which it is read often.
         if self.gave_up:
             return 0
         return LINGER_SECONDS if self.finished else None
@@ -94,7 +97,7 @@ class Transcript(ABC):
         self.finished = self.gave_up = False
         self.fault = None
         self._refusals = 0
-        self._failing_since = None
+        self._failing = None
 
     def finish(self, fault: Fault | None = None) -> None:
         self.finished = True
@@ -110,16 +113,15 @@ class Transcript(ABC):
         With `let_finish`, its retries are about to end in a fallback or in its own account of the
         fault. Only a long announced wait is then a reason to end it.
         """
-        now = time.monotonic()
         far_off = (fault.resets_at or 0) > time.time() + self.longest_retry()
         # A short delay is the CLI's own back-off, not a promise that the service will be back.
         self.fault = fault if far_off else Fault(fault.kind, fault.cause)
         self.gave_up = far_off
         if not let_finish:
-            self._failing_since = self._failing_since or now
+            self._failing = self._failing or Stopwatch()
             self._refusals += fault.ending == "unusable"
             # The first refusal is forgiven, so that a CLI can renew an expired token.
-            if self._refusals >= 2 or now - self._failing_since > self.longest_retry():
+            if self._refusals >= 2 or self._failing.read() > self.longest_retry():
                 self.gave_up = True
         self.call.on_activity(one_line(f"retrying: {fault.cause}", 120))
 

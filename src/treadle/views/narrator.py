@@ -81,6 +81,8 @@ class Narrator(Observer, ABC):
         match event:
             case events.Opened():
                 yield from _opening(state)
+            case events.Picked() if event.task not in state.flights:
+                pass  # A person skipped it first.
             case events.Picked() if state.flow.script and state.policy.fresh:
                 pass  # A flow on its own has no backlog to speak of.
             case events.Picked():

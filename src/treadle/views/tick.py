@@ -36,7 +36,7 @@ class TickView(Observer):
 
 
 def _lines(state: State, event: events.AnyEvent) -> Iterator[str]:
-    if isinstance(event, events.Picked):
+    if isinstance(event, events.Picked) and event.task in state.flights:
         yield f"task-loop: starting {_id(event.task)} — {one_line(state.tasks[event.task].title)}"
     elif isinstance(event, events.Finished) and event.task in state.settled:
         if state.records[event.task].outcome == "completed":
