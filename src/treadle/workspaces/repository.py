@@ -14,7 +14,6 @@ from treadle.system.git import Git, GitError, wait_for_lock
 
 # What shows that an operation is under way, and the command that it belongs to.
 _OPERATION_REFS = {
-    "MERGE_HEAD": "merge",
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
@@ -138,6 +137,8 @@ class Repository:
         """Return the git commands, such as a merge, that were begun here and not finished."""
         found = {verb for ref, verb in _OPERATION_REFS.items() if self.git.resolve(ref)}
         # No command reports the rest, which are files whatever the format of the refs.
+        if (self.git_dir / "MERGE_HEAD").exists():
+            found.add("merge")
         if (self.git_dir / "rebase-apply/applying").exists():
             found.add("am")
         elif (self.git_dir / "rebase-apply").exists() or (self.git_dir / "rebase-merge").exists():
