@@ -1,5 +1,7 @@
 """A backlog as a run would find it."""
 
+from contextlib import closing
+
 from treadle.app.project import Project
 from treadle.config.options import Options, is_tracker
 from treadle.core.errors import TreadleError
@@ -10,15 +12,17 @@ from treadle.core.policy import Policy
 from treadle.core.records import PlanReport
 from treadle.core.report import plan_report
 from treadle.core.state import State
-from treadle.core.text import inert
+from treadle.core.text import inert, some
 from treadle.ports import Source, Tracker
 from treadle.sources import discover, open_source
 from treadle.sources.given import Given
 from treadle.steps.listing import History, listing
 from treadle.system.halt import Halt
+from treadle.workspaces import shallow
 from treadle.workspaces.repository import Repository
 
 _PLANNING = ("source", "order", "only", "labels")
+_SHALLOW = "This is a shallow clone, so tasks that older commits finished may be shown as open."
 
 
 def source_for(project: Project, policy: Policy, halt: Halt | None = None) -> Source:
@@ -88,6 +92,37 @@ def survey(project: Project, name: str, found: Backlog, policy: Policy, tip: str
     return state
 
 
+def require_history(project: Project, outlook: State, halt: Halt, tip: str = "") -> None:
+    """Refuse a shallow clone in which finished tasks would be done again."""
+    policy, name = outlook.policy, outlook.source_name
+    left = [
+        outlook.tasks[task] for task in outlook.plan.unfinished() if task not in outlook.records
+    ]
+    if not (project.in_git and policy.managed and left) or policy.fresh:
+        return
+    with closing((repo := Repository.find(project.root)).git):
+        if not (cut_off := shallow.boundary(repo, tip or repo.head())):
+            return
+        finished = shallow.finished_before(repo, cut_off, name, halt)
+    remedy = "Run: git fetch --unshallow"
+    if done := [task.id for task in left if inert(task.key) in (finished or ())]:
+        raise TreadleError(
+            f"this is a shallow clone, and it lacks the commits that finished task {some(done)}",
+            remedy,
+        )
+    # Marks are a record of their own, unless a task here was committed without one.
+    unmarked = [task for task in outlook.records if outlook.tasks[task].status != "done"]
+    if finished is None and (not policy.mark or _any_committed(outlook, unmarked)):
+        raise TreadleError(
+            f"this is a shallow clone, and no remote could tell which tasks of {name} are done",
+            f"{remedy}. Or tick the finished tasks in the backlog, and pass --mark.",
+        )
+
+
+def _any_committed(state: State, names: list[str]) -> bool:
+    return any(state.records[name].commit for name in names)
+
+
 def require_task(state: State, name: str, advice: str = "") -> None:
     if name not in state.tasks:
         raise TreadleError(
@@ -104,4 +139,9 @@ def plan(project: Project, options: Options) -> PlanReport:
     policy = Policy(**{key: options[key] for key in _PLANNING if key in options})
     source = source_for(project, policy)
     found = source.read()
-    return plan_report(survey(project, source.name, found, policy), found.format)
+    state = survey(project, source.name, found, policy)
+    if project.in_git and state.plan.unfinished():
+        with closing((repo := Repository.find(project.root)).git):
+            if shallow.boundary(repo, repo.head()):
+                state.warnings += (_SHALLOW,)
+    return plan_report(state, found.format)
