@@ -47,6 +47,7 @@ def test_a_worker_is_killed_in_mid_task_and_the_other_finishes(project, fleet):
     victim.kill()
     done = project.finish(submitter)
     assert (done.code, done.task("1")["attempts"]) == (0, 1)
+    assert (done.task("1")["cost_incomplete"], done.task("3")["cost_incomplete"]) == (True, False)
     landed_once(project, fleet)
     assert not project.runs_program("bin/claude")
     wait_for(lambda: not list(project.home.glob("worker*/workers/1/worktrees/*/treadle-*")))

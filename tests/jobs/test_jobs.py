@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.github import Loopback
+from tests.support.github import Webhook
 from tests.support.programs import need
 from tests.support.project import wait_for
 
@@ -223,15 +223,6 @@ def test_the_recipes_pass_the_item_on_and_report_its_failure(job, program, recip
     assert job.run() == 1
     assert job.standing() == ("paused", [("done", 1), ("blocked", 1), ("pending", 0)])
     assert job.project.prompt(1) == "Be brief\n\nItem 1 of 3: a"
-
-
-class Webhook(Loopback):
-    def __init__(self):
-        self.heard = []
-
-    def answer(self, method, url, headers, body):
-        self.heard.append(body)
-        return 200, {}, {}
 
 
 def test_notify_tells_a_webhook_when_a_run_ends_or_pauses(project):

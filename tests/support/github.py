@@ -277,3 +277,14 @@ class GitHub(Loopback):
                 "merged_at": "2026-01-01T00:00:00Z" if pull == "merged" else None
             }
         return shown
+
+
+class Webhook(Loopback):
+    """It keeps the body of each request."""
+
+    def __init__(self):
+        self.heard = []
+
+    def answer(self, method, url, headers, body):
+        self.heard.append(body)
+        return 200, {}, {}

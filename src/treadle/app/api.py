@@ -1,7 +1,6 @@
 """The public Python functions."""
 
 import os
-import time
 
 from treadle.app import backlog, running, settings
 from treadle.app.notifying import Notifier
@@ -9,7 +8,6 @@ from treadle.app.project import Project
 from treadle.config.options import Options, check
 from treadle.core.errors import TreadleError
 from treadle.core.records import PlannedTask, PlanReport, RunReport, TaskReport
-from treadle.core.report import run_report
 from treadle.ports import Observer
 from treadle.system.awake import kept_awake
 
@@ -33,10 +31,10 @@ def run(source: SourceName = None, **options: object) -> RunReport:
     project = Project()
     request = settings.request(project, "run", _merged(project, source, options))
     urls = request.policy.notify
-    observer = Notifier(urls, Observer()) if urls else Observer()
+    observer = Notifier(urls, Observer(), project.secrets) if urls else Observer()
     with kept_awake():
         state = running.run(project, request, observer)
-    return run_report(state, time.time(), alive=False)
+    return project.report_of(state, alive=False)
 
 
 def _merged(project: Project, source: SourceName, options: Options) -> Options:

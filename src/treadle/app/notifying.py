@@ -10,6 +10,7 @@ from treadle.core.report import run_report
 from treadle.core.state import State
 from treadle.core.text import one_line
 from treadle.ports import Observer
+from treadle.system.secrets import Secrets
 
 if TYPE_CHECKING:
     from apprise import Apprise
@@ -35,7 +36,8 @@ def connect(urls: Sequence[str]) -> "Apprise":
 
 
 class Notifier(Observer):
-    def __init__(self, urls: Sequence[str], view: Observer) -> None:
+    def __init__(self, urls: Sequence[str], view: Observer, secrets: Secrets) -> None:
+        self._secrets = secrets
         self._services = connect(urls)
         self._view = view
 
@@ -56,6 +58,7 @@ class Notifier(Observer):
     def _send(self, state: State, standing: str, lines: list[str]) -> None:
         title = f"Treadle: {one_line(state.source_name, 80)}: {standing}"
         body = "\n".join(one_line(line, 400) for line in (*lines, f"Run {state.run_id}") if line)
+        title, body = self._secrets.mask(title), self._secrets.mask(body)
         kind = {"done": "success", "incomplete": "failure"}.get(standing, "warning")
         # Said to be text, so that Apprise escapes it for services that take markup.
         if not self._services.notify(body, title, notify_type=kind, body_format="text"):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from treadle.app import identity
 from treadle.core.errors import TreadleError
 from treadle.core.records import RunReport
 from treadle.core.report import run_report
@@ -16,12 +17,23 @@ from treadle.core.state import State
 from treadle.core.text import some, valid
 from treadle.engines.home import Home
 from treadle.engines.journal import Journal, Run
+from treadle.system.secrets import Secrets
 
 STOP_PATIENCE = 30.0
+EXIT_PATIENCE = 2.0
 
 
 def _is_repository(folder: Path) -> bool:
     return os.path.isfile(folder / ".git" / "HEAD") or os.path.isfile(folder / ".git")
+
+
+def _wait_for_exit(pid: int) -> None:
+    """Give a run's process a moment to write its report. A script that called Treadle may stay."""
+    from treadle.system.family import start_time
+
+    give_up = time.monotonic() + EXIT_PATIENCE
+    while start_time(pid) is not None and time.monotonic() < give_up:
+        time.sleep(0.01)
 
 
 class Project:
@@ -39,11 +51,21 @@ class Project:
     @cached_property
     def journal(self) -> Journal:
         """For reading: it makes no file."""
-        return Journal(self.home.journal, create=False)
+        return self._own_records(Journal(self.home.journal, create=False), register=False)
+
+    def _own_records(self, journal: Journal, *, register: bool) -> Journal:
+        if self.in_git:
+            identity.settle(journal, self.root, self.tree, register=register)
+        return journal
+
+    @cached_property
+    def secrets(self) -> Secrets:
+        return Secrets.of_project(self.root)
 
     def writable_journal(self) -> Journal:
         if not self._writable:
-            self.journal, self._writable = Journal(self.home.journal), True
+            self.journal = self._own_records(Journal(self.home.journal), register=True)
+            self._writable = True
         return self.journal
 
     def runs(self) -> list[Run]:
@@ -90,6 +112,7 @@ class Project:
         pulse = self.home.pulse(run.id)
         if not pulse.is_held() or pulse.holder() == str(os.getpid()):
             return False
+        holder = pulse.holder()
         for number in (signal.SIGTERM, signal.SIGKILL):
             give_up, sent = time.monotonic() + STOP_PATIENCE, False
             while pulse.is_held() and time.monotonic() < give_up:
@@ -99,6 +122,8 @@ class Project:
                     with suppress(ProcessLookupError):
                         os.kill(int(pid), number)
                 time.sleep(0.02)
+        if holder.isdigit():
+            _wait_for_exit(int(holder))
         return True
 
     def report(self, run: Run, state: State | None = None) -> RunReport:
@@ -110,7 +135,7 @@ class Project:
 
     def report_of(self, state: State, *, alive: bool) -> RunReport:
         report, doubt = (
-            run_report(state, time.time(), alive=alive),
+            self.secrets.masked(run_report(state, time.time(), alive=alive)),
             self._unreachable.get(state.run_id),
         )
         return replace(report, reason=doubt) if doubt else report

@@ -26,6 +26,7 @@ from treadle.steps.turn import Equipment, label
 from treadle.system import warden
 from treadle.system.family import Family
 from treadle.system.halt import Halt
+from treadle.system.secrets import Secrets
 
 
 def run(
@@ -132,6 +133,7 @@ class _Session:
             stack.callback(self._release, state)
             policy = self._ground.prepare(policy)
             outlook = backlog.survey(project, source.name, outset.read(source), policy)
+            backlog.require_history(project, outlook, self._halt)
             kit = self._equip(run, source, policy, stack)
             if outlook.ready() and not outlook.stop:
                 if request.flow.parks and (warning := self._ground.warning(policy)):
@@ -219,6 +221,7 @@ class _Session:
             logs=home.run_folder(run.id),
             halt=self._halt,
             roster=home.roster(run.id),
+            secrets=Secrets.of_project(self._project.root, policy.notify),
             env=self._ground.env,
             on_activity=on_activity,
         )

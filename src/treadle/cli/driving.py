@@ -12,7 +12,6 @@ from treadle.app.project import Project
 from treadle.core.errors import TreadleError
 from treadle.core.events import Request
 from treadle.core.records import RunReport
-from treadle.core.report import run_report
 from treadle.core.state import State
 from treadle.core.text import inert
 from treadle.ports import Observer
@@ -58,14 +57,14 @@ def drive(
             if request.policy.notify:
                 from treadle.app.notifying import Notifier
 
-                also = [*also, Notifier(request.policy.notify, view)]
+                also = [*also, Notifier(request.policy.notify, view, project.secrets)]
             state = running.run(
                 project, request, Chorus([view, logbook, *_onlookers(project, request), *also])
             )
     except TreadleError as error:
         logbook.close(str(error))
         raise
-    report = run_report(state, time.time(), alive=False)
+    report = project.report_of(state, alive=False)
     logbook.close(report)
     return state, tick.report(state, report) if request.kind == "tick" else report
 

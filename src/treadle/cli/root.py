@@ -81,5 +81,6 @@ def dispatch() -> None:
 
 def _complain(text: str) -> None:
     from treadle.core.text import inert
+    from treadle.system.secrets import Secrets
 
-    click.echo(f"error: {inert(text)}", err=True)
+    click.echo(f"error: {Secrets.of_project().mask(inert(text))}", err=True)

@@ -31,6 +31,8 @@ _SCHEMA = (
     "CREATE TABLE jobs (name TEXT PRIMARY KEY, body BLOB NOT NULL)",
     f"PRAGMA user_version = {FORMAT}",
 )
+# It came after format 1 was released. Earlier releases ignore it, so the format stays the same.
+_REPOSITORIES = "CREATE TABLE IF NOT EXISTS repositories (id TEXT PRIMARY KEY, tree TEXT NOT NULL)"
 _decode_event: Callable[[bytes], AnyEvent] = msgspec.json.Decoder(AnyEvent).decode
 
 
@@ -120,6 +122,24 @@ class Journal:
         """Those of one working tree, or of all. Newest first."""
         query = f"SELECT {', '.join(Run._fields)} FROM runs WHERE ?1 IS NULL OR tree = ?1"
         return [Run(*row) for row in self._rows(f"{query} ORDER BY opened DESC", tree)]
+
+    def repositories(self) -> dict[str, str]:
+        """Return the path under which each repository's records are kept, by its id."""
+        if not self._rows("SELECT 1 FROM sqlite_master WHERE name = 'repositories'"):
+            return {}
+        return dict(self._rows("SELECT id, tree FROM repositories"))
+
+    def move_repository(self, name: str, tree: str) -> None:
+        """Keep the records of the repository with the id `name` under `tree` from now on."""
+        with self._transaction():
+            self._db.execute(_REPOSITORIES)
+            if old := self.repositories().get(name):
+                query = "UPDATE OR REPLACE memories SET tree = ? WHERE tree = ?"
+                self._db.execute(query, (tree, old))
+                # A job belongs to the folder that it names, whatever is there.
+                query = "UPDATE runs SET tree = ? WHERE tree = ? AND kind != 'job'"
+                self._db.execute(query, (tree, old))
+            self._db.execute("INSERT OR REPLACE INTO repositories VALUES (?, ?)", (name, tree))
 
     def edition(self) -> int:
         """Changes whenever another connection has written."""

@@ -140,7 +140,7 @@ class Driver:
             with self._kit.source_lock:
                 backlog = self._kit.source.read()
         except TreadleError as error:
-            self.record(unlisted(error))
+            self.record(self._kit.secrets.masked(unlisted(error)))
             return
         if backlog is self._kit.listed and not first:
             self.record(Listed(warnings=backlog.warnings, errors=backlog.errors))

@@ -24,6 +24,7 @@ from treadle.steps import (
     writeback,
 )
 from treadle.steps.turn import Equipment, Turn
+from treadle.steps.usage import usage
 
 STEPS: dict[Kind, Callable[[Turn], Result]] = {
     "trial": gate.trial,
@@ -65,7 +66,9 @@ def perform(kit: Equipment, state: State, name: str) -> Result:
         place = f"{error.filename}: " if error.filename else ""
         result = Result("pause", f"{place}{error.strerror or error}")
     notes = [turn.about_task(note) for note in turn.workspace.take_notes()]
-    return structs.replace(result, notes=(*result.notes, *notes))
+    result = structs.replace(result, notes=(*result.notes, *notes), usage=usage(turn, kind))
+    # The machine knows a red gate by its command, which is masked only in what is shown.
+    return kit.secrets.masked(result, keep=("gates",))
 
 
 def _run(turn: Turn, kind: Kind) -> Result:

@@ -38,7 +38,8 @@ def ask(
         brief=None if agent.speaks else _brief(turn),
         on_activity=turn.say,
     )
-    return agent.ask(call)
+    turn.replies.append(agent.ask(call))
+    return turn.replies[-1]
 
 
 def _brief(turn: Turn) -> Brief:

@@ -44,6 +44,7 @@ def message(turn: Turn) -> str:
     score = record.verdict
     passed = score and score.passed == score.total
     verified = f"Loop-Verified: {score.passed}/{score.total}\n" if score and passed else ""
+    subject = turn.kit.secrets.mask(subject)
     return "\n\n".join(filter(None, (subject, summary, trailers(turn) + verified)))
 
 

@@ -8,11 +8,9 @@ from treadle.core.events import Result
 from treadle.core.machine import spent, verifier
 from treadle.core.text import one_line, some, tail
 from treadle.notebook import cycle
-from treadle.ports import Reply
 from treadle.steps.ask import ask
 from treadle.steps.capture import undo_strays
 from treadle.steps.turn import Turn
-from treadle.steps.usage import with_usage
 
 _WRITING = threading.Lock()
 
@@ -44,8 +42,7 @@ def remember(turn: Turn) -> Result:
     return turn.result()
 
 
-@with_usage
-def distill(turn: Turn, replies: list[Reply]) -> Result:
+def distill(turn: Turn) -> Result:
     """Best effort: whatever goes wrong here, the task's outcome stands."""
     from treadle.notebook import memory
 
@@ -65,8 +62,8 @@ def distill(turn: Turn, replies: list[Reply]) -> Result:
                 notes=memory.catalogue(root),
             )
             turn.base = workspace.begin()
-            replies.append(ask(turn, choice, "distiller", prompt, read_only=True))
-            answer = replies[0].message if replies[0].ending == "answered" else ""
+            reply = ask(turn, choice, "distiller", prompt, read_only=True)
+            answer = turn.kit.secrets.mask(reply.message) if reply.ending == "answered" else ""
             if not workspace.has_moved(turn.base):  # The task is over, so a commit is the user's.
                 _undo_writes(turn)
             if turn.kit.halt:

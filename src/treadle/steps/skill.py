@@ -15,7 +15,6 @@ from treadle.steps.ask import ask, last_lines, unanswered
 from treadle.steps.capture import capture
 from treadle.steps.memory import notes_for
 from treadle.steps.turn import Turn, slug
-from treadle.steps.usage import with_usage
 from treadle.steps.work import commit_policy, is_checked
 from treadle.system.files import write_atomically
 
@@ -51,11 +50,9 @@ def _handed_over(turn: Turn) -> str:
     return (turn.kit.logs / name).read_text(encoding="utf-8") if name else ""
 
 
-@with_usage
-def skill(turn: Turn, replies: list[Reply]) -> Result:
+def skill(turn: Turn) -> Result:
     script, own = _place(turn)
     reply = _ask(turn, own.runtime, "worker", _prompt(turn, script, own))
-    replies.append(reply)
     found = capture(turn)
     log = str(turn.scope("worker").log)
     learned: dict[str, Any] = {"tree": found.tree, "log": log}
@@ -167,8 +164,7 @@ def _take(turn: Turn, own: Skill, number: int, why: str, output: str, /, **learn
     return turn.result("ok", why, detail=choice, branch=number, handover=handover, **learned)
 
 
-@with_usage
-def route(turn: Turn, replies: list[Reply]) -> Result:
+def route(turn: Turn) -> Result:
     script, own = _place(turn)
     assert script.router is not None
     output, again, problem = _handed_over(turn), "", ""
@@ -180,7 +176,6 @@ def route(turn: Turn, replies: list[Reply]) -> Result:
         reply = _ask(
             turn, script.router, "router", prompts.render("router", name=own.name, **values)
         )
-        replies.append(reply)
         if reply.ending != "answered":
             return unanswered(turn, script.router.agent, reply)
         try:

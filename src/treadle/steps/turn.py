@@ -13,10 +13,11 @@ from treadle.core.model import Backlog, digest
 from treadle.core.policy import Rubric
 from treadle.core.state import Flight, State
 from treadle.core.text import one_line
-from treadle.ports import Agent, Observer, Source, Tracker, Workshop, Workspace
+from treadle.ports import Agent, Observer, Reply, Source, Tracker, Workshop, Workspace
 from treadle.steps import rubrics
 from treadle.system.halt import Halt
 from treadle.system.process import Scope
+from treadle.system.secrets import Secrets
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Equipment:
     logs: Path
     halt: Halt
     roster: Path
+    secrets: Secrets
     env: Mapping[str, str] = field(default_factory=dict)
     on_activity: Callable[[str, str], None] = lambda task, action: None
     person: Observer = field(default_factory=Observer)
@@ -71,6 +73,8 @@ class Turn:
         self.workspace = kit.workspace
         self.label = label(state.run_id, flight.task.id)
         self.notes: list[str] = []
+        self.replies: list[Reply] = []
+        """Those of the step's agent calls, whose cost counts however the step ends."""
         self.removed: tuple[str, ...] = ()
         self.chosen = flight.rubrics
 
@@ -101,7 +105,7 @@ class Turn:
         return f"{self.task.id or 'The first run of the gates'}: {note}"
 
     def say(self, action: str) -> None:
-        self.kit.on_activity(self.task.id, action)
+        self.kit.on_activity(self.task.id, self.kit.secrets.mask(action))
 
     def ask(self, question: str, choices: Sequence[str]) -> str | None:
         return self.kit.person.ask(question, choices, lambda: bool(self.kit.halt))

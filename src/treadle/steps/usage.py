@@ -1,33 +1,15 @@
-"""Putting the usage of a step's agent calls into its result, however the step ends."""
+"""What a step's agent calls have used."""
 
-from collections.abc import Callable, Sequence
-
-from msgspec.structs import replace
-
-from treadle.core.errors import TreadleError
-from treadle.core.events import Result, Usage
+from treadle.core.events import Usage
+from treadle.core.flow import AGENT_KINDS, Kind
 from treadle.ports import Reply
 from treadle.steps.turn import Turn
 
 
-def with_usage(step: Callable[[Turn, list[Reply]], Result]) -> Callable[[Turn], Result]:
-    """Decorates a step that adds each reply that it gets to the list that it is given."""
-
-    def counted(turn: Turn) -> Result:
-        replies: list[Reply] = []
-        try:
-            result = step(turn, replies)
-        except TreadleError as error:
-            result = Result("pause", str(error))
-        except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            result = Result("pause", f"{place}{error.strerror or error}")
-        return replace(result, usage=_usage(turn, replies))
-
-    return counted
-
-
-def _usage(turn: Turn, replies: Sequence[Reply]) -> Usage:
+def usage(turn: Turn, kind: Kind) -> Usage | None:
+    replies = turn.replies
+    if not replies and kind not in AGENT_KINDS:
+        return None
     costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
     uncounted = [what for reply in replies for what in reply.uncounted]
     unknown = any(map(_has_unknown_cost, replies))

@@ -10,24 +10,22 @@ from treadle.core.policy import Rubric
 from treadle.core.records import Verdict
 from treadle.core.text import backticks, one_line, some
 from treadle.core.verdict import Ruling
-from treadle.ports import Capture, Reply
+from treadle.ports import Capture
 from treadle.steps.ask import ask, unanswered
 from treadle.steps.capture import undo_strays
 from treadle.steps.gate import evidence
 from treadle.steps.turn import Turn
-from treadle.steps.usage import with_usage
 
 DIFF_LIMIT = 60_000
 MOST_PATHS = 300
 
 
-@with_usage
-def vouch(turn: Turn, replies: list[Reply]) -> Result:
+def vouch(turn: Turn) -> Result:
     """Put the guard's doubts to the verifier."""
     doubts = turn.flight.doubts
     text = prompts.render("rubric-doubt", doubts=prompts.bullets(doubts))
     # With no change to read, what the checks say is all there is to go by.
-    hearing = _Hearing(turn, () if turn.flight.record.changed_files else turn.commands, replies)
+    hearing = _Hearing(turn, () if turn.flight.record.changed_files else turn.commands)
     ruling = hearing.consult(Rubric("doubt", text, 1))
     if isinstance(ruling, Result):
         return ruling
@@ -37,12 +35,11 @@ def vouch(turn: Turn, replies: list[Reply]) -> Result:
     return hearing.result(gaps=tuple(f"a verifier vouched for this: {doubt}" for doubt in doubts))
 
 
-@with_usage
-def verify(turn: Turn, replies: list[Reply]) -> Result:
+def verify(turn: Turn) -> Result:
     rubrics = turn.rubrics
     # A verifier that may not run commands can rule on a gate only from its output.
     cited = [gate for gate in turn.commands if any(gate in rubric.text for rubric in rubrics)]
-    hearing = _Hearing(turn, cited, replies)
+    hearing = _Hearing(turn, cited)
     rulings: dict[str, Ruling] = {}
     for rubric in rubrics:
         ruling = hearing.consult(rubric)
@@ -65,9 +62,8 @@ def verify(turn: Turn, replies: list[Reply]) -> Result:
 class _Hearing:
     """The material that a verifier is shown, and the calls made about it."""
 
-    def __init__(self, turn: Turn, checks: Sequence[str], replies: list[Reply]) -> None:
+    def __init__(self, turn: Turn, checks: Sequence[str]) -> None:
         self._turn = turn
-        self._replies = replies
         self._gates = turn.flight.gate_output and (
             f"An earlier version of this work failed a gate:\n\n{_fenced(turn.flight.gate_output)}"
         )
@@ -114,7 +110,6 @@ class _Hearing:
                 again=problem and f"\nAn earlier answer could not be used, because {problem}.",
             )
             reply = ask(turn, choice, "verifier", prompt, read_only=True)
-            self._replies.append(reply)
             meddled = self._undo_writes()
             if reply.ending in ("halted", "unusable", "limited"):
                 return unanswered(turn, choice, reply)

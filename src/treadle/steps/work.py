@@ -13,7 +13,6 @@ from treadle.steps.capture import capture
 from treadle.steps.commit import commits
 from treadle.steps.memory import notes_for
 from treadle.steps.turn import Turn
-from treadle.steps.usage import with_usage
 
 _COMMIT = (
     "commit after completing this task. Treadle makes that commit once its checks pass, "
@@ -47,8 +46,7 @@ def worker_prompt(turn: Turn) -> str:
     )
 
 
-@with_usage
-def work(turn: Turn, replies: list[Reply]) -> Result:
+def work(turn: Turn) -> Result:
     choice = turn.flight.agent
     assert choice is not None
     if (agent := turn.kit.agents.get(choice.name)) is None:
@@ -56,7 +54,7 @@ def work(turn: Turn, replies: list[Reply]) -> Result:
         return turn.result("block", f'it names the agent "{choice.name}"; Treadle knows {known}')
 
     prompt = worker_prompt(turn)
-    replies.append(ask(turn, choice, "worker", prompt))
+    replies = [ask(turn, choice, "worker", prompt)]
     if agent.speaks:
         said = claim.parse(replies[0].message, prompt)
         if replies[0].ending == "answered" and (missing := _missing(turn, said)):

@@ -77,7 +77,7 @@ def _tell(turn: Turn, event: str, mode: str, facts: dict[str, str], comment: str
         return "reported"
     if not _is_issue(turn):
         raise TreadleError("there is no backlog.report command, and the task is no GitHub issue")
-    turn.kit.tracker().comment(_item(turn.task), comment)
+    turn.kit.tracker().comment(_item(turn.task), turn.kit.secrets.mask(comment))
     return "commented"
 
 
@@ -131,7 +131,8 @@ def _propose(turn: Turn, score: str) -> dict[str, str]:
     if tracker:
         closes = f"\n\nCloses #{_item(task)}" if _is_issue(turn) else ""
         body = _account(turn, {**facts, "COMMIT": commit}) + closes
-        url = tracker.open_draft_pr(branch, base, one_line(task.title), body)
+        mask = turn.kit.secrets.mask
+        url = tracker.open_draft_pr(branch, base, mask(one_line(task.title)), mask(body))
     else:
         url = tail(_adapter(turn, "pr", policy.pr_command, facts), 1)
     return {**facts, "COMMIT": commit, "PR_URL": url}

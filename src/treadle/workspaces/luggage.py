@@ -36,9 +36,9 @@ class Luggage:
     def fetch_commit(self, commit: str) -> None:
         self._remote.fetch(commit, self._trunk)
 
-    def send_file(self, path: Path) -> str:
+    def send_text(self, text: str) -> str:
         """Returns its name for `fetch_file`."""
-        blob = self._git.run("hash-object", "-w", "--no-filters", "--", str(path)).text
+        blob = self._git.run("hash-object", "-w", "--stdin", stdin=text.encode()).text
         tree = self._git.run("mktree", stdin=f"100644 blob {blob}\ttext\n".encode()).text
         self._push(f"{commit_tree(self._git, tree, '', 'Hand-over')}:{self._work}{blob}")
         return blob

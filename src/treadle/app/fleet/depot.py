@@ -34,6 +34,7 @@ from treadle.system.family import marked
 from treadle.system.git import Git
 from treadle.system.halt import Halt
 from treadle.system.process import Scope
+from treadle.system.secrets import without_credentials
 from treadle.workspaces.luggage import Luggage
 from treadle.workspaces.remote import Remote
 from treadle.workspaces.repository import Repository
@@ -59,10 +60,12 @@ class Depot:
         self._repo = repo = _clone(here, berth, policy)
         repo.git.env.update(marked(f"{berth.mark}/git/"))
         self._project = Project(repo.root)
+        self._secrets = self._project.secrets
         self._logs = here.home.run_folder(state.run_id)
         self._logs.mkdir(parents=True, exist_ok=True, mode=0o700)
+        address = _address(repo, policy.remote) or policy.remote
         remote = Remote(
-            repo, policy.remote, Scope(repo.root, mark=berth.mark, roster=berth.roster), PAUSES
+            repo, address, Scope(repo.root, mark=berth.mark, roster=berth.roster), PAUSES
         )
         self._luggage = Luggage(repo, remote, state.run_id, policy.trunk)
         in_files = "" if is_tracker(policy.source) else state.source_name
@@ -104,7 +107,7 @@ class Depot:
             except TreadleError as error:
                 # What cannot be sent is kept here, and what it cost is still told.
                 kept = "".join(f" On {_HOST}, {n}" for n in self._worktrees.put_aside(name, flight))
-                return [Result("pause", f"{error}{kept}", usage=spent)]
+                return [Result("pause", self._secrets.mask(f"{error}{kept}"), usage=spent)]
             finally:
                 self._worktrees.release(name, holding)
 
@@ -120,6 +123,7 @@ class Depot:
             halt=halt,
             roster=self._berth.roster,
             mark=self._berth.mark,
+            secrets=self._secrets,
             env={"LOOP_DISABLE": "1"},
             on_activity=lambda task, action: say(action),
         )
@@ -140,7 +144,10 @@ class Depot:
     def _pack(self, flight: Flight, result: Result) -> Result:
         if result.shelf or result.notes or flight.step == PARK:
             self._luggage.send_shelves()
-        handover = result.handover and self._luggage.send_file(self._logs / result.handover)
+        handover = ""
+        if result.handover:
+            text = (self._logs / result.handover).read_text(encoding="utf-8")
+            handover = self._luggage.send_text(self._secrets.mask(text))
         log = result.log and f"{_HOST}:{result.log}"
         return replace(result, handover=handover, log=log)
 
@@ -148,7 +155,7 @@ class Depot:
         try:
             found = self._source.read()
         except TreadleError as error:
-            return Reading(failure=unlisted(error))
+            return Reading(failure=self._secrets.masked(unlisted(error)))
         now = digest(encoded(found).decode())
         return Reading(None if now == known else found, now)
 
@@ -164,13 +171,22 @@ def _is_decided(state: State, flight: Flight) -> bool:
     return state.flow.steps[flight.step].kind in EPILOGUE
 
 
+def _address(repo: Repository, remote: str) -> str:
+    """Return the repository's own address for the run's remote, which may hold its login."""
+    listed = repo.git.run("config", "-z", "--get-regexp", r"^remote\..*\.url$", check=False)
+    for url in (row.partition("\n")[2] for row in listed.fields):
+        if remote in (url, without_credentials(url)):
+            return url
+        if remote == os.path.realpath(repo.root / url):
+            return remote
+    return ""
+
+
 def _clone(here: Project, berth: Berth, policy: Policy) -> Repository:
     """The repository that the worker was started in, if it is a clone of the run's remote."""
     if here.in_git:
         repo = Repository.find(here.root)
-        listed = repo.git.run("config", "-z", "--get-regexp", r"^remote\..*\.url$", check=False)
-        addresses = (row.partition("\n")[2] for row in listed.fields)
-        if any(policy.remote in (url, os.path.realpath(repo.root / url)) for url in addresses):
+        if _address(repo, policy.remote):
             return repo
     path = berth.path / "clones" / digest(policy.remote)
     if not path.exists():

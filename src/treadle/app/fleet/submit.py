@@ -6,7 +6,7 @@ import time
 from contextlib import closing
 from dataclasses import replace as copy_with
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from treadle.app import backlog, running
 from treadle.app.fleet import mirror
@@ -14,7 +14,7 @@ from treadle.app.outset import Outset
 from treadle.app.project import Project
 from treadle.app.settings import agents_for
 from treadle.core.errors import Interrupted, TreadleError
-from treadle.core.events import Request, Result, Stopping
+from treadle.core.events import Request, Result, Stopping, encoded
 from treadle.core.model import digest
 from treadle.core.policy import Policy
 from treadle.core.report import waiting_for
@@ -25,6 +25,7 @@ from treadle.ports import Observer, Source
 from treadle.steps.listing import listing
 from treadle.system.halt import Halt
 from treadle.system.process import Scope
+from treadle.system.secrets import Secrets, without_credentials
 from treadle.workspaces.remote import Remote
 from treadle.workspaces.repository import Repository
 
@@ -82,7 +83,9 @@ class _Submission:
         outset = Outset(replace(self._request, policy=policy), self._observer, self._halt)
         found = outset.read(source)
         outlook = backlog.survey(project, source.name, found, policy, tip)
-        if len(wire.pack(outlook)) > wire.LARGEST // 2:
+        backlog.require_history(project, outlook, self._halt, tip)
+        _refuse_secrets(_public(outlook), project.secrets)
+        if len(wire.carried(wire.Leg(outlook))) > wire.LARGEST // 2:
             raise TreadleError(f"{source.name} is too large for Temporal", "Split the backlog.")
         if outlook.ready() and not outlook.stop:
             outset.check_budget(outlook, agents_for(policy))
@@ -150,7 +153,22 @@ class _Submission:
 
 
 def _public(state: State) -> State:
-    return copy_with(state, policy=replace(state.policy, notify=()))
+    """Return the state as Temporal's history may hold it."""
+    remote = without_credentials(state.policy.remote)
+    return copy_with(state, policy=replace(state.policy, notify=(), remote=remote))
+
+
+def _refuse_secrets(state: State, secrets: Secrets) -> None:
+    """Workers need the options and the tasks as they are, so those cannot be masked."""
+    places = {f"the option {key}": value for key, value in asdict(state.policy).items()}
+    places |= {f"task {task.id}": task for task in state.tasks.values() if task.status != "done"}
+    for place, value in places.items():
+        if name := secrets.found_in(encoded(value).decode()):
+            raise TreadleError(
+                f"{place} holds the value of {name}, which Temporal's history would show to others",
+                f"Take it out. In a command, write '${name}' in single quotes, and set the "
+                "variable on each worker.",
+            )
 
 
 def _watch(project: Project, run: Run, state: State, observer: Observer, halt: Halt) -> None:

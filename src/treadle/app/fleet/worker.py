@@ -24,7 +24,8 @@ from treadle.app.fleet import berth
 from treadle.app.fleet.depot import Depot, Lease
 from treadle.app.project import Project
 from treadle.core.errors import TreadleError
-from treadle.core.events import Result, Unlisted
+from treadle.core.events import Result, Unlisted, Usage
+from treadle.core.flow import AGENT_KINDS
 from treadle.core.model import digest
 from treadle.core.state import State
 from treadle.core.text import one_line, tail
@@ -155,8 +156,13 @@ class _Hands:
         ) -> object:
             step = order.state.flights[order.task].step
             self.tell(one_line(f"Run {order.state.run_id}, task {order.task or 'none'}: {step}"))
-            return depot.perform(order.state, order.task, lease, say)
+            calls_agent = order.state.flow.steps[step].kind in AGENT_KINDS
+            first, *rest = depot.perform(order.state, order.task, lease, say)
+            if calls_agent and is_retry:  # The call that died with another worker had a cost too.
+                first = replace(first, usage=replace(first.usage or Usage(), incomplete=True))
+            return [first, *rest]
 
+        is_retry = activity.info().attempt > 1
         return await self._attend(data, work, lambda why: [Result("pause", why)])
 
     @activity.defn(name=wire.LIST)
@@ -175,16 +181,16 @@ class _Hands:
         order = wire.unpack(await parts.fetch_input(data), wire.Order)
         lease, doing = _Lease(), [""]
         step = "".join(flight.step for flight in order.state.flights.values())
-        workflow_id = activity.info().workflow_id or ""
+        workflow_id, mask = activity.info().workflow_id or "", self._here.secrets.mask
 
         def in_thread() -> object:
             try:
                 with self._depot(order.state, workflow_id) as depot:
                     return work(depot, order, lease, lambda action: doing.__setitem__(0, action))
             except (TreadleError, OSError) as error:
-                return failed(f"on {self.name}: {error}")
+                return failed(mask(f"on {self.name}: {error}"))
             except Exception:  # Another worker would only meet the same fault of ours.
-                return failed(f"on {self.name}: {tail(traceback.format_exc(), 12)}")
+                return failed(mask(f"on {self.name}: {tail(traceback.format_exc(), 12)}"))
 
         ending = asyncio.get_running_loop().run_in_executor(self._threads, in_thread)
         while not ending.done():
