@@ -47,24 +47,22 @@ class Copies:
         return self._folder / name
 
     def name_of(self, source: Path) -> str:
-        return disk.blob_id(_content(source), len(self._repo.empty_tree))
+        """Return the name that a copy would have, or nothing if `source` cannot be copied."""
+        return disk.id_of(source, len(self._repo.empty_tree))
 
     def add(self, source: Path) -> str:
-        """Copy a file's bytes, or a link's target, and return the copy's name."""
+        """Copy a file's bytes, or a link's target, and return the copy's name, if it has one."""
         name = self.name_of(source)
-        if not self.path(name).exists():
+        if name and not self.path(name).exists():
             self._folder.mkdir(exist_ok=True)
-            disk.install(self.path(name), _content(source), stat.S_IFREG | 0o600)
+            content = os.readlink(bytes(source)) if source.is_symlink() else source
+            disk.install(self.path(name), content, stat.S_IFREG | 0o600)
         return name
 
     def keep_only(self, names: Collection[str]) -> None:
         for path in self._folder.glob("*"):
             if path.name not in names:
                 path.unlink()
-
-
-def _content(source: Path) -> Path | bytes:
-    return os.readlink(bytes(source)) if source.is_symlink() else source
 
 
 class Backup:

@@ -40,15 +40,32 @@ def blocking_parent(root: Path, path: str) -> str:
     return ""
 
 
-def blob_id(content: Path | bytes, length: int) -> str:
+def blob_id(content: bytes, length: int) -> str:
     """Return the id that git would give these exact bytes, where its ids have this length."""
-    digest = hashlib.new("sha1" if length == 40 else "sha256")
-    if isinstance(content, bytes):
-        digest.update(b"blob %d\0%b" % (len(content), content))
-        return digest.hexdigest()
-    with content.open("rb") as file:
-        digest.update(b"blob %d\0" % os.fstat(file.fileno()).st_size)
-        return hashlib.file_digest(file, lambda: digest).hexdigest()
+    digest = _start_digest(len(content), length)
+    digest.update(content)
+    return digest.hexdigest()
+
+
+def id_of(path: Path, length: int) -> str:
+    """Return the blob id of a file's bytes or a link's target, or nothing if it cannot be read."""
+    try:
+        found = os.lstat(path)
+        if stat.S_ISLNK(found.st_mode):
+            return blob_id(os.readlink(bytes(path)), length)
+        if not stat.S_ISREG(found.st_mode):
+            return ""
+        digest = _start_digest(found.st_size, length)
+        with open(path, "rb", buffering=0) as file:
+            while chunk := file.read(1 << 16):
+                digest.update(chunk)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return ""
+    return digest.hexdigest()
+
+
+def _start_digest(size: int, length: int) -> "hashlib._Hash":
+    return hashlib.new("sha1" if length == 40 else "sha256", b"blob %d\0" % size)
 
 
 def install(target: Path, content: Path | bytes, mode: int) -> None:

@@ -69,14 +69,9 @@ class _UsersFiles:
 
     def _holds(self, path: str, entry: Entry) -> bool:
         """Return whether the file is exactly `entry`, with no conversion."""
-        file, mode = self._root / path, os.lstat(self._root / path).st_mode
-        if entry.mode == "120000":
-            return (
-                stat.S_ISLNK(mode)
-                and disk.blob_id(os.readlink(bytes(file)), len(entry.oid)) == entry.oid
-            )
-        same_mode = bool(mode & stat.S_IXUSR) == (entry.mode == "100755")
-        return stat.S_ISREG(mode) and same_mode and disk.blob_id(file, len(entry.oid)) == entry.oid
+        mode = os.lstat(self._root / path).st_mode
+        kind = "120000" if stat.S_ISLNK(mode) else "100755" if mode & stat.S_IXUSR else "100644"
+        return entry == Entry(kind, disk.id_of(self._root / path, len(entry.oid)))
 
     def _read_edited(self, site: Site, old: str) -> dict[str, Change]:
         """Return how the tracked ones among the files differ from the commit `old`."""

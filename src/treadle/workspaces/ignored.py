@@ -128,10 +128,8 @@ class IgnoredFiles:
     def _copy(self, path: str, status: os.stat_result, known: FileState | None) -> FileState | None:
         if known and known.matches(status):
             return known
-        try:
-            return FileState.of(status, self._copies.add(self._root / path))
-        except (PermissionError, FileNotFoundError):
-            return None
+        copy = self._copies.add(self._root / path)
+        return FileState.of(status, copy) if copy else None
 
     def missing(self, inventory: Inventory, spared: Collection[str] = ()) -> list[bytes]:
         """Return what has been deleted, apart from the contents of the `spared` folders."""
@@ -215,8 +213,7 @@ class IgnoredFiles:
             status = disk.status(file)
             if not (was and was.copy and status) or was.matches(status):
                 continue
-            readable = file.is_symlink() or (file.is_file() and os.access(file, os.R_OK))
-            if not readable or self._copies.name_of(file) != was.copy:
+            if self._copies.name_of(file) != was.copy:
                 changed.append(name)
         return changed
 

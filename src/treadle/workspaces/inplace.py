@@ -191,9 +191,14 @@ class InPlace:
         return sorted(touched)
 
     def unseen(self, base: Baseline) -> list[str]:
-        return self._site.surroundings.new_source_files(
-            self._site.recall(base), self._snapshots.survey().ignored
-        )
+        site, noted = self._site, self._site.recall(base)
+        changes = self._snapshots.diff(base.tree, self._snapshots.tree)
+        ignored = os.fsdecode(noted.ignored).split("\0")[:-1]
+        if site.originals.has_new_names(
+            noted.folders, lambda p: p in changes or noted.was_ignored(p)
+        ):
+            ignored = self._snapshots.survey().ignored
+        return site.surroundings.new_source_files(noted, ignored)
 
     def catch_up(self, base: Baseline, *, reseal: bool) -> Baseline:
         return self._site.catch_up(base, reseal=reseal)

@@ -6,7 +6,7 @@ with no permission but the executable bit. That is not enough to put the file ba
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -53,8 +53,8 @@ class Originals:
         in_lfs = self._in_lfs(list(unsure))
         for path, state in unsure.items():
             if path in in_lfs or not self._holds(path, state.blob):
-                copy = FROM_GIT if path in in_lfs else self._copy(path, state)
-                files[os.fsencode(path)] = replace(state, copy=copy)
+                copy = "" if path in in_lfs else self._copies.add(self._repo.root / path)
+                files[os.fsencode(path)] = replace(state, copy=copy or FROM_GIT)
         return files
 
     def _follow(self, tree: str) -> None:
@@ -70,16 +70,7 @@ class Originals:
 
     def _holds(self, path: str, name: str) -> bool:
         """Return whether the file's bytes are exactly those with this blob id."""
-        file = self._repo.root / path
-        return (file.is_symlink() or file.is_file()) and (
-            os.access(file, os.R_OK, follow_symlinks=False) and self._copies.name_of(file) == name
-        )
-
-    def _copy(self, path: str, state: FileState) -> str:
-        if stat.S_ISREG(state.mode):
-            with suppress(PermissionError, FileNotFoundError):
-                return self._copies.add(self._repo.root / path)
-        return FROM_GIT
+        return self._copies.name_of(self._repo.root / path) == name
 
     def _in_lfs(self, paths: list[str]) -> set[str]:
         if not paths:
@@ -110,6 +101,22 @@ class Originals:
             known = changed_ns, [os.path.join(folder, name) for name in names if name != ".git"]
             self._subfolders[folder] = known
         return known[1]
+
+    def has_new_names(self, noted: Container[bytes], is_known: Callable[[str], bool]) -> bool:
+        """Return whether any of the `noted` folders has gained a name that is not known.
+
+        This is much cheaper than asking git what it ignores, and the answer is mostly no.
+        """
+        for folder, (changed_ns, _) in self._subfolders.items():
+            place = self._repo.root / folder
+            if not disk.is_folder(place) or disk.changed_ns(place) == changed_ns:
+                continue
+            for name in os.listdir(place):
+                path = os.path.join(folder, name)
+                recorded = os.fsencode(path) in self._blobs or os.fsencode(path) in noted
+                if not (recorded or path == ".git" or is_known(path)):
+                    return True
+        return not self._subfolders
 
     def altered(self, files: Files, names: Iterable[bytes]) -> list[str]:
         """Return those of `names` that are files whose mode or exact bytes are no longer these."""

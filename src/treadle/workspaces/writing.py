@@ -83,7 +83,7 @@ class Writer:
         file = self._root / path
         if file.is_symlink() or not file.is_file():
             return
-        if disk.blob_id(file, len(entry.oid)) == entry.oid:
+        if disk.id_of(file, len(entry.oid)) == entry.oid:
             return
         content = file.read_bytes().replace(b"\r\n", b"\n")
         if disk.blob_id(content, len(entry.oid)) != entry.oid:
@@ -113,7 +113,9 @@ class Writer:
         if stat.S_ISREG(mode) and self._repo.tracks_modes:
             mode = _with_executable_bit(mode, entry)
         if is_file and not replaces:
-            replaces = disk.blob_id(target, 40) == disk.blob_id(content, 40)
+            replaces = target.read_bytes() == (
+                content if isinstance(content, bytes) else content.read_bytes()
+            )
         self._clear(path, replaces=replaces)
         disk.install(target, content, mode)
 
