@@ -51,11 +51,13 @@ def test_narrowing_the_checkout_deletes_nothing(project, how):
 
 
 @both_ways
-def test_a_rename_that_changes_only_the_case_is_committed(project, how):
+@pytest.mark.parametrize("disk_ignores_case", [True, False])
+def test_a_rename_that_changes_only_the_case_is_committed(project, how, disk_ignores_case):
     project.backlog("Rename", **{"Button.js": "button\n"})
     project.git("config", "core.ignoreCase", "true")
-    (project.bin / "git").unlink()
-    project.program("git", CASE_BLIND_GIT.format(git=shutil.which("git")))
+    if disk_ignores_case:
+        (project.bin / "git").unlink()
+        project.program("git", CASE_BLIND_GIT.format(git=shutil.which("git")))
     project.agent("work; mv Button.js button.js")
     assert project.run(*how).code == 0
     assert project.git("ls-tree", "--name-only", "HEAD").split() == [

@@ -238,15 +238,30 @@ class Snapshots:
 
     def take(self) -> str:
         self._see_returned_files()
-        added = self.run("add", "-A", "-v", "--ignore-errors", check=False)
+        changed = self._add_all()
+        if b"remove '" in changed and self.repo.ignores_case:
+            # While the old name was in the index, git passed over a new one in another case.
+            self._add_all()
+        if changed or not self.tree:
+            self._write_tree()
+        return self.tree
+
+    def _add_all(self) -> bytes:
+        """Bring the private index up to date, and return git's list of what that changed."""
+        changed = b""
+        for _ in range(3):
+            added = self.run("add", "-A", "-v", "--ignore-errors", check=False)
+            changed += added.data
+            # An editor's or a server's temporary file may vanish while git reads the folder.
+            if not (added.code and "No such file or directory" in added.error):
+                break
         lines = added.error.splitlines()
         self.unaddable = {line for line in lines if _NOT_ADDABLE.search(line)}
         errors = {line for line in lines if line.startswith(("error", "fatal"))}
         if added.code > 1 or errors - self.unaddable or (added.code and not self.unaddable):
+            self.tree = ""
             raise self.git.failure(["add"], added)
-        if added.data or not self.tree:
-            self._write_tree()
-        return self.tree
+        return changed
 
     def _write_tree(self) -> None:
         self.tree = ""
