@@ -70,7 +70,7 @@ def test_a_rollback_saves_an_ignored_file_that_is_in_its_way(project):
 
 @pytest.mark.parametrize(
     "script",
-    ["echo x >> d/a.nb", "rm -r d", "echo code > d/a.nb", "chmod 644 d/a.nb; chmod 755 d"],
+    ["echo x >> d/a.nb", "rm -r d empty", "echo code > d/a.nb", "chmod 644 d/a.nb; chmod 755 d"],
 )
 @pytest.mark.parametrize("ending", ["exit 1", "kill -9 $PPID"])
 def test_a_rollback_gives_back_the_exact_bytes_and_mode(project, script, ending):

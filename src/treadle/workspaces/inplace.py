@@ -161,7 +161,7 @@ class InPlace:
         return leftovers.uncommittable(self._site, base, tree)
 
     def clear_leftovers(self, base: Baseline) -> None:
-        leftovers.restore_folder_modes(self._site, base)
+        leftovers.restore_folders(self._site, base)
         leftovers.clear(self._site, base)
 
     def save_unversioned(self, base: Baseline) -> None:

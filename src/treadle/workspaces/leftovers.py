@@ -10,6 +10,7 @@ from treadle.workspaces import disk, nested
 from treadle.workspaces.memo import Memo
 from treadle.workspaces.site import Site
 from treadle.workspaces.snapshots import GITLINK
+from treadle.workspaces.writing import make_folders
 
 
 def new_repositories(site: Site, base: Baseline, tree: str) -> list[str]:
@@ -80,14 +81,21 @@ def clear(site: Site, base: Baseline, until_ns: int | None = None) -> None:
             _name_moved_head(site, base, path)
 
 
-def restore_folder_modes(site: Site, base: Baseline, until_ns: int | None = None) -> None:
-    """Undo changes to the folders' modes, but none made after `until_ns`."""
-    for name, mode in site.recall(base).folders.items():
-        folder = site.repo.root / os.fsdecode(name)
-        now = disk.status(folder)
-        changed = now and stat.S_ISDIR(now.st_mode) and stat.S_IMODE(now.st_mode) != mode
-        if changed and (until_ns is None or disk.changed_ns(folder) <= until_ns):
-            folder.chmod(mode)
+def restore_folders(site: Site, base: Baseline, until_ns: int | None = None) -> None:
+    """Bring back empty folders and the modes of all, which git does not know.
+
+    Changes after `until_ns` are the user's.
+    """
+    root, noted = site.repo.root, site.recall(base)
+    modes = {os.fsdecode(name): mode for name, mode in noted.folders.items()}
+    if until_ns is not None:
+        modes = {name: m for name, m in modes.items() if disk.changed_ns(root / name) <= until_ns}
+    for folder, mode in modes.items():
+        now = disk.status(root / folder)
+        if now and stat.S_ISDIR(now.st_mode) and stat.S_IMODE(now.st_mode) != mode:
+            (root / folder).chmod(mode)
+        elif not (now or noted.was_ignored(f"{folder}/") or disk.blocking_parent(root, folder)):
+            make_folders(root, f"{folder}/", noted.folders)
 
 
 def _name_moved_head(site: Site, base: Baseline, path: str) -> None:

@@ -72,7 +72,7 @@ def take_out(site: Site, base: Baseline, label: str, aside: Aside) -> list[str]:
     if left and left.base != base:
         left = None
     noted, until_ns = site.recall(base), left.at_ns if left else None
-    leftovers.restore_folder_modes(site, base, until_ns)
+    leftovers.restore_folders(site, base, until_ns)
     site.surroundings.keep_later_changes(noted, left)
     notes = site.protector.restore(noted, until_ns)
     notes += site.surroundings.restore(noted, until_ns)
