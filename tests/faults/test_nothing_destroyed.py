@@ -130,6 +130,29 @@ def test_a_nested_repository_that_is_too_large_is_named_as_lost(project):
     assert "work in nested was discarded" not in gaps
 
 
+def test_a_nested_repository_with_objects_that_were_not_copied_goes_to_a_backup(project):
+    project.backlog("Tidy", "Add b")
+    project.git("init", "-q", "nested")
+    project.write("nested/video", os.urandom(6 << 20))
+    project.write("nested/notes", "mine\n")
+    project.git("-C", "nested", "add", ".")
+    project.git("-C", "nested", "commit", "-qm", "Mine")
+    project.git("-C", "nested", "gc", "-q")
+    project.agent("work; rm -rf nested", task="1")
+    done = project.run(*ONCE)
+    assert (done.code, project.saved("nested/notes"), project.status()) == (0, ["mine\n"], "")
+    assert ("That is lost" in done.gaps, "put that back" in done.gaps) == (True, False)
+
+
+@pytest.mark.parametrize("script", ["true", "rm -rf nested"])
+def test_the_users_edits_in_a_nested_repository_are_not_held_against_a_task(project, script):
+    project.backlog("Add a")
+    project.git("clone", "-q", ".", "nested")
+    project.write("nested/TODO.md", "mine\n")
+    project.agent(f"work; {script}")
+    assert (project.run(*ONCE).code, project.read("nested/TODO.md")) == (0, "mine\n")
+
+
 @pytest.mark.parametrize("by", ["agent", "gate", "killed agent"])
 def test_after_git_clean_small_ignored_files_are_back_and_the_rest_is_named(project, by):
     project.backlog("Add a", **IGNORE)
@@ -191,14 +214,6 @@ def test_marking_an_ignored_backlog_is_no_loss(project):
     assert (done.code, done.gaps, project.exists("issues/todo/01-a.md")) == (0, "", False)
 
 
-def test_moving_a_folder_does_not_commit_the_ignored_secret_in_it(project):
-    project.backlog("Move", **{".gitignore": "/conf/.env\n", "conf/app.ini": "x\n"})
-    project.write("conf/.env", "secret\n")
-    project.agent("mv conf config")
-    assert (project.run().outcomes, project.subjects()) == ({"1": "blocked"}, [])
-    assert (project.read("conf/.env"), project.status()) == ("secret\n", "")
-
-
 @pytest.mark.parametrize(
     "script", ["true", "git clean -fdxq", ": > .gitignore", "echo x >> id_rsa"]
 )
@@ -247,7 +262,9 @@ def test_gits_configuration_is_put_back_after_a_crash(project, how):
     project.backlog("Add a")
     project.agent("git config user.email bot@example.invalid; kill -9 $PPID")
     killed(project, *how)
+    project.git("config", "pull.rebase", "true")
     assert "user.email" in project.run(*how).gaps
+    assert project.git("config", "pull.rebase") == "true"
     assert project.git("log", "-1", "--format=%ae") == "test@example.invalid"
 
 
@@ -273,7 +290,21 @@ def test_deleted_branches_tags_and_stashes_are_put_back_or_named(project, how):
     assert how or (project.git("stash", "list"), project.git("rev-parse", "mine", "v1")) == before
 
 
-@pytest.mark.parametrize("commit", ["true", "git add .; git commit -qm x"])
+@both_ways
+def test_a_branch_or_tag_that_is_moved_off_its_commit_is_put_back_or_named(project, how):
+    project.backlog("Add a")
+    mine = project.git("commit-tree", "-p", "HEAD", "-m", "Mine", "HEAD^{tree}")
+    for ref in ("heads/mine", "tags/v1"):
+        project.git("update-ref", f"refs/{ref}", mine)
+    project.git("branch", "behind")
+    project.agent(f"work; git branch -f mine HEAD; git tag -f v1 >&2; git branch -f behind {mine}")
+    gaps = project.run(*how).gaps
+    assert ("moved the branch mine" in gaps, "tag v1" in gaps) == (True, True)
+    assert ("behind" in gaps, project.git("rev-parse", "behind")) == (False, mine)
+    assert mine[:10] in gaps if how else project.git("rev-parse", "mine", "v1") == f"{mine}\n{mine}"
+
+
+@pytest.mark.parametrize("commit", ["true", "git add .; git commit -qm x", "mkfifo pipe"])
 def test_a_failed_tasks_nested_repository_is_saved_and_removed(project, commit):
     project.backlog("Fail")
     project.agent(f"git init -q made; cd made; echo work > file; {commit}; exit 1")
@@ -330,6 +361,20 @@ def test_the_projects_own_hook_set_up_is_allowed_and_its_hooks_run(project, how,
     project.agent(f"work; {script}")
     done = project.run("--gate", "true", *how, *ONCE)
     assert (done.code, done.gaps, (project.stage / "ran").exists()) == (0, "", True)
+
+
+LFS_HOOK = r"""#!/bin/sh
+command -v git-lfs >/dev/null 2>&1 || { printf >&2 "\n%s\n" "It is not on the path."; exit 2; }
+git lfs pre-push "$@"
+"""
+
+
+@pytest.mark.parametrize(("more", "code"), [("", 0), ("touch other\n", 1)])
+def test_the_hooks_of_git_lfs_are_allowed_before_its_first_use(project, more, code):
+    project.backlog("Track large files")
+    project.write(project.stage / "hook", LFS_HOOK + more, mode=0o755)
+    project.agent("work; cp -p $STAGE/hook .git/hooks/pre-push")
+    assert (project.run(*ONCE).code, project.exists(".git/hooks/pre-push")) == (code, not code)
 
 
 @pytest.mark.parametrize("script", [HUSKY, PRE_COMMIT, "git config core.hooksPath src"])

@@ -104,6 +104,7 @@ class UsersTree:
             if dice.random() < 0.7:
                 project.git("-C", "nested", "add", ".")
                 project.git("-C", "nested", "commit", "-qm", "Nested")
+                project.write(f"nested/{dice.choice(['file', 'new'])}", "nested work\n" * 2)
         if project.exists("b"):
             (project.root / "b").chmod(dice.choice([0o755, 0o700]))
 

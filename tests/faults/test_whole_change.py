@@ -74,7 +74,15 @@ def test_a_file_that_the_task_stops_tracking_leaves_the_commit(project, how):
     project.agent("git rm -q --cached local.cfg; echo local.cfg > .gitignore")
     assert project.run("--gate", "true", *how).code == 0
     assert (project.git("ls-files").split(), project.status()) == ([".gitignore", "TODO.md"], "")
-    assert how or project.read("local.cfg") == "x\n"
+    assert project.read("local.cfg") == "x\n"
+
+
+def test_the_users_version_of_a_file_that_a_landing_stops_tracking_stays(project):
+    project.backlog("Stop tracking", **{"local.cfg": "x\n"})
+    project.write("local.cfg", "mine\n")
+    project.agent("git rm -q --cached local.cfg; echo local.cfg > .gitignore")
+    assert project.run("--isolate").code == 0
+    assert (project.read("local.cfg"), project.status()) == ("mine\n", "")
 
 
 def test_a_mode_that_only_the_index_can_hold_is_committed(project):
@@ -105,7 +113,7 @@ def test_a_commit_in_a_worktrees_submodule_is_rejected_and_saved(project):
     project.agent(f"work; git submodule -q update --init; {commit}", task="1")
     done = project.run("--isolate", *ONCE)
     assert (done.outcomes, project.files_in()) == ({"1": "failed", "2": "completed"}, ["2.txt"])
-    assert "submodule lib" in done.task("1")["reason"]
+    assert "repository lib" in done.task("1")["reason"]
     (saved,) = project.root.glob(".git/treadle/saved/*/lib")
     assert str(saved.parent) in done.gaps
     assert project.git("-C", saved, "log", "-1", "--format=%s") == "Inside"
@@ -135,6 +143,33 @@ def test_an_edit_in_a_nested_repository_that_already_had_edits_is_not_done(proje
     project.agent("work; echo more >> lib/TODO.md", task="1")
     done = project.run(*ONCE)
     assert (done.outcomes["1"], "lib were changed, and stay so" in done.gaps) == ("failed", True)
+
+
+def test_the_users_work_in_a_submodule_is_put_back_or_saved(project):
+    with_submodule(project)
+    project.write(".git/modules/lib/info/exclude", ".env\n")
+    for name in ("TODO.md", "untracked", ".env"):
+        project.write(f"lib/{name}", "mine\n")
+    project.agent("work; git submodule -q update --force; git -C lib clean -fdxq", task="1")
+    done = project.run(*ONCE)
+    assert (project.read("lib/untracked"), project.read("lib/.env")) == ("mine\n", "mine\n")
+    assert project.saved("lib/TODO.md") == ["mine\n"]
+    assert "it overwrote lib/TODO.md" in done.gaps
+
+
+def test_an_ignored_file_in_a_submodule_that_the_task_removes_is_saved(project):
+    with_submodule(project)
+    project.write(".git/modules/lib/info/exclude", ".env\n")
+    project.write("lib/.env", "mine\n")
+    project.agent("git rm -qf lib", task="1")
+    assert (project.run(*ONCE).code, project.saved("lib/.env")) == (0, ["mine\n"])
+    assert (project.exists("lib"), project.status()) == (False, "")
+
+
+def test_a_library_that_is_built_in_a_submodule_is_no_edit(project):
+    with_submodule(project)
+    project.agent("work; date > lib/libf.a")
+    assert project.run(*ONCE).code == 0
 
 
 def test_ignored_files_written_in_a_worktree_reach_the_users_tree(project):

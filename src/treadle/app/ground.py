@@ -19,8 +19,8 @@ from treadle.system.family import Family, marked
 from treadle.system.halt import Halt
 from treadle.system.lock import Lock
 from treadle.workspaces import following, memo, recovery, snapshot_refs
-from treadle.workspaces.ignored import OwnFiles
 from treadle.workspaces.inplace import InPlace
+from treadle.workspaces.inventory import OwnFiles
 from treadle.workspaces.memo import Advance, FirstGates, Memo
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.site import Site

@@ -10,7 +10,7 @@ from treadle.engines.journal import Journal
 from treadle.system.files import write_atomically
 
 
-def settle(journal: Journal, root: Path, tree: str, *, register: bool) -> None:
+def attach_records(journal: Journal, root: Path, tree: str, *, register: bool) -> None:
     """Make the records under the path `tree` those of the repository that is at `root` now.
 
     Without `register`, a repository that has no id is not given one, and so is not written to.

@@ -55,7 +55,7 @@ class Project:
 
     def _own_records(self, journal: Journal, *, register: bool) -> Journal:
         if self.in_git:
-            identity.settle(journal, self.root, self.tree, register=register)
+            identity.attach_records(journal, self.root, self.tree, register=register)
         return journal
 
     @cached_property

@@ -55,6 +55,11 @@ class Output:
         return os.fsdecode(self.data).split("\0")[:-1]
 
 
+def config_folder() -> Path:
+    """Return the folder that holds the user's own `config` and `ignore` files for git."""
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
+
+
 def parse_raw_diff(fields: Sequence[str]) -> dict[str, Change]:
     changes = {}
     for header, path in zip(fields[::2], fields[1::2], strict=True):

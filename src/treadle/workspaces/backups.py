@@ -22,6 +22,7 @@ class FileState(Struct, frozen=True, array_like=True, gc=False):
     size: int
     changed_ns: int
     modified_ns: int
+    inode: int
     copy: str = ""
     """The name of its content in `Copies`, if that was copied."""
     blob: str = ""
@@ -29,7 +30,8 @@ class FileState(Struct, frozen=True, array_like=True, gc=False):
 
     @classmethod
     def of(cls, found: os.stat_result, copy: str = "", blob: str = "") -> "FileState":
-        return cls(found.st_mode, found.st_size, found.st_ctime_ns, found.st_mtime_ns, copy, blob)
+        times = found.st_ctime_ns, found.st_mtime_ns
+        return cls(found.st_mode, found.st_size, *times, found.st_ino, copy, blob)
 
     def matches(self, found: os.stat_result) -> bool:
         """Return whether the file has not been touched since."""
@@ -58,6 +60,15 @@ class Copies:
             content = os.readlink(bytes(source)) if source.is_symlink() else source
             disk.install(self.path(name), content, stat.S_IFREG | 0o600)
         return name
+
+    def put(self, state: FileState, target: Path) -> None:
+        """Make `target` the file, link or folder that `state` describes."""
+        if stat.S_ISDIR(state.mode):
+            target.mkdir(0o700, exist_ok=True)
+            target.chmod(stat.S_IMODE(state.mode) | stat.S_IRWXU)
+        else:
+            disk.install(target, self.path(state.copy), state.mode)
+            os.utime(target, ns=(state.modified_ns, state.modified_ns), follow_symlinks=False)
 
     def keep_only(self, names: Collection[str]) -> None:
         for path in self._folder.glob("*"):

@@ -1,7 +1,11 @@
-"""Telling what tools make from what people write, by its name."""
+"""Telling what tools make from what people write, by its name and place.
+
+In every function here, a folder's path ends in a slash.
+"""
 
 import os
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from treadle.system.files import SCRATCH_SUFFIX
@@ -11,7 +15,7 @@ _DISPOSABLE = re.compile(
     rf"""(?:^|/)(?: __pycache__ | \.\w+_cache | \.hypothesis | \.loop/(?:state|journal) )(?:/|$)
       | (?:^|/)(?: \.DS_Store | \.coverage(?:\.[^/]*)? | coverage\.xml | \.eslintcache
                  | \.claude/scheduled_tasks\.lock | \.opencode/\.gitignore )$
-      | (?: \.(?:py[co]|o|class|tmp|pid|sock|sw[op]|tsbuildinfo) | -(?:wal|shm|journal)
+      | (?: \.(?:py[co]|o|class|tmp|pid|sock|sw[op]|tsbuildinfo) | -shm
           | {re.escape(SCRATCH_SUFFIX)} )$""",
     re.VERBOSE,
 )
@@ -20,8 +24,16 @@ _INSTALLED = re.compile(
     r"|[^/]+\.egg-info)(?:/|$)"
 )
 _INSTALLED_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
-_BUILT = re.compile(r"(?:^|/)(?:_?build|dist|target|out|coverage|htmlcov|\.next|\.nuxt|\.turbo)/")
-_NOT_SOURCE = re.compile(r"(?:^|/)\.|\.(?:log|so)$")
+_ALWAYS_BUILT = re.compile(r"(?:^|/)(?:_build|htmlcov|\.next|\.nuxt|\.turbo)/")
+_BUILT_BESIDE_A_MANIFEST = re.compile(r"(?<![^/])(?:build|dist|target|out|coverage)/")
+_MANIFESTS = (
+    *("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pubspec.yaml"),
+    *("pom.xml", "build.gradle", "build.gradle.kts", "CMakeLists.txt", "meson.build", "Makefile"),
+)
+_LIBRARY = re.compile(r"\.(?:a|so|dylib)$")
+_TRANSPILED = re.compile(r"(.+?)\.(?:d\.[cm]?ts|[cm]?js|css)(?:\.map)?")
+_TRANSPILED_FROM = ("ts", "tsx", "mts", "cts", "jsx", "scss", "sass", "less")
+_DATABASE_LOGS = ("-wal", "-journal")
 
 
 def is_disposable(path: str) -> bool:
@@ -30,7 +42,7 @@ def is_disposable(path: str) -> bool:
 
 
 def is_installed(root: Path, path: str) -> bool:
-    """Return whether the path belongs to installed packages. A folder's path ends in a slash."""
+    """Return whether the path belongs to installed packages."""
     if _INSTALLED.search(path):
         return True
     return path.endswith("/") and any(
@@ -38,11 +50,58 @@ def is_installed(root: Path, path: str) -> bool:
     )
 
 
-def is_built(path: str) -> bool:
-    """Return whether the path lies in a folder for a build's output."""
-    return bool(_BUILT.search(path))
+def is_built(root: Path, path: str) -> bool:
+    """Return whether the path lies in a folder for a build's output.
+
+    Such a folder is at the top of a project or a package. Elsewhere, `build` may hold source.
+    """
+    for found in _BUILT_BESIDE_A_MANIFEST.finditer(path):
+        parent = path[: found.start()]
+        if not parent or any(os.path.exists(root / parent / name) for name in _MANIFESTS):
+            return True
+    return bool(_ALWAYS_BUILT.search(path))
 
 
-def looks_like_source(path: str) -> bool:
-    """Return whether an ignored file may be one that the project needs."""
-    return not (is_built(path) or _NOT_SOURCE.search(path))
+def is_compiled(root: Path, path: str) -> bool:
+    """Return whether the file is a binary library, or has its source in the tree.
+
+    The source of `lib/a.js`, for example, would be `lib/a.ts` or `src/a.ts`.
+    """
+    if not (found := _TRANSPILED.fullmatch(path)):
+        return bool(_LIBRARY.search(path))
+    parts = found[1].split("/")
+    places = [parts, *([*parts[:n], "src", *parts[n + 1 :]] for n in range(len(parts) - 1))]
+    sources = (f"{'/'.join(place)}.{suffix}" for place in places for suffix in _TRANSPILED_FROM)
+    return any(os.path.exists(root / source) for source in sources)
+
+
+def database_of(path: str) -> str:
+    """Return the SQLite database to which the file belongs, if it is named like one's log."""
+    return next((path.removesuffix(end) for end in _DATABASE_LOGS if path.endswith(end)), "")
+
+
+def logs_of_database(path: str) -> list[str]:
+    return [path + end for end in _DATABASE_LOGS]
+
+
+def looks_like_source(root: Path, path: str) -> bool:
+    """Return whether an ignored path may be one that the project needs."""
+    if re.search(r"(?:^|/)\.|\.log$", path) or is_disposable(path) or database_of(path):
+        return False
+    return not (is_built(root, path) or is_compiled(root, path))
+
+
+def files_worth_keeping(root: Path, paths: Iterable[str]) -> Iterator[str]:
+    """Yield the files at and below `paths`, but for caches and installed packages."""
+    left = list(paths)
+    while left:
+        path = left.pop()
+        if is_disposable(path) or is_installed(root, path):
+            continue
+        if path.endswith("/") and os.access(root / path, os.R_OK):
+            with os.scandir(root / path) as entries:
+                for entry in entries:
+                    slash = "/" if entry.is_dir(follow_symlinks=False) else ""
+                    left.append(path + entry.name + slash)
+        elif (root / path).is_file() and not (root / path).is_symlink():
+            yield path

@@ -4,9 +4,13 @@ import hashlib
 import os
 import shutil
 import stat
+from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 
 from treadle.system.files import create_private, scratch_for
+
+READABLE_BY_OTHERS = stat.S_IRGRP | stat.S_IROTH
 
 
 def folders(path: str) -> list[str]:
@@ -27,9 +31,18 @@ def is_folder(path: Path) -> bool:
     return found is not None and stat.S_ISDIR(found.st_mode)
 
 
+def is_file_or_link(found: os.stat_result) -> bool:
+    return stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)
+
+
 def changed_ns(path: Path) -> int:
     """Return when the path last changed. For one that is gone, its folder gives the time."""
     return next((found.st_ctime_ns for found in map(status, (path, *path.parents)) if found), 0)
+
+
+def changed_after(path: Path, time_ns: int | None) -> bool:
+    """Return whether the path has changed after this time, if a time is given."""
+    return time_ns is not None and changed_ns(path) > time_ns
 
 
 def blocking_parent(root: Path, path: str) -> str:
@@ -95,6 +108,16 @@ def remove_folder(path: Path) -> None:
         for inner, _, _ in os.walk(path):
             os.chmod(inner, 0o700)
         shutil.rmtree(path)
+
+
+def remove_empty_folders(root: Path, path: str, kept: Container[bytes]) -> None:
+    """Remove the empty folders above `path`, up to the first that is to be `kept`."""
+    with suppress(OSError):  # A folder that still holds something stays.
+        for folder in reversed(folders(path)):
+            if os.fsencode(folder) in kept:
+                break
+            if os.path.lexists(root / folder):
+                (root / folder).rmdir()
 
 
 def files_in(folder: Path) -> list[Path]:

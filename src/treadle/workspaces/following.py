@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from treadle.core.text import some
 from treadle.system.git import Change, Entry
@@ -14,12 +14,12 @@ from treadle.workspaces.snapshots import GITLINK, nul_list
 from treadle.workspaces.writing import Writer
 
 
-def check(site: Site, old: str, changes: Mapping[str, Change]) -> None:
+def check(site: Site, old: str, changes: Mapping[str, Change], kept: Collection[str]) -> None:
     """Raise Conflict if anything of the user's, ignored or not, is in the way of `changes`."""
     staged = site.user_index.staged(old)
     refuse_clashes(changes, staged)
     replay_all(site.repo, changes, staged)
-    files = _UsersFiles(site, old, changes)
+    files = _UsersFiles(site, old, changes, kept)
     for path in files.paths:
         files.change(path)
 
@@ -32,7 +32,8 @@ def complete_advance(site: Site) -> list[str]:
         landed = snapshots.diff(repo.tree_of(noted.old), repo.tree_of(noted.new))
         since = snapshots.diff(repo.tree_of(noted.new), repo.tree_of(repo.head()))
         changes = {path: change for path, change in landed.items() if path not in since}
-        files, wanted, skipped = _UsersFiles(site, noted.old, changes), {}, []
+        files = _UsersFiles(site, noted.old, changes, set(map(os.fsdecode, noted.kept)))
+        wanted, skipped = {}, []
         for path in files.paths:
             try:
                 wanted[path] = files.change(path)
@@ -51,7 +52,10 @@ def complete_advance(site: Site) -> list[str]:
 class _UsersFiles:
     """The user's files at the paths that a commit changes. No other file of theirs is read."""
 
-    def __init__(self, site: Site, old: str, changes: Mapping[str, Change]) -> None:
+    def __init__(
+        self, site: Site, old: str, changes: Mapping[str, Change], kept: Collection[str]
+    ) -> None:
+        changes = {path: c for path, c in changes.items() if c.new or path not in kept}
         self._repo = site.repo
         self._root = site.repo.root
         self._changes = changes

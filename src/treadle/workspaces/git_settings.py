@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from treadle.core.text import some
 from treadle.system.files import write_atomically
-from treadle.system.git import Git
-from treadle.workspaces import disk
+from treadle.system.git import Git, config_folder
 from treadle.workspaces.backups import Backup
 from treadle.workspaces.repository import Repository
 
@@ -25,6 +25,13 @@ _MAKES_COMMITS = re.compile(
 )
 
 
+class _Repair(NamedTuple):
+    content: bytes | None
+    """What the file is to hold, or None if it is to go."""
+    keys: Sequence[str] = ()
+    """The keys that this puts back, if the file has keys that can be compared."""
+
+
 def shared_files(repo: Repository) -> list[Path]:
     """Return the files of settings that hold for every worktree of the repository."""
     info = repo.common_dir / "info"
@@ -39,63 +46,72 @@ def own_files(repo: Repository) -> list[Path]:
 def _global_files() -> list[Path]:
     if named := os.environ.get("GIT_CONFIG_GLOBAL"):
         return [Path(named)]
-    folder = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-    return [Path(os.path.expanduser("~/.gitconfig")), Path(folder, "git/config")]
+    return [Path(os.path.expanduser("~/.gitconfig")), config_folder() / "config"]
 
 
 def read(files: Iterable[Path]) -> Contents:
     return {bytes(file): _read(file) for file in files}
 
 
+def read_again(before: Contents) -> Contents:
+    return read(Path(os.fsdecode(name)) for name in before)
+
+
 def _read(file: Path) -> bytes | None:
     return file.read_bytes() if os.path.isfile(file) and os.access(file, os.R_OK) else None
 
 
-def restore(repo: Repository, before: Contents, until_ns: int | None = None) -> list[str]:
-    """Undo the changes since `before`, but none made after `until_ns`. Returns notes."""
+def restore(repo: Repository, before: Contents, left: Contents) -> list[str]:
+    """Undo the changes since `before`, and return notes.
+
+    If the run was interrupted, it `left` these contents, and any later change is the user's.
+    """
     backup, undone = Backup(repo), []
     for name, old in before.items():
         file = Path(os.fsdecode(name))
         new = _read(file)
-        if new == old or (until_ns is not None and disk.changed_ns(file) > until_ns):
-            continue
-        wanted, changes = _undone(repo, file, old, new)
-        if not changes:
+        by_task = left.get(name, new)
+        if old in (new, by_task) or (repair := _repair(repo, file, old, by_task, new)) is None:
             continue
         if new is not None:
             backup.place(file.name.lstrip(".") + f".{len(backup.paths)}").write_bytes(new)
-        if wanted is None:
+        if repair.content is None:
             file.unlink()
         else:
             file.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(file, wanted)
-        undone.append(f"{some(changes)} in {file}" if changes != [""] else str(file))
+            write_atomically(file, repair.content)
+        undone.append(f"{some(repair.keys)} in {file}" if repair.keys else str(file))
     if not undone:
         return []
     saved = f" The changed version is in {backup.folder}." if backup.paths else ""
     return [f"git's configuration was changed ({'; '.join(undone)}), and was put back.{saved}"]
 
 
-def _undone(
-    repo: Repository, file: Path, old: bytes | None, new: bytes | None
-) -> tuple[bytes | None, list[str]]:
-    """Return what the file is to hold, and the keys that this puts back. "" is the whole file."""
+def _repair(
+    repo: Repository, file: Path, old: bytes | None, by_task: bytes | None, new: bytes | None
+) -> _Repair | None:
+    """Return how to undo a task's change to a file that holds `new` now, or None if it may stay."""
+    whole = _Repair(old) if new == by_task else None
     if file.name == "exclude":  # A new rule destroys nothing, and a file that it hides is named.
         lost = set((old or b"").splitlines()) - set((new or b"").splitlines())
-        return old, [""] if lost else []
+        return whole if lost else None
     if file.parent.name == "info":
-        return old, [""]
+        return whole
     was, now = _values(old), _values(new)
-    if was is None or now is None or new is None:
-        return old, [""]
-    changed = [key for key in {**was, **now} if was.get(key) != now.get(key)]
+    left = now if new == by_task else _values(by_task)
+    if was is None or now is None or left is None or new is None:
+        return whole
+    differing = [key for key in {**was, **now} if was.get(key) != now.get(key)]
+    changed = [key for key in differing if left.get(key) == now.get(key)]
     if file in _global_files():
         keys = [key for key in changed if _MAKES_COMMITS.match(key)]
     else:
         keys = _forbidden(changed, was, now, is_main=file == repo.config)
-    if not keys or keys == changed:
-        return old, keys
-    return _with_values(repo, new, {key: was.get(key, []) for key in keys}), keys
+    if not keys:
+        return None
+    if keys == differing:
+        return _Repair(old, keys)
+    return _Repair(_with_values(repo, new, {key: was.get(key, []) for key in keys}), keys)
 
 
 def _forbidden(changed: list[str], was: Values, now: Values, *, is_main: bool) -> list[str]:

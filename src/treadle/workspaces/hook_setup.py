@@ -35,6 +35,14 @@ _MANAGERS = (
 )
 
 
+# Any `git lfs` command installs these, before a commit has declared the first pattern for it.
+_LFS_HOOK = re.compile(
+    rb"#!/bin/sh\n"
+    rb'command -v git-lfs >/dev/null 2>&1 \|\| \{ (?:echo|printf) >&2(?: "[^"`$]*")+; exit 2; \}\n'
+    rb'git lfs [a-z-]+ "\$@"\n*'
+)
+
+
 def active_hooks(folder: Path) -> set[str]:
     return {name for name in _HOOKS if os.access(folder / name, os.X_OK)}
 
@@ -60,6 +68,8 @@ class ProjectHooks:
         if not hook.is_file():
             return False
         content = hook.read_bytes()
+        if is_new and _LFS_HOOK.fullmatch(content):
+            return True
         evidence = bytes(hook.parent) + content if is_new else content
         if any(re.search(signature, evidence) for signature in self._signatures()):
             return True

@@ -11,7 +11,7 @@ from treadle.ports import Aside, Capture, Landing, Offer
 from treadle.system.git import Entry
 from treadle.system.process import Scope
 from treadle.workspaces import git_settings, leftovers, memo, nested, recovery, staging, user_refs
-from treadle.workspaces.ignored import Inventory, OwnFiles
+from treadle.workspaces.inventory import Inventory, OwnFiles
 from treadle.workspaces.landing import Lander
 from treadle.workspaces.memo import Interruption, Memo
 from treadle.workspaces.merge import Conflict, replay_all
@@ -42,6 +42,7 @@ class InPlace:
         if site.user_index.changed_between_tasks():
             snapshots.seed(repo.index)
         snapshots.refs.start_task(repo.head())
+        snapshots.withhold(())
         survey, private = self._survey()
         if not snapshots.tree or survey.has_edits or survey.untracked:
             snapshots.take()
@@ -72,11 +73,13 @@ class InPlace:
         watched += self._own_hooks()
         files = site.originals.record_files(base.tree, earlier.files)
         gitlinks, left_out = sorted(site.originals.gitlinks), self._snapshots.left_out()
+        inside = nested.uncommitted(self.root, [*gitlinks, *left_out])
+        unversioned = [*survey.ignored, *inside.paths, *left_out, *gitlinks]
         noted = Memo(
             base,
             ignored=nul_list([*survey.ignored, *private]),
             files=files,
-            inventory=self._inventory([*survey.ignored, *left_out, *gitlinks], private),
+            inventory=self._inventory(unversioned, private),
             watched=watched,
             seals=site.protector.vault.seal(watched),
             hooks_path=site.protector.hooks_path(),
@@ -86,7 +89,7 @@ class InPlace:
             gitlinks=[os.fsencode(path) for path in gitlinks],
             left_out=[os.fsencode(path) for path in left_out],
             unaddable=self._snapshots.unaddable,
-            nested_edits=nested.edits(self.root, gitlinks, [*survey.edited_submodules, *left_out]),
+            nested_edits=inside.edits,
             misspelled=[os.fsencode(path) for path in site.misspelled()],
             began=time.time(),
             began_ns=_file_system_time(self._repo.private),
@@ -95,7 +98,7 @@ class InPlace:
         return noted
 
     def _inventory(self, roots: list[str], private: list[str]) -> Inventory:
-        return self._site.surroundings.ignored.record(roots, private, self._site.latest.inventory)
+        return self._site.surroundings.recorder.record(roots, private, self._site.latest.inventory)
 
     def _own_hooks(self) -> list[str]:
         return self._site.protector.hooks()
@@ -115,7 +118,7 @@ class InPlace:
     def capture(self, base: Baseline, label: str, aside: Aside) -> Capture:
         site, noted = self._site, self._site.recall(base)
         violations = self._restore_protected(base) + site.surroundings.restore(noted)
-        self._snapshots.take()
+        exposed = site.take_snapshot(noted)
         staging.adopt(site, base)
         tip = self._repo.head()
         notes = site.rewind(base, label)
@@ -129,6 +132,7 @@ class InPlace:
         tree, unignored = site.isolate(base, aside)
         if unignored:
             notes.append(f"git ignored {some(unignored)} before, so it was left alone.")
+        violations += leftovers.exposures(site, base, tree, exposed)
         return Capture(tree, (*violations, *self._uncommittable(base, tree)), tuple(notes))
 
     def take_notes(self) -> list[str]:
@@ -210,9 +214,9 @@ class InPlace:
         return (self._repo.head(), self._repo.branch()) != (base.head, base.ref)
 
     def rest(self, base: Baseline) -> None:
-        left = Interruption(
-            base, self._snapshots.take(), signature(self._repo.index), time.time_ns()
-        )
+        tree, index = self._snapshots.take(), signature(self._repo.index)
+        settings = git_settings.read_again(self._site.recall(base).settings)
+        left = Interruption(base, tree, index, time.time_ns(), settings=settings)
         memo.save(self._repo.private, left)
         self._rested = left
 
@@ -285,7 +289,8 @@ class InPlace:
         left = memo.load(self._repo.private, Interruption)
         if left is None or left.base != base:
             return []
-        later = self._snapshots.diff(left.tree, self._snapshots.take())
+        self._site.take_snapshot(self._site.recall(base))
+        later = self._snapshots.diff(left.tree, self._snapshots.tree)
         return list(later.keys() - self._snapshots.diff(base.tree, left.tree).keys())
 
     def recover(self, base: Baseline, label: str, aside: Aside) -> Sequence[str]:

@@ -108,11 +108,6 @@ class Lander:
     def _refuse_copies(self) -> None:
         """Moving a folder takes the user's uncommitted files in it along."""
         private = {new.oid: path for path, (_, new) in self._users.items() if new}
-        secret = self._site.surroundings.secret_files(self._site.recall(self._base))
-        for path, (old, new) in self._task.items() if secret else ():
-            origin = secret.get(new.oid) if new and not old else None
-            if origin and os.path.basename(path) == os.path.basename(origin):
-                raise Conflict(origin)
         for path, (old, new) in self._task.items() if private else ():
             if new and not old and (origin := private.get(new.oid)):
                 found = self._repo.git.lookup(new.oid)

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Iterable, Mapping
 
 from treadle.core.events import Baseline
 from treadle.core.text import some
@@ -30,15 +31,33 @@ def newly_left_out(site: Site, noted: Memo) -> list[str]:
     return [path for path in site.snapshots.left_out() if os.fsencode(path) not in noted.left_out]
 
 
-def edited_repositories(site: Site, noted: Memo, new: list[str]) -> list[str]:
-    """Return the nested repositories in whose uncommitted files the task has made a change."""
-    gitlinks = [*map(os.fsdecode, noted.gitlinks), *new]
-    if not gitlinks and not noted.left_out:
+def edited_repositories(site: Site, noted: Memo, new: list[str]) -> dict[str, list[str]]:
+    """Return the nested repositories in which the task has changed files, with those files."""
+    repositories = [*map(os.fsdecode, (*noted.gitlinks, *noted.left_out)), *new]
+    now, edited = nested.uncommitted(site.repo.root, repositories).edits, {}
+    for name in sorted(now.keys() | noted.nested_edits.keys()):
+        differing = now.get(name, {}).items() ^ noted.nested_edits.get(name, {}).items()
+        if differing:
+            edited[os.fsdecode(name)] = sorted({os.fsdecode(file) for file, _ in differing})
+    return edited
+
+
+def exposures(site: Site, base: Baseline, tree: str, exposed: Mapping[str, str]) -> list[str]:
+    """Return a violation if the task has put an ignored file of the user's where git sees it.
+
+    `exposed` holds those that were kept out of `tree`, each with its origin.
+    """
+    secrets, origins = site.surroundings.secret_files(site.recall(base)), dict(exposed)
+    for path, (_, new) in site.snapshots.diff(base.tree, tree).items():
+        if new and new.oid in secrets:
+            origins[path] = secrets[new.oid]
+    if not origins:
         return []
-    edited = [*site.snapshots.edited_submodules(), *map(os.fsdecode, noted.left_out)]
-    now = nested.edits(site.repo.root, gitlinks, edited)
-    names = now.keys() | noted.nested_edits.keys()
-    return sorted(os.fsdecode(n) for n in names if now.get(n) != noted.nested_edits.get(n))
+    moves = some([f"{origin} to {path}" for path, origin in origins.items()])
+    return [
+        f"it moved or copied {moves}. What git did not track at the start must not be committed, "
+        "so undo that or add the new path to .gitignore"
+    ]
 
 
 def uncommittable(site: Site, base: Baseline, tree: str) -> list[str]:
@@ -50,12 +69,14 @@ def uncommittable(site: Site, base: Baseline, tree: str) -> list[str]:
     declared = _declared_submodules(site) if added else []
     strays = [path for path in added if path not in declared]
     found += [f"{path} is a repository of its own, which no commit can hold" for path in strays]
-    for path in edited_repositories(site, noted, [path for path in added if path in declared]):
-        if (
-            nested.is_checked_out(site.repo.root / path)
-            or os.fsencode(path) not in noted.nested_edits
-        ):
-            found.append(f"it edited the submodule {path}, which no commit here can hold")
+    submodules = [path for path in added if path in declared]
+    for path, files in edited_repositories(site, noted, submodules).items():
+        was_removed = not nested.is_checked_out(site.repo.root / path)
+        if not (was_removed and os.fsencode(path) in noted.nested_edits):
+            found.append(
+                f"it changed {some(files)} in the nested repository {path}, "
+                "whose files no commit here can hold"
+            )
     return found
 
 
@@ -69,12 +90,14 @@ def clear(site: Site, base: Baseline, until_ns: int | None = None) -> None:
     """Finish rolling a task back, and name what stays. Changes after `until_ns` are the user's."""
     root, noted = site.repo.root, site.recall(base)
 
-    def by_the_task(paths: list[str]) -> list[str]:
-        return [p for p in paths if until_ns is None or disk.changed_ns(root / p) <= until_ns]
+    def by_the_task(paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if not disk.changed_after(root / path, until_ns)]
 
     site.rewrite(base, by_the_task(site.originals.altered(noted.files, noted.files)))
-    site.take_out_of_tree(by_the_task(newly_left_out(site, noted)))
-    if edited := edited_repositories(site, noted, []):
+    site.surroundings.move_back(noted)
+    exposed = site.take_snapshot(noted) if not noted.inventory.is_empty() else {}
+    site.take_out_of_tree(noted, by_the_task([*exposed, *newly_left_out(site, noted)]))
+    if edited := list(edited_repositories(site, noted, [])):
         site.notes.append(f"the files in the repository {some(edited)} were changed, and stay so.")
     for path in map(os.fsdecode, noted.gitlinks):
         if nested.is_checked_out(root / path):
@@ -88,8 +111,7 @@ def restore_folders(site: Site, base: Baseline, until_ns: int | None = None) -> 
     """
     root, noted = site.repo.root, site.recall(base)
     modes = {os.fsdecode(name): mode for name, mode in noted.folders.items()}
-    if until_ns is not None:
-        modes = {name: m for name, m in modes.items() if disk.changed_ns(root / name) <= until_ns}
+    modes = {name: m for name, m in modes.items() if not disk.changed_after(root / name, until_ns)}
     for folder, mode in modes.items():
         now = disk.status(root / folder)
         if now and stat.S_ISDIR(now.st_mode) and stat.S_IMODE(now.st_mode) != mode:

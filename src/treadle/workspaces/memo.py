@@ -15,7 +15,7 @@ from treadle.core.events import Baseline
 from treadle.workspaces.backups import FileState
 from treadle.workspaces.disk import folders
 from treadle.workspaces.git_settings import Contents
-from treadle.workspaces.ignored import Inventory
+from treadle.workspaces.inventory import Inventory
 from treadle.workspaces.nested import Edits
 from treadle.workspaces.seals import Seal
 from treadle.workspaces.user_refs import Refs
@@ -66,17 +66,19 @@ class Interruption(Struct):
     tree: str
     index: tuple[int, int]
     at_ns: int
+    """By this time, all of the run's children were gone."""
     missing: list[bytes] = []
     """The ignored files that had been deleted by then."""
-    deleted_refs: list[bytes] = []
+    damaged_refs: Refs = {}
+    settings: Contents = {}
 
 
 class SharedSetup(Struct):
     """The hooks and settings that a run's worktrees share, as they stood before its agents."""
 
     noted: Memo
-    until_ns: int | None = None
-    """If the run was killed, all of its children were gone by then."""
+    left: Interruption | None = None
+    """How they stood when the run was killed, if it was."""
 
 
 class Intent(Struct):
@@ -92,6 +94,8 @@ class Advance(Struct):
     ref: str
     old: str
     new: str
+    kept: list[bytes] = []
+    """The files that stay on the disk, although the commit stops tracking them."""
 
 
 class FirstGates(Struct):

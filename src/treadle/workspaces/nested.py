@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from treadle.system.git import Git
@@ -13,33 +14,43 @@ Edits = dict[bytes, tuple[int, int]]
 """The size and modification time of each uncommitted file. A deleted one has zeros."""
 
 
+@dataclass
+class Uncommitted:
+    """What nested repositories hold apart from their commits."""
+
+    edits: dict[bytes, Edits] = field(default_factory=dict)
+    """The edited and untracked files of each repository that has any."""
+    paths: list[str] = field(default_factory=list)
+    """The edited, untracked and ignored paths of all of them, from the outer tree's root."""
+
+
 def is_checked_out(folder: Path) -> bool:
     return os.path.lexists(folder / ".git")
 
 
-def edits(root: Path, repositories: Iterable[str], edited: Iterable[str]) -> dict[bytes, Edits]:
-    """Return the uncommitted files of each nested repository that has any.
-
-    git has seen some in those that are `edited`. It does not look into one with no `.git`.
-    """
-    found = {path: _uncommitted(root / path) for path in edited if is_checked_out(root / path)}
+def uncommitted(root: Path, repositories: Iterable[str]) -> Uncommitted:
+    found = Uncommitted()
     for path in repositories:
-        if disk.is_folder(root / path) and not is_checked_out(root / path):
-            found[path] = _stamps(root / path, disk.files_in(root / path))
-    return {os.fsencode(path): files for path, files in found.items() if files}
-
-
-def _uncommitted(folder: Path) -> Edits:
-    rows = Git(folder).run("status", "--porcelain", "-z", "--no-renames", "-uall").fields
-    return _stamps(folder, [folder / row[3:] for row in rows])
+        folder = root / path
+        if is_checked_out(folder):
+            # With its git folder named, git reads a repository of another owner too.
+            asked = ("--git-dir=.git", "status", "--porcelain", "-z", "--no-renames", "-uall")
+            rows = Git(folder).run(*asked, "--ignored=matching").fields
+            found.paths += (f"{path}/{row[3:]}" for row in rows)
+            files = [folder / row[3:] for row in rows if not row.startswith("!!")]
+        else:
+            files = disk.files_in(folder) if disk.is_folder(folder) else []
+        if stamps := _stamps(folder, files):
+            found.edits[os.fsencode(path)] = stamps
+    return found
 
 
 def _stamps(folder: Path, files: Iterable[Path]) -> Edits:
     stamps = {}
     for file in files:
-        name, status = file.relative_to(folder), disk.status(file)
-        if not byproducts.is_disposable(str(name)):
-            stamps[bytes(name)] = (status.st_size, status.st_mtime_ns) if status else (0, 0)
+        name, status = str(file.relative_to(folder)), disk.status(file)
+        if not (byproducts.is_disposable(name) or byproducts.is_compiled(folder, name)):
+            stamps[os.fsencode(name)] = (status.st_size, status.st_mtime_ns) if status else (0, 0)
     return stamps
 
 
@@ -51,10 +62,18 @@ def is_published(folder: Path, commit: str) -> bool:
 def save(root: Path, path: str, backup: Backup) -> None:
     """Copy a nested repository into the backup, with its history, wherever git keeps that."""
     target = backup.place(path)
-    shutil.copytree(root / path, target, symlinks=True, dirs_exist_ok=True)
+    _copy_folder(root / path, target)
     if (target / ".git").is_file():
         git_dir = Git(root / path).run("rev-parse", "--absolute-git-dir").text
         (target / ".git").unlink()
-        shutil.copytree(git_dir, target / ".git", symlinks=True)
+        _copy_folder(Path(git_dir), target / ".git")
         unset = ("config", "--file", str(target / ".git/config"), "--unset-all", "core.worktree")
         Git(root).run(*unset, check=False)  # It exits with 5 where the key is not set.
+
+
+def _copy_folder(source: Path, target: Path) -> None:
+    def copy_file(file: str, copy: str) -> None:
+        if os.path.isfile(file):  # A named pipe or a socket has no content.
+            shutil.copy2(file, copy)
+
+    shutil.copytree(source, target, symlinks=True, copy_function=copy_file, dirs_exist_ok=True)

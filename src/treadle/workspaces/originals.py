@@ -43,7 +43,7 @@ class Originals:
         for name, blob in self._blobs.items():
             found, known = disk.status(root + name), earlier.get(name)
             if found is None:
-                files[name] = FileState(0, 0, 0, 0, blob=blob)
+                files[name] = FileState(0, 0, 0, 0, 0, blob=blob)
             elif known and known.blob == blob and known.matches(found):
                 files[name] = known
             else:

@@ -117,7 +117,7 @@ def salvage(main: Repository, slot: Slot, saved: str = "") -> tuple[str, list[st
     repo = Repository.find(slot.path)
     try:
         site = Site(repo)
-        site.snapshots.take()
+        site.take_snapshot(noted)
         tree, _ = site.isolate(noted.base, lambda path: False)
         unversioned.save(site, noted.base)
         if tree in (saved, noted.base.tree):

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from treadle.core.events import Baseline
 from treadle.core.text import some
-from treadle.workspaces import git_settings, memo, user_refs
+from treadle.workspaces import disk, git_settings, memo, user_refs
 from treadle.workspaces.backups import Backup
 from treadle.workspaces.hook_setup import ProjectHooks, active_hooks
-from treadle.workspaces.memo import Memo, SharedSetup
+from treadle.workspaces.memo import Interruption, Memo, SharedSetup
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.seals import Vault
 from treadle.workspaces.snapshots import signature
@@ -51,13 +51,18 @@ class Protector:
         folder = self.hooks_folder()
         return [str(folder)] if folder.is_dir() or not folder.exists() else []  # Or /dev/null.
 
-    def restore(self, noted: Memo, until_ns: int | None = None) -> list[str]:
-        """Undo what has changed since `noted`, but not after `until_ns`."""
+    def restore(self, noted: Memo, left: Interruption | None = None) -> list[str]:
+        """Undo what has changed since `noted`, but not what the user did after an interruption."""
         self.accepted_setup = False
-        return self.restore_files(noted, until_ns) + self._restore_hooks_path(noted, until_ns)
+        is_users_config = disk.changed_after(self._repo.config, left.at_ns if left else None)
+        violations = self.restore_files(noted, left)
+        return violations if is_users_config else violations + self._restore_hooks_path(noted)
 
-    def restore_files(self, noted: Memo, until_ns: int | None = None) -> list[str]:
-        self._notes += git_settings.restore(self._repo, noted.settings, until_ns)
+    def restore_files(self, noted: Memo, left: Interruption | None = None) -> list[str]:
+        self._notes += git_settings.restore(
+            self._repo, noted.settings, left.settings if left else {}
+        )
+        until_ns = left.at_ns if left else None
         if not (changed := self.vault.changed(noted.watched, noted.seals, until_ns)):
             return []
         root, backup = self._repo.root, Backup(self._repo)
@@ -85,9 +90,9 @@ class Protector:
             f"it changed the protected {some(violations)}, which was put back (see {backup.folder})"
         ]
 
-    def _restore_hooks_path(self, noted: Memo, until_ns: int | None) -> list[str]:
+    def _restore_hooks_path(self, noted: Memo) -> list[str]:
         was, now = noted.hooks_path, self.hooks_path()
-        if now == was or (until_ns is not None and signature(self._repo.config)[0] > until_ns):
+        if now == was:
             return []
         is_setup = bool(now) and ProjectHooks(self._repo, noted.base.head or "HEAD").has_folder(now)
         active = active_hooks(Path(noted.hooks_folder)) if noted.hooks_folder else set()
@@ -117,9 +122,9 @@ class HookWatch:
         self._lock = threading.Lock()
         self._excused = 0
         self._incidents: list[str] = []
-        left = memo.load(repo.private, SharedSetup)
-        if left and left.until_ns is not None:
-            undone = self._protector.restore(left.noted, left.until_ns)
+        earlier = memo.load(repo.private, SharedSetup)
+        if earlier and earlier.left:
+            undone = self._protector.restore(earlier.noted, earlier.left)
             self._notes += (f"before the interruption, {violation}." for violation in undone)
         self._noted = self._note()
 
@@ -148,11 +153,17 @@ class HookWatch:
         with self._lock:
             if not self._excused:
                 self._incidents += self._protector.restore(self._noted)
-                refs = self._noted.refs
-                self._notes += user_refs.report(refs, user_refs.deleted(self._repo, refs))
+                self._name_damaged_refs()
                 if self._protector.accepted_setup:
                     self._noted = self._note()
             return list(self._incidents)
+
+    def _name_damaged_refs(self) -> None:
+        refs = self._noted.refs
+        if damaged := user_refs.damaged(self._repo, refs):
+            self._notes.append(user_refs.describe(refs, damaged))
+            for name in damaged:
+                del refs[name]
 
     def take_notes(self) -> list[str]:
         with self._lock:

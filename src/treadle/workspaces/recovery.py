@@ -7,7 +7,7 @@ from treadle.core.events import Baseline
 from treadle.core.text import some
 from treadle.ports import Aside
 from treadle.system.git import Change, Entry
-from treadle.workspaces import leftovers, memo, user_refs
+from treadle.workspaces import git_settings, leftovers, memo, user_refs
 from treadle.workspaces.memo import Intent, Interruption, Memo, SharedSetup
 from treadle.workspaces.merge import Conflict, replay
 from treadle.workspaces.repository import Repository
@@ -21,8 +21,10 @@ OURS = "treadle-task"
 def note_interruption(repo: Repository, run_id: str, at_ns: int) -> None:
     """Record the tree as the run leaves it. By `at_ns`, all of the run's children were gone."""
     shared = memo.load(repo.private, SharedSetup)
-    if shared and shared.until_ns is None:
-        memo.save(repo.private, SharedSetup(shared.noted, at_ns))
+    if shared and shared.left is None:
+        settings = git_settings.read_again(shared.noted.settings)
+        left = Interruption(shared.noted.base, "", signature(repo.index), at_ns, settings=settings)
+        memo.save(repo.private, SharedSetup(shared.noted, left))
     noted = memo.load(repo.private, Memo)
     earlier = memo.load(repo.private, Interruption)
     if noted is None or (earlier and earlier.base == noted.base):
@@ -32,11 +34,13 @@ def note_interruption(repo: Repository, run_id: str, at_ns: int) -> None:
     # Until then, the user's next commit would revert the task.
     if complete_commit(site, base, f"Treadle-Run: {run_id}\n"):
         return
-    changes = site.snapshots.diff(base.tree, site.snapshots.take())
+    settings = git_settings.read_again(noted.settings)
+    site.take_snapshot(noted)
+    changes = site.snapshots.diff(base.tree, site.snapshots.tree)
     later = {path: c.old for path, c in changes.items() if _changed_ns(repo, path) > at_ns}
     tree = site.snapshots.amend(later)
-    missing, refs = site.surroundings.missing(noted), user_refs.deleted(repo, noted.refs)
-    memo.save(repo.private, Interruption(base, tree, index, at_ns, missing, refs))
+    missing, refs = site.surroundings.missing(noted), user_refs.damaged(repo, noted.refs)
+    memo.save(repo.private, Interruption(base, tree, index, at_ns, missing, refs, settings))
 
 
 def _changed_ns(repo: Repository, path: str) -> int:
@@ -74,9 +78,9 @@ def take_out(site: Site, base: Baseline, label: str, aside: Aside) -> list[str]:
     noted, until_ns = site.recall(base), left.at_ns if left else None
     leftovers.restore_folders(site, base, until_ns)
     site.surroundings.keep_later_changes(noted, left)
-    notes = site.protector.restore(noted, until_ns)
+    notes = site.protector.restore(noted, left)
     notes += site.surroundings.restore(noted, until_ns)
-    snapshots.take()
+    site.take_snapshot(noted)
     notes += _undo_own_commits(site, base, label)
     site.surroundings.restore_refs(noted)
     now, _ = site.isolate(base, aside)

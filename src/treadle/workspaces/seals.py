@@ -75,7 +75,7 @@ class Vault:
             path
             for path in sorted(present | seals.keys())
             if not self._is_intact(path, seals.get(path))
-            and (until_ns is None or disk.changed_ns(Path(os.path.realpath(path))) <= until_ns)
+            and not disk.changed_after(Path(os.path.realpath(path)), until_ns)
         ]
 
     def _is_intact(self, path: str, was: Seal | None) -> bool:

@@ -11,9 +11,9 @@ from treadle.core.events import Baseline
 from treadle.core.text import some
 from treadle.ports import Aside
 from treadle.system.git import Change, Entry
-from treadle.workspaces import disk, links, memo, nested, spelling
+from treadle.workspaces import disk, links, memo, moved_files, nested, spelling
 from treadle.workspaces.backups import Backup, Copies
-from treadle.workspaces.ignored import OwnFiles
+from treadle.workspaces.inventory import OwnFiles
 from treadle.workspaces.memo import Intent, Interruption, Memo
 from treadle.workspaces.merge import Conflict, replay, replay_all
 from treadle.workspaces.originals import Originals
@@ -58,6 +58,21 @@ class Site:
     def users(self, base: Baseline) -> dict[str, Change]:
         """The uncommitted work that the task found."""
         return self.snapshots.diff(self.repo.tree_of(base.head), base.tree)
+
+    def take_snapshot(self, noted: Memo) -> dict[str, str]:
+        """Take a snapshot without the user's ignored files, wherever the task has put them.
+
+        Returns the new paths that were left out for that reason, each with its origin.
+        """
+        snapshots, surroundings, exposed = self.snapshots, self.surroundings, {}
+        snapshots.withhold(())
+        if not noted.inventory.is_empty():
+            untracked, secrets = snapshots.untracked(), surroundings.secret_files(noted)
+            exposed = moved_files.exposed(self.repo.root, noted, untracked, secrets)
+            unignored = surroundings.private_among(filter(noted.was_ignored, untracked))
+            snapshots.withhold([*exposed, *unignored])
+        snapshots.take()
+        return exposed
 
     def leaks(self, intent: Intent, committed: Mapping[str, Change]) -> list[str]:
         """Where a commit holds more than was intended, and that is the user's."""
@@ -188,9 +203,8 @@ class Site:
         changes = dict(snapshots.diff(now, snapshots.amend(entries)))
         absent = [path for path, (_, new) in changes.items() if _was_absent(noted, path, new)]
         changes |= {path: Change(changes[path].old, None) for path in absent}
-        self.take_out_of_tree(
-            [p for p, (old, new) in changes.items() if _is_new_repository(noted, p, old, new)]
-        )
+        repositories = [p for p, change in changes.items() if _is_new_repository(noted, p, *change)]
+        self.take_out_of_tree(noted, repositories)
         self._write(noted, changes)
         snapshots.leave_absent(absent)
         self._write_raw(noted, entries)
@@ -222,7 +236,7 @@ class Site:
                 changes[path] = Change(entry, entry)
         self._write(noted, changes)
 
-    def take_out_of_tree(self, paths: list[str]) -> None:
+    def take_out_of_tree(self, noted: Memo, paths: list[str]) -> None:
         """Move what no shelf can hold, such as a nested repository, into a backup."""
         backup = Backup(self.repo)
         for path in paths:
@@ -231,6 +245,7 @@ class Site:
                 disk.remove_folder(self.repo.root / path)
             elif os.path.lexists(self.repo.root / path):
                 backup.move(path)
+            disk.remove_empty_folders(self.repo.root, path, noted.folders)
         if backup.paths:
             self.notes.append(
                 f"no shelf can hold {some(backup.paths)}, so that was moved to {backup.folder}."

@@ -17,19 +17,20 @@ class SnapshotRefs:
     """Each task overwrites the refs of the one before. Those of an earlier process are left."""
 
     def __init__(self, repo: Repository) -> None:
-        self._git = repo.git
+        self._repo = repo
         self._prefix = _prefix(repo, repo.private) + os.urandom(3).hex()
         self._held: set[str] = set()
 
-    def start_task(self, *oids: str) -> None:
-        """Let go of the last task's snapshots, and hold these objects."""
+    def start_task(self, head: str) -> None:
+        """Let go of the last task's snapshots, and hold the commit at which the next one starts."""
         self._held = set()
-        for oid in filter(None, oids):
-            self.hold(oid)
+        if head:
+            self.hold(head)
+            self._held.add(self._repo.tree_of(head))
 
     def hold(self, oid: str) -> None:
         if oid not in self._held:
-            self._git.set_ref(f"{self._prefix}-{len(self._held)}", oid)
+            self._repo.git.set_ref(f"{self._prefix}-{len(self._held)}", oid)
             self._held.add(oid)
 
 

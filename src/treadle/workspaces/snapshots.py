@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treadle.system.files import SCRATCH_SUFFIX
-from treadle.system.git import Change, Entry, Git, Output
+from treadle.system.git import Change, Entry, Git, Output, config_folder
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshot_refs import SnapshotRefs
 
@@ -71,11 +71,6 @@ def nul_list(paths: list[str]) -> bytes:
     return os.fsencode("".join(f"{path}\0" for path in paths))
 
 
-def _edited_submodules(status: list[str]) -> list[str]:
-    rows = (row.split(" ", 8) for row in status if row[0] == "1")
-    return [row[8] for row in rows if row[2][0] == "S" and row[2][2:] != ".."]
-
-
 def _pattern(path: str) -> str:
     """Return the line of a .gitignore file that matches this path alone."""
     return re.sub(r"[^\w/\n]", r"\\\g<0>", f"/{path}").replace("\n", "?")
@@ -102,7 +97,6 @@ class Survey:
 
     ignored: list[str]
     untracked: list[str]
-    edited_submodules: list[str]
     has_edits: bool
 
 
@@ -121,6 +115,7 @@ class Snapshots:
         self._absent: dict[str, list[str]] = {}
         """The files that a sparse checkout leaves out, by folder."""
         self._vendored: set[str] = set()
+        self._withheld: list[str] = []
         self._entries: tuple[str, Entries] = "", {}
         self._diffs: dict[tuple[str, str], dict[str, Change]] = {}
         settings = (f"core.excludesFile={repo.private / 'excludes'}", *_SEE_EVERYTHING)
@@ -138,6 +133,12 @@ class Snapshots:
             hidden.write_bytes(patterns)
             self._write_excludes()
 
+    def withhold(self, paths: Iterable[str]) -> None:
+        """Do as `exclude` does, with a second list that does not outlast this process."""
+        if (patterns := list(map(_pattern, paths))) != self._withheld:
+            self._withheld = patterns
+            self._write_excludes()
+
     def _write_excludes(self) -> None:
         hidden = self.repo.private / "hidden"
         parts = (
@@ -145,14 +146,14 @@ class Snapshots:
             *(os.fsencode(f"!{_pattern(folder)}") for folder in self._vendored),
             self._users_patterns,
             hidden.read_bytes() if hidden.exists() else b"",
+            *map(os.fsencode, self._withheld),
         )
         (self.repo.private / "excludes").write_bytes(b"\n".join(parts))
 
     def _users_excludes(self) -> bytes:
         named = self.git.run("config", "--path", "core.excludesFile", check=False).text
-        home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
         try:
-            return (self.repo.root / (named or f"{home}/git/ignore")).read_bytes()
+            return (self.repo.root / (named or config_folder() / "ignore")).read_bytes()
         except OSError:
             return b""
 
@@ -213,28 +214,22 @@ class Snapshots:
 
     def survey(self) -> Survey:
         self._see_returned_files()
-        rows = self._status("-uall", "--ignored=matching")
+        options = ("--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=dirty")
+        rows = self.run("status", *options, "-uall", "--ignored=matching").fields
         return Survey(
             ignored=[row[2:] for row in rows if row[0] == "!"],
             untracked=[row[2:] for row in rows if row[0] == "?"],
-            edited_submodules=_edited_submodules(rows),
             has_edits=any(row[0] == "u" or (row[0] == "1" and row[3] != ".") for row in rows),
         )
 
     def left_out(self) -> list[str]:
         """Return what the latest snapshot could not take, such as a repository with no commit."""
-        if not self.unaddable:
-            return []
-        return [
-            path.rstrip("/") for path in self.run("ls-files", "-oz", "--exclude-standard").fields
-        ]
+        return self.untracked() if self.unaddable else []
 
-    def edited_submodules(self) -> list[str]:
-        return _edited_submodules(self._status("-unormal"))
-
-    def _status(self, *args: str) -> list[str]:
-        options = ("--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none")
-        return self.run("status", *options, *args).fields
+    def untracked(self) -> list[str]:
+        """Return the paths that the latest snapshot lacks, and that are not ignored."""
+        listed = self.run("ls-files", "-oz", "--exclude-standard").fields
+        return [path.rstrip("/") for path in listed]
 
     def take(self) -> str:
         self._see_returned_files()

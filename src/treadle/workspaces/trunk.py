@@ -16,6 +16,7 @@ from treadle.workspaces.merge import Conflict
 from treadle.workspaces.remote import Remote
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.site import Site
+from treadle.workspaces.writing import make_folders
 
 USER_PATIENCE = 600.0
 
@@ -24,10 +25,11 @@ class Trunk(Protocol):
     def tip(self) -> str:
         """The newest commit, present in this repository."""
 
-    def advance(self, old: str, new: str) -> Landing:
+    def advance(self, old: str, new: str, kept: Sequence[str]) -> Landing:
         """Move it from `old` to `new`, unless it is no longer at `old`.
 
-        If it has moved, the landing's detail is anything that the user should know.
+        The user's copies of the `kept` files stay, although `new` no longer tracks them. If the
+        branch has moved, the landing's detail is anything that the user should know.
         """
 
     def receive(self, root: Path, paths: Sequence[str]) -> list[str]:
@@ -58,7 +60,7 @@ class LocalTrunk:
         rows = self._repo.git.run("status", "--porcelain", "-z", "--no-renames", "-uall").fields
         return [row[3:] for row in rows]
 
-    def advance(self, old: str, new: str) -> Landing:
+    def advance(self, old: str, new: str, kept: Sequence[str]) -> Landing:
         repo = self._repo
         if not self._wait_for_user():
             return Landing("halted")
@@ -68,10 +70,10 @@ class LocalTrunk:
         if repo.branch() == self._ref:
             changes = self._site.snapshots.diff(repo.tree_of(old), repo.tree_of(new))
             try:
-                following.check(self._site, old, changes)
+                following.check(self._site, old, changes, kept)
             except Conflict as conflict:
                 return Landing("overlap", detail=conflict.path)
-            memo.save(repo.private, Advance(self._ref, old, new))
+            memo.save(repo.private, Advance(self._ref, old, new, list(map(os.fsencode, kept))))
         moved = repo.git.run("update-ref", "-m", "treadle: land", self._ref, new, old, check=False)
         if moved.code:
             memo.discard(repo.private, Advance)
@@ -107,7 +109,8 @@ class LocalTrunk:
             source = root / path
             free = not (os.path.lexists(here / path) or disk.blocking_parent(here, path))
             if free and source.is_file() and not source.is_symlink():
-                (here / path).parent.mkdir(parents=True, exist_ok=True)
+                modes = {os.fsencode(f): (root / f).stat().st_mode for f in disk.folders(path)}
+                make_folders(here, path, modes)
                 disk.install(here / path, source, source.stat().st_mode)
                 copied.append(path)
         return copied
@@ -132,7 +135,7 @@ class RemoteTrunk:
     def receive(self, root: Path, paths: Sequence[str]) -> list[str]:
         return []
 
-    def advance(self, old: str, new: str) -> Landing:
+    def advance(self, old: str, new: str, kept: Sequence[str]) -> Landing:
         """A compare-and-swap, which a worker that was given up for dead cannot win twice."""
         try:
             lease = f"--force-with-lease={self._ref}:{old}"

@@ -13,8 +13,11 @@ MOST_BUILT_FILES = 20
 """A build's output is saved only if it has so few files that an agent may have written them."""
 
 
-def save(site: Site, base: Baseline) -> list[str]:
-    """Copy all of it into a backup, and say so in the notes. Returns the ignored files."""
+def save(site: Site, base: Baseline) -> tuple[list[str], list[str]]:
+    """Copy it into a backup, and say so in the notes.
+
+    Returns the ignored files that were saved, and the output of a build, which was not.
+    """
     root, noted, tree = site.repo.root, site.recall(base), site.snapshots.tree
     added = leftovers.new_repositories(site, base, tree)
     published = [path for path in added if (root / path / ".git").is_file()]
@@ -24,7 +27,10 @@ def save(site: Site, base: Baseline) -> list[str]:
         *leftovers.edited_repositories(site, noted, published),
         *leftovers.newly_left_out(site, noted),
     ]
-    backup, ignored = Backup(site.repo), ignored_files(site, base)
+    backup, ignored = Backup(site.repo), written_files(site, base)
+    built = {path for path in ignored if byproducts.is_built(root, path)}
+    dropped = built if len(built) > MOST_BUILT_FILES else set()
+    ignored = [path for path in ignored if path not in dropped]
     for path in dict.fromkeys((*others, *ignored)):
         if disk.is_folder(root / path):
             nested.save(root, path, backup)
@@ -35,7 +41,7 @@ def save(site: Site, base: Baseline) -> list[str]:
             f"no commit can hold {some(backup.paths)}, which it wrote in its worktree. "
             f"A copy is in {backup.folder}."
         )
-    return ignored
+    return ignored, sorted(dropped)
 
 
 def unpublished(site: Site, base: Baseline, tree: str) -> list[str]:
@@ -49,35 +55,20 @@ def unpublished(site: Site, base: Baseline, tree: str) -> list[str]:
     return found
 
 
-def ignored_files(site: Site, base: Baseline) -> list[str]:
-    """Return the ignored files that were written during the task, but for caches and packages."""
-    noted = site.recall(base)
-    written = []
-    for path in _worth_saving(site, site.snapshots.survey().ignored):
-        status, was = (
-            disk.status(site.repo.root / path),
-            noted.inventory.copied.get(os.fsencode(path)),
-        )
+def ignored_files(site: Site) -> list[str]:
+    """Return the worktree's ignored files, but for caches, packages and compiled files."""
+    root = site.repo.root
+    files = byproducts.files_worth_keeping(root, site.snapshots.survey().ignored)
+    return sorted({path for path in files if not byproducts.is_compiled(root, path)})
+
+
+def written_files(site: Site, base: Baseline) -> list[str]:
+    """Return those of the ignored files that were written during the task."""
+    noted, written = site.recall(base), []
+    for path in ignored_files(site):
+        status = disk.status(site.repo.root / path)
+        was = noted.inventory.copied.get(os.fsencode(path))
         put_back = status and was and was.modified_ns == status.st_mtime_ns
         if status and status.st_ctime_ns >= noted.began_ns and not put_back:
             written.append(path)
-    if sum(map(byproducts.is_built, written)) > MOST_BUILT_FILES:
-        return [path for path in written if not byproducts.is_built(path)]
     return written
-
-
-def _worth_saving(site: Site, roots: list[str]) -> list[str]:
-    root, files, left = site.repo.root, [], list(roots)
-    while left:
-        path = left.pop()
-        if byproducts.is_disposable(path) or byproducts.is_installed(root, path):
-            continue
-        if path.endswith("/") and os.access(root / path, os.R_OK):
-            with os.scandir(root / path) as entries:
-                for entry in entries:
-                    left.append(
-                        path + entry.name + ("/" if entry.is_dir(follow_symlinks=False) else "")
-                    )
-        elif (root / path).is_file() and not (root / path).is_symlink():
-            files.append(path)
-    return sorted(set(files))

@@ -12,9 +12,17 @@ from treadle.core.text import some
 from treadle.ports import MEMORY, Aside, Capture, Landing, Rebased
 from treadle.system.git import NO_HOOKS, Change, Git
 from treadle.system.process import Scope
-from treadle.workspaces import byproducts, disk, git_settings, nested, unversioned, user_refs
-from treadle.workspaces.ignored import Inventory
+from treadle.workspaces import (
+    byproducts,
+    disk,
+    git_settings,
+    nested,
+    spelling,
+    unversioned,
+    user_refs,
+)
 from treadle.workspaces.inplace import InPlace
+from treadle.workspaces.inventory import Inventory
 from treadle.workspaces.protection import HookWatch
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import GITLINK, Survey, commit_tree
@@ -45,7 +53,11 @@ class Worktree(InPlace):
             path for path in self._submodules() if nested.is_checked_out(self.root / path)
         }
         self._ignored_work: list[str] = []
-        """The ignored files that the task's agent has written."""
+        """The ignored files that the task's agent has written, until the task has landed."""
+        self._ignored_before: set[str] = set()
+        self._no_longer_tracked: list[str] = []
+        """The files that the task's commit removes, although its agent has kept them."""
+        self._has_dropped_output = False
 
     def _hide_untracked(self) -> list[str]:
         """What the set-up made is no task's work. Returns its folders, to which tasks may add."""
@@ -64,7 +76,7 @@ class Worktree(InPlace):
         return self._snapshots.survey(), []
 
     def _inventory(self, roots: list[str], private: list[str]) -> Inventory:
-        """Nothing here is the user's only copy, but later tasks need what the set-up made."""
+        """Record single files alone, such as an `.env` that the set-up has made for every task."""
         return super()._inventory([root for root in roots if not root.endswith("/")], private)
 
     def _own_hooks(self) -> list[str]:
@@ -88,19 +100,39 @@ class Worktree(InPlace):
     def _uncommittable(self, base: Baseline, tree: str) -> list[str]:
         unpublished = unversioned.unpublished(self._site, base, tree)
         return super()._uncommittable(base, tree) + [
-            f"it committed in the submodule {path}, and no remote of that has the commit"
+            f"it committed in the nested repository {path}, and no remote of that has the commit"
             for path in unpublished
         ]
 
     def save_unversioned(self, base: Baseline) -> None:
-        self._ignored_work = unversioned.save(self._site, base)
+        self._ignored_work, dropped = unversioned.save(self._site, base)
+        if dropped and not self._has_dropped_output:
+            self._has_dropped_output = True
+            self._site.notes.append(
+                f"build output in its worktree is not kept: {some(dropped, 3)}. "
+                "This holds for later tasks too."
+            )
+        changes = self._snapshots.diff(base.tree, self._snapshots.tree)
+        self._no_longer_tracked = [
+            path
+            for path, change in changes.items()
+            if change.new is None and self._has_file_spelled_exactly(path)
+        ]
+
+    def _has_file_spelled_exactly(self, path: str) -> bool:
+        """Return whether the file is there, and not only one that differs from it in case."""
+        if disk.blocking_parent(self.root, path) or not (self.root / path).is_file():
+            return False
+        return not (self._repo.ignores_case and spelling.respelled(self.root, [path]))
 
     def clear_leftovers(self, base: Baseline) -> None:
         """What the agent left has been saved, and the next task resets the worktree."""
 
     def unseen(self, base: Baseline) -> list[str]:
-        written = unversioned.ignored_files(self._site, base)
-        return [path for path in written if byproducts.looks_like_source(path)]
+        return self._sources_among(unversioned.written_files(self._site, base))
+
+    def _sources_among(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if byproducts.looks_like_source(self.root, path)]
 
     def _restore_protected(self, base: Baseline) -> list[str]:
         known, incidents = self._incidents, self._hooks.incidents()
@@ -122,8 +154,15 @@ class Worktree(InPlace):
         return found
 
     def begin(self) -> Baseline:
-        self._ignored_work = []
-        return self._reset(self._trunk.tip())
+        # The last task did not land, so this one must not come to rely on its files.
+        for path in self._sources_among(set(self._ignored_work) - self._ignored_before):
+            if not disk.blocking_parent(self.root, path) and (self.root / path).is_file():
+                (self.root / path).unlink()
+        self._ignored_work, self._no_longer_tracked = [], []
+        base = self._reset(self._trunk.tip())
+        ignored = os.fsdecode(self._site.recall(base).ignored).split("\0")[:-1]
+        self._ignored_before = set(byproducts.files_worth_keeping(self.root, ignored))
+        return base
 
     def _submodules(self) -> list[str]:
         if not (self.root / ".gitmodules").exists():
@@ -213,7 +252,7 @@ class Worktree(InPlace):
             return made
         landing = Landing("moved")
         try:
-            landing = self._trunk.advance(base.head, made.commit)
+            landing = self._trunk.advance(base.head, made.commit, self._no_longer_tracked)
         finally:
             if not landing.commit:
                 self._repo.move_head("", base.head, "treadle: it did not land")
@@ -225,9 +264,9 @@ class Worktree(InPlace):
 
     def _hand_over_ignored_work(self) -> None:
         """Leave the user's tree as it would be if the task had been worked there."""
-        paths = [path for path in self._ignored_work if byproducts.looks_like_source(path)]
+        paths, self._ignored_work = self._sources_among(self._ignored_work), []
         if copied := self._trunk.receive(self.root, paths):
-            self._site.notes.append(f"git ignores {some(copied)}, which was copied to your tree.")
+            self._site.notes.append(f"Treadle copied the ignored {some(copied)} to your tree.")
 
     def users_paths(self, base: Baseline) -> Sequence[str]:
         return self._trunk.users_paths()

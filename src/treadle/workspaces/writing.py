@@ -94,14 +94,12 @@ class Writer:
     def _remove(self, path: str) -> None:
         if disk.blocking_parent(self._root, path):
             return
-        if not disk.is_folder(self._root / path):
+        if disk.is_folder(self._root / path):
+            with suppress(OSError):  # A folder that still holds something stays.
+                (self._root / path).rmdir()
+        else:
             (self._root / path).unlink(missing_ok=True)
-        with suppress(OSError):  # A folder that still holds something stays.
-            for folder in (path, *reversed(disk.folders(path))):
-                if folder != path and os.fsencode(folder) in self._folders:
-                    break
-                if os.path.lexists(self._root / folder):
-                    (self._root / folder).rmdir()
+        disk.remove_empty_folders(self._root, path, self._folders)
 
     def _write_file(self, path: str, entry: Entry, *, replaces: bool) -> None:
         target, was = self._root / path, self._original(path, entry)

@@ -1,0 +1,210 @@
+"""What becomes of the user's ignored files when an agent deletes, moves, copies or opens them."""
+
+import os
+import sqlite3
+import stat
+from contextlib import closing
+
+import pytest
+
+both_ways = pytest.mark.parametrize("how", [(), ("--isolate",)], ids=["in place", "isolated"])
+ONCE = ("--attempts", "1")
+LARGE = bytes(6 << 20)
+
+
+def mode(project, name):
+    return stat.S_IMODE(os.lstat(project.root / name).st_mode)
+
+
+def objects(project):
+    return project.git("cat-file", "--batch-all-objects", "--batch")
+
+
+def test_output_whose_source_the_task_renames_is_not_put_back(project):
+    project.backlog("Rename", "Add b", **{".gitignore": "lib/\n", "src/old.ts": "x\n"})
+    project.write("lib/old.js", "old\n")
+    project.agent("mv src/old.ts src/new.ts; rm -r lib; mkdir lib; touch lib/new.js", task="1")
+    done = project.run("--gate", "[ $(ls lib | wc -l) = 1 ]", *ONCE)
+    assert (done.code, project.saved("lib/old.js")) == (0, ["old\n"])
+    assert "put that back" not in done.gaps
+    assert "the commit lacks" not in done.gaps
+
+
+def test_output_that_is_put_back_cannot_make_a_broken_change_pass(project):
+    project.backlog("Remove", **{".gitignore": "*_pb2.py\n", "a.proto": "x\n"})
+    project.write("a_pb2.py", "generated\n")
+    project.agent("rm -f a.proto a_pb2.py")
+    done = project.run("--gate", "test -e a_pb2.py", "--attempts", "2")
+    assert (done.outcomes, project.read("a_pb2.py")) == ({"1": "failed"}, "generated\n")
+
+
+def test_a_lock_file_that_its_program_removes_is_not_put_back(project):
+    project.backlog("Add a", **{".gitignore": "*.lock\n"})
+    project.write("job.lock", "4711\n")
+    project.write("Cargo.lock", "[[package]]\nname = 'a'\nversion = '1.0.0'\n")
+    project.agent("work; rm *.lock")
+    project.run()
+    assert (project.exists("job.lock"), project.exists("Cargo.lock")) == (False, True)
+
+
+@pytest.mark.parametrize("script", ["git clean -fdxq", "rm app.db*; echo other > app.db"])
+def test_a_database_is_kept_together_with_its_log(project, script):
+    project.backlog("Add a", **{".gitignore": "app.db*\n"})
+    with closing(sqlite3.connect(project.stage / "app.db", isolation_level=None)) as database:
+        database.executescript("pragma journal_mode=wal; create table t as select 7")
+        for name in ("app.db", "app.db-wal"):
+            project.write(name, (project.stage / name).read_bytes())
+    project.agent(f"{script}; work")
+    project.run()
+    kept = next(project.root.glob(".git/treadle/saved/*/app.db"), project.root / "app.db")
+    with closing(sqlite3.connect(kept)) as database:
+        assert database.execute("select * from t").fetchall() == [(7,)]
+
+
+def test_a_log_that_the_database_has_absorbed_stays_away(project):
+    project.backlog("Add a", **{".gitignore": "app.db*\n"})
+    project.write("app.db", "data\n")
+    project.write("app.db-wal", "more\n")
+    project.agent("cat app.db-wal >> app.db; rm app.db-wal; work")
+    assert (project.run("--gate", "true").gaps, project.exists("app.db-wal")) == ("", False)
+
+
+@pytest.mark.parametrize("folder", ["dev-journal", "drafts.tmp"])
+def test_a_folder_is_no_cache_for_being_named_like_a_temporary_file(project, folder):
+    project.backlog("Add a", **{".gitignore": f"{folder}/\n"})
+    project.write(f"{folder}/notes.md", "mine\n")
+    project.agent("git clean -fdxq; work")
+    project.run()
+    assert project.read(f"{folder}/notes.md") == "mine\n"
+
+
+def test_files_that_leave_a_folder_that_was_not_copied_whole_are_named(project):
+    project.backlog("Add a", **{".gitignore": "out/\ndata/\nkept/\n"})
+    project.write("out/results.csv", "1\n")
+    for n in range(1010):
+        project.write(f"data/{n}", "")
+        project.write(f"kept/{n}", "")
+    project.agent("rm out/* data/*; touch kept/new.log; work")
+    assert "it deleted files in data/, out/, which git does not track. That is lost" in (
+        project.run().gaps
+    )
+
+
+@pytest.mark.parametrize("ending", ["true", "exit 1"])
+def test_a_large_file_that_moves_with_its_folder_is_not_called_lost(project, ending):
+    project.backlog("Move", **{".gitignore": "*.bin\n", "pkg/a.py": "x\n"})
+    project.write("pkg/weights.bin", LARGE)
+    project.agent(f"git mv pkg lib; {ending}")
+    gaps = project.run(*ONCE).gaps
+    assert ("it moved pkg/weights.bin to lib/weights.bin" in gaps, "lost" in gaps) == (True, False)
+    here, gone = ("lib", "pkg") if ending == "true" else ("pkg", "lib")
+    assert (project.exists(f"{here}/weights.bin"), project.exists(gone)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "cp -p .env .env.bak",
+        "mv .env settings",
+        "mv conf config",
+        "mv data data_old",
+        "mv app.db app.db.bak",
+        "mv conf config; kill -9 $PPID",
+    ],
+)
+def test_an_ignored_or_private_file_stays_out_of_git_under_any_new_name(project, script):
+    ignored = "/.env\n/conf/.env\n/data/\n*.db\n"
+    project.backlog("Move", **{".gitignore": ignored, "conf/app.ini": "x\n"})
+    names = (".env", "conf/.env", "conf/key.pem", "data/customers.csv")
+    for name in names:
+        project.write(name, f"TOP SECRET {name}\n", mode=0o600 if "key" in name else None)
+    project.write("app.db", b"TOP SECRET" + LARGE)
+    before = project.status(), sorted(os.listdir(project.root))
+    project.agent(f"work; {script}")
+    done = project.run(*ONCE)
+    if done.code == -9:
+        project.agent("exit 1")
+        done = project.run(*ONCE)
+    else:
+        assert "must not be committed" in done.task("1")["reason"]
+    assert (project.subjects(), "TOP SECRET" in objects(project)) == ([], False)
+    assert (project.status(), sorted(os.listdir(project.root))) == before
+    assert all(project.read(name) == f"TOP SECRET {name}\n" for name in names)
+
+
+def test_an_agent_can_mend_that_by_ignoring_the_new_path(project):
+    project.backlog("Move", **{".gitignore": "/conf/.env\n", "conf/app.ini": "x\n"})
+    project.write("conf/.env", "TOP SECRET\n")
+    project.agent("if [ -e config ]; then echo .env > .gitignore; else mv conf config; fi")
+    done = project.run()
+    assert (done.code, done.task("1")["attempts"], project.status()) == (0, 2, "")
+    assert "TOP SECRET" not in objects(project)
+
+
+def test_a_secret_that_is_copied_over_a_tracked_file_is_not_committed(project):
+    project.backlog("Copy", **{".gitignore": ".env\n", ".env.example": "KEY=\n"})
+    project.write(".env", "KEY=TOP SECRET\n")
+    project.agent("[ $TREADLE_ATTEMPT = 2 ] || cp .env .env.example")
+    assert (project.run("--attempts", "2").outcomes, project.subjects()) == ({"1": "failed"}, [])
+
+
+def test_a_copy_of_what_is_no_secret_is_committed(project):
+    project.backlog("Copy", **{".gitignore": ".env\n*.out\n", ".env.example": "KEY=fill-in\n"})
+    project.write(".env", "KEY=fill-in\n")
+    project.write("result.out", "the expected result\n")
+    project.agent("cp .env.example web.env; cp result.out expected.txt")
+    assert (project.run(*ONCE).code, project.files_in()) == (0, ["expected.txt", "web.env"])
+
+
+def test_a_private_file_in_an_ignored_folder_stays_out_of_git_when_the_rule_goes(project):
+    project.backlog("Edit", **{".gitignore": "secrets/\n"})
+    project.write("secrets/key", "TOP SECRET\n", mode=0o600)
+    project.agent("echo '*.log' > .gitignore")
+    assert (project.run().code, "TOP SECRET" in objects(project)) == (0, False)
+
+
+@pytest.mark.parametrize("script", ["git stash -q --all; git stash pop -q", "chmod -R a+r ."])
+def test_a_private_file_stays_private(project, script):
+    project.backlog("Add a", **{".gitignore": ".env\n"})
+    for name in (".env", "id_rsa"):
+        project.write(name, "secret\n", mode=0o600)
+    project.agent(f"{script}; work")
+    assert "it let others read id_rsa, .env. Treadle undid that." in project.run().gaps
+    assert (mode(project, ".env"), mode(project, "id_rsa")) == (0o600, 0o600)
+
+
+def test_a_private_folder_from_a_worktree_stays_private(project):
+    project.backlog("Add a", **{".gitignore": "keys/\n"})
+    project.agent("mkdir -m 700 keys; echo key > keys/id; work")
+    project.run("--isolate")
+    assert (project.read("keys/id"), mode(project, "keys")) == ("key\n", 0o700)
+
+
+@both_ways
+def test_source_in_a_folder_named_build_is_a_gap_and_is_kept(project, how):
+    project.backlog("Add", **{".gitignore": "build/\n", "app/main.py": ""})
+    project.agent("work; mkdir app/build; for n in $(seq 21); do touch app/build/$n.py; done")
+    assert "it made app/build/" in project.run(*how).gaps
+    assert len(os.listdir(project.root / "app/build")) == 21
+
+
+def test_build_output_that_goes_with_a_worktree_is_named_once(project):
+    project.backlog("Add a", "Add b", **{".gitignore": "dist/\n", "web/package.json": "{}"})
+    project.agent("work; mkdir -p web/dist; for n in $(seq 21); do date > web/dist/$n; done")
+    (gap,) = project.run("--isolate", "--gate", "true").report["gaps"]
+    assert "build output in its worktree is not kept: web/dist/1" in gap
+
+
+@both_ways
+def test_compiled_files_are_no_gap(project, how):
+    project.backlog("Add", **{".gitignore": "lib/\n"})
+    project.agent("mkdir src lib; echo x > src/a.ts; touch lib/a.js lib/a.d.ts lib/a.js.map")
+    assert project.run("--gate", "true", *how).gaps == ""
+
+
+def test_a_task_does_not_find_the_ignored_files_of_a_failed_one_in_its_worktree(project):
+    project.backlog("Fail", "Look", **{".gitignore": "local_*\n"})
+    project.agent("echo x > local_new.py; echo x >> local_setup.py; exit 1", task="1")
+    project.agent("ls local_* > seen", task="2")
+    project.run("--isolate", "--setup", "touch local_setup.py", *ONCE)
+    assert (project.read("seen"), project.saved("local_new.py")) == ("local_setup.py\n", ["x\n"])
