@@ -8,6 +8,7 @@ import zlib
 import pytest
 
 from tests.support.github import GitHub, Webhook
+from treadle.core.events import Result, Usage, encoded
 from treadle.core.text import one_line, tail
 from treadle.system.secrets import Secrets
 
@@ -24,6 +25,8 @@ TELL = f"work; KEY={KEY}; {QUOTE}"
         ("AWS_SECRET_ACCESS_KEY", "wJal/rXUtn+FEMI/K7MDENG"),
         ("PGPASSWORD", "correct horse battery"),
         ("npm_config__authToken", KEY),
+        ("SMTP_PW", "hunter2hunter2"),
+        ("DBPASS", "hunter2hunter2"),
         ("SLACK_WEBHOOK_URL", "https://hooks.example.invalid/services/T0/B0/abcdefgh"),
     ],
 )
@@ -41,10 +44,36 @@ def test_a_secret_is_replaced_by_its_name(name, value):
         ("KEYBOARD_LAYOUT", "international"),
         ("PWD", "/srv/some/folder"),
         ("GIT_CONFIG_KEY_0", "safe.directory"),
+        ("DB_PASSWORD", "development"),
+        ("PARTITION_KEY", "customer_id"),
+        ("AUTH_URL", "https://login.example.invalid/v2"),
+        ("STRIPE_WEBHOOK_URL", "http://localhost:3000/api/webhooks/stripe"),
+        ("IMAGE", "docker://alpine:3.19-minimal@sha256:abc"),
     ],
 )
 def test_ordinary_values_stay(name, value):
     assert Secrets([(name, value)]).mask(f"about {value}") == f"about {value}"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "part"),
+    [
+        ("API_KEYS", f"first-key-0123456789,{KEY},third-key-0123456789", KEY),
+        ("OTEL_HEADERS", f"Authorization=Bearer {KEY} x=y", KEY),
+        ("REMOTE", f"https://{KEY}@git.example.invalid/shop", KEY),
+        ("DATABASE_URL", f"mysql://db/shop?ssl=1&password={KEY}&x=1", KEY),
+        ("DATABASE_URL", "mysql://app:p%40ss%2Fw0rd@db/shop", "p@ss/w0rd"),
+        ("CREDENTIALS", json.dumps({"private_key": f"-----A\n{KEY}\n-----Z"}, indent=1), KEY),
+        ("CREDENTIALS", json.dumps({"type": "service", "client_secret": KEY, "z": "z" * 20}), KEY),
+    ],
+)
+def test_a_secret_inside_a_value_is_masked_on_its_own(name, value, part):
+    assert Secrets([(name, value)]).mask(f"it is {part}.") == f"it is [{name}]."
+
+
+def test_every_text_of_a_result_is_masked():
+    texts = {"reason": KEY, "denials": (KEY,), "usage": Usage(uncounted=(KEY,))}
+    assert KEY.encode() not in encoded(Secrets(ENV.items()).masked(Result(**texts)))
 
 
 def test_a_secret_that_was_cut_short_or_joined_is_masked():
@@ -61,10 +90,11 @@ def test_a_password_in_an_address_is_masked():
     assert mask("https://me:other@host/x") == "https://me:[password]@host/x"
 
 
-@pytest.mark.parametrize("kept_in", ["environment", ".env"])
+@pytest.mark.parametrize("kept_in", ["environment", ".env", ".env.staging", "apps/api/.env"])
 def test_a_secret_reaches_no_commit_report_or_journal(project, kept_in):
-    project.backlog("Add a", "Fail", **{".gitignore": ".env\n"})
-    project.write(".env", f'export ANTHROPIC_API_KEY="{KEY}"\n' if kept_in == ".env" else "")
+    project.backlog("Add a", "Fail", **{".gitignore": ".env*\n"})
+    if kept_in != "environment":
+        project.write(kept_in, f'export ANTHROPIC_API_KEY="{KEY}"\n')
     project.agent(TELL)
     gate = project.write(project.stage / "gate", f"[ ! -e 2.txt ] || {{ echo {KEY}; false; }}")
     env = ENV if kept_in == "environment" else {}
@@ -76,6 +106,14 @@ def test_a_secret_reaches_no_commit_report_or_journal(project, kept_in):
     assert all("ANTHROPIC" in text and KEY not in text for text in (done.stdout, *later))
     journal = b"".join(path.read_bytes() for path in project.home.glob("state/journal*"))
     assert KEY not in message + done.stderr + journal.decode(errors="replace")
+
+
+@pytest.mark.parametrize("how", [(), ("--isolate",)], ids=["in place", "isolated"])
+def test_a_secret_that_an_agent_adds_to_the_env_file_is_masked(project, how):
+    project.backlog("Add a", **{".gitignore": ".env\n"})
+    project.agent(f"echo SESSION_SECRET={KEY} >> .env; {TELL}")
+    assert KEY not in project.run(*how).stdout
+    assert "The key is [SESSION_SECRET]" in project.git("log", "-1", "--format=%B")
 
 
 def test_a_secret_in_a_title_or_a_gate_reaches_no_comment_or_pull_request(project):

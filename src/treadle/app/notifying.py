@@ -37,6 +37,7 @@ def connect(urls: Sequence[str]) -> "Apprise":
 
 class Notifier(Observer):
     def __init__(self, urls: Sequence[str], view: Observer, secrets: Secrets) -> None:
+        secrets.add_notification_urls(urls)
         self._secrets = secrets
         self._services = connect(urls)
         self._view = view

@@ -26,7 +26,6 @@ from treadle.steps.turn import Equipment, label
 from treadle.system import warden
 from treadle.system.family import Family
 from treadle.system.halt import Halt
-from treadle.system.secrets import Secrets
 
 
 def run(
@@ -221,7 +220,7 @@ class _Session:
             logs=home.run_folder(run.id),
             halt=self._halt,
             roster=home.roster(run.id),
-            secrets=Secrets.of_project(self._project.root, policy.notify),
+            secrets=self._project.secrets,
             env=self._ground.env,
             on_activity=on_activity,
         )

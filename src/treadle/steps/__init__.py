@@ -67,6 +67,7 @@ def perform(kit: Equipment, state: State, name: str) -> Result:
         result = Result("pause", f"{place}{error.strerror or error}")
     notes = [turn.about_task(note) for note in turn.workspace.take_notes()]
     result = structs.replace(result, notes=(*result.notes, *notes), usage=usage(turn, kind))
+    kit.secrets.read_env_files(turn.workspace.root)  # An agent may have added a value there.
     # The machine knows a red gate by its command, which is masked only in what is shown.
     return kit.secrets.masked(result, keep=("gates",))
 

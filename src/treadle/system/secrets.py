@@ -2,36 +2,33 @@
 
 import os
 import re
+import threading
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec import Struct, structs
 
-SHORTEST = 8
-"""A shorter value would be found in ordinary text."""
+from treadle.system.secret_values import URL_PASSWORD, secrets_in
+
 SHORTEST_PART = 12
 """Cutting a text short may leave one end of a secret. An end of this length is masked too."""
-ENV_FILES = (".env", ".env.local", ".env.development", ".env.test", ".env.production")
+ENV_FILES = (
+    *(".env", ".env.local", ".envrc"),
+    *(f".env.{stage}" for stage in ("development", "dev", "test", "staging", "production", "prod")),
+    *(f".env.{stage}.local" for stage in ("development", "test", "production")),
+)
+MOST_FOLDERS = 200
+"""So many folders below the root are searched for .env files."""
 
-_SECRET_NAME = re.compile(
-    r"SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|WEBHOOK|CONNECTION_?STRING|(?:TOKEN|KEY)S?(?:_|\d*$)"
-    r"|(?:^|_)(?:PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN|JWT|BEARER|HEADERS)(?:_|$)|_PWD$",
-    re.IGNORECASE,
-)
-# These name or locate a secret, and are none themselves.
-_ABOUT_A_SECRET = re.compile(
-    r"_(?:FILE|PATH|DIR|SOCK|NAME|TYPE|METHOD|MODE|PROVIDER|USER|USERNAME|HELPER)$|^GIT_CONFIG_KEY",
-    re.IGNORECASE,
-)
-_PLAIN_WORD = re.compile(r"[a-z]{1,9}")
-"""A development password such as "postgres" is also a word that reports need."""
-_URL_PASSWORD = re.compile(r"(?<=://)([^\s/:@]{0,200}:)([^\s/@]{1,500})(?=@)")
 _URL_START = re.compile(r"\w+://[^/]*/?")
-_TEXT_FIELDS = frozenset(
+# Treadle and its users' scripts look things up by these. Every other field is masked.
+_IDENTIFIERS = frozenset(
     {
-        *("reason", "detail", "last_error", "notes", "gaps", "doubts", "writeback", "title"),
-        *("summary", "verification", "follow_up", "grading", "text", "unscorable", "command"),
+        *("id", "run_id", "source", "kind", "signal", "status", "outcome", "agent", "rubrics"),
+        *("base", "tree", "commit", "shelf", "removed", "changed_files", "conflicts"),
+        *("log", "lessons", "handover", "output"),
     }
 )
 
@@ -41,15 +38,36 @@ Record = TypeVar("Record", bound=Struct)
 class Secrets:
     def __init__(self, variables: Iterable[tuple[str, str]] = ()) -> None:
         """Take the secret-looking ones among `variables`, which are names with their values."""
-        self._names = {
-            secret: name for name, value in variables for secret in _secrets_in(name, value)
-        }
+        self._names: dict[str, str] = {}
+        self._lock = threading.Lock()
+        self._env_files = list(ENV_FILES)
+        self._read_at: dict[str, int] = {}
+        self._add(variables)
 
     @classmethod
-    def of_project(cls, root: Path | None = None, notify: Iterable[str] = ()) -> "Secrets":
-        """Return those of the environment, the project's .env files and the notification URLs."""
-        urls = (("NOTIFY_WEBHOOK", url) for url in notify)
-        return cls([*os.environ.items(), *(_env_files(root) if root else ()), *urls])
+    def of_project(cls, root: Path) -> "Secrets":
+        """Return those of the environment and of the project's .env files."""
+        secrets = cls(os.environ.items())
+        secrets._env_files += _inner_env_files(root)
+        secrets.read_env_files(root)
+        return secrets
+
+    def _add(self, variables: Iterable[tuple[str, str]]) -> None:
+        found = {secret: name for name, value in variables for secret in secrets_in(name, value)}
+        with self._lock:  # The dictionary is replaced, as other threads may be reading it.
+            self._names = self._names | found
+
+    def add_notification_urls(self, urls: Iterable[str]) -> None:
+        self._add(("NOTIFY_WEBHOOK", url) for url in urls)
+
+    def read_env_files(self, root: Path) -> None:
+        """Add the values that the .env files of a working tree have gained."""
+        for path in (f"{root}/{name}" for name in self._env_files):
+            if os.path.isfile(path) and os.access(path, os.R_OK):
+                changed_ns = os.stat(path).st_ctime_ns
+                if self._read_at.get(path) != changed_ns:
+                    self._add(_variables_in(path))
+                    self._read_at[path] = changed_ns
 
     def found_in(self, text: str) -> str:
         """Return the name of a variable whose whole value is in `text`, or nothing."""
@@ -68,21 +86,21 @@ class Secrets:
                 parts += [text[done:start], f"[{name}]"]
             done = max(done, end)
         text = "".join([*parts, text[done:]])
-        return _URL_PASSWORD.sub(r"\1[password]", text) if "://" in text else text
+        return URL_PASSWORD.sub(r"\1[password]", text) if "://" in text else text
 
     def masked(self, record: Record, keep: Collection[str] = ()) -> Record:
-        """Return a result or a report with its prose masked. Ids, paths and `keep` stay."""
+        """Return a result or a report with its text masked. Ids, paths and `keep` stay."""
         changes = {}
         for name in record.__struct_fields__:
-            if (value := getattr(record, name)) and name not in keep:
-                changes[name] = self._masked_value(value, is_text=name in _TEXT_FIELDS)
+            if (value := getattr(record, name)) and name not in keep and name not in _IDENTIFIERS:
+                changes[name] = self._masked_value(value)
         return structs.replace(record, **changes)
 
-    def _masked_value(self, value: Any, *, is_text: bool) -> Any:
+    def _masked_value(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self.mask(value) if is_text else value
+            return self.mask(value)
         if isinstance(value, tuple):
-            return tuple(self._masked_value(item, is_text=is_text) for item in value)
+            return tuple(map(self._masked_value, value))
         return self.masked(value) if isinstance(value, Struct) else value
 
 
@@ -91,24 +109,26 @@ def without_credentials(url: str) -> str:
     return re.sub(r"^(https?://)[^/]*@", r"\1", url)
 
 
-def _env_files(root: Path) -> Iterator[tuple[str, str]]:
-    for path in (root / name for name in ENV_FILES):
-        if os.path.isfile(path) and os.access(path, os.R_OK):
-            from dotenv.parser import parse_stream  # Most projects have none, and start sooner.
-
-            with path.open(encoding="utf-8-sig", errors="replace") as stream:
-                yield from (
-                    (row.key, row.value) for row in parse_stream(stream) if row.key and row.value
-                )
+def _inner_env_files(root: Path) -> list[str]:
+    """Return the .env files that are one or two folders below the root, such as a package's."""
+    folders = _subfolders(root, "")
+    folders += [inner for folder in folders[:MOST_FOLDERS] for inner in _subfolders(root, folder)]
+    paths = (folder + name for folder in folders[:MOST_FOLDERS] for name in ENV_FILES)
+    return [path for path in paths if os.access(f"{root}/{path}", os.R_OK)]
 
 
-def _secrets_in(name: str, value: str) -> list[str]:
-    found = [password for _, password in _URL_PASSWORD.findall(value)] if "://" in value else []
-    is_path = value.startswith(("/", "~/")) and os.path.exists(os.path.expanduser(value))
-    if _SECRET_NAME.search(name) and not _ABOUT_A_SECRET.search(name) and not is_path:
-        # Lines are joined and wrapped on their way into a report, so each is a secret of its own.
-        found += (line.strip() for line in value.splitlines() if not line.startswith("-----"))
-    return [text for text in found if len(text) >= SHORTEST and not _PLAIN_WORD.fullmatch(text)]
+def _subfolders(root: Path, folder: str) -> list[str]:
+    names = []
+    with suppress(OSError), os.scandir(root / folder) as entries:
+        names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+    return [f"{folder}{name}/" for name in sorted(names) if name not in (".git", "node_modules")]
+
+
+def _variables_in(path: str) -> list[tuple[str, str]]:
+    from dotenv.parser import parse_stream  # Most projects have no such file, and start sooner.
+
+    with open(path, encoding="utf-8-sig", errors="replace") as stream:
+        return [(row.key, row.value) for row in parse_stream(stream) if row.key and row.value]
 
 
 def _occurrences(secret: str, text: str) -> Iterator[tuple[int, int]]:
