@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from treadle.core.events import Baseline
@@ -38,20 +39,29 @@ class InPlace:
         self._rested: Interruption | None = None
 
     def begin(self) -> Baseline:
+        # git lists the refs while another git looks at the files.
+        with ThreadPoolExecutor(1) as pool:
+            refs = pool.submit(self._users_refs)
+            noted = self._record_tree()
+            noted.refs = refs.result()
+        self._site.remember(noted)
+        return noted.base
+
+    def _record_tree(self) -> Memo:
         repo, site, snapshots = self._repo, self._site, self._snapshots
         if site.user_index.changed_between_tasks():
             snapshots.seed(repo.index)
-        snapshots.refs.start_task(repo.head())
+        head = repo.head()
+        snapshots.refs.start_task(head)
         snapshots.withhold(())
         survey, private = self._survey()
         if not snapshots.tree or survey.has_edits or survey.untracked:
             snapshots.take()
-        base = Baseline(repo.head(), repo.branch(), snapshots.tree)
+        base = Baseline(head, repo.branch(), snapshots.tree)
         site.user_index.save()
         snapshots.refs.hold(base.tree)
         site.user_index.hold_staged(base.head)
-        site.remember(self._note(base, survey, private))
-        return base
+        return self._note(base, survey, private)
 
     def _survey(self) -> tuple[Survey, list[str]]:
         """Look at the files. Also returns the private ones, which now stay out of snapshots."""
@@ -85,7 +95,6 @@ class InPlace:
             hooks_path=site.protector.hooks_path(),
             hooks_folder=str(site.protector.hooks_folder()),
             settings=git_settings.read(self._settings_files()),
-            refs=self._users_refs(base),
             gitlinks=[os.fsencode(path) for path in gitlinks],
             left_out=[os.fsencode(path) for path in left_out],
             unaddable=self._snapshots.unaddable,
@@ -109,8 +118,8 @@ class InPlace:
     def _settings_files(self) -> list[Path]:
         return [*git_settings.shared_files(self._repo), *git_settings.own_files(self._repo)]
 
-    def _users_refs(self, base: Baseline) -> user_refs.Refs:
-        return user_refs.read(self._repo, base.ref)
+    def _users_refs(self) -> user_refs.Refs:
+        return user_refs.read(self._repo, self._repo.branch())
 
     def _restore_protected(self, base: Baseline) -> list[str]:
         return self._site.protector.restore(self._site.recall(base))

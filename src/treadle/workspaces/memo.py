@@ -109,6 +109,7 @@ Note = TypeVar("Note", Memo, Interruption, Intent, Advance, SharedSetup, FirstGa
 
 def save(folder: Path, note: Note) -> None:
     # Not replaced atomically: a torn note is one that no journalled baseline refers to.
+    discard(folder, type(note))  # ext4 writes a truncated file to the disk at once, which is slow.
     (folder / type(note).__name__.lower()).write_bytes(msgspec.msgpack.encode(note))
 
 

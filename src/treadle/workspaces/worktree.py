@@ -91,7 +91,7 @@ class Worktree(InPlace):
     def _settings_files(self) -> list[Path]:
         return git_settings.own_files(self._repo)
 
-    def _users_refs(self, base: Baseline) -> user_refs.Refs:
+    def _users_refs(self) -> user_refs.Refs:
         return {}
 
     def take_notes(self) -> list[str]:
