@@ -51,7 +51,7 @@ def test_fields_may_span_lines_and_none_is_nothing():
         "- status: failed is stored",
         "* `status: blocked` now shows a banner",
         "  - **status: failed** triggers a retry",
-        "1. status: failed rows are kept for a week",
+        "1. `status: failed` for jobs that crash",
         "- status: done is the new default",
     ],
 )
@@ -65,7 +65,10 @@ def test_a_status_that_the_summary_mentions_is_part_of_the_summary(bullet):
     [
         "status: complete\nsummary: x",
         "Here is my report:\n\n**Status:** Done ✅\n**Summary:** x",
-        "Status: done. x",
+        "All in.\n\nStatus: done\nSummary: x\nVerification: pytest\n\nIt is ready to use.",
+        "# Report\n## Status\nDone\n## Summary\nx\n## Follow-up\nnone\n## Notes\nIt was easy.",
+        "## Status\nCompleted\n\nx\n\n## Verification\npytest",
+        "status: completed\nsummary: x\n\nLet me know if you'd like changes!",
         "## Status\n\nCompleted\n\n## Summary\n\nx",
         "## Summary\nx\n\n### **Status**\n✅ Done.\n\nLet me know if you need anything else!",
         "**Status**\ncomplete\n**Summary**\nx",
@@ -128,15 +131,13 @@ def test_no_other_wording_or_layout_gives_a_false_done(message, status):
     [
         ("none\n\nLet me know if you need anything else!", ""),
         ("None. Happy to help further.", ""),
-        ("None needed.\n\nThe shop is ready for its big day 🎉", ""),
+        ("None needed.\n\nIf you have any questions, just let me know! 🎉", ""),
+        ("none\n\nIs there anything else you need?", ""),
         ("\n\nHope this helps!", ""),
         (
             "Rotate the key.\n\n---\nFeel free to ask if you have questions. Thanks!",
             "Rotate the key.",
         ),
-        ("Let me know which region to use.", "Let me know which region to use."),
-        ("None of the keys work.", "None of the keys work."),
-        ("none\n\nNote: migrate by hand.", "none\n\nNote: migrate by hand."),
     ],
 )
 def test_a_closing_pleasantry_is_no_follow_up(written, meant):
@@ -151,3 +152,76 @@ def test_a_table_inside_a_field_is_its_text():
     table = "| Column | Value |\n|---|---|\n| status | failed |\n| summary | none |"
     said = parse(f"status: completed\nsummary: The row is now\n{table}")
     assert (said.status, said.claim.summary) == ("completed", f"The row is now\n{table}")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "status: done",
+        "I added the table.\n\n**Status:** Done ✅\n",
+        "I added the table.\n\n## Status\nCompleted\n\nThanks!",
+        "```\nstatus: done\n```",
+        "Status: complete\nSummary: Added it.\n\nThe old table is unchanged.",
+        "My report:\nStatus: done\nSummary: Added\n- a table\n- a test",
+        "It works now.\n## Status\nDone\n## Summary\nOne.\n\nTwo.",
+    ],
+)
+def test_a_loose_form_counts_in_a_final_report(message):
+    assert parse(message).status == "completed"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "I looked at the file:\n\n---\nid: task-3\nstatus: Done\n---\n\nI ran out of turns.",
+        "I ran out of turns. The file:\n---\nid: task-3\nstatus: Done\n---",
+        "I ran out of turns. The file:\n```\nid: task-3\nstatus: Done\n```",
+        "The ticket:\n\nid: 4\nstatus: done\nsummary: old ticket\n\nThe API is missing.",
+        "| Task | Status |\n|---|---|\n| Read the code | Done |\n\nNext I will implement it.",
+        "| Task | Status | Summary |\n|---|---|---|\n| Read | Done | x |\n\nNext I will write.",
+        "Status: complete. Now moving on to step 2, the implementation.",
+        "Summary: I read the code.\nStatus: done\n\nNext I will implement it.",
+        "Status: complete\nNow moving on to step 2.",
+        "status: done (exporter missing; I gave up on it)",
+        "status: done (exporter missing; I gave up on it)\nsummary: x",
+        "## Status\nCompleted, with the exporter missing\n## Summary\nx",
+        "### Step 1\nStatus: Done\nSummary: added it\n\n### Step 2\nI could not work it out",
+        "## Step 1\n### Status\nDone\n### Summary\nx\n## Step 2\nI could not work it out",
+        "**Step 1**\nStatus: Done\nSummary: x\nVerification: y\n**Step 2**\nI gave up",
+        "Step 1\nStatus: Done\nSummary: x\nStep 2\nI gave up",
+        "Status: Done\nSummary: step 1\n\nSummary: I gave up on step 2",
+        "1. Parser\n   - Status: done\n   - Summary: x\n2. Exporter\n   - I have not started.",
+        "1. Exporter\n   - I have not started.\n2. Parser\n   - Status: done",
+        "status: completed\nsummary: first half.\n- status: blocked awaiting credentials",
+        "status: completed\nsummary: first half.\n- **status: failed** miserably",
+        "status: completed\nsummary: States:\n- status: failed when the job crashes",
+        "status: completed\nStates:\n- status: failed when the job crashes",
+        "summary: So far\n- status: completed rows move to the archive",
+    ],
+)
+def test_a_step_a_quoted_file_or_an_unclear_report_gives_no_status(message):
+    assert parse(message).status is None
+
+
+@pytest.mark.parametrize("status", ["completed", "blocked", "failed"])
+@pytest.mark.parametrize(
+    "written",
+    [
+        "Please let me know the API key name and any endpoint to use.",
+        "Let me know if you want Postgres or anything else.",
+        "Let me know which region to use.",
+        "None. The production key in config.py is exposed, rotate it.",
+        "No. 3 in the list (the exporter) is broken upstream.",
+        "None of the keys work.",
+        "none\n\nNote: migrate by hand.",
+        "Translate the banner, which says:\nThank you!",
+    ],
+)
+def test_a_follow_up_that_says_something_is_kept_whole(status, written):
+    assert parse(f"status: {status}\nfollow-up: {written}").claim.follow_up == written
+
+
+@pytest.mark.parametrize("status", ["blocked", "failed"])
+def test_nothing_is_taken_from_a_report_of_unfinished_work(status):
+    written = "Let me know if you want any changes."
+    assert parse(f"status: {status}\nfollow-up: {written}").claim.follow_up == written

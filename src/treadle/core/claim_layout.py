@@ -18,6 +18,11 @@ _CELL = re.compile(rf"{_DECORATION}({_NAMES})[\s*_`:]*", re.IGNORECASE)
 _TASK_CELL = re.compile(r"\W*(?:task|id|title)\W*", re.IGNORECASE)
 _TABLE_RULE = re.compile(r"\s*:?-+:?\s*")
 _INDENT = re.compile(r"([ \t]*)((?:[-*+•]|\d+[.)])\s)?")
+_TITLE = re.compile(r"(#+) .*|(\*\*)[^*]+\*\*:?\s*")
+_STATUS_WORD = re.compile(r"\W*(?:completed|blocked|failed)(?![^\W_])", re.IGNORECASE)
+# The status is a sentence's subject in "status: failed is stored".
+_SUBJECT = re.compile(r"\W*\w+[`*_\"']* (?:now )?(?:is|are|means|gets|becomes|shows|triggers)\b")
+_CODE_SPAN = re.compile(r"`status: \w+` +\w", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,95 @@ class Line:
         return 2 * len(found[1].expandtabs(4)) + bool(found[2])
 
 
-def report_lines(message: str) -> list[Line]:
+@dataclass(frozen=True)
+class Field:
+    first: Line
+    lines: list[str]
+    nested: bool
+    """It is a list item under another field, so it may only be part of that field's text."""
+
+    @property
+    def name(self) -> str:
+        return self.first.name
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines).strip()
+
+    @property
+    def value(self) -> str:
+        return self.text.partition("\n")[0]
+
+    @property
+    def below(self) -> list[str]:
+        return self.text.split("\n")[1:]
+
+
+def report_fields(message: str) -> tuple[list[str], list[Field]]:
+    """Return the lines before the first field that are not blank, and the fields."""
+    before: list[str] = []
+    fields: list[Field] = []
+    outer: Line | None = None
+    for line in _lines(message):
+        parent = outer if outer and _is_under(line, outer) else None
+        if line.name and not _is_only_text(line, parent):
+            fields.append(Field(line, [line.value], nested=parent is not None))
+            outer = parent or line
+        elif fields:
+            fields[-1].lines.append(line.text)
+        elif line.text.strip():
+            before.append(line.text)
+    return before, fields
+
+
+def is_final_report(message: str, before: list[str], fields: list[Field]) -> bool:
+    """Tell whether the fields speak for the whole message, and not for a step or a quoted file."""
+    names = [each.name for each in fields if not each.nested]
+    after = [line for each in fields for line in each.below]
+    if not names or len(names) != len(set(names)) or _levels(before) & _levels(after):
+        return False
+    first, last = fields[0].first, fields[-1]
+    described = {"summary", "verification"}.intersection(names)
+    if not described:
+        set_off = first.depth > 1 or message.rstrip().endswith(("```", "~~~"))
+        quoted = bool(before) and (set_off or before[-1].rstrip(" *_").endswith(":"))
+        return not quoted and not any(each.below for each in fields)
+    if last.name == "status":
+        return not last.below
+    opens = not before and first.layout != "table"
+    return opens or len(described) == 2 or _is_all_its_own(last)
+
+
+def _is_all_its_own(field: Field) -> bool:
+    """Tell whether the lines below a field surely belong to it."""
+    if field.first.layout == "heading" and _TITLE.fullmatch(field.first.text):
+        return True
+    return all(Line(text).depth > field.first.depth for text in field.below if text.strip())
+
+
+def _levels(texts: list[str]) -> set[str]:
+    """Return the kinds of heading. One kind on both sides of a field puts it in a section."""
+    return {found[1] or found[2] for text in texts if (found := _TITLE.fullmatch(text))}
+
+
+def _is_under(line: Line, outer: Line) -> bool:
+    if outer.name == "status":
+        return line.name == "status" and line.depth > outer.depth
+    return line.depth > outer.depth or (line.layout == "table" and outer.layout != "table")
+
+
+def _is_only_text(line: Line, parent: Line | None) -> bool:
+    """Tell whether a line that looks like a field surely describes the work instead."""
+    if line.layout == "table":
+        return parent is not None
+    if line.name != "status" or line.layout == "heading":
+        return False
+    if parent and (_CODE_SPAN.search(line.text) or not _STATUS_WORD.match(line.value)):
+        return True
+    return bool(line.depth and _SUBJECT.match(line.value))
+
+
+def _lines(message: str) -> list[Line]:
     """Return the message's lines, without the statuses that it only quotes in a code fence."""
     texts = own_lines(message, lambda text: _line(text).name == "status")
     lines: list[Line] = []
