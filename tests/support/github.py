@@ -104,6 +104,8 @@ class GitHub(Loopback):
         """As they were posted, with `html_url`."""
         self.permissions = {}
         """By login. Anybody else may read."""
+        self.readers = []
+        """Members of the organization who may be assigned issues, though they may not write."""
         self.requests = []
         self.faults = []
         self._cues = []
@@ -210,6 +212,9 @@ class GitHub(Loopback):
                 return self._page(
                     [k for k in keys if self.issues[k]["state"] == state], rest, query
                 )
+            case "GET", "assignees":
+                writers = [k for k, may in self.permissions.items() if may in ("write", "admin")]
+                return 200, [{"login": login} for login in (*writers, *self.readers)], {}
             case "GET", "pulls":
                 owner = self.name.partition("/")[0]
                 return 200, [p for p in self.pulls if f"{owner}:{p['head']}" == query["head"]], {}

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from treadle.core.errors import TreadleError
+from treadle.core.errors import Busy, TreadleError
 from treadle.sources.trackers import open_tracker
 
 
@@ -54,13 +54,84 @@ def test_a_refusal_to_tell_trusts_nobody_and_is_reported(project, hub):
     assert plan(project, "--label", "ready").report["order"] == ["2"]
 
 
-def test_a_passing_failure_to_tell_fails_the_reading_and_is_not_remembered(source, hub):
+def strangers(hub, number):
+    for each in range(number):
+        hub.issue("Bug", "It breaks", author="NONE", login=f"user{each}")
+
+
+def statuses(source):
+    return [task.status for task in source.read().tasks]
+
+
+@pytest.mark.parametrize("selection", [("--only", "1"), ("--label", "go")])
+def test_nobody_is_asked_about_for_a_selected_issue_without_relatives(project, hub, selection):
+    hub.issue("Work", "Do it", labels=["go"], author="NONE")
+    strangers(hub, 150)
+    assert (plan(project, *selection).report["order"], len(hub.requests)) == (["1"], 3)
+
+
+def test_the_relatives_of_a_selected_issue_are_asked_about(project, hub):
+    hub.permissions = dict.fromkeys(("ann", "bo", "cy", "di", "ed"), "write")
+    hub.issue("Selected", "Blocked by #5", sub_issues=[2])
+    for login, body in [("ann", "Do it"), ("bo", "Parent: #1"), ("cy", "Parent: #3"), ("di", "x")]:
+        hub.issue("Work", body, author="NONE", login=login)
+    hub.issue("Finished part", "Parent: #5", author="NONE", login="ed", state="closed")
+    strangers(hub, 3)
+    assert plan(project, "--only", "1").report["order"] == ["4", "2"]
+    assert asked(hub) == ["ann", "bo", "cy", "di", "ed"]
+
+
+def test_of_many_authors_only_those_who_can_be_assigned_are_asked_about(source, hub):
+    hub.permissions, hub.readers = {"user1": "write"}, ["user2"]
+    strangers(hub, 150)
+    assert statuses(source) == ["held", "open", *["held"] * 148]
+    assert (asked(hub), len(hub.requests)) == (["user1", "user2"], 6)
+    source.read()
+    assert len(hub.requests) == 8
+
+
+def test_without_the_list_of_assignees_each_author_is_asked_about(source, hub):
+    hub.permissions = {"user1": "write"}
+    hub.fail(403, path="assignees")
+    strangers(hub, 11)
+    assert (statuses(source).count("open"), len(asked(hub))) == (1, 11)
+
+
+def test_a_failed_look_up_holds_that_authors_issues_until_the_next_reading(source, hub):
+    hub.permissions = {"user0": "write", "user1": "write"}
+    strangers(hub, 2)
+    hub.fail(502, times=1, path="user0/permission")
+    backlog = source.read()
+    assert [task.status for task in backlog.tasks] == ["held", "open"]
+    assert "502" in backlog.tasks[0].hold_reason and "user0" in backlog.warnings[0]
+    assert (statuses(source), source.read().warnings) == (["open", "open"], ())
+
+
+@pytest.mark.parametrize("state", ["open", "closed"])
+def test_a_failed_look_up_does_not_make_work_of_a_parent(source, hub, state):
     hub.permissions = {"none": "write"}
-    hub.issue("Work", "Do it", author="NONE")
+    hub.issue("Parent", "The design")
+    hub.issue("Child", "Parent: #1", author="NONE", state=state)
     hub.fail(502, times=1, path="permission")
-    with pytest.raises(TreadleError, match="502"):
+    assert "2 names it" in source.read().tasks[0].hold_reason
+    parent = source.read().tasks[0]
+    assert (parent.status, parent.children) == ("open", ("2",))
+
+
+def test_a_reading_stops_asking_when_every_look_up_fails(project, hub):
+    hub.issue("Work", "Do it")
+    strangers(hub, 8)
+    hub.fail(502, path="permission")
+    done = plan(project)
+    assert (done.code, done.report["order"], len(asked(hub))) == (0, ["1"], 3)
+    assert "502" in done.task("9")["reason"]
+
+
+def test_a_rate_limit_on_a_look_up_is_waited_for_like_any_other(source, hub):
+    strangers(hub, 1)
+    hub.fail(429, path="permission")
+    with pytest.raises(Busy):
         source.read()
-    assert source.read().tasks[0].status == "open"
 
 
 @pytest.mark.parametrize(

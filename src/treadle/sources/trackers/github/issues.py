@@ -67,6 +67,14 @@ class Issue(Struct, frozen=True):
         return self.repository_url.rpartition("/repos/")[2]
 
     @property
+    def parts(self) -> Counts:
+        return self.sub_issues_summary or Counts()
+
+    @property
+    def waits(self) -> Counts:
+        return self.issue_dependencies_summary or Counts()
+
+    @property
     def words(self) -> list[str]:
         """Its labels and type, without a group's name such as `status:`."""
         names = [each.name for each in (*self.labels, self.type or Named())]

@@ -12,7 +12,7 @@ from treadle.sources.limits import check_count
 from treadle.sources.trackers import Setting
 from treadle.sources.trackers.github.api import PAGE, Api, Unreachable
 from treadle.sources.trackers.github.authors import Authors
-from treadle.sources.trackers.github.issues import Counts, Issue, Text, as_task, read_text
+from treadle.sources.trackers.github.issues import Issue, Text, as_task, read_text
 
 HIDDEN = "an issue that this login cannot see"
 _ID = re.compile(r"(?:(\w[\w-]*/[\w.-]+)#)?([0-9]+)", re.A)
@@ -36,23 +36,33 @@ class Listing:
         self._fresh: set[str] = set()
         self._links: dict[tuple[str, str], tuple[Issue, list[str]]] = {}
         self._listed: set[str] = set()
+        self._recent: list[Issue] = []
+        self._in_doubt: dict[str, str] = {}
 
     def read(self) -> Backlog:
         found = self._api.pages(f"repos/{self._repository}/issues?state=open", list[Issue])
         check_count(len(found), f"github:{self._repository}")
         # A renamed repository still answers to its old name.
         self._own_names.update(issue.repository.lower() for issue in found)
-        recent = self._recently_closed() if found and not self._listed else []
+        if found and not self._listed:
+            self._recent = self._recently_closed()
         self._fresh = set()
         for issue in found:
             self._note(issue)
         self._listed |= self._fresh | set(filter(str.isdecimal, self._only))
-        for issue in recent:
-            if self._listed & set(map(self._id, read_text(issue).parents)) and self._by_insider(
-                issue
-            ):
-                self._listed.add(self._note(issue))
         issues = {own: it for own in sorted(self._listed) if (it := self._plain_issue(own))}
+        closed_children = {
+            own: issue
+            for issue in self._recent
+            if (own := self._id(f"{issue.repository}#{issue.number}")) not in self._listed
+            and not issue.pull_request
+            and self._listed & set(map(self._id, read_text(issue).parents))
+        }
+        self._look_up_authors(issues | closed_children)
+        for own, issue in closed_children.items():
+            if self._authors.is_insider(issue):
+                self._listed.add(self._note(issue))
+                issues[own] = issue
         blockers: dict[str, list[str]] = defaultdict(list)
         children: dict[str, list[str]] = defaultdict(list)
         for own, issue in list(issues.items()):
@@ -68,31 +78,80 @@ class Listing:
         )
         return Backlog("github", tuple(tasks), self._authors.warnings())
 
+    def _look_up_authors(self, issues: dict[str, Issue]) -> None:
+        """Ask only where the answer can change what is worked."""
+        related = self._related_to_selection(issues)
+        asked = {
+            own: issue
+            for own, issue in issues.items()
+            if own in related and not self._moved(issue) and self._author_matters(own, issue)
+        }
+        self._authors.look_up(asked.values())
+        self._in_doubt = {}
+        for own, issue in asked.items():
+            if failure := self._authors.failure(issue):
+                self._in_doubt[own] = failure
+                # Without the answer, a parent could be worked instead of its children.
+                for other in self._named_family(issue):
+                    self._in_doubt.setdefault(other, f"{own} names it, and {failure}")
+
+    def _author_matters(self, own: str, issue: Issue) -> bool:
+        if issue.state != "open":
+            return bool(read_text(issue).parents)
+        if not self._selected(own, issue) or self._named_family(issue):
+            return True
+        # Its sub-issues would inherit the blockers that its text names.
+        return bool(issue.parts.total and read_text(issue).blockers)
+
+    def _related_to_selection(self, issues: dict[str, Issue]) -> set[str]:
+        """Return what is selected, with its family and blockers, whoever has named them."""
+        if not (self._only or self._labels):
+            return set(issues)
+        links: dict[str, list[str]] = defaultdict(list)
+        for own, issue in issues.items():
+            family = self._named_family(issue)
+            if issue.state == "open":
+                family += self._linked(own, issue, "sub_issues")
+                links[own] += self._linked(own, issue, "dependencies/blocked_by")
+                links[own] += map(self._id, read_text(issue).blockers)
+            links[own] += family
+            for other in family:
+                links[other].append(own)
+        related: set[str] = set()
+        due = [own for own, issue in issues.items() if self._selected(own, issue)]
+        while due:
+            if (own := due.pop()) not in related:
+                related.add(own)
+                due += links[own]
+        return related
+
+    def _named_family(self, issue: Issue) -> list[str]:
+        text = read_text(issue)
+        return [self._id(name) for name in (*text.parents, *text.children)]
+
     def _relate(
         self, own: str, issue: Issue, blockers: dict[str, list[str]], children: dict[str, list[str]]
     ) -> None:
-        waits = issue.issue_dependencies_summary or Counts()
-        if waits.total_blocked_by or waits.blocked_by:
-            blockers[own] += (linked := self._linked(own, issue, "dependencies/blocked_by"))
-            seen = sum(1 for name in linked if (it := self._issue(name)) and it.state == "open")
-            blockers[own] += [HIDDEN] if seen < waits.blocked_by else []
-        if divided := (issue.sub_issues_summary or Counts()).total:
-            children[own] += self._linked(own, issue, "sub_issues")
+        blockers[own] += (linked := self._linked(own, issue, "dependencies/blocked_by"))
+        seen = sum(1 for name in linked if (it := self._issue(name)) and it.state == "open")
+        blockers[own] += [HIDDEN] if seen < issue.waits.blocked_by else []
+        children[own] += self._linked(own, issue, "sub_issues")
         text = self._text(own, issue)
         # Children inherit blockers, so an outsider's words count only where they touch no other.
-        if not divided or self._by_insider(issue):
+        if not issue.parts.total or self._authors.is_insider(issue):
             blockers[own] += map(self._id, text.blockers)
-        if text.children and self._by_insider(issue):
+        if text.children and self._authors.is_insider(issue):
             children[own] += filter(self._plain_issue, map(self._id, text.children))
 
     def _parents(self, issue: Issue) -> Iterator[str]:
         for parent in map(self._id, read_text(issue).parents):
             above = self._known.get(parent) if parent in self._listed else None
-            if above and above.state == "open" and all(map(self._by_insider, (issue, above))):
+            if (
+                above
+                and above.state == "open"
+                and all(map(self._authors.is_insider, (issue, above)))
+            ):
                 yield parent
-
-    def _by_insider(self, issue: Issue) -> bool:
-        return self._authors.is_insider(issue, ask=not self._moved(issue))
 
     def _recently_closed(self) -> list[Issue]:
         """An issue whose children name it, and are all closed, would pass for work of its own."""
@@ -119,14 +178,18 @@ class Listing:
             return "in another repository"
         if label := issue.holding_label:
             return f'labelled "{label}"'
+        if doubt := self._in_doubt.get(task.id):
+            return doubt
         if task.children:
             return ""
         author = issue.user.login if issue.user else "someone"
-        unknown = not self._by_insider(issue) and self._authors.is_unknown(issue)
+        unknown = self._authors.is_refused(issue)
         if not self._trusted(task.id, issue):
             who = "who is not an owner, member or collaborator"
             if unknown:
                 who = "whose permission GitHub does not tell this login"
+            elif not self._authors.is_answered(issue):
+                who = "whom GitHub does not show as an owner, member or collaborator"
             advice = f"Read it, then select it with --only {task.id} or --label"
             return f"opened by {author}, {who}. {advice}"
         if unknown and read_text(issue).children:
@@ -136,9 +199,12 @@ class Listing:
             )
         return "an epic or plan with no tasks" if issue.is_epic else ""
 
-    def _trusted(self, own: str, issue: Issue) -> bool:
+    def _selected(self, own: str, issue: Issue) -> bool:
         labelled = any(label.name.casefold() in self._labels for label in issue.labels)
-        return own in self._only or labelled or self._by_insider(issue)
+        return own in self._only or labelled
+
+    def _trusted(self, own: str, issue: Issue) -> bool:
+        return self._selected(own, issue) or self._authors.is_insider(issue)
 
     def _text(self, own: str, issue: Issue) -> Text:
         return read_text(issue) if self._trusted(own, issue) else Text()
@@ -156,6 +222,9 @@ class Listing:
 
     def _linked(self, own: str, issue: Issue, relation: str) -> list[str]:
         """An issue's counts change with its links, so they are asked for only when it changes."""
+        blockers = issue.waits.total_blocked_by or issue.waits.blocked_by
+        if not (issue.parts.total if relation == "sub_issues" else blockers):
+            return []
         was, names = self._links.get((own, relation), (None, []))
         if was != issue:
             path = f"repos/{self._repository}/issues/{own}/{relation}"
