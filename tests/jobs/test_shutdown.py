@@ -4,10 +4,14 @@ import os
 import signal
 import sys
 import time
+from types import SimpleNamespace
 
+import msgspec
 import pytest
 
 from tests.support.project import wait_for
+from treadle.app.jobs.progress import was_cut_short
+from treadle.core.events import Stopping
 
 RUNNER = '[ -e go ] || { echo $$ > "$STAGE/busy"; sleep 600 & wait; }'
 # What `treadle ui` does at its start.
@@ -79,3 +83,13 @@ def test_a_runner_that_the_same_shutdown_ends_has_neither_failed_nor_finished(pr
     assert project.finish(process).code == 143
     (item,) = shown(project)["items"]
     assert (item["status"], item["attempts"]) == ("pending", 0)
+
+
+@pytest.mark.parametrize(
+    ("stored", "resumed"),
+    [('"reason":"cut short by SIGTERM"', False), ('"reason":"other words","cut_short":true', True)],
+)
+def test_the_wording_of_a_stored_stop_does_not_decide_whether_to_resume(stored, resumed):
+    event = f'{{"type":"Stopping","status":"stopped","exit_code":143,{stored}}}'
+    state = SimpleNamespace(closed=True, stop=msgspec.json.decode(event, type=Stopping))
+    assert was_cut_short(state) is resumed

@@ -215,6 +215,8 @@ class Stopping(Event, frozen=True):
     status: RunStatus
     exit_code: int
     reason: str = ""
+    cut_short: bool = False
+    """A job's run got a signal that nobody asked Treadle to send, so it is to be resumed."""
 
 
 class Closed(Event, frozen=True):

@@ -9,9 +9,6 @@ from msgspec import Struct
 PREFIX = "job:"
 """Of a job's name as a source."""
 
-CUT_SHORT = "cut short by"
-"""How the reason begins when a job's run stops for a signal that nobody asked Treadle to send."""
-
 JobStatus = Literal["idle", "running", "paused", "done"]
 ItemStatus = Literal["pending", "running", "done", "blocked", "skipped"]
 

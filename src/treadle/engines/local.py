@@ -23,7 +23,6 @@ from treadle.core.events import (
     Started,
     Stopping,
 )
-from treadle.core.jobs import CUT_SHORT
 from treadle.core.machine import Refresh, Wait, next_action
 from treadle.core.model import Task
 from treadle.core.state import State
@@ -97,8 +96,9 @@ class Driver:
     def _stop_for_signal(self) -> None:
         number = signal.Signals(self._kit.halt.signal)
         requested = number == signal.SIGINT or Home().pause_request(self._run.id).exists()
-        how = CUT_SHORT if self._run.kind == "job" and not requested else "stopped by"
-        self.record(Stopping("stopped", 128 + number, f"{how} {number.name}"))
+        cut_short = self._run.kind == "job" and not requested
+        reason = f"{'cut short' if cut_short else 'stopped'} by {number.name}"
+        self.record(Stopping("stopped", 128 + number, reason, cut_short=cut_short))
 
     def _listen(self, until: float | None) -> None:
         left = LONGEST_SLEEP if until is None else until - time.time()

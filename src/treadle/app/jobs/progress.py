@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from treadle.app.project import Project
-from treadle.core.jobs import CUT_SHORT, ItemReport, ItemStatus, Job, JobReport, JobStatus
+from treadle.core.jobs import ItemReport, ItemStatus, Job, JobReport, JobStatus
 from treadle.core.model import Task
 from treadle.core.records import Outcome, TaskReport
 from treadle.core.report import waiting_for
@@ -88,7 +88,7 @@ def report_of(project: Project, job: Job, state: State, alive: bool) -> JobRepor
 
 def was_cut_short(state: State) -> bool:
     """Tell whether a run whose process is gone was ended by a crash or a shutdown."""
-    return not state.closed or bool(state.stop and state.stop.reason.startswith(CUT_SHORT))
+    return not state.closed or bool(state.stop and state.stop.cut_short)
 
 
 def _last_error(state: State, left: list[ItemReport], *, crashed: bool) -> str | None:
