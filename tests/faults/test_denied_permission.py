@@ -82,3 +82,10 @@ def test_a_skill_that_gives_up_after_a_denial_is_not_saved_by_a_green_gate(proje
     project.commit()
     done = project.run("--flow", "skill-loop.yml", "--attempts", "1", "--gate", "true")
     assert (done.code, project.subjects()) == (1, [])
+
+
+def test_a_denial_is_joined_to_the_reason_without_a_full_stop_between(project):
+    project.backlog("Add a")
+    project.agent(denied())
+    done = project.run("--attempts", "1", "--gate", "true")
+    assert "changed nothing; claude was denied" in done.task("1")["reason"]

@@ -188,7 +188,8 @@ def _absorb(state: State, flight: Flight, result: Result) -> None:
 
 def _fail(state: State, flight: Flight, result: Result, at: float) -> None:
     record = flight.record
-    record.reason = "; ".join((result.reason, *flight.denials))
+    *earlier, last = result.reason, *flight.denials
+    record.reason = "; ".join((*(each.removesuffix(".") for each in earlier), last))
     record.last_error = f"{record.reason}\n{result.detail}".strip()
     flight.gaps.clear()
     flight.landing, flight.arrivals = False, ""

@@ -135,7 +135,10 @@ class Run:
             workflow.continue_as_new(leg)
         self._next_try = length + min(self._leg.history_limit // 4, 500) + 1
         if length > MOST_EVENTS or info.get_current_history_size() > 2 * LARGEST_HISTORY:
-            reason = "its state is over Temporal's payload limit. Split the backlog, or raise that"
+            reason = (
+                "its state is over Temporal's payload limit. "
+                "Split the backlog into smaller runs, or raise the limit on the Temporal server"
+            )
             self._record(Stopping("paused", 3, reason))
 
     def _is_long(self) -> bool:
