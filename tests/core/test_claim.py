@@ -225,3 +225,11 @@ def test_a_follow_up_that_says_something_is_kept_whole(status, written):
 def test_nothing_is_taken_from_a_report_of_unfinished_work(status):
     written = "Let me know if you want any changes."
     assert parse(f"status: {status}\nfollow-up: {written}").claim.follow_up == written
+
+
+@pytest.mark.parametrize(
+    ("remark", "status"),
+    [("with errors", None), ("(with failing tests)", None), ("with no errors", "completed")],
+)
+def test_completed_with_errors_is_not_completed(remark, status):
+    assert parse(f"status: completed {remark}\nsummary: x").status == status

@@ -17,7 +17,8 @@ _STATUS = re.compile(r"^\W*(completed|blocked|failed)(?![^\W_])(.*)$", re.IGNORE
 # "status: completed | blocked | failed" is our own instruction, echoed.
 _ALTERNATIVE = re.compile(r"^\W*(?:or\W+)?(?:completed|blocked|failed)\b", re.IGNORECASE)
 _HEDGE = re.compile(
-    r"^\s*\?|^\W*(?:partial|partly|in part|mostly|almost|only|but|except|not\b|\d+ ?(?:%|of |/))",
+    r"^\s*\?|^\W*(?:partial|partly|in part|mostly|almost|only|but|except|not\b|\d+ ?(?:%|of |/)"
+    r"|with (?:some )?(?:errors?|failures?|failing))",
     re.IGNORECASE,
 )
 _ORNAMENTS = r"[-\s*_`.!✅✔✓☑🟢🎉\ufe0f]*+"
