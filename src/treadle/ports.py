@@ -235,6 +235,9 @@ class Workspace(Protocol):
     def save_unversioned(self, base: Baseline) -> None:
         """Save what the agent has left that no snapshot holds, if it would be lost otherwise."""
 
+    def undo_moves(self, base: Baseline) -> None:
+        """Before a task's change is put back, return the ignored files that it has moved."""
+
     def clear_leftovers(self, base: Baseline) -> None:
         """After a task's change has been put back, do the same for what no snapshot shows."""
 

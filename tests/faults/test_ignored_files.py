@@ -7,6 +7,8 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.project import wait_for
+
 both_ways = pytest.mark.parametrize("how", [(), ("--isolate",)], ids=["in place", "isolated"])
 ONCE = ("--attempts", "1")
 LARGE = bytes(6 << 20)
@@ -36,6 +38,50 @@ def test_output_that_is_put_back_cannot_make_a_broken_change_pass(project):
     project.agent("rm -f a.proto a_pb2.py")
     done = project.run("--gate", "test -e a_pb2.py", "--attempts", "2")
     assert (done.outcomes, project.read("a_pb2.py")) == ({"1": "failed"}, "generated\n")
+
+
+@pytest.mark.parametrize("script", ["git mv old new", "rm -r old"])
+def test_an_ignored_file_does_not_bring_back_the_folder_that_a_task_removes(project, script):
+    project.backlog("Rename", **{".gitignore": "_version.py\n", "old/a.py": "x\n"})
+    project.write("old/_version.py", "1\n")
+    project.agent(script)
+    assert project.run("--gate", "test -e old", *ONCE).outcomes == {"1": "failed"}
+    assert (project.read("old/_version.py"), project.exists("new")) == ("1\n", False)
+
+
+def test_a_file_that_is_named_like_a_removed_one_elsewhere_is_put_back(project):
+    project.backlog("Remove", **{".gitignore": "config.json\n", "docs/config.md": "x\n"})
+    project.write("config.json", "{}")
+    project.agent("git rm -q docs/config.md; git clean -fdXq")
+    assert (project.run().code, project.exists("config.json")) == (0, True)
+
+
+def test_a_large_file_that_is_moved_and_later_deleted_is_named_as_lost(project):
+    project.backlog("Move", **{".gitignore": "*.bin\n"})
+    project.write("a.bin", LARGE)
+    project.agent("work; [ -e b.bin ] || { mv a.bin b.bin; exit 1; }; rm b.bin")
+    assert "it deleted a.bin, which git does not track. That is lost" in project.run().gaps
+
+
+def test_a_move_that_the_user_makes_after_a_crash_stays(project):
+    project.backlog("Move", **{".gitignore": "*.bin\n"})
+    project.write("a.bin", LARGE)
+    project.agent("mv a.bin b.bin; kill -9 $PPID")
+    assert project.run().code == -9
+    wait_for(lambda: not project.processes())
+    (project.root / "b.bin").rename(project.root / "mine.bin")
+    project.agent("work")
+    assert (".bin" in project.run().gaps, project.exists("mine.bin")) == (False, True)
+
+
+@pytest.mark.parametrize("script", ["mv vendor third; echo third/ > .gitignore", ": > .gitignore"])
+def test_a_failed_task_leaves_an_ignored_repository_in_its_place(project, script):
+    project.backlog("Move", **{".gitignore": "vendor/\n"})
+    project.git("init", "-q", "vendor")
+    project.write("vendor/.git/objects/pack/large", LARGE)
+    project.agent(f"{script}; exit 1")
+    assert "deleted" not in project.run(*ONCE).gaps
+    assert (project.exists("vendor/.git/objects/pack/large"), project.status()) == (True, "")
 
 
 def test_a_lock_file_that_its_program_removes_is_not_put_back(project):
@@ -96,7 +142,7 @@ def test_a_large_file_that_moves_with_its_folder_is_not_called_lost(project, end
     project.write("pkg/weights.bin", LARGE)
     project.agent(f"git mv pkg lib; {ending}")
     gaps = project.run(*ONCE).gaps
-    assert ("it moved pkg/weights.bin to lib/weights.bin" in gaps, "lost" in gaps) == (True, False)
+    assert ("pkg/weights.bin to lib/weights.bin" in gaps, "lost" in gaps) == (True, False)
     here, gone = ("lib", "pkg") if ending == "true" else ("pkg", "lib")
     assert (project.exists(f"{here}/weights.bin"), project.exists(gone)) == (True, False)
 
@@ -109,33 +155,43 @@ def test_a_large_file_that_moves_with_its_folder_is_not_called_lost(project, end
         "mv conf config",
         "mv data data_old",
         "mv app.db app.db.bak",
+        "mv .env settings; echo more >> settings",
+        "mv app.db app.db.bak; echo more >> app.db.bak; echo fresh > app.db",
+        "mv data/customers.csv conf/app.ini",
+        "[ $TREADLE_ATTEMPT = 2 ] || { rm -r data; exit 1; }; mv data d",
+        "cp linked/.env settings",
         "mv conf config; kill -9 $PPID",
     ],
 )
 def test_an_ignored_or_private_file_stays_out_of_git_under_any_new_name(project, script):
-    ignored = "/.env\n/conf/.env\n/data/\n*.db\n"
+    ignored = "/.env\n/conf/.env\n/data/\n*.db\n/linked/\n"
     project.backlog("Move", **{".gitignore": ignored, "conf/app.ini": "x\n"})
     names = (".env", "conf/.env", "conf/key.pem", "data/customers.csv")
     for name in names:
-        project.write(name, f"TOP SECRET {name}\n", mode=0o600 if "key" in name else None)
+        project.write(name, f"KEY=TOP SECRET {name}\n", mode=0o600 if "key" in name else None)
+    (project.root / "linked").mkdir()
+    (project.root / "linked/.env").symlink_to(project.write(project.stage / "e", "KEY=TOP SECRET"))
     project.write("app.db", b"TOP SECRET" + LARGE)
     before = project.status(), sorted(os.listdir(project.root))
     project.agent(f"work; {script}")
-    done = project.run(*ONCE)
+    done = project.run("--attempts", "2" if "ATTEMPT" in script else "1")
     if done.code == -9:
         project.agent("exit 1")
         done = project.run(*ONCE)
     else:
-        assert "must not be committed" in done.task("1")["reason"]
+        assert "where git would commit it" in done.task("1")["reason"]
     assert (project.subjects(), "TOP SECRET" in objects(project)) == ([], False)
     assert (project.status(), sorted(os.listdir(project.root))) == before
-    assert all(project.read(name) == f"TOP SECRET {name}\n" for name in names)
+    assert all(project.read(name).startswith(f"KEY=TOP SECRET {name}\n") for name in names)
+    assert (project.read("app.db")[:3], project.read("conf/app.ini")) == ("TOP", "x\n")
 
 
 def test_an_agent_can_mend_that_by_ignoring_the_new_path(project):
     project.backlog("Move", **{".gitignore": "/conf/.env\n", "conf/app.ini": "x\n"})
     project.write("conf/.env", "TOP SECRET\n")
-    project.agent("if [ -e config ]; then echo .env > .gitignore; else mv conf config; fi")
+    project.agent(
+        "[ $TREADLE_ATTEMPT = 1 ] || echo .env > .gitignore; mkdir -p config; mv conf/.env config"
+    )
     done = project.run()
     assert (done.code, done.task("1")["attempts"], project.status()) == (0, 2, "")
     assert "TOP SECRET" not in objects(project)
@@ -144,22 +200,38 @@ def test_an_agent_can_mend_that_by_ignoring_the_new_path(project):
 def test_a_secret_that_is_copied_over_a_tracked_file_is_not_committed(project):
     project.backlog("Copy", **{".gitignore": ".env\n", ".env.example": "KEY=\n"})
     project.write(".env", "KEY=TOP SECRET\n")
-    project.agent("[ $TREADLE_ATTEMPT = 2 ] || cp .env .env.example")
-    assert (project.run("--attempts", "2").outcomes, project.subjects()) == ({"1": "failed"}, [])
+    project.agent("work; [ $TREADLE_ATTEMPT = 2 ] || cp .env .env.example")
+    assert (project.run().task("1")["attempts"], project.files_in()) == (2, ["1.txt"])
+    assert (project.status(), "TOP SECRET" in objects(project)) == ("", False)
+
+
+def test_a_gates_copy_of_a_secret_is_undone(project):
+    project.backlog("Add a", **{".gitignore": "/.env\n"})
+    project.write(".env", "KEY=TOP SECRET\n")
+    assert project.run("--gate", "mkdir pkg; cp .env pkg", *ONCE).code == 0
+    assert (project.exists("pkg"), "TOP SECRET" in objects(project)) == (False, False)
+
+
+def test_an_example_may_become_the_same_as_an_env_file_with_no_secret(project):
+    project.backlog("Add", **{".gitignore": ".env\n", ".env.example": "DEBUG=1\n"})
+    project.write(".env", "DEBUG=1\nPORT=3000\n")
+    project.agent("echo PORT=3000 >> .env.example")
+    assert project.run(*ONCE).code == 0
 
 
 def test_a_copy_of_what_is_no_secret_is_committed(project):
     project.backlog("Copy", **{".gitignore": ".env\n*.out\n", ".env.example": "KEY=fill-in\n"})
     project.write(".env", "KEY=fill-in\n")
     project.write("result.out", "the expected result\n")
-    project.agent("cp .env.example web.env; cp result.out expected.txt")
+    project.agent("cp .env.example web.env; cp -l result.out expected.txt")
     assert (project.run(*ONCE).code, project.files_in()) == (0, ["expected.txt", "web.env"])
 
 
-def test_a_private_file_in_an_ignored_folder_stays_out_of_git_when_the_rule_goes(project):
+@pytest.mark.parametrize("first", ["true", "git clean -fdxq"])
+def test_a_private_file_in_an_ignored_folder_stays_out_of_git_when_the_rule_goes(project, first):
     project.backlog("Edit", **{".gitignore": "secrets/\n"})
     project.write("secrets/key", "TOP SECRET\n", mode=0o600)
-    project.agent("echo '*.log' > .gitignore")
+    project.agent(f"{first}; echo '*.log' > .gitignore")
     assert (project.run().code, "TOP SECRET" in objects(project)) == (0, False)
 
 
@@ -199,7 +271,8 @@ def test_build_output_that_goes_with_a_worktree_is_named_once(project):
 def test_compiled_files_are_no_gap(project, how):
     project.backlog("Add", **{".gitignore": "lib/\n"})
     project.agent("mkdir src lib; echo x > src/a.ts; touch lib/a.js lib/a.d.ts lib/a.js.map")
-    assert project.run("--gate", "true", *how).gaps == ""
+    gaps = project.run("--gate", "true", *how).report["gaps"]
+    assert [gap for gap in gaps if not (how and "build output in its worktree" in gap)] == []
 
 
 def test_a_task_does_not_find_the_ignored_files_of_a_failed_one_in_its_worktree(project):

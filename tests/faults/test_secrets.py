@@ -48,6 +48,9 @@ def test_a_secret_is_replaced_by_its_name(name, value):
         ("PARTITION_KEY", "customer_id"),
         ("AUTH_URL", "https://login.example.invalid/v2"),
         ("STRIPE_WEBHOOK_URL", "http://localhost:3000/api/webhooks/stripe"),
+        ("STRIPE_WEBHOOK_URL", "http://localhost:3000/api/v1/webhooks"),
+        ("GOOGLE_APPLICATION_CREDENTIALS", "config/service.json"),
+        ("AUTH_USER_MODEL", "accounts.User"),
         ("IMAGE", "docker://alpine:3.19-minimal@sha256:abc"),
     ],
 )
@@ -63,12 +66,20 @@ def test_ordinary_values_stay(name, value):
         ("REMOTE", f"https://{KEY}@git.example.invalid/shop", KEY),
         ("DATABASE_URL", f"mysql://db/shop?ssl=1&password={KEY}&x=1", KEY),
         ("DATABASE_URL", "mysql://app:p%40ss%2Fw0rd@db/shop", "p@ss/w0rd"),
+        ("DATABASE_URL", "mysql://app:Zx9/k2@Lq+mN8vR@db/shop", "Zx9/k2@Lq+mN8vR"),
+        ("DB", f"Server=db;Password={KEY};Encrypt=true", KEY),
+        ("CONFIG", json.dumps({"api_key": KEY}), KEY),
         ("CREDENTIALS", json.dumps({"private_key": f"-----A\n{KEY}\n-----Z"}, indent=1), KEY),
         ("CREDENTIALS", json.dumps({"type": "service", "client_secret": KEY, "z": "z" * 20}), KEY),
     ],
 )
 def test_a_secret_inside_a_value_is_masked_on_its_own(name, value, part):
     assert Secrets([(name, value)]).mask(f"it is {part}.") == f"it is [{name}]."
+
+
+def test_the_words_of_a_secret_phrase_stay():
+    mask = Secrets([("SECRET_KEY", "change me in production")]).mask
+    assert mask("Debug is off in production") == "Debug is off in production"
 
 
 def test_every_text_of_a_result_is_masked():
@@ -90,7 +101,7 @@ def test_a_password_in_an_address_is_masked():
     assert mask("https://me:other@host/x") == "https://me:[password]@host/x"
 
 
-@pytest.mark.parametrize("kept_in", ["environment", ".env", ".env.staging", "apps/api/.env"])
+@pytest.mark.parametrize("kept_in", ["environment", ".env", ".env.ci", "apps/api/.env"])
 def test_a_secret_reaches_no_commit_report_or_journal(project, kept_in):
     project.backlog("Add a", "Fail", **{".gitignore": ".env*\n"})
     if kept_in != "environment":

@@ -166,6 +166,21 @@ def test_an_ignored_file_in_a_submodule_that_the_task_removes_is_saved(project):
     assert (project.exists("lib"), project.status()) == (False, "")
 
 
+def test_an_edit_to_a_submodules_tracked_library_is_not_done(project):
+    project.commit({"libf.a": "old\n"})
+    with_submodule(project)
+    project.agent("work; date > lib/libf.a", task="1")
+    assert project.run(*ONCE).outcomes["1"] == "failed"
+
+
+def test_a_submodule_that_a_failed_task_has_moved_works_again(project):
+    with_submodule(project)
+    project.agent("mkdir vendor; git mv lib vendor/lib; exit 1", task="1")
+    assert project.run(*ONCE).outcomes == {"1": "failed", "2": "completed"}
+    assert (project.status(), project.git("-C", "lib", "status", "--short")) == ("", "")
+    assert project.exists("lib/TODO.md")
+
+
 def test_a_library_that_is_built_in_a_submodule_is_no_edit(project):
     with_submodule(project)
     project.agent("work; date > lib/libf.a")

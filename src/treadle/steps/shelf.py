@@ -36,6 +36,7 @@ def prepare(turn: Turn) -> Result:
 
 
 def shelve(turn: Turn) -> Result:
+    turn.workspace.undo_moves(turn.base)
     result = _take_out(turn)
     turn.workspace.clear_leftovers(turn.base)
     if turn.policy.claims:

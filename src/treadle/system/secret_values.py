@@ -11,7 +11,9 @@ SHORTEST_TOKEN = 16
 
 URL_PASSWORD = re.compile(r"(?<=://)([^\s/:@]{0,200}:)([^\s/@]{1,500})(?=@(?!sha\d+:))")
 _URL_TOKEN = re.compile(rf"https?://([\w-]{{{SHORTEST_TOKEN},}})(?::[^\s/@]*)?@")
-_URL_PARAMETER = re.compile(r"[?&;](\w+)=([^\s&;#]+)")
+# In a variable, the password may hold a slash or an at sign.
+_UNESCAPED_PASSWORD = re.compile(r"://[^\s/:@]*:(\S+)@(?!sha\d+:)")
+_PARAMETER = re.compile(r"(?:^|[?&;])(\w+)=([^\s&;#]+)")
 _JSON_MEMBER = re.compile(r'"(\w+)"\s*:\s*"((?:[^"\\]|\\.)*)"')
 
 _SECRET_NAME = re.compile(
@@ -24,40 +26,41 @@ _SECRET_NAME = re.compile(
 _NO_SECRET_NAME = re.compile(
     r"_(?:FILE|PATH|DIR|SOCK|NAME|TYPE|METHOD|MODE|PROVIDER|USER|USERNAME|HELPER)$|^GIT_CONFIG_KEY"
     r"|(?:AUTH|TOKEN|JWT|COOKIE)_(?:URL|URI|ENDPOINT|HOST|DOMAIN|ISSUER|AUDIENCE)$"
+    r"|_(?:ALGORITHM|MODEL)$|^MAX_|(?:ALLOW|ALLOWED|EXPOSE)_HEADERS$"
     r"|(?:PARTITION|SORT|RANGE|FOREIGN|CACHE|ROUTING|SHARD)_KEY$",
     re.IGNORECASE,
 )
-# Reports need a word such as "postgres", and a development server's address hides nothing.
+# Reports need a word such as "postgres", and a local address or a file's name hides nothing.
 _ORDINARY_VALUE = re.compile(
-    r"[a-z]{1,9}|development|production|https?://(?:localhost|127\.0\.0\.1)(?::\d+)?[a-z/_-]*"
+    r"[a-z]{1,9}|development|production|https?://(?:localhost|127\.0\.0\.1)(?::\d+)?(?:v\d|[a-z/_-])*"
+    r"|[\w./~-]+\.(?:json|pem|key|crt|p12|ya?ml)"
 )
 
 
 def secrets_in(name: str, value: str) -> list[str]:
     """Return the secret parts of a variable's value."""
     found = _secrets_in_urls(value) if "://" in value else []
+    named = (*_PARAMETER.findall(value), *_JSON_MEMBER.findall(value))
+    for text in (text for key, text in named if is_secret_name(key)):
+        found += (*_parts(text), unquote(text))
     is_path = value.startswith(("/", "~/")) and os.path.exists(os.path.expanduser(value))
-    if _is_secret_name(name) and not is_path:
+    if is_secret_name(name) and not is_path and not (found and value.startswith("{")):
         found += _parts(value)
     return [text for text in found if len(text) >= SHORTEST and not _ORDINARY_VALUE.fullmatch(text)]
 
 
-def _is_secret_name(name: str) -> bool:
+def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name)) and not _NO_SECRET_NAME.search(name)
 
 
 def _secrets_in_urls(value: str) -> list[str]:
     found = [password for _, password in URL_PASSWORD.findall(value)]
-    found += _URL_TOKEN.findall(value)
-    found += (text for name, text in _URL_PARAMETER.findall(value) if _is_secret_name(name))
+    found += (*_UNESCAPED_PASSWORD.findall(value), *_URL_TOKEN.findall(value))
     return [*found, *map(unquote, found)]
 
 
 def _parts(value: str) -> list[str]:
     """Return the parts of a secret that may be quoted apart from the rest."""
-    members = [text for name, text in _JSON_MEMBER.findall(value) if _is_secret_name(name)]
-    if value.lstrip().startswith("{") and members:
-        value = "\n".join(members)
     # Lines are joined and wrapped on their way into a report, so each is a secret of its own.
     lines = (line.strip() for line in value.replace("\\n", "\n").splitlines())
     parts = [line for line in lines if not line.startswith("-----")]

@@ -5,23 +5,22 @@ import re
 import threading
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec import Struct, structs
 
-from treadle.system.secret_values import URL_PASSWORD, secrets_in
+from treadle.system.secret_values import URL_PASSWORD, is_secret_name, secrets_in
 
 SHORTEST_PART = 12
 """Cutting a text short may leave one end of a secret. An end of this length is masked too."""
-ENV_FILES = (
-    *(".env", ".env.local", ".envrc"),
-    *(f".env.{stage}" for stage in ("development", "dev", "test", "staging", "production", "prod")),
-    *(f".env.{stage}.local" for stage in ("development", "test", "production")),
-)
 MOST_FOLDERS = 200
-"""So many folders below the root are searched for .env files."""
+"""So many folders are searched for .env files, down to the second level."""
+MOST_NAMES = 2000
+"""So many names are read in each."""
 
+_ENV_FILE = re.compile(r"\.envrc|\.env(?!.*\.(?:example|sample|template|dist)$)(?:\..+)?")
 _URL_START = re.compile(r"\w+://[^/]*/?")
 # Treadle and its users' scripts look things up by these. Every other field is masked.
 _IDENTIFIERS = frozenset(
@@ -40,7 +39,7 @@ class Secrets:
         """Take the secret-looking ones among `variables`, which are names with their values."""
         self._names: dict[str, str] = {}
         self._lock = threading.Lock()
-        self._env_files = list(ENV_FILES)
+        self._env_files = {".env", ".env.local"}
         self._read_at: dict[str, int] = {}
         self._add(variables)
 
@@ -48,7 +47,7 @@ class Secrets:
     def of_project(cls, root: Path) -> "Secrets":
         """Return those of the environment and of the project's .env files."""
         secrets = cls(os.environ.items())
-        secrets._env_files += _inner_env_files(root)
+        secrets._env_files.update(_find_env_files(root))
         secrets.read_env_files(root)
         return secrets
 
@@ -109,19 +108,23 @@ def without_credentials(url: str) -> str:
     return re.sub(r"^(https?://)[^/]*@", r"\1", url)
 
 
-def _inner_env_files(root: Path) -> list[str]:
-    """Return the .env files that are one or two folders below the root, such as a package's."""
-    folders = _subfolders(root, "")
-    folders += [inner for folder in folders[:MOST_FOLDERS] for inner in _subfolders(root, folder)]
-    paths = (folder + name for folder in folders[:MOST_FOLDERS] for name in ENV_FILES)
-    return [path for path in paths if os.access(f"{root}/{path}", os.R_OK)]
+def sets_a_secret(env_file: Path) -> bool:
+    """Return whether the file gives a value, however short, to a secret-looking variable."""
+    variables = _variables_in(str(env_file)) if os.access(env_file, os.R_OK) else []
+    return any(is_secret_name(name) or secrets_in(name, value) for name, value in variables)
 
 
-def _subfolders(root: Path, folder: str) -> list[str]:
-    names = []
-    with suppress(OSError), os.scandir(root / folder) as entries:
-        names = [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
-    return [f"{folder}{name}/" for name in sorted(names) if name not in (".git", "node_modules")]
+def _find_env_files(root: Path) -> list[str]:
+    folders, found = [""], []
+    for folder in islice(folders, MOST_FOLDERS):  # The list grows while it is read.
+        with suppress(OSError), os.scandir(root / folder) as entries:
+            for entry in islice(entries, MOST_NAMES):
+                if entry.is_dir(follow_symlinks=False):
+                    if folder.count("/") < 2 and entry.name not in (".git", "node_modules"):
+                        folders.append(f"{folder}{entry.name}/")
+                elif _ENV_FILE.fullmatch(entry.name):
+                    found.append(folder + entry.name)
+    return found
 
 
 def _variables_in(path: str) -> list[tuple[str, str]]:
@@ -133,6 +136,9 @@ def _variables_in(path: str) -> list[tuple[str, str]]:
 
 def _occurrences(secret: str, text: str) -> Iterator[tuple[int, int]]:
     """Yield where `text` has the secret, or a long enough start or end of it."""
+    if " " in secret:  # The ends of a phrase are ordinary words.
+        yield from ((start, start + len(secret)) for start in _positions(secret, text))
+        return
     address = _URL_START.match(secret)  # The host of a secret URL is no secret.
     head, foot = (
         secret[: (address.end() if address else 0) + SHORTEST_PART],

@@ -1,12 +1,11 @@
 """Putting back, saving or naming the files of the inventory that a task has deleted."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
 from treadle.core.text import some
-from treadle.workspaces import byproducts, disk, moved_files
+from treadle.workspaces import byproducts, disk, moved_files, nested, stale_output
 from treadle.workspaces.backups import Backup, Copies
 from treadle.workspaces.inventory import Inventory, OwnFiles, count_entries
 from treadle.workspaces.memo import Memo
@@ -20,8 +19,10 @@ class DeletedFiles:
         self._root = repo.root
         self._copies = Copies(repo)
         self._own = own
-        self._named: set[str] = set()
-        """The paths that were not put back. The report names each of them once in a run."""
+        self._named: set[tuple[str, str]] = set()
+        """The paths that were not put back, each with its fate. The report gives that once."""
+        self.destinations: set[str] = set()
+        """The paths to which files have been moved."""
 
     def find(self, inventory: Inventory, may_change: Callable[[str], bool]) -> list[bytes]:
         """Return what has been deleted, apart from the paths that a task `may_change`."""
@@ -49,32 +50,42 @@ class DeletedFiles:
 
         `removed` holds the submodules that the task has removed.
         """
-        inventory = noted.inventory
-        moved = moved_files.find_uncopied(self._root, inventory, names)
-        paths = [p for p in map(os.fsdecode, names) if not moved.keys() & disk.folders(p)]
-        lost = [p for p in paths if os.fsencode(p) in inventory.uncopied and p not in moved]
+        inventory, paths = noted.inventory, list(map(os.fsdecode, names))
+        uncopied = [path for path in paths if os.fsencode(path) in inventory.uncopied]
         copied = [path for path in paths if os.fsencode(path) in inventory.copied]
-        unfit = self._unfit_to_put_back(noted, copied, [*lost, *moved], removed)
-        backup, restored = Backup(self._repo), []
-        for path in copied:
-            state = inventory.copied[os.fsencode(path)]
-            if path not in unfit:
-                make_folders(self._root, path, noted.folders)
+        unfit = self._unfit_to_put_back(noted, copied, uncopied, removed)
+        # A folder that lacks some of its files is not called restored.
+        incomplete = {folder for path in (*uncopied, *unfit) for folder in disk.folders(path)}
+        absent = {*uncopied, *unfit, *incomplete.intersection(paths)}
+        moved = moved_files.Origins(self._root, inventory, map(os.fsencode, absent)).search()
+        self.destinations.update(moved.values())
+        backup, restored, lost = Backup(self._repo), [], []
+        modes = inventory.folder_modes() | noted.folders
+        for path in paths:
+            if moved.keys() & {path, *disk.folders(path)}:
+                continue
+            state = inventory.copied.get(os.fsencode(path))
+            if state is None:
+                lost += self._name_once([path], "lost")
+            elif path in unfit and self._name_once([path], "saved"):
+                self._copies.put(state, backup.place(path))
+            elif path not in absent:
+                make_folders(self._root, path, modes)
                 self._copies.put(state, self._root / path)
                 restored.append(path)
-            elif self._name_once([path]):
-                self._copies.put(state, backup.place(path))
-        # A folder that lacks some of its files is not called restored.
-        incomplete = {folder for p in (*lost, *moved, *unfit) for folder in disk.folders(p)}
-        restored = [path for path in restored if path not in incomplete]
-        notes = [f"it moved {path} to {moved[path]}." for path in self._name_once(moved)]
+        for path in restored:
+            if path.endswith("/.git"):
+                nested.reconnect(self._root / os.path.dirname(path))
+        notes = []
+        if moves := self._name_once([f"{path} to {new}" for path, new in moved.items()], "moved"):
+            notes.append(f"it moved {some(moves)}, which git does not track.")
         if restored:
             notes.append(f"{_deleted(restored)} Treadle put that back.")
         if backup.paths:
             notes.append(
                 f"{_deleted(backup.paths)} That was not put back, and a copy is in {backup.folder}."
             )
-        if lost := self._name_once(lost):
+        if lost:
             notes.append(f"{_deleted(lost)} {_NO_COPY}")
         return notes
 
@@ -87,38 +98,21 @@ class DeletedFiles:
         in_use = {folder for folder in large if count_entries(root / folder)}
         # git cannot work in a tree that holds a repository with missing objects.
         broken = {path.partition("/.git")[0] for path in uncopied if "/.git/" in f"{path}/"}
-        stale = self._stale_names(noted) if copied else None
-        unfit = set()
+        unfit = set(stale_output.among(self._repo, noted, copied))
         for path in copied:
             places = {path, *disk.folders(path)}
             if (
                 (places & in_use and ".git" not in path.split("/"))
                 or places.intersection((*broken, *removed))
                 or disk.blocking_parent(root, path)
-                or (stale and stale.match(os.path.basename(path)) and noted.was_ignored(path))
             ):
                 unfit.add(path)
         # A database and its log are of use only together.
         return unfit | {p for p in copied if byproducts.database_of(p) in (*unfit, *uncopied)}
 
-    def _stale_names(self, noted: Memo) -> re.Pattern[str] | None:
-        """Return a pattern for the names of files that were generated from a source that is gone.
-
-        With `a.js` or `a_pb2.py` back in the tree, the gates would not see that `a.ts` or `a.proto`
-        has been deleted.
-        """
-        repo, stems = self._repo, set()
-        users = repo.git.diff(repo.tree_of(noted.base.head), noted.base.tree)
-        for name, was in noted.files.items():
-            path = os.fsdecode(name)
-            if was.mode and path not in users and not os.path.lexists(self._root / path):
-                stems.add(re.escape(os.path.basename(path).partition(".")[0]))
-        stems.discard("")
-        return re.compile(f"(?:{'|'.join(stems)})[._]") if stems else None
-
     def thinned_folders(self, inventory: Inventory, may_change: Callable[[str], bool]) -> list[str]:
         """Return a note on the uncopied folders that have lost entries that nothing else names."""
-        named = Counter(map(os.path.dirname, self._named))
+        named = Counter(os.path.dirname(path) for path in {path for path, _ in self._named})
         thinned = []
         for name, count in inventory.entry_counts.items():
             path = os.fsdecode(name)
@@ -126,14 +120,14 @@ class DeletedFiles:
                 continue
             if count_entries(self._root / path) + named[path] < count:
                 thinned.append(f"{path}/")
-        if thinned := self._name_once(thinned):
+        if thinned := self._name_once(thinned, "lost"):
             return [f"it deleted files in {some(thinned)}, which git does not track. {_NO_COPY}"]
         return []
 
-    def _name_once(self, paths: Collection[str]) -> list[str]:
-        """Return those of `paths` that no note has named yet, and count them as named."""
-        new = [path for path in paths if path not in self._named]
-        self._named.update(new)
+    def _name_once(self, paths: Collection[str], fate: str) -> list[str]:
+        """Return those of `paths` whose `fate` no note has given yet, and count it as given."""
+        new = [path for path in paths if (path, fate) not in self._named]
+        self._named.update((path, fate) for path in new)
         return new
 
 

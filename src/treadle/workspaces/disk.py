@@ -77,6 +77,14 @@ def id_of(path: Path, length: int) -> str:
     return digest.hexdigest()
 
 
+def starts_with(path: Path, size: int, blob: str) -> bool:
+    """Return whether the file's first `size` bytes have this blob id."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        return blob_id(file.read(size), len(blob)) == blob
+
+
 def _start_digest(size: int, length: int) -> "hashlib._Hash":
     return hashlib.new("sha1" if length == 40 else "sha256", b"blob %d\0" % size)
 

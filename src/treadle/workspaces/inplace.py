@@ -11,7 +11,16 @@ from treadle.core.text import some
 from treadle.ports import Aside, Capture, Landing, Offer
 from treadle.system.git import Entry
 from treadle.system.process import Scope
-from treadle.workspaces import git_settings, leftovers, memo, nested, recovery, staging, user_refs
+from treadle.workspaces import (
+    exposure,
+    git_settings,
+    leftovers,
+    memo,
+    nested,
+    recovery,
+    staging,
+    user_refs,
+)
 from treadle.workspaces.inventory import Inventory, OwnFiles
 from treadle.workspaces.landing import Lander
 from treadle.workspaces.memo import Interruption, Memo
@@ -126,8 +135,9 @@ class InPlace:
 
     def capture(self, base: Baseline, label: str, aside: Aside) -> Capture:
         site, noted = self._site, self._site.recall(base)
-        violations = self._restore_protected(base) + site.surroundings.restore(noted)
-        exposed = site.take_snapshot(noted)
+        violations = self._restore_protected(base) + exposure.undo(site, noted)
+        violations += site.surroundings.restore(noted)
+        exposure.take_snapshot(site, noted)
         staging.adopt(site, base)
         tip = self._repo.head()
         notes = site.rewind(base, label)
@@ -141,7 +151,6 @@ class InPlace:
         tree, unignored = site.isolate(base, aside)
         if unignored:
             notes.append(f"git ignored {some(unignored)} before, so it was left alone.")
-        violations += leftovers.exposures(site, base, tree, exposed)
         return Capture(tree, (*violations, *self._uncommittable(base, tree)), tuple(notes))
 
     def take_notes(self) -> list[str]:
@@ -172,6 +181,9 @@ class InPlace:
 
     def _uncommittable(self, base: Baseline, tree: str) -> list[str]:
         return leftovers.uncommittable(self._site, base, tree)
+
+    def undo_moves(self, base: Baseline) -> None:
+        self._site.surroundings.move_back(self._site.recall(base))
 
     def clear_leftovers(self, base: Baseline) -> None:
         leftovers.restore_folders(self._site, base)
@@ -224,8 +236,10 @@ class InPlace:
 
     def rest(self, base: Baseline) -> None:
         tree, index = self._snapshots.take(), signature(self._repo.index)
-        settings = git_settings.read_again(self._site.recall(base).settings)
-        left = Interruption(base, tree, index, time.time_ns(), settings=settings)
+        noted = self._site.recall(base)
+        displaced = self._site.surroundings.displaced(noted)
+        settings = git_settings.read_again(noted.settings)
+        left = Interruption(base, tree, index, time.time_ns(), displaced, settings=settings)
         memo.save(self._repo.private, left)
         self._rested = left
 
@@ -236,7 +250,8 @@ class InPlace:
         now = (self._snapshots.take(), signature(self._repo.index))
         if now != (left.tree, left.index) or self.has_moved(base):
             return True
-        self._site.remember(self._site.surroundings.record_again(self._site.recall(base)))
+        site = self._site
+        site.remember(site.surroundings.record_again(site.recall(base), left.missing))
         return False
 
     def changes(self, old: str, new: str) -> list[str]:
@@ -298,7 +313,7 @@ class InPlace:
         left = memo.load(self._repo.private, Interruption)
         if left is None or left.base != base:
             return []
-        self._site.take_snapshot(self._site.recall(base))
+        exposure.take_snapshot(self._site, self._site.recall(base))
         later = self._snapshots.diff(left.tree, self._snapshots.tree)
         return list(later.keys() - self._snapshots.diff(base.tree, left.tree).keys())
 

@@ -47,9 +47,20 @@ class Inventory(Struct):
     def is_empty(self) -> bool:
         return not (self.copied or self.uncopied)
 
+    def state(self, name: bytes) -> FileState:
+        return self.copied.get(name) or self.uncopied[name]
+
+    def folder_modes(self) -> dict[bytes, int]:
+        states = (*self.copied.items(), *self.uncopied.items())
+        return {
+            name: stat.S_IMODE(state.mode) for name, state in states if stat.S_ISDIR(state.mode)
+        }
+
     def forget(self, name: bytes) -> None:
+        """Drop a path, with all that is below it."""
         for listing in (self.copied, self.uncopied, self.entry_counts):
-            listing.pop(name, None)
+            for key in [key for key in listing if (key + b"/").startswith(name + b"/")]:
+                del listing[key]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from treadle.core.events import Baseline
 from treadle.core.text import some
@@ -42,24 +42,6 @@ def edited_repositories(site: Site, noted: Memo, new: list[str]) -> dict[str, li
     return edited
 
 
-def exposures(site: Site, base: Baseline, tree: str, exposed: Mapping[str, str]) -> list[str]:
-    """Return a violation if the task has put an ignored file of the user's where git sees it.
-
-    `exposed` holds those that were kept out of `tree`, each with its origin.
-    """
-    secrets, origins = site.surroundings.secret_files(site.recall(base)), dict(exposed)
-    for path, (_, new) in site.snapshots.diff(base.tree, tree).items():
-        if new and new.oid in secrets:
-            origins[path] = secrets[new.oid]
-    if not origins:
-        return []
-    moves = some([f"{origin} to {path}" for path, origin in origins.items()])
-    return [
-        f"it moved or copied {moves}. What git did not track at the start must not be committed, "
-        "so undo that or add the new path to .gitignore"
-    ]
-
-
 def uncommittable(site: Site, base: Baseline, tree: str) -> list[str]:
     """Return why a commit of `tree` would not hold the task's whole change, if it would not."""
     noted, added = site.recall(base), new_repositories(site, base, tree)
@@ -94,9 +76,7 @@ def clear(site: Site, base: Baseline, until_ns: int | None = None) -> None:
         return [path for path in paths if not disk.changed_after(root / path, until_ns)]
 
     site.rewrite(base, by_the_task(site.originals.altered(noted.files, noted.files)))
-    site.surroundings.move_back(noted)
-    exposed = site.take_snapshot(noted) if not noted.inventory.is_empty() else {}
-    site.take_out_of_tree(noted, by_the_task([*exposed, *newly_left_out(site, noted)]))
+    site.take_out_of_tree(noted, by_the_task(newly_left_out(site, noted)))
     if edited := list(edited_repositories(site, noted, [])):
         site.notes.append(f"the files in the repository {some(edited)} were changed, and stay so.")
     for path in map(os.fsdecode, noted.gitlinks):

@@ -58,6 +58,9 @@ class Memo(Struct, dict=True):
     def was_ignored(self, path: str) -> bool:
         return path in self._ignored or any(f"{name}/" in self._ignored for name in folders(path))
 
+    def was_ignored_file_or_folder(self, path: str) -> bool:
+        return self.was_ignored(path) or self.was_ignored(f"{path}/")
+
 
 class Interruption(Struct):
     """The tree as the run left it. Whatever differs later is the user's doing."""
@@ -68,7 +71,7 @@ class Interruption(Struct):
     at_ns: int
     """By this time, all of the run's children were gone."""
     missing: list[bytes] = []
-    """The ignored files that had been deleted by then."""
+    """The ignored files that the task had deleted or moved by then."""
     damaged_refs: Refs = {}
     settings: Contents = {}
 

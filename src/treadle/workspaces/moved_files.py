@@ -1,85 +1,87 @@
-"""Finding where a task has moved or copied the files of the inventory.
-
-A file or folder that is moved keeps its inode, its size and its time of modification.
-"""
+"""Finding where a task has moved the files of the inventory, and moving them back."""
 
 import os
 import stat
-from collections.abc import Collection, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from treadle.workspaces import byproducts, disk
-from treadle.workspaces.backups import FileState
-from treadle.workspaces.inventory import Inventory
+from treadle.workspaces.backups import Backup, FileState
+from treadle.workspaces.inventory import LARGEST_FILE, Inventory
 from treadle.workspaces.memo import Memo
 from treadle.workspaces.writing import make_folders
 
 
-def _identity(state: FileState) -> tuple[int, int, int]:
-    return state.inode, state.size, state.modified_ns
+class Origins:
+    """Recognises the files and folders `names` of the inventory under other names.
 
-
-class _Origins:
-    def __init__(self, states: Mapping[bytes, FileState]) -> None:
-        self._paths = {_identity(state): os.fsdecode(name) for name, state in states.items()}
-
-    def of(self, file: Path) -> str:
-        """Return the path that this file or folder had before, or nothing if it is another."""
-        status = disk.status(file)
-        return self._paths.get(_identity(FileState.of(status)), "") if status else ""
-
-
-def find_uncopied(root: Path, inventory: Inventory, missing: Iterable[bytes]) -> dict[str, str]:
-    """Return the new path of each missing, uncopied file or folder that is still in the tree."""
-    wanted = {name: inventory.uncopied[name] for name in missing if name in inventory.uncopied}
-    origins, found = _Origins(wanted), {}
-    for folder, subfolders, files in os.walk(root) if wanted else ():
-        here = Path(folder).relative_to(root)
-        for name in (*subfolders, *files):
-            if origin := origins.of(root / here / name):
-                found[origin] = str(here / name)
-        subfolders[:] = [
-            name
-            for name in subfolders
-            if str(here / name) not in (".git", *found.values())
-            and not byproducts.is_installed(root, f"{here / name}/")
-        ]
-    return found
-
-
-def move_back(root: Path, noted: Memo, missing: Iterable[bytes]) -> list[str]:
-    """Return the missing, uncopied files that are elsewhere to their places. Returns notes."""
-    notes = []
-    for origin, path in find_uncopied(root, noted.inventory, missing).items():
-        if not disk.blocking_parent(root, origin):
-            make_folders(root, origin, noted.folders)
-            (root / path).rename(root / origin)
-            disk.remove_empty_folders(root, path, noted.folders)
-            notes.append(f"Treadle moved {path} back to {origin}.")
-    return notes
-
-
-def exposed(
-    root: Path, noted: Memo, untracked: Collection[str], secrets: Mapping[str, str]
-) -> dict[str, str]:
-    """Return the `untracked` paths that hold one of the user's ignored files, each with its origin.
-
-    Any such file counts if it was moved there. The `secrets`, given by their blob ids, also count
-    if they were copied. For a folder that was moved whole, only the folder is returned.
+    One that is moved keeps its inode. A new file may get a freed inode, so more must agree.
     """
-    inventory = noted.inventory
-    files = {name: s for name, s in inventory.copied.items() if not stat.S_ISDIR(s.mode)}
-    origins = _Origins(files | inventory.uncopied)
-    sizes = {inventory.copied[os.fsencode(origin)].size for origin in secrets.values()}
-    found: dict[str, str] = {}
-    for path in dict.fromkeys(name for p in untracked for name in (*disk.folders(p), p)):
-        if noted.was_ignored(path) or noted.was_ignored(f"{path}/"):
-            continue
-        if found.keys() & disk.folders(path):
-            continue
-        origin, status = origins.of(root / path), disk.status(root / path)
-        if not origin and status and status.st_size in sizes:
-            origin = secrets.get(disk.id_of(root / path, len(noted.base.tree)), "")
-        if origin and (noted.was_ignored(origin) or noted.was_ignored(f"{origin}/")):
-            found[path] = origin
-    return found
+
+    def __init__(self, root: Path, inventory: Inventory, names: Iterable[bytes]) -> None:
+        self._root = root
+        self.states = {os.fsdecode(name): inventory.state(name) for name in names}
+        self._by_inode = {state.inode: path for path, state in self.states.items()}
+        self._by_time: dict[int, list[str]] = defaultdict(list)
+        for path, state in self.states.items():
+            if state.copy and state.size:
+                self._by_time[state.modified_ns].append(path)
+
+    def of(self, path: str) -> str:
+        """Return the name that this file or folder had before, or nothing if it is another."""
+        file = self._root / path
+        if not (self.states and (now := disk.status(file))):
+            return ""
+        origin = self._by_inode.get(now.st_ino)
+        if origin and _is_same(self.states[origin], file, now):
+            return origin
+        # A file that Treadle has put back has its former time and content, but another inode.
+        for origin in self._by_time.get(now.st_mtime_ns, ()):
+            if disk.id_of(file, len(self.states[origin].copy)) == self.states[origin].copy:
+                return origin
+        return ""
+
+    def search(self) -> dict[str, str]:
+        """Return the present path of each that is in the tree. A folder stands for all in it."""
+        root, found = self._root, dict[str, str]()
+        for folder, subfolders, files in os.walk(root) if self.states else ():
+            here, entered = Path(folder).relative_to(root), []
+            for name in (*subfolders, *files):
+                if origin := self.of(path := str(here / name)):
+                    found[origin] = path
+                elif name in subfolders and path != ".git":
+                    entered.append(name)
+            subfolders[:] = [
+                n for n in entered if not byproducts.is_installed(root, f"{here / n}/")
+            ]
+        return found
+
+
+def _is_same(was: FileState, file: Path, now: os.stat_result) -> bool:
+    """Return whether a file with the same inode is unchanged, or has only been added to."""
+    if stat.S_IFMT(was.mode) != stat.S_IFMT(now.st_mode):
+        return False
+    if (was.size, was.modified_ns) == (now.st_size, now.st_mtime_ns):
+        return True
+    if was.copy:
+        return was.size > 0 and disk.starts_with(file, was.size, was.copy)
+    return stat.S_ISREG(was.mode) and LARGEST_FILE < was.size <= now.st_size
+
+
+def replaced(root: Path, inventory: Inventory) -> list[bytes]:
+    """Return the uncopied files in whose place there is another file now."""
+    files = {name: was for name, was in inventory.uncopied.items() if stat.S_ISREG(was.mode)}
+    statuses = {name: disk.status(root / os.fsdecode(name)) for name in files}
+    return [name for name, now in statuses.items() if now and now.st_ino != files[name].inode]
+
+
+def move_back(root: Path, noted: Memo, path: str, origin: str, backup: Backup) -> None:
+    """Move `path` back to `origin`. Whatever is in the way goes to the backup."""
+    if in_the_way := disk.blocking_parent(root, origin):
+        backup.move(in_the_way)
+    elif os.path.lexists(root / origin):
+        backup.move(origin)
+    make_folders(root, origin, noted.inventory.folder_modes() | noted.folders)
+    (root / path).rename(root / origin)
+    disk.remove_empty_folders(root, path, {*noted.folders, *noted.inventory.copied})

@@ -31,27 +31,48 @@ def is_checked_out(folder: Path) -> bool:
 def uncommitted(root: Path, repositories: Iterable[str]) -> Uncommitted:
     found = Uncommitted()
     for path in repositories:
-        folder = root / path
-        if is_checked_out(folder):
-            # With its git folder named, git reads a repository of another owner too.
-            asked = ("--git-dir=.git", "status", "--porcelain", "-z", "--no-renames", "-uall")
-            rows = Git(folder).run(*asked, "--ignored=matching").fields
-            found.paths += (f"{path}/{row[3:]}" for row in rows)
-            files = [folder / row[3:] for row in rows if not row.startswith("!!")]
-        else:
+        folder, rows = root / path, _status(root / path)
+        if rows is None:
             files = disk.files_in(folder) if disk.is_folder(folder) else []
-        if stamps := _stamps(folder, files):
-            found.edits[os.fsencode(path)] = stamps
+            edited, untracked = [], [str(file.relative_to(folder)) for file in files]
+        else:
+            found.paths += (f"{path}/{row[3:]}" for row in rows)
+            edited = [row[3:] for row in rows if not row.startswith(("??", "!!"))]
+            untracked = [row[3:] for row in rows if row.startswith("??")]
+        edited += (name for name in untracked if not _is_byproduct(folder, name))
+        if edited:
+            found.edits[os.fsencode(path)] = {os.fsencode(n): _stamp(folder / n) for n in edited}
     return found
 
 
-def _stamps(folder: Path, files: Iterable[Path]) -> Edits:
-    stamps = {}
-    for file in files:
-        name, status = str(file.relative_to(folder)), disk.status(file)
-        if not (byproducts.is_disposable(name) or byproducts.is_compiled(folder, name)):
-            stamps[os.fsencode(name)] = (status.st_size, status.st_mtime_ns) if status else (0, 0)
-    return stamps
+def _status(folder: Path) -> list[str] | None:
+    """Return git's status of the repository, or None if git cannot or will not read it."""
+    if not is_checked_out(folder):
+        return None
+    asked = ("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching")
+    alone = {"GIT_CEILING_DIRECTORIES": str(folder.parent)}
+    answer = Git(folder).run(*asked, env=alone, check=False)
+    return None if answer.code else answer.fields
+
+
+def _is_byproduct(folder: Path, name: str) -> bool:
+    return byproducts.is_disposable(name) or byproducts.is_compiled(folder, name)
+
+
+def _stamp(file: Path) -> tuple[int, int]:
+    status = disk.status(file)
+    return (status.st_size, status.st_mtime_ns) if status else (0, 0)
+
+
+def reconnect(folder: Path) -> None:
+    """Point a submodule's git folder at its files again, as `git mv` has pointed it elsewhere."""
+    if not (folder / ".git").is_file():
+        return
+    named = os.fsdecode((folder / ".git").read_bytes()).strip().removeprefix("gitdir: ")
+    git_dir = (folder / named).resolve()
+    if (git_dir / "config").is_file():  # A linked worktree has none of its own.
+        setting = ("core.worktree", os.path.relpath(folder, git_dir))
+        Git(folder.parent).run("config", "--file", str(git_dir / "config"), *setting)
 
 
 def is_published(folder: Path, commit: str) -> bool:

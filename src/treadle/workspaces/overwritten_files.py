@@ -79,7 +79,7 @@ class OverwrittenFiles:
                 continue
             if path in self._saved or may_change(path) or self._own.includes(path):
                 continue
-            if not self._was_added_to(path, was):
+            if not disk.starts_with(self._root / path, was.size, was.copy):
                 self._saved.add(path)
                 self._copies.put(was, backup.place(path))
                 for log in byproducts.logs_of_database(path):
@@ -91,10 +91,3 @@ class OverwrittenFiles:
             f"it overwrote {some(backup.paths)}, of which git had no copy. "
             f"The earlier version is in {backup.folder}."
         ]
-
-    def _was_added_to(self, path: str, was: FileState) -> bool:
-        file = self._root / path
-        if not (file.is_file() and os.access(file, os.R_OK)):
-            return False
-        with file.open("rb") as stream:
-            return disk.blob_id(stream.read(was.size), len(was.copy)) == was.copy

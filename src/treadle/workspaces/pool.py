@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treadle.system.git import NO_HOOKS
-from treadle.workspaces import disk, memo, snapshot_refs, unversioned
+from treadle.workspaces import disk, exposure, memo, snapshot_refs, unversioned
 from treadle.workspaces.backups import Backup
 from treadle.workspaces.memo import Memo
 from treadle.workspaces.protection import HookWatch
@@ -117,7 +117,7 @@ def salvage(main: Repository, slot: Slot, saved: str = "") -> tuple[str, list[st
     repo = Repository.find(slot.path)
     try:
         site = Site(repo)
-        site.take_snapshot(noted)
+        exposure.take_snapshot(site, noted)
         tree, _ = site.isolate(noted.base, lambda path: False)
         unversioned.save(site, noted.base)
         if tree in (saved, noted.base.tree):

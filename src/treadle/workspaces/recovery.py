@@ -7,7 +7,7 @@ from treadle.core.events import Baseline
 from treadle.core.text import some
 from treadle.ports import Aside
 from treadle.system.git import Change, Entry
-from treadle.workspaces import git_settings, leftovers, memo, user_refs
+from treadle.workspaces import exposure, git_settings, leftovers, memo, user_refs
 from treadle.workspaces.memo import Intent, Interruption, Memo, SharedSetup
 from treadle.workspaces.merge import Conflict, replay
 from treadle.workspaces.repository import Repository
@@ -35,7 +35,7 @@ def note_interruption(repo: Repository, run_id: str, at_ns: int) -> None:
     if complete_commit(site, base, f"Treadle-Run: {run_id}\n"):
         return
     settings = git_settings.read_again(noted.settings)
-    site.take_snapshot(noted)
+    exposure.take_snapshot(site, noted)
     changes = site.snapshots.diff(base.tree, site.snapshots.tree)
     later = {path: c.old for path, c in changes.items() if _changed_ns(repo, path) > at_ns}
     tree = site.snapshots.amend(later)
@@ -79,8 +79,10 @@ def take_out(site: Site, base: Baseline, label: str, aside: Aside) -> list[str]:
     leftovers.restore_folders(site, base, until_ns)
     site.surroundings.keep_later_changes(noted, left)
     notes = site.protector.restore(noted, left)
+    site.surroundings.move_back(noted, until_ns)
+    notes += exposure.undo(site, noted, until_ns)
     notes += site.surroundings.restore(noted, until_ns)
-    site.take_snapshot(noted)
+    exposure.take_snapshot(site, noted)
     notes += _undo_own_commits(site, base, label)
     site.surroundings.restore_refs(noted)
     now, _ = site.isolate(base, aside)

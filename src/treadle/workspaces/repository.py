@@ -11,6 +11,7 @@ from pathlib import Path
 from treadle.core.errors import TreadleError
 from treadle.core.text import tail
 from treadle.system.git import Git, GitError, wait_for_lock
+from treadle.workspaces.disk import READABLE_BY_OTHERS
 
 # What shows that an operation is under way, and the command that it belongs to.
 _OPERATION_REFS = {
@@ -83,6 +84,10 @@ class Repository:
     @cached_property
     def ignores_case(self) -> bool:
         return self.is_enabled("core.ignoreCase")
+
+    def readers_of_objects(self) -> int:
+        """Return the mode bits with which other people can read git's objects."""
+        return (self.git_dir / "HEAD").stat().st_mode & READABLE_BY_OTHERS
 
     def is_enabled(self, key: str, *, default: bool = False) -> bool:
         asked = ("config", "--type=bool", f"--default={default}", "--get", key)

@@ -11,7 +11,7 @@ from treadle.core.events import Baseline
 from treadle.core.text import some
 from treadle.ports import Aside
 from treadle.system.git import Change, Entry
-from treadle.workspaces import disk, links, memo, moved_files, nested, spelling
+from treadle.workspaces import disk, links, memo, nested, spelling
 from treadle.workspaces.backups import Backup, Copies
 from treadle.workspaces.inventory import OwnFiles
 from treadle.workspaces.memo import Intent, Interruption, Memo
@@ -33,7 +33,8 @@ class Site:
         self.snapshots = Snapshots(repo)
         self.user_index = UserIndex(self.snapshots)
         self.protector = Protector(repo, self.notes)
-        self.originals = Originals(self.snapshots, Copies(repo))
+        self.copies = Copies(repo)
+        self.originals = Originals(self.snapshots, self.copies)
         self.surroundings = Surroundings(repo, own or OwnFiles(), self.notes)
         self._memo = memo.load(repo.private, Memo)
 
@@ -48,7 +49,7 @@ class Site:
         memo.save(self.repo.private, noted)
         self._memo = noted
         states = (*noted.files.values(), *noted.inventory.copied.values())
-        Copies(self.repo).keep_only({state.copy for state in states})
+        self.copies.keep_only({state.copy for state in states})
 
     def recall(self, base: Baseline) -> Memo:
         if self._memo is None or self._memo.base != base:
@@ -58,21 +59,6 @@ class Site:
     def users(self, base: Baseline) -> dict[str, Change]:
         """The uncommitted work that the task found."""
         return self.snapshots.diff(self.repo.tree_of(base.head), base.tree)
-
-    def take_snapshot(self, noted: Memo) -> dict[str, str]:
-        """Take a snapshot without the user's ignored files, wherever the task has put them.
-
-        Returns the new paths that were left out for that reason, each with its origin.
-        """
-        snapshots, surroundings, exposed = self.snapshots, self.surroundings, {}
-        snapshots.withhold(())
-        if not noted.inventory.is_empty():
-            untracked, secrets = snapshots.untracked(), surroundings.secret_files(noted)
-            exposed = moved_files.exposed(self.repo.root, noted, untracked, secrets)
-            unignored = surroundings.private_among(filter(noted.was_ignored, untracked))
-            snapshots.withhold([*exposed, *unignored])
-        snapshots.take()
-        return exposed
 
     def leaks(self, intent: Intent, committed: Mapping[str, Change]) -> list[str]:
         """Where a commit holds more than was intended, and that is the user's."""

@@ -224,10 +224,8 @@ class Snapshots:
 
     def left_out(self) -> list[str]:
         """Return what the latest snapshot could not take, such as a repository with no commit."""
-        return self.untracked() if self.unaddable else []
-
-    def untracked(self) -> list[str]:
-        """Return the paths that the latest snapshot lacks, and that are not ignored."""
+        if not self.unaddable:
+            return []
         listed = self.run("ls-files", "-oz", "--exclude-standard").fields
         return [path.rstrip("/") for path in listed]
 

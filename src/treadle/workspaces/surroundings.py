@@ -6,15 +6,14 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
+from treadle.core.text import some
 from treadle.workspaces import byproducts, disk, git_settings, moved_files, nested, user_refs
+from treadle.workspaces.backups import Backup
 from treadle.workspaces.deleted_files import DeletedFiles
 from treadle.workspaces.inventory import OwnFiles, Recorder
 from treadle.workspaces.memo import Interruption, Memo
 from treadle.workspaces.overwritten_files import OverwrittenFiles
 from treadle.workspaces.repository import Repository
-
-_SHORTEST_SECRET = 7
-"""A file of fewer bytes may have the same content as another by chance."""
 
 
 class Surroundings:
@@ -29,35 +28,15 @@ class Surroundings:
         self._deleted = DeletedFiles(repo, own)
         self._overwritten = OverwrittenFiles(repo, own)
 
-    def _readers_of_objects(self) -> int:
-        """Return the mode bits with which other people can read git's objects."""
-        return (self._repo.git_dir / "HEAD").stat().st_mode & disk.READABLE_BY_OTHERS
-
     def private_among(self, paths: Iterable[str]) -> list[str]:
         """Return the files and folders that fewer people can read than can read git's objects."""
-        readers, private = self._readers_of_objects(), []
+        readers, private = self._repo.readers_of_objects(), []
         for path in paths if readers else ():
             statuses = (disk.status(self._root / name) for name in (*disk.folders(path), path))
             hidden = any(status and readers & ~status.st_mode for status in statuses)
             if hidden and not self._own.includes(path):
                 private.append(path)
         return private
-
-    def secret_files(self, noted: Memo) -> dict[str, str]:
-        """Return the private files and the `.env` files that git ignores, by their blob ids.
-
-        One that has the same content as a file of the baseline is no secret.
-        """
-        readers, found = self._readers_of_objects(), {}
-        for name, state in noted.inventory.copied.items():
-            path = os.fsdecode(name)
-            is_secret = os.path.basename(path).startswith(".env") or readers & ~state.mode
-            has_content = state.copy and state.size >= _SHORTEST_SECRET
-            if is_secret and has_content and noted.was_ignored(path):
-                found[state.copy] = path
-        for state in noted.files.values() if found else ():
-            found.pop(state.blob, None)
-        return found
 
     def _free_submodules(self, noted: Memo) -> list[str]:
         """Return the nested repositories that the task may move to another commit or remove.
@@ -95,8 +74,23 @@ class Surroundings:
             ]
             self._notes += self._deleted.restore(noted, missing, removed)
 
-    def move_back(self, noted: Memo) -> None:
-        self._notes += moved_files.move_back(self._root, noted, self.missing(noted))
+    def displaced(self, noted: Memo) -> list[bytes]:
+        """Return what is no longer in its place, and so may be somewhere else."""
+        return [*self.missing(noted), *moved_files.replaced(self._root, noted.inventory)]
+
+    def move_back(self, noted: Memo, until_ns: int | None = None) -> None:
+        """Undo the task's moves. One made after `until_ns` is the user's, and stays."""
+        origins = moved_files.Origins(self._root, noted.inventory, self.displaced(noted))
+        backup, undone = Backup(self._repo), []
+        for origin, path in origins.search().items():
+            if disk.changed_after(self._root / path, until_ns):
+                noted.inventory.forget(os.fsencode(origin))
+            else:
+                moved_files.move_back(self._root, noted, path, origin, backup)
+                undone.append(f"{path} back to {origin}")
+        if undone:
+            saved = f" What was in the way is in {backup.folder}." if backup.paths else ""
+            self._notes.append(f"Treadle moved {some(undone)}.{saved}")
 
     def restore(self, noted: Memo, until_ns: int | None = None) -> list[str]:
         """Put back deleted files, and save overwritten ones. Returns the violations."""
@@ -129,13 +123,20 @@ class Surroundings:
             if left.damaged_refs.get(name) != oid:
                 del noted.refs[name]
 
-    def record_again(self, noted: Memo) -> Memo:
-        """Return `noted` with the surroundings as they are now, after the user has had the tree."""
+    def record_again(self, noted: Memo, displaced: Iterable[bytes] = ()) -> Memo:
+        """Return `noted` with the surroundings as they are now, after the user has had the tree.
+
+        What the task had `displaced` before that keeps its former record.
+        """
         old = noted.inventory
         private = [os.fsdecode(name) for name in old.private]
+        new = self.recorder.record(map(os.fsdecode, old.roots), private, old)
+        for name in displaced:
+            new.copied.pop(name, None)
+            (new.copied if name in old.copied else new.uncopied)[name] = old.state(name)
         return replace(
             noted,
-            inventory=self.recorder.record(map(os.fsdecode, old.roots), private, old),
+            inventory=new,
             settings=git_settings.read_again(noted.settings),
             refs=user_refs.read(self._repo, noted.base.ref),
         )
@@ -150,7 +151,8 @@ class Surroundings:
                 new.append(path)
             elif path.endswith("/"):
                 new += self._new_in(path.rstrip("/"), noted)
-        return [path for path in new if self._holds_source(path)]
+        moved = self._deleted.destinations
+        return [path for path in new if path.rstrip("/") not in moved and self._holds_source(path)]
 
     def _holds_source(self, path: str) -> bool:
         root = self._root

@@ -64,6 +64,9 @@ class Untouched:
     def save_unversioned(self, base: Baseline) -> None:
         pass
 
+    def undo_moves(self, base: Baseline) -> None:
+        pass
+
     def clear_leftovers(self, base: Baseline) -> None:
         pass
 

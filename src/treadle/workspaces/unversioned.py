@@ -28,8 +28,10 @@ def save(site: Site, base: Baseline) -> tuple[list[str], list[str]]:
         *leftovers.newly_left_out(site, noted),
     ]
     backup, ignored = Backup(site.repo), written_files(site, base)
+    dropped = {path for path in ignored if byproducts.is_compiled(root, path)}
     built = {path for path in ignored if byproducts.is_built(root, path)}
-    dropped = built if len(built) > MOST_BUILT_FILES else set()
+    if len(built) > MOST_BUILT_FILES:
+        dropped |= built
     ignored = [path for path in ignored if path not in dropped]
     for path in dict.fromkeys((*others, *ignored)):
         if disk.is_folder(root / path):
@@ -55,17 +57,11 @@ def unpublished(site: Site, base: Baseline, tree: str) -> list[str]:
     return found
 
 
-def ignored_files(site: Site) -> list[str]:
-    """Return the worktree's ignored files, but for caches, packages and compiled files."""
-    root = site.repo.root
-    files = byproducts.files_worth_keeping(root, site.snapshots.survey().ignored)
-    return sorted({path for path in files if not byproducts.is_compiled(root, path)})
-
-
 def written_files(site: Site, base: Baseline) -> list[str]:
-    """Return those of the ignored files that were written during the task."""
+    """Return the ignored files that were written during the task, but for caches and packages."""
     noted, written = site.recall(base), []
-    for path in ignored_files(site):
+    ignored = byproducts.files_worth_keeping(site.repo.root, site.snapshots.survey().ignored)
+    for path in sorted(set(ignored)):
         status = disk.status(site.repo.root / path)
         was = noted.inventory.copied.get(os.fsencode(path))
         put_back = status and was and was.modified_ns == status.st_mtime_ns
