@@ -94,3 +94,24 @@ def test_opencodes_slow_compaction_is_waited_for_and_its_summary_is_no_answer(as
 def test_an_overflow_that_opencode_does_not_recover_from_fails_the_attempt(ask):
     reply = ask("opencode", f"{emit(OVERFLOW)}{LOGGED}exit 1")
     assert (reply.ending, reply.error) == ("crashed", "opencode: long")
+
+
+REFUSALS = {
+    "claude": emit(REPLIED, *(retry(401, attempt=n, max_retries=10) for n in (1, 2, 3))),
+    "codex": emit({"type": "item.started", "item": {"type": "command_execution"}})
+    + reconnects("unexpected status 403 Forbidden, url: http://example.invalid/v1"),
+    "gemini": emit({"type": "tool_use"})
+    + PAUSE
+    + "for n in 1 2 3; do echo Attempt $n failed with status 403 >&2; done\n",
+    "opencode": emit(STEP) + PAUSE + LOGGED.replace("Slow down", "HTTP 403") * 3,
+}
+
+
+@pytest.mark.parametrize("cli", REFUSALS)
+def test_a_refusal_that_passes_is_sat_through_once_the_login_has_worked(ask, cli):
+    assert ask(cli, REFUSALS[cli] + PAUSE + replay(f"{cli}-success")).ending == "answered"
+
+
+def test_a_refusal_that_lasts_is_still_a_fault_of_the_set_up(ask):
+    assert ask("codex", REFUSALS["codex"] + replay("codex-401") + "; exit 1").ending == "unusable"
+    assert ask("claude", REFUSALS["claude"] + "sleep 9", bounds={"timeout": 1}).ending == "unusable"

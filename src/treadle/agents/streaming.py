@@ -91,8 +91,8 @@ class StreamingAgent(ABC):
     def _judge(self, heard: Transcript, done: Exit) -> tuple[Ending, str]:
         settled = heard.finished or heard.gave_up
         fault = heard.fault
-        # Time that ran out while the service was failing is no fault of the task.
-        settled |= fault is not None and fault.ending == "limited"
+        # Time that ran out while the service was failing or refusing is no fault of the task.
+        settled |= fault is not None and fault.ending != "crashed"
         if (done.cut == "halted" or not settled) and (cut := cut_short(done, heard.call.scope)):
             said = "" if done.cut == "halted" else tail("\n".join(heard.last_lines))
             return cut[0], f"{self.name} {cut[1]}\n{said}".strip()

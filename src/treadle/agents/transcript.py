@@ -119,7 +119,8 @@ class Transcript(ABC):
         self.gave_up = far_off
         if not let_finish:
             self._failing = self._failing or Stopwatch()
-            self._refusals += fault.ending == "unusable"
+            # Once the model has replied, the login has worked, so a refusal may pass.
+            self._refusals += fault.ending == "unusable" and not self.worked
             # The first refusal is forgiven, so that a CLI can renew an expired token.
             if self._refusals >= 2 or self._failing.read() > self.longest_retry():
                 self.gave_up = True
