@@ -113,3 +113,11 @@ def test_a_verifier_and_a_distiller_that_break_off_are_counted(project):
     done = project.treadle("task", "Add a", "--json", "--attempts", "1", "--rubric", "default")
     assert (len(project.calls("verifier")), len(project.calls("distiller"))) == (2, 1)
     assert flags(done.report) == (0.31, True, True)
+
+
+def test_a_named_model_without_a_price_is_one_gap(project):
+    project.backlog("Add a")
+    turn = json.dumps({"type": "turn.completed", "usage": {"input_tokens": 1000}})
+    project.program("codex", f"#!/bin/sh\necho '{turn}'\n")
+    done = project.run("--agent", "codex:homemade", "--budget", "1", "--attempts", "1")
+    assert (done.gaps.count("--budget"), done.gaps.count("homemade")) == (1, 1)

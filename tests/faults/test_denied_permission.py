@@ -6,8 +6,10 @@ import signal
 import pytest
 
 from tests.flows import kit
+from tests.support.rig import Rig
 
 DENIAL = {"tool_name": "WebFetch", "tool_input": {"url": "https://example.invalid/docs"}}
+SAYS_NO = [{"hooks": [{"type": "command", "command": "exit 2"}]}]
 
 
 def denied(message="status: completed\nverification: ran it"):
@@ -89,3 +91,23 @@ def test_a_denial_is_joined_to_the_reason_without_a_full_stop_between(project):
     project.agent(denied())
     done = project.run("--attempts", "1", "--gate", "true")
     assert "changed nothing; claude was denied" in done.task("1")["reason"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "remedy"),
+    [
+        ({"permissions": {"deny": ["Bash(touch:*)"]}}, "change the deny rule in claude's settings"),
+        ({"permissions": {"ask": ["Bash(touch:*)"]}}, "Bash is already allowed"),
+        ({"hooks": {"PreToolUse": SAYS_NO}}, "change the hook in claude's settings"),
+    ],
+)
+def test_what_claudes_settings_forbid_is_not_blamed_on_an_option(
+    project, tmp_path, settings, remedy
+):
+    project.backlog("Write the file", **{".claude/settings.json": json.dumps(settings)})
+    steps = [{"shell": "touch made.txt"}, {"say": "status: completed\nverification: ran it"}]
+    argv = ["treadle", *project.run_args("--attempts", "1")]
+    rules = [{"match": "Write the file", "steps": steps}]
+    done = Rig(tmp_path / "rig", "claude").run(argv, rules, cwd=project.root)
+    reason = json.loads(done.stdout)["tasks"][0]["reason"]
+    assert (remedy in reason, "--allowedTools" in reason) == (True, False)

@@ -26,6 +26,7 @@ HARMLESS = {
     *("--max-turns", "--max-budget-usd", "--append-system-prompt", "--no-session-persistence"),
 }
 STOPPED_BY_HOOK = ("prevent_continuation", "preventContinuation")
+FORBIDDING = {"rule": "deny rule", "hook": "hook"}
 INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 MODEL_INPUT_TOKENS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
 MAX_MESSAGES = 20_000
@@ -35,13 +36,20 @@ class ClaudeTranscript(Transcript):
     _resets_at: float | None = None
     _error_code = ""
     _hook_said: str | None = None
+    _permission_mode = ""
 
     def __init__(self, call: Call) -> None:
         super().__init__(call)
         self._unreported: dict[str, Tokens] = {}
         """By id, the model's messages that no result has put a cost on."""
+        self._forbidden: dict[str, str] = {}
+        """By the id of a tool call, the kind of setting that forbade it."""
 
     def read(self, kind: str, event: Event) -> None:
+        for outcome in event.each("tool_result_meta"):
+            setting = FORBIDDING.get(outcome.text("refused_by"))
+            if setting and len(self._forbidden) < MAX_MESSAGES:
+                self._forbidden[outcome.text("id")] = setting
         if event.get("parent_tool_use_id") and kind != "assistant":
             return
         self.session = event.text("session_id") or self.session
@@ -52,6 +60,7 @@ class ClaudeTranscript(Transcript):
             self._result(event)
         elif kind == "system" and event.text("subtype") == "init":
             self.model = event.text("model") or self.model
+            self._permission_mode = event.text("permissionMode")
         elif kind == "rate_limit_event":
             rejected = event.text("rate_limit_info.status") == "rejected"
             self._resets_at = event.number("rate_limit_info.resetsAt") if rejected else None
@@ -116,8 +125,7 @@ class ClaudeTranscript(Transcript):
         self._count_result(event)
         for denial in event.each("permission_denials"):
             tool = denial.text("tool_name")[:100]
-            allowed = ",".join(dict.fromkeys((*ALLOWED, tool)))
-            grant = f"grant it with --agent-arg claude=--allowedTools={allowed} or --yolo"
+            grant = self._remedy(tool, denial.text("tool_use_id"))
             self.deny(describe(tool, denial.at("tool_input")), grant)
         # API failures come as subtype "success", and an interrupted turn exits 0.
         failed = event.get("is_error") or event.text("subtype").startswith("error")
@@ -129,6 +137,19 @@ class ClaudeTranscript(Transcript):
             self.finish(self._failure(event))
         else:
             self.finish(blocked_prompt("") if never_asked and not self.worked else None)
+
+    def _remedy(self, tool: str, call_id: str) -> str:
+        """How to grant what was denied. No option outranks the user's deny rules and hooks."""
+        if setting := self._forbidden.get(call_id):
+            return f"to grant it, change the {setting} in claude's settings that forbids it"
+        look = "look for a rule or a hook in claude's settings"
+        if self._permission_mode == "bypassPermissions":
+            return f"permission checks are off, so {look}"
+        is_listed = tool in ALLOWED and "--allowedTools" in _permissions(self.call)
+        if is_listed and self._permission_mode == "acceptEdits":
+            return f"{tool} is already allowed, so {look}, or try --yolo"
+        allowed = ",".join(dict.fromkeys((*ALLOWED, tool)))
+        return f"grant it with --agent-arg claude=--allowedTools={allowed} or --yolo"
 
     def _count_result(self, event: Event) -> None:
         usd = event.number("total_cost_usd")

@@ -77,7 +77,8 @@ class Outset:
             if agent and not agent.reports_cost:
                 self.warn(f"--budget cannot be enforced for {choice}, which reports no cost.")
             elif isinstance(agent, StreamingAgent) and not agent.can_price(choice.model):
-                self.warn(
+                # The report names the model among its gaps once a call has used it.
+                self._observer.notice(
                     f"--budget cannot be enforced for {choice}: its model has no known price."
                 )
 
