@@ -122,6 +122,8 @@ class Reply:
     """The call may have cost more than `cost_usd`."""
     uncounted: tuple[str, ...] = ()
     """What the cost is known to leave out, each as a noun phrase."""
+    setup_suspected: bool = False
+    """It crashed before the model replied, and named a cause that need not be the prompt."""
 
 
 class Agent(Protocol):

@@ -169,6 +169,45 @@ def test_a_fault_of_the_set_up_stops_the_run_and_charges_no_attempt(project, scr
     assert (done.code, done.report["run_id"]) == (0, paused.report["run_id"])
 
 
+BAD_HOME = "echo 'TREADLE_HOME or SOME_HOME is not a folder' >&2; exit 1"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "exit 1",
+        "echo 'Error: NO_SUCH_NAME in TREADLE_HOME' >&2; exit 1",
+        "echo Segmentation fault >&2; kill -9 $$",
+        f"work; {BAD_HOME}",
+        f"work; {api_error(400)}",
+        api_error(400).replace("API Error", "Prompt is too long"),
+        """raw '{"type":"result","subtype":"error_during_execution"}'; exit 1""",
+    ],
+)
+def test_a_crash_that_changed_files_or_names_no_fault_of_the_set_up_is_the_tasks(project, script):
+    project.backlog("Add a")
+    project.agent(script)
+    done = project.run("--attempts", "1", env={"SOME_HOME": "x"})
+    assert (done.code, done.outcomes, len(project.calls())) == (1, {"1": "failed"}, 1)
+
+
+@pytest.mark.parametrize("role", ["worker", "verifier"])
+def test_an_unknown_fault_that_a_trivial_prompt_meets_too_pauses_the_run(project, role):
+    project.backlog("Add a")
+    project.agent(BAD_HOME, role=role)
+    done = project.run("--attempts", "1", "--verifier", "claude", env={"SOME_HOME": "x"})
+    assert (done.code, done.outcomes) == (3, {"1": "pending"})
+    assert ("SOME_HOME" in done.report["reason"], done.report["cost_incomplete"]) == (True, False)
+    assert ["Add a" in prompt for prompt in project.prompts(role)] == [True, False]
+
+
+def test_a_task_whose_work_breaks_the_agent_pauses_the_run_only_once(project):
+    project.backlog("Add a", "Add b")
+    project.agent(f"[ ! -e settings ] || {{ {api_error(400)}; }}; touch settings; exit 1", task="1")
+    assert project.run().code == 3
+    assert project.run().outcomes == {"1": "failed", "2": "completed"}
+
+
 def test_a_300_kb_task_arrives_whole(project):
     body = "".join(f"Line {n} of the description.\n" for n in range(11000))
     project.commit({"issues/01-big.md": f"# Big\n\n{body}"})

@@ -90,3 +90,50 @@ def test_opencodes_plugin_blocks_every_prompt(stopped):
     }
     files = {f".config/opencode/{name}": content for name, content in files.items()}
     assert "Policy says no" in stopped("opencode", files=files)
+
+
+@pytest.mark.parametrize(
+    ("cli", "env", "cause"),
+    [
+        ("codex", {"CODEX_HOME": "/no/such/folder"}, "/no/such/folder"),
+        ("gemini", {"NODE_OPTIONS": "--no-such-flag"}, "not allowed in NODE_OPTIONS"),
+        ("claude", {"ANTHROPIC_BASE_URL": "not a url"}, "Invalid URL"),
+        ("claude", {"CLAUDE_CODE_USE_FOUNDRY": "1"}, "ANTHROPIC_FOUNDRY_RESOURCE"),
+    ],
+)
+def test_a_bad_environment_variable(stopped, cli, env, cause):
+    assert cause in stopped(cli, env=env)
+
+
+def refusal(status, message):
+    error = {"type": "invalid_request_error", "message": message}
+    return {"http_error": status, "body": {"type": "error", "error": error}}
+
+
+def test_a_proxy_that_wants_a_login(stopped):
+    assert "HTTPS_PROXY" in stopped("claude", steps=[refusal(407, "Who are you?")])
+
+
+def test_a_gateways_spend_cap_that_is_reached_in_mid_call(stopped):
+    steps = [{"shell": "touch half"}, refusal(400, "Budget has been exceeded! Max budget: 10.0")]
+    assert "spending cap" in stopped("codex", steps=steps)
+
+
+@pytest.mark.parametrize(
+    ("refused", "code", "attempts"), [("e", 3, [0, 0]), ("Write the odd file", 1, [1, 1])]
+)
+def test_an_unknown_refusal_stops_the_run_only_if_every_prompt_meets_it(
+    project, tmp_path, refused, code, attempts
+):
+    project.backlog("Write the odd file", "Write the file")
+    works = [{"shell": "touch made.txt"}, {"say": "status: completed\nverification: ran it"}]
+    rules = [
+        {"match": refused, "steps": [refusal(400, "Rule 7 of the gateway applies")]},
+        {"match": "Write the file", "steps": works},
+    ]
+    argv = ["treadle", *project.run_args("--agent", "codex", "--attempts", "1")]
+    done = Rig(tmp_path / "rig", "codex").run(argv, rules, cwd=project.root)
+    tasks = json.loads(done.stdout)["tasks"]
+    assert (done.returncode, [task["attempts"] for task in tasks]) == (code, attempts)
+    assert "Rule 7" in done.stdout
+    assert project.subjects() == ([] if code == 3 else ["Write the file"])

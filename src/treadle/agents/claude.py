@@ -37,6 +37,7 @@ class ClaudeTranscript(Transcript):
     _error_code = ""
     _hook_said: str | None = None
     _permission_mode = ""
+    _request_failed = False
 
     def __init__(self, call: Call) -> None:
         super().__init__(call)
@@ -163,7 +164,12 @@ class ClaudeTranscript(Transcript):
         elif usd == 0 and not self._unreported:
             self.cost.usd = self.cost.usd or 0
 
+    def suspects_setup(self, stderr: str) -> bool:
+        # claude's other errors, such as its limit on turns, concern this call alone.
+        return (self._request_failed or not self.fault) and super().suspects_setup(stderr)
+
     def _failure(self, event: Event) -> Fault:
+        self._request_failed = bool(self._error_code or event.total("api_error_status"))
         said = event.text("result") or "; ".join(event.texts("errors")) or event.text("subtype")
         if event.text("startup_failure_reason"):
             return Fault("setup", f"refused to start: {one_line(said, 500)}")

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +10,7 @@ from treadle.agents.resets import announced
 from treadle.core.text import one_line, tail
 from treadle.ports import Ending
 
-Kind = Literal["credit", "account", "login", "model", "setup", "hook", "busy", "other"]
+Kind = Literal["credit", "account", "login", "model", "setup", "proxy", "hook", "busy", "other"]
 
 _STATUS = re.compile(r"""(?:status(?:code)?|api error|http|"code")[:= ]+([45]\d\d)\b""", re.I)
 _BY_STATUS: dict[int, Kind] = {
@@ -17,6 +18,7 @@ _BY_STATUS: dict[int, Kind] = {
     402: "credit",
     403: "login",
     404: "model",
+    407: "proxy",
     408: "busy",
     429: "busy",
 }
@@ -36,7 +38,9 @@ _BEFORE_STATUS: dict[Kind, str] = {
     r"|unable to (?:verify|get local issuer).{0,20}certificate|ssl_cert_error|tls_cert_"
     r"|requires a newer version|version_too_old",
 }
-_SPEND_CAP = re.compile(r"spend(?:ing)?[ _](?:cap|limit)|out of usage credits", re.I)
+_SPEND_CAP = re.compile(
+    r"spend(?:ing)?[ _](?:cap|limit)|out of usage credits|budget[ _](?:has been )?exceeded", re.I
+)
 """Without a time of reset, only a person can lift such a limit."""
 _BY_WORDS: dict[Kind, str] = {
     "login": r"authentication_(?:error|failed)|no_credential|not logged in|/login|ProviderAuthError"
@@ -59,6 +63,11 @@ _BAD_SETUP = re.compile(
     r"|^opencode run \[message",
     re.I,
 )
+_ABOUT_THE_PROMPT = re.compile(
+    r"too (?:long|large)|context.(?:length|window)|content.(?:filter|policy)|usage polic", re.I
+)
+_SYSTEM_ERROR = re.compile(r"\bE(?:ACCES|PERM|ROFS|NOSPC|NOENT|NOTDIR|ISDIR)\b|\(os error \d+\)")
+_VARIABLE = re.compile(r"\b(?!TREADLE_)[A-Z][A-Z\d]*(?:_[A-Z\d]+)+\b")
 
 
 @dataclass(frozen=True)
@@ -81,6 +90,7 @@ class Fault:
             "If it objects to this task alone, reword the task or skip it.",
             "login": login,
             "model": f"Name a model that the account can use: --agent {agent}:MODEL",
+            "proxy": "Give the proxy's credentials in HTTPS_PROXY, or bypass it with NO_PROXY.",
             "setup": f"Check {agent}'s installation and settings, and any --agent-arg {agent}=ARG.",
         }.get(self.kind)
         return f"{agent}: {self.cause}" + (f"\n  {remedy}" if remedy else "")
@@ -118,6 +128,16 @@ def refusal_to_start(stderr: str, code: int) -> Fault | None:
         return Fault("setup", f"refused to start: {said}")
     fault = diagnose(tail(stderr, 5))
     return fault if fault.ending == "unusable" else None
+
+
+def blames_the_prompt(fault: Fault) -> bool:
+    return bool(_ABOUT_THE_PROMPT.search(fault.cause))
+
+
+def names_the_setup(stderr: str, variables: Collection[str]) -> bool:
+    """Whether a program's last words name one of its `variables`, or an error of the system."""
+    named = any(name in variables for name in _VARIABLE.findall(stderr))
+    return named or bool(_SYSTEM_ERROR.search(stderr))
 
 
 def retry_after(header: str) -> float | None:

@@ -85,6 +85,7 @@ class StreamingAgent(ABC):
             cost_estimated=cost.estimated,
             cost_incomplete=cost.incomplete,
             uncounted=tuple(cost.uncounted),
+            setup_suspected=ending == "crashed" and heard.suspects_setup(done.stderr),
         )
         return reply, heard.worked
 

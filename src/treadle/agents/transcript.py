@@ -1,5 +1,6 @@
 """What one agent process has said so far, in bounded memory. Each CLI supplies `read`."""
 
+import os
 import re
 import time
 from abc import ABC, abstractmethod
@@ -8,7 +9,7 @@ from collections import deque
 from treadle.agents import options
 from treadle.agents.cost import Cost
 from treadle.agents.events import Event
-from treadle.agents.faults import Fault, refusal_to_start
+from treadle.agents.faults import Fault, blames_the_prompt, names_the_setup, refusal_to_start
 from treadle.core.text import one_line, tail
 from treadle.ports import Call
 from treadle.system.process import LINGER_SECONDS
@@ -131,6 +132,14 @@ class Transcript(ABC):
         if self.fault is None and code and not self.started:
             return refusal_to_start(stderr, code)
         return self.fault
+
+    def suspects_setup(self, stderr: str) -> bool:
+        """Whether a crash came before any reply, with a cause that need not be the prompt."""
+        if self.worked or self.cost.input_tokens:
+            return False
+        if self.fault:
+            return not blames_the_prompt(self.fault)
+        return names_the_setup(stderr, {*os.environ, *self.call.scope.env})
 
     def explains_exit(self, code: int) -> bool:
         """Whether this exit code is no sign of a failure."""

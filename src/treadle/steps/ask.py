@@ -11,6 +11,8 @@ from treadle.core.text import one_line, tail
 from treadle.ports import Brief, Call, Reply
 from treadle.steps.turn import Turn
 
+TRIVIAL_PROMPT = "This is a test of the connection. Use no tools, and reply with the word OK."
+
 
 def ask(
     turn: Turn,
@@ -38,8 +40,40 @@ def ask(
         brief=None if agent.speaks else _brief(turn),
         on_activity=turn.say,
     )
-    turn.replies.append(agent.ask(call))
+    reply = _make(turn, choice, call)
+    # For a call that may write, `unanswered` does this once it is known what has changed.
+    return _test_setup(turn, choice, reply) if read_only else reply
+
+
+def _make(turn: Turn, choice: AgentChoice, call: Call) -> Reply:
+    turn.last_call = call
+    turn.replies.append(turn.kit.agents[choice.name].ask(call))
     return turn.replies[-1]
+
+
+def _test_setup(turn: Turn, choice: AgentChoice, reply: Reply) -> Reply:
+    """Repeat a suspect call with a trivial prompt. If that fails too, the set-up is at fault."""
+    if not (reply.setup_suspected and turn.last_call):
+        return reply
+    name = choice.name
+    remedy = (
+        f"It also fails without the prompt of task {turn.task.id}. Check {name}'s installation, "
+        f"settings and environment variables, and any --agent-arg {name}=ARG."
+    )
+    # The task's earlier work may be what broke the agent, and it comes back with every resume.
+    if turn.flight.record.changed_files and turn.state.trouble.endswith(remedy):
+        return reply
+    turn.say("trying a trivial prompt, to tell whether the set-up is at fault")
+    second = _make(turn, choice, replace(turn.last_call, prompt=TRIVIAL_PROMPT, resume=None))
+    if second.setup_suspected:
+        return replace(reply, ending="unusable", error=f"{reply.error}\n  {remedy}")
+    return second if second.ending in ("unusable", "limited", "halted") else reply
+
+
+def _changed_nothing(turn: Turn, tree: str) -> bool:
+    """Whether the step has left the files as it found them, the backlog's marks aside."""
+    paths = turn.workspace.changes(turn.flight.tree, tree)
+    return all(turn.kit.source.owns(turn.workspace.root / path) for path in paths)
 
 
 def _brief(turn: Turn) -> Brief:
@@ -63,6 +97,8 @@ def _brief(turn: Turn) -> Brief:
 def unanswered(turn: Turn, choice: AgentChoice, reply: Reply, **learned: Any) -> Result:
     """The result of a call that did not end in an answer."""
     name, policy = choice.name, turn.policy
+    if reply.setup_suspected and (tree := learned.get("tree")) and _changed_nothing(turn, tree):
+        reply = _test_setup(turn, choice, reply)
     match reply.ending:
         case "halted":
             learned.pop("tree", None)  # Half-done work is no point to resume from.

@@ -13,7 +13,7 @@ from treadle.core.model import Backlog, digest
 from treadle.core.policy import Rubric
 from treadle.core.state import Flight, State
 from treadle.core.text import one_line
-from treadle.ports import Agent, Observer, Reply, Source, Tracker, Workshop, Workspace
+from treadle.ports import Agent, Call, Observer, Reply, Source, Tracker, Workshop, Workspace
 from treadle.steps import rubrics
 from treadle.system.halt import Halt
 from treadle.system.process import Scope
@@ -75,6 +75,7 @@ class Turn:
         self.notes: list[str] = []
         self.replies: list[Reply] = []
         """Those of the step's agent calls, whose cost counts however the step ends."""
+        self.last_call: Call | None = None
         self.removed: tuple[str, ...] = ()
         self.chosen = flight.rubrics
 

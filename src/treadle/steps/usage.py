@@ -28,7 +28,9 @@ def usage(turn: Turn, kind: Kind) -> Usage | None:
 def _has_unknown_cost(reply: Reply) -> bool:
     if reply.cost_usd is not None:
         return False
-    # A call that the service turned away has cost nothing.
+    # A call that never reached the service, or that it turned away, has cost nothing.
+    if reply.setup_suspected:
+        return False
     return reply.ending not in ("unusable", "limited") or reply.input_tokens > 0
 
 
