@@ -82,6 +82,8 @@ class Call:
     """Continue that reply's conversation, if the agent can."""
     brief: Brief | None = None
     on_activity: Callable[[str], None] = field(default=lambda action: None)
+    is_over_budget: Callable[[float], bool] | None = None
+    """Told the call's cost so far, it says whether the call should end. None without a budget."""
 
 
 Ending = Literal[
@@ -124,6 +126,8 @@ class Reply:
     """What the cost is known to leave out, each as a noun phrase."""
     setup_suspected: bool = False
     """It crashed before the model replied, and named a cause that need not be the prompt."""
+    over_budget: bool = False
+    """It was `halted` because the run's budget was spent."""
 
 
 class Agent(Protocol):

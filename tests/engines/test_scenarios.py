@@ -5,6 +5,7 @@ import json
 import pytest
 
 LINES = "".join(f"line {n}\n" for n in range(20))
+TOOL_CALL = {"type": "tool_use", "name": "Bash"}
 every_engine = pytest.mark.parametrize("run", ["in place", "worktrees", "temporal"], indirect=True)
 parallel_engines = pytest.mark.parametrize("run", ["worktrees", "temporal"], indirect=True)
 
@@ -83,6 +84,19 @@ def test_a_red_gate_refuses_and_a_budget_pauses_and_resumes(project, run):
     resumed = run()
     assert (resumed.code, resumed.report["run_id"]) == (0, paused.report["run_id"])
     assert project.subjects() == ["A", "B"]
+
+
+@every_engine
+def test_a_call_that_the_budget_ends_keeps_its_work_and_its_attempt(project, run):
+    project.backlog("A")
+    message = {"model": "claude-haiku-4-5", "usage": {"input_tokens": 100_000}}
+    event = json.dumps({"type": "assistant", "message": {**message, "content": [TOOL_CALL]}})
+    project.agent(f"work; while [ $CALL = 1 ]; do raw '{event}'; sleep 0.2; done")
+    paused = run("--budget", "0.1", "--attempts", "1")
+    assert (paused.code, paused.task("1")["attempts"], project.status()) == (3, 0, "")
+    assert paused.report["reason"].startswith("the budget of $0.1 is spent")
+    resumed = run("--budget", "0.1", "--attempts", "1")
+    assert (resumed.code, project.read("1.txt")) == (0, "1\n1\n")
 
 
 @every_engine

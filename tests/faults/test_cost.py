@@ -5,13 +5,16 @@ import json
 import pytest
 
 from tests.flows import kit
-from tests.support.project import wait_for
+from tests.support.project import Done, wait_for
 from tests.support.rig import Rig
 
+TOOL_CALL = {"type": "tool_use", "name": "Bash"}
+TEXT = {"type": "text", "text": "Done."}
 
-def uses(tokens, model="claude-haiku-4-5"):
+
+def uses(tokens, *content, model="claude-haiku-4-5"):
     """The script for a message of the model, which costs a dollar a million tokens."""
-    message = {"id": "a", "model": model, "usage": {"input_tokens": tokens}}
+    message = {"id": "a", "model": model, "usage": {"input_tokens": tokens}, "content": content}
     return f"raw '{json.dumps({'type': 'assistant', 'message': message})}'"
 
 
@@ -42,6 +45,30 @@ def test_the_budget_holds_for_a_cli_that_reports_no_cost(project, tmp_path, cli)
     assert "cannot be enforced" not in done.stderr
 
 
+@pytest.mark.parametrize("cli", ["claude", "codex", "opencode", "gemini"])
+def test_the_budget_ends_a_call_that_goes_on_spending(project, tmp_path, cli):
+    project.backlog("Write the file")
+    steps = [{"shell": f"echo {n} >> made.txt; sleep 0.5"} for n in range(40)]
+    rules = [{"match": "Write the file", "steps": steps, "usage": {"input": 100_000}}]
+    argv = ["treadle", *project.run_args("--agent", cli, "--budget", "0.05", "--attempts", "1")]
+    ran = Rig(tmp_path / "rig", cli).run(argv, rules, cwd=project.root)
+    done = Done(ran.returncode, ran.stdout, ran.stderr)
+    assert (done.code, done.outcomes, done.task("1")["attempts"]) == (3, {"1": "pending"}, 0)
+    assert done.report["reason"].startswith("the budget of $0.05 is spent")
+    assert (len(ran.requests) < 20, done.report["cost_usd"] > 0.15) == (True, True)
+    shelf = project.git("for-each-ref", "--format=%(refname)", "refs/treadle/*/1/*").split()[-1]
+    assert (project.status(), project.files_in(shelf)) == ("", ["made.txt"])
+
+
+def test_calls_that_run_at_once_share_the_budget_and_an_answer_still_lands(project):
+    project.backlog("Add a", "Add b", "Add c")
+    project.agent(f"work; {uses(400_000, TOOL_CALL)}; sleep 600")
+    project.agent(f"work; {uses(400_000, TEXT)}; sleep 9; COST=0.4", task="3")
+    done = project.run("--workers", "3", "--budget", "1")
+    assert (done.code, done.report["reason"]) == (3, "the budget of $1 is spent ($1.20)")
+    assert (len(project.calls()), project.subjects()) == (3, ["Add c"])
+
+
 def test_a_cost_that_the_cli_reports_is_neither_estimated_nor_incomplete(project):
     project.backlog("Add a")
     project.agent(f"{uses(400_000)}; work")
@@ -60,7 +87,7 @@ def test_a_budget_that_cannot_be_enforced_says_so_at_the_start(project, worker):
 
 def test_a_model_that_turns_out_to_have_no_price_is_warned_of_once(project):
     project.backlog("Add a", "Add b")
-    project.agent(f"{uses(1000, 'homemade')}; exit 1", task="1")
+    project.agent(f"{uses(1000, model='homemade')}; exit 1", task="1")
     done = project.run("--budget", "1")
     warning = "homemade, which has no known price. --budget cannot be enforced"
     assert (done.stderr.count(warning), done.gaps.count(warning)) == (1, 1)

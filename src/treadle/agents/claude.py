@@ -86,6 +86,9 @@ class ClaudeTranscript(Transcript):
             self.cost.output_tokens = int(self.since_resume("output", written))
         self._unreported.clear()
 
+    def pending_requests(self) -> list[Tokens]:
+        return list(self._unreported.values())
+
     def complete_cost(self) -> None:
         if not self._unreported:
             return
@@ -108,9 +111,9 @@ class ClaudeTranscript(Transcript):
         self._error_code = ""
         for block in event.each("message.content"):
             if block.text("type") == "tool_use":
-                self.progress(describe(block.text("name"), block.at("input")))
+                self.progress(describe(block.text("name"), block.at("input")), tool=True)
             else:
-                self.progress(block.text("text"))
+                self.progress(block.text("text"), tool=bool(event.get("parent_tool_use_id")))
 
     def _retry(self, event: Event) -> None:
         due = self._resets_at or time.time() + event.total("retry_delay_ms") / 1000

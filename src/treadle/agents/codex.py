@@ -60,10 +60,13 @@ class CodexTranscript(Transcript):
         share = {name: self.since_resume(name, usage.total(name)) for name in USAGE_FIELDS}
         return replace(session_files.codex_tokens(self.model, Event(share)), summed=True)
 
+    def pending_requests(self) -> list[Tokens]:
+        if not self.has_session_file():
+            return []
+        return session_files.codex_requests(self.call.scope, self.session, self.resumed_at)
+
     def complete_cost(self) -> None:
-        requests = []
-        if self.has_session_file():
-            requests = session_files.codex_requests(self.call.scope, self.session, self.resumed_at)
+        requests = self.pending_requests()
         if self._turn and sum(tokens.input for tokens in requests) < self._turn.input:
             model = requests[-1].model if requests else self.model
             requests = [replace(self._turn, model=model)]
@@ -102,7 +105,9 @@ class CodexTranscript(Transcript):
             self.message = action = item.text("text")
         elif begins and kind in ("command_execution", "file_change"):
             self.message = ""
-        self.progress(action if begins or kind == "agent_message" else "")
+        # A command that was left running, or the plan, may be completed after the final message.
+        tool = kind not in ("agent_message", "reasoning") and (begins or not self.message)
+        self.progress(action if begins or kind == "agent_message" else "", tool=tool)
         if item.text("status") == "declined" or (paths and item.text("status") == "failed"):
             self.deny(action, "if its sandbox is the cause, lift that with --yolo")
 

@@ -46,7 +46,7 @@ class GeminiTranscript(Transcript):
             self.message = ""
             self._tool = event.text("tool_name")
             self._action = describe(self._tool, event.at("parameters"))
-            self.progress(self._action)
+            self.progress(self._action, tool=True)
         elif kind == "tool_result":
             self._outcome(event.text("error.type"))
         elif kind == "error":
@@ -55,6 +55,11 @@ class GeminiTranscript(Transcript):
             self._stats = event.at("stats")
             self.finish(self._failure(event))
 
+    def pending_requests(self) -> list[Tokens]:
+        if not self.has_session_file():
+            return []
+        return session_files.gemini_requests(self.call.scope, self.session, self.resumed_at)
+
     def complete_cost(self) -> None:
         if self._stats.total("input_tokens"):
             by_model = self._stats.members("models") or {self.model: self._stats}
@@ -62,10 +67,8 @@ class GeminiTranscript(Transcript):
                 self.cost.add(_tokens(model, stats))
         elif self.worked:
             self.cost.incomplete = True  # A request may have been under way.
-            if self.has_session_file():
-                scope = self.call.scope
-                for tokens in session_files.gemini_requests(scope, self.session, self.resumed_at):
-                    self.cost.add(tokens)
+            for tokens in self.pending_requests():
+                self.cost.add(tokens)
 
     def _failure(self, result: Event) -> Fault | None:
         if result.text("status") != "success":

@@ -62,13 +62,13 @@ class OpenCodeTranscript(Transcript):
             self.progress()
         elif kind == "text":
             self.message = part.text("text")
-            self.progress(self.message)
+            self.progress(self.message, tool=self._called_tool)
         elif kind == "tool_use":
             self._called_tool = True
             if part.text("tool") == "task":
                 self.cost.leave_out("opencode's sub-agents, whose usage it does not report")
             action = describe(part.text("tool"), part.at("state.input"))
-            self.progress(action)
+            self.progress(action, tool=True)
             if _REFUSAL.match(part.text("state.error")):
                 self.deny(action, "grant it with --yolo, or allow it in opencode.json")
         elif kind == "step_finish":

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 SHORT_REQUEST = 100_000
 """No model charges its higher rate for long prompts on a request of this many tokens."""
@@ -28,6 +29,7 @@ class Tokens:
     """These are the totals of several requests."""
 
 
+@lru_cache(maxsize=4096)  # Under a budget, a running call's requests are priced again and again.
 def price(tokens: Tokens) -> float | None:
     """The cost in dollars, or None if the model has no known price."""
     from genai_prices import Usage, calc_price  # The import takes a quarter of a second.

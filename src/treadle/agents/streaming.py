@@ -5,6 +5,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 
+from treadle.agents.budget import BudgetWatch
 from treadle.agents.transcript import Transcript
 from treadle.core.text import tail, valid
 from treadle.ports import Call, Ending, Reply
@@ -46,12 +47,15 @@ class StreamingAgent(ABC):
 
     def _run(self, call: Call, session: str) -> tuple[Reply, bool]:
         heard = before_cut = self.transcript(call)
+        budget = BudgetWatch(heard, call.is_over_budget) if call.is_over_budget else None
+        over_budget = False
 
         def patience() -> float | None:
-            nonlocal before_cut
+            nonlocal before_cut, over_budget
             wait = heard.patience()
+            over_budget = wait is None and budget is not None and budget.must_end()
             before_cut = copy(heard)
-            return wait
+            return 0 if over_budget else wait
 
         try:
             done = supervise(
@@ -68,7 +72,9 @@ class StreamingAgent(ABC):
             return Reply("unusable", error=f"{error}\n  {remedy}"), False
         # A CLI that is being ended may report that as an error, which is not why it was ended.
         judged = before_cut if done.cut else heard
-        ending, problem = self._judge(judged, done)
+        if over_budget and heard.finished and heard.message and not heard.fault:
+            judged, over_budget = heard, False  # The answer came while the CLI was being ended.
+        ending, problem = self._judge(judged, replace(done, cut="halted") if over_budget else done)
         heard.complete_cost()
         cost = heard.cost
         reply = Reply(
@@ -86,6 +92,7 @@ class StreamingAgent(ABC):
             cost_incomplete=cost.incomplete,
             uncounted=tuple(cost.uncounted),
             setup_suspected=ending == "crashed" and heard.suspects_setup(done.stderr),
+            over_budget=over_budget,
         )
         return reply, heard.worked
 

@@ -10,6 +10,7 @@ from treadle.agents import options
 from treadle.agents.cost import Cost
 from treadle.agents.events import Event
 from treadle.agents.faults import Fault, blames_the_prompt, names_the_setup, refusal_to_start
+from treadle.agents.prices import Tokens, price
 from treadle.core.text import one_line, tail
 from treadle.ports import Call
 from treadle.system.process import LINGER_SECONDS
@@ -37,6 +38,8 @@ class Transcript(ABC):
         self.call = call
         self.started = False
         self.worked = False
+        self.uses_tools = False
+        """The model's latest output is a tool call, and so no part of a final answer."""
         self.finished = False
         self.gave_up = False
         self.message = ""
@@ -74,6 +77,14 @@ class Transcript(ABC):
     def complete_cost(self) -> None:  # noqa: B027
         """The process has ended. Add to `cost` what its events have not told."""
 
+    def pending_requests(self) -> list[Tokens]:
+        """The requests that are known by now, but that `cost` does not hold yet."""
+        return []
+
+    def cost_so_far(self) -> float:
+        pending = sum(price(tokens) or 0 for tokens in self.pending_requests() if tokens.model)
+        return (self.cost.usd or 0) + pending
+
     def has_session_file(self) -> bool:
         """Whether the session's id is known, and is fit to be part of a file's name."""
         return bool(re.fullmatch(r"[\w-]{1,100}", self.session))
@@ -85,9 +96,10 @@ class Transcript(ABC):
             return 0
         return LINGER_SECONDS if self.finished else None
 
-    def progress(self, activity: str = "") -> None:
+    def progress(self, activity: str = "", *, tool: bool = False) -> None:
         """The model replied, so the turn is open and earlier failures are over."""
         self.worked = True
+        self.uses_tools = tool
         self.recovering()
         if line := one_line(activity, 120):
             self.last_lines.extend(tail(activity, LAST_LINES, 1000).splitlines())

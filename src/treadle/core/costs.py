@@ -39,6 +39,7 @@ def _add(state: State, flight: Flight, usage: Usage) -> None:
         record.cost_usd = round((record.cost_usd or 0) + usage.cost_usd, 6)
         state.cost_usd = round((state.cost_usd or 0) + usage.cost_usd, 6)
         state.stint.cost_usd = round(state.stint.cost_usd + usage.cost_usd, 6)
+    state.stint.over_budget |= usage.over_budget
     if usage.estimated:
         record.cost_estimated = state.cost_estimated = True
     # Older journals have tokens without a cost, and no flag.

@@ -74,6 +74,8 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     """The calls may have cost more."""
     uncounted: tuple[str, ...] = ()
     """What the cost is known to leave out, each as a noun phrase."""
+    over_budget: bool = False
+    """A call was ended because the budget was spent, counting the calls that still ran."""
 
 
 class Claim(Struct, frozen=True, omit_defaults=True):

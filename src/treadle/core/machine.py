@@ -124,7 +124,7 @@ def spent(state: State, now: float) -> Stopping | None:
     if state.deadline is not None and now >= state.deadline:
         return Stopping("paused", 3, "the deadline has passed")
     budget, cost = state.policy.budget, state.stint.cost_usd
-    if budget and cost >= budget:
+    if budget and (cost >= budget or state.stint.over_budget):
         return Stopping("paused", 3, f"the budget of ${budget:g} is spent (${cost:.2f})")
     return None
 

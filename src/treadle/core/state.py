@@ -87,6 +87,7 @@ class Stint:
     limit_hits: int = 0
     read_failures: int = 0
     read_due: float = 0.0
+    over_budget: bool = False
 
 
 @dataclass

@@ -9,6 +9,7 @@ from treadle.core.jobs import PREFIX
 from treadle.core.policy import AgentChoice
 from treadle.core.text import one_line, tail
 from treadle.ports import Brief, Call, Reply
+from treadle.steps.budget import budget_check
 from treadle.steps.turn import Turn
 
 TRIVIAL_PROMPT = "This is a test of the connection. Use no tools, and reply with the word OK."
@@ -47,7 +48,8 @@ def ask(
 
 def _make(turn: Turn, choice: AgentChoice, call: Call) -> Reply:
     turn.last_call = call
-    turn.replies.append(turn.kit.agents[choice.name].ask(call))
+    with budget_check(turn) as is_over:
+        turn.replies.append(turn.kit.agents[choice.name].ask(replace(call, is_over_budget=is_over)))
     return turn.replies[-1]
 
 
@@ -100,6 +102,9 @@ def unanswered(turn: Turn, choice: AgentChoice, reply: Reply, **learned: Any) ->
     if reply.setup_suspected and (tree := learned.get("tree")) and _changed_nothing(turn, tree):
         reply = _test_setup(turn, choice, reply)
     match reply.ending:
+        case "halted" if reply.over_budget:
+            # The work comes back on a resume, or a task that costs more could never be done.
+            return turn.result("halt", **learned)
         case "halted":
             learned.pop("tree", None)  # Half-done work is no point to resume from.
             return turn.result("halt", **learned)

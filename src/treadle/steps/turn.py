@@ -44,6 +44,8 @@ class Equipment:
     source_lock: "threading.Lock" = field(default_factory=threading.Lock)
     mark: str = ""
     """What the children carry, if not the run's id."""
+    running_costs: dict[str, float] = field(default_factory=dict)
+    """By task, what the steps that are in a call have cost so far. Kept only under a budget."""
 
 
 def slug(name: str) -> str:

@@ -22,6 +22,7 @@ def usage(turn: Turn, kind: Kind) -> Usage | None:
         estimated=any(reply.cost_estimated for reply in replies),
         incomplete=unknown or any(reply.cost_incomplete for reply in replies),
         uncounted=tuple(dict.fromkeys(uncounted)),
+        over_budget=any(reply.over_budget for reply in replies),
     )
 
 

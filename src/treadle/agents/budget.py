@@ -1,0 +1,38 @@
+"""Deciding when a running call must end because the run's budget is spent."""
+
+import time
+from collections.abc import Callable
+
+from treadle.agents.transcript import Transcript
+
+LOOK_SECONDS = 1.0
+LOOK_SHARE = 0.05
+"""A long session file is read less often, so that reading takes at most this share of the time."""
+GRACE_SECONDS = 5.0
+"""How long a call that is over the budget, but spends no more, has to come to its answer."""
+
+
+class BudgetWatch:
+    def __init__(self, heard: Transcript, is_over: Callable[[float], bool]) -> None:
+        self._heard = heard
+        self._is_over = is_over
+        self._next_look = time.monotonic() + LOOK_SECONDS
+        self._first_over: tuple[float, float] | None = None
+        """When the call was first seen to be over the budget, and its cost then."""
+        self._is_due = False
+
+    def must_end(self) -> bool:
+        """Whether to end the call now. It is never ended in what may be its final answer."""
+        if self._is_due:
+            return self._heard.uses_tools and not self._heard.finished
+        # The caller reads the output again before the next question, so an answer is not missed.
+        if (now := time.monotonic()) >= self._next_look:
+            self._look(now)
+            self._next_look = now + max(LOOK_SECONDS, (time.monotonic() - now) / LOOK_SHARE)
+        return False
+
+    def _look(self, now: float) -> None:
+        usd = self._heard.cost_so_far()
+        if self._is_over(usd):
+            since, usd_then = self._first_over = self._first_over or (now, usd)
+            self._is_due = usd > usd_then or now - since >= GRACE_SECONDS
