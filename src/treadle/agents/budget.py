@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from treadle.agents.prices import price
 from treadle.agents.transcript import Transcript
 
 LOOK_SECONDS = 1.0
@@ -28,11 +29,12 @@ class BudgetWatch:
         # The caller reads the output again before the next question, so an answer is not missed.
         if (now := time.monotonic()) >= self._next_look:
             self._look(now)
-            self._next_look = now + max(LOOK_SECONDS, (time.monotonic() - now) / LOOK_SHARE)
         return False
 
     def _look(self, now: float) -> None:
-        usd = self._heard.cost_so_far()
+        pending = self._heard.pending_requests()
+        self._next_look = now + max(LOOK_SECONDS, (time.monotonic() - now) / LOOK_SHARE)
+        usd = (self._heard.cost.usd or 0) + sum(price(t) or 0 for t in pending if t.model)
         if self._is_over(usd):
             since, usd_then = self._first_over = self._first_over or (now, usd)
             self._is_due = usd > usd_then or now - since >= GRACE_SECONDS

@@ -10,7 +10,7 @@ from treadle.agents import options
 from treadle.agents.cost import Cost
 from treadle.agents.events import Event
 from treadle.agents.faults import Fault, blames_the_prompt, names_the_setup, refusal_to_start
-from treadle.agents.prices import Tokens, price
+from treadle.agents.prices import Tokens
 from treadle.core.text import one_line, tail
 from treadle.ports import Call
 from treadle.system.process import LINGER_SECONDS
@@ -80,10 +80,6 @@ class Transcript(ABC):
     def pending_requests(self) -> list[Tokens]:
         """The requests that are known by now, but that `cost` does not hold yet."""
         return []
-
-    def cost_so_far(self) -> float:
-        pending = sum(price(tokens) or 0 for tokens in self.pending_requests() if tokens.model)
-        return (self.cost.usd or 0) + pending
 
     def has_session_file(self) -> bool:
         """Whether the session's id is known, and is fit to be part of a file's name."""
