@@ -63,6 +63,14 @@ def test_a_large_file_that_is_moved_and_later_deleted_is_named_as_lost(project):
     assert "it deleted a.bin, which git does not track. That is lost" in project.run().gaps
 
 
+def test_what_a_crashed_task_has_deleted_is_not_held_against_the_next(project):
+    project.backlog("Fail", "Add b", **{".gitignore": "*.bin\n"})
+    project.write("a.bin", LARGE)
+    project.agent("rm a.bin; exit 1", task="1")
+    done = project.run(*ONCE)
+    assert (done.outcomes["2"], done.gaps.count("a.bin")) == ("completed", 1)
+
+
 def test_a_move_that_the_user_makes_after_a_crash_stays(project):
     project.backlog("Move", **{".gitignore": "*.bin\n"})
     project.write("a.bin", LARGE)

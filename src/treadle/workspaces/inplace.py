@@ -54,6 +54,7 @@ class InPlace:
             noted = self._record_tree()
             noted.refs = refs.result()
         self._site.remember(noted)
+        self._rested = None  # The last task may have had the same baseline.
         return noted.base
 
     def _record_tree(self) -> Memo:
