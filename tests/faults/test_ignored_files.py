@@ -1,6 +1,7 @@
 """What becomes of the user's ignored files when an agent deletes, moves, copies or opens them."""
 
 import os
+import shutil
 import sqlite3
 import stat
 from contextlib import closing
@@ -168,6 +169,7 @@ def test_a_large_file_that_moves_with_its_folder_is_not_called_lost(project, end
         "mv data/customers.csv conf/app.ini",
         "[ $TREADLE_ATTEMPT = 2 ] || { rm -r data; exit 1; }; mv data d",
         "cp linked/.env settings",
+        "mv .env settings; sed -i '1i PORT=1' settings",
         "mv conf config; kill -9 $PPID",
     ],
 )
@@ -218,6 +220,29 @@ def test_a_gates_copy_of_a_secret_is_undone(project):
     project.write(".env", "KEY=TOP SECRET\n")
     assert project.run("--gate", "mkdir pkg; cp .env pkg", *ONCE).code == 0
     assert (project.exists("pkg"), "TOP SECRET" in objects(project)) == (False, False)
+
+
+@pytest.mark.parametrize("make", [shutil.copy, os.symlink])
+def test_the_example_from_which_an_env_file_was_made_may_grow(project, make):
+    project.backlog("Add", "Add more", **{".gitignore": ".env\n", "env.dev": "KEY=change-me-1\n"})
+    make(project.root / "env.dev", project.root / ".env")
+    project.agent("echo PORT=$TREADLE_TASK_ID >> env.dev")
+    assert project.run(*ONCE).code == 0
+
+
+def test_a_new_file_with_the_inode_of_a_large_one_is_not_taken_for_it(project):
+    project.backlog("Add", **{".gitignore": "*.bin\n"})
+    project.write("a.bin", LARGE)
+    project.agent("mv a.bin b.dat; yes | head -c 7000000 > b.dat")
+    assert (project.run(*ONCE).code, project.exists("a.bin")) == (0, False)
+
+
+def test_a_failed_task_does_not_undo_the_rotation_of_a_log(project):
+    project.backlog("Fail", **{".gitignore": "app.log*\n"})
+    project.write("app.log", LARGE)
+    project.agent("mv app.log app.log.1; echo live > app.log; exit 1")
+    project.run(*ONCE)
+    assert (project.read("app.log"), project.exists("app.log.1")) == ("live\n", True)
 
 
 def test_an_example_may_become_the_same_as_an_env_file_with_no_secret(project):

@@ -113,7 +113,7 @@ def test_a_commit_in_a_worktrees_submodule_is_rejected_and_saved(project):
     project.agent(f"work; git submodule -q update --init; {commit}", task="1")
     done = project.run("--isolate", *ONCE)
     assert (done.outcomes, project.files_in()) == ({"1": "failed", "2": "completed"}, ["2.txt"])
-    assert "repository lib" in done.task("1")["reason"]
+    assert "submodule lib" in done.task("1")["reason"]
     (saved,) = project.root.glob(".git/treadle/saved/*/lib")
     assert str(saved.parent) in done.gaps
     assert project.git("-C", saved, "log", "-1", "--format=%s") == "Inside"

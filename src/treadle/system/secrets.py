@@ -65,7 +65,7 @@ class Secrets:
             if os.path.isfile(path) and os.access(path, os.R_OK):
                 changed_ns = os.stat(path).st_ctime_ns
                 if self._read_at.get(path) != changed_ns:
-                    self._add(_variables_in(path))
+                    self._add(variables_in(path))
                     self._read_at[path] = changed_ns
 
     def found_in(self, text: str) -> str:
@@ -110,7 +110,7 @@ def without_credentials(url: str) -> str:
 
 def sets_a_secret(env_file: Path) -> bool:
     """Return whether the file gives a value, however short, to a secret-looking variable."""
-    variables = _variables_in(str(env_file)) if os.access(env_file, os.R_OK) else []
+    variables = variables_in(env_file) if os.access(env_file, os.R_OK) else []
     return any(is_secret_name(name) or secrets_in(name, value) for name, value in variables)
 
 
@@ -127,7 +127,7 @@ def _find_env_files(root: Path) -> list[str]:
     return found
 
 
-def _variables_in(path: str) -> list[tuple[str, str]]:
+def variables_in(path: Path | str) -> list[tuple[str, str]]:
     from dotenv.parser import parse_stream  # Most projects have no such file, and start sooner.
 
     with open(path, encoding="utf-8-sig", errors="replace") as stream:

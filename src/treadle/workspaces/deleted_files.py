@@ -78,7 +78,7 @@ class DeletedFiles:
                 nested.reconnect(self._root / os.path.dirname(path))
         notes = []
         if moves := self._name_once([f"{path} to {new}" for path, new in moved.items()], "moved"):
-            notes.append(f"it moved {some(moves)}, which git does not track.")
+            notes.append(f"it moved what git does not track: {some(moves)}.")
         if restored:
             notes.append(f"{_deleted(restored)} Treadle put that back.")
         if backup.paths:

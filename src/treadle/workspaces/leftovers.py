@@ -55,8 +55,9 @@ def uncommittable(site: Site, base: Baseline, tree: str) -> list[str]:
     for path, files in edited_repositories(site, noted, submodules).items():
         was_removed = not nested.is_checked_out(site.repo.root / path)
         if not (was_removed and os.fsencode(path) in noted.nested_edits):
+            kind = "submodule" if path in _declared_submodules(site) else "nested repository"
             found.append(
-                f"it changed {some(files)} in the nested repository {path}, "
+                f"it changed {some(files)} in the {kind} {path}, "
                 "whose files no commit here can hold"
             )
     return found

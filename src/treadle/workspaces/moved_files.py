@@ -8,7 +8,7 @@ from pathlib import Path
 
 from treadle.workspaces import byproducts, disk
 from treadle.workspaces.backups import Backup, FileState
-from treadle.workspaces.inventory import LARGEST_FILE, Inventory
+from treadle.workspaces.inventory import START_BYTES, Inventory
 from treadle.workspaces.memo import Memo
 from treadle.workspaces.writing import make_folders
 
@@ -66,14 +66,16 @@ def _is_same(was: FileState, file: Path, now: os.stat_result) -> bool:
         return True
     if was.copy:
         return was.size > 0 and disk.starts_with(file, was.size, was.copy)
-    return stat.S_ISREG(was.mode) and LARGEST_FILE < was.size <= now.st_size
+    has_grown = was.blob != "" and now.st_size >= was.size
+    return has_grown and disk.starts_with(file, START_BYTES, was.blob)
 
 
 def replaced(root: Path, inventory: Inventory) -> list[bytes]:
-    """Return the uncopied files in whose place there is another file now."""
+    """Return the uncopied files that another file has replaced, but for logs that were rotated."""
     files = {name: was for name, was in inventory.uncopied.items() if stat.S_ISREG(was.mode)}
     statuses = {name: disk.status(root / os.fsdecode(name)) for name in files}
-    return [name for name, now in statuses.items() if now and now.st_ino != files[name].inode]
+    others = (name for name, now in statuses.items() if now and now.st_ino != files[name].inode)
+    return [name for name in others if not name.endswith(b".log")]
 
 
 def move_back(root: Path, noted: Memo, path: str, origin: str, backup: Backup) -> None:

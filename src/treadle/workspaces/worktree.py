@@ -100,7 +100,7 @@ class Worktree(InPlace):
     def _uncommittable(self, base: Baseline, tree: str) -> list[str]:
         unpublished = unversioned.unpublished(self._site, base, tree)
         return super()._uncommittable(base, tree) + [
-            f"it committed in the nested repository {path}, and no remote of that has the commit"
+            f"it committed in the submodule {path}, and no remote of that has the commit"
             for path in unpublished
         ]
 
