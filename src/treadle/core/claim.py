@@ -18,8 +18,11 @@ _STATUS = re.compile(r"^\W*(completed|blocked|failed)(?![^\W_])(.*)$", re.IGNORE
 _ALTERNATIVE = re.compile(r"^\W*(?:or\W+)?(?:completed|blocked|failed)\b", re.IGNORECASE)
 _HEDGE = re.compile(
     r"^\s*\?|^\W*(?:partial|partly|in part|mostly|almost|only|but|except|not\b|\d+ ?(?:%|of |/)"
-    r"|with (?:some )?(?:errors?|failures?|failing))",
+    r"|with (?!no |0 |zero )(?:\w+ ){0,2}(?:errors?|failures?|failing)\b)",
     re.IGNORECASE,
+)
+_UNFINISHED = re.compile(
+    r"\W*(?:not|partial\w*|incomplete|unfinished|in.progress|failure|error)\b", re.IGNORECASE
 )
 _ORNAMENTS = r"[-\s*_`.!✅✔✓☑🟢🎉\ufe0f]*+"
 _DONE = re.compile(rf"{_ORNAMENTS}(?:completed?|done)(?: successfully)?{_ORNAMENTS}", re.IGNORECASE)
@@ -36,6 +39,11 @@ _FILLER = (
 _PLEASANTRY = re.compile(
     rf"\W*+(?:{_FILLER}\W++)*(?:let me know|feel free|don.t hesitate|(?:happy|glad) to help"
     rf"|hope (?:this|that) helps|anything else|thanks|thank you)(?:\W++{_FILLER})*\W*+",
+    re.IGNORECASE,
+)
+_CAVEAT = re.compile(
+    r"\b(?:note|warning|must|should|needs?|ha(?:s|ve) to|but|however|except|not|manual\w*"
+    r"|by hand|remember|remain\w*|still|todo|before|please)\b|n't\b|\?",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?=\s+\w)|(?=\n)")
@@ -60,7 +68,7 @@ def parse(message: str, prompt: str = "") -> Statement:
     claim = Claim(
         _value(texts.get("summary", "")) or _value(_remark(fields)),
         _value(texts.get("verification", "")),
-        _value(texts.get("follow-up", "")),
+        _follow_up(texts.get("follow-up", ""), completed=status == "completed"),
     )
     return Statement(status, claim)
 
@@ -83,6 +91,8 @@ def _status(fields: list[Field], *, final: bool) -> Status | None:
             stated.append("" if _HEDGE.match(said[2]) else "completed")
         elif final and not each.nested and _DONE.fullmatch(each.value):
             stated.append("completed")
+        elif as_asked and not each.nested and _UNFINISHED.match(each.value):
+            stated.append("")
     match stated[-1:]:
         case ["completed"] if len(set(stated)) == 1:
             return "completed"
@@ -105,6 +115,14 @@ def _remark(fields: list[Field]) -> str:
 def _value(text: str) -> str:
     value = text.strip()[:FIELD_LIMIT]
     return "" if _NOTHING.fullmatch(value) else value
+
+
+def _follow_up(text: str, *, completed: bool) -> str:
+    """A paragraph after "none" only closes the report of finished work, unless it has a caveat."""
+    first, _, closing = text.partition("\n\n")
+    if completed and not _value(first) and not _CAVEAT.search(closing):
+        return ""
+    return _value(text)
 
 
 def _without_pleasantries(field: Field) -> Field:
