@@ -208,6 +208,15 @@ def test_a_task_whose_work_breaks_the_agent_pauses_the_run_only_once(project):
     assert project.run().outcomes == {"1": "failed", "2": "completed"}
 
 
+def test_a_settings_file_that_a_task_breaks_fails_that_task_alone(project):
+    project.backlog("Add a", "Add b")
+    refusal = 'echo "The config file $PWD/agent.json is not valid" >&2'
+    project.agent(f"[ ! -e agent.json ] || {refusal}; touch agent.json; exit 1", task="1")
+    done = project.run()
+    assert done.outcomes == {"1": "failed", "2": "completed"}
+    assert "the task's version of agent.json" in done.task("1")["reason"]
+
+
 def test_a_300_kb_task_arrives_whole(project):
     body = "".join(f"Line {n} of the description.\n" for n in range(11000))
     project.commit({"issues/01-big.md": f"# Big\n\n{body}"})

@@ -23,7 +23,7 @@ class BudgetWatch:
         self._is_due = False
 
     def must_end(self) -> bool:
-        """Whether to end the call now. It is never ended in what may be its final answer."""
+        """Whether to end the call now. It is not ended once its final answer may have begun."""
         if self._is_due:
             return self._heard.uses_tools and not self._heard.finished
         # The caller reads the output again before the next question, so an answer is not missed.

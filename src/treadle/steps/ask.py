@@ -68,7 +68,7 @@ def _test_setup(turn: Turn, choice: AgentChoice, reply: Reply) -> Reply:
     turn.say("trying a trivial prompt, to tell whether the set-up is at fault")
     second = _make(turn, choice, replace(turn.last_call, prompt=TRIVIAL_PROMPT, resume=None))
     if second.setup_suspected:
-        return replace(reply, ending="unusable", error=f"{reply.error}\n  {remedy}")
+        return replace(reply, ending="unusable", error=f"{reply.error.rstrip('.')}.\n  {remedy}")
     return second if second.ending in ("unusable", "limited", "halted") else reply
 
 
@@ -76,6 +76,15 @@ def _changed_nothing(turn: Turn, tree: str) -> bool:
     """Whether the step has left the files as it found them, the backlog's marks aside."""
     paths = turn.workspace.changes(turn.flight.tree, tree)
     return all(turn.kit.source.owns(turn.workspace.root / path) for path in paths)
+
+
+def _own_file_named(turn: Turn, reply: Reply, tree: str) -> str:
+    """Return a file that the task has changed and the agent's error names, if there is one.
+
+    Such a fault leaves the tree with the task's work, so it must not stop the run.
+    """
+    paths = turn.workspace.changes(turn.base.tree, tree) if tree else []
+    return next((path for path in paths if str(turn.workspace.root / path) in reply.error), "")
 
 
 def _brief(turn: Turn) -> Brief:
@@ -108,6 +117,9 @@ def unanswered(turn: Turn, choice: AgentChoice, reply: Reply, **learned: Any) ->
         case "halted":
             learned.pop("tree", None)  # Half-done work is no point to resume from.
             return turn.result("halt", **learned)
+        case "unusable" if broken := _own_file_named(turn, reply, learned.get("tree", "")):
+            why = f"{name} cannot start with the task's version of {broken}"
+            return turn.result("reject", why, detail=tail(reply.error), **learned)
         case "unusable":
             return turn.result("pause", reply.error, **learned)
         case "limited":
