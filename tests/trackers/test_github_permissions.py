@@ -112,10 +112,18 @@ def test_a_failed_look_up_does_not_make_work_of_a_parent(source, hub, state):
     hub.permissions = {"none": "write"}
     hub.issue("Parent", "The design")
     hub.issue("Child", "Parent: #1", author="NONE", state=state)
+    hub.issue("Other work", "Do it")
     hub.fail(502, times=1, path="permission")
     assert "2 names it" in source.read().tasks[0].hold_reason
     parent = source.read().tasks[0]
     assert (parent.status, parent.children) == ("open", ("2",))
+
+
+def test_a_failed_look_up_does_not_pass_for_a_finished_backlog(source, hub):
+    strangers(hub, 1)
+    hub.fail(502, path="permission")
+    with pytest.raises(TreadleError, match="502"):
+        source.read()
 
 
 def test_a_reading_stops_asking_when_every_look_up_fails(project, hub):

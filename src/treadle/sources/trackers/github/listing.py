@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Task
 from treadle.core.plan import natural
 from treadle.sources.limits import check_count
@@ -72,11 +73,14 @@ class Listing:
                 children[parent].append(own)
         for names in (*blockers.values(), *children.values()):
             issues |= {name: other for name in names if (other := self._issue(name))}
-        tasks = (
+        tasks = tuple(
             self._task(own, issues[own], blockers[own], children[own])
             for own in sorted(issues, key=natural)
         )
-        return Backlog("github", tuple(tasks), self._authors.warnings())
+        # Otherwise the run would end as if the backlog were finished.
+        if self._in_doubt and not any(task.status == "open" for task in tasks):
+            raise TreadleError(next(iter(self._in_doubt.values())), "Try again later.")
+        return Backlog("github", tasks, self._authors.warnings())
 
     def _look_up_authors(self, issues: dict[str, Issue]) -> None:
         """Ask only where the answer can change what is worked."""
