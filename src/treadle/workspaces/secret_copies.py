@@ -1,0 +1,100 @@
+"""Recognising copies of the user's private files, and of `.env` files that set a secret."""
+
+import os
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from treadle.system.secrets import Secrets, sets_a_secret, variables_in
+from treadle.workspaces import disk
+from treadle.workspaces.memo import Memo
+from treadle.workspaces.site import Site
+
+SHORTEST_SECRET = 7
+"""A file of fewer bytes may have the same content as another by chance."""
+LARGEST_ENV_FILE = 1 << 16
+MOST_ADDED = 4096
+"""A copy of a secret file is recognised with up to so many bytes added to it."""
+
+
+class _Secret(NamedTuple):
+    size: int
+    blob: str
+
+
+def among(site: Site, noted: Memo, paths: Sequence[str]) -> dict[str, str]:
+    """Return those of `paths` that are such copies, each with its original."""
+    return _copied(site, noted, paths) | _rewritten(site, noted, paths)
+
+
+def _copied(site: Site, noted: Memo, paths: Sequence[str]) -> dict[str, str]:
+    """Return those of `paths` that start with the content of a secret file, with that file."""
+    root, secrets, found = site.repo.root, _secrets(site, noted) if paths else {}, {}
+    for path in paths if secrets else ():
+        status = disk.status(root / path)
+        size = status.st_size if status and stat.S_ISREG(status.st_mode) else 0
+        for secret, origin in secrets.items():
+            is_copy = 0 <= size - secret.size <= MOST_ADDED and disk.starts_with(
+                root / path, *secret
+            )
+            if is_copy and not _is_in_an_example(site, noted, secret):
+                found[path] = origin
+    return found
+
+
+def _rewritten(site: Site, noted: Memo, paths: Sequence[str]) -> dict[str, str]:
+    """Return the new files that hold a secret of an `.env` file that has gone, with that file."""
+    root, found = site.repo.root, {}
+    new = [p for p in paths if os.fsencode(p) not in noted.files and _is_small_file(root / p)]
+    for name in site.surroundings.missing(noted) if new else ():
+        origin, state = os.fsdecode(name), noted.inventory.copied.get(name)
+        if state and stat.S_ISREG(state.mode) and _is_env_file(origin):
+            if _is_in_an_example(site, noted, _Secret(state.size, state.copy)):
+                continue
+            secrets = Secrets(variables_in(site.copies.path(state.copy)))
+            for path in new:
+                if secrets.found_in((root / path).read_text(errors="replace")):
+                    found[path] = origin
+    return found
+
+
+def _is_small_file(path: Path) -> bool:
+    return path.is_file() and os.access(path, os.R_OK) and path.stat().st_size <= LARGEST_ENV_FILE
+
+
+def _is_env_file(path: str) -> bool:
+    return os.path.basename(path).startswith(".env")
+
+
+def _is_in_an_example(site: Site, noted: Memo, secret: _Secret) -> bool:
+    """Return whether a file of the baseline, such as `.env.example`, starts with this content."""
+    for name, state in noted.files.items():
+        if state.blob == secret.blob:
+            return True
+        if b"env" in os.path.basename(name) and secret.size < state.size <= LARGEST_ENV_FILE:
+            start = site.repo.read_blob(state.blob)[: secret.size]
+            if disk.blob_id(start, len(secret.blob)) == secret.blob:
+                return True
+    return False
+
+
+def _secrets(site: Site, noted: Memo) -> dict[_Secret, str]:
+    """Return the ignored files that are private, and the `.env` files that set a secret."""
+    readers, copies, found = site.repo.readers_of_objects(), site.copies, {}
+    for name, state in noted.inventory.copied.items():
+        path = os.fsdecode(name)
+        is_private = readers & ~state.mode
+        if not (state.copy and (is_private or _is_env_file(path)) and noted.was_ignored(path)):
+            continue
+        if stat.S_ISREG(state.mode):
+            content, secret = copies.path(state.copy), _Secret(state.size, state.copy)
+        elif (content := (site.repo.root / path).resolve()).is_file():
+            if os.fsencode(os.path.relpath(content, site.repo.root)) in noted.files:
+                continue
+            secret = _Secret(content.stat().st_size, copies.name_of(content))
+        else:
+            continue
+        if secret.size >= SHORTEST_SECRET and (is_private or sets_a_secret(content)):
+            found[secret] = path
+    return found
