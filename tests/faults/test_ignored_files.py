@@ -166,6 +166,8 @@ def test_a_large_file_that_moves_with_its_folder_is_not_called_lost(project, end
         "mv app.db app.db.bak",
         "mv .env settings; echo more >> settings",
         "mv app.db app.db.bak; echo more >> app.db.bak; echo fresh > app.db",
+        "mv app.db app.db.bak; printf new | dd of=app.db.bak seek=9 bs=9 conv=notrunc",
+        "cat .env >> conf/app.ini; rm .env",
         "mv data/customers.csv conf/app.ini",
         "[ $TREADLE_ATTEMPT = 2 ] || { rm -r data; exit 1; }; mv data d",
         "cp linked/.env settings",
@@ -243,6 +245,21 @@ def test_a_failed_task_does_not_undo_the_rotation_of_a_log(project):
     project.agent("mv app.log app.log.1; echo live > app.log; exit 1")
     project.run(*ONCE)
     assert (project.read("app.log"), project.exists("app.log.1")) == ("live\n", True)
+
+
+def test_a_rotated_log_stays_out_of_git(project):
+    project.backlog("Rotate", **{".gitignore": "*.log\n"})
+    project.write("app.log", b"TOP SECRET" + LARGE)
+    project.agent("work; mv app.log app.log.1; echo live > app.log")
+    assert "where git would commit it" in project.run(*ONCE).task("1")["reason"]
+    assert "TOP SECRET" not in objects(project)
+
+
+def test_a_value_that_the_example_already_shows_is_no_secret(project):
+    project.backlog("Add", **{".gitignore": ".env\n", ".env.example": "API_KEY=change-me-12345\n"})
+    project.write(".env", "PORT=1\nAPI_KEY=change-me-12345\nTOKEN=the-real-one-12345\n")
+    project.agent("git clean -fdXq; cp .env.example web.env")
+    assert (project.run(*ONCE).code, project.files_in()) == (0, ["web.env"])
 
 
 def test_an_example_may_become_the_same_as_an_env_file_with_no_secret(project):

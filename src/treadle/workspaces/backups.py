@@ -27,6 +27,8 @@ class FileState(Struct, frozen=True, array_like=True, gc=False):
     """The name of its content in `Copies`, if that was copied."""
     blob: str = ""
     """The id of its content in the task's first snapshot, if it is there."""
+    samples: tuple[int, ...] = ()
+    """The checksums of some blocks of a file that is too large to copy."""
 
     @classmethod
     def of(cls, found: os.stat_result, copy: str = "", blob: str = "") -> "FileState":

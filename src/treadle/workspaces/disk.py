@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import stat
+import zlib
 from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from pathlib import Path
 from treadle.system.files import create_private, scratch_for
 
 READABLE_BY_OTHERS = stat.S_IRGRP | stat.S_IROTH
+SAMPLES = 8
+SAMPLE_BYTES = 4096
 
 
 def folders(path: str) -> list[str]:
@@ -83,6 +86,15 @@ def starts_with(path: Path, size: int, blob: str) -> bool:
         return False
     with path.open("rb") as file:
         return blob_id(file.read(size), len(blob)) == blob
+
+
+def samples(path: Path, size: int) -> tuple[int, ...]:
+    """Return the checksums of blocks spread over a file's first `size` bytes, if it can be read."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return ()
+    with path.open("rb") as file:
+        offsets = (size * n // SAMPLES for n in range(SAMPLES))
+        return tuple(zlib.crc32(os.pread(file.fileno(), SAMPLE_BYTES, at)) for at in offsets)
 
 
 def _start_digest(size: int, length: int) -> "hashlib._Hash":

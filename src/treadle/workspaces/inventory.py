@@ -13,6 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from treadle.workspaces import byproducts, disk
 from treadle.workspaces.backups import Copies, FileState
@@ -23,7 +24,6 @@ MOST_BYTES = 100 << 20
 MOST_FILES = 5000
 MOST_IN_A_FOLDER = 1000
 MOST_COUNTED = 50_000
-START_BYTES = 4096
 SMALL_FOLDER = 100
 """A folder with more entries may be a running program's, such as a database's. A file that
 leaves it is saved, but not put back."""
@@ -37,7 +37,6 @@ class Inventory(Struct):
     copied: dict[bytes, FileState] = {}
     """The files, links and folders that can be put back."""
     uncopied: dict[bytes, FileState] = {}
-    """For a large file, `blob` is the id of its first `START_BYTES`."""
     entry_counts: dict[bytes, int] = {}
     """The number of entries in each uncopied folder, unless it holds installed packages."""
     large_folders: list[bytes] = []
@@ -137,12 +136,11 @@ class Recorder:
         return found
 
     def _describe(self, path: str, status: os.stat_result) -> FileState:
-        """Return the state of what is not copied. A large file's start tells it from others."""
-        file = self._root / path
-        if status.st_size <= LARGEST_FILE or not (file.is_file() and os.access(file, os.R_OK)):
-            return FileState.of(status)
-        with file.open("rb") as stream:
-            return FileState.of(status, blob=disk.blob_id(stream.read(START_BYTES), 40))
+        """Return the state of what is not copied. Samples tell a large file from others."""
+        state = FileState.of(status)
+        if status.st_size <= LARGEST_FILE:
+            return state
+        return replace(state, samples=disk.samples(self._root / path, status.st_size))
 
     def _is_worth_listing(self, path: str, status: os.stat_result) -> bool:
         if self._own.is_state(self._root / path):

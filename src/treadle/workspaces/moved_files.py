@@ -8,7 +8,7 @@ from pathlib import Path
 
 from treadle.workspaces import byproducts, disk
 from treadle.workspaces.backups import Backup, FileState
-from treadle.workspaces.inventory import START_BYTES, Inventory
+from treadle.workspaces.inventory import Inventory
 from treadle.workspaces.memo import Memo
 from treadle.workspaces.writing import make_folders
 
@@ -59,23 +59,30 @@ class Origins:
 
 
 def _is_same(was: FileState, file: Path, now: os.stat_result) -> bool:
-    """Return whether a file with the same inode is unchanged, or has only been added to."""
+    """Return whether a file with the same inode has been added to at most, or is mostly the same.
+
+    The latter holds only for a large file, such as a database that was written after its move.
+    """
     if stat.S_IFMT(was.mode) != stat.S_IFMT(now.st_mode):
         return False
     if (was.size, was.modified_ns) == (now.st_size, now.st_mtime_ns):
         return True
     if was.copy:
         return was.size > 0 and disk.starts_with(file, was.size, was.copy)
-    has_grown = was.blob != "" and now.st_size >= was.size
-    return has_grown and disk.starts_with(file, START_BYTES, was.blob)
+    pairs = zip(was.samples, disk.samples(file, was.size), strict=False)
+    return sum(before == after for before, after in pairs) > disk.SAMPLES // 2
 
 
 def replaced(root: Path, inventory: Inventory) -> list[bytes]:
-    """Return the uncopied files that another file has replaced, but for logs that were rotated."""
+    """Return the uncopied files that another file has replaced."""
     files = {name: was for name, was in inventory.uncopied.items() if stat.S_ISREG(was.mode)}
     statuses = {name: disk.status(root / os.fsdecode(name)) for name in files}
-    others = (name for name, now in statuses.items() if now and now.st_ino != files[name].inode)
-    return [name for name in others if not name.endswith(b".log")]
+    return [name for name, now in statuses.items() if now and now.st_ino != files[name].inode]
+
+
+def is_rotated_log(root: Path, origin: str) -> bool:
+    """Return whether the file that has left `origin` is a log, and a new log has its place."""
+    return origin.endswith(".log") and (root / origin).is_file()
 
 
 def move_back(root: Path, noted: Memo, path: str, origin: str, backup: Backup) -> None:

@@ -44,19 +44,35 @@ def _copied(site: Site, noted: Memo, paths: Sequence[str]) -> dict[str, str]:
 
 
 def _rewritten(site: Site, noted: Memo, paths: Sequence[str]) -> dict[str, str]:
-    """Return the new files that hold a secret of an `.env` file that has gone, with that file."""
+    """Return those of `paths` that hold a secret of an `.env` file that is gone, with that file."""
     root, found = site.repo.root, {}
-    new = [p for p in paths if os.fsencode(p) not in noted.files and _is_small_file(root / p)]
-    for name in site.surroundings.missing(noted) if new else ():
+    small = [path for path in paths if _is_small_file(root / path)]
+    for name in site.surroundings.missing(noted) if small else ():
         origin, state = os.fsdecode(name), noted.inventory.copied.get(name)
         if state and stat.S_ISREG(state.mode) and _is_env_file(origin):
             if _is_in_an_example(site, noted, _Secret(state.size, state.copy)):
                 continue
-            secrets = Secrets(variables_in(site.copies.path(state.copy)))
-            for path in new:
+            shown = _baseline_text(site, noted, small)
+            variables = variables_in(site.copies.path(state.copy))
+            secrets = Secrets(each for each in variables if not Secrets([each]).found_in(shown))
+            for path in small:
                 if secrets.found_in((root / path).read_text(errors="replace")):
                     found[path] = origin
     return found
+
+
+def _baseline_text(site: Site, noted: Memo, paths: Sequence[str]) -> str:
+    """Return what `paths`, and examples such as `.env.example`, held before the task."""
+    names = set(map(os.fsencode, paths))
+    return "\n".join(
+        site.repo.read_blob(state.blob).decode(errors="replace")
+        for name, state in noted.files.items()
+        if name in names or (_may_be_an_example(name) and state.size <= LARGEST_ENV_FILE)
+    )
+
+
+def _may_be_an_example(name: bytes) -> bool:
+    return b"env" in os.path.basename(name)
 
 
 def _is_small_file(path: Path) -> bool:
@@ -72,7 +88,7 @@ def _is_in_an_example(site: Site, noted: Memo, secret: _Secret) -> bool:
     for name, state in noted.files.items():
         if state.blob == secret.blob:
             return True
-        if b"env" in os.path.basename(name) and secret.size < state.size <= LARGEST_ENV_FILE:
+        if _may_be_an_example(name) and secret.size < state.size <= LARGEST_ENV_FILE:
             start = site.repo.read_blob(state.blob)[: secret.size]
             if disk.blob_id(start, len(secret.blob)) == secret.blob:
                 return True

@@ -85,7 +85,7 @@ class Surroundings:
         for origin, path in origins.search().items():
             if disk.changed_after(self._root / path, until_ns):
                 noted.inventory.forget(os.fsencode(origin))
-            else:
+            elif not moved_files.is_rotated_log(self._root, origin):
                 moved_files.move_back(self._root, noted, path, origin, backup)
                 undone.append(f"{path} back to {origin}")
         if undone:
