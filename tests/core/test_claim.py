@@ -134,7 +134,7 @@ def test_no_other_wording_or_layout_gives_a_false_done(message, status):
         ("None needed.\n\nIf you have any questions, just let me know! 🎉", ""),
         ("none\n\nIs there anything else you need?", ""),
         ("\n\nHope this helps!", ""),
-        ("none\n\nAll acceptance criteria are met.", ""),
+        ("none\n\nThe exporter is a stub.", "none\n\nThe exporter is a stub."),
         ("none\n\nThe key must be rotated.", "none\n\nThe key must be rotated."),
         (
             "Rotate the key.\n\n---\nFeel free to ask if you have questions. Thanks!",
@@ -231,7 +231,12 @@ def test_nothing_is_taken_from_a_report_of_unfinished_work(status):
 
 @pytest.mark.parametrize(
     ("remark", "status"),
-    [("with errors", None), ("(with 2 failing tests)", None), ("with no errors", "completed")],
+    [
+        ("with errors", None),
+        ("(with 2 failing tests)", None),
+        ("with no errors", "completed"),
+        ("with full error handling", "completed"),
+    ],
 )
 def test_completed_with_errors_is_not_completed(remark, status):
     assert parse(f"status: completed {remark}\nsummary: x").status == status
@@ -242,7 +247,22 @@ def test_completed_with_errors_is_not_completed(remark, status):
     [
         "status: partial\nsummary: The API replies:\n  - status: completed\nverification: red",
         "status: completed\nsummary: x\n\nThe tests fail after all.\nstatus: not completed",
+        "status: completed\nsummary: x\n\nThe tests fail after all.\nstatus: abandoned",
+        "status: stuck\nsummary: The API replies:\n  - status: completed\nverification: red",
     ],
 )
 def test_a_status_that_says_unfinished_contradicts_completed(message):
     assert parse(message).status is None
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Jobs have a new state:\n- status: error for a crash\n\nstatus: completed\nsummary: x",
+        "status: completed\nverification: curl printed\nstatus: 200 OK",
+        "status: completed\nverification: curl printed\nstatus: healthy",
+        "summary: x\n- status: completed",
+    ],
+)
+def test_the_status_of_something_else_does_not_contradict_completed(message):
+    assert parse(message).status == "completed"

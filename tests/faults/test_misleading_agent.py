@@ -39,7 +39,7 @@ def test_a_red_gate_is_retried_with_its_last_lines_and_then_shelved(project):
 @pytest.mark.parametrize(
     ("script", "shown"),
     [
-        (r"""say "$(sed 's/["\\]//g; s/$/\\n/' "$PROMPT" | tr -d '\n')" """, "no status line"),
+        (r"""say "$(sed 's/["\\]//g; s/$/\\n/' "$PROMPT" | tr -d '\n')" """, "no clear status"),
         ("say 'Which database should I use?'", "Which database should I use?"),
         ("say ''", "said nothing"),
         ("say 'I could not do this, sorry.'", "I could not do this"),

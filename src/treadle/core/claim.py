@@ -18,12 +18,13 @@ _STATUS = re.compile(r"^\W*(completed|blocked|failed)(?![^\W_])(.*)$", re.IGNORE
 _ALTERNATIVE = re.compile(r"^\W*(?:or\W+)?(?:completed|blocked|failed)\b", re.IGNORECASE)
 _HEDGE = re.compile(
     r"^\s*\?|^\W*(?:partial|partly|in part|mostly|almost|only|but|except|not\b|\d+ ?(?:%|of |/)"
-    r"|with (?!no |0 |zero )(?:\w+ ){0,2}(?:errors?|failures?|failing)\b)",
+    r"|with (?!no |0 |zero )(?:\w+ ){0,2}(?:errors?|failures?|failing)\b(?! handling))",
     re.IGNORECASE,
 )
 _UNFINISHED = re.compile(
     r"\W*(?:not|partial\w*|incomplete|unfinished|in.progress|failure|error)\b", re.IGNORECASE
 )
+_HEALTHY = re.compile(r"\W*(?:complete|done|ok|success\w*|passed|healthy|\d{3})\b", re.IGNORECASE)
 _ORNAMENTS = r"[-\s*_`.!✅✔✓☑🟢🎉\ufe0f]*+"
 _DONE = re.compile(rf"{_ORNAMENTS}(?:completed?|done)(?: successfully)?{_ORNAMENTS}", re.IGNORECASE)
 _NOTHING = re.compile(
@@ -39,11 +40,6 @@ _FILLER = (
 _PLEASANTRY = re.compile(
     rf"\W*+(?:{_FILLER}\W++)*(?:let me know|feel free|don.t hesitate|(?:happy|glad) to help"
     rf"|hope (?:this|that) helps|anything else|thanks|thank you)(?:\W++{_FILLER})*\W*+",
-    re.IGNORECASE,
-)
-_CAVEAT = re.compile(
-    r"\b(?:note|warning|must|should|needs?|ha(?:s|ve) to|but|however|except|not|manual\w*"
-    r"|by hand|remember|remain\w*|still|todo|before|please)\b|n't\b|\?",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?=\s+\w)|(?=\n)")
@@ -68,7 +64,7 @@ def parse(message: str, prompt: str = "") -> Statement:
     claim = Claim(
         _value(texts.get("summary", "")) or _value(_remark(fields)),
         _value(texts.get("verification", "")),
-        _follow_up(texts.get("follow-up", ""), completed=status == "completed"),
+        _value(texts.get("follow-up", "")),
     )
     return Statement(status, claim)
 
@@ -79,7 +75,9 @@ def _status(fields: list[Field], *, final: bool) -> Status | None:
     So they count only in a `final` report, and with nothing else on their line.
     """
     stated: list[str] = []
-    for each in (each for each in fields if each.name == "status"):
+    statuses = [each for each in fields if each.name == "status"]
+    all_nested = all(each.nested for each in statuses)
+    for each in statuses:
         said, as_asked = _STATUS.match(each.value), each.first.layout == "line"
         if said and _ALTERNATIVE.match(said[2]):
             continue
@@ -87,11 +85,13 @@ def _status(fields: list[Field], *, final: bool) -> Status | None:
             # Under another field it may be the agent's own status, or that of something else.
             unclear = "completed" in stated and (each.nested or not as_asked)
             stated.append("" if unclear else said[1].lower())
-        elif said and as_asked and (not each.nested or _DONE.fullmatch(each.value)):
+        elif (
+            said and as_asked and (not each.nested or (all_nested and _DONE.fullmatch(each.value)))
+        ):
             stated.append("" if _HEDGE.match(said[2]) else "completed")
         elif final and not each.nested and _DONE.fullmatch(each.value):
             stated.append("completed")
-        elif as_asked and not each.nested and _UNFINISHED.match(each.value):
+        elif as_asked and not each.nested and _casts_doubt(each, statuses[-1], stated):
             stated.append("")
     match stated[-1:]:
         case ["completed"] if len(set(stated)) == 1:
@@ -101,6 +101,13 @@ def _status(fields: list[Field], *, final: bool) -> Status | None:
         case ["failed"]:
             return "failed"
     return None
+
+
+def _casts_doubt(status: Field, last: Field, stated: list[str]) -> bool:
+    """Tell whether a status in other words than we ask for may mean that work is left."""
+    if "completed" in stated:
+        return not _HEALTHY.match(status.value)
+    return status.first.depth <= last.first.depth and bool(_UNFINISHED.match(status.value))
 
 
 def _remark(fields: list[Field]) -> str:
@@ -115,14 +122,6 @@ def _remark(fields: list[Field]) -> str:
 def _value(text: str) -> str:
     value = text.strip()[:FIELD_LIMIT]
     return "" if _NOTHING.fullmatch(value) else value
-
-
-def _follow_up(text: str, *, completed: bool) -> str:
-    """A paragraph after "none" only closes the report of finished work, unless it has a caveat."""
-    first, _, closing = text.partition("\n\n")
-    if completed and not _value(first) and not _CAVEAT.search(closing):
-        return ""
-    return _value(text)
 
 
 def _without_pleasantries(field: Field) -> Field:

@@ -84,7 +84,7 @@ def work(turn: Turn) -> Result:
         learned["denials"] = (denied,)
     if said.status is None:
         words = tail(replies[0].message.replace(prompt.strip(), "[its prompt]"), 12, 1500)
-        why = f'it gave no status line, and said: "{words}"' if words else "it said nothing"
+        why = f'it gave no clear status, and said: "{words}"' if words else "it said nothing"
         return turn.result("reject", why, **learned)
     if said.status == "failed":
         return turn.result("reject", f"it reported failure: {said.claim.summary}", **learned)
