@@ -103,8 +103,8 @@ def test_a_failed_look_up_holds_that_authors_issues_until_the_next_reading(sourc
     hub.fail(502, times=1, path="user0/permission")
     backlog = source.read()
     assert [task.status for task in backlog.tasks] == ["held", "open"]
-    assert "502" in backlog.tasks[0].hold_reason and "user0" in backlog.warnings[0]
-    assert (statuses(source), source.read().warnings) == (["open", "open"], ())
+    assert "502" in backlog.tasks[0].hold_reason and "user0" in backlog.errors[0]
+    assert (statuses(source), source.read().errors) == (["open", "open"], ())
 
 
 @pytest.mark.parametrize("state", ["open", "closed"])
@@ -112,18 +112,17 @@ def test_a_failed_look_up_does_not_make_work_of_a_parent(source, hub, state):
     hub.permissions = {"none": "write"}
     hub.issue("Parent", "The design")
     hub.issue("Child", "Parent: #1", author="NONE", state=state)
-    hub.issue("Other work", "Do it")
     hub.fail(502, times=1, path="permission")
     assert "2 names it" in source.read().tasks[0].hold_reason
     parent = source.read().tasks[0]
     assert (parent.status, parent.children) == ("open", ("2",))
 
 
-def test_a_failed_look_up_does_not_pass_for_a_finished_backlog(source, hub):
+def test_a_failed_look_up_does_not_pass_for_a_finished_backlog(project, hub):
     strangers(hub, 1)
     hub.fail(502, path="permission")
-    with pytest.raises(TreadleError, match="502"):
-        source.read()
+    done = project.run(source="github:")
+    assert (done.code, "502" in done.gaps) == (1, True)
 
 
 def test_a_reading_stops_asking_when_every_look_up_fails(project, hub):

@@ -78,6 +78,10 @@ class Authors:
                 f"{self._refusal}. So the organization's private members count as outsiders. "
                 "To have their issues worked, use a token that may read permissions.",
             )
+        return ()
+
+    def errors(self) -> tuple[str, ...]:
+        """Return the failures that may pass. With one, the backlog cannot count as finished."""
         if self._failures:
             return (
                 f"{next(iter(self._failures.values()))}. So the issues of "

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Task
 from treadle.core.plan import natural
 from treadle.sources.limits import check_count
@@ -77,10 +76,7 @@ class Listing:
             self._task(own, issues[own], blockers[own], children[own])
             for own in sorted(issues, key=natural)
         )
-        # Otherwise the run would end as if the backlog were finished.
-        if self._in_doubt and not any(task.status == "open" for task in tasks):
-            raise TreadleError(next(iter(self._in_doubt.values())), "Try again later.")
-        return Backlog("github", tasks, self._authors.warnings())
+        return Backlog("github", tasks, self._authors.warnings(), self._authors.errors())
 
     def _look_up_authors(self, issues: dict[str, Issue]) -> None:
         """Ask only where the answer can change what is worked."""
