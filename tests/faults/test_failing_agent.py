@@ -217,6 +217,14 @@ def test_a_settings_file_that_a_task_breaks_fails_that_task_alone(project):
     assert "the task's version of agent.json" in done.task("1")["reason"]
 
 
+def test_a_file_whose_name_only_starts_like_the_settings_file_is_not_blamed(project):
+    project.backlog("Add a")
+    refusal = 'echo "The config file $PWD/agent.json is not valid" >&2'
+    project.agent(f"{refusal}; touch agent; exit 1")
+    done = project.run()
+    assert ("agent.json" in done.stdout, "task's version" in done.stdout) == (True, False)
+
+
 def test_a_300_kb_task_arrives_whole(project):
     body = "".join(f"Line {n} of the description.\n" for n in range(11000))
     project.commit({"issues/01-big.md": f"# Big\n\n{body}"})

@@ -1,5 +1,6 @@
 """Calling an agent, and what its failures mean for the run."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,6 +14,7 @@ from treadle.steps.budget import budget_check
 from treadle.steps.turn import Turn
 
 TRIVIAL_PROMPT = "This is a test of the connection. Use no tools, and reply with the word OK."
+_END_OF_PATH = r"(?![./-]?\w)"
 
 
 def ask(
@@ -84,7 +86,10 @@ def _own_file_named(turn: Turn, reply: Reply, tree: str) -> str:
     Such a fault leaves the tree with the task's work, so it must not stop the run.
     """
     paths = turn.workspace.changes(turn.base.tree, tree) if tree else []
-    return next((path for path in paths if str(turn.workspace.root / path) in reply.error), "")
+    for path in paths:
+        if re.search(re.escape(str(turn.workspace.root / path)) + _END_OF_PATH, reply.error):
+            return path
+    return ""
 
 
 def _brief(turn: Turn) -> Brief:
