@@ -247,9 +247,10 @@ def test_a_failed_task_does_not_undo_the_rotation_of_a_log(project):
     assert (project.read("app.log"), project.exists("app.log.1")) == ("live\n", True)
 
 
-def test_a_rotated_log_stays_out_of_git(project):
+@pytest.mark.parametrize("rest", [b"", LARGE], ids=["small", "large"])
+def test_a_rotated_log_stays_out_of_git(project, rest):
     project.backlog("Rotate", **{".gitignore": "*.log\n"})
-    project.write("app.log", b"TOP SECRET" + LARGE)
+    project.write("app.log", b"TOP SECRET" + rest)
     project.agent("work; mv app.log app.log.1; echo live > app.log")
     assert "where git would commit it" in project.run(*ONCE).task("1")["reason"]
     assert "TOP SECRET" not in objects(project)
@@ -260,6 +261,16 @@ def test_a_value_that_the_example_already_shows_is_no_secret(project):
     project.write(".env", "PORT=1\nAPI_KEY=change-me-12345\nTOKEN=the-real-one-12345\n")
     project.agent("git clean -fdXq; cp .env.example web.env")
     assert (project.run(*ONCE).code, project.files_in()) == (0, ["web.env"])
+
+
+@pytest.mark.parametrize("committed", [True, False])
+def test_a_value_of_an_env_file_is_secret_unless_it_is_committed(project, committed):
+    other = {"env.yml": "pw: dev-password-123\n"}
+    project.backlog("Add", **{".gitignore": ".env\n"}, **(other if committed else {}))
+    project.write("env.yml", other["env.yml"])
+    project.write(".env", "DB_PASSWORD=dev-password-123\n")
+    project.agent("rm .env; cat env.yml > notes.md")
+    assert project.run(*ONCE).outcomes == {"1": "completed" if committed else "failed"}
 
 
 def test_an_example_may_become_the_same_as_an_env_file_with_no_secret(project):

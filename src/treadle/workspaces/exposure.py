@@ -80,7 +80,8 @@ def _find(site: Site, noted: Memo) -> _Exposed:
 
 def _moved(site: Site, noted: Memo, paths: Iterable[str]) -> dict[str, str]:
     """Return the origin of each of `paths`, or of the folder above it, that was ignored before."""
-    names = site.surroundings.displaced(noted)
+    replaced = moved_files.replaced(site.repo.root, noted.inventory.copied)
+    names = (*site.surroundings.displaced(noted), *replaced)
     ignored = [name for name in names if noted.was_ignored_file_or_folder(os.fsdecode(name))]
     origins = moved_files.Origins(site.repo.root, noted.inventory, ignored)
     found: dict[str, str] = {}

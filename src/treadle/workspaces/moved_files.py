@@ -3,7 +3,7 @@
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from treadle.workspaces import byproducts, disk
@@ -73,11 +73,17 @@ def _is_same(was: FileState, file: Path, now: os.stat_result) -> bool:
     return sum(before == after for before, after in pairs) > disk.SAMPLES // 2
 
 
-def replaced(root: Path, inventory: Inventory) -> list[bytes]:
-    """Return the uncopied files that another file has replaced."""
-    files = {name: was for name, was in inventory.uncopied.items() if stat.S_ISREG(was.mode)}
-    statuses = {name: disk.status(root / os.fsdecode(name)) for name in files}
-    return [name for name, now in statuses.items() if now and now.st_ino != files[name].inode]
+def replaced(root: Path, states: Mapping[bytes, FileState]) -> list[bytes]:
+    """Return those of the files in whose place another file stands now."""
+    found = []
+    for name, was in states.items():
+        now = disk.status(bytes(root) + b"/" + name) if stat.S_ISREG(was.mode) else None
+        if now is None or now.st_ino == was.inode:
+            continue
+        # A file that Treadle has put back has another inode too.
+        if not was.copy or disk.id_of(root / os.fsdecode(name), len(was.copy)) != was.copy:
+            found.append(name)
+    return found
 
 
 def is_rotated_log(root: Path, origin: str) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.system.secrets import Secrets, sets_a_secret, variables_in
+from treadle.system.secret_values import secrets_in
+from treadle.system.secrets import sets_a_secret, variables_in
 from treadle.workspaces import disk
 from treadle.workspaces.memo import Memo
 from treadle.workspaces.site import Site
@@ -50,29 +51,19 @@ def _rewritten(site: Site, noted: Memo, paths: Sequence[str]) -> dict[str, str]:
     for name in site.surroundings.missing(noted) if small else ():
         origin, state = os.fsdecode(name), noted.inventory.copied.get(name)
         if state and stat.S_ISREG(state.mode) and _is_env_file(origin):
-            if _is_in_an_example(site, noted, _Secret(state.size, state.copy)):
-                continue
-            shown = _baseline_text(site, noted, small)
             variables = variables_in(site.copies.path(state.copy))
-            secrets = Secrets(each for each in variables if not Secrets([each]).found_in(shown))
+            secrets = {secret for variable in variables for secret in secrets_in(*variable)}
             for path in small:
-                if secrets.found_in((root / path).read_text(errors="replace")):
+                text = (root / path).read_text(errors="replace")
+                if any(each in text and not _is_committed(site, noted, each) for each in secrets):
                     found[path] = origin
     return found
 
 
-def _baseline_text(site: Site, noted: Memo, paths: Sequence[str]) -> str:
-    """Return what `paths`, and examples such as `.env.example`, held before the task."""
-    names = set(map(os.fsencode, paths))
-    return "\n".join(
-        site.repo.read_blob(state.blob).decode(errors="replace")
-        for name, state in noted.files.items()
-        if name in names or (_may_be_an_example(name) and state.size <= LARGEST_ENV_FILE)
-    )
-
-
-def _may_be_an_example(name: bytes) -> bool:
-    return b"env" in os.path.basename(name)
+def _is_committed(site: Site, noted: Memo, value: str) -> bool:
+    """Return whether the last commit before the task holds each line of this value."""
+    command = ("grep", "-qF", "--all-match", "-f", "-", site.repo.tree_of(noted.base.head))
+    return site.repo.git.run(*command, stdin=value.encode(errors="replace"), check=False).code == 0
 
 
 def _is_small_file(path: Path) -> bool:
@@ -88,7 +79,7 @@ def _is_in_an_example(site: Site, noted: Memo, secret: _Secret) -> bool:
     for name, state in noted.files.items():
         if state.blob == secret.blob:
             return True
-        if _may_be_an_example(name) and secret.size < state.size <= LARGEST_ENV_FILE:
+        if b"env" in os.path.basename(name) and secret.size < state.size <= LARGEST_ENV_FILE:
             start = site.repo.read_blob(state.blob)[: secret.size]
             if disk.blob_id(start, len(secret.blob)) == secret.blob:
                 return True

@@ -76,7 +76,7 @@ class Surroundings:
 
     def displaced(self, noted: Memo) -> list[bytes]:
         """Return what is no longer in its place, and so may be somewhere else."""
-        return [*self.missing(noted), *moved_files.replaced(self._root, noted.inventory)]
+        return [*self.missing(noted), *moved_files.replaced(self._root, noted.inventory.uncopied)]
 
     def move_back(self, noted: Memo, until_ns: int | None = None) -> None:
         """Undo the task's moves. One made after `until_ns` is the user's, and stays."""
