@@ -234,6 +234,8 @@ def test_nothing_is_taken_from_a_report_of_unfinished_work(status):
     [
         ("with errors", None),
         ("(with 2 failing tests)", None),
+        ("with 2 failures handling unicode", None),
+        ("with error handling missing", None),
         ("with no errors", "completed"),
         ("with full error handling", "completed"),
     ],
@@ -248,6 +250,9 @@ def test_completed_with_errors_is_not_completed(remark, status):
         "status: partial\nsummary: The API replies:\n  - status: completed\nverification: red",
         "status: completed\nsummary: x\n\nThe tests fail after all.\nstatus: not completed",
         "status: completed\nsummary: x\n\nThe tests fail after all.\nstatus: abandoned",
+        "status: completed\nsummary: x\nstatus: ok, but 3 tests fail",
+        "status: completed\nsummary: x\nstatus: 100 tests failing",
+        "- status: partial\n- verification: curl printed\nstatus: completed",
         "status: stuck\nsummary: The API replies:\n  - status: completed\nverification: red",
     ],
 )
@@ -258,7 +263,7 @@ def test_a_status_that_says_unfinished_contradicts_completed(message):
 @pytest.mark.parametrize(
     "message",
     [
-        "Jobs have a new state:\n- status: error for a crash\n\nstatus: completed\nsummary: x",
+        "status: completed\nverification: the service printed\nstatus: active",
         "status: completed\nverification: curl printed\nstatus: 200 OK",
         "status: completed\nverification: curl printed\nstatus: healthy",
         "summary: x\n- status: completed",

@@ -18,15 +18,18 @@ _STATUS = re.compile(r"^\W*(completed|blocked|failed)(?![^\W_])(.*)$", re.IGNORE
 _ALTERNATIVE = re.compile(r"^\W*(?:or\W+)?(?:completed|blocked|failed)\b", re.IGNORECASE)
 _HEDGE = re.compile(
     r"^\s*\?|^\W*(?:partial|partly|in part|mostly|almost|only|but|except|not\b|\d+ ?(?:%|of |/)"
-    r"|with (?!no |0 |zero )(?:\w+ ){0,2}(?:errors?|failures?|failing)\b(?! handling))",
+    r"|with (?!no |0 |zero )(?:\w+ ){0,2}(?:error(?! handling\W*$)|errors|failures?|failing)\b)",
     re.IGNORECASE,
 )
 _UNFINISHED = re.compile(
     r"\W*(?:not|partial\w*|incomplete|unfinished|in.progress|failure|error)\b", re.IGNORECASE
 )
-_HEALTHY = re.compile(r"\W*(?:complete|done|ok|success\w*|passed|healthy|\d{3})\b", re.IGNORECASE)
 _ORNAMENTS = r"[-\s*_`.!✅✔✓☑🟢🎉\ufe0f]*+"
 _DONE = re.compile(rf"{_ORNAMENTS}(?:completed?|done)(?: successfully)?{_ORNAMENTS}", re.IGNORECASE)
+# A check may print the status of a service or of an HTTP request.
+_HEALTHY = re.compile(
+    r"\W*(?:(?i:ok|success\w*|passed|finished|healthy|active|running)|0|\d{3}(?: [A-Z]\w+)*)\W*"
+)
 _NOTHING = re.compile(
     r"\W*+(?:(?:none|nothing|n/?a|no)(?: follow[- ]?ups?| else| further)?(?: is| are)?"
     r"(?: needed| required| necessary)?)?\W*+",
@@ -91,7 +94,7 @@ def _status(fields: list[Field], *, final: bool) -> Status | None:
             stated.append("" if _HEDGE.match(said[2]) else "completed")
         elif final and not each.nested and _DONE.fullmatch(each.value):
             stated.append("completed")
-        elif as_asked and not each.nested and _casts_doubt(each, statuses[-1], stated):
+        elif as_asked and not each.nested and _casts_doubt(each.value, stated):
             stated.append("")
     match stated[-1:]:
         case ["completed"] if len(set(stated)) == 1:
@@ -103,11 +106,11 @@ def _status(fields: list[Field], *, final: bool) -> Status | None:
     return None
 
 
-def _casts_doubt(status: Field, last: Field, stated: list[str]) -> bool:
+def _casts_doubt(value: str, stated: list[str]) -> bool:
     """Tell whether a status in other words than we ask for may mean that work is left."""
     if "completed" in stated:
-        return not _HEALTHY.match(status.value)
-    return status.first.depth <= last.first.depth and bool(_UNFINISHED.match(status.value))
+        return not (_DONE.fullmatch(value) or _HEALTHY.fullmatch(value))
+    return bool(_UNFINISHED.match(value))
 
 
 def _remark(fields: list[Field]) -> str:
