@@ -140,7 +140,7 @@ def next_step(report: RunReport) -> str:
         usual = "Retry or skip what failed or is blocked, then run the same command again."
         return _AFTER_FAILURE.get(report.kind, usual)
     if report.status != "done":
-        return "Put the backlog right (treadle plan shows what is wrong), then run it again."
+        return "Run treadle plan to see what holds the backlog up, and then run it again."
     fresh = [task for task in report.tasks if task.changed_files and not task.earlier]
     if any(task.outcome == "completed" and not task.commit for task in fresh):
         return "Review the changes: they are in the working tree, uncommitted."
