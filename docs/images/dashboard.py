@@ -19,7 +19,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from treadle.app import sample
+from treadle.commands.demo import sample
 
 FLOW = """name: release
 default_entrypoint: notes

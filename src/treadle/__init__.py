@@ -8,21 +8,13 @@ __all__ = ["PlanReport", "PlannedTask", "RunReport", "TaskReport", "TreadleError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from treadle.app.api import (
-        PlannedTask,
-        PlanReport,
-        RunReport,
-        TaskReport,
-        TreadleError,
-        plan,
-        run,
-    )
+    from treadle.api import PlannedTask, PlanReport, RunReport, TaskReport, TreadleError, plan, run
 else:
 
     def __getattr__(name: str) -> object:
         # On demand, because every command imports this package.
         if name not in __all__:
             raise AttributeError(f"module 'treadle' has no attribute {name!r}")
-        from treadle.app import api
+        from treadle import api
 
         return getattr(api, name)

@@ -6,8 +6,8 @@ import click
 import pytest
 
 from tests.support.rig import Rig
-from treadle.app import inside
 from treadle.cli.root import treadle
+from treadle.commands import install as inside
 
 SETTINGS = ".claude/settings.json"
 OURS = {"hooks": [{"type": "command", "command": "treadle hook stop"}]}

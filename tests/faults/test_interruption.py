@@ -24,7 +24,7 @@ def stuck_on_second_task(project, also="true"):
 
 def kill(project, running, *, warden_too=False):
     for process in project.processes() if warden_too else ():
-        if "treadle.app.aftermath" in process.cmdline():
+        if "treadle.engines.local.watchdog" in process.cmdline():
             process.kill()
     running.kill()
     project.finish(running)

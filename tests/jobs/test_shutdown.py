@@ -10,13 +10,13 @@ import msgspec
 import pytest
 
 from tests.support.project import wait_for
-from treadle.app.jobs.progress import was_cut_short
 from treadle.core.events import Stopping
+from treadle.monitor.jobs import was_cut_short
 
 RUNNER = '[ -e go ] || { echo $$ > "$STAGE/busy"; sleep 600 & wait; }'
 # What `treadle ui` does at its start.
 RESUME = (
-    "import pathlib; from treadle.app.board.actions import Actions;"
+    "import pathlib; from treadle.commands.actions import Actions;"
     "print(*Actions(pathlib.Path.cwd()).resume_jobs())"
 )
 

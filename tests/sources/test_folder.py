@@ -1,7 +1,8 @@
 import pytest
 
 from treadle.core.errors import TreadleError
-from treadle.sources import disk, layout, open_source, pages
+from treadle.sources import open_source
+from treadle.sources.files import disk, layout, pages
 
 
 class Folder:

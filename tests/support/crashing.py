@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 from treadle.cli import main
-from treadle.engines.journal import Journal
+from treadle.store.journal import Journal
 
 passed = []
 wardens = []
@@ -28,7 +28,7 @@ def point(kind):
 class Popen(subprocess.Popen):
     def __init__(self, args, **options):
         super().__init__(args, **options)
-        if "treadle.app.aftermath" in args:
+        if "treadle.engines.local.watchdog" in args:
             wardens.append(self)
         elif args[0].endswith("git"):
             point("git")

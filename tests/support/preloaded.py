@@ -20,7 +20,7 @@ from contextlib import suppress
 from pathlib import Path
 
 READ_AT_START = ("PYTHON", "LC_", "TZ")
-SLOW_TO_LOAD = {"__main__", "web", "ui", "fleet", "temporal", "board"}
+SLOW_TO_LOAD = {"__main__", "web", "ui", "temporal", "monitor"}
 
 
 def suits(env):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from treadle.engines import home
+from treadle.store import paths as home
 
 WARNING = "is on a network file system (nfs4)"
 MOUNTED = """import os, psutil, types

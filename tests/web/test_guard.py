@@ -5,7 +5,7 @@ import stat
 import psutil
 
 from tests.support.project import wait_for
-from treadle.web.guard import MOST_BYTES, Door
+from treadle.web.auth import MOST_BYTES, Door
 from treadle.web.routes import _CHANGES
 
 CHANGES = [(verb, re.sub(r"\{.*\}", "j", path)) for verb, path, *_ in _CHANGES]

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from treadle.app.board import logs
+from treadle.monitor import logs
 
 STREAMS = Path(__file__).parents[1] / "agents/streams"
 

@@ -2,10 +2,10 @@
 
 import click
 
-from treadle.app import settings
-from treadle.app.decisions import Decisions
-from treadle.app.project import Project
+from treadle import settings
+from treadle.commands.decide import Decisions
 from treadle.core.text import one_line
+from treadle.store.project import Project
 
 _source = click.option("--source", type=click.Path(), help="The backlog, if not the latest run's.")
 

@@ -3,7 +3,7 @@ import sys
 
 import click
 
-from treadle.app.demo import Demo
+from treadle.commands.demo import Demo
 from treadle.views import show_report, watch
 from treadle.views.screen import Line, Screen
 

@@ -3,11 +3,11 @@ from collections.abc import Iterator
 
 import click
 
-from treadle.app.doctor import Check, Doctor
-from treadle.app.project import Project
 from treadle.cli import options
+from treadle.commands.doctor import Check, Doctor
 from treadle.core.text import count
-from treadle.system.halt import Halt
+from treadle.store.project import Project
+from treadle.system.stop_flag import Halt
 from treadle.views.screen import Line, Screen
 
 _MARKS = {

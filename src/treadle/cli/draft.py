@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from treadle.app import draft as drafting
-from treadle.app import settings
-from treadle.app.project import Project
+from treadle import settings
 from treadle.cli import options
+from treadle.commands import draft as drafting
 from treadle.core.text import count, one_line
+from treadle.store.project import Project
 from treadle.views.plain import PlainView
 from treadle.views.screen import Line, Screen
 

@@ -7,17 +7,22 @@ from typing import Any, Literal
 
 import click
 
-from treadle.app import background, repeating, running, runs, sessions, settings, tick
-from treadle.app.project import Project
+from treadle import settings
+from treadle.commands import runs, tick
+from treadle.compat import skill_loop as sessions
 from treadle.core.errors import TreadleError
 from treadle.core.events import Request
 from treadle.core.records import RunReport
 from treadle.core.state import State
 from treadle.core.text import inert
+from treadle.engines.local import session as running
 from treadle.ports import Observer
+from treadle.runs import detach as background
+from treadle.runs import schedule as repeating
+from treadle.store.project import Project
 from treadle.system.awake import kept_awake
 from treadle.views import show_report, watch
-from treadle.views.logbook import Chorus, Logbook
+from treadle.views.progress_log import Chorus, Logbook
 from treadle.views.words import local_time
 
 Mode = Literal["foreground", "detach", "attach", "tmux"]
@@ -55,7 +60,7 @@ def drive(
         shown = watch(to_stderr=to_stderr, ticking=request.kind == "tick")
         with kept_awake(), nullcontext(Observer()) if quiet else shown as view:
             if request.policy.notify:
-                from treadle.app.notifying import Notifier
+                from treadle.runs.notify import Notifier
 
                 also = [*also, Notifier(request.policy.notify, view, project.secrets)]
             state = running.run(
@@ -85,7 +90,7 @@ def stay(project: Project, request: Request, observer: Observer, *, as_json: boo
                 return 128 + stopped
         try:
             if request.due and request.flow.script:
-                from treadle.app.flows import reloaded
+                from treadle.commands.flow import reloaded
 
                 request = reloaded(project, request)
             state, report = drive(project, request, to_stderr=as_json, also=[observer])

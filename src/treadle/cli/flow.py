@@ -3,10 +3,10 @@ from typing import Any
 
 import click
 
-from treadle.app import flows
-from treadle.app.project import Project
 from treadle.cli import driving, options
+from treadle.commands import flow as flows
 from treadle.config.skill_loop import SCHEMA
+from treadle.store.project import Project
 from treadle.views.screen import Line, Screen
 
 _APPLY = ("agent_args", "yolo", "gates", "attempts", "cooldown", "timeout", "idle_timeout")

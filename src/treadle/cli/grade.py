@@ -6,13 +6,13 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from treadle.app import single
-from treadle.app.project import Project
 from treadle.cli import driving, options
+from treadle.commands import task as single
 from treadle.core.errors import TreadleError
 from treadle.core.events import Request
 from treadle.notebook import cycle
 from treadle.steps.person import ABANDON, SUBMIT
+from treadle.store.project import Project
 from treadle.views import show_report
 from treadle.views.grade import next_lines
 from treadle.views.screen import Screen

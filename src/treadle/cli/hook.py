@@ -3,7 +3,7 @@ import sys
 
 import click
 
-from treadle.app import stop_hook
+from treadle.commands import stop_hook
 
 
 @click.group()

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-from treadle.app.background import Answer, Errand
-from treadle.app.project import Project
 from treadle.cli.driving import stay
 from treadle.core.errors import TreadleError
 from treadle.core.events import AnyEvent, Opened, Scheduled
 from treadle.core.state import State
 from treadle.core.text import inert
 from treadle.ports import Observer
+from treadle.runs.detach import Answer, Errand
+from treadle.store.project import Project
 
 
 class _Messenger(Observer):

@@ -4,14 +4,17 @@ from collections.abc import Iterator
 
 import click
 
-from treadle.app import backlog, inside, settings, setup
-from treadle.app.project import Project
+from treadle import settings
+from treadle.commands import init as setup
+from treadle.commands import install as inside
 from treadle.config import loop
 from treadle.config.options import FILE
 from treadle.core.errors import TreadleError
 from treadle.core.policy import Policy
 from treadle.core.text import one_line, some
+from treadle.store.project import Project
 from treadle.views.screen import Line, Screen
+from treadle.wiring import backlog
 
 _GRADE = "Have a second agent grade every task against a rubric (one more agent call each)?"
 _LEFT = {

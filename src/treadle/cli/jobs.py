@@ -7,13 +7,14 @@ from typing import IO, Any
 
 import click
 
-from treadle.app.jobs import control, importing, progress, saved
-from treadle.app.project import Project
 from treadle.cli import driving, options
+from treadle.commands.jobs import control, importing, saved
 from treadle.core.errors import TreadleError
 from treadle.core.text import count, one_line
-from treadle.sources.document import decode
+from treadle.monitor import jobs as progress
 from treadle.sources.limits import MAX_BYTES
+from treadle.sources.text.document import decode
+from treadle.store.project import Project
 from treadle.views.jobs import job_lines, list_lines
 from treadle.views.screen import Line, Screen
 

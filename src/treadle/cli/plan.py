@@ -2,10 +2,11 @@ from typing import Any
 
 import click
 
-from treadle.app import backlog, settings
-from treadle.app.project import Project
+from treadle import settings
 from treadle.cli import options
+from treadle.store.project import Project
 from treadle.views import show_plan
+from treadle.wiring import backlog
 
 
 @options.shared("order", "only", "labels")

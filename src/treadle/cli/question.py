@@ -6,10 +6,10 @@ import sys
 
 import click
 
-from treadle.app import backlog
-from treadle.app.project import Project
 from treadle.config.options import Options
 from treadle.core.text import one_line
+from treadle.store.project import Project
+from treadle.wiring import backlog
 
 _NOT = r"(?:please )?(?:no|not|never|do not|don['’]?t|without|sin)(?: \w+){0,2}?"
 _NO = rf"(?:--)?{_NOT}[ -]commits?|no|n"

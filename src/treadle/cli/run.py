@@ -2,10 +2,10 @@ from typing import Any
 
 import click
 
-from treadle.app import settings
-from treadle.app.project import Project
+from treadle import settings
 from treadle.cli import driving, options
 from treadle.cli.question import ask_for_missing
+from treadle.store.project import Project
 
 
 @options.shared()

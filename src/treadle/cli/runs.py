@@ -4,11 +4,11 @@ import sys
 
 import click
 
-from treadle.app import runs as manage
-from treadle.app import sessions
-from treadle.app.project import Project
 from treadle.cli import driving, options
+from treadle.commands import runs as manage
+from treadle.compat import skill_loop as sessions
 from treadle.core.text import count
+from treadle.store.project import Project
 from treadle.views.runs import run_lines
 from treadle.views.screen import Screen
 

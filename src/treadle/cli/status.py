@@ -1,6 +1,6 @@
 import click
 
-from treadle.app.project import Project
+from treadle.store.project import Project
 from treadle.views import show_report
 
 

@@ -2,10 +2,10 @@ from typing import Any
 
 import click
 
-from treadle.app import single
-from treadle.app.project import Project
 from treadle.cli import driving, options
 from treadle.cli.question import at_terminal
+from treadle.commands import task as single
+from treadle.store.project import Project
 
 
 @options.shared(without=options.FOR_BACKLOGS)

@@ -2,10 +2,10 @@ from typing import Any
 
 import click
 
-from treadle.app import settings
-from treadle.app import tick as ticking
-from treadle.app.project import Project
+from treadle import settings
 from treadle.cli import driving, options
+from treadle.commands import tick as ticking
+from treadle.store.project import Project
 from treadle.views.tick import NO_SOURCE
 
 _NOT_FOR_ONE = ("order", "max_tasks", "max_failures", "on_failure", "mark", "cooldown")

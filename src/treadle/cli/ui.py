@@ -2,8 +2,8 @@ import threading
 
 import click
 
-from treadle.app.project import Project
 from treadle.core.text import inert
+from treadle.store.project import Project
 
 DEFAULT_PORT = 8733
 EXPOSED = (
@@ -27,9 +27,9 @@ def ui(port: int, host: str, no_open: bool) -> None:
     They run in processes of their own, and go on when the dashboard is closed.
     """
     # Here, so that `treadle --help` loads no web server.
-    from treadle.app.board.actions import Actions
+    from treadle.commands.actions import Actions
     from treadle.system import browser
-    from treadle.web.guard import is_loopback
+    from treadle.web.auth import is_loopback
     from treadle.web.server import Server
 
     if not host.strip():

@@ -2,10 +2,10 @@ import sys
 
 import click
 
-from treadle.app import settings
-from treadle.app.project import Project
+from treadle import settings
 from treadle.core.errors import TreadleError
 from treadle.core.policy import Policy
+from treadle.store.project import Project
 from treadle.views.screen import Line, Screen
 
 
@@ -23,7 +23,7 @@ def worker(temporal: str | None, task_queue: str | None, workers: int) -> int:
     configured = Policy(**{"source": "", **settings.merge(Project(), {})})
     if not (address := temporal or configured.temporal):
         raise TreadleError("the worker needs a server", "Give --temporal HOST:PORT.")
-    from treadle.app.fleet.worker import serve
+    from treadle.engines.temporal.worker import serve
 
     screen, queue = Screen(sys.stdout), task_queue or configured.task_queue
     return 128 + serve(address, queue, workers, lambda text: screen.show(Line(text)))

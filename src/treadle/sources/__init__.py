@@ -6,8 +6,8 @@ from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.ports import Source
-from treadle.sources.disk import shown
-from treadle.sources.file import FileSource
+from treadle.sources.files.disk import shown
+from treadle.sources.files.file import FileSource
 
 __all__ = ["discover", "open_source"]
 
@@ -20,14 +20,14 @@ def open_source(spec: str, root: Path, cwd: Path) -> Source:
 
     path = full(spec)
     if spec and os.path.isdir(path):
-        from treadle.sources.folder import FolderSource
+        from treadle.sources.files.folder import FolderSource
 
         return FolderSource(path, shown(path, root))
     if spec and os.path.exists(path):
         return FileSource(path, shown(path, root))
     for at in reversed([at for at, character in enumerate(spec) if character == "#"]):
         if os.path.isfile(file := full(spec[:at])):
-            from treadle.sources import section
+            from treadle.sources.files import section
 
             return FileSource(file, shown(file, root), section.formats(spec[at + 1 :]), spec[at:])
     file_name, mark, heading = spec.partition("#")
@@ -42,7 +42,7 @@ def open_source(spec: str, root: Path, cwd: Path) -> Source:
 
 def discover(root: Path) -> list[str]:
     """Readable backlogs with open tasks, relative to `root`, the likeliest first."""
-    from treadle.sources import discovery
+    from treadle.sources.files import discovery
 
     return discovery.discover(root)
 

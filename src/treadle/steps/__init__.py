@@ -15,7 +15,6 @@ from treadle.steps import (
     gate,
     guard,
     landing,
-    memory,
     person,
     shelf,
     skill,
@@ -23,7 +22,8 @@ from treadle.steps import (
     work,
     writeback,
 )
-from treadle.steps.turn import Equipment, Turn
+from treadle.steps import lessons as memory
+from treadle.steps.context import Equipment, Turn
 from treadle.steps.usage import usage
 
 STEPS: dict[Kind, Callable[[Turn], Result]] = {

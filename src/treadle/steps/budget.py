@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from treadle.steps.turn import Turn
+from treadle.steps.context import Turn
 
 MARGIN_SHARE = 0.1
 LEAST_MARGIN_USD = 0.1

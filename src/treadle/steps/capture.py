@@ -7,7 +7,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.text import some
 from treadle.ports import MEMORY, Aside, Capture
-from treadle.steps.turn import Turn
+from treadle.steps.context import Turn
 
 Standing = Literal["same", "edited", "damaged"]
 

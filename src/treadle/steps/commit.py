@@ -8,7 +8,7 @@ from treadle.core.events import Result
 from treadle.core.text import inert, one_line, some
 from treadle.ports import Mark
 from treadle.steps.capture import aside, owned, review_backlog, tidy, user_has_edited_backlog
-from treadle.steps.turn import Turn
+from treadle.steps.context import Turn
 
 SUBJECT_LIMIT = 100
 _NO_COMMIT = re.compile(

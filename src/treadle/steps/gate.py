@@ -8,7 +8,7 @@ from treadle.core.events import Result
 from treadle.core.records import GateResult
 from treadle.core.text import tail
 from treadle.steps.capture import capture, tidy
-from treadle.steps.turn import Turn
+from treadle.steps.context import Turn
 from treadle.system.process import Exit, shell, supervise
 
 TIMED_OUT = 124

@@ -10,7 +10,7 @@ from treadle.core.policy import DEFAULT_RUBRIC
 from treadle.core.text import some
 from treadle.steps import rubrics
 from treadle.steps.capture import capture, owned
-from treadle.steps.turn import Turn
+from treadle.steps.context import Turn
 
 MOST_DOUBTS = 30
 _MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 from treadle.core.events import Result, Signal
 from treadle.core.text import some
 from treadle.steps.commit import task_trailers
+from treadle.steps.context import Turn
 from treadle.steps.gate import gate
-from treadle.steps.turn import Turn
 
 
 def rebase(turn: Turn) -> Result:

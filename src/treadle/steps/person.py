@@ -3,7 +3,7 @@
 from treadle.core.events import Result, Signal
 from treadle.notebook import cycle
 from treadle.steps.capture import capture
-from treadle.steps.turn import Turn
+from treadle.steps.context import Turn
 
 SUBMIT, ABANDON = "submit", "abandon"
 

@@ -5,7 +5,7 @@ from treadle.core.flow import SHELVE
 from treadle.notebook import cycle
 from treadle.steps.capture import aside, backlog_aside, capture, owned, review_backlog
 from treadle.steps.commit import mark, task_trailers, trailers
-from treadle.steps.turn import Turn
+from treadle.steps.context import Turn
 from treadle.steps.writeback import announce
 
 

@@ -11,10 +11,10 @@ from treadle.core.events import Claim, Result
 from treadle.core.script import Branch, Runtime, Script, Skill, by_marker
 from treadle.core.text import one_line, some, tail, valid
 from treadle.ports import Reply
-from treadle.steps.ask import ask, last_lines, unanswered
+from treadle.steps.agent_call import ask, last_lines, unanswered
 from treadle.steps.capture import capture
-from treadle.steps.memory import notes_for
-from treadle.steps.turn import Turn, slug
+from treadle.steps.context import Turn, slug
+from treadle.steps.lessons import notes_for
 from treadle.steps.work import commit_policy, is_checked
 from treadle.system.files import write_atomically
 

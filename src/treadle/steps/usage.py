@@ -3,7 +3,7 @@
 from treadle.core.events import Usage
 from treadle.core.flow import AGENT_KINDS, Kind
 from treadle.ports import Reply
-from treadle.steps.turn import Turn
+from treadle.steps.context import Turn
 
 
 def usage(turn: Turn, kind: Kind) -> Usage | None:

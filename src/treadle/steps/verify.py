@@ -11,10 +11,10 @@ from treadle.core.records import Verdict
 from treadle.core.text import backticks, one_line, some
 from treadle.core.verdict import Ruling
 from treadle.ports import Capture
-from treadle.steps.ask import ask, unanswered
+from treadle.steps.agent_call import ask, unanswered
 from treadle.steps.capture import undo_strays
+from treadle.steps.context import Turn
 from treadle.steps.gate import evidence
-from treadle.steps.turn import Turn
 
 DIFF_LIMIT = 60_000
 MOST_PATHS = 300

@@ -8,11 +8,11 @@ from treadle.core.claim import Statement
 from treadle.core.events import Claim, Result
 from treadle.core.text import some, tail
 from treadle.ports import Reply
-from treadle.steps.ask import ask, unanswered
+from treadle.steps.agent_call import ask, unanswered
 from treadle.steps.capture import capture
 from treadle.steps.commit import commits
-from treadle.steps.memory import notes_for
-from treadle.steps.turn import Turn
+from treadle.steps.context import Turn
+from treadle.steps.lessons import notes_for
 
 _COMMIT = (
     "commit after completing this task. Treadle makes that commit once its checks pass, "

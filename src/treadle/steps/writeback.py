@@ -8,7 +8,7 @@ from treadle.core.events import Result
 from treadle.core.model import Task
 from treadle.core.text import one_line, some, tail
 from treadle.ports import Offer, Tracker
-from treadle.steps.turn import Turn, slug
+from treadle.steps.context import Turn, slug
 from treadle.system.process import shell, supervise
 
 

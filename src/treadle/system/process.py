@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import IO, Literal
 
 from treadle.core.errors import TreadleError
-from treadle.system.family import Family, marked
-from treadle.system.halt import Halt
 from treadle.system.log import CappedLog, Lines, Tail
 from treadle.system.marker_file import marker_file
+from treadle.system.process_tree import Family, marked
+from treadle.system.stop_flag import Halt
 from treadle.system.stopwatch import Stopwatch
 
 LINGER_SECONDS = 3.0

@@ -19,14 +19,15 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from treadle.app.board import actions, diffs, logs
-from treadle.app.board.actions import Actions
-from treadle.app.board.reader import Reader
-from treadle.app.board.records import Missing
+from treadle.commands import actions
+from treadle.commands.actions import Actions
 from treadle.core.errors import TreadleError
 from treadle.core.text import inert, valid
+from treadle.monitor import diffs, logs
+from treadle.monitor.reader import Reader
+from treadle.monitor.records import Missing
 from treadle.web import live
-from treadle.web.guard import Door, Refused, guarded
+from treadle.web.auth import Door, Refused, guarded
 
 T = TypeVar("T")
 Endpoint = Callable[[Request], Awaitable[Response]]

@@ -4,9 +4,9 @@ import socket
 
 import uvicorn
 
-from treadle.app.project import Project
 from treadle.core.errors import TreadleError
-from treadle.web.guard import Door, is_wildcard, stored_token
+from treadle.store.project import Project
+from treadle.web.auth import Door, is_wildcard, stored_token
 from treadle.web.routes import Site
 
 TOKEN_FILE = "ui-token"

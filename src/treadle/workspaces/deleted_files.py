@@ -8,8 +8,8 @@ from treadle.core.text import some
 from treadle.workspaces import byproducts, disk, moved_files, nested, stale_output
 from treadle.workspaces.backups import Backup, Copies
 from treadle.workspaces.inventory import Inventory, OwnFiles, count_entries
-from treadle.workspaces.memo import Memo
 from treadle.workspaces.repository import Repository
+from treadle.workspaces.task_state import Memo
 from treadle.workspaces.writing import make_folders
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from treadle.core.text import some
 from treadle.workspaces import disk, moved_files, secret_copies
 from treadle.workspaces.backups import Backup
-from treadle.workspaces.memo import Memo
-from treadle.workspaces.site import Site
+from treadle.workspaces.checkout import Site
+from treadle.workspaces.task_state import Memo
 
 
 class _Exposed(NamedTuple):

@@ -6,11 +6,12 @@ from collections.abc import Collection, Mapping
 
 from treadle.core.text import some
 from treadle.system.git import Change, Entry
-from treadle.workspaces import byproducts, disk, memo
-from treadle.workspaces.memo import Advance
+from treadle.workspaces import byproducts, disk
+from treadle.workspaces import task_state as memo
+from treadle.workspaces.checkout import Site
 from treadle.workspaces.merge import Conflict, refuse_clashes, replay, replay_all
-from treadle.workspaces.site import Site
 from treadle.workspaces.snapshots import GITLINK, nul_list
+from treadle.workspaces.task_state import Advance
 from treadle.workspaces.writing import Writer
 
 

@@ -15,19 +15,19 @@ from treadle.workspaces import (
     exposure,
     git_settings,
     leftovers,
-    memo,
     nested,
     recovery,
     staging,
     user_refs,
 )
+from treadle.workspaces import task_state as memo
+from treadle.workspaces.checkout import Site
 from treadle.workspaces.inventory import Inventory, OwnFiles
 from treadle.workspaces.landing import Lander
-from treadle.workspaces.memo import Interruption, Memo
 from treadle.workspaces.merge import Conflict, replay_all
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.site import Site
 from treadle.workspaces.snapshots import GITLINK, Survey, nul_list, signature
+from treadle.workspaces.task_state import Interruption, Memo
 
 # Ignored as a whole, these folders may still hold protected files.
 _CONFIG_FOLDERS = {".loop/": (".loop/config.json", ".loop/rubrics")}

@@ -8,12 +8,12 @@ from treadle.core.text import some, tail
 from treadle.ports import Landing
 from treadle.system.git import REDIRECTIONS, Change, Entry, GitError
 from treadle.system.process import Exit, Scope, supervise
-from treadle.workspaces import memo
+from treadle.workspaces import task_state as memo
+from treadle.workspaces.checkout import Site
 from treadle.workspaces.hook_setup import COMMIT_HOOKS
-from treadle.workspaces.memo import Intent
 from treadle.workspaces.merge import Conflict, refuse_clashes, replay, replay_all
-from treadle.workspaces.site import Site
 from treadle.workspaces.snapshots import clone_file
+from treadle.workspaces.task_state import Intent
 
 _COINCIDENCE = 32
 """Two files of up to so many bytes may be the same by chance."""

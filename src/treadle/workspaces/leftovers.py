@@ -8,9 +8,9 @@ from treadle.core.events import Baseline
 from treadle.core.text import some
 from treadle.system.git import Git
 from treadle.workspaces import disk, nested
-from treadle.workspaces.memo import Memo
-from treadle.workspaces.site import Site
+from treadle.workspaces.checkout import Site
 from treadle.workspaces.snapshots import GITLINK
+from treadle.workspaces.task_state import Memo
 from treadle.workspaces.writing import make_folders
 
 

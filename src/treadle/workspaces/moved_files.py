@@ -9,7 +9,7 @@ from pathlib import Path
 from treadle.workspaces import byproducts, disk
 from treadle.workspaces.backups import Backup, FileState
 from treadle.workspaces.inventory import Inventory
-from treadle.workspaces.memo import Memo
+from treadle.workspaces.task_state import Memo
 from treadle.workspaces.writing import make_folders
 
 

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treadle.system.git import NO_HOOKS
-from treadle.workspaces import disk, exposure, memo, snapshot_refs, unversioned
+from treadle.workspaces import disk, exposure, snapshot_refs, unversioned
+from treadle.workspaces import task_state as memo
 from treadle.workspaces.backups import Backup
-from treadle.workspaces.memo import Memo
+from treadle.workspaces.checkout import Site
 from treadle.workspaces.protection import HookWatch
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.site import Site
 from treadle.workspaces.snapshots import shelve
+from treadle.workspaces.task_state import Memo
 from treadle.workspaces.trunk import Trunk
 from treadle.workspaces.worktree import Worktree
 from treadle.workspaces.worktree_folder import plain_folder

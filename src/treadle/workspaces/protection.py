@@ -8,13 +8,14 @@ from pathlib import Path
 
 from treadle.core.events import Baseline
 from treadle.core.text import some
-from treadle.workspaces import disk, git_settings, memo, user_refs
+from treadle.workspaces import disk, git_settings, user_refs
+from treadle.workspaces import task_state as memo
 from treadle.workspaces.backups import Backup
+from treadle.workspaces.file_stamps import Vault
 from treadle.workspaces.hook_setup import ProjectHooks, active_hooks
-from treadle.workspaces.memo import Interruption, Memo, SharedSetup
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.seals import Vault
 from treadle.workspaces.snapshots import signature
+from treadle.workspaces.task_state import Interruption, Memo, SharedSetup
 
 
 class Protector:

@@ -7,12 +7,13 @@ from treadle.core.events import Baseline
 from treadle.core.text import some
 from treadle.ports import Aside
 from treadle.system.git import Change, Entry
-from treadle.workspaces import exposure, git_settings, leftovers, memo, user_refs
-from treadle.workspaces.memo import Intent, Interruption, Memo, SharedSetup
+from treadle.workspaces import exposure, git_settings, leftovers, user_refs
+from treadle.workspaces import task_state as memo
+from treadle.workspaces.checkout import Site
 from treadle.workspaces.merge import Conflict, replay
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.site import Site
 from treadle.workspaces.snapshots import signature
+from treadle.workspaces.task_state import Intent, Interruption, Memo, SharedSetup
 
 OURS = "treadle-task"
 """GIT_REFLOG_ACTION of every child, so that the reflog tells their commits from the user's."""

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from treadle.system.secret_values import secrets_in
 from treadle.system.secrets import sets_a_secret, variables_in
 from treadle.workspaces import disk
-from treadle.workspaces.memo import Memo
-from treadle.workspaces.site import Site
+from treadle.workspaces.checkout import Site
+from treadle.workspaces.task_state import Memo
 
 SHORTEST_SECRET = 7
 """A file of fewer bytes may have the same content as another by chance."""

@@ -9,8 +9,8 @@ import msgspec
 from treadle.core.model import digest
 from treadle.system.files import write_atomically
 from treadle.system.git import REDIRECTIONS, Git
-from treadle.system.halt import Halt
 from treadle.system.process import Scope, supervise
+from treadle.system.stop_flag import Halt
 from treadle.workspaces import disk
 from treadle.workspaces.repository import Repository
 

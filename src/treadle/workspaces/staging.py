@@ -5,7 +5,7 @@ import os
 from treadle.core.events import Baseline
 from treadle.system.git import Entry
 from treadle.workspaces import nested
-from treadle.workspaces.site import Site
+from treadle.workspaces.checkout import Site
 from treadle.workspaces.snapshots import GITLINK, signature
 
 

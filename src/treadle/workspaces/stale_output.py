@@ -10,8 +10,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from treadle.workspaces import disk
-from treadle.workspaces.memo import Memo
 from treadle.workspaces.repository import Repository
+from treadle.workspaces.task_state import Memo
 
 
 def among(repo: Repository, noted: Memo, deleted: Sequence[str]) -> Iterator[str]:

@@ -11,9 +11,9 @@ from treadle.workspaces import byproducts, disk, git_settings, moved_files, nest
 from treadle.workspaces.backups import Backup
 from treadle.workspaces.deleted_files import DeletedFiles
 from treadle.workspaces.inventory import OwnFiles, Recorder
-from treadle.workspaces.memo import Interruption, Memo
 from treadle.workspaces.overwritten_files import OverwrittenFiles
 from treadle.workspaces.repository import Repository
+from treadle.workspaces.task_state import Interruption, Memo
 
 
 class Surroundings:

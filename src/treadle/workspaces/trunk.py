@@ -9,13 +9,14 @@ from typing import Protocol
 from treadle.core.errors import TreadleError
 from treadle.ports import Landing
 from treadle.system.git import GitError
-from treadle.system.halt import Halt
-from treadle.workspaces import disk, following, memo
-from treadle.workspaces.memo import Advance
+from treadle.system.stop_flag import Halt
+from treadle.workspaces import disk, following
+from treadle.workspaces import task_state as memo
+from treadle.workspaces.checkout import Site
 from treadle.workspaces.merge import Conflict
 from treadle.workspaces.remote import Remote
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.site import Site
+from treadle.workspaces.task_state import Advance
 from treadle.workspaces.writing import make_folders
 
 USER_PATIENCE = 600.0

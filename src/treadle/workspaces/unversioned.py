@@ -6,7 +6,7 @@ from treadle.core.events import Baseline
 from treadle.core.text import some
 from treadle.workspaces import byproducts, disk, leftovers, nested
 from treadle.workspaces.backups import Backup
-from treadle.workspaces.site import Site
+from treadle.workspaces.checkout import Site
 from treadle.workspaces.snapshots import GITLINK
 
 MOST_BUILT_FILES = 20

@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from treadle.config.skill_loop import instructions
 from treadle.config.skill_loop.dialects import read_script
-from treadle.config.skill_loop.sheet import Sheet
+from treadle.config.skill_loop.yaml_reader import Sheet
 from treadle.core.errors import TreadleError
 from treadle.core.plan import nearest
 from treadle.core.script import Script
 from treadle.core.text import valid
-from treadle.sources.disk import shown
+from treadle.sources.files.disk import shown
 
 SCHEMA = Path(__file__).with_name("schema.json")
 

@@ -7,12 +7,12 @@ The newest has a router agent choose among routes that have an `id`.
 import re
 import time
 
-from treadle.config.skill_loop.sheet import Sheet
+from treadle.config.skill_loop.yaml_reader import Sheet
 from treadle.core.plan import nearest
 from treadle.core.policy import AgentChoice
 from treadle.core.script import Branch, Runtime, Script, Skill
 from treadle.core.text import one_line, some
-from treadle.sources.tree import Node
+from treadle.sources.text.tree import Node
 
 DONE = "<DONE>"
 RUNTIMES = {

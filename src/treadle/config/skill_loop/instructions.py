@@ -8,7 +8,7 @@ from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.core.script import Skill
-from treadle.sources.document import decode
+from treadle.sources.text.document import decode
 
 MAX_BYTES = 500_000
 _SKILLS = ("skills", "skill")

@@ -30,7 +30,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from treadle.core.errors import TreadleError
 from treadle.core.events import Result, Stopping
 from treadle.engines.temporal import parts, trouble, wire
-from treadle.system.halt import Halt
+from treadle.system.stop_flag import Halt
 from treadle.system.stopwatch import Stopwatch
 
 PATIENCE = 10.0

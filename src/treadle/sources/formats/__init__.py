@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from treadle.sources.document import Document
-from treadle.sources.entries import Reading
+from treadle.sources.tasks.entries import Reading
+from treadle.sources.text.document import Document
 
 MARKDOWN = (".md", ".markdown", ".mdx")
 JSON = (".json", ".jsonl", ".ndjson", ".jsonc")

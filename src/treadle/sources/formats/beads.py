@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
 from treadle.core.text import tail
-from treadle.sources.document import Document
-from treadle.sources.entries import Reading
 from treadle.sources.formats.record_status import Statuses
 from treadle.sources.formats.records import Record
-from treadle.sources.names import Reference
-from treadle.sources.tree import Node
+from treadle.sources.tasks.entries import Reading
+from treadle.sources.tasks.names import Reference
+from treadle.sources.text.document import Document
+from treadle.sources.text.tree import Node
 from treadle.system.output import whole_output
 from treadle.system.process import Scope
 

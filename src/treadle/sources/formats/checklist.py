@@ -9,15 +9,15 @@ from dataclasses import dataclass, field, replace
 from treadle.core.model import Task
 from treadle.core.text import one_line
 from treadle.ports import Mark
-from treadle.sources.document import Document, Edit
-from treadle.sources.entries import Entry, Reading
-from treadle.sources.fields import Fields, field_name, wrapped
 from treadle.sources.formats import TEXT
 from treadle.sources.limits import check_count, check_depth
-from treadle.sources.markdown import Line, outline, plain, unticked
-from treadle.sources.names import slug, split_id
-from treadle.sources.slots import BOXES, box_state
-from treadle.sources.statuses import DEFAULT_RANK, State, meaning, rank, state_of, with_status
+from treadle.sources.tasks.entries import Entry, Reading
+from treadle.sources.tasks.fields import Fields, field_name, wrapped
+from treadle.sources.tasks.names import slug, split_id
+from treadle.sources.tasks.slots import BOXES, box_state
+from treadle.sources.tasks.statuses import DEFAULT_RANK, State, meaning, rank, state_of, with_status
+from treadle.sources.text.document import Document, Edit
+from treadle.sources.text.markdown import Line, outline, plain, unticked
 
 BOXED = re.compile(r"^[ \t>]*(?:[-*+•]|\d+[.)])[ \t\xa0]*\[.{0,3}\]", re.M)
 _LEGEND = re.compile(

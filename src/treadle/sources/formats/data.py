@@ -11,19 +11,19 @@ from msgspec.structs import replace
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.text import one_line
-from treadle.sources import waves
-from treadle.sources.disk import load
-from treadle.sources.document import Document
-from treadle.sources.entries import Entry, Reading
-from treadle.sources.fields import Fields
+from treadle.sources.files.disk import load
 from treadle.sources.formats import JSON, YAML, beads
 from treadle.sources.formats.record_status import Statuses, shows_status
 from treadle.sources.formats.records import Record, texts, words
 from treadle.sources.limits import check_count
-from treadle.sources.names import Reference, slug, split_id
-from treadle.sources.slots import remark_slot
-from treadle.sources.statuses import DEFAULT_RANK, State, rank, state_of
-from treadle.sources.tree import Node
+from treadle.sources.tasks import waves
+from treadle.sources.tasks.entries import Entry, Reading
+from treadle.sources.tasks.fields import Fields
+from treadle.sources.tasks.names import Reference, slug, split_id
+from treadle.sources.tasks.slots import remark_slot
+from treadle.sources.tasks.statuses import DEFAULT_RANK, State, rank, state_of
+from treadle.sources.text.document import Document
+from treadle.sources.text.tree import Node
 
 _TASKS = re.compile(
     r"(?:.* )?(?:(?:sub)?tasks|tickets|stories|issues|todos?|backlog|epics|bugs)"
@@ -43,7 +43,7 @@ class _Found:
 
 
 def read_json(document: Document) -> Reading | None:
-    from treadle.sources import json_text
+    from treadle.sources.text import json_text
 
     try:
         roots, errors = json_text.load(document)
@@ -63,7 +63,7 @@ def read_json(document: Document) -> Reading | None:
 
 
 def read_yaml(document: Document) -> Reading | None:
-    from treadle.sources import yaml_text
+    from treadle.sources.text import yaml_text
 
     try:
         return _read(document, _whole(yaml_text.load(document)), "yaml")

@@ -7,14 +7,12 @@ from itertools import accumulate, zip_longest
 
 from treadle.core.model import Task
 from treadle.ports import Mark
-from treadle.sources.document import Document
-from treadle.sources.entries import Entry, Reading
-from treadle.sources.fields import Fields, field_name, wrapped
 from treadle.sources.formats import LISTS, checklist
 from treadle.sources.limits import check_count
-from treadle.sources.markdown import Line, outline, plain, unticked
-from treadle.sources.names import slug, split_id
-from treadle.sources.slots import (
+from treadle.sources.tasks.entries import Entry, Reading
+from treadle.sources.tasks.fields import Fields, field_name, wrapped
+from treadle.sources.tasks.names import slug, split_id
+from treadle.sources.tasks.slots import (
     Slot,
     box_slot,
     habits,
@@ -23,7 +21,9 @@ from treadle.sources.slots import (
     status_line,
     words_like,
 )
-from treadle.sources.statuses import heading_state, status_word
+from treadle.sources.tasks.statuses import heading_state, status_word
+from treadle.sources.text.document import Document
+from treadle.sources.text.markdown import Line, outline, plain, unticked
 
 _NAMED = re.compile(r"\W*(?:(?i:task|issue|ticket|story) #?\d|T\d|[A-Z]{1,10}-\d|[A-Z]\d{3})")
 _GROUP = re.compile(r"\W*(?:phase|milestone|sprint|stage|wave|week|notes?\W*$|legend\W*$)", re.I)

@@ -5,13 +5,13 @@ import re
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.text import one_line
-from treadle.sources.document import Document, Edit
-from treadle.sources.entries import Entry
-from treadle.sources.fields import Fields, field_name, stated, wrapped
-from treadle.sources.markdown import Line, before_comments, outline, plain, unticked
-from treadle.sources.names import Reference, key, split_id
-from treadle.sources.slots import Slot, status_line, without_labels
-from treadle.sources.statuses import status_word
+from treadle.sources.tasks.entries import Entry
+from treadle.sources.tasks.fields import Fields, field_name, stated, wrapped
+from treadle.sources.tasks.names import Reference, key, split_id
+from treadle.sources.tasks.slots import Slot, status_line, without_labels
+from treadle.sources.tasks.statuses import status_word
+from treadle.sources.text.document import Document, Edit
+from treadle.sources.text.markdown import Line, before_comments, outline, plain, unticked
 
 _FRONTMATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*\r?(?:\n|\Z)", re.S | re.M)
 _OPENS_FRONTMATTER = re.compile(r"---[ \t]*\r?\n[\w-]+:")
@@ -104,8 +104,8 @@ def _frontmatter(document: Document, fields: Fields) -> re.Match[str] | None:
                 f"{document.name}:1: the frontmatter is never closed", 'End it with a line "---".'
             )
         return None
-    from treadle.sources import yaml_text
     from treadle.sources.formats import records
+    from treadle.sources.text import yaml_text
 
     for data in yaml_text.load(document, *front.span(1)):
         if data.value and not data.members:

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from itertools import pairwise, zip_longest
 
 from treadle.core.model import Task
-from treadle.sources.document import Document
-from treadle.sources.entries import Entry, Reading
-from treadle.sources.fields import Fields
 from treadle.sources.formats import LISTS
 from treadle.sources.formats.checklist import BOXED, Section, passed_over, titled
 from treadle.sources.limits import check_count, check_depth
-from treadle.sources.markdown import Line, outline, plain, unticked
-from treadle.sources.names import slug, split_id
-from treadle.sources.slots import Slot, box_slot, done_style, new_box, remark_slot
+from treadle.sources.tasks.entries import Entry, Reading
+from treadle.sources.tasks.fields import Fields
+from treadle.sources.tasks.names import slug, split_id
+from treadle.sources.tasks.slots import Slot, box_slot, done_style, new_box, remark_slot
+from treadle.sources.text.document import Document
+from treadle.sources.text.markdown import Line, outline, plain, unticked
 
 _TITLE = re.compile(r"\W*(?:\w+ ){0,2}?(?:to[ -]?dos?|tasks|backlog)(?: list)?\W*", re.I)
 _NOTES = re.compile(r"\W*(?:notes?|links|references|resources)\W*", re.I)

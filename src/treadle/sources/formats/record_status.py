@@ -7,13 +7,13 @@ from datetime import date
 
 from treadle.core.model import Task
 from treadle.ports import Mark
-from treadle.sources.document import Document, Edit
-from treadle.sources.entries import BESIDE, Entry, Spot
-from treadle.sources.fields import Fields
 from treadle.sources.formats.records import Record
-from treadle.sources.slots import Slot, habits, without_labels, words_like
-from treadle.sources.statuses import State, meaning, status_word
-from treadle.sources.tree import Node, removal, room_for
+from treadle.sources.tasks.entries import BESIDE, Entry, Spot
+from treadle.sources.tasks.fields import Fields
+from treadle.sources.tasks.slots import Slot, habits, without_labels, words_like
+from treadle.sources.tasks.statuses import State, meaning, status_word
+from treadle.sources.text.document import Document, Edit
+from treadle.sources.text.tree import Node, removal, room_for
 
 _PAIRS = (
     *(("false", "true"), ("no", "yes"), ("n", "y"), ("0", "1"), ("falsch", "wahr")),

@@ -7,11 +7,11 @@ from functools import lru_cache
 
 from treadle.core.model import Task
 from treadle.core.text import one_line
-from treadle.sources.document import Document
-from treadle.sources.fields import Fields, field_name
-from treadle.sources.markdown import outline, unticked
-from treadle.sources.names import Reference, slug, split_id
-from treadle.sources.tree import NOTHING, Node
+from treadle.sources.tasks.fields import Fields, field_name
+from treadle.sources.tasks.names import Reference, slug, split_id
+from treadle.sources.text.document import Document
+from treadle.sources.text.markdown import outline, unticked
+from treadle.sources.text.tree import NOTHING, Node
 
 # Where several keys have one role, the earliest here wins.
 _ROLES = {

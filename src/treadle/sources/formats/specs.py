@@ -7,14 +7,14 @@ from collections.abc import Hashable, Iterator, Sequence
 from msgspec.structs import replace
 
 from treadle.core import graph
-from treadle.sources import waves
-from treadle.sources.document import Document
-from treadle.sources.entries import Entry, Reading
 from treadle.sources.formats import checklist
 from treadle.sources.formats.checklist import Item
-from treadle.sources.markdown import Line, outline, plain
-from treadle.sources.names import Reference
-from treadle.sources.statuses import DEFAULT_RANK
+from treadle.sources.tasks import waves
+from treadle.sources.tasks.entries import Entry, Reading
+from treadle.sources.tasks.names import Reference
+from treadle.sources.tasks.statuses import DEFAULT_RANK
+from treadle.sources.text.document import Document
+from treadle.sources.text.markdown import Line, outline, plain
 
 _T_ID = re.compile(r"[*~\[]*T\d{2,}")
 _NUMBER = re.compile(r"(?:\\?\* +)?(?:\*\*|~~)?(\d+(?:\.\d+)+[a-z]?|\d+(?=\.))\.?(?:\*\*)?\s")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.ports import Source
-from treadle.system.halt import Halt
+from treadle.system.stop_flag import Halt
 
 # Kind -> the module whose `connect(which, setting)` opens it.
 TRACKERS = {"github": "github.source", "claude": "claude", "cmd": "command"}

@@ -10,10 +10,10 @@ from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Task
 from treadle.core.text import one_line, tail, valid
 from treadle.ports import Mark
-from treadle.sources.entries import Entry, Linked
-from treadle.sources.fields import Fields, field_name
 from treadle.sources.limits import check_count
-from treadle.sources.statuses import meaning, status_word, with_status
+from treadle.sources.tasks.entries import Entry, Linked
+from treadle.sources.tasks.fields import Fields, field_name
+from treadle.sources.tasks.statuses import meaning, status_word, with_status
 from treadle.sources.trackers import Setting
 from treadle.system.output import whole_output
 from treadle.system.process import Scope, shell

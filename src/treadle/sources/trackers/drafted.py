@@ -14,10 +14,10 @@ from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.text import backticks, inert, one_line, some
 from treadle.sources import open_source
-from treadle.sources.document import decode
-from treadle.sources.fields import Fields
-from treadle.sources.markdown import outline, plain
-from treadle.sources.names import split_id
+from treadle.sources.tasks.fields import Fields
+from treadle.sources.tasks.names import split_id
+from treadle.sources.text.document import decode
+from treadle.sources.text.markdown import outline, plain
 
 _ID = re.compile(r"\w[\w./-]{0,79}")
 _OPENING = re.compile(r'\{\s*"\w+"\s*:|\[\s*\{\s*"')

@@ -10,9 +10,9 @@ import msgspec
 
 from treadle.core.errors import Busy, TreadleError
 from treadle.core.text import one_line, tail
-from treadle.system.halt import Halt
 from treadle.system.output import whole_output
 from treadle.system.process import Scope
+from treadle.system.stop_flag import Halt
 
 PAGE = 100
 T = TypeVar("T")

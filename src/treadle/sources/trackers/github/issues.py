@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
-from treadle.sources.document import decode
-from treadle.sources.fields import Fields, wrapped
-from treadle.sources.markdown import outline, unticked
-from treadle.sources.names import Reference, resolve
-from treadle.sources.statuses import DEFAULT_RANK, rank, state_of
+from treadle.sources.tasks.fields import Fields, wrapped
+from treadle.sources.tasks.names import Reference, resolve
+from treadle.sources.tasks.statuses import DEFAULT_RANK, rank, state_of
+from treadle.sources.text.document import decode
+from treadle.sources.text.markdown import outline, unticked
 
 _ISSUE = re.compile(
     r"(?:https?://[\w.-]+/(\w[\w-]*/\w[\w.-]*)/(?:issues|pull)/"

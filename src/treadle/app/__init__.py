@@ -1,1 +1,0 @@
-"""The only place that turns names into adapters. Both the CLI and the Python functions call it."""

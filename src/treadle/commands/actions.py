@@ -1,0 +1,160 @@
+"""What the dashboard's buttons do. These block: make an Actions in the thread that calls it."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from treadle.commands import flow as flows
+from treadle.commands import runs
+from treadle.commands.decide import Decisions
+from treadle.commands.jobs import control, saved
+from treadle.core.errors import TreadleError
+from treadle.core.events import Request
+from treadle.core.jobs import Job
+from treadle.monitor.reader import find_job, find_run
+from treadle.runs import detach as background
+from treadle.runs import schedule as repeating
+from treadle.store.journal import Run
+from treadle.store.project import Project
+
+
+class Nothing(Struct, forbid_unknown_fields=True):
+    pass
+
+
+class NewJob(Nothing):
+    name: str
+    directory: str
+    items: list[str]
+    options: dict[str, Any]
+
+
+class JobEdit(Nothing):
+    name: str | None = None
+    directory: str | None = None
+    items: list[str] | None = None
+    options: dict[str, Any] | None = None
+
+
+class ItemSkip(Nothing):
+    item: str | None = None
+
+
+class Resume(Nothing):
+    answer: str | None = None
+
+
+class Retry(Nothing):
+    task: str
+    keep: bool = False
+
+
+class Skip(Nothing):
+    task: str
+    done: bool = False
+
+
+Reply = dict[str, object]
+
+
+class Actions:
+    def __init__(self, cwd: Path) -> None:
+        self._project = Project(cwd)
+
+    def _job(self, name: str) -> Job:
+        return find_job(self._project.journal.jobs(), name)
+
+    def _run(self, run_id: str) -> tuple[Project, Run]:
+        run = find_run(self._project.journal.runs(None), run_id)
+        if not Path(run.tree).is_dir():
+            raise TreadleError(f"the folder {run.tree} is gone", "Put it back to go on there.")
+        return self._project.of(run), run
+
+    def add_job(self, _: str, new: NewJob) -> Reply:
+        job = saved.add(self._project, new.name, new.directory, "\n".join(new.items), new.options)
+        return {"id": job.id}
+
+    def edit_job(self, name: str, edit: JobEdit) -> Reply:
+        job = saved.edit(
+            self._project,
+            self._job(name),
+            name=edit.name,
+            directory=edit.directory,
+            items=None if edit.items is None else "\n".join(edit.items),
+            options=edit.options,
+        )
+        return {"id": job.id}
+
+    def delete_job(self, name: str, _: Nothing) -> Reply:
+        control.remove(self._project, self._job(name))
+        return {}
+
+    def start_job(self, name: str, _: Nothing) -> Reply:
+        return _launch(*control.request(self._project, self._job(name)))
+
+    def pause_job(self, name: str, _: Nothing) -> Reply:
+        control.pause(self._project, self._job(name))
+        return {}
+
+    def reset_job(self, name: str, _: Nothing) -> Reply:
+        control.reset(self._project, self._job(name))
+        return {}
+
+    def skip_item(self, name: str, skip: ItemSkip) -> Reply:
+        return {"item": control.skip(self._project, self._job(name), skip.item).id}
+
+    def stop(self, run_id: str, _: Nothing) -> Reply:
+        runs.stop(self._project, find_run(self._project.journal.runs(None), run_id))
+        return {}
+
+    def resume(self, run_id: str, resume: Resume) -> Reply:
+        project, run = self._run(run_id)
+        return _launch(project, runs.resumption(project, run, resume.answer))
+
+    def again(self, run_id: str, _: Nothing) -> Reply:
+        project, run = self._backlog_run(run_id)
+        state = project.journal.replay(run.id)
+        if (status := project.report(run, state).status) not in ("done", "incomplete"):
+            raise TreadleError(f"run {run.id} is {status}", "Only an ended run can be run again.")
+        policy = replace(state.policy, interactive=False)  # It will have no terminal.
+        due = repeating.next_tick(policy, time.time())
+        request = Request(run.kind, policy, state.flow, due=due)
+        return _launch(project, flows.reloaded(project, request))
+
+    def retry(self, run_id: str, retry: Retry) -> Reply:
+        self._decisions(run_id).retry([retry.task], keep=retry.keep)
+        return {}
+
+    def skip(self, run_id: str, skip: Skip) -> Reply:
+        self._decisions(run_id).skip([skip.task], done=skip.done)
+        return {}
+
+    def _backlog_run(self, run_id: str) -> tuple[Project, Run]:
+        project, run = self._run(run_id)
+        if run.kind == "job":
+            raise TreadleError(f"run {run.id} belongs to a job", "Use the job's own controls.")
+        if run.kind == "grade":
+            raise TreadleError(f"run {run.id} is a grade cycle", "Use: treadle grade")
+        return project, run
+
+    def _decisions(self, run_id: str) -> Decisions:
+        project, run = self._backlog_run(run_id)
+        return Decisions(project, None, None, shown=run)
+
+    def resume_jobs(self) -> Iterator[str]:
+        """Go on with the jobs that were cut short, and say what became of each."""
+        for job in control.cut_short(self._project):
+            try:
+                self.start_job(job.id, Nothing())
+                yield f'Resumed the job "{job.name}", which had been cut short.'
+            except TreadleError as error:
+                yield f'The job "{job.name}" was cut short, and cannot be resumed: {error}'
+
+
+def _launch(project: Project, request: Request) -> Reply:
+    answer = background.launch(project, request)
+    return {"run_id": answer.run_id, "notices": answer.notices}

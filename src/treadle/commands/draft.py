@@ -1,0 +1,217 @@
+"""Having an agent turn a described source into a backlog file."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from treadle import guards, prompts, settings
+from treadle.config.options import Options
+from treadle.core.errors import Interrupted, TreadleError
+from treadle.core.model import Task
+from treadle.core.policy import Policy
+from treadle.core.text import one_line, some, tail
+from treadle.engines.local.session import new_run_id
+from treadle.engines.local.workdir import held
+from treadle.ports import Call, Observer, Reply
+from treadle.sources.trackers.drafted import Invalid, backlog_text, read_answer
+from treadle.store.project import Project
+from treadle.system import watchdog as warden
+from treadle.system.process import Scope
+from treadle.system.process_tree import Family
+from treadle.system.stop_flag import Halt
+from treadle.workspaces.inplace import InPlace
+from treadle.workspaces.repository import Repository
+
+ASKS = 2
+_OPTIONS = ("agents", "agent_args", "yolo", "timeout", "idle_timeout")
+
+
+@dataclass(frozen=True)
+class Draft:
+    tasks: list[Task]
+    text: str
+    missing: str
+    """Access that the agent lacked, so that part of the source may be left out."""
+
+
+def draft(
+    project: Project, description: str, output: Path, options: Options, observer: Observer
+) -> Draft:
+    if not description.strip():
+        raise TreadleError("the description is empty", 'For example: "the plan in docs/design.md"')
+    _check_output(output)
+    drafter = _Drafter(project, options, observer)
+    with drafter.halt.on_signals():
+        with drafter.watched(), drafter.tree_kept(output):
+            found = drafter.ask(description)
+        _write(output, found.text, drafter.folder)
+    return found
+
+
+def _check_output(output: Path) -> None:
+    """Before an agent is paid for."""
+    if os.path.lexists(output):
+        raise TreadleError(
+            f"{output} already exists", "Give -o a new name: draft never overwrites."
+        )
+    above = next(folder for folder in output.absolute().parents if os.path.lexists(folder))
+    if not (above.is_dir() and os.access(above, os.W_OK | os.X_OK)):
+        raise TreadleError(f"{output} cannot be written in {above}", "Give -o another place.")
+    if output.suffix.lower() not in ("", ".md", ".markdown"):
+        raise TreadleError(f"{output}: a draft is Markdown", f"Use: -o {output.with_suffix('.md')}")
+
+
+def _write(output: Path, text: str, folder: Path) -> None:
+    (copy := folder / output.name).write_text(text, encoding="utf-8")
+    made = False
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with open(output, "x", encoding="utf-8") as file:
+            made = True
+            file.write(text)
+    except OSError as error:
+        if made:
+            output.unlink()
+        raise Interrupted(
+            f"{output} was not written: {error.strerror}", f"The draft is kept in {copy}", code=1
+        ) from error
+
+
+class _Drafter:
+    def __init__(self, project: Project, options: Options, observer: Observer) -> None:
+        chosen = {key: options[key] for key in _OPTIONS if key in options}
+        self._policy = settings.policy_for_run({"source": "", "commit": False, **chosen})
+        self._project = project
+        self._observer = observer
+        self._id = f"draft-{new_run_id()}"
+        # Without git, nothing that the agent changed could be put back.
+        self._read_only = not project.in_git and not self._policy.yolo
+        self.halt = Halt()
+        self.folder = project.home.path / "drafts" / self._id
+        self.folder.mkdir(parents=True, mode=0o700)
+        self._log = self.folder / "agent.log"
+        self._roster = self.folder / "processes"
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        with warden.watched(__name__, (self._id, str(self._roster)), self.folder / "warden-lock"):
+            yield
+
+    @contextmanager
+    def tree_kept(self, output: Path) -> Iterator[None]:
+        """Reaching a tracker takes a shell, and an agent that has one can write."""
+        project, notice = self._project, self._observer.notice
+        if not project.in_git:
+            if self._read_only:
+                notice("Outside git the agent may only read files; --yolo gives it every tool.")
+            yield
+            return
+        with held(project, Policy()), closing((repo := Repository.find(project.root)).git):
+            repo.check_fit(commit=False)
+            # Its own records: those of a crashed run are still needed to resume it.
+            repo.private = repo.private / "draft"
+            repo.private.mkdir(exist_ok=True)
+            workspace = InPlace(repo, lambda paths: guards.protected(paths, ()))
+            base = workspace.begin()
+            notice("Edits to this tree while the agent works are undone, and saved on a shelf.")
+            try:
+                yield
+            finally:
+                found = workspace.capture(base, self._id, _is(output, project.root))
+                for note in (*found.violations, *found.notes):
+                    notice(f"While the agent worked: {note}")
+                if paths := workspace.changes(base.tree, found.tree):
+                    shelf = workspace.put_back(base, base.tree, found.tree, paths, self._id)
+                    notice(f"Changes to {some(paths)} were undone, and are saved on {shelf}.")
+
+    def ask(self, description: str) -> Draft:
+        request = prompts.render(
+            "draft", description=description.strip(), shape=prompts.render("draft-shape")
+        )
+        prompt, reply = request, None
+        for number in range(1, ASKS + 1):
+            reply = self._call(prompt, number, reply)
+            try:
+                tasks, missing = read_answer(reply.message)
+                missing = "; ".join(filter(None, (missing, *reply.denials)))
+                if not tasks:
+                    raise self._nothing(missing)
+                return Draft(tasks, backlog_text(tasks), missing)
+            except Invalid as error:
+                problem = one_line(str(error), 2000)
+            if number < ASKS:
+                self._observer.notice(f"The answer cannot be used ({problem}). Asking once more.")
+            # All of it again, as the conversation may not be there to resume.
+            prompt = request + prompts.render("draft-again", problems=problem, answer=reply.message)
+        if reply and reply.denials:
+            raise self._nothing("; ".join(reply.denials))
+        raise Interrupted(
+            f"the agent's answer cannot be used: {problem}",
+            f"Nothing was written. Describe the source more exactly, or see {self._log}",
+            code=1,
+        )
+
+    def _nothing(self, missing: str) -> TreadleError:
+        if missing:
+            return Interrupted(
+                f"the agent lacks access to the source: {missing}",
+                "Nothing was written. Provide that, and run the same command again.",
+            )
+        return Interrupted(
+            "the agent found no open work in the source",
+            f"Nothing was written. Check the description, or see {self._log}",
+            code=1,
+        )
+
+    def _call(self, prompt: str, number: int, last: Reply | None) -> Reply:
+        policy = self._policy
+        choice = policy.agents[min(number, len(policy.agents)) - 1]
+        self._observer.activity("", f"asking {choice}")
+        scope = Scope(
+            self._project.cwd,
+            self._log,
+            {
+                "TREADLE_RUN_ID": self._id,
+                "TREADLE_TASK_ID": "draft",
+                "TREADLE_TASK_TITLE": "Draft a backlog",
+                "TREADLE_ATTEMPT": str(number),
+                "TREADLE_ROLE": "drafter",
+                "LOOP_DISABLE": "1",
+            },
+            timeout=policy.timeout,
+            idle_timeout=policy.idle_timeout,
+            halt=self.halt,
+            mark=self._id,
+            roster=self._roster,
+        )
+        call = Call(
+            prompt,
+            scope,
+            model=choice.model,
+            args=policy.agent_args.get(choice.name, ()),
+            yolo=policy.yolo,
+            read_only=self._read_only,
+            resume=last if choice.name == policy.agents[0].name else None,
+            on_activity=lambda action: self._observer.activity("", action),
+        )
+        reply = settings.known_agent(choice.name).ask(call)
+        match reply.ending:
+            case "answered":
+                return reply
+            case "halted":
+                raise Interrupted("stopped; nothing was written", code=128 + self.halt.signal)
+            case "denied" | "unusable" | "limited":
+                raise Interrupted(reply.error, "Nothing was written.")
+        raise Interrupted(tail(reply.error, 10), f"Nothing was written. See {self._log}", code=1)
+
+
+def _is(output: Path, root: Path) -> Callable[[str], bool]:
+    """A file that takes the output's name meanwhile is neither undone nor overwritten."""
+    return lambda path: os.path.realpath(root / path) == os.path.realpath(output)
+
+
+if __name__ == "__main__" and warden.treadle_died():
+    Family.orphaned(sys.argv[1], Path(sys.argv[2])).end()

@@ -1,0 +1,1 @@
+"""The local engine drives a run in this process."""

@@ -1,0 +1,31 @@
+"""The warden's program: if Treadle is killed, end its children and note how it left the tree."""
+
+import sys
+import time
+from pathlib import Path
+
+from treadle.system.watchdog import treadle_died
+
+
+def main(run_id: str, roster: str, root: str) -> None:
+    if treadle_died():  # Rare, so nothing is imported before.
+        from treadle.system.process_tree import Family
+
+        Family.orphaned(run_id, Path(roster)).end()
+        if root:
+            _note(run_id, Path(root), time.time_ns())
+
+
+def _note(run_id: str, root: Path, at_ns: int) -> None:
+    from treadle.workspaces.checkout import Site
+    from treadle.workspaces.following import complete_advance
+    from treadle.workspaces.recovery import note_interruption
+    from treadle.workspaces.repository import Repository
+
+    repo = Repository.find(root)
+    note_interruption(repo, run_id, at_ns)
+    complete_advance(Site(repo))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

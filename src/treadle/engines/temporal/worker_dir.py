@@ -1,0 +1,58 @@
+"""A worker's own folder, and clearing up after one that was killed. Also the worker's warden."""
+
+import itertools
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from treadle.core.errors import TreadleError
+from treadle.core.model import digest
+from treadle.system import watchdog as warden
+from treadle.system.lock import Lock
+from treadle.system.process_tree import Family
+from treadle.workspaces.pool import clear_away, leftovers
+from treadle.workspaces.repository import Repository
+
+
+class Berth:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.roster = path / "processes"
+        self.mark = f"worker-{digest(str(path))}"
+
+    def worktrees(self, repo: Repository, name: str) -> Path:
+        """A folder for worktrees of `repo`."""
+        (folder := self.path / "worktrees").mkdir(exist_ok=True)
+        (folder / f"{name}.repo").unlink(missing_ok=True)
+        (folder / f"{name}.repo").symlink_to(repo.root)
+        return folder / name
+
+    def clear(self) -> None:
+        Family.orphaned(self.mark, self.roster).end()
+        self.roster.unlink(missing_ok=True)
+        for link in self.path.glob("worktrees/*.repo"):
+            with suppress(TreadleError, OSError):
+                with closing((repo := Repository.find(link.resolve())).git):
+                    clear_away(repo, link.with_suffix(""), leftovers(link.with_suffix("")))
+                link.unlink()
+
+
+@contextmanager
+def occupied(home: Path) -> Iterator[Berth]:
+    """The first that no live worker has, so that its clones serve the next."""
+    for number in itertools.count(1):
+        (path := home / "workers" / str(number)).mkdir(parents=True, exist_ok=True, mode=0o700)
+        if (lock := Lock(path / "lock")).acquire():
+            break
+    berth = Berth(path)
+    try:
+        with warden.watched(__name__, (str(path),), path / "warden-lock"):
+            berth.clear()
+            yield berth
+    finally:
+        lock.release()
+
+
+if __name__ == "__main__" and warden.treadle_died():
+    Berth(Path(sys.argv[1])).clear()

@@ -1,0 +1,170 @@
+"""A watched run, or a job's report, told as the dashboard's records."""
+
+from collections import Counter
+
+from msgspec.structs import asdict
+
+from treadle.commands import runs
+from treadle.core.flow import END
+from treadle.core.jobs import PREFIX, JobReport
+from treadle.core.records import RunReport, TaskReport
+from treadle.core.state import State
+from treadle.core.text import inert, one_line
+from treadle.monitor.records import (
+    Current,
+    JobCard,
+    JobPage,
+    Node,
+    RunCard,
+    RunPage,
+    TaskRow,
+    Worker,
+)
+from treadle.monitor.timeline import Watch
+from treadle.store import activity as beacon
+from treadle.store.paths import Home
+
+_UNDRAWN = frozenset({"report", "remember", "shelve", "park"})
+_DETOURS = (("doubt", "vouch"), ("moved", "regate"))
+"""Routes, by signal and target, that are drawn once a task has taken them."""
+
+
+def workers(home: Home, watch: Watch) -> tuple[Worker, ...]:
+    state = watch.state
+    if not watch.alive or state.closed:
+        return ()
+    actions = beacon.read(home.activity(state.run_id))
+    return tuple(
+        Worker(
+            task=name,
+            title=one_line(flight.task.title),
+            step=flight.step,
+            attempt=flight.attempt,
+            max_attempts=state.attempts(flight),
+            agent=str(flight.agent) if flight.agent else None,
+            since=flight.since,
+            action=actions.get(name) if flight.since else None,
+        )
+        for name, flight in state.flights.items()
+    )
+
+
+def job_page(report: JobReport, revision: int) -> JobPage:
+    tally = Counter(item.status for item in report.items)
+    numbered = enumerate(report.items, 1)
+    left = (Current(n, item) for n, item in numbered if item.status not in ("done", "skipped"))
+    return JobPage(
+        **asdict(report),
+        completed=tally["done"],
+        failed=tally["blocked"],
+        skipped=tally["skipped"],
+        total=len(report.items) - tally["skipped"],
+        current=next(left, None),
+        workers=(),
+        revision=revision,
+    )
+
+
+def job_card(page: JobPage) -> JobCard:
+    return JobCard(*(getattr(page, name) for name in JobCard.__struct_fields__))
+
+
+def run_card(page: RunPage) -> RunCard:
+    return RunCard(*(getattr(page, name) for name in RunCard.__struct_fields__))
+
+
+def run_page(watch: Watch) -> RunPage:
+    run, state = watch.run, watch.state
+    report, needs = watch.report(), watch.needs()
+    question = _question(state) if report.status == "paused" and run.kind != "grade" else None
+    return RunPage(
+        **asdict(runs.summary(run, report)),
+        title=_title(watch),
+        directory=run.tree,
+        failed=sum(task.outcome in ("failed", "blocked") for task in report.tasks),
+        ended_at=None if report.status == "running" else state.updated_at,
+        last_error=_last_error(state, report),
+        question=question,
+        workers=(),
+        actions=_run_actions(run.kind, report, asking=question is not None),
+        revision=watch.revision,
+        job_id=state.policy.job_id or None,
+        gaps=tuple(map(inert, report.gaps)),
+        scripted=state.flow.script is not None,
+        flow=_flow(watch),
+        tasks=tuple(
+            TaskRow(task.id, task.title, task.outcome, task.attempts, needs.get(task.id, ()))
+            for task in report.tasks
+        ),
+    )
+
+
+def _title(watch: Watch) -> str:
+    given = watch.state.policy.tasks
+    if given and watch.run.kind == "flow":
+        name, prompt = given[0].id, given[0].body
+        return one_line(f"{name}: {prompt}" if prompt.strip() else name)
+    if given and watch.state.policy.fresh:
+        return one_line(given[0].title)
+    return one_line(watch.run.source.removeprefix(PREFIX))
+
+
+def _question(state: State) -> str | None:
+    asking = (flight for flight in state.flights.values() if flight.asking)
+    return next((inert(flight.routed_because) for flight in asking), None)
+
+
+def _last_error(state: State, report: RunReport) -> str | None:
+    troubled = [
+        t for t in report.tasks if t.last_error and t.outcome not in ("completed", "skipped")
+    ]
+    latest = max(reversed(troubled), key=lambda task: task.id in state.flights, default=None)
+    return inert(f"{one_line(latest.id, 80)}: {latest.last_error}") if latest else None
+
+
+def _run_actions(kind: str, report: RunReport, *, asking: bool) -> tuple[str, ...]:
+    if report.status == "running":
+        return ("stop",)
+    if kind in ("job", "grade"):  # A job has its own controls, and a cycle its commands.
+        return ()
+    if report.status in ("done", "incomplete"):
+        reopened = any(task.outcome == "pending" for task in report.tasks)
+        return ("again",) if reopened or kind == "flow" else ()
+    return ("answer",) if asking else ("resume",)
+
+
+def task_actions(watch: Watch, task: TaskReport) -> tuple[str, ...]:
+    if watch.run.kind in ("job", "grade") or task.id in watch.state.flights:
+        return ()
+    if task.outcome in ("failed", "blocked"):
+        return ("retry", "keep", "skip") if task.shelf else ("retry", "skip")
+    if task.outcome in ("pending", "waiting"):
+        return ("skip",)
+    return ("retry",) if task.outcome == "skipped" else ()
+
+
+def _flow(watch: Watch) -> tuple[Node, ...]:
+    """The steps that a task can come to from the entry, without the housekeeping."""
+    state = watch.state
+    flow, policy = state.flow, state.policy
+    checked = (
+        policy.gates or policy.grading or any(t.verify or t.gates for t in state.tasks.values())
+    )
+
+    def drawn(name: str) -> str:
+        while name != END and (name in _UNDRAWN or (name == "gate" and not checked)):
+            route = flow.steps[name].route("ok")
+            name = route.to if route else END
+        return name
+
+    detours = {route for route in _DETOURS if route[1] in watch.visits}
+    nodes: dict[str, Node] = {}
+    queue = [flow.entry]
+    for name in queue:
+        if name not in nodes:
+            routes = flow.steps[name].routes if name != END else ()
+            usual = (r.to for r in routes if r.on == "ok" or (r.on, r.to) in detours)
+            onward = tuple(dict.fromkeys(map(drawn, usual)))
+            nodes[name] = Node(name, onward, watch.visits[name], watch.signals.get(name))
+            queue += onward
+    return tuple(nodes.values())

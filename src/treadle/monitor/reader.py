@@ -1,0 +1,225 @@
+"""Everything that the dashboard shows, read again and again at little cost.
+
+A Reader holds SQLite connections, so one thread must make it and be the only one to call it. What
+it returns is never changed afterwards.
+"""
+
+import time
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from treadle.core.jobs import Job
+from treadle.core.model import Task
+from treadle.core.records import TaskReport
+from treadle.core.report import task_reports
+from treadle.core.state import State
+from treadle.core.text import one_line
+from treadle.monitor import jobs as progress
+from treadle.monitor import pages
+from treadle.monitor.diffs import Change
+from treadle.monitor.logs import LogFile
+from treadle.monitor.records import JobPage, Missing, Overview, RunCard, RunPage, TaskPage
+from treadle.monitor.timeline import GATE_STEPS, Watch
+from treadle.steps.context import log_name
+from treadle.store.journal import Journal, Run
+from treadle.store.project import Project
+
+PULSE_SECONDS = 1.0
+KEPT_SECONDS = 30.0
+MOST_WATCHES = 32
+
+
+class _Sparing(Project):
+    """Asks whether a run is alive only now and then, since the answer may come from a server."""
+
+    def __init__(self, cwd: Path) -> None:
+        super().__init__(cwd)
+        self._pulses: dict[str, tuple[Run, float, bool]] = {}
+
+    def is_alive(self, run: Run) -> bool:
+        was, asked, alive = self._pulses.get(run.id, (None, 0.0, False))
+        if was != run or time.monotonic() - asked >= PULSE_SECONDS:
+            alive = super().is_alive(run)
+            self._pulses[run.id] = (run, time.monotonic(), alive)
+        return alive
+
+
+def find_run(runs: list[Run], run_id: str) -> Run:
+    if run := next((run for run in runs if run.id == run_id), None):
+        return run
+    raise Missing(f'there is no run "{one_line(run_id, 80)}"', "It may have been pruned.")
+
+
+def find_job(jobs: list[Job], name: str) -> Job:
+    """`name` is its id or its name."""
+    if found := [job for job in jobs if job.id == name] or [j for j in jobs if j.name == name]:
+        return found[0]
+    raise Missing(f'there is no job "{one_line(name, 80)}"', "It may have been deleted.")
+
+
+class Reader:
+    def __init__(self, cwd: Path) -> None:
+        self._project = _Sparing(cwd)
+        # Not the project's: an edition overlooks its own connection's writes, as of a remote run.
+        self._journal = Journal(self._project.home.journal)
+        self._edition = -1
+        self._runs: list[Run] = []
+        self._jobs: list[Job] = []
+        self._watches: dict[str, Watch] = {}
+        # Each with what it was made from. An old run keeps only its card.
+        self._cards: dict[str, tuple[object, RunCard]] = {}
+        self._run_pages: dict[str, tuple[object, RunPage]] = {}
+        self._job_pages: dict[str, tuple[object, JobPage]] = {}
+
+    def _refresh(self) -> None:
+        if (edition := self._journal.edition()) != self._edition:
+            self._runs, self._jobs = self._journal.runs(None), self._journal.jobs()
+            self._edition = edition
+        oldest = sorted(self._watches.values(), key=lambda watch: watch.used)
+        for rank, watch in enumerate(reversed(oldest)):
+            crowded = rank >= MOST_WATCHES and not watch.alive
+            if crowded or time.monotonic() - watch.used > KEPT_SECONDS:
+                self._drop(watch.run.id)
+
+    def _drop(self, run_id: str) -> None:
+        self._watches.pop(run_id).close()
+        self._run_pages.pop(run_id, None)
+
+    def _watch(self, run: Run) -> Watch:
+        if run.id not in self._watches:
+            self._watches[run.id] = Watch(self._project, run)
+        try:
+            self._watches[run.id].refresh(run)
+        except Exception:
+            self._drop(run.id)  # Its bookmark is past an event that its state lacks.
+            raise
+        return self._watches[run.id]
+
+    def _stamp(self, run: Run) -> tuple[Run, bool, int]:
+        """Changes whenever what is shown of the run does, but for its latest actions."""
+        return run, self._project.is_alive(run), self._journal.last_event(run.id)
+
+    def overview(self, limit: int) -> Overview:
+        """The newest `limit` runs of this repository and of all others, and any that is at work."""
+        self._refresh()
+        here, listed = self._project.tree, [run for run in self._runs if run.kind != "job"]
+        groups = [r for r in listed if r.tree == here], [r for r in listed if r.tree != here]
+        shown = [
+            run
+            for group in groups
+            for rank, run in enumerate(group)
+            if rank < limit or (run.unsettled and self._project.is_alive(run))
+        ]
+        jobs = tuple(pages.job_card(self._job_page(job)) for job in self._jobs)
+        return Overview(here, jobs, tuple(map(self._card, shown)), len(listed) - len(shown))
+
+    def _card(self, run: Run) -> RunCard:
+        stamp = self._stamp(run)
+        was, card = self._cards.get(run.id, (None, None))
+        if card is None or was != stamp or card.status == "running":
+            watched = run.id in self._watches
+            card = pages.run_card(self._run_page(run))
+            self._cards[run.id] = (stamp, card)
+            if not watched and card.status != "running":
+                self._drop(run.id)
+        return card
+
+    def run(self, run_id: str) -> RunPage:
+        self._refresh()
+        return self._run_page(find_run(self._runs, run_id))
+
+    def _run_page(self, run: Run) -> RunPage:
+        watch = self._watch(run)
+        stamp = (run, watch.alive, watch.revision)
+        was, page = self._run_pages.get(run.id, (None, None))
+        if page is None or was != stamp:
+            page = pages.run_page(watch)
+            self._run_pages[run.id] = (stamp, page)
+        return replace(page, workers=pages.workers(self._project.home, watch))
+
+    def job(self, name: str) -> JobPage:
+        self._refresh()
+        return self._job_page(find_job(self._jobs, name))
+
+    def _job_page(self, job: Job) -> JobPage:
+        run = progress.latest_of(self._runs, job)
+        # Without a run, a skip leaves no event to go by.
+        stamp = (job, self._stamp(run) if run else self._edition)
+        was, page = self._job_pages.get(job.id, (None, None))
+        if page and was == stamp and page.status != "running":
+            return page
+        watch = self._watch(run) if run else None
+        state, alive = (watch.state, watch.alive) if watch else (State(""), False)
+        if page is None or was != stamp or not alive:
+            report = progress.report_of(self._project, job, state, alive)
+            page = pages.job_page(report, self._edition)
+            self._job_pages[job.id] = (stamp, page)
+        return replace(page, workers=pages.workers(self._project.home, watch)) if watch else page
+
+    def _record(self, run_id: str, name: str) -> tuple[Watch, TaskReport]:
+        self._refresh()
+        watch = self._watch(find_run(self._runs, run_id))
+        for record in task_reports(watch.state):
+            if record.id == name:
+                cut_short = record.outcome == "running" and (watch.state.closed or not watch.alive)
+                return watch, replace(record, outcome="pending" if cut_short else record.outcome)
+        raise Missing(f'run {run_id} has no task "{one_line(name, 80)}"')
+
+    def task(self, run_id: str, name: str) -> TaskPage:
+        watch, record = self._record(run_id, name)
+        task = watch.state.tasks.get(name) or Task(name, record.title)
+        return self._task_page(task, record, watch, pages.task_actions(watch, record))
+
+    def item(self, job_name: str, name: str) -> TaskPage:
+        page, job = self.job(job_name), find_job(self._jobs, job_name)
+        if not (item := next((item for item in page.items if item.id == name), None)):
+            raise Missing(f'the job "{job.name}" has no item "{one_line(name, 80)}"')
+        watch = self._watch(run) if (run := progress.latest_of(self._runs, job)) else None
+        if watch and name in watch.trails:
+            record = self._record(watch.run.id, name)[1]
+        else:
+            known = progress.remembered(self._project, job)
+            record = known.get(name) or TaskReport(name, item.text)
+        busy = watch and watch.alive and name in watch.state.flights
+        offered = {
+            "start": item.status == "blocked" and page.status != "running",
+            "skip": not busy and item.status not in ("done", "skipped"),
+        }
+        actions = tuple(action for action, on in offered.items() if on)
+        return self._task_page(Task(name, item.text), record, watch, actions)
+
+    def _task_page(
+        self, task: Task, record: TaskReport, watch: Watch | None, actions: tuple[str, ...]
+    ) -> TaskPage:
+        if record.log and not (watch and task.id in watch.trails):
+            # Only the folder of its log says which run worked it.
+            earlier = [run for run in self._runs if run.id == Path(record.log).parent.name]
+            watch = self._watch(earlier[0]) if earlier else watch
+        return TaskPage(
+            report=record,
+            body=task.body,
+            acceptance=task.acceptance,
+            location=task.location,
+            run_id=watch.run.id if watch else None,
+            attempts=watch.attempts(task.id) if watch else (),
+            actions=actions,
+        )
+
+    def log_file(self, run_id: str, name: str, number: int) -> LogFile:
+        """The path is made from the journal alone."""
+        watch = self._record(run_id, name)[0]
+        for attempt in watch.attempts(name):
+            for step in attempt.steps:
+                if step.number == number:
+                    file = log_name(name, attempt.number, step.step)
+                    path = self._project.home.run_folder(watch.run.id) / file
+                    return LogFile(path, step.signal is None, events=step.step not in GATE_STEPS)
+        raise Missing(f'task "{one_line(name, 80)}" has no step {number}')
+
+    def change(self, run_id: str, name: str) -> Change:
+        watch, record = self._record(run_id, name)
+        trees = trail.trees if (trail := watch.trails.get(name)) else None
+        shelf = None if name in watch.state.flights else record.shelf
+        managed = watch.state.policy.managed
+        return Change(Path(watch.run.tree), managed, record.commit, shelf, trees)

@@ -1,0 +1,159 @@
+"""One run, kept up to date: its state, and the history of each task, which the state forgets."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from treadle.core import events
+from treadle.core.flow import AGENT_KINDS
+from treadle.core.fold import apply
+from treadle.core.plan import Plan
+from treadle.core.policy import Policy
+from treadle.core.records import RunReport
+from treadle.core.state import State
+from treadle.monitor.records import Attempt, Step
+from treadle.store.journal import Journal, Run
+from treadle.store.project import Project
+
+MOST_NEEDS = 50
+GATE_STEPS = ("gate", "regate")
+_ROUTINE = frozenset({"begin", "prepare", "report", "remember", "park", *GATE_STEPS})
+"""Steps that are worth a line only if they have something to tell."""
+
+
+@dataclass
+class Trail:
+    """What one task has been through in this run."""
+
+    attempts: list[Attempt] = field(default_factory=list)
+    steps: int = 0
+    settled: bool = False
+    trees: tuple[str, str] | None = None
+    """Its baseline, and its files after its latest step."""
+
+    def open_step(self) -> Step | None:
+        steps = self.attempts[-1].steps if self.attempts else []
+        return steps[-1] if steps and steps[-1].signal is None else None
+
+
+class Watch:
+    def __init__(self, project: Project, run: Run) -> None:
+        self._project = project
+        # Its own, since a journal keeps one bookmark for each run.
+        self._journal = Journal(project.home.journal, create=False)
+        self.run = run
+        self.state = State(run.id)
+        self.alive = False
+        self.revision = 0
+        self.used = 0.0
+        self.trails: dict[str, Trail] = {}
+        self.visits: Counter[str] = Counter()
+        self.signals: dict[str, str] = {}
+        self._needs: dict[str, tuple[str, ...]] | None = None
+
+    def close(self) -> None:
+        self._journal.close()
+
+    def refresh(self, run: Run) -> None:
+        # Asked first: a run that ends in between must not look crashed.
+        self.run, self.alive, self.used = run, self._project.is_alive(run), time.monotonic()
+        for event, at in self._journal.unseen(run.id):
+            self._note(event, at)
+            apply(self.state, event, at)
+            self.revision += 1
+            if isinstance(event, events.Finished) and event.task not in self.state.flights:
+                self.trails[event.task].settled = event.task not in self.state.parked
+        if not self.state.closed and self.state.stint.began > run.opened:  # Resumed in between.
+            self.run = run._replace(unsettled=True, opened=self.state.stint.began)
+            self.alive = self._project.is_alive(self.run)
+
+    def _note(self, event: events.AnyEvent, at: float) -> None:
+        match event:
+            case events.Opened():
+                for name in self.state.flights:
+                    if (trail := self.trails.get(name)) and (step := trail.open_step()):
+                        trail.attempts[-1].steps[-1] = replace(step, signal="halt")
+            case events.Listed():
+                known = self.state.tasks
+                if event.ids is not None or any(
+                    (old := known.get(new.id)) is None
+                    or (old.blocked_by, old.children) != (new.blocked_by, new.children)
+                    for new in event.changed
+                ):
+                    self._needs = None
+            case events.Started():
+                self._start(event, at)
+            case events.Finished():
+                self._finish(event, at)
+
+    def _start(self, event: events.Started, at: float) -> None:
+        trail = self.trails.setdefault(event.task, Trail())
+        number = self.state.flights[event.task].attempt
+        if trail.settled or not trail.attempts or trail.attempts[-1].number != number:
+            trail.attempts.append(Attempt(number, []))
+        trail.settled, trail.steps = False, trail.steps + 1
+        kind = step.kind if (step := self.state.flow.steps.get(event.step)) else ""
+        agent = str(event.agent) if event.agent else None
+        logged = kind in AGENT_KINDS or kind in (*GATE_STEPS, "distill")
+        trail.attempts[-1].steps.append(Step(trail.steps, event.step, agent, at, logged))
+        self.visits[event.step] += 1
+
+    def _finish(self, event: events.Finished, at: float) -> None:
+        result, flight = event.result, self.state.flights[event.task]
+        trail = self.trails.setdefault(event.task, Trail())
+        self.signals[flight.step] = result.signal
+        if (base := result.base or flight.base) and (tree := result.tree or flight.tree):
+            trail.trees = (base.tree, tree)
+        if not (step := trail.open_step()):
+            return
+        steps = trail.attempts[-1].steps
+        if step.step in _ROUTINE and result.signal in ("ok", "kept") and not result.gates:
+            steps.pop()
+            return
+        usage = result.usage or events.Usage()
+        steps[-1] = replace(
+            step,
+            seconds=round(at - step.started_at, 3),
+            signal=result.signal,
+            has_log=step.has_log or bool(result.log),
+            reason=result.reason or None,
+            detail=result.detail or None,
+            gates=result.gates or (),
+            verdict=result.grading.score if result.grading else None,
+            grading=result.grading.text if result.grading else None,
+            cost_usd=usage.cost_usd,
+            cost_estimated=usage.estimated,
+            cost_incomplete=usage.incomplete,
+        )
+
+    def attempts(self, name: str) -> tuple[Attempt, ...]:
+        """A copy, which other threads may read."""
+
+        def shown(step: Step) -> Step:
+            return step if step.signal or self.alive else replace(step, signal="halt")
+
+        attempts = trail.attempts if (trail := self.trails.get(name)) else []
+        return tuple(Attempt(a.number, list(map(shown, a.steps))) for a in attempts if a.steps)
+
+    def report(self) -> RunReport:
+        return self._project.report_of(self.state, alive=self.alive)
+
+    def needs(self) -> dict[str, tuple[str, ...]]:
+        """What each task waits for or has waited for, with a parent spelt out as its tasks."""
+        if self._needs is None:
+            tasks = self.state.tasks
+            reopened = (replace(task, status="open") for task in tasks.values())
+            plan = Plan(reopened, (), Policy(order="listed"))
+            self._needs = {}
+            for name in tasks:
+                found = dict.fromkeys(plan.waits_for(name)[:MOST_NEEDS])
+                queue = list(found)
+                for need in queue:
+                    if need in tasks and tasks[need].children and len(found) < MOST_NEEDS:
+                        more = [n for n in plan.waits_for(need)[:MOST_NEEDS] if n not in found]
+                        found |= dict.fromkeys(more)
+                        queue += more
+                self._needs[name] = tuple(n for n in found if n in tasks and not tasks[n].children)
+        return self._needs

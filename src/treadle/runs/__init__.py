@@ -1,0 +1,1 @@
+"""These modules choose a run's engine, and control the run from outside."""

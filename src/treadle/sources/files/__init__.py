@@ -1,0 +1,1 @@
+"""These modules open backlogs that are kept in a file or in a folder."""

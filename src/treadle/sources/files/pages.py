@@ -1,0 +1,139 @@
+"""One file of a folder: its tasks, and what its place in the folder adds."""
+
+import re
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
+
+from treadle.core.errors import TreadleError
+from treadle.sources.files import listing
+from treadle.sources.files.disk import Content
+from treadle.sources.files.layout import CONTAINERS, looks_like_work
+from treadle.sources.files.listing import Listing
+from treadle.sources.formats import DATA, LISTS, MARKDOWN, issue
+from treadle.sources.tasks.entries import Entry
+from treadle.sources.tasks.slots import unknown_status
+from treadle.sources.tasks.statuses import State, meaning, state_of, state_shown, with_status
+from treadle.sources.text.document import Document, decode
+
+_LIST_NAMES = ("todo", "tasks", "backlog")
+_OWN_STATUS = re.compile(r"\A\s*---\s(?:(?!---).*\n)*?(?:id|status):", re.I)
+# What tells the issue add-recurring-tasks.md from a list: a field or criteria before any list.
+_ONE_TASK = re.compile(
+    r"(?:(?!##|[-*] \[).*\n)*?\W{0,4}(?:status\W{0,3}:|blocked by|what to build"
+    r"|acceptance criteria)",
+    re.I,
+)
+
+
+@dataclass
+class Page:
+    path: str
+    """Relative to the source's folder."""
+    content: Content | None = None
+    entries: list[Entry] = field(default_factory=list)
+    listing: Listing | None = None
+    """Unless it is one task in Markdown."""
+    error: str = ""
+
+    @property
+    def single(self) -> bool:
+        return not self.listing or self.listing.reading.single
+
+
+def parse(path: str, name: str, file: Path, content: Content, own: Mapping[str, State]) -> Page:
+    """`own` has the statuses that the folder's settings define."""
+    try:
+        document = decode(content.raw, name, file)
+        if found := _listing(document):
+            return listed(path, content, found)
+        numbered = issue.FILE_ID.match(document.stem)
+        if document.stem.lower() in _LIST_NAMES:
+            return Page(path, content)  # An empty list.
+        if document.suffix in MARKDOWN or (numbered and document.suffix not in DATA):
+            entry = issue.read(document, document.stem)
+            text = entry.task.status_text
+            state = (meaning(text) or own.get(text.lower())) if text else "open"
+            entry.warnings = () if state else (unknown_status(entry.task.location, text),)
+            return Page(path, content, [_placed(entry, path, state or "held")])
+    except TreadleError as error:
+        if path.lower().endswith(MARKDOWN) or looks_like_work(path):
+            return broken(path, error, content)
+    return Page(path, content)
+
+
+def _listing(document: Document) -> Listing | None:
+    """A numbered file's boxes are its criteria; a file named as a list holds tasks."""
+    numbered = issue.FILE_ID.match(document.stem)
+    if document.suffix in DATA:
+        found = listing.parse(document)
+        return found if found and (found.reading.sure or looks_like_work(document.name)) else None
+    if document.stem.lower() in _LIST_NAMES:
+        return listing.parse(document)
+    if numbered or _OWN_STATUS.match(document.text):
+        return None
+    if LISTS.fullmatch(document.stem) and not _ONE_TASK.match(document.text):
+        return listing.parse(document)
+    if re.search(r"^(?:#+ \[.\]|- \[.\] T\d{3}) ", document.text, re.M):
+        found = listing.parse(document)
+        return found if found and found.format in ("headings", "spec-kit") else None
+    return None
+
+
+def listed(path: str, content: Content, found: Listing) -> Page:
+    stem = PurePosixPath(path).stem
+    entries = [copy(entry) for entry in found.reading.entries]
+    if found.reading.single:
+        number, entry = issue.FILE_ID.match(stem), entries[0]
+        if not entry.own_id:
+            entry.task = replace(entry.task, id=number[0] if number else stem)
+            entry.own_id = bool(number)
+        entry.aliases += (stem, entry.task.id)
+        entry.task = replace(entry.task, priority=entry.task.priority[:1])
+    for entry in entries:
+        _placed(entry, path, state_shown(entry.task), "" if found.reading.single else stem)
+    return Page(path, content, entries, found)
+
+
+def broken(path: str, error: TreadleError, content: Content | None = None) -> Page:
+    return Page(path, content, error=f"{error.message}. {error.remedy}")
+
+
+def filed_under(path: str) -> tuple[str, State | None]:
+    """The folder on `path` that is named for a status, such as done/, and that status."""
+    states = [(folder, state_of(folder)) for folder in path.split("/")[:-1]]
+    closed = [pair for pair in states if pair[1] in ("done", "held")]
+    return next(iter(closed or [pair for pair in states if pair[1]]), ("", None))
+
+
+def refiled(path: str, folder: str) -> str:
+    """`path` with `folder`, or none, in place of the one that is named for a status."""
+    *folders, name = path.split("/")
+    old, _ = filed_under(path)
+    at = folders.index(old) if old else len(folders)
+    folders[at : at + 1] = [folder] if folder else []
+    return "/".join([*folders, name])
+
+
+def _placed(entry: Entry, path: str, state: State, list_name: str = "") -> Entry:
+    task = entry.task
+    *folders, _ = path.split("/")
+    features = [name for name in folders if not state_of(name)] + [list_name]
+    entry.scope = "/".join(name for name in features if name and name.lower() not in CONTAINERS)
+    # Always qualified, so that an id does not change on the day a second feature reuses it.
+    if entry.scope and (list_name or task.id[0].isdigit() or not entry.own_id):
+        entry.aliases += (task.id,)
+        task = replace(task, id=f"{entry.scope}/{task.id}")
+    folder, filed = filed_under(path)
+    hold = task.hold_reason or entry.hold
+    if filed == "held":
+        hold = entry.hold = f"filed under {folder}/"
+    if filed == "done" or (filed == "started" and state == "open" and not list_name):
+        state = filed
+    if state == "done":
+        entry.warnings = ()
+    entry.task = with_status(task, task.status_text, state, hold)
+    return entry

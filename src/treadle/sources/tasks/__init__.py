@@ -1,0 +1,1 @@
+"""These modules turn what a format has found into tasks with ids, fields and statuses."""

@@ -1,0 +1,1 @@
+"""These modules parse text and keep positions, so that one value can be edited alone."""

@@ -1,0 +1,1 @@
+"""These modules turn the names in a policy into adapters."""
