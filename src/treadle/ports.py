@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Literal, Protocol
 from treadle.core.events import AnyEvent, Baseline
 from treadle.core.machine import Wait
 from treadle.core.model import Backlog, Task
-from treadle.core.state import Flight, State
+from treadle.core.state import ActiveTask, State
 
 if TYPE_CHECKING:
-    from treadle.system.process import Scope
+    from treadle.system.process import ProcessSpec
 
 Mark = Literal["open", "started", "done"]
 
@@ -54,7 +54,7 @@ class Tracker(Protocol):
 
 
 @dataclass(frozen=True)
-class Brief:
+class RunnerInput:
     """The job as a runner command sees it."""
 
     job_id: str
@@ -72,7 +72,7 @@ class Call:
     """One request to a fresh agent process."""
 
     prompt: str
-    scope: "Scope"
+    spec: "ProcessSpec"
     model: str = ""
     args: Sequence[str] = ()
     """The user's own arguments. Permission options among them replace ours."""
@@ -80,7 +80,7 @@ class Call:
     read_only: bool = False
     resume: "Reply | None" = None
     """Continue that reply's conversation, if the agent can."""
-    brief: Brief | None = None
+    runner_input: RunnerInput | None = None
     on_activity: Callable[[str], None] = field(default=lambda action: None)
     is_over_budget: Callable[[float], bool] | None = None
     """Told the call's cost so far, it says whether the call should end. None without a budget."""
@@ -136,7 +136,7 @@ class Agent(Protocol):
     """The executable looked for on PATH."""
     reports_cost: bool
     """Its replies have a cost, whether its own or an estimate."""
-    speaks: bool
+    reports_status: bool
     """It reports in a final message. A runner reports by exit code: `answered` means completed."""
 
     def ask(self, call: Call) -> Reply:
@@ -146,7 +146,7 @@ class Agent(Protocol):
 MEMORY = ".loop/memory/"
 """Notes there are kept across tasks, and belong to none."""
 
-Aside = Callable[[str], bool]
+PathFilter = Callable[[str], bool]
 """Picks the paths that are no part of a task's change: neither committed nor put back."""
 
 
@@ -160,7 +160,7 @@ class Capture:
 
 
 @dataclass(frozen=True)
-class Landing:
+class CommitResult:
     """How a commit went.
 
     committed    `commit` is the new commit, or empty if there was nothing to commit
@@ -178,7 +178,7 @@ class Landing:
 
 
 @dataclass(frozen=True)
-class Offer:
+class BranchPush:
     """Part of one commit, to be pushed as `branch` on the first of `parents`, or else on `base`."""
 
     commit: str
@@ -195,10 +195,10 @@ class Workspace(Protocol):
 
     root: Path
 
-    def begin(self) -> Baseline:
+    def record_baseline(self) -> Baseline:
         """Note how everything stands. Changes nothing that the user can see."""
 
-    def capture(self, base: Baseline, label: str, aside: Aside) -> Capture:
+    def capture(self, base: Baseline, label: str, aside: PathFilter) -> Capture:
         """Snapshot the files, and put back what no task may alter: HEAD, the index, the hooks."""
 
     def changes(self, old: str, new: str) -> list[str]:
@@ -209,10 +209,10 @@ class Workspace(Protocol):
     def patch(self, old: str, new: str) -> str:
         """The diff between two snapshots. Large files are only named."""
 
-    def publish(self, offer: Offer, scope: "Scope") -> tuple[str, str]:
+    def publish(self, offer: BranchPush, spec: "ProcessSpec") -> tuple[str, str]:
         """Returns the branch that it was built on, and the commit that was pushed."""
 
-    def users_paths(self, base: Baseline) -> Sequence[str]:
+    def uncommitted_user_paths(self, base: Baseline) -> Sequence[str]:
         """Paths that held uncommitted work when the task began."""
 
     def put_back(self, base: Baseline, old: str, new: str, paths: Sequence[str], label: str) -> str:
@@ -221,18 +221,18 @@ class Workspace(Protocol):
     def shelve(self, base: Baseline, tree: str, label: str) -> str:
         """Save the task's change under a ref, and return its name. The files stay."""
 
-    def carry(self, base: Baseline, old: str, new: str) -> bool:
+    def apply_change(self, base: Baseline, old: str, new: str) -> bool:
         """Apply the difference between two snapshots to the files, whole or not at all."""
 
     def commit(
-        self, base: Baseline, tree: str, message: str, scope: "Scope", *, last_try: bool
-    ) -> Landing:
+        self, base: Baseline, tree: str, message: str, spec: "ProcessSpec", *, last_try: bool
+    ) -> CommitResult:
         """Commit the change up to `tree`, the latest capture, and nothing of the user's."""
 
-    def accept(self, base: Baseline, tree: str) -> Sequence[str]:
+    def leave_uncommitted(self, base: Baseline, tree: str) -> Sequence[str]:
         """Leave the change uncommitted, for later tasks. Returns where it met the user's work."""
 
-    def unseen(self, base: Baseline) -> Sequence[str]:
+    def ignored_new_files(self, base: Baseline) -> Sequence[str]:
         """New files that look like work, but that git ignores."""
 
     def take_notes(self) -> Sequence[str]:
@@ -247,36 +247,36 @@ class Workspace(Protocol):
     def clear_leftovers(self, base: Baseline) -> None:
         """After a task's change has been put back, do the same for what no snapshot shows."""
 
-    def catch_up(self, base: Baseline, *, reseal: bool) -> Baseline:
+    def follow_head(self, base: Baseline, *, restamp: bool) -> Baseline:
         """The baseline, moved along with a person's switch of branch or pull.
 
-        With `reseal`, the hooks are taken as they are now.
+        With `restamp`, the hooks are taken as they are now.
         """
 
-    def has(self, tree: str) -> bool:
+    def has_snapshot(self, tree: str) -> bool:
         """Whether git still holds this snapshot."""
 
-    def has_moved(self, base: Baseline) -> bool:
+    def head_has_moved(self, base: Baseline) -> bool:
         """Whether HEAD is elsewhere."""
 
-    def rest(self, base: Baseline) -> None:
+    def snapshot_before_wait(self, base: Baseline) -> None:
         """A wait begins, during which none of our processes runs."""
 
-    def disturbed(self, base: Baseline) -> bool:
+    def changed_during_wait(self, base: Baseline) -> bool:
         """Whether somebody has been at work here since `rest`."""
 
-    def landed(self, base: Baseline, trailers: str) -> str:
+    def find_commit(self, base: Baseline, trailers: str) -> str:
         """The commit with these trailers, if an interrupted `commit` made it; now completed."""
 
     def edited_since_interruption(self, base: Baseline) -> Sequence[str]:
         """Paths known to have been changed by the user alone, while no run was alive."""
 
-    def recover(self, base: Baseline, label: str, aside: Aside) -> Sequence[str]:
+    def recover(self, base: Baseline, label: str, aside: PathFilter) -> Sequence[str]:
         """Take an interrupted task's work out, keeping what the user did since. Returns notes."""
 
 
 @dataclass
-class Bench:
+class TaskWorktree:
     """A task's own worktree, and the backlog as it stood there before the task."""
 
     workspace: Workspace
@@ -294,15 +294,15 @@ class Rebased:
     """The commits that came in, by their subjects."""
 
 
-class Workshop(Protocol):
+class WorktreePool(Protocol):
     """Worktrees for tasks in flight, and the branch that they land on. A label names a task."""
 
-    def bench(self, label: str, flight: Flight, scope: "Scope") -> Bench:
-        """The task's, as its last step left it, until `release`. A new one is set up in `scope`."""
+    def task_worktree(self, label: str, active: ActiveTask, spec: "ProcessSpec") -> TaskWorktree:
+        """The task's, as its last step left it, until `release`. A new one is set up in `spec`."""
 
     def tip(self) -> str: ...
 
-    def landed(self, base: Baseline, tip: str, trailers: str) -> str:
+    def find_commit(self, base: Baseline, tip: str, trailers: str) -> str:
         """The commit with these trailers between `base` and `tip`, if there is one."""
 
     def dropped(self, base: Baseline, tip: str, source: str) -> Sequence[str]:
@@ -311,7 +311,7 @@ class Workshop(Protocol):
     def rebase(self, label: str, base: Baseline, tree: str, tip: str) -> Rebased:
         """Move the task's change onto `tip`. A conflict is left in the files, between markers."""
 
-    def put_aside(self, label: str, flight: Flight) -> Sequence[str]:
+    def shelve_interrupted(self, label: str, active: ActiveTask) -> Sequence[str]:
         """Shelve an interrupted task's work. Returns notes."""
 
     def release(self, label: str) -> None: ...

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from treadle.agents import AGENTS
 from treadle.ports import Call
-from treadle.system.process import Scope
+from treadle.system.process import ProcessSpec
 
-scope = Scope(Path.cwd(), log=Path.home() / "agent.log", timeout=150)
+spec = ProcessSpec(Path.cwd(), log=Path.home() / "agent.log", timeout=150)
 reply = None
-with scope.halt.on_signals():
+with spec.stop_flag.on_signals():
     for fields in json.load(sys.stdin):
         activity = []
-        call = Call(scope=scope, resume=reply, on_activity=activity.append, **fields)
+        call = Call(spec=spec, resume=reply, on_activity=activity.append, **fields)
         reply = AGENTS[sys.argv[1]].ask(call)
         print(json.dumps({**dataclasses.asdict(reply), "activity": activity}))

@@ -2,7 +2,7 @@ import pytest
 
 from treadle.agents import KNOWN, transcript
 from treadle.ports import Call
-from treadle.system.process import Scope
+from treadle.system.process import ProcessSpec
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def ask(tmp_path, monkeypatch):
         program.write_text(f'#!/bin/sh\necho "$@" >> calls\n{script}\n')
         program.chmod(0o755)
         env = {"PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path)}
-        scope = Scope(tmp_path, env=env, **(bounds or {"timeout": 60}))
-        return KNOWN[cli].ask(Call(prompt, scope, **fields))
+        spec = ProcessSpec(tmp_path, env=env, **(bounds or {"timeout": 60}))
+        return KNOWN[cli].ask(Call(prompt, spec, **fields))
 
     return ask

@@ -4,8 +4,8 @@ import pytest
 
 from treadle.agents.runner import Runner
 from treadle.core.model import Task
-from treadle.ports import Brief, Call
-from treadle.system.process import Scope
+from treadle.ports import Call, RunnerInput
+from treadle.system.process import ProcessSpec
 
 RECORD = "cat > stdin; env -0 > env"
 
@@ -14,8 +14,10 @@ RECORD = "cat > stdin; env -0 > env"
 def run(tmp_path):
     def run(command, title="Drop it", body="", **bounds):
         items = [("a", "Rename", "done"), ("b", title, "running")]
-        brief = Brief("j1", "Tidy", "Be small", Task("b", title, body), 2, 3, items)
-        return Runner(command).ask(Call("unused", Scope(tmp_path, **bounds), brief=brief))
+        runner_input = RunnerInput("j1", "Tidy", "Be small", Task("b", title, body), 2, 3, items)
+        return Runner(command).ask(
+            Call("unused", ProcessSpec(tmp_path, **bounds), runner_input=runner_input)
+        )
 
     return run
 

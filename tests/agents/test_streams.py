@@ -16,7 +16,7 @@ from treadle.agents import AGENTS
 from treadle.agents.codex import reset_time
 from treadle.agents.faults import diagnose, retry_after
 from treadle.ports import Call, Reply
-from treadle.system.process import Scope
+from treadle.system.process import ProcessSpec
 
 NO_HOME = dict.fromkeys(("HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"), os.devnull)
 every_cli = pytest.mark.parametrize("cli", AGENTS)
@@ -77,7 +77,7 @@ def test_a_stream_cut_before_its_end_is_no_answer(ask, cli):
 
 @every_cli
 def test_a_missing_program_is_unusable(tmp_path, cli):
-    reply = AGENTS[cli].ask(Call("TASK", Scope(tmp_path, env={"PATH": str(tmp_path)})))
+    reply = AGENTS[cli].ask(Call("TASK", ProcessSpec(tmp_path, env={"PATH": str(tmp_path)})))
     assert reply.ending == "unusable"
     assert "npm install" in reply.error
 
@@ -130,10 +130,10 @@ def test_events_of_any_shape_leave_a_well_typed_transcript(cli, random):
             return {key: spoil(item) for key, item in value.items()}
         return [spoil(item) for item in value] if isinstance(value, list) else value
 
-    heard = AGENTS[cli].transcript(Call("TASK", Scope(Path(), env=NO_HOME)))
+    heard = AGENTS[cli].transcript(Call("TASK", ProcessSpec(Path(), env=NO_HOME)))
     for path in sorted(STREAMS.glob(f"{cli}-*")):
         for line in path.read_text().splitlines():
-            heard.hear(json.dumps(spoil(json.loads(line))).encode())
+            heard.on_stdout(json.dumps(spoil(json.loads(line))).encode())
             assert isinstance(heard.message, str)
     heard.complete_cost()
     assert min(heard.cost.input_tokens, heard.cost.output_tokens, heard.cost.usd or 0) >= 0
@@ -163,7 +163,7 @@ def test_opencodes_schema_line_goes_and_the_agents_edit_stays(ask, tmp_path):
     ],
 )
 def test_the_users_permission_options_replace_ours(cli, args, present, absent):
-    line = " ".join(AGENTS[cli].arguments(Call("", Scope(Path()), args=args), ""))
+    line = " ".join(AGENTS[cli].arguments(Call("", ProcessSpec(Path()), args=args), ""))
     assert present in line
     assert absent not in line
 

@@ -45,16 +45,16 @@ def simulate(tasks, policy, choose, crash=lambda: False):
     record(opened)
     while action := next_action(state, now):
         assert len(log) < 5000
-        running = [flight for flight in state.flights.values() if flight.since is not None]
+        running = [active for active in state.active_tasks.values() if active.since is not None]
         if crash():
             record(opened)
         elif isinstance(action, Refresh):
             record(events.Listed(tasks))
         elif isinstance(action, Wait) and running:
-            flight = choose(running)
+            active = choose(running)
             signals = {"work": ["reject", "crash", "block", "limit"], "gate": ["reject"]}
-            signal = choose(["ok"] * 4 + signals.get(flight.step, []))
-            record(events.Finished(flight.task.id, events.Result(signal)))
+            signal = choose(["ok"] * 4 + signals.get(active.step, []))
+            record(events.Finished(active.task.id, events.Result(signal)))
         elif isinstance(action, Wait):
             now = action.until
         else:
@@ -79,8 +79,8 @@ def test_no_task_starts_before_its_blockers_or_runs_twice(tasks, workers, random
             assert task.status == "open"
             assert set(task.blocked_by) <= finished
             assert task.id not in settled
-            assert task.id not in again.flights
-            assert len(again.flights) < workers
+            assert task.id not in again.active_tasks
+            assert len(again.active_tasks) < workers
         if memory := apply(again, event, at):
             assert memory.record.attempts <= 3
             settled.add(memory.record.id)

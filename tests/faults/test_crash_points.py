@@ -42,9 +42,9 @@ def end_state(project, done):
     }
 
 
-def crash(project, at, warden=False):
+def crash(project, at, watchdog=False):
     env = {"CRASH_AT": str(at), "CRASH_COUNT": str(project.stage / "points")}
-    env |= {"CRASH_WARDEN": "1"} if warden else {}
+    env |= {"CRASH_WARDEN": "1"} if watchdog else {}
     return project.run(*ARGS, env=env, script=crashing.__file__)
 
 
@@ -69,7 +69,7 @@ def test_a_crash_at_any_journal_write_or_git_call_resumes_to_the_same_end(
     kills = 0
     for at in chosen[shard::SHARDS]:
         project = prepare(tmp_path / str(at))
-        killed = crash(project, at, warden=at % 3 == 0)
+        killed = crash(project, at, watchdog=at % 3 == 0)
         # Whether git sees a file as racily changed can save a call or two, and so a point.
         reached = at if killed.code == -9 else len((project.stage / "points").read_text().split())
         assert killed.code == -9 or len(points) - 8 <= reached < at, f"no kill at point {at}"
@@ -101,4 +101,4 @@ def test_a_storm_of_kill_9_ends_the_same(tmp_path, undisturbed, seed):
 
 def holders(project):
     """The pids of the processes that have opened a run."""
-    return [pulse.read_text() for pulse in project.home.glob("state/runs/*/pulse")]
+    return [run_lock.read_text() for run_lock in project.home.glob("state/runs/*/pulse")]

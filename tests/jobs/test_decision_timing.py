@@ -112,10 +112,10 @@ def test_a_skip_reaches_a_run_that_was_opened_while_the_skip_was_being_stored(pr
 
 def test_a_journal_in_which_a_skipped_task_was_worked_still_replays():
     task, state = Task("1", "Add a"), State("run")
-    skip = events.Decided("1", events.Memory(TaskReport("1", "Add a", "skipped"), task.key))
+    skip = events.Decided("1", events.StoredOutcome(TaskReport("1", "Add a", "skipped"), task.key))
     for event in (events.Opened(Policy(), standard(), "s"), events.Listed((task,)), skip):
         apply(state, event, 0)
     apply(state, events.Picked("1"), 0)
-    assert (state.flights, state.records["1"].outcome) == ({}, "skipped")
+    assert (state.active_tasks, state.records["1"].outcome) == ({}, "skipped")
     apply(state, events.Started("1", "begin"), 0)
-    assert (list(state.flights), state.records["1"].outcome) == (["1"], "running")
+    assert (list(state.active_tasks), state.records["1"].outcome) == (["1"], "running")

@@ -20,8 +20,8 @@ wardens = []
 def point(kind):
     passed.append(kind)
     if len(passed) == int(os.environ["CRASH_AT"]):
-        for warden in wardens if os.environ.get("CRASH_WARDEN") else ():
-            warden.kill()
+        for watchdog in wardens if os.environ.get("CRASH_WARDEN") else ():
+            watchdog.kill()
         os.kill(os.getpid(), signal.SIGKILL)
 
 

@@ -5,7 +5,7 @@ import stat
 import psutil
 
 from tests.support.project import wait_for
-from treadle.web.auth import MOST_BYTES, Door
+from treadle.web.auth import MOST_BYTES, Auth
 from treadle.web.routes import _CHANGES
 
 CHANGES = [(verb, re.sub(r"\{.*\}", "j", path)) for verb, path, *_ in _CHANGES]
@@ -71,8 +71,8 @@ def test_other_hosts_and_origins_are_refused_even_with_the_token(ui):
 
 def test_on_every_interface_addresses_are_known_and_strange_names_are_not():
     names = ("192.0.2.7:1", "[2001:db8::1]:1", "other.invalid:1")
-    assert [Door("t", "0.0.0.0", 1).knows(name) for name in names] == [True, True, False]
-    assert [Door("t", "127.0.0.1", 1).knows(name) for name in names] == [False] * 3
+    assert [Auth("t", "0.0.0.0", 1).knows(name) for name in names] == [True, True, False]
+    assert [Auth("t", "127.0.0.1", 1).knows(name) for name in names] == [False] * 3
 
 
 def test_get_changes_nothing_and_serves_no_path_that_is_asked_for(ui):

@@ -94,7 +94,7 @@ class ClaudeTranscript(Transcript):
             return
         self.cost.incomplete = True  # A request may have been under way.
         saved = self.has_session_file() and session_files.claude_totals(
-            self.call.scope, self.session
+            self.call.spec, self.session
         )
         earlier = self.totals or (self.call.resume.totals if self.call.resume else {})
         if saved and (usd := saved.number("totalCostUSD") or 0) > earlier.get("cost_usd", 0):

@@ -63,7 +63,7 @@ class CodexTranscript(Transcript):
     def pending_requests(self) -> list[Tokens]:
         if not self.has_session_file():
             return []
-        return session_files.codex_requests(self.call.scope, self.session, self.resumed_at)
+        return session_files.codex_requests(self.call.spec, self.session, self.resumed_at)
 
     def complete_cost(self) -> None:
         requests = self.pending_requests()
@@ -75,7 +75,7 @@ class CodexTranscript(Transcript):
         if self.worked and not (self.finished and requests):
             self.cost.incomplete = True  # A request may have been under way.
 
-    def overhear(self, line: bytes) -> None:
+    def on_stderr(self, line: bytes) -> None:
         # Only the log says how long a retry-after header makes codex wait.
         if found := _RETRY_DELAY.search(line, 0, 1000):
             self._retry_at = time.time() + int(found[1])

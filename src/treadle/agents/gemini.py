@@ -58,7 +58,7 @@ class GeminiTranscript(Transcript):
     def pending_requests(self) -> list[Tokens]:
         if not self.has_session_file():
             return []
-        return session_files.gemini_requests(self.call.scope, self.session, self.resumed_at)
+        return session_files.gemini_requests(self.call.spec, self.session, self.resumed_at)
 
     def complete_cost(self) -> None:
         if self._stats.total("input_tokens"):
@@ -88,7 +88,7 @@ class GeminiTranscript(Transcript):
         said = self.fault.cause if self.fault else one_line(tail(stderr, 5), 500)
         return Fault(kind, f"{said} (exit code {code})".strip())
 
-    def overhear(self, line: bytes) -> None:
+    def on_stderr(self, line: bytes) -> None:
         if _RETRY.match(line) and not self.finished:
             said = line[:4000].decode(errors="replace")
             fault = diagnose(said)

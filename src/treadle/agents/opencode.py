@@ -76,7 +76,7 @@ class OpenCodeTranscript(Transcript):
         elif kind == "error":
             self._error(event.at("error"))
 
-    def overhear(self, line: bytes) -> None:
+    def on_stderr(self, line: bytes) -> None:
         if b"level=ERROR" not in line or not (found := _LOGGED_ERROR.search(line, 0, 4000)):
             return
         self._logged = found[1].decode(errors="replace")
@@ -162,7 +162,7 @@ class OpenCode(StreamingAgent):
 
     def ask(self, call: Call) -> Reply:
         try:
-            with _without_added_schema(call.scope.cwd):
+            with _without_added_schema(call.spec.cwd):
                 return super().ask(call)
         except TreadleError as error:
             return Reply("unusable", error=str(error))
@@ -175,7 +175,7 @@ class OpenCode(StreamingAgent):
         else:
             access = ["--auto", *call.args]
         return [
-            *("run", "--format", "json", "--dir", os.path.abspath(call.scope.cwd)),
+            *("run", "--format", "json", "--dir", os.path.abspath(call.spec.cwd)),
             # Retries, and the cause of an "unexpected server error", are only in the log.
             *("--print-logs", "--log-level", "ERROR"),
             *options.flag("--model", call.model),

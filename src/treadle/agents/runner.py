@@ -12,7 +12,7 @@ from treadle.agents.streaming import cut_short, how_it_exited
 from treadle.agents.transcript import LAST_LINES
 from treadle.core.model import Task
 from treadle.core.text import one_line, tail, valid
-from treadle.ports import Brief, Call, Reply
+from treadle.ports import Call, Reply, RunnerInput
 from treadle.system.log import CUT
 from treadle.system.process import CannotStart, Exit, shell, supervise
 
@@ -35,7 +35,7 @@ class Runner:
     name = "runner"
     program = "/bin/sh"
     reports_cost = False
-    speaks = False
+    reports_status = False
 
     def __init__(self, command: str) -> None:
         self.command = command
@@ -46,16 +46,16 @@ class Runner:
         try:
             done = supervise(
                 shell(self.command),
-                call.scope,
+                call.spec,
                 stdin=payload + b"\n",
                 env=env,
-                on_line=output.hear,
+                on_line=output.on_stdout,
                 to_the_end=True,
             )
         except CannotStart as error:
             return _unusable(str(error))
         said = tail(done.stdout)
-        if cut := cut_short(done, call.scope):
+        if cut := cut_short(done, call.spec):
             last = tail(done.output, LAST_LINES)
             return Reply(cut[0], said, f"the runner {cut[1]}\n{last}".strip())
         if self._is_missing(done):
@@ -88,7 +88,7 @@ class _Output:
         self._show = call.on_activity
         self._next_show = 0.0
 
-    def hear(self, line: bytes) -> None:
+    def on_stdout(self, line: bytes) -> None:
         if (now := time.monotonic()) >= self._next_show and line.strip():
             self._next_show = now + ACTIVITY_SECONDS
             self._show(one_line(line[:1000].decode(errors="replace"), 120))
@@ -102,17 +102,17 @@ class _Output:
 
 def request(call: Call) -> tuple[bytes, dict[str, str | None]]:
     """The JSON for the runner's stdin, and the variables for its environment."""
-    brief = call.brief or Brief("", "", "", Task("1", call.prompt), 1, 1, ())
-    task = brief.task
+    runner_input = call.runner_input or RunnerInput("", "", "", Task("1", call.prompt), 1, 1, ())
+    task = runner_input.task
     text = f"{task.title}\n\n{task.body}" if task.body.strip() else task.title
-    listed = brief.items or [(task.id, task.title, "running")]
+    listed = runner_input.items or [(task.id, task.title, "running")]
     items = [_Item(key, title, status, n) for n, (key, title, status) in enumerate(listed, 1)]
     index = next((item.index for item in items if item.id == task.id), 1)
     job = {
-        "id": brief.job_id,
-        "name": brief.job_name,
-        "prompt": brief.instruction,
-        "workingDirectory": str(call.scope.cwd),
+        "id": runner_input.job_id,
+        "name": runner_input.job_name,
+        "prompt": runner_input.instruction,
+        "workingDirectory": str(call.spec.cwd),
         "yoloMode": call.yolo,
     }
     todo = {
@@ -120,8 +120,8 @@ def request(call: Call) -> tuple[bytes, dict[str, str | None]]:
         "text": text,
         "index": index,
         "total": len(items),
-        "attempts": brief.attempt,
-        "maxAttempts": brief.max_attempts,
+        "attempts": runner_input.attempt,
+        "maxAttempts": runner_input.max_attempts,
     }
     payload = _encode({"job": job, "todo": todo, "todoItems": items})
     env = {
@@ -130,12 +130,12 @@ def request(call: Call) -> tuple[bytes, dict[str, str | None]]:
         "TODO_PAYLOAD_BYTES": str(len(payload)),
         "TODO_INDEX": str(index),
         "TODO_TOTAL": str(len(items)),
-        "TODO_JOB_ID": _fit(brief.job_id)[0],
-        "TODO_JOB_NAME": _fit(brief.job_name)[0],
+        "TODO_JOB_ID": _fit(runner_input.job_id)[0],
+        "TODO_JOB_NAME": _fit(runner_input.job_name)[0],
         "YOLO_MODE": str(int(call.yolo)),
     }
     env["TODO_TEXT"], env["TODO_TEXT_TRUNCATED"] = _fit(text)
-    env["TODO_PROMPT"], env["TODO_PROMPT_TRUNCATED"] = _fit(brief.instruction)
+    env["TODO_PROMPT"], env["TODO_PROMPT_TRUNCATED"] = _fit(runner_input.instruction)
     return payload, {f"AGENT_SPACE_{name}": value for name, value in env.items()}
 
 

@@ -13,12 +13,12 @@ from pathlib import Path
 
 from treadle.agents.events import Event
 from treadle.agents.prices import Tokens
-from treadle.system.process import Scope
+from treadle.system.process import ProcessSpec
 
 
-def claude_totals(scope: Scope, session: str) -> Event | None:
+def claude_totals(spec: ProcessSpec, session: str) -> Event | None:
     """The conversation's totals, which claude saves as it exits, on SIGTERM too."""
-    home = _folder(scope, "CLAUDE_CONFIG_DIR") or _home(scope) / ".claude"
+    home = _folder(spec, "CLAUDE_CONFIG_DIR") or _home(spec) / ".claude"
     saved = None
     for path in home.glob(f"projects/*/{glob.escape(session)}.jsonl"):
         for record in _records(path, b'"cost-state"'):
@@ -27,9 +27,9 @@ def claude_totals(scope: Scope, session: str) -> Event | None:
     return saved
 
 
-def codex_requests(scope: Scope, session: str, since: float) -> list[Tokens]:
+def codex_requests(spec: ProcessSpec, session: str, since: float) -> list[Tokens]:
     """Every request of the session and of its sub-agents, from the time `since` on."""
-    home = _folder(scope, "CODEX_HOME") or _home(scope) / ".codex"
+    home = _folder(spec, "CODEX_HOME") or _home(spec) / ".codex"
     requests: dict[str, Tokens] = {}
     for path in home.glob("sessions/*/*/*/rollout-*.jsonl"):
         if path.stem.endswith(session) or _is_sub_agents(path, session):
@@ -72,9 +72,9 @@ def codex_tokens(model: str, usage: Event) -> Tokens:
     )
 
 
-def gemini_requests(scope: Scope, session: str, since: float) -> list[Tokens]:
+def gemini_requests(spec: ProcessSpec, session: str, since: float) -> list[Tokens]:
     """Every request of the session and of its sub-agents, from the time `since` on."""
-    home = (_folder(scope, "GEMINI_CLI_HOME") or _home(scope)) / ".gemini"
+    home = (_folder(spec, "GEMINI_CLI_HOME") or _home(spec)) / ".gemini"
     paths = (
         *home.glob(f"tmp/*/chats/session-*-{glob.escape(session[:8])}.jsonl"),
         *home.glob(f"tmp/*/chats/{glob.escape(session)}/*.jsonl"),
@@ -92,13 +92,13 @@ def gemini_requests(scope: Scope, session: str, since: float) -> list[Tokens]:
     return list(requests.values())
 
 
-def _folder(scope: Scope, variable: str) -> Path | None:
-    value = scope.env.get(variable, os.environ.get(variable))
-    return scope.cwd / value if value else None
+def _folder(spec: ProcessSpec, variable: str) -> Path | None:
+    value = spec.env.get(variable, os.environ.get(variable))
+    return spec.cwd / value if value else None
 
 
-def _home(scope: Scope) -> Path:
-    return _folder(scope, "HOME") or Path(os.path.expanduser("~"))
+def _home(spec: ProcessSpec) -> Path:
+    return _folder(spec, "HOME") or Path(os.path.expanduser("~"))
 
 
 def _records(path: Path, *words: bytes) -> Iterator[Event]:

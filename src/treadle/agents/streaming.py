@@ -9,14 +9,14 @@ from treadle.agents.budget import BudgetWatch
 from treadle.agents.transcript import Transcript
 from treadle.core.text import tail, valid
 from treadle.ports import Call, Ending, Reply
-from treadle.system.process import CannotStart, Exit, Scope, supervise
+from treadle.system.process import CannotStart, Exit, ProcessSpec, supervise
 
 
 class StreamingAgent(ABC):
     name: str
     program: str
     reports_cost = True
-    speaks = True
+    reports_status = True
     package: str
     """The npm package that installs the program."""
     login: str
@@ -60,10 +60,10 @@ class StreamingAgent(ABC):
         try:
             done = supervise(
                 [self.program, *self.arguments(call, session)],
-                call.scope,
+                call.spec,
                 stdin=valid(call.prompt).encode(),
                 env=self.environment(call),
-                on_line=heard.hear,
+                on_line=heard.on_stdout,
                 on_error_line=heard.hear_error,
                 patience=patience,
             )
@@ -101,7 +101,7 @@ class StreamingAgent(ABC):
         fault = heard.fault
         # Time that ran out while the service was failing or refusing is no fault of the task.
         settled |= fault is not None and fault.ending != "crashed"
-        if (done.cut == "halted" or not settled) and (cut := cut_short(done, heard.call.scope)):
+        if (done.cut == "halted" or not settled) and (cut := cut_short(done, heard.call.spec)):
             said = "" if done.cut == "halted" else tail("\n".join(heard.last_lines))
             return cut[0], f"{self.name} {cut[1]}\n{said}".strip()
         if fault := heard.exit_fault(done.code, done.stderr):
@@ -116,11 +116,11 @@ class StreamingAgent(ABC):
         return "crashed", f"{self.name} {how_it_exited(done)}{unfinished}\n{said}".strip()
 
 
-def cut_short(done: Exit, scope: Scope) -> tuple[Ending, str] | None:
+def cut_short(done: Exit, spec: ProcessSpec) -> tuple[Ending, str] | None:
     if done.cut == "timeout":
-        return "timeout", f"was still running after {scope.timeout:g} s (--timeout)"
+        return "timeout", f"was still running after {spec.timeout:g} s (--timeout)"
     if done.cut == "idle":
-        return "idle", f"was idle for {scope.idle_timeout:g} s (--idle-timeout)"
+        return "idle", f"was idle for {spec.idle_timeout:g} s (--idle-timeout)"
     return ("halted", "was stopped") if done.cut == "halted" else None
 
 

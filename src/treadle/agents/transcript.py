@@ -60,7 +60,7 @@ class Transcript(ABC):
     def read(self, kind: str, event: Event) -> None:
         """Take in one event of standard output."""
 
-    def hear(self, line: bytes) -> None:
+    def on_stdout(self, line: bytes) -> None:
         if line[0] == ord("{") and b'"type"' in line and (event := Event.parse(line)):
             self.started = True
             self.read(event.text("type"), event)
@@ -69,9 +69,9 @@ class Transcript(ABC):
 
     def hear_error(self, line: bytes) -> None:
         self.last_lines.append(line[:300].decode(errors="replace"))
-        self.overhear(line)
+        self.on_stderr(line)
 
-    def overhear(self, line: bytes) -> None:  # noqa: B027
+    def on_stderr(self, line: bytes) -> None:  # noqa: B027
         """Take in one line of standard error, where some CLIs log their retries."""
 
     def complete_cost(self) -> None:  # noqa: B027
@@ -147,7 +147,7 @@ class Transcript(ABC):
             return False
         if self.fault:
             return not blames_the_prompt(self.fault)
-        return names_the_setup(stderr, {*os.environ, *self.call.scope.env})
+        return names_the_setup(stderr, {*os.environ, *self.call.spec.env})
 
     def explains_exit(self, code: int) -> bool:
         """Whether this exit code is no sign of a failure."""

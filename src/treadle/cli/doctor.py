@@ -7,7 +7,7 @@ from treadle.cli import options
 from treadle.commands.doctor import Check, Doctor
 from treadle.core.text import count
 from treadle.store.project import Project
-from treadle.system.stop_flag import Halt
+from treadle.system.stop_flag import StopFlag
 from treadle.views.screen import Line, Screen
 
 _MARKS = {
@@ -26,14 +26,14 @@ def doctor(as_json: bool) -> int:
 
     Exits 0 when a run could start, and 2 when it could not.
     """
-    screen, halt, checks = Screen(sys.stdout), Halt(), []
-    with halt.on_signals():
-        for check in Doctor(Project(), halt).checks():
+    screen, stop_flag, checks = Screen(sys.stdout), StopFlag(), []
+    with stop_flag.on_signals():
+        for check in Doctor(Project(), stop_flag).checks():
             checks.append(check)
             if not as_json:
                 screen.show(*_lines(check))
-    if halt:
-        return 128 + halt.signal
+    if stop_flag:
+        return 128 + stop_flag.signal
     problems = sum(check.status == "problem" for check in checks)
     if as_json:
         screen.show_json({"ok": not problems, "checks": checks})

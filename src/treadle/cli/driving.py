@@ -22,7 +22,7 @@ from treadle.runs import schedule as repeating
 from treadle.store.project import Project
 from treadle.system.awake import kept_awake
 from treadle.views import show_report, watch
-from treadle.views.progress_log import Chorus, Logbook
+from treadle.views.progress_log import MultiObserver, ProgressLog
 from treadle.views.words import local_time
 
 Mode = Literal["foreground", "detach", "attach", "tmux"]
@@ -55,7 +55,7 @@ def drive(
 ) -> tuple[State, RunReport]:
     """One stint of a run, in this process."""
     request = settings.with_home_warning(project, request)
-    logbook = Logbook(project.home.progress_log)
+    progress_log = ProgressLog(project.home.progress_log)
     try:
         shown = watch(to_stderr=to_stderr, ticking=request.kind == "tick")
         with kept_awake(), nullcontext(Observer()) if quiet else shown as view:
@@ -64,13 +64,15 @@ def drive(
 
                 also = [*also, Notifier(request.policy.notify, view, project.secrets)]
             state = running.run(
-                project, request, Chorus([view, logbook, *_onlookers(project, request), *also])
+                project,
+                request,
+                MultiObserver([view, progress_log, *_onlookers(project, request), *also]),
             )
     except TreadleError as error:
-        logbook.close(str(error))
+        progress_log.close(str(error))
         raise
     report = project.report_of(state, alive=False)
-    logbook.close(report)
+    progress_log.close(report)
     return state, tick.report(state, report) if request.kind == "tick" else report
 
 
@@ -85,7 +87,7 @@ def stay(project: Project, request: Request, observer: Observer, *, as_json: boo
     while True:
         if request.due:
             click.echo(f"Run {request.run_id} is due at {local_time(request.due)}.", err=True)
-            watchers = Chorus([observer, *_onlookers(project, request)])
+            watchers = MultiObserver([observer, *_onlookers(project, request)])
             if stopped := repeating.wait(project, request.run_id, request.due, watchers):
                 return 128 + stopped
         try:

@@ -60,14 +60,14 @@ def abandon() -> None:
 def _drive(project: Project, request: Request, as_json: bool, waiting: int) -> int:
     """`waiting` is the exit code if the cycle is left waiting for work."""
     state, report = driving.drive(project, request, to_stderr=True, quiet=not request.answer)
-    flight = next((flight for flight in state.flights.values() if flight.asking), None)
-    if flight:
+    active = next((active for active in state.active_tasks.values() if active.asking), None)
+    if active:
         report = replace(report, exit_code=waiting)
-    if flight and not as_json:
+    if active and not as_json:
         from treadle.notebook import memory
 
-        notes = "" if request.answer else memory.recall(project.root, flight.task)
-        Screen(sys.stdout).show(*next_lines(state, flight, notes))
+        notes = "" if request.answer else memory.recall(project.root, active.task)
+        Screen(sys.stdout).show(*next_lines(state, active, notes))
     else:
         show_report(report, "json" if as_json else "text")
     return report.exit_code or 0

@@ -10,15 +10,15 @@ from treadle.core.events import AnyEvent, Opened, Scheduled
 from treadle.core.state import State
 from treadle.core.text import inert
 from treadle.ports import Observer
-from treadle.runs.detach import Answer, Errand
+from treadle.runs.detach import Answer, LaunchRequest
 from treadle.store.project import Project
 
 
 class _Messenger(Observer):
     """Lets the starting command go, with what it should know, once the run is open."""
 
-    def __init__(self, errand: Errand) -> None:
-        self._errand = errand
+    def __init__(self, launch: LaunchRequest) -> None:
+        self._launch = launch
         self._notices: list[str] = []
 
     def notice(self, text: str) -> None:
@@ -26,15 +26,15 @@ class _Messenger(Observer):
 
     def event(self, state: State, event: AnyEvent) -> None:
         if isinstance(event, Opened | Scheduled):
-            self._errand.answer(Answer(state.run_id, self._notices))
+            self._launch.answer(Answer(state.run_id, self._notices))
 
 
 @click.command(hidden=True)
 @click.argument("order", type=click.Path(path_type=Path))
 def host(order: Path) -> int:
-    errand = Errand(order)
+    launch = LaunchRequest(order)
     try:
-        return stay(Project(), errand.request, _Messenger(errand))
+        return stay(Project(), launch.request, _Messenger(launch))
     except TreadleError as error:
-        errand.answer(Answer(error=inert(str(error)), exit_code=error.exit_code))
+        launch.answer(Answer(error=inert(str(error)), exit_code=error.exit_code))
         raise

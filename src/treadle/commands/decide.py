@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
-from treadle.core.events import Decided, Memory
+from treadle.core.events import Decided, StoredOutcome
 from treadle.core.policy import Policy
 from treadle.core.records import TaskReport
 from treadle.core.state import State
@@ -18,9 +18,9 @@ from treadle.wiring.backlog import require_task, source_for, survey
 def record_decisions(
     project: Project,
     source: str,
-    decisions: Sequence[Memory],
+    decisions: Sequence[StoredOutcome],
     *,
-    seen: Mapping[str, Memory],
+    seen: Mapping[str, StoredOutcome],
     latest_run: Callable[[], Run | None],
 ) -> None:
     """Store `decisions` for later runs, and pass them to a run that is starting or at work.
@@ -30,7 +30,7 @@ def record_decisions(
     """
     journal, run = project.writable_journal(), latest_run()
     state = journal.replay(run.id) if run else None
-    current = journal.memories(project.tree, source)
+    current = journal.stored_outcomes(project.tree, source)
     for decision in decisions:
         if current.get(decision.key) != seen.get(decision.key):
             raise TreadleError(
@@ -45,12 +45,16 @@ def record_decisions(
 
 
 def _pass_on(
-    project: Project, source: str, decisions: Sequence[Memory], run: Run | None, state: State | None
+    project: Project,
+    source: str,
+    decisions: Sequence[StoredOutcome],
+    run: Run | None,
+    state: State | None,
 ) -> None:
     journal = project.writable_journal()
     _require_reachable(project, run)
     # A submitter counts the run's events as it starts, so no other process may add one then.
-    submitting = run and project.is_remote(run) and project.home.pulse(run.id).is_held()
+    submitting = run and project.is_remote(run) and project.home.run_lock(run.id).is_held()
     if run is None or state is None or submitting:
         journal.remember(project.tree, source, *decisions)
         return
@@ -58,8 +62,8 @@ def _pass_on(
         name = decision.record.id
         # One transaction records the event and stores the decision, unless the task is in flight.
         journal.record(run, state, Decided(name, decision), time.time())
-        if name in state.flights:
-            if project.home.pulse(run.id).is_held():
+        if name in state.active_tasks:
+            if project.home.run_lock(run.id).is_held():
                 raise _being_worked(name)
             journal.remember(project.tree, source, decision)
 
@@ -96,7 +100,7 @@ class Decisions:
         self._journal = project.writable_journal()
         self._run = self._latest_run()
         _require_reachable(project, self._run)
-        self._seen = self._journal.memories(project.tree, self.source.name)
+        self._seen = self._journal.stored_outcomes(project.tree, self.source.name)
         self._state = survey(project, self.source.name, found, policy)
         self._latest = self._journal.replay(self._run.id) if self._run else None
         self._older = shown if shown and self._run and shown.id != self._run.id else None
@@ -145,7 +149,7 @@ class Decisions:
         task = self._state.tasks[name]
         if task.children:
             raise TreadleError(f"{name} is a parent", f"Name its tasks: {' '.join(task.children)}")
-        flying = self._latest and name in self._latest.flights
+        flying = self._latest and name in self._latest.active_tasks
         if self._run and flying and self._run.kind == "grade":
             raise TreadleError(f"{name}'s cycle is open", "To close it: treadle grade abandon")
         if self._run and flying and self._project.is_alive(self._run):
@@ -158,7 +162,7 @@ class Decisions:
             task = self._state.tasks[record.id]
             if task.started and self._latest and self._latest.policy.claims:
                 self.source.mark(task.id, "done" if record.outcome == "completed" else "open")
-            decisions.append(Memory(record, task.key, task.fingerprint))
+            decisions.append(StoredOutcome(record, task.key, task.fingerprint))
         project, source = self._project, self.source.name
         older = self._journal.replay(self._older.id) if self._older else None
         record_decisions(project, source, decisions, seen=self._seen, latest_run=self._latest_run)

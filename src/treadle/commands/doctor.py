@@ -19,8 +19,8 @@ from treadle.core.text import count, one_line, some, tail
 from treadle.steps.gate import describe
 from treadle.store.project import Project
 from treadle.system.git import Git
-from treadle.system.process import CannotStart, Scope, shell, supervise
-from treadle.system.stop_flag import Halt
+from treadle.system.process import CannotStart, ProcessSpec, shell, supervise
+from treadle.system.stop_flag import StopFlag
 from treadle.wiring import backlog
 from treadle.workspaces.repository import Repository
 
@@ -38,9 +38,9 @@ class Check(Struct, frozen=True):
 
 
 class Doctor:
-    def __init__(self, project: Project, halt: Halt) -> None:
+    def __init__(self, project: Project, stop_flag: StopFlag) -> None:
         self._project = project
-        self._halt = halt
+        self._stop_flag = stop_flag
         self._options: Options = {}
         self._busy = False
 
@@ -57,7 +57,7 @@ class Doctor:
         for name, examine in examinations.items():
             try:
                 for check in examine():
-                    if self._halt:
+                    if self._stop_flag:
                         return
                     yield check
             except TreadleError as error:
@@ -134,9 +134,9 @@ class Doctor:
     def _agent(self, name: str, *, used: bool) -> Check:
         if not (program := shutil.which(AGENTS[name].program)):
             return Check(name, "absent", "not on PATH")
-        scope = Scope(self._project.root, timeout=VERSION_SECONDS, halt=self._halt)
+        spec = ProcessSpec(self._project.root, timeout=VERSION_SECONDS, stop_flag=self._stop_flag)
         try:
-            ended = supervise([program, "--version"], scope)
+            ended = supervise([program, "--version"], spec)
         except CannotStart as error:
             trouble = error.message
         else:
@@ -153,18 +153,18 @@ class Doctor:
         if not policy.gates:
             remedy = f'Add to {FILE}, for example: gates = ["make test"]'
             yield Check("gate", "warning", "none is configured to check the agent's work", remedy)
-        scope = Scope(
+        spec = ProcessSpec(
             self._project.root,
             env={"TREADLE_ROLE": "gate"},
             timeout=policy.timeout,
             idle_timeout=policy.idle_timeout,
-            halt=self._halt,
+            stop_flag=self._stop_flag,
         )
         for gate in policy.gates:
             if self._busy:
                 yield Check("gate", "warning", f"`{gate}` was not tried, as a run is at work")
                 continue
-            ended = supervise(shell(gate), scope)
+            ended = supervise(shell(gate), spec)
             if not (ended.code or ended.cut):
                 yield Check("gate", "ok", f"`{gate}` passes")
                 continue

@@ -18,10 +18,10 @@ from treadle.engines.local.workdir import held
 from treadle.ports import Call, Observer, Reply
 from treadle.sources.trackers.drafted import Invalid, backlog_text, read_answer
 from treadle.store.project import Project
-from treadle.system import watchdog as warden
-from treadle.system.process import Scope
-from treadle.system.process_tree import Family
-from treadle.system.stop_flag import Halt
+from treadle.system import watchdog
+from treadle.system.process import ProcessSpec
+from treadle.system.process_tree import ProcessTree
+from treadle.system.stop_flag import StopFlag
 from treadle.workspaces.inplace import InPlace
 from treadle.workspaces.repository import Repository
 
@@ -44,7 +44,7 @@ def draft(
         raise TreadleError("the description is empty", 'For example: "the plan in docs/design.md"')
     _check_output(output)
     drafter = _Drafter(project, options, observer)
-    with drafter.halt.on_signals():
+    with drafter.stop_flag.on_signals():
         with drafter.watched(), drafter.tree_kept(output):
             found = drafter.ask(description)
         _write(output, found.text, drafter.folder)
@@ -89,15 +89,17 @@ class _Drafter:
         self._id = f"draft-{new_run_id()}"
         # Without git, nothing that the agent changed could be put back.
         self._read_only = not project.in_git and not self._policy.yolo
-        self.halt = Halt()
+        self.stop_flag = StopFlag()
         self.folder = project.home.path / "drafts" / self._id
         self.folder.mkdir(parents=True, mode=0o700)
         self._log = self.folder / "agent.log"
-        self._roster = self.folder / "processes"
+        self._pid_file = self.folder / "processes"
 
     @contextmanager
     def watched(self) -> Iterator[None]:
-        with warden.watched(__name__, (self._id, str(self._roster)), self.folder / "warden-lock"):
+        with watchdog.watched(
+            __name__, (self._id, str(self._pid_file)), self.folder / "warden-lock"
+        ):
             yield
 
     @contextmanager
@@ -115,7 +117,7 @@ class _Drafter:
             repo.private = repo.private / "draft"
             repo.private.mkdir(exist_ok=True)
             workspace = InPlace(repo, lambda paths: guards.protected(paths, ()))
-            base = workspace.begin()
+            base = workspace.record_baseline()
             notice("Edits to this tree while the agent works are undone, and saved on a shelf.")
             try:
                 yield
@@ -170,7 +172,7 @@ class _Drafter:
         policy = self._policy
         choice = policy.agents[min(number, len(policy.agents)) - 1]
         self._observer.activity("", f"asking {choice}")
-        scope = Scope(
+        spec = ProcessSpec(
             self._project.cwd,
             self._log,
             {
@@ -183,13 +185,13 @@ class _Drafter:
             },
             timeout=policy.timeout,
             idle_timeout=policy.idle_timeout,
-            halt=self.halt,
+            stop_flag=self.stop_flag,
             mark=self._id,
-            roster=self._roster,
+            pid_file=self._pid_file,
         )
         call = Call(
             prompt,
-            scope,
+            spec,
             model=choice.model,
             args=policy.agent_args.get(choice.name, ()),
             yolo=policy.yolo,
@@ -202,7 +204,7 @@ class _Drafter:
             case "answered":
                 return reply
             case "halted":
-                raise Interrupted("stopped; nothing was written", code=128 + self.halt.signal)
+                raise Interrupted("stopped; nothing was written", code=128 + self.stop_flag.signal)
             case "denied" | "unusable" | "limited":
                 raise Interrupted(reply.error, "Nothing was written.")
         raise Interrupted(tail(reply.error, 10), f"Nothing was written. See {self._log}", code=1)
@@ -213,5 +215,5 @@ def _is(output: Path, root: Path) -> Callable[[str], bool]:
     return lambda path: os.path.realpath(root / path) == os.path.realpath(output)
 
 
-if __name__ == "__main__" and warden.treadle_died():
-    Family.orphaned(sys.argv[1], Path(sys.argv[2])).end()
+if __name__ == "__main__" and watchdog.treadle_died():
+    ProcessTree.orphaned(sys.argv[1], Path(sys.argv[2])).end()

@@ -103,10 +103,12 @@ def continued(
     state = project.journal.replay(run.id)
     if new or (entry and state.flow.script and entry != state.flow.script.entry):
         return replace(request, anew=True), ""
-    if any(flight.asking for flight in state.flights.values()):
+    if any(active.asking for active in state.active_tasks.values()):
         answer = f'treadle runs resume {run.id} --prompt "ANSWER"'
         return request, f"Run {run.id} waits for an answer: {answer}\nTo start afresh, add --new."
-    return request, f"Resuming run {run.id}. To start afresh instead: --new" * bool(state.flights)
+    return request, f"Resuming run {run.id}. To start afresh instead: --new" * bool(
+        state.active_tasks
+    )
 
 
 def reloaded(project: Project, request: Request) -> Request:

@@ -49,14 +49,14 @@ def follow(project: Project, run: Run, observer: "Observer") -> None:
     shown: dict[str, str] = {}
     waiting = None
     while True:
-        alive = project.home.pulse(run.id).is_held() or _is_at_work(project, run)
+        alive = project.home.run_lock(run.id).is_held() or _is_at_work(project, run)
         for event, at in journal.unseen(run.id):
             apply(state, event, at)
             observer.event(state, event)
         if not alive:
             return
         for name, action in beacon.read(project.home.activity(run.id)).items():
-            if name in state.flights and shown.get(name) != action:
+            if name in state.active_tasks and shown.get(name) != action:
                 observer.activity(name, action)
                 shown[name] = action
         if (wait := waiting_for(state, time.time())) and wait != waiting:
@@ -92,7 +92,7 @@ def progress(project: Project, run: Run, *, follow: bool, last: int | None) -> I
                 yield chunk
             if not follow:
                 return
-            quiet = 0 if project.home.pulse(run.id).is_held() else quiet + 1
+            quiet = 0 if project.home.run_lock(run.id).is_held() else quiet + 1
             time.sleep(POLL_SECONDS)
         yield log.read()
 
@@ -131,14 +131,14 @@ def resumption(project: Project, run: Run, answer: str | None = None) -> Request
         return control.request(project, saved.find(project, run.source.removeprefix(PREFIX)))[1]
     if run.kind == "grade":
         raise TreadleError(f"run {run.id} is a grade cycle", "Go on with: treadle grade submit")
-    asking = any(flight.asking for flight in state.flights.values())
+    asking = any(active.asking for active in state.active_tasks.values())
     if answer is not None and not asking:
         raise TreadleError(f"run {run.id} waits for no answer", "Leave out --prompt.")
     from treadle.commands import flow as flows
     from treadle.runs import schedule as repeating
 
     now = time.time()
-    due = None if state.flights else repeating.next_tick(state.policy, now) or state.scheduled
+    due = None if state.active_tasks else repeating.next_tick(state.policy, now) or state.scheduled
     answer = valid(answer or "") if asking else None
     request = Request(run.kind, state.policy, state.flow, run.id, due, answer)
     return flows.reloaded(project, request)

@@ -60,7 +60,7 @@ def _task(text: str, item: str) -> Task:
 def open_cycle(project: Project) -> Run | None:
     """The `grade` run that waits for its work, if there is one."""
     run = next((run for run in project.runs() if run.kind == "grade"), None)
-    return run if run and project.journal.replay(run.id).flights else None
+    return run if run and project.journal.replay(run.id).active_tasks else None
 
 
 def answering(project: Project, run: Run, answer: str) -> Request:

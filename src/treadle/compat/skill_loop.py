@@ -51,7 +51,7 @@ def passed_over(project: Project, run_id: str, why: str) -> None:
 def _status(state: State, *, alive: bool) -> str:
     if not state.closed or state.scheduled or not state.stop:
         return _LIVE[bool(state.scheduled)] if alive else "failed"
-    if any(flight.asking for flight in state.flights.values()):
+    if any(active.asking for active in state.active_tasks.values()):
         return "blocked"
     if state.stop.status in ("done", "stopped"):
         return state.stop.status
@@ -135,11 +135,11 @@ class Session:
             facts["last_error"] = "" if status == "blocked" else state.stop.reason
         if status == "failed" and (not state.closed or state.scheduled):
             facts["last_error"] = f"Treadle died. To go on: treadle runs resume {state.run_id}"
-        for flight in state.flights.values():
+        for active in state.active_tasks.values():
             if status == "blocked":
-                facts["block_reason"] = flight.routed_because
-                facts["resume_skill"] = state.flow.steps[flight.step].skill
-                facts["resume_prompt"] = self.kept(flight.handover)
+                facts["block_reason"] = active.routed_because
+                facts["resume_skill"] = state.flow.steps[active.step].skill
+                facts["resume_prompt"] = self.kept(active.handover)
         return facts
 
 
@@ -180,14 +180,14 @@ class Recorder(Observer):
                 keeps_error = isinstance(event, events.Scheduled) or state.policy.schedule
                 return {} if keeps_error else {"last_error": ""}
             case events.Started():
-                flight = state.flights[event.task]
+                active = state.active_tasks[event.task]
                 if (step := state.flow.steps[event.step]).kind == "skill":
-                    number = flight.iterations + 1
+                    number = active.iterations + 1
                     session.log("stdout", f"==> Running skill: {step.skill} (iteration {number})")
                     return {
                         "current_skill": step.skill,
                         "current_iteration": number,
-                        "restart_count": flight.restarts,
+                        "restart_count": active.restarts,
                     }
             case events.Finished():
                 return self._result(session, event.result)

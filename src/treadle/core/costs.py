@@ -2,28 +2,28 @@
 
 from treadle.core.events import Result, Usage
 from treadle.core.flow import AGENT_KINDS
-from treadle.core.state import Flight, State
+from treadle.core.state import ActiveTask, State
 
 
-def start(state: State, flight: Flight) -> None:
-    """The step `flight.step` starts. If the one before never ended, its call was not counted."""
-    if flight.calling:
-        _add(state, flight, Usage(incomplete=True, uncounted=(lost_call(flight),)))
-    kind = state.flow.steps[flight.step].kind
-    flight.calling = kind in AGENT_KINDS or (kind == "distill" and bool(flight.failures))
+def start(state: State, active: ActiveTask) -> None:
+    """The step `active.step` starts. If the one before never ended, its call was not counted."""
+    if active.calling:
+        _add(state, active, Usage(incomplete=True, uncounted=(lost_call(active),)))
+    kind = state.flow.steps[active.step].kind
+    active.calling = kind in AGENT_KINDS or (kind == "distill" and bool(active.failures))
 
 
-def finish(state: State, flight: Flight, result: Result) -> None:
+def finish(state: State, active: ActiveTask, result: Result) -> None:
     if result.usage:
-        _add(state, flight, result.usage)
-    elif flight.calling and result.signal in ("halt", "pause"):
+        _add(state, active, result.usage)
+    elif active.calling and result.signal in ("halt", "pause"):
         # The engine has ended the step, as it does when a worker is gone.
-        _add(state, flight, Usage(incomplete=True))
-    flight.calling = False
+        _add(state, active, Usage(incomplete=True))
+    active.calling = False
 
 
-def lost_call(flight: Flight) -> str:
-    return f"the call for task {flight.task.id} that was running when Treadle died"
+def lost_call(active: ActiveTask) -> str:
+    return f"the call for task {active.task.id} that was running when Treadle died"
 
 
 def warning(state: State, uncounted: str) -> str:
@@ -31,15 +31,15 @@ def warning(state: State, uncounted: str) -> str:
     return f"The cost is incomplete: it leaves out {uncounted}.{budget}"
 
 
-def _add(state: State, flight: Flight, usage: Usage) -> None:
-    record = flight.record
+def _add(state: State, active: ActiveTask, usage: Usage) -> None:
+    record = active.record
     record.input_tokens += usage.input_tokens
     record.output_tokens += usage.output_tokens
     if usage.cost_usd is not None:
         record.cost_usd = round((record.cost_usd or 0) + usage.cost_usd, 6)
         state.cost_usd = round((state.cost_usd or 0) + usage.cost_usd, 6)
-        state.stint.cost_usd = round(state.stint.cost_usd + usage.cost_usd, 6)
-    state.stint.over_budget |= usage.over_budget
+        state.invocation.cost_usd = round(state.invocation.cost_usd + usage.cost_usd, 6)
+    state.invocation.over_budget |= usage.over_budget
     if usage.estimated:
         record.cost_estimated = state.cost_estimated = True
     # Older journals have tokens without a cost, and no flag.

@@ -29,7 +29,7 @@ class Baseline(Struct, frozen=True):
     """A snapshot of the files, the user's uncommitted work included."""
 
 
-class Memory(Struct, frozen=True):
+class StoredOutcome(Struct, frozen=True):
     """What outlives a run about one task. Outcome `pending` means that a person reopened it."""
 
     record: TaskReport
@@ -175,7 +175,7 @@ class Listed(Event, frozen=True):
     changed: tuple[Task, ...] = ()
     ids: tuple[str, ...] | None = None
     """Every id in order, when that list has changed."""
-    known: dict[str, Memory] = {}
+    known: dict[str, StoredOutcome] = {}
     vanished: tuple[str, ...] = ()
     """Open tasks whose recorded commit is no longer on the branch."""
     warnings: tuple[str, ...] = ()
@@ -208,7 +208,7 @@ class Decided(Event, frozen=True):
     """A person retried or skipped a task."""
 
     task: str
-    memory: Memory
+    memory: StoredOutcome
 
 
 class Stopping(Event, frozen=True):

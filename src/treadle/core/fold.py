@@ -3,16 +3,16 @@
 from msgspec.structs import replace
 
 from treadle.core import events
-from treadle.core.events import Memory, Stopping
+from treadle.core.events import Stopping, StoredOutcome
 from treadle.core.model import Task
 from treadle.core.policy import backoff
 from treadle.core.records import TaskReport
 from treadle.core.routing import finish, start
-from treadle.core.state import LONGEST_WAIT, Flight, State, Stint
+from treadle.core.state import LONGEST_WAIT, ActiveTask, Invocation, State
 from treadle.core.text import some
 
 
-def apply(state: State, event: events.AnyEvent, at: float) -> Memory | None:
+def apply(state: State, event: events.AnyEvent, at: float) -> StoredOutcome | None:
     """Fold one event into `state`. Returns what to remember if it settled or reopened a task."""
     memory = None
     match event:
@@ -27,11 +27,11 @@ def apply(state: State, event: events.AnyEvent, at: float) -> Memory | None:
             if not state.stale or event.task in state.ready():
                 _pick(state, state.tasks[event.task])
         case events.Started():
-            if event.task not in state.flights:  # Earlier releases went on with such a pick.
+            if event.task not in state.active_tasks:  # Earlier releases went on with such a pick.
                 _pick(state, state.tasks[event.task])
-            start(state, state.flights[event.task], event, at)
+            start(state, state.active_tasks[event.task], event, at)
         case events.Finished():
-            memory = finish(state, state.flights[event.task], event.result, at)
+            memory = finish(state, state.active_tasks[event.task], event.result, at)
         case events.Decided():
             return _decide(state, event)
         case events.Stopping():
@@ -51,20 +51,20 @@ def _open(state: State, event: events.Opened, at: float) -> None:
     state.policy, state.flow, state.source_name = event.policy, event.flow, event.source_name
     state.red_gates.update(event.red_gates)
     state.notes.extend(event.notes)
-    state.earlier_seconds += state.updated_at - state.stint.began
+    state.earlier_seconds += state.updated_at - state.invocation.began
     state.started_at = state.started_at or at
-    state.stint = Stint(began=at)
+    state.invocation = Invocation(began=at)
     state.stop, state.closed, state.stale = None, False, True
     state.replan()
     state.scheduled, state.answer, state.kind = None, event.answer, event.kind
     # A person may have switched accounts since. Asking costs nothing, and brings the time again.
     state.limits.clear()
-    if event.policy.schedule and not state.flights:
+    if event.policy.schedule and not state.active_tasks:
         state.records.clear()
         state.settled.clear()
-    for flight in state.flights.values():
-        flight.since, flight.stalled, flight.orphaned = None, False, True
-        flight.asking = flight.kept = flight.landing = False
+    for active in state.active_tasks.values():
+        active.since, active.stalled, active.orphaned = None, False, True
+        active.asking = active.kept = active.landing = False
 
 
 def _list(state: State, event: events.Listed) -> None:
@@ -76,7 +76,7 @@ def _list(state: State, event: events.Listed) -> None:
                 state.count_as_finished(task.id)
             continue
         state.replan()
-        if old and old.fingerprint != task.fingerprint and task.id not in state.flights:
+        if old and old.fingerprint != task.fingerprint and task.id not in state.active_tasks:
             state.parked.pop(task.id, None)
             if record and (old.key != task.key or record.outcome not in ("completed", "skipped")):
                 _forget(state, old)
@@ -86,7 +86,7 @@ def _list(state: State, event: events.Listed) -> None:
     for name, memory in event.known.items():
         state.remember(name, replace(memory.record, id=name, earlier=True))
     state.warnings, state.errors = event.warnings, event.errors
-    state.stale, state.stint.read_failures = False, 0
+    state.stale, state.invocation.read_failures = False, 0
     if event.vanished:
         reason = (
             f"the recorded commit of task {some(event.vanished)} is no longer on this branch. "
@@ -97,9 +97,9 @@ def _list(state: State, event: events.Listed) -> None:
         state.stop = state.stop or Stopping("paused", 3, reason)
 
 
-def _decide(state: State, event: events.Decided) -> Memory | None:
+def _decide(state: State, event: events.Decided) -> StoredOutcome | None:
     """Apply a person's decision, unless it comes too late because the task is being worked."""
-    if event.task in state.flights:
+    if event.task in state.active_tasks:
         return None
     if event.task in state.tasks or not state.closed:  # An open run may list the task later.
         state.parked.pop(event.task, None)
@@ -124,26 +124,32 @@ def _forget(state: State, task: Task) -> None:
 
 
 def _fail_to_list(state: State, event: events.Unlisted, at: float) -> None:
-    stint = state.stint
-    stint.read_failures += 1
-    stint.read_due = event.until or at + backoff(min(state.policy.cooldown, 2), stint.read_failures)
-    too_late = stint.read_due > (state.deadline or at + LONGEST_WAIT)
-    if stint.read_failures >= (10 if event.until else 3) or too_late or not state.policy.patient:
+    invocation = state.invocation
+    invocation.read_failures += 1
+    invocation.read_due = event.until or at + backoff(
+        min(state.policy.cooldown, 2), invocation.read_failures
+    )
+    too_late = invocation.read_due > (state.deadline or at + LONGEST_WAIT)
+    if (
+        invocation.read_failures >= (10 if event.until else 3)
+        or too_late
+        or not state.policy.patient
+    ):
         reason = f"the backlog cannot be read: {event.reason}"
         state.stop = state.stop or Stopping("paused", 3, reason)
 
 
 def _pick(state: State, task: Task) -> None:
-    flight = state.parked.pop(task.id, None)
-    if flight is None:
-        flight = Flight(task, TaskReport(task.id, task.title))
+    active = state.parked.pop(task.id, None)
+    if active is None:
+        active = ActiveTask(task, TaskReport(task.id, task.title))
         if reopened := state.records.get(task.id):
-            flight.carry = (f"{reopened.shelf}^", reopened.shelf) if reopened.shelf else None
-            flight.attempt = min(reopened.attempts + 1, state.policy.attempts)
-            flight.record.last_error = reopened.last_error
-    flight.task, flight.record.outcome = task, "running"
-    state.flights[task.id] = flight
-    state.records[task.id] = flight.record
+            active.carry = (f"{reopened.shelf}^", reopened.shelf) if reopened.shelf else None
+            active.attempt = min(reopened.attempts + 1, state.policy.attempts)
+            active.record.last_error = reopened.last_error
+    active.task, active.record.outcome = task, "running"
+    state.active_tasks[task.id] = active
+    state.records[task.id] = active.record
     state.settled.discard(task.id)
-    state.stint.picked.add(task.id)
+    state.invocation.picked.add(task.id)
     state.stale = True

@@ -8,7 +8,7 @@ from treadle.core.events import Closed, Picked, Started, Stopping
 from treadle.core.flow import AGENT_KINDS, EPILOGUE, LANDING, PARK, SHELVE, VERIFIER_KINDS, Step
 from treadle.core.model import Task
 from treadle.core.policy import RUNNER, AgentChoice, Policy
-from treadle.core.state import LONGEST_WAIT, Flight, State
+from treadle.core.state import LONGEST_WAIT, ActiveTask, State
 from treadle.core.text import count
 
 
@@ -33,55 +33,57 @@ def next_action(state: State, now: float) -> Action | None:
     if state.closed:
         return None
     waits, stop = [], None
-    for flight in state.flights.values():
-        if flight.since is None and not flight.stalled:
-            action = _advance(state, flight, now)
+    for active in state.active_tasks.values():
+        if active.since is None and not active.stalled:
+            action = _advance(state, active, now)
             if isinstance(action, Wait):
                 waits.append(action)
             elif isinstance(action, Stopping):
                 stop = action
             else:
                 return action
-    busy = any(flight.since is not None for flight in state.flights.values())
+    busy = any(active.since is not None for active in state.active_tasks.values())
     if state.stop or stop:  # At a limit, the others may first land what is already paid for.
         return Wait() if busy else stop or Closed()
-    if len(state.flights) < state.policy.workers and (opening := _fill(state, now)):
+    if len(state.active_tasks) < state.policy.workers and (opening := _fill(state, now)):
         if not isinstance(opening, Wait):
             return opening
         waits.append(opening)
     return min(waits, key=lambda wait: wait.until or math.inf, default=Wait())
 
 
-def _advance(state: State, flight: Flight, now: float) -> Action:
-    name = flight.task.id
+def _advance(state: State, active: ActiveTask, now: float) -> Action:
+    name = active.task.id
     # A task whose outcome is decided finishes, even while the run stops.
-    step = state.flow.steps.get(flight.step)
-    if (step and step.kind in EPILOGUE) or (flight.step == SHELVE and not flight.orphaned):
-        return Started(name, flight.step)
-    if flight.orphaned or state.stop or step is None:
+    step = state.flow.steps.get(active.step)
+    if (step and step.kind in EPILOGUE) or (active.step == SHELVE and not active.orphaned):
+        return Started(name, active.step)
+    if active.orphaned or state.stop or step is None:
         return Started(name, PARK)
-    if step.kind in LANDING and any(f.landing for f in state.flights.values() if f is not flight):
+    if step.kind in LANDING and any(
+        f.landing for f in state.active_tasks.values() if f is not active
+    ):
         return Wait()
     if step.kind not in AGENT_KINDS:
-        return Started(name, flight.step)
+        return Started(name, active.step)
     if stop := spent(state, now):
         return stop
-    own = _own_agent(state, flight, step)
-    rungs = [own] if own else ladder(state.policy, flight.task)
-    choices = rungs[min(flight.attempt, len(rungs)) - 1 :]
+    own = _own_agent(state, active, step)
+    rungs = [own] if own else ladder(state.policy, active.task)
+    choices = rungs[min(active.attempt, len(rungs)) - 1 :]
     agent = min(choices, key=lambda rung: max(now, state.limits.get(rung.name, (0, ""))[0]))
     until, why = state.limits.get(agent.name, (0.0, ""))
-    if until > max(now, flight.due):
+    if until > max(now, active.due):
         return _wait_for_service(state, Wait(until, why))
-    if flight.due > now:
-        due = min(flight.due, state.deadline or flight.due)
-        return Wait(due, f"cooling down before attempt {flight.attempt} of {name}")
-    return Started(name, flight.step, agent)
+    if active.due > now:
+        due = min(active.due, state.deadline or active.due)
+        return Wait(due, f"cooling down before attempt {active.attempt} of {name}")
+    return Started(name, active.step, agent)
 
 
-def _own_agent(state: State, flight: Flight, step: Step) -> AgentChoice | None:
+def _own_agent(state: State, active: ActiveTask, step: Step) -> AgentChoice | None:
     if step.kind in VERIFIER_KINDS:
-        return verifier(state.policy, flight)
+        return verifier(state.policy, active)
     if not (script := state.flow.script):
         return None
     router = script.router if step.kind == "route" else None
@@ -102,16 +104,16 @@ def ladder(policy: Policy, task: Task) -> list[AgentChoice]:
     return list(policy.agents)
 
 
-def verifier(policy: Policy, flight: Flight) -> AgentChoice | None:
+def verifier(policy: Policy, active: ActiveTask) -> AgentChoice | None:
     """Who judges the work, if anybody can."""
     if policy.no_verifier:
         return None
-    maker = None if policy.runner else flight.maker
+    maker = None if policy.runner else active.maker
     return policy.verifier or maker or next(iter(policy.agents), None)
 
 
 def _wait_for_service(state: State, wait: Wait) -> Wait | Stopping:
-    last = state.deadline or (state.stint.limited_since or state.updated_at) + LONGEST_WAIT
+    last = state.deadline or (state.invocation.limited_since or state.updated_at) + LONGEST_WAIT
     if not state.policy.patient:
         return Stopping("paused", 3, wait.reason)
     if (wait.until or 0) <= last:
@@ -123,8 +125,8 @@ def _wait_for_service(state: State, wait: Wait) -> Wait | Stopping:
 def spent(state: State, now: float) -> Stopping | None:
     if state.deadline is not None and now >= state.deadline:
         return Stopping("paused", 3, "the deadline has passed")
-    budget, cost = state.policy.budget, state.stint.cost_usd
-    if budget and (cost >= budget or state.stint.over_budget):
+    budget, cost = state.policy.budget, state.invocation.cost_usd
+    if budget and (cost >= budget or state.invocation.over_budget):
         return Stopping("paused", 3, f"the budget of ${budget:g} is spent (${cost:.2f})")
     return None
 
@@ -132,26 +134,28 @@ def spent(state: State, now: float) -> Stopping | None:
 def _fill(state: State, now: float) -> Action | None:
     """Find work for a free worker, or the reason to stop."""
     if state.stale:
-        if state.stint.read_failures and state.stint.read_due > now:
-            return Wait(state.stint.read_due, "the backlog could not be read")
+        if state.invocation.read_failures and state.invocation.read_due > now:
+            return Wait(state.invocation.read_due, "the backlog could not be read")
         return Refresh()
     ready = state.ready()
-    if ready and ready[0] in state.parked and ready[0] in state.stint.picked:
+    if ready and ready[0] in state.parked and ready[0] in state.invocation.picked:
         return Picked(ready[0])
     stop = (_enough(state) or spent(state, now)) if ready else None
     if ready and not stop:
         return Picked(ready[0])
-    return None if state.flights else stop or conclusion(state)
+    return None if state.active_tasks else stop or conclusion(state)
 
 
 def _enough(state: State) -> Stopping | None:
-    policy, stint = state.policy, state.stint
-    if policy.on_failure == "halt" and (stint.failures or (policy.claims and given_up(state))):
+    policy, invocation = state.policy, state.invocation
+    if policy.on_failure == "halt" and (invocation.failures or (policy.claims and given_up(state))):
         return Stopping("incomplete", 1, f"halted: {conclusion(state).reason}")
-    if policy.max_failures and stint.failures_in_a_row >= policy.max_failures:
-        return Stopping("paused", 3, f"{count(stint.failures_in_a_row, 'task')} failed in a row")
-    if policy.max_tasks and len(stint.picked) >= policy.max_tasks:
-        code = 1 if stint.failures or state.errors else 0
+    if policy.max_failures and invocation.failures_in_a_row >= policy.max_failures:
+        return Stopping(
+            "paused", 3, f"{count(invocation.failures_in_a_row, 'task')} failed in a row"
+        )
+    if policy.max_tasks and len(invocation.picked) >= policy.max_tasks:
+        code = 1 if invocation.failures or state.errors else 0
         return Stopping("stopped", code, f"reached the limit of {count(policy.max_tasks, 'task')}")
     return None
 

@@ -29,7 +29,7 @@ def run_report(state: State, now: float, *, alive: bool) -> RunReport:
     if status != "running":
         tasks = [replace(t, outcome="pending") if t.outcome == "running" else t for t in tasks]
     # Once the run is resumed, its state takes note of these.
-    lost = {n: costs.lost_call(f) for n, f in state.flights.items() if f.calling and not alive}
+    lost = {n: costs.lost_call(f) for n, f in state.active_tasks.items() if f.calling and not alive}
     tasks = [replace(task, cost_incomplete=True) if task.id in lost else task for task in tasks]
     uncounted = [costs.warning(state, what) for what in (*state.uncounted, *lost.values())]
     end = now if status == "running" and not state.closed else state.updated_at
@@ -43,7 +43,7 @@ def run_report(state: State, now: float, *, alive: bool) -> RunReport:
         source=state.source_name,
         exit_code=stop.exit_code if stop else None,
         started_at=state.started_at,
-        seconds=round(state.earlier_seconds + end - state.stint.began, 3),
+        seconds=round(state.earlier_seconds + end - state.invocation.began, 3),
         kind=state.kind,
         resumes_at=waiting.until if waiting else None,
         cost_estimated=state.cost_estimated,
@@ -65,7 +65,7 @@ def task_reports(state: State) -> list[TaskReport]:
         worked = record is not None and not record.earlier
         if (name not in plan.selected or task.children) and not worked:
             continue
-        if record and (name in state.flights or record.outcome == "completed"):
+        if record and (name in state.active_tasks or record.outcome == "completed"):
             reports.append(record)
         elif task.status == "done":
             if record and (record.attempts or record.outcome != "pending"):

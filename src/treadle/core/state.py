@@ -24,7 +24,7 @@ LONGEST_WAIT = 24 * 3600.0
 
 
 @dataclass
-class Flight:
+class ActiveTask:
     """A task between its pick and its outcome."""
 
     task: Task
@@ -75,7 +75,7 @@ class Flight:
 
 
 @dataclass
-class Stint:
+class Invocation:
     """What counts per invocation."""
 
     began: float = 0.0
@@ -99,8 +99,8 @@ class State:
     tasks: dict[str, Task] = field(default_factory=dict)
     records: dict[str, TaskReport] = field(default_factory=dict)
     settled: set[str] = field(default_factory=set)
-    flights: dict[str, Flight] = field(default_factory=dict)
-    parked: dict[str, Flight] = field(default_factory=dict)
+    active_tasks: dict[str, ActiveTask] = field(default_factory=dict)
+    parked: dict[str, ActiveTask] = field(default_factory=dict)
     limits: dict[str, tuple[float, str]] = field(default_factory=dict)
     """For each agent that hit a limit: until when, and what it said."""
     red_gates: set[str] = field(default_factory=set)
@@ -117,7 +117,7 @@ class State:
     scheduled: float | None = None
     answer: str | None = None
     """What a person has said, until a step has used it."""
-    stint: Stint = field(default_factory=Stint)
+    invocation: Invocation = field(default_factory=Invocation)
     cost_usd: float | None = None
     started_at: float = 0.0
     updated_at: float = 0.0
@@ -139,12 +139,12 @@ class State:
 
     @property
     def deadline(self) -> float | None:
-        return self.stint.began + self.policy.deadline if self.policy.deadline else None
+        return self.invocation.began + self.policy.deadline if self.policy.deadline else None
 
     @property
     def is_unsettled(self) -> bool:
         """Half-done work may lie in the tree."""
-        return not all(flight.kept for flight in self.flights.values())
+        return not all(active.kept for active in self.active_tasks.values())
 
     def remember(self, name: str, record: TaskReport) -> None:
         self.records[name] = replace(record)
@@ -159,14 +159,14 @@ class State:
         if self._plan:
             self._plan.finish(name)
 
-    def attempts(self, flight: Flight) -> int:
-        return (flight.cap or self.policy.attempts) + flight.granted
+    def attempts(self, active: ActiveTask) -> int:
+        return (active.cap or self.policy.attempts) + active.granted
 
     def ready(self) -> list[str]:
         """What could start now. Parked tasks go first, unless the list says otherwise."""
         names = self.plan.ready(self.settled)
-        if self.flights:
-            names = [name for name in names if name not in self.flights]
+        if self.active_tasks:
+            names = [name for name in names if name not in self.active_tasks]
         if self.policy.claims:
             names = [name for name in names if not self.is_anothers(name)]
         if self.policy.workers > 1 and any(self.tasks[name].wave for name in names):
@@ -178,11 +178,11 @@ class State:
     def _in_their_wave(self, names: list[str]) -> list[str]:
         """Without those whose list still has an earlier step that this run could work."""
         first: dict[str, int] = {}
-        for name in (*self.flights, *self.plan.forecast(self.settled)):
+        for name in (*self.active_tasks, *self.plan.forecast(self.settled)):
             if name in self.tasks and (wave := self.tasks[name].wave):
                 first[wave[0]] = min(wave[1], first.get(wave[0], wave[1]))
         due = [n for n in names if not (w := self.tasks[n].wave) or w[1] <= first.get(w[0], w[1])]
-        return due if due or self.flights else names[:1]
+        return due if due or self.active_tasks else names[:1]
 
     def is_anothers(self, name: str) -> bool:
         """The source shows the task as in progress, and that was not Treadle's doing."""

@@ -13,21 +13,21 @@ from treadle.core.machine import ladder
 from treadle.core.model import Backlog, Task
 from treadle.core.policy import Policy
 from treadle.core.records import TaskReport
-from treadle.core.state import LONGEST_WAIT, Flight, State
+from treadle.core.state import LONGEST_WAIT, ActiveTask, State
 from treadle.ports import Agent, Observer, Source
-from treadle.system.stop_flag import Halt
+from treadle.system.stop_flag import StopFlag
 
 TRIAL = "first-gates"
 
 
-class Outset:
+class Preflight:
     """Collects the notes and the red gates with which the run opens."""
 
-    def __init__(self, request: Request, observer: Observer, halt: Halt) -> None:
+    def __init__(self, request: Request, observer: Observer, stop_flag: StopFlag) -> None:
         self._request = request
         self._policy = request.policy
         self._observer = observer
-        self._halt = halt
+        self._stop_flag = stop_flag
         self.notes = list(request.notes)
         self.red: tuple[str, ...] = ()
         for note in self.notes:
@@ -53,13 +53,13 @@ class Outset:
                     raise Interrupted(busy.message, busy.remedy) from busy
                 when = time.strftime("%H:%M:%S", time.localtime(busy.until))
                 self._observer.notice(f"{busy.message}; waiting until {when}.")
-                self._halt.sleep(busy.until - time.time())
+                self._stop_flag.sleep(busy.until - time.time())
                 self._stop_if_halted()
         return source.read()
 
     def _stop_if_halted(self) -> None:
-        if self._halt:
-            raise Interrupted("stopped before the first task", code=128 + self._halt.signal)
+        if self._stop_flag:
+            raise Interrupted("stopped before the first task", code=128 + self._stop_flag.signal)
 
     def check_budget(self, outlook: State, agents: Mapping[str, Agent]) -> None:
         policy = self._policy
@@ -104,5 +104,7 @@ class Outset:
 
 def _trial(run_id: str, policy: Policy, outlook: State) -> State:
     flow = Flow({TRIAL: Step("trial")}, TRIAL, TRIAL)
-    flight = Flight(Task("", ""), TaskReport("", ""), step=TRIAL)
-    return State(run_id, policy, flow, outlook.source_name, outlook.tasks, flights={"": flight})
+    active = ActiveTask(Task("", ""), TaskReport("", ""), step=TRIAL)
+    return State(
+        run_id, policy, flow, outlook.source_name, outlook.tasks, active_tasks={"": active}
+    )

@@ -38,8 +38,12 @@ def latest_of(runs: list[Run], job: Job) -> Run | None:
 
 
 def remembered(project: Project, job: Job) -> dict[str, TaskReport]:
-    memories = project.journal.memories("", job.source)
-    return {task.id: memories[task.key].record for task in tasks(job) if task.key in memories}
+    stored_outcomes = project.journal.stored_outcomes("", job.source)
+    return {
+        task.id: stored_outcomes[task.key].record
+        for task in tasks(job)
+        if task.key in stored_outcomes
+    }
 
 
 def report(project: Project, job: Job) -> JobReport:
@@ -52,15 +56,15 @@ def report_of(project: Project, job: Job, state: State, alive: bool) -> JobRepor
     """`state` is the latest run's, read after `alive`, or a run that just ended looks crashed."""
     run = state.run_id or None
     records = remembered(project, job)
-    begun = {**state.parked, **state.flights}
+    begun = {**state.parked, **state.active_tasks}
     items = []
     for item in job.items:
-        flight = begun.get(item.id)
-        record = flight.record if flight else records.get(item.id) or TaskReport(item.id, item.text)
+        active = begun.get(item.id)
+        record = active.record if active else records.get(item.id) or TaskReport(item.id, item.text)
         status, attempts = _STATUSES.get(record.outcome, "pending"), record.attempts
-        if flight and flight.step == state.flow.entry and not (alive and flight.since):
-            attempts = flight.attempt - 1  # One that was cut short is refunded.
-        elif flight and alive and item.id in state.flights:
+        if active and active.step == state.flow.entry and not (alive and active.since):
+            attempts = active.attempt - 1  # One that was cut short is refunded.
+        elif active and alive and item.id in state.active_tasks:
             status = "running"
         items.append(ItemReport(item.id, item.text, status, attempts, record.last_error))
     left = [item for item in items if item.status not in ("done", "skipped")]
@@ -81,7 +85,7 @@ def report_of(project: Project, job: Job, state: State, alive: bool) -> JobRepor
         cost_usd=state.cost_usd,
         cost_estimated=state.cost_estimated,
         cost_incomplete=state.cost_incomplete
-        or (not alive and any(flight.calling for flight in state.flights.values())),
+        or (not alive and any(active.calling for active in state.active_tasks.values())),
         items=tuple(items),
     )
 

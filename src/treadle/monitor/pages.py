@@ -20,7 +20,7 @@ from treadle.monitor.records import (
     TaskRow,
     Worker,
 )
-from treadle.monitor.timeline import Watch
+from treadle.monitor.timeline import Timeline
 from treadle.store import activity as beacon
 from treadle.store.paths import Home
 
@@ -29,7 +29,7 @@ _DETOURS = (("doubt", "vouch"), ("moved", "regate"))
 """Routes, by signal and target, that are drawn once a task has taken them."""
 
 
-def workers(home: Home, watch: Watch) -> tuple[Worker, ...]:
+def workers(home: Home, watch: Timeline) -> tuple[Worker, ...]:
     state = watch.state
     if not watch.alive or state.closed:
         return ()
@@ -37,15 +37,15 @@ def workers(home: Home, watch: Watch) -> tuple[Worker, ...]:
     return tuple(
         Worker(
             task=name,
-            title=one_line(flight.task.title),
-            step=flight.step,
-            attempt=flight.attempt,
-            max_attempts=state.attempts(flight),
-            agent=str(flight.agent) if flight.agent else None,
-            since=flight.since,
-            action=actions.get(name) if flight.since else None,
+            title=one_line(active.task.title),
+            step=active.step,
+            attempt=active.attempt,
+            max_attempts=state.attempts(active),
+            agent=str(active.agent) if active.agent else None,
+            since=active.since,
+            action=actions.get(name) if active.since else None,
         )
-        for name, flight in state.flights.items()
+        for name, active in state.active_tasks.items()
     )
 
 
@@ -73,7 +73,7 @@ def run_card(page: RunPage) -> RunCard:
     return RunCard(*(getattr(page, name) for name in RunCard.__struct_fields__))
 
 
-def run_page(watch: Watch) -> RunPage:
+def run_page(watch: Timeline) -> RunPage:
     run, state = watch.run, watch.state
     report, needs = watch.report(), watch.needs()
     question = _question(state) if report.status == "paused" and run.kind != "grade" else None
@@ -99,7 +99,7 @@ def run_page(watch: Watch) -> RunPage:
     )
 
 
-def _title(watch: Watch) -> str:
+def _title(watch: Timeline) -> str:
     given = watch.state.policy.tasks
     if given and watch.run.kind == "flow":
         name, prompt = given[0].id, given[0].body
@@ -110,15 +110,15 @@ def _title(watch: Watch) -> str:
 
 
 def _question(state: State) -> str | None:
-    asking = (flight for flight in state.flights.values() if flight.asking)
-    return next((inert(flight.routed_because) for flight in asking), None)
+    asking = (active for active in state.active_tasks.values() if active.asking)
+    return next((inert(active.routed_because) for active in asking), None)
 
 
 def _last_error(state: State, report: RunReport) -> str | None:
     troubled = [
         t for t in report.tasks if t.last_error and t.outcome not in ("completed", "skipped")
     ]
-    latest = max(reversed(troubled), key=lambda task: task.id in state.flights, default=None)
+    latest = max(reversed(troubled), key=lambda task: task.id in state.active_tasks, default=None)
     return inert(f"{one_line(latest.id, 80)}: {latest.last_error}") if latest else None
 
 
@@ -133,8 +133,8 @@ def _run_actions(kind: str, report: RunReport, *, asking: bool) -> tuple[str, ..
     return ("answer",) if asking else ("resume",)
 
 
-def task_actions(watch: Watch, task: TaskReport) -> tuple[str, ...]:
-    if watch.run.kind in ("job", "grade") or task.id in watch.state.flights:
+def task_actions(watch: Timeline, task: TaskReport) -> tuple[str, ...]:
+    if watch.run.kind in ("job", "grade") or task.id in watch.state.active_tasks:
         return ()
     if task.outcome in ("failed", "blocked"):
         return ("retry", "keep", "skip") if task.shelf else ("retry", "skip")
@@ -143,7 +143,7 @@ def task_actions(watch: Watch, task: TaskReport) -> tuple[str, ...]:
     return ("retry",) if task.outcome == "skipped" else ()
 
 
-def _flow(watch: Watch) -> tuple[Node, ...]:
+def _flow(watch: Timeline) -> tuple[Node, ...]:
     """The steps that a task can come to from the entry, without the housekeeping."""
     state = watch.state
     flow, policy = state.flow, state.policy

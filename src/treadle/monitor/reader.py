@@ -20,7 +20,7 @@ from treadle.monitor import pages
 from treadle.monitor.diffs import Change
 from treadle.monitor.logs import LogFile
 from treadle.monitor.records import JobPage, Missing, Overview, RunCard, RunPage, TaskPage
-from treadle.monitor.timeline import GATE_STEPS, Watch
+from treadle.monitor.timeline import GATE_STEPS, Timeline
 from treadle.steps.context import log_name
 from treadle.store.journal import Journal, Run
 from treadle.store.project import Project
@@ -30,7 +30,7 @@ KEPT_SECONDS = 30.0
 MOST_WATCHES = 32
 
 
-class _Sparing(Project):
+class _LivenessCache(Project):
     """Asks whether a run is alive only now and then, since the answer may come from a server."""
 
     def __init__(self, cwd: Path) -> None:
@@ -60,13 +60,13 @@ def find_job(jobs: list[Job], name: str) -> Job:
 
 class Reader:
     def __init__(self, cwd: Path) -> None:
-        self._project = _Sparing(cwd)
+        self._project = _LivenessCache(cwd)
         # Not the project's: an edition overlooks its own connection's writes, as of a remote run.
         self._journal = Journal(self._project.home.journal)
         self._edition = -1
         self._runs: list[Run] = []
         self._jobs: list[Job] = []
-        self._watches: dict[str, Watch] = {}
+        self._watches: dict[str, Timeline] = {}
         # Each with what it was made from. An old run keeps only its card.
         self._cards: dict[str, tuple[object, RunCard]] = {}
         self._run_pages: dict[str, tuple[object, RunPage]] = {}
@@ -86,9 +86,9 @@ class Reader:
         self._watches.pop(run_id).close()
         self._run_pages.pop(run_id, None)
 
-    def _watch(self, run: Run) -> Watch:
+    def _watch(self, run: Run) -> Timeline:
         if run.id not in self._watches:
-            self._watches[run.id] = Watch(self._project, run)
+            self._watches[run.id] = Timeline(self._project, run)
         try:
             self._watches[run.id].refresh(run)
         except Exception:
@@ -157,7 +157,7 @@ class Reader:
             self._job_pages[job.id] = (stamp, page)
         return replace(page, workers=pages.workers(self._project.home, watch)) if watch else page
 
-    def _record(self, run_id: str, name: str) -> tuple[Watch, TaskReport]:
+    def _record(self, run_id: str, name: str) -> tuple[Timeline, TaskReport]:
         self._refresh()
         watch = self._watch(find_run(self._runs, run_id))
         for record in task_reports(watch.state):
@@ -181,7 +181,7 @@ class Reader:
         else:
             known = progress.remembered(self._project, job)
             record = known.get(name) or TaskReport(name, item.text)
-        busy = watch and watch.alive and name in watch.state.flights
+        busy = watch and watch.alive and name in watch.state.active_tasks
         offered = {
             "start": item.status == "blocked" and page.status != "running",
             "skip": not busy and item.status not in ("done", "skipped"),
@@ -190,7 +190,7 @@ class Reader:
         return self._task_page(Task(name, item.text), record, watch, actions)
 
     def _task_page(
-        self, task: Task, record: TaskReport, watch: Watch | None, actions: tuple[str, ...]
+        self, task: Task, record: TaskReport, watch: Timeline | None, actions: tuple[str, ...]
     ) -> TaskPage:
         if record.log and not (watch and task.id in watch.trails):
             # Only the folder of its log says which run worked it.
@@ -220,6 +220,6 @@ class Reader:
     def change(self, run_id: str, name: str) -> Change:
         watch, record = self._record(run_id, name)
         trees = trail.trees if (trail := watch.trails.get(name)) else None
-        shelf = None if name in watch.state.flights else record.shelf
+        shelf = None if name in watch.state.active_tasks else record.shelf
         managed = watch.state.policy.managed
         return Change(Path(watch.run.tree), managed, record.commit, shelf, trees)

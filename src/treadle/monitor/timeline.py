@@ -38,7 +38,7 @@ class Trail:
         return steps[-1] if steps and steps[-1].signal is None else None
 
 
-class Watch:
+class Timeline:
     def __init__(self, project: Project, run: Run) -> None:
         self._project = project
         # Its own, since a journal keeps one bookmark for each run.
@@ -63,16 +63,18 @@ class Watch:
             self._note(event, at)
             apply(self.state, event, at)
             self.revision += 1
-            if isinstance(event, events.Finished) and event.task not in self.state.flights:
+            if isinstance(event, events.Finished) and event.task not in self.state.active_tasks:
                 self.trails[event.task].settled = event.task not in self.state.parked
-        if not self.state.closed and self.state.stint.began > run.opened:  # Resumed in between.
-            self.run = run._replace(unsettled=True, opened=self.state.stint.began)
+        if (
+            not self.state.closed and self.state.invocation.began > run.opened
+        ):  # Resumed in between.
+            self.run = run._replace(unsettled=True, opened=self.state.invocation.began)
             self.alive = self._project.is_alive(self.run)
 
     def _note(self, event: events.AnyEvent, at: float) -> None:
         match event:
             case events.Opened():
-                for name in self.state.flights:
+                for name in self.state.active_tasks:
                     if (trail := self.trails.get(name)) and (step := trail.open_step()):
                         trail.attempts[-1].steps[-1] = replace(step, signal="halt")
             case events.Listed():
@@ -90,7 +92,7 @@ class Watch:
 
     def _start(self, event: events.Started, at: float) -> None:
         trail = self.trails.setdefault(event.task, Trail())
-        number = self.state.flights[event.task].attempt
+        number = self.state.active_tasks[event.task].attempt
         if trail.settled or not trail.attempts or trail.attempts[-1].number != number:
             trail.attempts.append(Attempt(number, []))
         trail.settled, trail.steps = False, trail.steps + 1
@@ -101,10 +103,10 @@ class Watch:
         self.visits[event.step] += 1
 
     def _finish(self, event: events.Finished, at: float) -> None:
-        result, flight = event.result, self.state.flights[event.task]
+        result, active = event.result, self.state.active_tasks[event.task]
         trail = self.trails.setdefault(event.task, Trail())
-        self.signals[flight.step] = result.signal
-        if (base := result.base or flight.base) and (tree := result.tree or flight.tree):
+        self.signals[active.step] = result.signal
+        if (base := result.base or active.base) and (tree := result.tree or active.tree):
             trail.trees = (base.tree, tree)
         if not (step := trail.open_step()):
             return

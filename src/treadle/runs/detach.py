@@ -12,7 +12,7 @@ from treadle.core.errors import Interrupted, TreadleError
 from treadle.core.events import Request
 from treadle.store.project import Project
 from treadle.system import detach
-from treadle.system.stop_flag import Halt
+from treadle.system.stop_flag import StopFlag
 
 
 class Order(Struct):
@@ -36,22 +36,26 @@ def launch(project: Project, request: Request, *, tmux: bool = False) -> Answer:
     folder.mkdir(exist_ok=True, mode=0o700)
     order = folder / os.urandom(8).hex()
     answer, errors = order.with_suffix(".answer"), order.with_suffix(".errors")
-    halt, stack = Halt(), ExitStack()
+    stop_flag, stack = StopFlag(), ExitStack()
     try:
-        stack.enter_context(halt.on_signals())
+        stack.enter_context(stop_flag.on_signals())
         order.write_bytes(
             msgspec.msgpack.encode(Order(request, os.fsencode(project.cwd), dict(os.environb)))
         )
         argv = [sys.executable, "-P", "-m", "treadle", "host", str(order)]
-        host = detach.InTmux(f"treadle-{order.name}", argv) if tmux else detach.Alone(argv, errors)
+        host = (
+            detach.InTmux(f"treadle-{order.name}", argv)
+            if tmux
+            else detach.DetachedProcess(argv, errors)
+        )
         while not answer.exists():
             if not host.is_alive() and not answer.exists():
                 said = errors.read_text(errors="replace")[-2000:] if errors.exists() else ""
                 raise TreadleError(f"the background run died as it started. {said}")
-            halt.sleep(0.01)
-            if halt:  # Or a run that was called off would start after all.
+            stop_flag.sleep(0.01)
+            if stop_flag:  # Or a run that was called off would start after all.
                 host.end()
-                raise Interrupted("stopped before the run had started", code=128 + halt.signal)
+                raise Interrupted("stopped before the run had started", code=128 + stop_flag.signal)
         given = msgspec.json.decode(answer.read_bytes(), type=Answer)
     finally:
         stack.close()
@@ -63,7 +67,7 @@ def launch(project: Project, request: Request, *, tmux: bool = False) -> Answer:
     return given
 
 
-class Errand:
+class LaunchRequest:
     """The other end: what the new process was asked, and its one answer."""
 
     def __init__(self, path: Path) -> None:

@@ -16,7 +16,7 @@ from treadle.ports import Observer
 from treadle.store.journal import Run
 from treadle.store.paths import Home
 from treadle.store.project import Project
-from treadle.system.stop_flag import Halt
+from treadle.system.stop_flag import StopFlag
 
 _FOR_LIFE = ExitStack()
 atexit.register(_FOR_LIFE.close)
@@ -33,23 +33,23 @@ def schedule(
 
 def wait(project: Project, run_id: str, due: float, observer: Observer) -> int:
     """Show the run as scheduled until `due`. Returns the signal that called it off, if one did."""
-    halt = _keep_watch(run_id)
+    stop_flag = _keep_watch(run_id)
     project.home.progress_log(run_id).touch()
     observer.event(*schedule(project, run_id, due))
-    while not halt and (left := due - time.time()) > 0:
-        halt.sleep(min(left, 1))
-    if stopped := halt.signal:
+    while not stop_flag and (left := due - time.time()) > 0:
+        stop_flag.sleep(min(left, 1))
+    if stopped := stop_flag.signal:
         observer.event(*schedule(project, run_id, None))
     return stopped
 
 
 @cache
-def _keep_watch(run_id: str) -> Halt:
+def _keep_watch(run_id: str) -> StopFlag:
     """From now on: between a wait and a stint, the run must not look dead or miss a signal."""
-    halt = Halt()
-    _FOR_LIFE.enter_context(halt.on_signals())
+    stop_flag = StopFlag()
+    _FOR_LIFE.enter_context(stop_flag.on_signals())
     _FOR_LIFE.enter_context(Home().alive(run_id))
-    return halt
+    return stop_flag
 
 
 def next_tick(policy: Policy, now: float) -> float | None:
@@ -63,7 +63,11 @@ def next_tick(policy: Policy, now: float) -> float | None:
 def next_due(state: State, now: float) -> float | None:
     """When a run that has just closed starts again, if it does."""
     stop, policy = state.stop, state.policy
-    if not stop or stop.exit_code > 128 or any(flight.asking for flight in state.flights.values()):
+    if (
+        not stop
+        or stop.exit_code > 128
+        or any(active.asking for active in state.active_tasks.values())
+    ):
         return None
     if policy.repeat_after and stop.exit_code == 0 and state.ready():
         return now + policy.repeat_after
@@ -80,7 +84,7 @@ def enrol(project: Project, request: Request) -> Request:
     if run := running.resumable(project, name, request):
         if project.is_alive(run):
             raise TreadleError(f"run {run.id} already keeps this schedule", "See: treadle runs ls")
-        if journal.replay(run.id).flights:  # A tick that was cut short goes on at once.
+        if journal.replay(run.id).active_tasks:  # A tick that was cut short goes on at once.
             return replace(request, run_id=run.id, due=None)
         return replace(request, run_id=run.id)
     run = Run(running.new_run_id(), project.tree, name, request.kind)

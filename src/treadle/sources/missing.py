@@ -8,7 +8,7 @@ from treadle.core.model import Backlog, Task
 from treadle.ports import Mark
 
 
-class Absent:
+class MissingSource:
     """Lets recovery go on, which may well be what brings the source back."""
 
     local = False

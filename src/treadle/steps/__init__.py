@@ -9,7 +9,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.events import Result
 from treadle.core.flow import AGENT_KINDS, MAKER_KINDS, Kind
 from treadle.core.state import State
-from treadle.ports import Workshop
+from treadle.ports import WorktreePool
 from treadle.steps import (
     commit,
     gate,
@@ -23,10 +23,10 @@ from treadle.steps import (
     writeback,
 )
 from treadle.steps import lessons as memory
-from treadle.steps.context import Equipment, Turn
+from treadle.steps.context import Services, StepContext
 from treadle.steps.usage import usage
 
-STEPS: dict[Kind, Callable[[Turn], Result]] = {
+STEPS: dict[Kind, Callable[[StepContext], Result]] = {
     "trial": gate.trial,
     "begin": shelf.begin,
     "prepare": shelf.prepare,
@@ -52,46 +52,54 @@ STEPS: dict[Kind, Callable[[Turn], Result]] = {
 }
 
 
-def perform(kit: Equipment, state: State, name: str) -> Result:
+def perform(services: Services, state: State, name: str) -> Result:
     """The step that the task `name` is at."""
-    turn = Turn(kit, state, state.flights[name])
-    kind = state.flow.steps[turn.flight.step].kind
+    context = StepContext(services, state, state.active_tasks[name])
+    kind = state.flow.steps[context.active.step].kind
     try:
-        if kit.workshop and kind not in ("park", "report"):
-            turn = _at_its_bench(turn, kit.workshop)
-        result = _run(turn, kind)
+        if services.worktree_pool and kind not in ("park", "report"):
+            context = _at_its_bench(context, services.worktree_pool)
+        result = _run(context, kind)
     except TreadleError as error:
-        result = Result("halt" if kit.halt and kind in ("begin", "rebase") else "pause", str(error))
+        result = Result(
+            "halt" if services.stop_flag and kind in ("begin", "rebase") else "pause", str(error)
+        )
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         result = Result("pause", f"{place}{error.strerror or error}")
-    notes = [turn.about_task(note) for note in turn.workspace.take_notes()]
-    result = structs.replace(result, notes=(*result.notes, *notes), usage=usage(turn, kind))
-    kit.secrets.read_env_files(turn.workspace.root)  # An agent may have added a value there.
+    notes = [context.about_task(note) for note in context.workspace.take_notes()]
+    result = structs.replace(result, notes=(*result.notes, *notes), usage=usage(context, kind))
+    services.secrets.read_env_files(
+        context.workspace.root
+    )  # An agent may have added a value there.
     # The machine knows a red gate by its command, which is masked only in what is shown.
-    return kit.secrets.masked(result, keep=("gates",))
+    return services.secrets.masked(result, keep=("gates",))
 
 
-def _run(turn: Turn, kind: Kind) -> Result:
-    if kind in AGENT_KINDS and turn.workspace.disturbed(turn.base):
+def _run(context: StepContext, kind: Kind) -> Result:
+    if kind in AGENT_KINDS and context.workspace.changed_during_wait(context.base):
         return Result("disturbed")
-    result = STEPS[kind](turn)
+    result = STEPS[kind](context)
     if kind in MAKER_KINDS and result.signal != "halt":  # Parking saves a halted task's files.
-        turn.workspace.save_unversioned(turn.base)
-    if result.signal in ("crash", "limit") or (kind == "prepare" and turn.flight.due):
-        turn.workspace.rest(turn.base)
+        context.workspace.save_unversioned(context.base)
+    if result.signal in ("crash", "limit") or (kind == "prepare" and context.active.due):
+        context.workspace.snapshot_before_wait(context.base)
     return result
 
 
-def _at_its_bench(turn: Turn, workshop: Workshop) -> Turn:
-    bench = workshop.bench(turn.label, turn.flight, turn.scope("gate"))
-    root = bench.workspace.root if turn.policy.engine == "temporal" else turn.kit.root
-    kit = replace(
-        turn.kit,
-        workspace=bench.workspace,
-        root=root,
-        source=bench.source,
-        listed=bench.listed,
-        env={**turn.kit.env, **bench.env},
+def _at_its_bench(context: StepContext, worktree_pool: WorktreePool) -> StepContext:
+    task_worktree = worktree_pool.task_worktree(context.label, context.active, context.spec("gate"))
+    root = (
+        task_worktree.workspace.root
+        if context.policy.engine == "temporal"
+        else context.services.root
     )
-    return Turn(kit, turn.state, turn.flight)
+    services = replace(
+        context.services,
+        workspace=task_worktree.workspace,
+        root=root,
+        source=task_worktree.source,
+        listed=task_worktree.listed,
+        env={**context.services.env, **task_worktree.env},
+    )
+    return StepContext(services, context.state, context.active)

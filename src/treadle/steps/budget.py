@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from treadle.steps.context import Turn
+from treadle.steps.context import StepContext
 
 MARGIN_SHARE = 0.1
 LEAST_MARGIN_USD = 0.1
@@ -11,19 +11,19 @@ LEAST_MARGIN_USD = 0.1
 
 
 @contextmanager
-def budget_check(turn: Turn) -> Iterator[Callable[[float], bool] | None]:
+def budget_check(context: StepContext) -> Iterator[Callable[[float], bool] | None]:
     """Yield what a call asks, with its cost so far, to learn whether the budget is clearly passed.
 
     Calls that run at once in this process count each other's costs.
     """
-    budget, running = turn.policy.budget, turn.kit.running_costs
+    budget, running = context.policy.budget, context.services.running_costs
     limit = budget + max(budget * MARGIN_SHARE, LEAST_MARGIN_USD)
 
     def is_over(usd: float) -> bool:
-        running[turn.task.id] = usd + sum(reply.cost_usd or 0 for reply in turn.replies)
-        return turn.state.stint.cost_usd + sum(running.copy().values()) > limit
+        running[context.task.id] = usd + sum(reply.cost_usd or 0 for reply in context.replies)
+        return context.state.invocation.cost_usd + sum(running.copy().values()) > limit
 
     try:
         yield is_over if budget else None
     finally:
-        running.pop(turn.task.id, None)
+        running.pop(context.task.id, None)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from treadle.core.errors import Busy, TreadleError
-from treadle.core.events import Listed, Memory, Unlisted
+from treadle.core.events import Listed, StoredOutcome, Unlisted
 from treadle.core.model import Backlog, Task
 from treadle.core.records import TaskReport
 from treadle.core.state import State
@@ -15,15 +15,17 @@ from treadle.core.text import inert
 class History:
     """What was settled before: the journal's memories, and the trailers reachable from HEAD."""
 
-    def __init__(self, memories: Mapping[str, Memory], commits: Mapping[str, str]) -> None:
-        self._memories = memories
+    def __init__(
+        self, stored_outcomes: Mapping[str, StoredOutcome], commits: Mapping[str, str]
+    ) -> None:
+        self._stored_outcomes = stored_outcomes
         self._commits = commits
 
-    def recall(self, task: Task) -> Memory | None:
-        if not self._memories and not self._commits:
+    def recall(self, task: Task) -> StoredOutcome | None:
+        if not self._stored_outcomes and not self._commits:
             return None
         key = task.key
-        memory, commit = self._memories.get(key), self._commits.get(inert(key))
+        memory, commit = self._stored_outcomes.get(key), self._commits.get(inert(key))
         outcome = memory.record.outcome if memory else None
         if memory and outcome in ("pending", "skipped"):
             return memory
@@ -31,13 +33,13 @@ class History:
             # A rebase gives the commit a new hash.
             return replace(memory, record=replace(memory.record, commit=commit or None))
         if commit:
-            return Memory(TaskReport(task.id, task.title, "completed", commit=commit), key)
+            return StoredOutcome(TaskReport(task.id, task.title, "completed", commit=commit), key)
         if memory and memory.fingerprint != task.fingerprint:
-            return Memory(TaskReport(task.id, task.title), key)  # New words reopen it.
+            return StoredOutcome(TaskReport(task.id, task.title), key)  # New words reopen it.
         return memory
 
     def vanished(self, task: Task) -> bool:
-        if task.status != "open" or not (memory := self._memories.get(task.key)):
+        if task.status != "open" or not (memory := self._stored_outcomes.get(task.key)):
             return False
         return bool(memory.record.commit) and inert(task.key) not in self._commits
 
@@ -51,7 +53,7 @@ def listing(state: State, backlog: Backlog, history: History, *, first: bool) ->
     for task in backlog.tasks if first else changed:
         old = held.get(task.id)
         same = old is not None and old.fingerprint == task.fingerprint
-        if task.id in state.flights or (same and not first):
+        if task.id in state.active_tasks or (same and not first):
             continue
         record, memory = state.records.get(task.id), history.recall(task)
         if history.vanished(task):

@@ -3,17 +3,17 @@
 from treadle.core.events import Usage
 from treadle.core.flow import AGENT_KINDS, Kind
 from treadle.ports import Reply
-from treadle.steps.context import Turn
+from treadle.steps.context import StepContext
 
 
-def usage(turn: Turn, kind: Kind) -> Usage | None:
-    replies = turn.replies
+def usage(context: StepContext, kind: Kind) -> Usage | None:
+    replies = context.replies
     if not replies and kind not in AGENT_KINDS:
         return None
     costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
     uncounted = [what for reply in replies for what in reply.uncounted]
     unknown = any(map(_has_unknown_cost, replies))
-    if unknown and not uncounted and _budget_expects_a_cost(turn):
+    if unknown and not uncounted and _budget_expects_a_cost(context):
         uncounted.append("calls for which the agent reported no usage")
     return Usage(
         sum(costs) if costs else None,
@@ -35,7 +35,7 @@ def _has_unknown_cost(reply: Reply) -> bool:
     return reply.ending not in ("unusable", "limited") or reply.input_tokens > 0
 
 
-def _budget_expects_a_cost(turn: Turn) -> bool:
+def _budget_expects_a_cost(context: StepContext) -> bool:
     """The start of the run has already warned of an agent that never reports one."""
-    agent = turn.kit.agents.get(turn.flight.agent.name) if turn.flight.agent else None
-    return bool(turn.policy.budget and agent and agent.reports_cost)
+    agent = context.services.agents.get(context.active.agent.name) if context.active.agent else None
+    return bool(context.policy.budget and agent and agent.reports_cost)

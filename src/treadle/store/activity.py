@@ -13,7 +13,7 @@ from treadle.core.text import one_line
 _SHORTEST_GAP = 0.02
 
 
-class Beacon:
+class ActivityFile:
     """Keeps each task's latest action in a small file. It is news, not a record."""
 
     def __init__(self, path: Path) -> None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from treadle.core.errors import TreadleError
-from treadle.core.events import FORMAT, AnyEvent, Closed, Memory, Opened, Scheduled, encoded
+from treadle.core.events import FORMAT, AnyEvent, Closed, Opened, Scheduled, StoredOutcome, encoded
 from treadle.core.fold import apply
 from treadle.core.jobs import PREFIX, Job
 from treadle.core.state import State
@@ -149,11 +149,11 @@ class Journal:
         """Grows with each event of the run."""
         return self._rows("SELECT max(seq) FROM events WHERE run = ?", run_id)[0][0] or 0
 
-    def memories(self, tree: str, source: str) -> dict[str, Memory]:
+    def stored_outcomes(self, tree: str, source: str) -> dict[str, StoredOutcome]:
         query = "SELECT key, body FROM memories WHERE tree = ? AND source = ?"
         with self._explained():
             rows = self._rows(query, _owner(tree, source), source)
-            return {key: msgspec.json.decode(body, type=Memory) for key, body in rows}
+            return {key: msgspec.json.decode(body, type=StoredOutcome) for key, body in rows}
 
     def replay(self, run_id: str, each: Callable[[State, AnyEvent], None] | None = None) -> State:
         self._seen[run_id] = 0
@@ -206,12 +206,12 @@ class Journal:
             self._db.execute("DELETE FROM events WHERE run = ?", (run_id,))
             self._db.execute("DELETE FROM runs WHERE id = ?", (run_id,))
 
-    def remember(self, tree: str, source: str, *memories: Memory) -> None:
+    def remember(self, tree: str, source: str, *stored_outcomes: StoredOutcome) -> None:
         with self._transaction():
-            for memory in memories:
+            for memory in stored_outcomes:
                 self._remember(tree, source, memory)
 
-    def _remember(self, tree: str, source: str, memory: Memory) -> None:
+    def _remember(self, tree: str, source: str, memory: StoredOutcome) -> None:
         row = (_owner(tree, source), source, memory.key, msgspec.json.encode(memory))
         self._db.execute("INSERT OR REPLACE INTO memories VALUES (?, ?, ?, ?)", row)
 

@@ -38,7 +38,7 @@ class Home:
     def run_folder(self, run_id: str) -> Path:
         return self.path / "runs" / run_id
 
-    def roster(self, run_id: str) -> Path:
+    def pid_file(self, run_id: str) -> Path:
         return self.run_folder(run_id) / "processes"
 
     def progress_log(self, run_id: str) -> Path:
@@ -56,24 +56,24 @@ class Home:
         """This file exists from a person's request to pause a job's run until the next start."""
         return self.run_folder(run_id) / "pause-requested"
 
-    def pulse(self, run_id: str) -> Lock:
+    def run_lock(self, run_id: str) -> Lock:
         """Held for as long as the run's process lives, and signed with its pid."""
         return Lock(self.run_folder(run_id) / "pulse")
 
     @contextmanager
     def alive(self, run_id: str) -> Iterator[None]:
         self.run_folder(run_id).mkdir(parents=True, exist_ok=True, mode=0o700)
-        pulse = self.pulse(run_id)
-        if pulse.path in _OURS:
+        run_lock = self.run_lock(run_id)
+        if run_lock.path in _OURS:
             yield
             return
-        if not pulse.acquire(patience=5):
+        if not run_lock.acquire(patience=5):
             raise TreadleError(f"run {run_id} is already running", "See: treadle runs ls")
         try:
-            pulse.sign(str(os.getpid()))
-            _OURS.add(pulse.path)
+            run_lock.sign(str(os.getpid()))
+            _OURS.add(run_lock.path)
             yield
         finally:
-            _OURS.discard(pulse.path)
-            pulse.sign("")
-            pulse.release()
+            _OURS.discard(run_lock.path)
+            run_lock.sign("")
+            run_lock.release()

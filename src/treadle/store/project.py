@@ -91,7 +91,7 @@ class Project:
 
     def is_alive(self, run: Run) -> bool:
         """For a run on Temporal that nobody here is watching, this also fetches its news."""
-        if not run.unsettled or self.home.pulse(run.id).is_held():
+        if not run.unsettled or self.home.run_lock(run.id).is_held():
             return bool(run.unsettled)
         if not self.is_remote(run):
             return False
@@ -109,15 +109,15 @@ class Project:
 
     def interrupt(self, run: Run) -> bool:
         """Have the run's process stop, and wait until it has. Returns whether there was one."""
-        pulse = self.home.pulse(run.id)
-        if not pulse.is_held() or pulse.holder() == str(os.getpid()):
+        run_lock = self.home.run_lock(run.id)
+        if not run_lock.is_held() or run_lock.holder() == str(os.getpid()):
             return False
-        holder = pulse.holder()
+        holder = run_lock.holder()
         for number in (signal.SIGTERM, signal.SIGKILL):
             give_up, sent = time.monotonic() + STOP_PATIENCE, False
-            while pulse.is_held() and time.monotonic() < give_up:
+            while run_lock.is_held() and time.monotonic() < give_up:
                 # While the lock is held, the pid in it can be no other process's.
-                if not sent and (pid := pulse.holder()).isdigit():
+                if not sent and (pid := run_lock.holder()).isdigit():
                     sent = True
                     with suppress(ProcessLookupError):
                         os.kill(int(pid), number)

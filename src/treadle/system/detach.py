@@ -9,7 +9,7 @@ from pathlib import Path
 from treadle.core.errors import TreadleError
 
 
-class Alone:
+class DetachedProcess:
     def __init__(self, argv: Sequence[str], errors: Path) -> None:
         with errors.open("wb") as stderr:
             self._child = subprocess.Popen(

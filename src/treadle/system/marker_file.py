@@ -23,18 +23,18 @@ class MarkerFile:
     descriptor: int
 
 
-def prefix_for(roster: Path) -> str:
-    """Return how the path of each marker file that belongs to `roster` begins."""
-    return f"{os.path.realpath(roster)}.marker-"
+def prefix_for(pid_file: Path) -> str:
+    """Return how the path of each marker file that belongs to `pid_file` begins."""
+    return f"{os.path.realpath(pid_file)}.marker-"
 
 
 @contextmanager
-def marker_file(roster: Path | None) -> Iterator[MarkerFile | None]:
-    """Make one beside `roster`, or in the temporary folder. It is None if that is not possible."""
+def marker_file(pid_file: Path | None) -> Iterator[MarkerFile | None]:
+    """Make a marker file beside `pid_file` or in the temporary folder, or else yield None."""
     marker = None
     with ExitStack() as stack:
         with suppress(OSError):
-            start = prefix_for(roster or Path(tempfile.gettempdir(), "treadle"))
+            start = prefix_for(pid_file or Path(tempfile.gettempdir(), "treadle"))
             low, path = tempfile.mkstemp(prefix=os.path.basename(start), dir=os.path.dirname(start))
             stack.callback(Path(path).unlink, missing_ok=True)
             stack.callback(os.close, low)

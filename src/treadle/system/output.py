@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 
 from treadle.core.errors import Interrupted, TreadleError
-from treadle.system.process import Exit, Scope, supervise
+from treadle.system.process import Exit, ProcessSpec, supervise
 
 MAX_BYTES = 50 << 20
 
@@ -13,7 +13,7 @@ MAX_BYTES = 50 << 20
 def whole_output(
     name: str,
     argv: Sequence[str],
-    scope: Scope,
+    spec: ProcessSpec,
     *,
     stdin: bytes = b"",
     env: Mapping[str, str | None] | None = None,
@@ -26,16 +26,16 @@ def whole_output(
 
         done = supervise(
             ["/bin/sh", "-c", 'exec "$@" >> "$0"', file.name, *argv],
-            scope,
+            spec,
             stdin=stdin,
             env=env,
             patience=lambda: 0 if flooded() else None,
         )
         if done.cut == "halted":
-            raise Interrupted(f"stopped while waiting for {name}", code=128 + scope.halt.signal)
+            raise Interrupted(f"stopped while waiting for {name}", code=128 + spec.stop_flag.signal)
         if done.cut == "timeout":
             raise TreadleError(
-                f"{name} gave no answer in {scope.timeout:g} seconds",
+                f"{name} gave no answer in {spec.timeout:g} seconds",
                 "Check the network and the service, then try again.",
             )
         if flooded():

@@ -15,8 +15,8 @@ from typing import IO, Literal
 from treadle.core.errors import TreadleError
 from treadle.system.log import CappedLog, Lines, Tail
 from treadle.system.marker_file import marker_file
-from treadle.system.process_tree import Family, marked
-from treadle.system.stop_flag import Halt
+from treadle.system.process_tree import ProcessTree, marked
+from treadle.system.stop_flag import StopFlag
 from treadle.system.stopwatch import Stopwatch
 
 LINGER_SECONDS = 3.0
@@ -35,7 +35,7 @@ class CannotStart(TreadleError):
 
 
 @dataclass(frozen=True)
-class Scope:
+class ProcessSpec:
     """Where a child runs, and within which bounds.
 
     A time-out of 0 is none. Time in which Treadle is stopped or asleep counts towards none.
@@ -48,9 +48,9 @@ class Scope:
     idle_timeout: float = 0
     deadline: float | None = None
     """Epoch seconds at which the child is ended as `halted`."""
-    halt: Halt = field(default_factory=Halt)
+    stop_flag: StopFlag = field(default_factory=StopFlag)
     mark: str = field(default_factory=lambda: os.urandom(8).hex())
-    roster: Path | None = None
+    pid_file: Path | None = None
     """A file that records the child's descendants, for whoever cleans up after a crash."""
 
 
@@ -72,7 +72,7 @@ def shell(command: str) -> list[str]:
 
 def supervise(
     argv: Sequence[str],
-    scope: Scope,
+    spec: ProcessSpec,
     *,
     stdin: bytes = b"",
     env: Mapping[str, str | None] | None = None,
@@ -87,15 +87,15 @@ def supervise(
     matters, and is ended as `lingered` if it is still there that many seconds later. With
     `to_the_end`, a descendant that holds the output open is given a moment to finish writing.
     """
-    mark = f"{scope.mark}/{os.getpid()}.{next(_serial)}/"
+    mark = f"{spec.mark}/{os.getpid()}.{next(_serial)}/"
     # opencode works in $PWD, not in the process's directory.
-    merged = {**os.environ, "PWD": str(scope.cwd), **scope.env, **(env or {}), **marked(mark)}
-    with closing(CappedLog(scope.log)) as log, marker_file(scope.roster) as marker:
-        family = Family.expecting(mark, scope.roster, marker)
+    merged = {**os.environ, "PWD": str(spec.cwd), **spec.env, **(env or {}), **marked(mark)}
+    with closing(CappedLog(spec.log)) as log, marker_file(spec.pid_file) as marker:
+        process_tree = ProcessTree.expecting(mark, spec.pid_file, marker)
         try:
             child = subprocess.Popen(
                 argv,
-                cwd=scope.cwd,
+                cwd=spec.cwd,
                 env={name: value for name, value in merged.items() if value is not None},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -108,14 +108,14 @@ def supervise(
             raise CannotStart(
                 f"cannot start {error.filename or argv[0]}: {error.strerror}"
             ) from error
-        family.lead(child.pid)
+        process_tree.lead(child.pid)
         with child, closing(_Pipes(child, stdin, log, (on_line, on_error_line))) as pipes:
             try:
-                cut = _watch(child, pipes, family, scope, patience)
+                cut = _watch(child, pipes, process_tree, spec, patience)
                 if to_the_end and not cut:
                     pipes.await_end()
             finally:
-                family.end()
+                process_tree.end()
             pipes.drain()
         return Exit(child.returncode, cut, *pipes.tails())
 
@@ -123,8 +123,8 @@ def supervise(
 def _watch(
     child: "subprocess.Popen[bytes]",
     pipes: "_Pipes",
-    family: Family,
-    scope: Scope,
+    process_tree: ProcessTree,
+    spec: ProcessSpec,
     patience: Callable[[], float | None],
 ) -> Cut:
     stopwatch = Stopwatch()
@@ -136,23 +136,23 @@ def _watch(
         if child.poll() is not None:
             # A shutdown signals every process, so how the child then ends says nothing of its work.
             if child.returncode in (-signal.SIGTERM, 128 + signal.SIGTERM):
-                scope.halt.sleep(SHUTDOWN_SECONDS)
-            return "halted" if scope.halt else ""
+                spec.stop_flag.sleep(SHUTDOWN_SECONDS)
+            return "halted" if spec.stop_flag else ""
         now = stopwatch.read()
         if now >= next_look:
-            heard |= family.cpu_seconds() > BUSY_SHARE * (now - looked)
+            heard |= process_tree.cpu_seconds() > BUSY_SHARE * (now - looked)
             looked, next_look = now, now + 0.5
         if heard:
             active = now
         wait = patience()
         answered = None if wait is None else answered or now
-        if scope.halt or (scope.deadline is not None and time.time() >= scope.deadline):
+        if spec.stop_flag or (spec.deadline is not None and time.time() >= spec.deadline):
             return "halted"
         if wait is not None and answered is not None and now - answered >= wait:
             return "lingered"
-        if scope.timeout and now >= scope.timeout:
+        if spec.timeout and now >= spec.timeout:
             return "timeout"
-        if scope.idle_timeout and looked - active >= scope.idle_timeout:
+        if spec.idle_timeout and looked - active >= spec.idle_timeout:
             return "idle"
 
 

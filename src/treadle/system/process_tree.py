@@ -42,11 +42,11 @@ def _started(process: psutil.Process) -> float:
     return round(process.create_time() - psutil.boot_time(), 2)
 
 
-class Family:
-    def __init__(self, mark: str, roster: Path | None, strangers: Iterable[int] = ()) -> None:
+class ProcessTree:
+    def __init__(self, mark: str, pid_file: Path | None, strangers: Iterable[int] = ()) -> None:
         """`mark` may be a prefix. `strangers` are pids known to predate the family."""
         self._mark = f"<{mark}"
-        self._roster = roster
+        self._pid_file = pid_file
         self._strangers = {os.getpid(), *strangers}
         self._members: dict[int, psutil.Process] = {}
         self._session: int | None = None
@@ -56,25 +56,27 @@ class Family:
         self._cpu: dict[int, float] = {}
 
     @classmethod
-    def expecting(cls, mark: str, roster: Path | None, marker: MarkerFile | None) -> "Family":
+    def expecting(
+        cls, mark: str, pid_file: Path | None, marker: MarkerFile | None
+    ) -> "ProcessTree":
         """For a child that is about to start."""
-        family = cls(mark, roster, psutil.pids())
-        family._marker_prefix = marker.path if marker else ""
-        return family
+        process_tree = cls(mark, pid_file, psutil.pids())
+        process_tree._marker_prefix = marker.path if marker else ""
+        return process_tree
 
     @classmethod
-    def orphaned(cls, mark: str, roster: Path) -> "Family":
+    def orphaned(cls, mark: str, pid_file: Path) -> "ProcessTree":
         """What a Treadle that died left behind."""
-        family = cls(mark, None, (parent.pid for parent in psutil.Process().parents()))
-        family._marker_prefix = prefix_for(roster)
+        process_tree = cls(mark, None, (parent.pid for parent in psutil.Process().parents()))
+        process_tree._marker_prefix = prefix_for(pid_file)
         with suppress(OSError):
-            for line in roster.read_text().splitlines():
+            for line in pid_file.read_text().splitlines():
                 with suppress(ValueError, psutil.Error):
                     pid, started, boot = line.split()
                     same_boot = abs(float(boot) - psutil.boot_time()) < 5
                     if same_boot and start_time(int(pid)) == float(started):
-                        family._members[int(pid)] = psutil.Process(int(pid))
-        return family
+                        process_tree._members[int(pid)] = psutil.Process(int(pid))
+        return process_tree
 
     def lead(self, pid: int) -> None:
         """`pid` is the child, at the head of a new session."""
@@ -108,8 +110,8 @@ class Family:
             return False
         if ours:
             self._members[pid] = process
-            if self._roster:
-                with suppress(OSError), self._roster.open("a") as file:
+            if self._pid_file:
+                with suppress(OSError), self._pid_file.open("a") as file:
                     file.write(entry)
         return ours
 

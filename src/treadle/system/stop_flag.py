@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_LISTENING: list["Halt"] = []
+_LISTENING: list["StopFlag"] = []
 """Outermost first. A signal is for them all, also for those that begin to listen later."""
 
 
-class Halt:
+class StopFlag:
     """A flag that long waits poll. Nothing is raised, so no write is cut in half."""
 
     def __init__(self) -> None:
@@ -48,5 +48,5 @@ class Halt:
 
 
 def _tell_all(number: int, frame: object) -> None:
-    for halt in _LISTENING:
-        halt.request(number)
+    for stop_flag in _LISTENING:
+        stop_flag.request(number)

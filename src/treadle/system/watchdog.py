@@ -20,7 +20,7 @@ def watched(module: str, args: Sequence[str], lock_path: Path) -> Iterator[None]
     """
     lock = Lock(lock_path)
     lock.acquire(PATIENCE_SECONDS)
-    warden = subprocess.Popen(
+    watchdog = subprocess.Popen(
         [sys.executable, "-P", "-m", module, *args],
         cwd="/",
         stdin=subprocess.PIPE,
@@ -30,15 +30,15 @@ def watched(module: str, args: Sequence[str], lock_path: Path) -> Iterator[None]
         start_new_session=True,
     )
     lock.release()
-    assert warden.stdin
+    assert watchdog.stdin
     try:
         yield
     except BaseException:
-        warden.communicate()  # To the warden, an exception is a crash like any other.
+        watchdog.communicate()  # To the warden, an exception is a crash like any other.
         raise
     with suppress(OSError):
-        warden.kill()
-    warden.communicate()
+        watchdog.kill()
+    watchdog.communicate()
 
 
 def treadle_died() -> bool:

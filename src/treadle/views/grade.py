@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 
-from treadle.core.state import Flight, State
+from treadle.core.state import ActiveTask, State
 from treadle.core.text import count, one_line
 from treadle.views.screen import Line
 
 
-def next_lines(state: State, flight: Flight, notes: str) -> Iterator[Line]:
-    if flight.record.attempts and (error := flight.record.last_error):
-        left = state.attempts(flight) - flight.attempt + 1
+def next_lines(state: State, active: ActiveTask, notes: str) -> Iterator[Line]:
+    if active.record.attempts and (error := active.record.last_error):
+        left = state.attempts(active) - active.attempt + 1
         yield Line(("Not accepted: ", "bold red"), error)
         yield Line(f"The cycle is still open, with {count(left, 'attempt')} left.")
     else:
-        yield Line(("Cycle open: ", "bold"), one_line(flight.task.title))
+        yield Line(("Cycle open: ", "bold"), one_line(active.task.title))
         if notes:
             yield Line(f"\nNotes from earlier work here:\n\n{notes.strip()}\n")
     yield Line("Do the work without committing, then run: ", ("treadle grade submit", "cyan"))

@@ -64,7 +64,7 @@ class LiveView(Narrator):
         self._screen = screen
         self._unsaid: deque[Line] = deque()
         self._rows: dict[str, Row] = {}
-        self._errand = ""
+        self._launch = ""
         self._wait = Wait()
         self._cost = ""
         self._began = time.time()
@@ -76,23 +76,23 @@ class LiveView(Narrator):
 
     def event(self, state: State, event: events.AnyEvent) -> None:
         super().event(state, event)
-        self._cost, self._began = cost(state), state.stint.began - state.earlier_seconds
-        self._wait, self._errand = Wait(), ""
+        self._cost, self._began = cost(state), state.invocation.began - state.earlier_seconds
+        self._wait, self._launch = Wait(), ""
         if isinstance(event, events.Started):
-            flight = state.flights[event.task]
+            active = state.active_tasks[event.task]
             row = self._rows.get(event.task) or Row(
-                f"{short(event.task)} {one_line(flight.task.title)}",
-                state.updated_at - flight.record.seconds,
+                f"{short(event.task)} {one_line(active.task.title)}",
+                state.updated_at - active.record.seconds,
             )
             row.step, row.action = _STEPS.get(event.step, event.step.replace(":", " ", 1)), ""
             row.attempt = _attempt(state, event.task)
-            row.agent = str(flight.agent or "")
+            row.agent = str(active.agent or "")
             self._rows[event.task] = row
         elif isinstance(event, events.Finished):
-            if event.task not in state.flights:
+            if event.task not in state.active_tasks:
                 self._rows.pop(event.task, None)
             elif waiting := self._rows.get(event.task):
-                queued = state.flights[event.task].step == "rebase"
+                queued = state.active_tasks[event.task].step == "rebase"
                 waiting.step, waiting.action = "waiting to land" if queued else "waiting", ""
                 waiting.attempt = _attempt(state, event.task)
 
@@ -100,7 +100,7 @@ class LiveView(Narrator):
         if row := self._rows.get(task_id):
             row.action = action
         else:
-            self._errand = action
+            self._launch = action
 
     def waiting(self, state: State, wait: Wait) -> None:
         super().waiting(state, wait)
@@ -126,8 +126,8 @@ class LiveView(Narrator):
             lines.append(self._spread(width, [spinner, (row.name, "bold")], facts))
             action = row.action and f"  {one_line(row.action)}"
             lines.append(self._spread(width, [(f"  {one_line(row.step)}", "cyan"), (action, "")]))
-        if errand := self._errand:
-            lines.append(self._spread(width, [spinner, (one_line(errand), "")]))
+        if launch := self._launch:
+            lines.append(self._spread(width, [spinner, (one_line(launch), "")]))
         if (wait := self._wait).until:
             when = f"  until {local_time(wait.until)}, in {duration(wait.until - now)}"
             lines.append(
@@ -159,8 +159,8 @@ class LiveView(Narrator):
 
 
 def _attempt(state: State, name: str) -> str:
-    flight = state.flights[name]
-    return f"attempt {flight.attempt}/{state.attempts(flight)}"
+    active = state.active_tasks[name]
+    return f"attempt {active.attempt}/{state.attempts(active)}"
 
 
 @contextmanager

@@ -81,18 +81,18 @@ class Narrator(Observer, ABC):
         match event:
             case events.Opened():
                 yield from _opening(state)
-            case events.Picked() if event.task not in state.flights:
+            case events.Picked() if event.task not in state.active_tasks:
                 pass  # A person skipped it first.
             case events.Picked() if state.flow.script and state.policy.fresh:
                 pass  # A flow on its own has no backlog to speak of.
             case events.Picked():
                 ready = state.ready()
-                waiting = len(self.tally.left) - len(ready) - len(state.flights)
+                waiting = len(self.tally.left) - len(ready) - len(state.active_tasks)
                 yield from self._announce(state.tasks[event.task], ready, max(waiting, 0))
             case events.Finished() if event.task in state.settled:
                 yield from _outcome(state, event.task)
             case events.Started() if (step := state.flow.steps[event.step]).kind == "skill":
-                number = state.flights[event.task].iterations + 1
+                number = state.active_tasks[event.task].iterations + 1
                 yield Line(f"==> Running skill: {one_line(step.skill)} (iteration {number})")
             case events.Finished() if event.result.branch is not None and event.result.detail:
                 yield Line(f"==> Router selected: {one_line(event.result.detail, 600)}", hang=4)
@@ -100,7 +100,7 @@ class Narrator(Observer, ABC):
                 yield from _setback(state, event.task, event.result)
             case events.Unlisted():
                 yield _aside("■", f"the backlog cannot be read: {event.reason}")
-            case events.Stopping() if state.flights:
+            case events.Stopping() if state.active_tasks:
                 yield _aside("■", f"putting the work in hand aside: {event.reason}")
 
 
@@ -118,7 +118,9 @@ def _opening(state: State) -> Iterator[Line]:
         "one commit per task" if policy.commit else "no commits",
     )
     verb = (
-        "Resuming run" if state.started_at != state.stint.began and state.answer is None else "Run"
+        "Resuming run"
+        if state.started_at != state.invocation.began and state.answer is None
+        else "Run"
     )
     yield Line((f"{verb} {state.run_id}", "bold"), (f"  {one_line(facts, 400)}", "dim"), hang=2)
     yield Line()
@@ -133,13 +135,13 @@ def _outcome(state: State, name: str) -> Iterator[Line]:
 
 
 def _setback(state: State, name: str, result: events.Result) -> Iterator[Line]:
-    flight = state.flights.get(name)
+    active = state.active_tasks.get(name)
     if result.grading and result.signal == "ok":
         score = result.grading.score
         yield Line((f"  ✓ {short(name)} verdict: PASS ({score.passed}/{score.total})", "green"))
-    elif flight and result.signal in ("reject", "crash", "conflict"):
-        attempt = flight.attempt - (flight.step not in (SHELVE, ESCALATE))
-        which = f"{short(name)} attempt {attempt} of {state.attempts(flight)}"
+    elif active and result.signal in ("reject", "crash", "conflict"):
+        attempt = active.attempt - (active.step not in (SHELVE, ESCALATE))
+        which = f"{short(name)} attempt {attempt} of {state.attempts(active)}"
         yield _aside("↻", f"{which} failed: {result.reason}")
         yield from last_output(result.detail)
     elif result.signal == "idle":

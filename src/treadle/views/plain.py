@@ -28,8 +28,8 @@ class PlainView(Narrator):
         if isinstance(event, Started):
             self._actions = 0
             if event.agent:
-                flight = state.flights[event.task]
-                attempt = f"attempt {flight.attempt} of {state.attempts(flight)}"
+                active = state.active_tasks[event.task]
+                attempt = f"attempt {active.attempt} of {state.attempts(active)}"
                 self.activity(event.task, f"{event.step}: {event.agent}, {attempt}")
 
     def activity(self, task_id: str, action: str) -> None:

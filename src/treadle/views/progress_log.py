@@ -14,7 +14,7 @@ from treadle.views.report import report_lines
 from treadle.views.screen import Screen
 
 
-class Chorus(Observer):
+class MultiObserver(Observer):
     """Tells each of its members. Only the first can be asked anything."""
 
     def __init__(self, members: Sequence[Observer]) -> None:
@@ -42,7 +42,7 @@ class Chorus(Observer):
         return self.members[0].ask(question, choices, called_off)
 
 
-class Logbook(Chorus):
+class ProgressLog(MultiObserver):
     """Silent until the run is open, since only then is its id known."""
 
     def __init__(self, path_of: Callable[[str], Path]) -> None:

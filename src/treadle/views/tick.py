@@ -36,7 +36,7 @@ class TickView(Observer):
 
 
 def _lines(state: State, event: events.AnyEvent) -> Iterator[str]:
-    if isinstance(event, events.Picked) and event.task in state.flights:
+    if isinstance(event, events.Picked) and event.task in state.active_tasks:
         yield f"task-loop: starting {_id(event.task)} — {one_line(state.tasks[event.task].title)}"
     elif isinstance(event, events.Finished) and event.task in state.settled:
         if state.records[event.task].outcome == "completed":
@@ -51,10 +51,10 @@ def _ending(state: State) -> Iterator[str]:
     if halted := given_up(state):
         yield _halted(halted[0], state.records[halted[0]].reason or "")
     elif state.stop.status == "done":
-        why = "list drained" if state.stint.picked else "no unblocked pending tasks"
+        why = "list drained" if state.invocation.picked else "no unblocked pending tasks"
         yield f"task-loop: {why}, loop complete"
     elif state.stop.status != "incomplete":
-        for name in (*state.flights, *state.parked):
+        for name in (*state.active_tasks, *state.parked):
             yield _halted(name, state.stop.reason)
     elif stalled := [name for name in left if state.plan.waits_for(name)]:
         for name in stalled[:20]:

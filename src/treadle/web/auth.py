@@ -79,7 +79,7 @@ def _same(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
-class Door:
+class Auth:
     """Who may come in."""
 
     def __init__(self, token: str, host: str, port: int) -> None:
@@ -137,7 +137,7 @@ class Door:
         return None
 
 
-def guarded(app: ASGIApp, door: Door, refusal: Callable[[Request, Refused], Response]) -> ASGIApp:
+def guarded(app: ASGIApp, door: Auth, refusal: Callable[[Request, Refused], Response]) -> ASGIApp:
     too_large = (413, f"the request is over {MOST_BYTES >> 20} MB", "Split the list.")
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:

@@ -27,7 +27,7 @@ from treadle.monitor import diffs, logs
 from treadle.monitor.reader import Reader
 from treadle.monitor.records import Missing
 from treadle.web import live
-from treadle.web.auth import Door, Refused, guarded
+from treadle.web.auth import Auth, Refused, guarded
 
 T = TypeVar("T")
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -93,7 +93,7 @@ class Site:
         self._reader = self._thread.submit(Reader, cwd).result()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    def app(self, door: Door) -> ASGIApp:
+    def app(self, door: Auth) -> ASGIApp:
         reader, shown = self._reader, self._shown
         reads = {
             "/": self._page("board"),

@@ -6,7 +6,7 @@ import uvicorn
 
 from treadle.core.errors import TreadleError
 from treadle.store.project import Project
-from treadle.web.auth import Door, is_wildcard, stored_token
+from treadle.web.auth import Auth, is_wildcard, stored_token
 from treadle.web.routes import Site
 
 TOKEN_FILE = "ui-token"
@@ -30,7 +30,7 @@ class Server:
         port = self._socket.getsockname()[1]
         name = "localhost" if is_wildcard(host) else f"[{host}]" if ":" in host else host
         self._address = f"http://{name}:{port}/"
-        self._door = Door(self._token, host, port)
+        self._door = Auth(self._token, host, port)
         config = uvicorn.Config(
             site.app(self._door),
             log_level="error",

@@ -17,7 +17,7 @@ from treadle.sources import discover, open_source
 from treadle.sources.given import Given
 from treadle.steps.listing import History, listing
 from treadle.store.project import Project
-from treadle.system.stop_flag import Halt
+from treadle.system.stop_flag import StopFlag
 from treadle.workspaces import shallow
 from treadle.workspaces.repository import Repository
 
@@ -25,24 +25,28 @@ _PLANNING = ("source", "order", "only", "labels")
 _SHALLOW = "This is a shallow clone, so tasks that older commits finished may be shown as open."
 
 
-def source_for(project: Project, policy: Policy, halt: Halt | None = None) -> Source:
+def source_for(project: Project, policy: Policy, stop_flag: StopFlag | None = None) -> Source:
     if policy.tasks is not None:
         return Given(policy.source, policy.tasks)
     if is_tracker(policy.source):
         from treadle.sources.trackers import open_tracker
 
         only, labels = policy.only, policy.labels
-        return open_tracker(policy.source, project.root, only=only, labels=labels, halt=halt)
+        return open_tracker(
+            policy.source, project.root, only=only, labels=labels, stop_flag=stop_flag
+        )
     return open_source(policy.source, project.root, project.root)
 
 
-def tracker_for(project: Project, source: Source, halt: Halt) -> Tracker:
+def tracker_for(project: Project, source: Source, stop_flag: StopFlag) -> Tracker:
     """The source itself if it is on GitHub, else the repository that the remotes name."""
     from treadle.sources.trackers import Setting
     from treadle.sources.trackers.github.source import GitHub, connect
 
     return (
-        source if isinstance(source, GitHub) else connect("", Setting(project.root, (), (), halt))
+        source
+        if isinstance(source, GitHub)
+        else connect("", Setting(project.root, (), (), stop_flag))
     )
 
 
@@ -54,12 +58,12 @@ def candidates(project: Project) -> list[str]:
 def history(project: Project, state: State, tip: str = "") -> History:
     """`tip` is the commit that holds what is done, if that is not HEAD."""
     name, commits = state.source_name, {}
-    memories = project.journal.memories(project.tree, name)
+    stored_outcomes = project.journal.stored_outcomes(project.tree, name)
     if state.policy.fresh:  # Only this run's own commit counts, and `retry --keep`.
         own = {record.commit for record in state.records.values() if record.commit}
-        memories = {
+        stored_outcomes = {
             key: memory
-            for key, memory in memories.items()
+            for key, memory in stored_outcomes.items()
             if memory.record.outcome == "pending" or memory.record.commit in own
         }
     if project.in_git:
@@ -69,12 +73,12 @@ def history(project: Project, state: State, tip: str = "") -> History:
         # A commit-msg hook may have taken the trailers out.
         bare = {
             commit: inert(key)
-            for key, memory in memories.items()
+            for key, memory in stored_outcomes.items()
             if (commit := memory.record.commit) and inert(key) not in commits
         }
         commits |= {bare[commit]: commit for commit in repo.reachable(bare, tip)}
         repo.git.close()
-    return History(memories, commits)
+    return History(stored_outcomes, commits)
 
 
 def survey(project: Project, name: str, found: Backlog, policy: Policy, tip: str = "") -> State:
@@ -92,7 +96,7 @@ def survey(project: Project, name: str, found: Backlog, policy: Policy, tip: str
     return state
 
 
-def require_history(project: Project, outlook: State, halt: Halt, tip: str = "") -> None:
+def require_history(project: Project, outlook: State, stop_flag: StopFlag, tip: str = "") -> None:
     """Refuse a shallow clone in which finished tasks would be done again."""
     policy, name = outlook.policy, outlook.source_name
     left = [
@@ -103,7 +107,7 @@ def require_history(project: Project, outlook: State, halt: Halt, tip: str = "")
     with closing((repo := Repository.find(project.root)).git):
         if not (cut_off := shallow.boundary(repo, tip or repo.head())):
             return
-        finished = shallow.finished_before(repo, cut_off, name, halt)
+        finished = shallow.finished_before(repo, cut_off, name, stop_flag)
     remedy = "Run: git fetch --unshallow"
     if done := [task.id for task in left if inert(task.key) in (finished or ())]:
         raise TreadleError(

@@ -10,12 +10,12 @@ from treadle import guards
 from treadle.core.errors import TreadleError
 from treadle.core.events import Baseline
 from treadle.core.policy import Policy
-from treadle.core.state import Flight
+from treadle.core.state import ActiveTask
 from treadle.core.text import some, tail
-from treadle.ports import Bench, Rebased
+from treadle.ports import Rebased, TaskWorktree
 from treadle.sources import open_source
-from treadle.sources.missing import Absent
-from treadle.system.process import Scope, shell, supervise
+from treadle.sources.missing import MissingSource
+from treadle.system.process import ProcessSpec, shell, supervise
 from treadle.workspaces.editable import import_folders
 from treadle.workspaces.pool import Pool, Slot, salvage
 from treadle.workspaces.repository import Repository
@@ -35,46 +35,48 @@ class Worktrees:
         self._backlog = "" if Path(backlog).is_absolute() else backlog
         self._pool = Pool(repo, folder, trunk, partial(guards.protected, globs=policy.protect))
         self._imports = import_folders(repo.root)
-        self._benches: dict[Slot, Bench] = {}
+        self._task_worktrees: dict[Slot, TaskWorktree] = {}
         self._left: dict[Slot, tuple[str, Baseline, str]] = {}
 
-    def bench(self, label: str, flight: Flight, scope: Scope) -> Bench:
+    def task_worktree(self, label: str, active: ActiveTask, spec: ProcessSpec) -> TaskWorktree:
         slot = self._pool.held(label)
         if slot and slot.worktree:
-            return self._benches[slot]
+            return self._task_worktrees[slot]
         slot = slot or self._pool.take(label)
         if not (worktree := slot.worktree):
             worktree = self._pool.furnish(
-                slot, partial(self._set_up, scope) if self._setup else None
+                slot, partial(self._set_up, spec) if self._setup else None
             )
-            bench = self._benches[slot] = Bench(worktree, _nowhere(), env=self._env(slot.path))
-            worktree.on_reset = partial(self._read_backlog, bench)
-        if self._left.pop(slot, None) != (label, flight.base, flight.tree) and flight.base:
-            worktree.restore(flight.base, flight.tree)
-        return self._benches[slot]
+            task_worktree = self._task_worktrees[slot] = TaskWorktree(
+                worktree, _nowhere(), env=self._env(slot.path)
+            )
+            worktree.on_reset = partial(self._read_backlog, task_worktree)
+        if self._left.pop(slot, None) != (label, active.base, active.tree) and active.base:
+            worktree.restore(active.base, active.tree)
+        return self._task_worktrees[slot]
 
     def _env(self, root: Path) -> dict[str, str]:
         """So that the gates test the task's code, not the user's."""
         folders = [*(str(root / path) for path in self._imports), os.environ.get("PYTHONPATH", "")]
         return {"PYTHONPATH": os.pathsep.join(filter(None, folders))} if self._imports else {}
 
-    def _set_up(self, scope: Scope, path: Path) -> None:
+    def _set_up(self, spec: ProcessSpec, path: Path) -> None:
         env = {"TREADLE_ROOT": str(self._repo.root)}
-        ended = supervise(shell(self._setup), replace(scope, cwd=path), env=env)
+        ended = supervise(shell(self._setup), replace(spec, cwd=path), env=env)
         if ended.code or ended.cut:
             raise TreadleError(
                 f"the setup command ended with {ended.cut or ended.code}: {tail(ended.output, 10)}",
                 "Fix `setup` in treadle.toml, and run the same command again.",
             )
 
-    def _read_backlog(self, bench: Bench) -> None:
-        root = bench.workspace.root
+    def _read_backlog(self, task_worktree: TaskWorktree) -> None:
+        root = task_worktree.workspace.root
         try:
-            if self._backlog and not bench.source.local:
-                bench.source = open_source(self._backlog, root, root)
-            bench.listed = bench.source.read()
+            if self._backlog and not task_worktree.source.local:
+                task_worktree.source = open_source(self._backlog, root, root)
+            task_worktree.listed = task_worktree.source.read()
         except TreadleError:  # It is not committed, so an agent here cannot touch it.
-            bench.source, bench.listed = _nowhere(), None
+            task_worktree.source, task_worktree.listed = _nowhere(), None
 
     def _worktree(self, label: str) -> Worktree:
         slot = self._pool.held(label)
@@ -84,7 +86,7 @@ class Worktrees:
     def tip(self) -> str:
         return self._trunk.tip()
 
-    def landed(self, base: Baseline, tip: str, trailers: str) -> str:
+    def find_commit(self, base: Baseline, tip: str, trailers: str) -> str:
         found = self._repo.with_trailers(base.head, tip, trailers) if tip != base.head else []
         return found[0][0] if found else ""
 
@@ -97,12 +99,12 @@ class Worktrees:
     def rebase(self, label: str, base: Baseline, tree: str, tip: str) -> Rebased:
         return self._worktree(label).rebase(base, tree, tip)
 
-    def put_aside(self, label: str, flight: Flight) -> Sequence[str]:
-        base, slot = flight.base, self._pool.held(label)
-        shelf, notes = salvage(self._repo, slot, flight.tree) if slot else ("", [])
+    def shelve_interrupted(self, label: str, active: ActiveTask) -> Sequence[str]:
+        base, slot = active.base, self._pool.held(label)
+        shelf, notes = salvage(self._repo, slot, active.tree) if slot else ("", [])
         shelves = [shelf]
-        if base and flight.tree != base.tree and self._repo.git.resolve(flight.tree):
-            shelves.append(shelve(self._repo.git, label, base.head, base.tree, flight.tree))
+        if base and active.tree != base.tree and self._repo.git.resolve(active.tree):
+            shelves.append(shelve(self._repo.git, label, base.head, base.tree, active.tree))
         saved = [shelf for shelf in shelves if shelf]
         if saved:
             notes.append(f"the interrupted work is saved on {some(saved)}.")
@@ -119,5 +121,5 @@ class Worktrees:
         self._pool.close()
 
 
-def _nowhere() -> Absent:
-    return Absent("", TreadleError("the backlog is not in the worktree"))
+def _nowhere() -> MissingSource:
+    return MissingSource("", TreadleError("the backlog is not in the worktree"))

@@ -9,10 +9,9 @@ from msgspec.structs import replace
 from treadle.core.errors import TreadleError
 from treadle.core.events import Baseline
 from treadle.core.text import some
-from treadle.ports import Aside
+from treadle.ports import PathFilter
 from treadle.system.git import Change, Entry
-from treadle.workspaces import disk, links, nested, spelling
-from treadle.workspaces import task_state as memo
+from treadle.workspaces import disk, links, nested, spelling, task_state
 from treadle.workspaces.backups import Backup, Copies
 from treadle.workspaces.inventory import OwnFiles
 from treadle.workspaces.merge import Conflict, replay, replay_all
@@ -26,7 +25,7 @@ from treadle.workspaces.user_index import UserIndex
 from treadle.workspaces.writing import Writer
 
 
-class Site:
+class Checkout:
     def __init__(self, repo: Repository, own: OwnFiles | None = None) -> None:
         self.repo = repo
         self.notes: list[str] = []
@@ -37,7 +36,7 @@ class Site:
         self.copies = Copies(repo)
         self.originals = Originals(self.snapshots, self.copies)
         self.surroundings = Surroundings(repo, own or OwnFiles(), self.notes)
-        self._memo = memo.load(repo.private, Memo)
+        self._memo = task_state.load(repo.private, Memo)
 
     @property
     def latest(self) -> Memo:
@@ -45,9 +44,9 @@ class Site:
         return self._memo or Memo(Baseline("", "", ""))
 
     def remember(self, noted: Memo) -> None:
-        memo.discard(self.repo.private, Interruption)
-        memo.discard(self.repo.private, Intent)
-        memo.save(self.repo.private, noted)
+        task_state.discard(self.repo.private, Interruption)
+        task_state.discard(self.repo.private, Intent)
+        task_state.save(self.repo.private, noted)
         self._memo = noted
         states = (*noted.files.values(), *noted.inventory.copied.values())
         self.copies.keep_only({state.copy for state in states})
@@ -93,7 +92,7 @@ class Site:
         saved = f" The commits are saved on {some(shelves)}." if shelves else ""
         return [f"HEAD moved while the task ran, and was put back.{saved}"]
 
-    def catch_up(self, base: Baseline, *, reseal: bool) -> Baseline:
+    def follow_head(self, base: Baseline, *, restamp: bool) -> Baseline:
         repo, noted = self.repo, self.recall(base)
         head = repo.head()
         if head and base.head:
@@ -114,7 +113,7 @@ class Site:
                 ) from None
             moved = replace(moved, tree=self.snapshots.derive(base.tree, files))
             self.snapshots.write_entries(self.user_index.saved, index)
-        seals = self.protector.vault.seal(noted.watched) if reseal else noted.seals
+        seals = self.protector.vault.seal(noted.watched) if restamp else noted.seals
         self.snapshots.refs.hold(moved.tree)
         raw = noted.raw if moved.head == base.head else {}
         # A person has been at work, so what they did to the surroundings stays.
@@ -145,7 +144,7 @@ class Site:
             self.write(base, entries)
         return stale
 
-    def isolate(self, base: Baseline, aside: Aside) -> tuple[str, list[str]]:
+    def isolate(self, base: Baseline, aside: PathFilter) -> tuple[str, list[str]]:
         """Reduce the latest snapshot to the task's change. Also returns what it un-ignored."""
         snapshots, noted = self.snapshots, self.recall(base)
         self._see_case_renames(noted)

@@ -19,11 +19,13 @@ def _installed(root: Path) -> Iterator[Path]:
     programs = filter(None, map(shutil.which, ("python", "python3", "pytest")))
     prefixes = {root / ".venv", root / "venv", *(Path(p).parent.parent for p in programs)}
     for prefix in sorted(prefixes):
-        for site in prefix.glob("lib/python*/site-packages"):
+        for checkout in prefix.glob("lib/python*/site-packages"):
             with suppress(OSError):
-                for file in site.glob("*.pth"):
+                for file in checkout.glob("*.pth"):
                     yield from map(Path, file.read_text(errors="replace").splitlines())
-                for file in site.glob("__editable__*finder.py"):  # It names packages, not folders.
+                for file in checkout.glob(
+                    "__editable__*finder.py"
+                ):  # It names packages, not folders.
                     mapping = re.search(r"^MAPPING\b.*", file.read_text(errors="replace"), re.M)
                     packages = re.findall(r": '([^']+)'", mapping[0]) if mapping else ()
                     yield from (Path(package).parent for package in packages)

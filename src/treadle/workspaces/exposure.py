@@ -7,7 +7,7 @@ from typing import NamedTuple
 from treadle.core.text import some
 from treadle.workspaces import disk, moved_files, secret_copies
 from treadle.workspaces.backups import Backup
-from treadle.workspaces.checkout import Site
+from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.task_state import Memo
 
 
@@ -22,16 +22,16 @@ class _Exposed(NamedTuple):
     """The private files and the repositories whose rule in .gitignore the task has removed."""
 
 
-def take_snapshot(site: Site, noted: Memo) -> None:
+def take_snapshot(checkout: Checkout, noted: Memo) -> None:
     """Take a snapshot without any file that the task has exposed."""
-    _withhold(site, _find(site, noted))
-    site.snapshots.take()
+    _withhold(checkout, _find(checkout, noted))
+    checkout.snapshots.take()
 
 
-def undo(site: Site, noted: Memo, until_ns: int | None = None) -> list[str]:
+def undo(checkout: Checkout, noted: Memo, until_ns: int | None = None) -> list[str]:
     """Undo the moves and copies, but none made after `until_ns`. Returns the violations."""
-    root, backup, found = site.repo.root, Backup(site.repo), _find(site, noted)
-    _withhold(site, found)
+    root, backup, found = checkout.repo.root, Backup(checkout.repo), _find(checkout, noted)
+    _withhold(checkout, found)
     origins = {
         path: origin
         for path, origin in (found.moved | found.copied).items()
@@ -45,10 +45,10 @@ def undo(site: Site, noted: Memo, until_ns: int | None = None) -> list[str]:
         else:
             backup.move(path)
             disk.remove_empty_folders(root, path, noted.folders)
-    take_snapshot(site, noted)
-    changes = site.snapshots.diff(noted.base.tree, site.snapshots.tree)
+    take_snapshot(checkout, noted)
+    changes = checkout.snapshots.diff(noted.base.tree, checkout.snapshots.tree)
     if overwritten := {path: changes[path].old for path in origins if path in changes}:
-        site.write(noted.base, overwritten)
+        checkout.write(noted.base, overwritten)
     acts = [
         f"{'moved' if path in found.moved else 'copied'} {origin} to {path}"
         for path, origin in origins.items()
@@ -60,30 +60,30 @@ def undo(site: Site, noted: Memo, until_ns: int | None = None) -> list[str]:
     ]
 
 
-def _withhold(site: Site, found: _Exposed) -> None:
-    site.snapshots.withhold([*found.moved, *found.copied, *found.no_longer_ignored])
+def _withhold(checkout: Checkout, found: _Exposed) -> None:
+    checkout.snapshots.withhold([*found.moved, *found.copied, *found.no_longer_ignored])
 
 
-def _find(site: Site, noted: Memo) -> _Exposed:
-    site.snapshots.withhold(())
+def _find(checkout: Checkout, noted: Memo) -> _Exposed:
+    checkout.snapshots.withhold(())
     if noted.inventory.is_empty():
         return _Exposed({}, {}, [])
-    listed = site.snapshots.run("ls-files", "-moz", "--exclude-standard").fields
+    listed = checkout.snapshots.run("ls-files", "-moz", "--exclude-standard").fields
     paths = [path.rstrip("/") for path in listed if not noted.was_ignored(path)]
-    moved = _moved(site, noted, paths)
+    moved = _moved(checkout, noted, paths)
     others = [path for path in paths if not moved.keys() & {path, *disk.folders(path)}]
-    copied = secret_copies.among(site, noted, others)
+    copied = secret_copies.among(checkout, noted, others)
     unignored = list(filter(noted.was_ignored, listed))
     repositories = [path for path in unignored if path.endswith("/")]
-    return _Exposed(moved, copied, [*repositories, *site.surroundings.private_among(unignored)])
+    return _Exposed(moved, copied, [*repositories, *checkout.surroundings.private_among(unignored)])
 
 
-def _moved(site: Site, noted: Memo, paths: Iterable[str]) -> dict[str, str]:
+def _moved(checkout: Checkout, noted: Memo, paths: Iterable[str]) -> dict[str, str]:
     """Return the origin of each of `paths`, or of the folder above it, that was ignored before."""
-    replaced = moved_files.replaced(site.repo.root, noted.inventory.copied)
-    names = (*site.surroundings.displaced(noted), *replaced)
+    replaced = moved_files.replaced(checkout.repo.root, noted.inventory.copied)
+    names = (*checkout.surroundings.displaced(noted), *replaced)
     ignored = [name for name in names if noted.was_ignored_file_or_folder(os.fsdecode(name))]
-    origins = moved_files.Origins(site.repo.root, noted.inventory, ignored)
+    origins = moved_files.Origins(checkout.repo.root, noted.inventory, ignored)
     found: dict[str, str] = {}
     for path in paths if ignored else ():
         for name in (*disk.folders(path), path):

@@ -6,34 +6,35 @@ from collections.abc import Collection, Mapping
 
 from treadle.core.text import some
 from treadle.system.git import Change, Entry
-from treadle.workspaces import byproducts, disk
-from treadle.workspaces import task_state as memo
-from treadle.workspaces.checkout import Site
+from treadle.workspaces import byproducts, disk, task_state
+from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.merge import Conflict, refuse_clashes, replay, replay_all
 from treadle.workspaces.snapshots import GITLINK, nul_list
 from treadle.workspaces.task_state import Advance
 from treadle.workspaces.writing import Writer
 
 
-def check(site: Site, old: str, changes: Mapping[str, Change], kept: Collection[str]) -> None:
+def check(
+    checkout: Checkout, old: str, changes: Mapping[str, Change], kept: Collection[str]
+) -> None:
     """Raise Conflict if anything of the user's, ignored or not, is in the way of `changes`."""
-    staged = site.user_index.staged(old)
+    staged = checkout.user_index.staged(old)
     refuse_clashes(changes, staged)
-    replay_all(site.repo, changes, staged)
-    files = _UsersFiles(site, old, changes, kept)
+    replay_all(checkout.repo, changes, staged)
+    files = _UsersFiles(checkout, old, changes, kept)
     for path in files.paths:
         files.change(path)
 
 
-def complete_advance(site: Site) -> list[str]:
+def complete_advance(checkout: Checkout) -> list[str]:
     """Do what is left of the latest landing, and return notes. It is safe to repeat."""
-    repo, snapshots = site.repo, site.snapshots
-    noted, notes = memo.load(repo.private, Advance), []
+    repo, snapshots = checkout.repo, checkout.snapshots
+    noted, notes = task_state.load(repo.private, Advance), []
     if noted and repo.branch() == noted.ref and repo.contains(repo.head(), noted.new):
         landed = snapshots.diff(repo.tree_of(noted.old), repo.tree_of(noted.new))
         since = snapshots.diff(repo.tree_of(noted.new), repo.tree_of(repo.head()))
         changes = {path: change for path, change in landed.items() if path not in since}
-        files = _UsersFiles(site, noted.old, changes, set(map(os.fsdecode, noted.kept)))
+        files = _UsersFiles(checkout, noted.old, changes, set(map(os.fsdecode, noted.kept)))
         wanted, skipped = {}, []
         for path in files.paths:
             try:
@@ -42,11 +43,11 @@ def complete_advance(site: Site) -> list[str]:
                 skipped.append(path)
         writer = Writer(snapshots, {}, {})
         writer.write({path: change for path, change in wanted.items() if change.old != change.new})
-        site.user_index.follow(noted.old, noted.new, changes)
+        checkout.user_index.follow(noted.old, noted.new, changes)
         notes = writer.notes()
         if skipped:
             notes.append(f"you changed {some(skipped)} as it landed, and your version stays.")
-    memo.discard(repo.private, Advance)
+    task_state.discard(repo.private, Advance)
     return notes
 
 
@@ -54,18 +55,18 @@ class _UsersFiles:
     """The user's files at the paths that a commit changes. No other file of theirs is read."""
 
     def __init__(
-        self, site: Site, old: str, changes: Mapping[str, Change], kept: Collection[str]
+        self, checkout: Checkout, old: str, changes: Mapping[str, Change], kept: Collection[str]
     ) -> None:
         changes = {path: c for path, c in changes.items() if c.new or path not in kept}
-        self._repo = site.repo
-        self._root = site.repo.root
+        self._repo = checkout.repo
+        self._root = checkout.repo.root
         self._changes = changes
         absent = [p for p, c in changes.items() if c.old and not os.path.lexists(self._root / p)]
         rows = self._repo.git.run("ls-files", "-vz").fields if absent else []
         sparse = set(absent).intersection(row[2:] for row in rows if row[0] in "Ss")
         self.paths = [path for path in changes if path not in sparse]
         self._removed = {path.casefold() for path, change in changes.items() if not change.new}
-        self._edited = self._read_edited(site, old)
+        self._edited = self._read_edited(checkout, old)
 
     def _file(self, path: str) -> os.stat_result | None:
         """Return the status of the file or link at `path`, if there is one."""
@@ -78,7 +79,7 @@ class _UsersFiles:
         kind = "120000" if stat.S_ISLNK(mode) else "100755" if mode & stat.S_IXUSR else "100644"
         return entry == Entry(kind, disk.id_of(self._root / path, len(entry.oid)))
 
-    def _read_edited(self, site: Site, old: str) -> dict[str, Change]:
+    def _read_edited(self, checkout: Checkout, old: str) -> dict[str, Change]:
         """Return how the tracked ones among the files differ from the commit `old`."""
         unsure = [
             path
@@ -87,7 +88,7 @@ class _UsersFiles:
         ]
         if not unsure:
             return {}
-        snapshots, tree = site.snapshots, self._repo.tree_of(old)
+        snapshots, tree = checkout.snapshots, self._repo.tree_of(old)
         index = snapshots.scratch_index(tree)
         snapshots.run("update-index", "-z", "--stdin", index=index, stdin=nul_list(unsure))
         return snapshots.diff(tree, snapshots.run("write-tree", index=index).text)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from treadle.core.events import Baseline
 from treadle.core.text import some
-from treadle.ports import Aside, Capture, Landing, Offer
+from treadle.ports import BranchPush, Capture, CommitResult, PathFilter
 from treadle.system.git import Entry
-from treadle.system.process import Scope
+from treadle.system.process import ProcessSpec
 from treadle.workspaces import (
     exposure,
     git_settings,
@@ -18,10 +18,10 @@ from treadle.workspaces import (
     nested,
     recovery,
     staging,
+    task_state,
     user_refs,
 )
-from treadle.workspaces import task_state as memo
-from treadle.workspaces.checkout import Site
+from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.inventory import Inventory, OwnFiles
 from treadle.workspaces.landing import Lander
 from treadle.workspaces.merge import Conflict, replay_all
@@ -43,23 +43,23 @@ class InPlace:
         self.root = repo.root
         self._repo = repo
         self._protected = protected
-        self._site = Site(repo, own)
-        self._snapshots = self._site.snapshots
+        self._checkout = Checkout(repo, own)
+        self._snapshots = self._checkout.snapshots
         self._rested: Interruption | None = None
 
-    def begin(self) -> Baseline:
+    def record_baseline(self) -> Baseline:
         # git lists the refs while another git looks at the files.
         with ThreadPoolExecutor(1) as pool:
             refs = pool.submit(self._users_refs)
             noted = self._record_tree()
             noted.refs = refs.result()
-        self._site.remember(noted)
+        self._checkout.remember(noted)
         self._rested = None  # The last task may have had the same baseline.
         return noted.base
 
     def _record_tree(self) -> Memo:
-        repo, site, snapshots = self._repo, self._site, self._snapshots
-        if site.user_index.changed_between_tasks():
+        repo, checkout, snapshots = self._repo, self._checkout, self._snapshots
+        if checkout.user_index.changed_between_tasks():
             snapshots.seed(repo.index)
         head = repo.head()
         snapshots.refs.start_task(head)
@@ -68,9 +68,9 @@ class InPlace:
         if not snapshots.tree or survey.has_edits or survey.untracked:
             snapshots.take()
         base = Baseline(head, repo.branch(), snapshots.tree)
-        site.user_index.save()
+        checkout.user_index.save()
         snapshots.refs.hold(base.tree)
-        site.user_index.hold_staged(base.head)
+        checkout.user_index.hold_staged(base.head)
         return self._note(base, survey, private)
 
     def _survey(self) -> tuple[Survey, list[str]]:
@@ -81,18 +81,20 @@ class InPlace:
             os.fsdecode(row.partition(b" ")[2]) for row in self._accepted_rows(survey.untracked)
         }
         untracked = [path for path in survey.untracked if path not in accepted and path[-1] != "/"]
-        private = self._site.surroundings.private_among(untracked)
+        private = self._checkout.surroundings.private_among(untracked)
         # An ignored file is named too, in case the task removes the rule that hides it.
-        self._snapshots.exclude([*private, *self._site.surroundings.private_among(survey.ignored)])
+        self._snapshots.exclude(
+            [*private, *self._checkout.surroundings.private_among(survey.ignored)]
+        )
         return survey, private
 
     def _note(self, base: Baseline, survey: Survey, private: list[str]) -> Memo:
-        site, earlier = self._site, self._site.latest
+        checkout, earlier = self._checkout, self._checkout.latest
         inner = [path for folder in survey.ignored for path in _CONFIG_FOLDERS.get(folder, ())]
         watched = [str(self.root / path) for path in (*self._protected(survey.ignored), *inner)]
         watched += self._own_hooks()
-        files = site.originals.record_files(base.tree, earlier.files)
-        gitlinks, left_out = sorted(site.originals.gitlinks), self._snapshots.left_out()
+        files = checkout.originals.record_files(base.tree, earlier.files)
+        gitlinks, left_out = sorted(checkout.originals.gitlinks), self._snapshots.left_out()
         inside = nested.uncommitted(self.root, [*gitlinks, *left_out])
         unversioned = [*survey.ignored, *inside.paths, *left_out, *gitlinks]
         noted = Memo(
@@ -101,29 +103,31 @@ class InPlace:
             files=files,
             inventory=self._inventory(unversioned, private),
             watched=watched,
-            seals=site.protector.vault.seal(watched),
-            hooks_path=site.protector.hooks_path(),
-            hooks_folder=str(site.protector.hooks_folder()),
+            seals=checkout.protector.vault.seal(watched),
+            hooks_path=checkout.protector.hooks_path(),
+            hooks_folder=str(checkout.protector.hooks_folder()),
             settings=git_settings.read(self._settings_files()),
             gitlinks=[os.fsencode(path) for path in gitlinks],
             left_out=[os.fsencode(path) for path in left_out],
             unaddable=self._snapshots.unaddable,
             nested_edits=inside.edits,
-            misspelled=[os.fsencode(path) for path in site.misspelled()],
+            misspelled=[os.fsencode(path) for path in checkout.misspelled()],
             began=time.time(),
             began_ns=_file_system_time(self._repo.private),
         )
-        noted.folders = site.originals.record_folders(noted.was_ignored)
+        noted.folders = checkout.originals.record_folders(noted.was_ignored)
         return noted
 
     def _inventory(self, roots: list[str], private: list[str]) -> Inventory:
-        return self._site.surroundings.recorder.record(roots, private, self._site.latest.inventory)
+        return self._checkout.surroundings.recorder.record(
+            roots, private, self._checkout.latest.inventory
+        )
 
     def _own_hooks(self) -> list[str]:
-        return self._site.protector.hooks()
+        return self._checkout.protector.hooks()
 
     def _hooks_folder(self) -> Path:
-        return self._site.protector.hooks_folder()
+        return self._checkout.protector.hooks_folder()
 
     def _settings_files(self) -> list[Path]:
         return [*git_settings.shared_files(self._repo), *git_settings.own_files(self._repo)]
@@ -132,36 +136,36 @@ class InPlace:
         return user_refs.read(self._repo, self._repo.branch())
 
     def _restore_protected(self, base: Baseline) -> list[str]:
-        return self._site.protector.restore(self._site.recall(base))
+        return self._checkout.protector.restore(self._checkout.recall(base))
 
-    def capture(self, base: Baseline, label: str, aside: Aside) -> Capture:
-        site, noted = self._site, self._site.recall(base)
-        violations = self._restore_protected(base) + exposure.undo(site, noted)
-        violations += site.surroundings.restore(noted)
-        exposure.take_snapshot(site, noted)
-        staging.adopt(site, base)
+    def capture(self, base: Baseline, label: str, aside: PathFilter) -> Capture:
+        checkout, noted = self._checkout, self._checkout.recall(base)
+        violations = self._restore_protected(base) + exposure.undo(checkout, noted)
+        violations += checkout.surroundings.restore(noted)
+        exposure.take_snapshot(checkout, noted)
+        staging.adopt(checkout, base)
         tip = self._repo.head()
-        notes = site.rewind(base, label)
-        site.user_index.restore()
-        site.surroundings.restore_refs(noted)
-        if stale := site.transplant(base, tip):
+        notes = checkout.rewind(base, label)
+        checkout.user_index.restore()
+        checkout.surroundings.restore_refs(noted)
+        if stale := checkout.transplant(base, tip):
             violations.append(
                 f"it edited another commit's version of {some(stale)}; that was undone"
             )
         notes += self._rescue(base)
-        tree, unignored = site.isolate(base, aside)
+        tree, unignored = checkout.isolate(base, aside)
         if unignored:
             notes.append(f"git ignored {some(unignored)} before, so it was left alone.")
         return Capture(tree, (*violations, *self._uncommittable(base, tree)), tuple(notes))
 
     def take_notes(self) -> list[str]:
-        notes = list(dict.fromkeys(self._site.notes))
-        self._site.notes.clear()
+        notes = list(dict.fromkeys(self._checkout.notes))
+        self._checkout.notes.clear()
         return notes
 
     def _rescue(self, base: Baseline) -> list[str]:
         """Bring back uncommitted work that `git stash`, `reset` or `clean` swept away."""
-        site, users = self._site, self._site.users(base)
+        checkout, users = self._checkout, self._checkout.users(base)
         changes = self._snapshots.diff(base.tree, self._snapshots.tree)
         swept = {
             path: users[path].new
@@ -170,10 +174,10 @@ class InPlace:
         }
         swept = self._not_accepted(swept)
         if swept:
-            site.write(base, swept)
+            checkout.write(base, swept)
         # `git stash pop` brings a file back, but without its mode or what a filter strips.
         unchanged = (os.fsencode(path) for path in users if path not in changes)
-        site.rewrite(base, site.originals.altered(site.recall(base).files, unchanged))
+        checkout.rewrite(base, checkout.originals.altered(checkout.recall(base).files, unchanged))
         # An empty folder stands in for a repository, and the surroundings tell what became of it.
         files = [path for path, entry in swept.items() if not entry or entry.mode != GITLINK]
         if not files:
@@ -181,14 +185,14 @@ class InPlace:
         return [f"your uncommitted work in {some(files)} was discarded; Treadle put it back."]
 
     def _uncommittable(self, base: Baseline, tree: str) -> list[str]:
-        return leftovers.uncommittable(self._site, base, tree)
+        return leftovers.uncommittable(self._checkout, base, tree)
 
     def undo_moves(self, base: Baseline) -> None:
-        self._site.surroundings.move_back(self._site.recall(base))
+        self._checkout.surroundings.move_back(self._checkout.recall(base))
 
     def clear_leftovers(self, base: Baseline) -> None:
-        leftovers.restore_folders(self._site, base)
-        leftovers.clear(self._site, base)
+        leftovers.restore_folders(self._checkout, base)
+        leftovers.clear(self._checkout, base)
 
     def save_unversioned(self, base: Baseline) -> None:
         """The files stay in the user's tree, so they need no saving."""
@@ -208,51 +212,51 @@ class InPlace:
         accepted = self._accepted_rows(entries)
         return {p: e for p, e in entries.items() if _fingerprint(p, e) not in accepted}
 
-    def accept(self, base: Baseline, tree: str) -> list[str]:
-        changes, users = self._snapshots.diff(base.tree, tree), self._site.users(base)
+    def leave_uncommitted(self, base: Baseline, tree: str) -> list[str]:
+        changes, users = self._snapshots.diff(base.tree, tree), self._checkout.users(base)
         touched = self._not_accepted({path: users[path].new for path in changes.keys() & users})
         with self._accepted.open("ab") as file:
             for path in changes.keys() - touched.keys():
                 file.write(_fingerprint(path, changes[path].new) + b"\0")
         return sorted(touched)
 
-    def unseen(self, base: Baseline) -> list[str]:
-        site, noted = self._site, self._site.recall(base)
+    def ignored_new_files(self, base: Baseline) -> list[str]:
+        checkout, noted = self._checkout, self._checkout.recall(base)
         changes = self._snapshots.diff(base.tree, self._snapshots.tree)
         ignored = os.fsdecode(noted.ignored).split("\0")[:-1]
-        if site.originals.has_new_names(
+        if checkout.originals.has_new_names(
             noted.folders, lambda p: p in changes or noted.was_ignored(p)
         ):
             ignored = self._snapshots.survey().ignored
-        return site.surroundings.new_source_files(noted, ignored)
+        return checkout.surroundings.new_source_files(noted, ignored)
 
-    def catch_up(self, base: Baseline, *, reseal: bool) -> Baseline:
-        return self._site.catch_up(base, reseal=reseal)
+    def follow_head(self, base: Baseline, *, restamp: bool) -> Baseline:
+        return self._checkout.follow_head(base, restamp=restamp)
 
-    def has(self, tree: str) -> bool:
+    def has_snapshot(self, tree: str) -> bool:
         return bool(self._repo.git.resolve(tree))
 
-    def has_moved(self, base: Baseline) -> bool:
+    def head_has_moved(self, base: Baseline) -> bool:
         return (self._repo.head(), self._repo.branch()) != (base.head, base.ref)
 
-    def rest(self, base: Baseline) -> None:
+    def snapshot_before_wait(self, base: Baseline) -> None:
         tree, index = self._snapshots.take(), signature(self._repo.index)
-        noted = self._site.recall(base)
-        displaced = self._site.surroundings.displaced(noted)
+        noted = self._checkout.recall(base)
+        displaced = self._checkout.surroundings.displaced(noted)
         settings = git_settings.read_again(noted.settings)
         left = Interruption(base, tree, index, time.time_ns(), displaced, settings=settings)
-        memo.save(self._repo.private, left)
+        task_state.save(self._repo.private, left)
         self._rested = left
 
-    def disturbed(self, base: Baseline) -> bool:
+    def changed_during_wait(self, base: Baseline) -> bool:
         left, self._rested = self._rested, None
         if left is None or left.base != base:
             return False
         now = (self._snapshots.take(), signature(self._repo.index))
-        if now != (left.tree, left.index) or self.has_moved(base):
+        if now != (left.tree, left.index) or self.head_has_moved(base):
             return True
-        site = self._site
-        site.remember(site.surroundings.record_again(site.recall(base), left.missing))
+        checkout = self._checkout
+        checkout.remember(checkout.surroundings.record_again(checkout.recall(base), left.missing))
         return False
 
     def changes(self, old: str, new: str) -> list[str]:
@@ -265,13 +269,13 @@ class InPlace:
     def patch(self, old: str, new: str) -> str:
         return self._repo.patch(old, new)
 
-    def publish(self, offer: Offer, scope: Scope) -> tuple[str, str]:
+    def publish(self, offer: BranchPush, spec: ProcessSpec) -> tuple[str, str]:
         from treadle.workspaces.publishing import publish
 
-        return publish(self._snapshots, offer, scope)
+        return publish(self._snapshots, offer, spec)
 
-    def users_paths(self, base: Baseline) -> Sequence[str]:
-        return [*self._site.users(base), *self._site.user_index.staged(base.head)]
+    def uncommitted_user_paths(self, base: Baseline) -> Sequence[str]:
+        return [*self._checkout.users(base), *self._checkout.user_index.staged(base.head)]
 
     def shelve(self, base: Baseline, tree: str, label: str) -> str:
         return self._snapshots.shelve(label, base.head, base.tree, tree)
@@ -282,10 +286,10 @@ class InPlace:
         kept = new if len(entries) == len(changes) else None
         only = kept or self._snapshots.derive(old, {path: changes[path].new for path in paths})
         shelf = self._snapshots.shelve(label, base.head, old, only)
-        self._site.write(base, entries)
+        self._checkout.write(base, entries)
         return shelf
 
-    def carry(self, base: Baseline, old: str, new: str) -> bool:
+    def apply_change(self, base: Baseline, old: str, new: str) -> bool:
         trees = [self._repo.git.resolve(f"{name}^{{tree}}") for name in (old, new)]
         if not all(trees):
             return False
@@ -294,32 +298,32 @@ class InPlace:
             entries = replay_all(self._repo, self._snapshots.diff(*trees), moved)
         except Conflict:
             return False
-        if any(map(self._site.recall(base).was_ignored, entries)):
+        if any(map(self._checkout.recall(base).was_ignored, entries)):
             return False
-        self._site.write(base, entries)
+        self._checkout.write(base, entries)
         return True
 
     def commit(
-        self, base: Baseline, tree: str, message: str, scope: Scope, *, last_try: bool
-    ) -> Landing:
+        self, base: Baseline, tree: str, message: str, spec: ProcessSpec, *, last_try: bool
+    ) -> CommitResult:
         self._repo.hooks = self._hooks_folder()
         differing = self._snapshots.diff(self._snapshots.tree, tree)
         self._snapshots.amend({path: change.new for path, change in differing.items()})
-        return Lander(self._site, base, tree).land(message, scope, last_try=last_try)
+        return Lander(self._checkout, base, tree).land(message, spec, last_try=last_try)
 
-    def landed(self, base: Baseline, trailers: str) -> str:
-        return recovery.complete_commit(self._site, base, trailers)
+    def find_commit(self, base: Baseline, trailers: str) -> str:
+        return recovery.complete_commit(self._checkout, base, trailers)
 
     def edited_since_interruption(self, base: Baseline) -> Sequence[str]:
-        left = memo.load(self._repo.private, Interruption)
+        left = task_state.load(self._repo.private, Interruption)
         if left is None or left.base != base:
             return []
-        exposure.take_snapshot(self._site, self._site.recall(base))
+        exposure.take_snapshot(self._checkout, self._checkout.recall(base))
         later = self._snapshots.diff(left.tree, self._snapshots.tree)
         return list(later.keys() - self._snapshots.diff(base.tree, left.tree).keys())
 
-    def recover(self, base: Baseline, label: str, aside: Aside) -> Sequence[str]:
-        return recovery.take_out(self._site, base, label, aside)
+    def recover(self, base: Baseline, label: str, aside: PathFilter) -> Sequence[str]:
+        return recovery.take_out(self._checkout, base, label, aside)
 
 
 def _file_system_time(folder: Path) -> int:

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 from treadle.core.events import Baseline
 from treadle.core.text import some, tail
-from treadle.ports import Landing
+from treadle.ports import CommitResult
 from treadle.system.git import REDIRECTIONS, Change, Entry, GitError
-from treadle.system.process import Exit, Scope, supervise
-from treadle.workspaces import task_state as memo
-from treadle.workspaces.checkout import Site
+from treadle.system.process import Exit, ProcessSpec, supervise
+from treadle.workspaces import task_state
+from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.hook_setup import COMMIT_HOOKS
 from treadle.workspaces.merge import Conflict, refuse_clashes, replay, replay_all
 from treadle.workspaces.snapshots import clone_file
@@ -22,11 +22,11 @@ _COINCIDENCE = 32
 class Lander:
     """One try at one commit. `tree` is what the private index holds."""
 
-    def __init__(self, site: Site, base: Baseline, tree: str) -> None:
-        self._site = site
-        self._snapshots = snapshots = site.snapshots
-        self._repo = site.repo
-        self._user_index = site.user_index
+    def __init__(self, checkout: Checkout, base: Baseline, tree: str) -> None:
+        self._checkout = checkout
+        self._snapshots = snapshots = checkout.snapshots
+        self._repo = checkout.repo
+        self._user_index = checkout.user_index
         self._base = base
         self._tree = tree
         self._head_tree = self._repo.tree_of(base.head)
@@ -34,17 +34,17 @@ class Lander:
         self._task = snapshots.diff(base.tree, tree)
         self._index = self._repo.private / "commit-index"
 
-    def land(self, message: str, scope: Scope, *, last_try: bool) -> Landing:
+    def land(self, message: str, spec: ProcessSpec, *, last_try: bool) -> CommitResult:
         try:
             wanted = self._separate()
         except Conflict as conflict:
-            return Landing("overlap", detail=conflict.path)
+            return CommitResult("overlap", detail=conflict.path)
         if not wanted:
-            return Landing("committed")
+            return CommitResult("committed")
         try:
             self._repo.wait_for_index()
         except GitError as error:
-            return Landing("refused", detail=str(error))
+            return CommitResult("refused", detail=str(error))
         clone_file(self._snapshots.index, self._index)
         if self._users:
             at_head = {path: change.old for path, change in self._users.items()}
@@ -54,39 +54,41 @@ class Lander:
         hooks = [name for name in COMMIT_HOOKS if os.access(self._repo.hooks / name, os.X_OK)]
         blobs = {os.fsencode(path): new.oid if new else "" for path, (_, new) in wanted.items()}
         intent = Intent(self._base, blobs)
-        memo.save(self._repo.private, intent)
-        ended = self._run_commit(message, scope)
+        task_state.save(self._repo.private, intent)
+        ended = self._run_commit(message, spec)
         made = self._repo.head()
         touched = self._snapshots.diff(self._tree, self._snapshots.take()) if hooks else {}
         reformatted = {} if last_try else {p: c for p, c in touched.items() if p in self._task}
         if made == self._base.head:
-            memo.discard(self._repo.private, Intent)
+            task_state.discard(self._repo.private, Intent)
             return self._refusal(ended, "pre-commit" in hooks, bool(reformatted))
 
         committed = self._snapshots.diff(self._head_tree, self._repo.tree_of(made))
         extra = [path for path, change in committed.items() if wanted.get(path) != change]
-        leaked = self._site.leaks(intent, committed) if extra else []
+        leaked = self._checkout.leaks(intent, committed) if extra else []
         dropped = sorted(wanted.keys() - committed.keys() - touched.keys())
         # A formatter that does not stage its edits would leave them behind as the user's.
         if leaked or dropped or reformatted.keys() - set(extra):
             self._undo_commit()
             if leaked:
                 hooked = " (a commit hook added it)" if hooks else ""
-                return Landing("overlap", detail=some(leaked) + hooked)
+                return CommitResult("overlap", detail=some(leaked) + hooked)
             if dropped:
-                return Landing("rejected", detail=f"It took {some(dropped)} out of the commit.")
-            return Landing("reformatted")
+                return CommitResult(
+                    "rejected", detail=f"It took {some(dropped)} out of the commit."
+                )
+            return CommitResult("reformatted")
         try:
             ready = None if self._users else self._index
             self._user_index.follow(self._base.head, made, committed, ready)
         except GitError as error:
             # The index would show the commit in reverse, and the user's next one would revert it.
             self._undo_commit()
-            return Landing("refused", detail=str(error))
-        return Landing("committed", made)
+            return CommitResult("refused", detail=str(error))
+        return CommitResult("committed", made)
 
     def _undo_commit(self) -> None:
-        memo.discard(self._repo.private, Intent)
+        task_state.discard(self._repo.private, Intent)
         self._repo.move_head(self._base.ref, self._base.head, "treadle: undo the commit")
 
     def _separate(self) -> dict[str, Change]:
@@ -115,7 +117,7 @@ class Lander:
                 if found and len(found[1]) > (0 if alike else _COINCIDENCE):
                     raise Conflict(origin)
 
-    def _run_commit(self, message: str, scope: Scope) -> Exit:
+    def _run_commit(self, message: str, spec: ProcessSpec) -> Exit:
         (self._repo.git_dir / "COMMIT_EDITMSG").unlink(missing_ok=True)
         # Housekeeping would run detached, and be ended with the rest of the commit's processes.
         options = ["maintenance.auto=false", "gc.auto=0", f"core.hooksPath={self._repo.hooks}"]
@@ -124,13 +126,13 @@ class Lander:
         argv += [word for option in options for word in ("-c", option)]
         argv += ["commit", "--quiet", "-uno", "--cleanup=whitespace", "--file=-"]
         env = dict.fromkeys(REDIRECTIONS) | {"GIT_INDEX_FILE": str(self._index)}
-        return supervise(argv, scope, stdin=message.encode(), env=env)
+        return supervise(argv, spec, stdin=message.encode(), env=env)
 
-    def _refusal(self, ended: Exit, has_pre_commit: bool, reformatted: bool) -> Landing:
+    def _refusal(self, ended: Exit, has_pre_commit: bool, reformatted: bool) -> CommitResult:
         if ended.cut == "halted":
-            return Landing("halted")
+            return CommitResult("halted")
         detail = tail(ended.output) or f"git commit ended with {ended.cut or ended.code}"
         # git writes the message file only once the pre-commit hook has passed.
         if has_pre_commit and not (self._repo.git_dir / "COMMIT_EDITMSG").exists():
-            return Landing("reformatted" if reformatted else "rejected", detail=detail)
-        return Landing("refused", detail=detail)
+            return CommitResult("reformatted" if reformatted else "rejected", detail=detail)
+        return CommitResult("refused", detail=detail)

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treadle.system.git import NO_HOOKS
-from treadle.workspaces import disk, exposure, snapshot_refs, unversioned
-from treadle.workspaces import task_state as memo
+from treadle.workspaces import disk, exposure, snapshot_refs, task_state, unversioned
 from treadle.workspaces.backups import Backup
-from treadle.workspaces.checkout import Site
+from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.protection import HookWatch
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import shelve
@@ -108,7 +107,7 @@ def leftovers(folder: Path) -> list[Slot]:
 
 def salvage(main: Repository, slot: Slot, saved: str = "") -> tuple[str, list[str]]:
     """Save all the work in the slot, unless it is the tree `saved`. Returns a shelf and notes."""
-    noted = memo.load(_records(main, slot.path) / "treadle", Memo)
+    noted = task_state.load(_records(main, slot.path) / "treadle", Memo)
     if noted is None or not slot.path.is_dir():  # No task has begun in it.
         return "", []
     if not (slot.path / ".git").is_file():
@@ -117,13 +116,13 @@ def salvage(main: Repository, slot: Slot, saved: str = "") -> tuple[str, list[st
         return "", [f"its worktree was damaged. The files are saved in {backup.folder}."]
     repo = Repository.find(slot.path)
     try:
-        site = Site(repo)
-        exposure.take_snapshot(site, noted)
-        tree, _ = site.isolate(noted.base, lambda path: False)
-        unversioned.save(site, noted.base)
+        checkout = Checkout(repo)
+        exposure.take_snapshot(checkout, noted)
+        tree, _ = checkout.isolate(noted.base, lambda path: False)
+        unversioned.save(checkout, noted.base)
         if tree in (saved, noted.base.tree):
-            return "", site.notes
-        return shelve(repo.git, slot.label, repo.head(), noted.base.tree, tree), site.notes
+            return "", checkout.notes
+        return shelve(repo.git, slot.label, repo.head(), noted.base.tree, tree), checkout.notes
     finally:
         repo.git.close()
 

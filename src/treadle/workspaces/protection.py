@@ -8,8 +8,7 @@ from pathlib import Path
 
 from treadle.core.events import Baseline
 from treadle.core.text import some
-from treadle.workspaces import disk, git_settings, user_refs
-from treadle.workspaces import task_state as memo
+from treadle.workspaces import disk, git_settings, task_state, user_refs
 from treadle.workspaces.backups import Backup
 from treadle.workspaces.file_stamps import Vault
 from treadle.workspaces.hook_setup import ProjectHooks, active_hooks
@@ -123,7 +122,7 @@ class HookWatch:
         self._lock = threading.Lock()
         self._excused = 0
         self._incidents: list[str] = []
-        earlier = memo.load(repo.private, SharedSetup)
+        earlier = task_state.load(repo.private, SharedSetup)
         if earlier and earlier.left:
             undone = self._protector.restore(earlier.noted, earlier.left)
             self._notes += (f"before the interruption, {violation}." for violation in undone)
@@ -141,7 +140,7 @@ class HookWatch:
             settings=git_settings.read(git_settings.shared_files(repo)),
             refs=user_refs.read(repo, repo.branch()),
         )
-        memo.save(repo.private, SharedSetup(noted))
+        task_state.save(repo.private, SharedSetup(noted))
         return noted
 
     def hooks_folder(self) -> Path:
@@ -173,7 +172,7 @@ class HookWatch:
         return notes
 
     def close(self) -> None:
-        memo.discard(self._repo.private, SharedSetup)
+        task_state.discard(self._repo.private, SharedSetup)
 
     @contextmanager
     def excusing(self) -> Iterator[None]:

@@ -1,17 +1,17 @@
 """Offering one commit on a branch of its own, without anything else that is only local."""
 
 from treadle.core.errors import TreadleError
-from treadle.ports import Offer
-from treadle.system.process import Scope
+from treadle.ports import BranchPush
+from treadle.system.process import ProcessSpec
 from treadle.workspaces.merge import Conflict, replay_all
 from treadle.workspaces.remote import Remote
 from treadle.workspaces.snapshots import Snapshots
 
 
-def publish(snapshots: Snapshots, offer: Offer, scope: Scope) -> tuple[str, str]:
+def publish(snapshots: Snapshots, offer: BranchPush, spec: ProcessSpec) -> tuple[str, str]:
     repo, git, branch = snapshots.repo, snapshots.git, offer.branch
     # What the branch is built on must be read from where it will be pushed.
-    remote = Remote(repo, git.run("remote", "get-url", "--push", "--", offer.remote).text, scope)
+    remote = Remote(repo, git.run("remote", "get-url", "--push", "--", offer.remote).text, spec)
     default, tips = remote.branches()
     if branch in (offer.base, default):
         raise TreadleError(f"{branch} is the default branch, which Treadle never pushes")

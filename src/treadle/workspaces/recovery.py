@@ -5,11 +5,10 @@ from contextlib import suppress
 
 from treadle.core.events import Baseline
 from treadle.core.text import some
-from treadle.ports import Aside
+from treadle.ports import PathFilter
 from treadle.system.git import Change, Entry
-from treadle.workspaces import exposure, git_settings, leftovers, user_refs
-from treadle.workspaces import task_state as memo
-from treadle.workspaces.checkout import Site
+from treadle.workspaces import exposure, git_settings, leftovers, task_state, user_refs
+from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.merge import Conflict, replay
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import signature
@@ -21,27 +20,27 @@ OURS = "treadle-task"
 
 def note_interruption(repo: Repository, run_id: str, at_ns: int) -> None:
     """Record the tree as the run leaves it. By `at_ns`, all of the run's children were gone."""
-    shared = memo.load(repo.private, SharedSetup)
+    shared = task_state.load(repo.private, SharedSetup)
     if shared and shared.left is None:
         settings = git_settings.read_again(shared.noted.settings)
         left = Interruption(shared.noted.base, "", signature(repo.index), at_ns, settings=settings)
-        memo.save(repo.private, SharedSetup(shared.noted, left))
-    noted = memo.load(repo.private, Memo)
-    earlier = memo.load(repo.private, Interruption)
+        task_state.save(repo.private, SharedSetup(shared.noted, left))
+    noted = task_state.load(repo.private, Memo)
+    earlier = task_state.load(repo.private, Interruption)
     if noted is None or (earlier and earlier.base == noted.base):
         return
     base, index = noted.base, signature(repo.index)
-    site = Site(repo)
+    checkout = Checkout(repo)
     # Until then, the user's next commit would revert the task.
-    if complete_commit(site, base, f"Treadle-Run: {run_id}\n"):
+    if complete_commit(checkout, base, f"Treadle-Run: {run_id}\n"):
         return
     settings = git_settings.read_again(noted.settings)
-    exposure.take_snapshot(site, noted)
-    changes = site.snapshots.diff(base.tree, site.snapshots.tree)
+    exposure.take_snapshot(checkout, noted)
+    changes = checkout.snapshots.diff(base.tree, checkout.snapshots.tree)
     later = {path: c.old for path, c in changes.items() if _changed_ns(repo, path) > at_ns}
-    tree = site.snapshots.amend(later)
-    missing, refs = site.surroundings.missing(noted), user_refs.damaged(repo, noted.refs)
-    memo.save(repo.private, Interruption(base, tree, index, at_ns, missing, refs, settings))
+    tree = checkout.snapshots.amend(later)
+    missing, refs = checkout.surroundings.missing(noted), user_refs.damaged(repo, noted.refs)
+    task_state.save(repo.private, Interruption(base, tree, index, at_ns, missing, refs, settings))
 
 
 def _changed_ns(repo: Repository, path: str) -> int:
@@ -51,42 +50,42 @@ def _changed_ns(repo: Repository, path: str) -> int:
         return 0
 
 
-def complete_commit(site: Site, base: Baseline, trailers: str) -> str:
+def complete_commit(checkout: Checkout, base: Baseline, trailers: str) -> str:
     """Find the task's commit, if it was made, and do what was left to do after it."""
-    repo, head = site.repo, site.repo.head()
+    repo, head = checkout.repo, checkout.repo.head()
     # The agent can work out the trailers, so they alone do not prove that the commit is ours.
-    intent = memo.load(repo.private, Intent)
+    intent = task_state.load(repo.private, Intent)
     if intent is None or intent.base != base or head in (base.head, ""):
         return ""
     for commit, *parents in repo.with_trailers(base.head, head, trailers):
         if "".join(parents) == base.head:
-            committed = site.snapshots.diff(repo.tree_of(base.head), repo.tree_of(commit))
+            committed = checkout.snapshots.diff(repo.tree_of(base.head), repo.tree_of(commit))
             if commit != head:
-                since = site.snapshots.diff(repo.tree_of(commit), repo.tree_of(head))
+                since = checkout.snapshots.diff(repo.tree_of(commit), repo.tree_of(head))
                 committed = {path: c for path, c in committed.items() if path not in since}
-            elif site.leaks(intent, committed):
+            elif checkout.leaks(intent, committed):
                 return ""
-            site.user_index.follow(base.head, commit, committed)
+            checkout.user_index.follow(base.head, commit, committed)
             return commit
     return ""
 
 
-def take_out(site: Site, base: Baseline, label: str, aside: Aside) -> list[str]:
-    repo, snapshots = site.repo, site.snapshots
-    left = memo.load(repo.private, Interruption)
+def take_out(checkout: Checkout, base: Baseline, label: str, aside: PathFilter) -> list[str]:
+    repo, snapshots = checkout.repo, checkout.snapshots
+    left = task_state.load(repo.private, Interruption)
     if left and left.base != base:
         left = None
-    noted, until_ns = site.recall(base), left.at_ns if left else None
-    leftovers.restore_folders(site, base, until_ns)
-    site.surroundings.keep_later_changes(noted, left)
-    notes = site.protector.restore(noted, left)
-    site.surroundings.move_back(noted, until_ns)
-    notes += exposure.undo(site, noted, until_ns)
-    notes += site.surroundings.restore(noted, until_ns)
-    exposure.take_snapshot(site, noted)
-    notes += _undo_own_commits(site, base, label)
-    site.surroundings.restore_refs(noted)
-    now, _ = site.isolate(base, aside)
+    noted, until_ns = checkout.recall(base), left.at_ns if left else None
+    leftovers.restore_folders(checkout, base, until_ns)
+    checkout.surroundings.keep_later_changes(noted, left)
+    notes = checkout.protector.restore(noted, left)
+    checkout.surroundings.move_back(noted, until_ns)
+    notes += exposure.undo(checkout, noted, until_ns)
+    notes += checkout.surroundings.restore(noted, until_ns)
+    exposure.take_snapshot(checkout, noted)
+    notes += _undo_own_commits(checkout, base, label)
+    checkout.surroundings.restore_refs(noted)
+    now, _ = checkout.isolate(base, aside)
     theirs = snapshots.diff(repo.tree_of(base.head), repo.tree_of(repo.head()))
     changes, ours = (
         snapshots.diff(base.tree, now),
@@ -106,9 +105,9 @@ def take_out(site: Site, base: Baseline, label: str, aside: Aside) -> list[str]:
             entries[path] = before
     if entries:
         snapshots.shelve(label, repo.head(), snapshots.derive(now, entries), now)
-        site.write(base, entries)
-    leftovers.clear(site, base, until_ns)
-    _unstage(site, base, left, list(ours))
+        checkout.write(base, entries)
+    leftovers.clear(checkout, base, until_ns)
+    _unstage(checkout, base, left, list(ours))
     if shelves := snapshots.shelves(label):
         taken = f" ({some(sorted(entries))})" if entries else ""
         notes.append(
@@ -117,8 +116,8 @@ def take_out(site: Site, base: Baseline, label: str, aside: Aside) -> list[str]:
     return notes
 
 
-def _undo_own_commits(site: Site, base: Baseline, label: str) -> list[str]:
-    repo = site.repo
+def _undo_own_commits(checkout: Checkout, base: Baseline, label: str) -> list[str]:
+    repo = checkout.repo
     if (repo.head(), repo.branch()) == (base.head, base.ref):
         return []
     reflog = repo.git.run("log", "-g", "-z", "-n200", "--format=%H %gs", "HEAD", "--", check=False)
@@ -129,7 +128,7 @@ def _undo_own_commits(site: Site, base: Baseline, label: str) -> list[str]:
             break
         moves.append(action.startswith(OURS))
     if moves and all(moves):
-        return site.rewind(base, label)
+        return checkout.rewind(base, label)
     if any(moves):
         return [
             "the agent had committed unchecked work, and you have built on it since. Review it."
@@ -137,15 +136,17 @@ def _undo_own_commits(site: Site, base: Baseline, label: str) -> list[str]:
     return []
 
 
-def _unstage(site: Site, base: Baseline, left: Interruption | None, paths: list[str]) -> None:
+def _unstage(
+    checkout: Checkout, base: Baseline, left: Interruption | None, paths: list[str]
+) -> None:
     """Undo the agent's staging, but not the user's since."""
-    index, head = site.user_index, site.repo.head()
+    index, head = checkout.user_index, checkout.repo.head()
     if signature(index.path) == signature(index.saved):
         return
     if head == base.head and left and left.index == signature(index.path):
         index.restore()
         return
-    committed = site.snapshots.diff(site.repo.empty_tree, site.repo.tree_of(head))
+    committed = checkout.snapshots.diff(checkout.repo.empty_tree, checkout.repo.tree_of(head))
     before = index.differences(index.saved, base.head) if head == base.head else {}
     at_head = {path: committed[path].new if path in committed else None for path in paths}
     index.set({p: before.get(p, at_head[p]) for p in index.staged(head).keys() & set(paths)})

@@ -9,7 +9,7 @@ from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import commit_tree
 
 
-class Luggage:
+class RefTransfer:
     """Each ref is named after its content, so a worker that is late overwrites nothing."""
 
     def __init__(self, repo: Repository, remote: Remote, run_id: str, trunk: str) -> None:

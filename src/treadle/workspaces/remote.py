@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from treadle.core.text import tail
 from treadle.system.git import REDIRECTIONS, GitError
-from treadle.system.process import Scope, supervise
+from treadle.system.process import ProcessSpec, supervise
 from treadle.workspaces.repository import Repository
 
 TIMEOUT = 600.0
@@ -14,20 +14,20 @@ TIMEOUT = 600.0
 
 class Remote:
     def __init__(
-        self, repo: Repository, name: str, scope: Scope, pauses: Sequence[float] = ()
+        self, repo: Repository, name: str, spec: ProcessSpec, pauses: Sequence[float] = ()
     ) -> None:
         """`name` may be a URL. A call that fails is tried again after each of `pauses`."""
         self._pauses = pauses
         self._repo = repo
         self.name = name
         self._common = ""
-        self._scope = replace(scope, cwd=repo.root, timeout=TIMEOUT, idle_timeout=0)
+        self._spec = replace(spec, cwd=repo.root, timeout=TIMEOUT, idle_timeout=0)
 
     def _run(self, verb: str, options: list[str], *args: str) -> list[str]:
         for seconds in self._pauses:
             with suppress(GitError):
                 return self._once(verb, options, *args)
-            self._scope.halt.sleep(seconds)
+            self._spec.stop_flag.sleep(seconds)
         return self._once(verb, options, *args)
 
     def _once(self, verb: str, options: list[str], *args: str) -> list[str]:
@@ -35,7 +35,7 @@ class Remote:
         argv = [self._repo.git.program, "-c", "maintenance.auto=false", "-c", "gc.auto=0", verb]
         ended = supervise(
             [*argv, *options, "--", self.name, *args],
-            self._scope,
+            self._spec,
             env=dict.fromkeys(REDIRECTIONS) | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
             on_line=lambda line: lines.append(line.decode(errors="replace").rstrip("\n")),
         )

@@ -9,8 +9,8 @@ import msgspec
 from treadle.core.model import digest
 from treadle.system.files import write_atomically
 from treadle.system.git import REDIRECTIONS, Git
-from treadle.system.process import Scope, supervise
-from treadle.system.stop_flag import Halt
+from treadle.system.process import ProcessSpec, supervise
+from treadle.system.stop_flag import StopFlag
 from treadle.workspaces import disk
 from treadle.workspaces.repository import Repository
 
@@ -26,7 +26,7 @@ def boundary(repo: Repository, tip: str) -> list[str]:
 
 
 def finished_before(
-    repo: Repository, commits: list[str], source: str, halt: Halt
+    repo: Repository, commits: list[str], source: str, stop_flag: StopFlag
 ) -> Collection[str] | None:
     """Return the keys of the tasks finished up to `commits`, or None if no remote can tell."""
     answer = repo.private / f"shallow-{digest(source)}-{'-'.join(c[:16] for c in commits[:8])}"
@@ -34,7 +34,7 @@ def finished_before(
         return msgspec.json.decode(answer.read_bytes(), type=list[str])
     scratch = repo.private / "history"
     try:
-        if not _fetch_commits(repo, scratch, commits, halt):
+        if not _fetch_commits(repo, scratch, commits, stop_flag):
             return None
         with closing(Git(scratch)) as git:
             history = Repository(git, scratch, scratch, scratch / "config", scratch / "hooks")
@@ -45,7 +45,9 @@ def finished_before(
     return keys
 
 
-def _fetch_commits(repo: Repository, scratch: Path, commits: list[str], halt: Halt) -> bool:
+def _fetch_commits(
+    repo: Repository, scratch: Path, commits: list[str], stop_flag: StopFlag
+) -> bool:
     """Fetch their history, without any files, into a new repository. The user's stays shallow."""
     disk.remove_folder(scratch)
     object_format = repo.git.run("rev-parse", "--show-object-format").text
@@ -59,7 +61,9 @@ def _fetch_commits(repo: Repository, scratch: Path, commits: list[str], halt: Ha
     env = dict.fromkeys(REDIRECTIONS) | {"GIT_TERMINAL_PROMPT": "0"}
     for remote in repo.git.run("remote").text.splitlines():
         argv = [*git, "fetch", *options, "--", remote, *commits]
-        ended = supervise(argv, Scope(repo.root, timeout=TIMEOUT, halt=halt), env=env)
+        ended = supervise(
+            argv, ProcessSpec(repo.root, timeout=TIMEOUT, stop_flag=stop_flag), env=env
+        )
         # A remote that is shallow itself sends only part of the history.
         if not (ended.code or ended.cut or (scratch / "shallow").exists()):
             return not Git(scratch).run("rev-list", "--quiet", *commits, check=False).code

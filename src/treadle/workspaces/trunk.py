@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Protocol
 
 from treadle.core.errors import TreadleError
-from treadle.ports import Landing
+from treadle.ports import CommitResult
 from treadle.system.git import GitError
-from treadle.system.stop_flag import Halt
-from treadle.workspaces import disk, following
-from treadle.workspaces import task_state as memo
-from treadle.workspaces.checkout import Site
+from treadle.system.stop_flag import StopFlag
+from treadle.workspaces import disk, following, task_state
+from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.merge import Conflict
 from treadle.workspaces.remote import Remote
 from treadle.workspaces.repository import Repository
@@ -26,7 +25,7 @@ class Trunk(Protocol):
     def tip(self) -> str:
         """The newest commit, present in this repository."""
 
-    def advance(self, old: str, new: str, kept: Sequence[str]) -> Landing:
+    def advance(self, old: str, new: str, kept: Sequence[str]) -> CommitResult:
         """Move it from `old` to `new`, unless it is no longer at `old`.
 
         The user's copies of the `kept` files stay, although `new` no longer tracks them. If the
@@ -36,53 +35,55 @@ class Trunk(Protocol):
     def receive(self, root: Path, paths: Sequence[str]) -> list[str]:
         """Copy ignored files from `root` to the user's tree, where it has none. Returns those."""
 
-    def users_paths(self) -> list[str]:
+    def uncommitted_user_paths(self) -> list[str]:
         """Where somebody has uncommitted work on it."""
 
 
 class LocalTrunk:
     """While the branch is checked out, the user's files follow it, around their own work."""
 
-    def __init__(self, repo: Repository, ref: str, halt: Halt) -> None:
-        self._halt = halt
+    def __init__(self, repo: Repository, ref: str, stop_flag: StopFlag) -> None:
+        self._stop_flag = stop_flag
         self._repo = repo
         self._ref = ref
-        self._site = Site(repo)
-        following.complete_advance(self._site)
+        self._checkout = Checkout(repo)
+        following.complete_advance(self._checkout)
 
     def tip(self) -> str:
         if not (tip := self._repo.git.resolve(self._ref)):
             raise TreadleError(f"the branch {self._ref} is gone", "Bring it back, and run again.")
         return tip
 
-    def users_paths(self) -> list[str]:
+    def uncommitted_user_paths(self) -> list[str]:
         if self._repo.branch() != self._ref:
             return []
         rows = self._repo.git.run("status", "--porcelain", "-z", "--no-renames", "-uall").fields
         return [row[3:] for row in rows]
 
-    def advance(self, old: str, new: str, kept: Sequence[str]) -> Landing:
+    def advance(self, old: str, new: str, kept: Sequence[str]) -> CommitResult:
         repo = self._repo
         if not self._wait_for_user():
-            return Landing("halted")
+            return CommitResult("halted")
         if self.tip() != old:
-            return Landing("moved")
-        notes = following.complete_advance(self._site)
+            return CommitResult("moved")
+        notes = following.complete_advance(self._checkout)
         if repo.branch() == self._ref:
-            changes = self._site.snapshots.diff(repo.tree_of(old), repo.tree_of(new))
+            changes = self._checkout.snapshots.diff(repo.tree_of(old), repo.tree_of(new))
             try:
-                following.check(self._site, old, changes, kept)
+                following.check(self._checkout, old, changes, kept)
             except Conflict as conflict:
-                return Landing("overlap", detail=conflict.path)
-            memo.save(repo.private, Advance(self._ref, old, new, list(map(os.fsencode, kept))))
+                return CommitResult("overlap", detail=conflict.path)
+            task_state.save(
+                repo.private, Advance(self._ref, old, new, list(map(os.fsencode, kept)))
+            )
         moved = repo.git.run("update-ref", "-m", "treadle: land", self._ref, new, old, check=False)
         if moved.code:
-            memo.discard(repo.private, Advance)
+            task_state.discard(repo.private, Advance)
             if self.tip() == old:
                 raise repo.git.failure(["update-ref"], moved)
-            return Landing("moved")
-        notes += following.complete_advance(self._site)
-        return Landing("committed", new, detail=" ".join(notes))
+            return CommitResult("moved")
+        notes += following.complete_advance(self._checkout)
+        return CommitResult("committed", new, detail=" ".join(notes))
 
     def _wait_for_user(self) -> bool:
         """If the branch moved under their git command, their next commit would undo the task."""
@@ -90,8 +91,8 @@ class LocalTrunk:
         while busy := self._busy():
             if time.monotonic() > give_up:
                 raise TreadleError(f"nothing can land while {busy}", "See to it, and run again.")
-            self._halt.sleep(0.2)
-            if self._halt:
+            self._stop_flag.sleep(0.2)
+            if self._stop_flag:
                 return False
         return True
 
@@ -130,13 +131,13 @@ class RemoteTrunk:
         self._remote.fetch(tips[self._ref], self._ref)
         return tips[self._ref]
 
-    def users_paths(self) -> list[str]:
+    def uncommitted_user_paths(self) -> list[str]:
         return []
 
     def receive(self, root: Path, paths: Sequence[str]) -> list[str]:
         return []
 
-    def advance(self, old: str, new: str, kept: Sequence[str]) -> Landing:
+    def advance(self, old: str, new: str, kept: Sequence[str]) -> CommitResult:
         """A compare-and-swap, which a worker that was given up for dead cannot win twice."""
         try:
             lease = f"--force-with-lease={self._ref}:{old}"
@@ -144,5 +145,5 @@ class RemoteTrunk:
         except GitError:
             if self.tip() == old:
                 raise
-            return Landing("moved")
-        return Landing("committed", new)
+            return CommitResult("moved")
+        return CommitResult("committed", new)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.core.events import Baseline
-from treadle.ports import Aside, Capture, Landing, Offer
-from treadle.system.process import Scope
+from treadle.ports import BranchPush, Capture, CommitResult, PathFilter
+from treadle.system.process import ProcessSpec
 
 
 class Untouched:
@@ -15,12 +15,12 @@ class Untouched:
     def __init__(self, root: Path) -> None:
         self.root = root
 
-    def begin(self) -> Baseline:
+    def record_baseline(self) -> Baseline:
         if not self.root.is_dir():
             raise TreadleError(f"the folder {self.root} is gone", "Bring it back, and start again.")
         return Baseline("", "", "")
 
-    def capture(self, base: Baseline, label: str, aside: Aside) -> Capture:
+    def capture(self, base: Baseline, label: str, aside: PathFilter) -> Capture:
         return Capture("")
 
     def changes(self, old: str, new: str) -> list[str]:
@@ -32,10 +32,10 @@ class Untouched:
     def patch(self, old: str, new: str) -> str:
         return ""
 
-    def publish(self, offer: Offer, scope: Scope) -> tuple[str, str]:
+    def publish(self, offer: BranchPush, spec: ProcessSpec) -> tuple[str, str]:
         raise TreadleError("there is no commit to offer")
 
-    def users_paths(self, base: Baseline) -> Sequence[str]:
+    def uncommitted_user_paths(self, base: Baseline) -> Sequence[str]:
         return ()
 
     def put_back(self, base: Baseline, old: str, new: str, paths: Sequence[str], label: str) -> str:
@@ -44,18 +44,18 @@ class Untouched:
     def shelve(self, base: Baseline, tree: str, label: str) -> str:
         return ""
 
-    def carry(self, base: Baseline, old: str, new: str) -> bool:
+    def apply_change(self, base: Baseline, old: str, new: str) -> bool:
         return False
 
     def commit(
-        self, base: Baseline, tree: str, message: str, scope: Scope, *, last_try: bool
-    ) -> Landing:
-        return Landing("committed")
+        self, base: Baseline, tree: str, message: str, spec: ProcessSpec, *, last_try: bool
+    ) -> CommitResult:
+        return CommitResult("committed")
 
-    def accept(self, base: Baseline, tree: str) -> Sequence[str]:
+    def leave_uncommitted(self, base: Baseline, tree: str) -> Sequence[str]:
         return ()
 
-    def unseen(self, base: Baseline) -> Sequence[str]:
+    def ignored_new_files(self, base: Baseline) -> Sequence[str]:
         return ()
 
     def take_notes(self) -> Sequence[str]:
@@ -70,26 +70,26 @@ class Untouched:
     def clear_leftovers(self, base: Baseline) -> None:
         pass
 
-    def catch_up(self, base: Baseline, *, reseal: bool) -> Baseline:
+    def follow_head(self, base: Baseline, *, restamp: bool) -> Baseline:
         return base
 
-    def has(self, tree: str) -> bool:
+    def has_snapshot(self, tree: str) -> bool:
         return True
 
-    def has_moved(self, base: Baseline) -> bool:
+    def head_has_moved(self, base: Baseline) -> bool:
         return False
 
-    def rest(self, base: Baseline) -> None:
+    def snapshot_before_wait(self, base: Baseline) -> None:
         pass
 
-    def disturbed(self, base: Baseline) -> bool:
+    def changed_during_wait(self, base: Baseline) -> bool:
         return False
 
-    def landed(self, base: Baseline, trailers: str) -> str:
+    def find_commit(self, base: Baseline, trailers: str) -> str:
         return ""
 
     def edited_since_interruption(self, base: Baseline) -> Sequence[str]:
         return ()
 
-    def recover(self, base: Baseline, label: str, aside: Aside) -> Sequence[str]:
+    def recover(self, base: Baseline, label: str, aside: PathFilter) -> Sequence[str]:
         return ()

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from treadle.core.errors import TreadleError
 from treadle.core.events import Baseline
 from treadle.core.text import some
-from treadle.ports import MEMORY, Aside, Capture, Landing, Rebased
+from treadle.ports import MEMORY, Capture, CommitResult, PathFilter, Rebased
 from treadle.system.git import NO_HOOKS, Change, Git
-from treadle.system.process import Scope
+from treadle.system.process import ProcessSpec
 from treadle.workspaces import (
     byproducts,
     disk,
@@ -80,7 +80,7 @@ class Worktree(InPlace):
         return super()._inventory([root for root in roots if not root.endswith("/")], private)
 
     def _own_hooks(self) -> list[str]:
-        is_own = self._site.protector.hooks_folder().is_relative_to(self.root)
+        is_own = self._checkout.protector.hooks_folder().is_relative_to(self.root)
         return super()._own_hooks() if is_own else []
 
     def _hooks_folder(self) -> Path:
@@ -98,17 +98,17 @@ class Worktree(InPlace):
         return self._hooks.take_notes() + super().take_notes()
 
     def _uncommittable(self, base: Baseline, tree: str) -> list[str]:
-        unpublished = unversioned.unpublished(self._site, base, tree)
+        unpublished = unversioned.unpublished(self._checkout, base, tree)
         return super()._uncommittable(base, tree) + [
             f"it committed in the submodule {path}, and no remote of that has the commit"
             for path in unpublished
         ]
 
     def save_unversioned(self, base: Baseline) -> None:
-        self._ignored_work, dropped = unversioned.save(self._site, base)
+        self._ignored_work, dropped = unversioned.save(self._checkout, base)
         if dropped and not self._has_dropped_output:
             self._has_dropped_output = True
-            self._site.notes.append(
+            self._checkout.notes.append(
                 f"build output in its worktree is not kept: {some(dropped, 3)}. "
                 "This holds for later tasks too."
             )
@@ -128,8 +128,8 @@ class Worktree(InPlace):
     def clear_leftovers(self, base: Baseline) -> None:
         """What the agent left has been saved, and the next task resets the worktree."""
 
-    def unseen(self, base: Baseline) -> list[str]:
-        return self._sources_among(unversioned.written_files(self._site, base))
+    def ignored_new_files(self, base: Baseline) -> list[str]:
+        return self._sources_among(unversioned.written_files(self._checkout, base))
 
     def _sources_among(self, paths: Iterable[str]) -> list[str]:
         return [path for path in paths if byproducts.looks_like_source(self.root, path)]
@@ -138,13 +138,13 @@ class Worktree(InPlace):
         known, incidents = self._incidents, self._hooks.incidents()
         self._incidents = len(incidents)
         shared = [f"{found}, or something else did meanwhile" for found in incidents[known:]]
-        return shared + self._site.protector.restore_files(self._site.recall(base))
+        return shared + self._checkout.protector.restore_files(self._checkout.recall(base))
 
-    def capture(self, base: Baseline, label: str, aside: Aside) -> Capture:
+    def capture(self, base: Baseline, label: str, aside: PathFilter) -> Capture:
         head, branch = self._repo.head(), self._repo.branch()
         committed = head != base.head and self._repo.was_committed_here(head)
         found = super().capture(base, label, aside)
-        if branch and self._repo.branch_made_since(branch, self._site.recall(base).began):
+        if branch and self._repo.branch_made_since(branch, self._checkout.recall(base).began):
             self._repo.git.run("update-ref", "-d", branch)  # Its commits are on a shelf.
         if committed and self._repo.contains(self._trunk.tip(), head):
             raise TreadleError(
@@ -153,14 +153,14 @@ class Worktree(InPlace):
             )
         return found
 
-    def begin(self) -> Baseline:
+    def record_baseline(self) -> Baseline:
         # The last task did not land, so this one must not come to rely on its files.
         for path in self._sources_among(set(self._ignored_work) - self._ignored_before):
             if not disk.blocking_parent(self.root, path) and (self.root / path).is_file():
                 (self.root / path).unlink()
         self._ignored_work, self._no_longer_tracked = [], []
         base = self._reset(self._trunk.tip())
-        ignored = os.fsdecode(self._site.recall(base).ignored).split("\0")[:-1]
+        ignored = os.fsdecode(self._checkout.recall(base).ignored).split("\0")[:-1]
         self._ignored_before = set(byproducts.files_worth_keeping(self.root, ignored))
         return base
 
@@ -184,7 +184,7 @@ class Worktree(InPlace):
 
     def _apply(self, base: Baseline, changes: dict[str, Change]) -> None:
         if changes:
-            self._site.write(base, {path: change.new for path, change in changes.items()})
+            self._checkout.write(base, {path: change.new for path, change in changes.items()})
             self._reset_submodules(_submodules_among(changes))
 
     def _reset(self, commit: str) -> Baseline:
@@ -197,7 +197,7 @@ class Worktree(InPlace):
         self._reset_submodules(self._submodules())
         self._incidents = len(self._hooks.incidents())
         self.on_reset()
-        return super().begin()
+        return super().record_baseline()
 
     def restore(self, base: Baseline, tree: str) -> None:
         """Become the worktree in which a task's last step ended."""
@@ -221,15 +221,15 @@ class Worktree(InPlace):
             conflicts = sorted({row.partition("\t")[2] for row in unmerged})
             if merged.code and not conflicts:
                 raise git.failure(["cherry-pick"], merged)
-            merged_entries = self._site.user_index.differences(None, tip)
+            merged_entries = self._checkout.user_index.differences(None, tip)
             git.run("reset", "-q")
             wanted = {p: entry for p, entry in merged_entries.items() if p not in conflicts}
         else:
             snapshots.mirror(moved.tree)
-            self._site.user_index.save()
-            noted = self._site.recall(base)
+            self._checkout.user_index.save()
+            noted = self._checkout.recall(base)
             gitlinks = {*noted.gitlinks, *map(os.fsencode, _submodules_among(arrived))}
-            self._site.remember(replace(noted, base=moved, gitlinks=sorted(gitlinks)))
+            self._checkout.remember(replace(noted, base=moved, gitlinks=sorted(gitlinks)))
             self.on_reset()
             wanted = {path: change.new for path, change in own.items()}
         # The files alone do not show a submodule's commit, or a file that git now ignores.
@@ -239,26 +239,26 @@ class Worktree(InPlace):
         )
         self._reset_submodules(self._set_up_submodules.intersection(_submodules_among(own)))
         snapshots.take()
-        tree, _ = self._site.isolate(moved, lambda path: path.startswith(MEMORY))
+        tree, _ = self._checkout.isolate(moved, lambda path: path.startswith(MEMORY))
         arrivals = some([f'"{subject}"' for subject in self._repo.subjects(base.head, tip)])
         return Rebased(moved, tree, conflicts, arrivals)
 
     def commit(
-        self, base: Baseline, tree: str, message: str, scope: Scope, *, last_try: bool
-    ) -> Landing:
+        self, base: Baseline, tree: str, message: str, spec: ProcessSpec, *, last_try: bool
+    ) -> CommitResult:
         self._hooks.incidents()  # Another task's agent may have changed git's configuration.
-        made = super().commit(base, tree, message, scope, last_try=last_try)
+        made = super().commit(base, tree, message, spec, last_try=last_try)
         if not made.commit:
             return made
-        landing = Landing("moved")
+        landing = CommitResult("moved")
         try:
             landing = self._trunk.advance(base.head, made.commit, self._no_longer_tracked)
         finally:
             if not landing.commit:
                 self._repo.move_head("", base.head, "treadle: it did not land")
-                self._site.user_index.restore()
+                self._checkout.user_index.restore()
         if landing.commit:
-            self._site.notes += filter(None, [landing.detail])
+            self._checkout.notes += filter(None, [landing.detail])
             self._hand_over_ignored_work()
         return landing
 
@@ -266,12 +266,12 @@ class Worktree(InPlace):
         """Leave the user's tree as it would be if the task had been worked there."""
         paths, self._ignored_work = self._sources_among(self._ignored_work), []
         if copied := self._trunk.receive(self.root, paths):
-            self._site.notes.append(f"Treadle copied the ignored {some(copied)} to your tree.")
+            self._checkout.notes.append(f"Treadle copied the ignored {some(copied)} to your tree.")
 
-    def users_paths(self, base: Baseline) -> Sequence[str]:
-        return self._trunk.users_paths()
+    def uncommitted_user_paths(self, base: Baseline) -> Sequence[str]:
+        return self._trunk.uncommitted_user_paths()
 
-    def rest(self, base: Baseline) -> None:
+    def snapshot_before_wait(self, base: Baseline) -> None:
         pass
 
     def close(self) -> None:

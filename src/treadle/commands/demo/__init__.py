@@ -20,7 +20,7 @@ from treadle.engines.local import session as running
 from treadle.ports import Call, Observer
 from treadle.store.project import Project
 from treadle.system.git import Git
-from treadle.system.process import CannotStart, Scope, supervise
+from treadle.system.process import CannotStart, ProcessSpec, supervise
 
 SOURCE = "TODO.md"
 RUBRIC = "code"
@@ -113,7 +113,9 @@ class Demo:
 def _python(cwd: Path) -> str:
     """The short name where it works. It may be missing, or a stub that only offers an install."""
     try:
-        works = not supervise(["python3", "-c", "import unittest"], Scope(cwd, timeout=20)).code
+        works = not supervise(
+            ["python3", "-c", "import unittest"], ProcessSpec(cwd, timeout=20)
+        ).code
     except CannotStart:
         works = False
     return "python3" if works else shlex.quote(sys.executable)

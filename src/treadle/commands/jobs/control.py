@@ -12,7 +12,7 @@ from treadle.commands import runs
 from treadle.commands.decide import record_decisions
 from treadle.config.options import Options, check
 from treadle.core.errors import TreadleError
-from treadle.core.events import Memory, Request
+from treadle.core.events import Request, StoredOutcome
 from treadle.core.jobs import ItemReport, Job
 from treadle.core.records import TaskReport
 from treadle.monitor import jobs as progress
@@ -39,7 +39,7 @@ def request(project: Project, job: Job) -> tuple[Project, Request]:
         "max_failures": 0,
     }
     made = settings.request(place, "job", chosen | own)
-    seen = project.journal.memories("", job.source)
+    seen = project.journal.stored_outcomes("", job.source)
     blocked = [item for item in progress.report(project, job).items if item.status == "blocked"]
     _decide(project, job, [TaskReport(item.id, item.text) for item in blocked], seen)
     if run := progress.latest_run(project, job):
@@ -66,7 +66,7 @@ def settle(project: Project, job: Job) -> None:
 
 def skip(project: Project, job: Job, which: str | None = None) -> ItemReport:
     """`which` is an item's id or number; by default the first that is not finished."""
-    seen = project.journal.memories("", job.source)
+    seen = project.journal.stored_outcomes("", job.source)
     items = progress.report(project, job).items
     left = [item for item in items if item.status not in ("done", "skipped")]
     named = [item for n, item in enumerate(items, 1) if which in (item.id, str(n))]
@@ -74,7 +74,7 @@ def skip(project: Project, job: Job, which: str | None = None) -> ItemReport:
         what = f'no unfinished item "{which}"' if which else "no unfinished item"
         raise TreadleError(f'the job "{job.name}" has {what}', "See: treadle jobs show")
     run = progress.latest_run(project, job)
-    if run and chosen.id in project.journal.replay(run.id).flights:
+    if run and chosen.id in project.journal.replay(run.id).active_tasks:
         settle(project, job)
     record = TaskReport(chosen.id, chosen.text, "skipped", "skipped by hand", chosen.attempts)
     _decide(project, job, [record], seen)
@@ -82,20 +82,22 @@ def skip(project: Project, job: Job, which: str | None = None) -> ItemReport:
 
 
 def _decide(
-    project: Project, job: Job, records: Sequence[TaskReport], seen: Mapping[str, Memory]
+    project: Project, job: Job, records: Sequence[TaskReport], seen: Mapping[str, StoredOutcome]
 ) -> None:
     if records:
         latest = partial(progress.latest_run, project, job)
-        record_decisions(project, job.source, _memories(job, records), seen=seen, latest_run=latest)
+        record_decisions(
+            project, job.source, _stored_outcomes(job, records), seen=seen, latest_run=latest
+        )
 
 
-def _memories(job: Job, records: Sequence[TaskReport]) -> list[Memory]:
+def _stored_outcomes(job: Job, records: Sequence[TaskReport]) -> list[StoredOutcome]:
     tasks = {task.id: task for task in progress.tasks(job)}
-    return [Memory(r, tasks[r.id].key, tasks[r.id].fingerprint) for r in records]
+    return [StoredOutcome(r, tasks[r.id].key, tasks[r.id].fingerprint) for r in records]
 
 
 def remember(project: Project, job: Job, records: Sequence[TaskReport]) -> None:
-    project.writable_journal().remember("", job.source, *_memories(job, records))
+    project.writable_journal().remember("", job.source, *_stored_outcomes(job, records))
 
 
 def reset(project: Project, job: Job) -> None:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from treadle.config.skill_loop import instructions
 from treadle.config.skill_loop.dialects import read_script
-from treadle.config.skill_loop.yaml_reader import Sheet
+from treadle.config.skill_loop.yaml_reader import YamlReader
 from treadle.core.errors import TreadleError
 from treadle.core.plan import nearest
 from treadle.core.script import Script
@@ -18,7 +18,7 @@ SCHEMA = Path(__file__).with_name("schema.json")
 
 def load(path: Path, root: Path, cwd: Path, entry: str | None = None) -> tuple[Script, list[str]]:
     """The script with its skills' text, and warnings. `entry` overrides the first skill."""
-    sheet = Sheet(path, shown(path, root))
+    sheet = YamlReader(path, shown(path, root))
     script = usual = read_script(sheet)
     if entry and entry not in script.skills:
         raise TreadleError(
@@ -47,7 +47,7 @@ def load(path: Path, root: Path, cwd: Path, entry: str | None = None) -> tuple[S
     return replace(script, skills=skills), sheet.warnings()
 
 
-def _warn_of_shape(sheet: Sheet, script: Script, usual: Script) -> None:
+def _warn_of_shape(sheet: YamlReader, script: Script, usual: Script) -> None:
     """`usual` starts where the file says."""
     nodes = sheet.top.get("skills")
     used = {*script.reachable(), *usual.reachable()}

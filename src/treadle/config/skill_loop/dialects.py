@@ -7,7 +7,7 @@ The newest has a router agent choose among routes that have an `id`.
 import re
 import time
 
-from treadle.config.skill_loop.yaml_reader import Sheet
+from treadle.config.skill_loop.yaml_reader import YamlReader
 from treadle.core.plan import nearest
 from treadle.core.policy import AgentChoice
 from treadle.core.script import Branch, Runtime, Script, Skill
@@ -33,7 +33,7 @@ ROUTE_KEYS = ("skill", "when", "criteria", "id", "done", "blocked")
 _ROUTED_KEYS = ("id", "done", "blocked")
 
 
-def read_script(sheet: Sheet) -> Script:
+def read_script(sheet: YamlReader) -> Script:
     top = sheet.top
     sheet.record(top, "a flow", "default_entrypoint: build", FLOW_KEYS)
     nodes = sheet.mapping(top.get("skills"), "skills", "skills: {build: {next: [...]}}")
@@ -69,7 +69,7 @@ def _lack(node: Node, key: str) -> str:
     return f'Is "{one_line(near[0], 80)}" meant to be "{key}"?' if near else f'Add "{key}".'
 
 
-def _entry(sheet: Sheet) -> str:
+def _entry(sheet: YamlReader) -> str:
     top = sheet.top
     given = [key for key in ("default_entrypoint", "entrypoint") if sheet.text(top, key)]
     if not given:
@@ -80,7 +80,7 @@ def _entry(sheet: Sheet) -> str:
     return _known_skill(sheet, top, given[0])
 
 
-def _known_skill(sheet: Sheet, parent: Node, key: str) -> str:
+def _known_skill(sheet: YamlReader, parent: Node, key: str) -> str:
     names, name = list(sheet.top.get("skills").members), sheet.text(parent, key)
     if name not in names:
         raise sheet.error(
@@ -91,7 +91,7 @@ def _known_skill(sheet: Sheet, parent: Node, key: str) -> str:
     return name
 
 
-def _skill(sheet: Sheet, name: str, routed: bool) -> Skill:
+def _skill(sheet: YamlReader, name: str, routed: bool) -> Skill:
     node = sheet.top.get("skills").get(name)
     if not name or name == DONE or not name.isprintable():
         raise sheet.error(node, f'"{one_line(name, 80)}" cannot name a skill', "Rename it.")
@@ -107,7 +107,7 @@ def _skill(sheet: Sheet, name: str, routed: bool) -> Skill:
     return Skill(name, runtime, _by_router(sheet, routes))
 
 
-def _runtime(sheet: Sheet, parent: Node, key: str, model: str = "") -> Runtime:
+def _runtime(sheet: YamlReader, parent: Node, key: str, model: str = "") -> Runtime:
     node = parent.get(key)
     sheet.record(node, key, f"{key}: {{runtime: codex}}", AGENT_KEYS)
     if (name := sheet.text(node, "runtime") or "claude") not in RUNTIMES:
@@ -120,7 +120,7 @@ def _runtime(sheet: Sheet, parent: Node, key: str, model: str = "") -> Runtime:
     return Runtime(AgentChoice(RUNTIMES[name], sheet.text(node, "model") or model), tuple(args))
 
 
-def _by_markers(sheet: Sheet, routes: list[Node]) -> tuple[Branch, ...]:
+def _by_markers(sheet: YamlReader, routes: list[Node]) -> tuple[Branch, ...]:
     branches, markers = [], set()
     for route in routes:
         if not (target := sheet.text(route, "skill")):
@@ -136,7 +136,7 @@ def _by_markers(sheet: Sheet, routes: list[Node]) -> tuple[Branch, ...]:
     return tuple(branches)
 
 
-def _by_router(sheet: Sheet, routes: list[Node]) -> tuple[Branch, ...]:
+def _by_router(sheet: YamlReader, routes: list[Node]) -> tuple[Branch, ...]:
     branches: dict[str, Branch] = {}
     why = "in a flow that uses router, id, done or blocked"
     for route in routes:
@@ -169,7 +169,7 @@ def _by_router(sheet: Sheet, routes: list[Node]) -> tuple[Branch, ...]:
     return tuple(branches.values())
 
 
-def _router(sheet: Sheet, skills: dict[str, Skill]) -> Runtime | None:
+def _router(sheet: YamlReader, skills: dict[str, Skill]) -> Runtime | None:
     top = sheet.top
     router = _runtime(sheet, top, "router")
     if any(top.get("router").get(key).value for key in AGENT_KEYS):
@@ -184,7 +184,7 @@ def _router(sheet: Sheet, skills: dict[str, Skill]) -> Runtime | None:
     return None
 
 
-def _schedule(sheet: Sheet) -> str:
+def _schedule(sheet: YamlReader) -> str:
     if text := sheet.text(sheet.top, "schedule"):
         from treadle.config.schedule import next_time
 

@@ -20,7 +20,7 @@ _SWITCHES = dict.fromkeys(("true", "yes", "on", "y"), True) | dict.fromkeys(
 )
 
 
-class Sheet:
+class YamlReader:
     def __init__(self, path: Path, name: str) -> None:
         self.stem = path.stem
         self._document = decode(_content(path, name), name)

@@ -17,17 +17,17 @@ from treadle.core.events import (
     Decided,
     Finished,
     Listed,
-    Memory,
     Picked,
     Result,
     Started,
     Stopping,
+    StoredOutcome,
 )
 from treadle.core.machine import Refresh, Wait, next_action
 from treadle.core.model import Task
 from treadle.core.state import State
 from treadle.ports import Observer
-from treadle.steps.context import Equipment, label
+from treadle.steps.context import Services, label
 from treadle.steps.listing import History, listing, unlisted
 from treadle.store.journal import Journal, Run
 from treadle.store.paths import Home
@@ -45,17 +45,17 @@ class Driver:
         run: Run,
         state: State,
         journal: Journal,
-        kit: Equipment,
+        services: Services,
         history: Callable[[], History],
         observer: Observer,
     ) -> None:
         self._run = run
         self._state = state
         self._journal = journal
-        self._kit = kit
+        self._services = services
         self._load_history = history
         self._history: History | None = None
-        self._memories: dict[str, Memory] = {}
+        self._stored_outcomes: dict[str, StoredOutcome] = {}
         """What the journal remembered just before the history was loaded."""
         self._observer = observer
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
@@ -63,7 +63,7 @@ class Driver:
 
     def record(self, event: AnyEvent) -> None:
         self._journal.record(self._run, self._state, event, time.time())
-        overruled = isinstance(event, Picked) and event.task not in self._state.flights
+        overruled = isinstance(event, Picked) and event.task not in self._state.active_tasks
         if not overruled:
             self._observer.event(self._state, event)
 
@@ -71,16 +71,16 @@ class Driver:
         try:
             self._loop()
         except BaseException:
-            self._kit.halt.request()
+            self._services.stop_flag.request()
             for thread in self._threads.values():
                 thread.join()
             raise
 
     def _loop(self) -> None:
-        state, halt = self._state, self._kit.halt
+        state, stop_flag = self._state, self._services.stop_flag
         announced = None
         while action := next_action(state, time.time()):
-            if halt and not state.stop:
+            if stop_flag and not state.stop:
                 self._stop_for_signal()
             elif isinstance(action, Refresh):
                 self._refresh()
@@ -94,7 +94,7 @@ class Driver:
                     self._start(action.task)
 
     def _stop_for_signal(self) -> None:
-        number = signal.Signals(self._kit.halt.signal)
+        number = signal.Signals(self._services.stop_flag.signal)
         requested = number == signal.SIGINT or Home().pause_request(self._run.id).exists()
         cut_short = self._run.kind == "job" and not requested
         reason = f"{'cut short' if cut_short else 'stopped'} by {number.name}"
@@ -111,15 +111,17 @@ class Driver:
 
     def _start(self, name: str) -> None:
         if self._state.policy.workers == 1:
-            self._finish(name, steps.perform(self._kit, self._state, name))
+            self._finish(name, steps.perform(self._services, self._state, name))
             return
-        tell = self._kit.on_activity
-        kit = replace(self._kit, on_activity=lambda *said: self._inbox.put(partial(tell, *said)))
+        tell = self._services.on_activity
+        services = replace(
+            self._services, on_activity=lambda *said: self._inbox.put(partial(tell, *said))
+        )
         state = replace(self._state, tasks={**self._state.tasks}, records={**self._state.records})
 
         def work() -> None:
             try:
-                self._inbox.put(partial(self._finish, name, steps.perform(kit, state, name)))
+                self._inbox.put(partial(self._finish, name, steps.perform(services, state, name)))
             except BaseException as error:
                 self._inbox.put(partial(_raise, error))
 
@@ -128,28 +130,32 @@ class Driver:
 
     def _finish(self, name: str, result: Result) -> None:
         self._threads.pop(name, None)
-        if result.signal in ("pause", "stall") and self._kit.halt and not self._state.stop:
+        if (
+            result.signal in ("pause", "stall")
+            and self._services.stop_flag
+            and not self._state.stop
+        ):
             self._stop_for_signal()  # At a shutdown, the same signal may have ended git.
         self.record(Finished(name, result))
-        if self._kit.workshop and name not in self._state.flights:
-            self._kit.workshop.release(label(self._state.run_id, name))
+        if self._services.worktree_pool and name not in self._state.active_tasks:
+            self._services.worktree_pool.release(label(self._state.run_id, name))
 
     def _refresh(self) -> None:
         first = self._history is None
         try:
-            with self._kit.source_lock:
-                backlog = self._kit.source.read()
+            with self._services.source_lock:
+                backlog = self._services.source.read()
         except TreadleError as error:
-            self.record(self._kit.secrets.masked(unlisted(error)))
+            self.record(self._services.secrets.masked(unlisted(error)))
             return
-        if backlog is self._kit.listed and not first:
+        if backlog is self._services.listed and not first:
             self.record(Listed(warnings=backlog.warnings, errors=backlog.errors))
             return
         if self._history is None:
             # Loaded only now, because recovery may first have completed or undone a commit.
-            self._memories = self._journal.memories(self._run.tree, self._run.source)
+            self._stored_outcomes = self._journal.stored_outcomes(self._run.tree, self._run.source)
             self._history = self._load_history()
-        self._kit.listed = backlog
+        self._services.listed = backlog
         listed = listing(self._state, backlog, self._history, first=first)
         recalled = backlog.tasks if first else list(filter(self._has_new_text, listed.changed))
         if listed.vanished:
@@ -166,13 +172,16 @@ class Driver:
         old = self._state.tasks.get(task.id)
         return old is None or old.fingerprint != task.fingerprint
 
-    def _late_decisions(self, tasks: Sequence[Task]) -> dict[str, Memory]:
+    def _late_decisions(self, tasks: Sequence[Task]) -> dict[str, StoredOutcome]:
         """Return, by task id, what a person has decided since the history was loaded."""
-        memories = self._journal.memories(self._run.tree, self._run.source) if tasks else {}
+        stored_outcomes = (
+            self._journal.stored_outcomes(self._run.tree, self._run.source) if tasks else {}
+        )
         late = {
             key: memory
-            for key, memory in memories.items()
-            if memory != self._memories.get(key) and memory.record.outcome in _DECIDED_OUTCOMES
+            for key, memory in stored_outcomes.items()
+            if memory != self._stored_outcomes.get(key)
+            and memory.record.outcome in _DECIDED_OUTCOMES
         }
         if not late:
             return {}

@@ -14,18 +14,18 @@ from treadle.core.events import Opened, Request, Result, Stopping
 from treadle.core.policy import Policy
 from treadle.core.state import State
 from treadle.engines.local.driver import Driver
-from treadle.engines.local.workdir import Ground, held, place_of
-from treadle.engines.preflight import Outset
+from treadle.engines.local.workdir import WorkingDirectory, held, place_of
+from treadle.engines.preflight import Preflight
 from treadle.ports import Agent, Observer, Source
 from treadle.settings import agents_for
-from treadle.sources.missing import Absent
-from treadle.steps.context import Equipment, label
-from treadle.store.activity import Beacon
+from treadle.sources.missing import MissingSource
+from treadle.steps.context import Services, label
+from treadle.store.activity import ActivityFile
 from treadle.store.journal import Run
 from treadle.store.project import Project
-from treadle.system import watchdog as warden
-from treadle.system.process_tree import Family
-from treadle.system.stop_flag import Halt
+from treadle.system import watchdog
+from treadle.system.process_tree import ProcessTree
+from treadle.system.stop_flag import StopFlag
 from treadle.wiring import backlog
 
 
@@ -37,22 +37,22 @@ def run(
         from treadle.engines.temporal import submit
 
         return submit.run(project, request, observer)
-    halt = Halt()
+    stop_flag = StopFlag()
     try:
-        source = backlog.source_for(project, request.policy, halt)
+        source = backlog.source_for(project, request.policy, stop_flag)
     except TreadleError:
         # An agent may have removed it just before a crash.
         for old in _dead(project):
             if old.source == request.policy.source:
                 clear_up(project, old)
-        source = backlog.source_for(project, request.policy, halt)
+        source = backlog.source_for(project, request.policy, stop_flag)
     place = place_of(project, request.policy)
     for old in _dead(project):
         if _place(project, old) != place:
             with suppress(TreadleError) if _place(project, old) else nullcontext():
                 clear_up(project, old)
-    with halt.on_signals(), held(project, request.policy) as ground:
-        return _Session(project, ground, observer, halt, agents).run(source, request)
+    with stop_flag.on_signals(), held(project, request.policy) as workdir:
+        return _Session(project, workdir, observer, stop_flag, agents).run(source, request)
 
 
 def _dead(project: Project) -> list[Run]:
@@ -67,8 +67,8 @@ def _place(project: Project, run: Run) -> Path | None:
 
 def clear_up(project: Project, old: Run) -> None:
     """End what a dead run left running, and take its half-done work out of the tree."""
-    with held(project, project.journal.replay(old.id).policy) as ground:
-        _Session(project, ground, Observer(), Halt(), ()).clear(old)
+    with held(project, project.journal.replay(old.id).policy) as workdir:
+        _Session(project, workdir, Observer(), StopFlag(), ()).clear(old)
 
 
 def resumable(project: Project, name: str, request: Request) -> Run | None:
@@ -99,16 +99,16 @@ class _Session:
     def __init__(
         self,
         project: Project,
-        ground: Ground,
+        workdir: WorkingDirectory,
         observer: Observer,
-        halt: Halt,
+        stop_flag: StopFlag,
         agents: Sequence[Agent],
     ) -> None:
         self._agents = {agent.name: agent for agent in agents}
         self._project = project
-        self._ground = ground
+        self._workdir = workdir
         self._observer = observer
-        self._halt = halt
+        self._stop_flag = stop_flag
         self._journal = project.writable_journal()
 
     def run(self, source: Source, request: Request) -> State:
@@ -121,49 +121,51 @@ class _Session:
                 f"a grade cycle is open in {project.root}",
                 "Close it first: treadle grade submit, or treadle grade abandon",
             )
-        outset = Outset(request, self._observer, self._halt)
+        preflight = Preflight(request, self._observer, self._stop_flag)
         project.interrupt(run)  # It can only be waiting for its next start.
         for old in _dead(project):
-            if _place(project, old) == self._ground.place:
+            if _place(project, old) == self._workdir.place:
                 found = self.clear(old)
-                outset.notes += [f"Run {old.id}, task {note}" for note in found if old.id != run.id]
-        outset.notes += self._ground.recover(source)
+                preflight.notes += [
+                    f"Run {old.id}, task {note}" for note in found if old.id != run.id
+                ]
+        preflight.notes += self._workdir.recover(source)
         state = self._journal.replay(run.id)
         with self._guarded(run), ExitStack() as stack:
             stack.callback(self._release, state)
-            policy = self._ground.prepare(policy)
-            outlook = backlog.survey(project, source.name, outset.read(source), policy)
-            backlog.require_history(project, outlook, self._halt)
-            kit = self._equip(run, source, policy, stack)
+            policy = self._workdir.prepare(policy)
+            outlook = backlog.survey(project, source.name, preflight.read(source), policy)
+            backlog.require_history(project, outlook, self._stop_flag)
+            services = self._equip(run, source, policy, stack)
             if outlook.ready() and not outlook.stop:
-                if request.flow.parks and (warning := self._ground.warning(policy)):
+                if request.flow.parks and (warning := self._workdir.warning(policy)):
                     self._observer.notice(warning)
-                outset.check_budget(outlook, kit.agents)
-                outset.try_gates(state, outlook, partial(self._try, kit))
-            driver = self._driver(run, state, kit, self._observer)
-            driver.record(outset.opened(policy, source.name))
+                preflight.check_budget(outlook, services.agents)
+                preflight.try_gates(state, outlook, partial(self._try, services))
+            driver = self._driver(run, state, services, self._observer)
+            driver.record(preflight.opened(policy, source.name))
             try:
                 driver.drive()
                 if state.is_unsettled:
-                    self._ground.leave(run.id)
+                    self._workdir.leave(run.id)
             except TreadleError as error:
                 raise Interrupted(error.message, error.remedy) from error
         return state
 
-    def _try(self, kit: Equipment, trial: State) -> Result:
-        with self._ground.trying_gates(trial.policy, trial.run_id):
-            result = steps.perform(kit, trial, "")
-        if kit.workshop:
-            kit.workshop.release(label(trial.run_id, ""))
+    def _try(self, services: Services, trial: State) -> Result:
+        with self._workdir.trying_gates(trial.policy, trial.run_id):
+            result = steps.perform(services, trial, "")
+        if services.worktree_pool:
+            services.worktree_pool.release(label(trial.run_id, ""))
         return result
 
     def _release(self, state: State) -> None:
-        if not state.flights:
-            self._ground.release()
+        if not state.active_tasks:
+            self._workdir.release()
 
     def clear(self, old: Run) -> list[str]:
         """Put a dead run's work aside, by driving it to a stop. Returns what there is to tell."""
-        Family.orphaned(old.id, self._project.home.roster(old.id)).end()
+        ProcessTree.orphaned(old.id, self._project.home.pid_file(old.id)).end()
         state = self._journal.replay(old.id)
         known = len(state.notes)
         with self._guarded(old), ExitStack() as stack:
@@ -171,9 +173,9 @@ class _Session:
             try:
                 source = backlog.source_for(self._project, state.policy)
             except TreadleError as error:
-                source = Absent(old.source, error)
-            kit = self._equip(old, source, state.policy, stack)
-            driver = self._driver(old, state, kit, Observer())
+                source = MissingSource(old.source, error)
+            services = self._equip(old, source, state.policy, stack)
+            driver = self._driver(old, state, services, Observer())
             driver.record(Opened(state.policy, state.flow, state.source_name, kind=state.kind))
             driver.record(Stopping("stopped", 3, "it was interrupted; the same command resumes it"))
             driver.drive()
@@ -187,45 +189,45 @@ class _Session:
     def _guarded(self, run: Run) -> Iterator[None]:
         """The run counts as alive, and a warden stands by."""
         project = self._project
-        self._ground.sign(run.id, os.getpid())
+        self._workdir.sign(run.id, os.getpid())
         args = (
             run.id,
-            str(project.home.roster(run.id)),
-            "" if self._ground.place else str(project.root),
+            str(project.home.pid_file(run.id)),
+            "" if self._workdir.place else str(project.root),
         )
         with (
             project.home.alive(run.id),
-            warden.watched("treadle.engines.local.watchdog", args, self._ground.warden_lock),
+            watchdog.watched("treadle.engines.local.watchdog", args, self._workdir.watchdog_lock),
         ):
             yield
 
-    def _equip(self, run: Run, source: Source, policy: Policy, stack: ExitStack) -> Equipment:
+    def _equip(self, run: Run, source: Source, policy: Policy, stack: ExitStack) -> Services:
         home = self._project.home
-        beacon = Beacon(home.activity(run.id))
+        beacon = ActivityFile(home.activity(run.id))
 
         def on_activity(task_id: str, action: str) -> None:
             beacon.show(task_id, action)
             self._observer.activity(task_id, action)
 
-        workshop = self._ground.workshop(policy, source, self._halt)
-        if workshop:
-            stack.callback(workshop.close)
-        return Equipment(
-            workshop=workshop,
+        worktree_pool = self._workdir.worktree_pool(policy, source, self._stop_flag)
+        if worktree_pool:
+            stack.callback(worktree_pool.close)
+        return Services(
+            worktree_pool=worktree_pool,
             source=source,
             agents=agents_for(policy) | self._agents,
-            workspace=self._ground.workspace(policy, source),
+            workspace=self._workdir.workspace(policy, source),
             root=self._project.root,
-            tracker=cache(partial(backlog.tracker_for, self._project, source, self._halt)),
+            tracker=cache(partial(backlog.tracker_for, self._project, source, self._stop_flag)),
             person=self._observer,
             logs=home.run_folder(run.id),
-            halt=self._halt,
-            roster=home.roster(run.id),
+            stop_flag=self._stop_flag,
+            pid_file=home.pid_file(run.id),
             secrets=self._project.secrets,
-            env=self._ground.env,
+            env=self._workdir.env,
             on_activity=on_activity,
         )
 
-    def _driver(self, run: Run, state: State, kit: Equipment, observer: Observer) -> Driver:
+    def _driver(self, run: Run, state: State, services: Services, observer: Observer) -> Driver:
         history = partial(backlog.history, self._project, state)
-        return Driver(run, state, self._journal, kit, history, observer)
+        return Driver(run, state, self._journal, services, history, observer)

@@ -7,24 +7,24 @@ from pathlib import Path
 from treadle.system.watchdog import treadle_died
 
 
-def main(run_id: str, roster: str, root: str) -> None:
+def main(run_id: str, pid_file: str, root: str) -> None:
     if treadle_died():  # Rare, so nothing is imported before.
-        from treadle.system.process_tree import Family
+        from treadle.system.process_tree import ProcessTree
 
-        Family.orphaned(run_id, Path(roster)).end()
+        ProcessTree.orphaned(run_id, Path(pid_file)).end()
         if root:
             _note(run_id, Path(root), time.time_ns())
 
 
 def _note(run_id: str, root: Path, at_ns: int) -> None:
-    from treadle.workspaces.checkout import Site
+    from treadle.workspaces.checkout import Checkout
     from treadle.workspaces.following import complete_advance
     from treadle.workspaces.recovery import note_interruption
     from treadle.workspaces.repository import Repository
 
     repo = Repository.find(root)
     note_interruption(repo, run_id, at_ns)
-    complete_advance(Site(repo))
+    complete_advance(Checkout(repo))
 
 
 if __name__ == "__main__":

@@ -12,15 +12,14 @@ from treadle import guards
 from treadle.core.errors import TreadleError
 from treadle.core.model import digest
 from treadle.core.policy import Policy
-from treadle.ports import MEMORY, Source, Workshop, Workspace
+from treadle.ports import MEMORY, Source, Workspace, WorktreePool
 from treadle.store.project import Project
-from treadle.system import watchdog as warden
+from treadle.system import watchdog
 from treadle.system.lock import Lock
-from treadle.system.process_tree import Family, marked
-from treadle.system.stop_flag import Halt
-from treadle.workspaces import following, recovery, snapshot_refs
-from treadle.workspaces import task_state as memo
-from treadle.workspaces.checkout import Site
+from treadle.system.process_tree import ProcessTree, marked
+from treadle.system.stop_flag import StopFlag
+from treadle.workspaces import following, recovery, snapshot_refs, task_state
+from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.inplace import InPlace
 from treadle.workspaces.inventory import OwnFiles
 from treadle.workspaces.repository import Repository
@@ -39,19 +38,19 @@ def place_of(project: Project, policy: Policy) -> Path | None:
 
 
 @contextmanager
-def held(project: Project, policy: Policy) -> Iterator["Ground"]:
+def held(project: Project, policy: Policy) -> Iterator["WorkingDirectory"]:
     place = place_of(project, policy)
     with ExitStack() as stack:
-        ground = Tree(project, stack) if place is None else Folder(project, place, stack)
-        last_warden = Lock(ground.warden_lock)
-        last_warden.acquire(warden.PATIENCE_SECONDS)
-        last_warden.release()
-        yield ground
+        workdir = Tree(project, stack) if place is None else Folder(project, place, stack)
+        last_watchdog = Lock(workdir.watchdog_lock)
+        last_watchdog.acquire(watchdog.PATIENCE_SECONDS)
+        last_watchdog.release()
+        yield workdir
 
 
-class Ground:
+class WorkingDirectory:
     place: Path | None = None
-    warden_lock: Path
+    watchdog_lock: Path
 
     def __init__(self, project: Project, stack: ExitStack) -> None:
         self._project = project
@@ -77,7 +76,9 @@ class Ground:
         """Refuse a place that is not fit for the run; complete the policy with what is found."""
         return policy
 
-    def workshop(self, policy: Policy, source: Source, halt: Halt) -> Workshop | None:
+    def worktree_pool(
+        self, policy: Policy, source: Source, stop_flag: StopFlag
+    ) -> WorktreePool | None:
         return None
 
     def warning(self, policy: Policy) -> str:
@@ -102,7 +103,7 @@ class Ground:
         return []
 
 
-class Folder(Ground):
+class Folder(WorkingDirectory):
     """Runs in other folders of the repository may go on, but none that manages its tree."""
 
     def __init__(self, project: Project, place: Path, stack: ExitStack) -> None:
@@ -111,7 +112,7 @@ class Folder(Ground):
         project.writable_journal()
         (locks := project.home.path / "locks").mkdir(exist_ok=True)
         name = digest(str(place.resolve()))
-        self.warden_lock = locks / f"{name}.warden"
+        self.watchdog_lock = locks / f"{name}.warden"
         self._lock(locks / name, place)
         if project.in_git:
             self._lock(Repository.find(project.root).private / "lock", project.root, shared=True)
@@ -124,11 +125,11 @@ class Folder(Ground):
         return policy
 
 
-class Tree(Ground):
+class Tree(WorkingDirectory):
     def __init__(self, project: Project, stack: ExitStack) -> None:
         super().__init__(project, stack)
         self._repo = Repository.find(project.root)
-        self.warden_lock = self._repo.private / "warden-lock"
+        self.watchdog_lock = self._repo.private / "warden-lock"
         self.env["GIT_REFLOG_ACTION"] = recovery.OURS
         self._lock(self._repo.private / "lock", project.root)
         stack.callback(self._repo.git.close)
@@ -154,7 +155,9 @@ class Tree(Ground):
             )
         return replace(policy, trunk=self._repo.branch())
 
-    def workshop(self, policy: Policy, source: Source, halt: Halt) -> Workshop | None:
+    def worktree_pool(
+        self, policy: Policy, source: Source, stop_flag: StopFlag
+    ) -> WorktreePool | None:
         if not policy.isolate:
             return None
         from treadle.wiring.worktrees import Worktrees
@@ -162,7 +165,7 @@ class Tree(Ground):
 
         # One folder for the tree, so that each run clears away what any before it left.
         folder = self._project.home.path / "worktrees" / digest(self._project.tree)
-        trunk = LocalTrunk(self._repo, policy.trunk, halt)
+        trunk = LocalTrunk(self._repo, policy.trunk, stop_flag)
         return Worktrees(self._repo, folder, trunk, policy, source.name if source.local else "")
 
     def warning(self, policy: Policy) -> str:
@@ -170,7 +173,7 @@ class Tree(Ground):
 
     def workspace(self, policy: Policy, source: Source) -> Workspace:
         if policy.isolate:
-            memo.discard(self._repo.private, Memo)  # No task is in this tree.
+            task_state.discard(self._repo.private, Memo)  # No task is in this tree.
             return super().workspace(policy, source)
         protected = partial(guards.protected, globs=policy.protect)
         return InPlace(self._repo, protected, self._own_files(source))
@@ -189,23 +192,27 @@ class Tree(Ground):
         if policy.isolate:
             yield
             return
-        memo.discard(self._repo.private, Memo)  # An earlier task's baseline must not be restored.
-        memo.save(self._repo.private, FirstGates(run_id))
+        task_state.discard(
+            self._repo.private, Memo
+        )  # An earlier task's baseline must not be restored.
+        task_state.save(self._repo.private, FirstGates(run_id))
         yield
-        memo.discard(self._repo.private, FirstGates)
+        task_state.discard(self._repo.private, FirstGates)
 
     def recover(self, source: Source) -> list[str]:
         private, notes = self._repo.private, []
-        if memo.load(private, Advance):
-            notes += following.complete_advance(Site(self._repo))
-        if killed := memo.load(private, FirstGates):
-            Family.orphaned(killed.run_id, self._project.home.roster(killed.run_id)).end()
-            if noted := memo.load(private, Memo):
-                site = Site(self._repo, own := self._own_files(source))
+        if task_state.load(private, Advance):
+            notes += following.complete_advance(Checkout(self._repo))
+        if killed := task_state.load(private, FirstGates):
+            ProcessTree.orphaned(killed.run_id, self._project.home.pid_file(killed.run_id)).end()
+            if noted := task_state.load(private, Memo):
+                checkout = Checkout(self._repo, own := self._own_files(source))
                 label = f"{killed.run_id}/checks"
-                found = recovery.take_out(site, noted.base, label, own.includes) + site.notes
+                found = (
+                    recovery.take_out(checkout, noted.base, label, own.includes) + checkout.notes
+                )
                 notes += (f"An earlier run was killed while it tried the gates: {n}" for n in found)
-            memo.discard(private, FirstGates)
+            task_state.discard(private, FirstGates)
         return notes
 
     def leave(self, run_id: str) -> None:

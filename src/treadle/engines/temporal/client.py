@@ -30,7 +30,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from treadle.core.errors import TreadleError
 from treadle.core.events import Result, Stopping
 from treadle.engines.temporal import parts, trouble, wire
-from treadle.system.stop_flag import Halt
+from treadle.system.stop_flag import StopFlag
 from treadle.system.stopwatch import Stopwatch
 
 PATIENCE = 10.0
@@ -50,7 +50,7 @@ class Link(Struct):
 
     address: str
     workflow_id: str
-    stint: str
+    invocation: str = msgspec.field(name="stint")
     """Tells this start of the run from others under the same workflow id."""
     before: int
     """How many events the journal held of the run by then."""
@@ -144,14 +144,14 @@ def holder(address: str, workflow_id: str) -> str:
     return _ask(address, look)
 
 
-def trial(address: str, queue: str, name: str, order: bytes, halt: Halt) -> Result:
+def trial(address: str, queue: str, name: str, order: bytes, stop_flag: StopFlag) -> Result:
     async def wait(client: Client) -> Result:
         handle = await client.start_workflow(
             wire.TRIAL, order, id=name, task_queue=queue, result_type=bytes
         )
         ending, stopwatch = asyncio.ensure_future(handle.result()), Stopwatch()
         while not (await asyncio.wait([ending], timeout=0.1))[0]:
-            if halt:
+            if stop_flag:
                 await handle.cancel()
                 return Result("halt")
             if stopwatch.read() < PATIENCE:
@@ -207,7 +207,7 @@ def start(link: Link, queue: str, run_id: str, leg: bytes) -> None:
                 data,
                 id=link.workflow_id,
                 task_queue=queue,
-                memo={wire.STINT: link.stint, wire.RUN_ID: run_id},
+                memo={wire.STINT: link.invocation, wire.RUN_ID: run_id},
                 task_timeout=timedelta(seconds=wire.HEARTBEAT_SECONDS),
             )
         except WorkflowAlreadyStartedError:
@@ -220,7 +220,7 @@ def start(link: Link, queue: str, run_id: str, leg: bytes) -> None:
 def stop(link: Link, why: Stopping) -> None:
     async def signal(client: Client) -> None:
         handle = client.get_workflow_handle(link.workflow_id)
-        if await (await handle.describe()).memo_value(wire.STINT, "") == link.stint:
+        if await (await handle.describe()).memo_value(wire.STINT, "") == link.invocation:
             try:
                 await handle.signal(wire.STOP, wire.pack(why))
             except RPCError as error:
@@ -262,7 +262,7 @@ async def _read_leg(client: Client, link: Link, found: News) -> bool:
     seen = await handle.describe(rpc_timeout=timedelta(seconds=PATIENCE))
     if not link.execution:  # Its submitter died as it started.
         link.execution = seen.raw_info.first_run_id
-        if await seen.memo_value(wire.STINT, "") == link.stint:
+        if await seen.memo_value(wire.STINT, "") == link.invocation:
             return True
         link.execution = ""
         return False

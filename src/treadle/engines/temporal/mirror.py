@@ -16,8 +16,8 @@ from treadle.store.journal import Journal, Run
 from treadle.store.project import STOP_PATIENCE, Project
 from treadle.system.files import write_atomically
 from treadle.system.lock import Lock
-from treadle.system.process import Scope
-from treadle.workspaces.ref_transfer import Luggage
+from treadle.system.process import ProcessSpec
+from treadle.workspaces.ref_transfer import RefTransfer
 from treadle.workspaces.remote import Remote
 from treadle.workspaces.repository import Repository
 
@@ -66,7 +66,7 @@ def pull(project: Project, run: Run, journal: Journal, state: State, observer: O
         lock.release()
     shown = beacon.read(project.home.activity(run.id))
     for name, action in news.doing.items():
-        if name in state.flights and shown.get(name) != action:
+        if name in state.active_tasks and shown.get(name) != action:
             observer.activity(name, action)
     beacon.write(project.home.activity(run.id), news.doing)
     if (news.batches or news.ending) and state.closed:
@@ -83,9 +83,9 @@ def pull(project: Project, run: Run, journal: Journal, state: State, observer: O
 def _bring_home(project: Project, state: State) -> None:
     """Fetch the commits and shelves that the report names. The user's branch is not moved."""
     with suppress(TreadleError, OSError), closing((repo := Repository.find(project.root)).git):
-        remote = Remote(repo, state.policy.remote, Scope(project.root))
+        remote = Remote(repo, state.policy.remote, ProcessSpec(project.root))
         remote.fetch_refs(state.policy.trunk)
-        Luggage(repo, remote, state.run_id, state.policy.trunk).fetch_shelves()
+        RefTransfer(repo, remote, state.run_id, state.policy.trunk).fetch_shelves()
 
 
 def is_alive(project: Project, run: Run) -> bool:

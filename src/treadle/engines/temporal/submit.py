@@ -15,16 +15,16 @@ from treadle.core.policy import Policy
 from treadle.core.report import waiting_for
 from treadle.core.state import State
 from treadle.engines.local import session as running
-from treadle.engines.preflight import Outset
+from treadle.engines.preflight import Preflight
 from treadle.engines.temporal import client, mirror, wire
 from treadle.ports import Observer, Source
 from treadle.settings import agents_for
 from treadle.steps.listing import listing
 from treadle.store.journal import Run
 from treadle.store.project import Project
-from treadle.system.process import Scope
+from treadle.system.process import ProcessSpec
 from treadle.system.secrets import Secrets, without_credentials
-from treadle.system.stop_flag import Halt
+from treadle.system.stop_flag import StopFlag
 from treadle.wiring import backlog
 from treadle.workspaces.remote import Remote
 from treadle.workspaces.repository import Repository
@@ -33,11 +33,11 @@ STOP_PATIENCE = 20.0
 
 
 def run(project: Project, request: Request, observer: Observer) -> State:
-    halt = Halt()
-    source = backlog.source_for(project, request.policy, halt)
+    stop_flag = StopFlag()
+    source = backlog.source_for(project, request.policy, stop_flag)
     journal = project.writable_journal()
     old = running.resumable(project, source.name, request)
-    if old and project.home.pulse(old.id).is_held():
+    if old and project.home.run_lock(old.id).is_held():
         raise TreadleError(f"run {old.id} is already running", "Watch it: treadle runs attach")
     at_work = bool(
         old and old.unsettled and project.is_remote(old) and mirror.is_alive(project, old)
@@ -45,26 +45,26 @@ def run(project: Project, request: Request, observer: Observer) -> State:
     if old and not at_work:  # It may have ended while nobody watched.
         old = running.resumable(project, source.name, request)
     run = old or Run(running.new_run_id(), project.tree, source.name, request.kind)
-    with halt.on_signals(), project.home.alive(run.id):
+    with stop_flag.on_signals(), project.home.alive(run.id):
         if at_work:
             observer.notice(f"Run {run.id} is still at work, under the options that it was given.")
             state = journal.replay(run.id, observer.event)
         else:
             state = journal.replay(run.id)
-            _Submission(project, run, request, observer, halt).submit(source, state)
-        _watch(project, run, state, observer, halt)
+            _Submission(project, run, request, observer, stop_flag).submit(source, state)
+        _watch(project, run, state, observer, stop_flag)
     return state
 
 
 class _Submission:
     def __init__(
-        self, project: Project, run: Run, request: Request, observer: Observer, halt: Halt
+        self, project: Project, run: Run, request: Request, observer: Observer, stop_flag: StopFlag
     ) -> None:
         self._project = project
         self._run = run
         self._request = request
         self._observer = observer
-        self._halt = halt
+        self._stop_flag = stop_flag
 
     def submit(self, source: Source, state: State) -> None:
         project, run, journal = self._project, self._run, self._project.journal
@@ -80,26 +80,28 @@ class _Submission:
                 f"run {other} is already working this backlog on that branch", "Wait for it."
             )
 
-        outset = Outset(replace(self._request, policy=policy), self._observer, self._halt)
-        found = outset.read(source)
+        preflight = Preflight(
+            replace(self._request, policy=policy), self._observer, self._stop_flag
+        )
+        found = preflight.read(source)
         outlook = backlog.survey(project, source.name, found, policy, tip)
-        backlog.require_history(project, outlook, self._halt, tip)
+        backlog.require_history(project, outlook, self._stop_flag, tip)
         _refuse_secrets(_public(outlook), project.secrets)
         if len(wire.carried(wire.Leg(outlook))) > wire.LARGEST // 2:
             raise TreadleError(f"{source.name} is too large for Temporal", "Split the backlog.")
         if outlook.ready() and not outlook.stop:
-            outset.check_budget(outlook, agents_for(policy))
+            preflight.check_budget(outlook, agents_for(policy))
             if capacity:
-                outset.try_gates(state, outlook, self._try)
+                preflight.try_gates(state, outlook, self._try)
             else:
                 untried = " The gates were not tried first." * bool(policy.gates)
-                outset.warn(f"No worker was there at the start; the run waits for one.{untried}")
+                preflight.warn(f"No worker was there at the start; the run waits for one.{untried}")
 
         link = client.Link(
             policy.temporal, workflow_id, os.urandom(8).hex(), journal.count(run.id) + 2
         )
         mirror.save(project, run, link)
-        opened = outset.opened(policy, source.name)
+        opened = preflight.opened(policy, source.name)
         journal.record(run, state, opened, time.time())
         listed = listing(state, found, backlog.history(project, state, tip), first=True)
         journal.record(run, state, listed, time.time())
@@ -115,7 +117,7 @@ class _Submission:
         named = repo.git.run("remote", "get-url", "--", policy.remote, check=False).text
         path = self._project.cwd / (address := named or policy.remote)
         remote = Remote(
-            repo, str(path.resolve()) if os.path.exists(path) else address, Scope(repo.root)
+            repo, str(path.resolve()) if os.path.exists(path) else address, ProcessSpec(repo.root)
         )
         current = repo.branch().removeprefix("refs/heads/")
         if not (branch := policy.branch or current):
@@ -149,7 +151,7 @@ class _Submission:
     def _try(self, trial: State) -> Result:
         policy, name = trial.policy, f"treadle-trial-{self._run.id}-{os.urandom(2).hex()}"
         order = wire.order(_public(trial))
-        return client.trial(policy.temporal, policy.task_queue, name, order, self._halt)
+        return client.trial(policy.temporal, policy.task_queue, name, order, self._stop_flag)
 
 
 def _public(state: State) -> State:
@@ -171,32 +173,34 @@ def _refuse_secrets(state: State, secrets: Secrets) -> None:
             )
 
 
-def _watch(project: Project, run: Run, state: State, observer: Observer, halt: Halt) -> None:
+def _watch(
+    project: Project, run: Run, state: State, observer: Observer, stop_flag: StopFlag
+) -> None:
     asked_to_stop, told, waiting = 0.0, False, None
     while True:
         try:
-            if halt and not asked_to_stop:
+            if stop_flag and not asked_to_stop:
                 asked_to_stop, why = (
                     time.monotonic(),
-                    f"stopped by {signal.Signals(halt.signal).name}",
+                    f"stopped by {signal.Signals(stop_flag.signal).name}",
                 )
                 client.stop(
-                    mirror.link_of(project, run), Stopping("stopped", 128 + halt.signal, why)
+                    mirror.link_of(project, run), Stopping("stopped", 128 + stop_flag.signal, why)
                 )
             if not mirror.pull(project, run, project.journal, state, observer):
                 break
             told = False
         except client.Unreachable as error:
-            if halt:
+            if stop_flag:
                 raise Interrupted(
-                    f"{error.message}. The run was not stopped.", code=128 + halt.signal
+                    f"{error.message}. The run was not stopped.", code=128 + stop_flag.signal
                 ) from error
             if not told:
                 observer.notice(f"{error.message}. Trying again.")
             told = True
         if asked_to_stop and time.monotonic() - asked_to_stop > STOP_PATIENCE:
             why = "the run will stop as soon as a worker answers"
-            raise Interrupted(why, code=128 + halt.signal)
+            raise Interrupted(why, code=128 + stop_flag.signal)
         if (wait := waiting_for(state, time.time())) and wait != waiting:
             observer.waiting(state, waiting := wait)
         time.sleep(mirror.POLL_SECONDS)

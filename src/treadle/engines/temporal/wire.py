@@ -14,7 +14,7 @@ from treadle.core.fold import apply
 from treadle.core.machine import next_action
 from treadle.core.model import Backlog, Task
 from treadle.core.records import TaskReport
-from treadle.core.state import Flight, State
+from treadle.core.state import ActiveTask, State
 
 RUN, TRIAL = "treadle.run", "treadle.trial"
 STEP, LIST, SWEEP = "treadle.step", "treadle.list", "treadle.sweep"
@@ -81,9 +81,9 @@ class Reading(Struct):
 
 def order(state: State, task: str = "", known: str = "", limit: int = LARGEST) -> bytes:
     """With only what a step reads: its own flight and, for a runner, the list of items."""
-    flights = {task: state.flights[task]} if task in state.flights else {}
+    active_tasks = {task: state.active_tasks[task]} if task in state.active_tasks else {}
     tasks, records = {}, {}
-    for name, item in state.tasks.items() if state.policy.runner and flights and task else ():
+    for name, item in state.tasks.items() if state.policy.runner and active_tasks and task else ():
         tasks[name] = Task(name, item.title, status=item.status, children=item.children)
         if record := state.records.get(name):
             records[name] = TaskReport(name, "", record.outcome)
@@ -92,12 +92,12 @@ def order(state: State, task: str = "", known: str = "", limit: int = LARGEST) -
         tasks=tasks,
         records=records,
         settled=set(),
-        flights=flights,
+        active_tasks=active_tasks,
         parked={},
         notes=[],
         warnings=(),
         errors=(),
-        stint=replace(state.stint, picked=set()),
+        invocation=replace(state.invocation, picked=set()),
         stale=True,
     )
     return pack(Order(lean, task, known, limit))
@@ -112,7 +112,7 @@ def carried(leg: Leg) -> bytes:
     records = {
         name: TaskReport(name, "", record.outcome) if name in state.settled else record
         for name, record in state.records.items()
-        if name not in state.flights and name not in state.parked
+        if name not in state.active_tasks and name not in state.parked
     }
     tasks = dict(state.tasks)
     for name, task in state.tasks.items():
@@ -123,22 +123,24 @@ def carried(leg: Leg) -> bytes:
         state,
         tasks=tasks,
         records=records,
-        flights={n: _interrupted(f) if f.orphaned else f for n, f in state.flights.items()},
-        parked={name: _interrupted(flight) for name, flight in state.parked.items()},
+        active_tasks={
+            n: _interrupted(f) if f.orphaned else f for n, f in state.active_tasks.items()
+        },
+        parked={name: _interrupted(active) for name, active in state.parked.items()},
         notes=[],
     )
     return pack(msgspec.structs.replace(leg, state=lean))
 
 
-def _interrupted(flight: Flight) -> Flight:
+def _interrupted(active: ActiveTask) -> ActiveTask:
     """The changed files are listed again when the task's work is put back."""
-    return replace(flight, record=msgspec.structs.replace(flight.record, changed_files=()))
+    return replace(active, record=msgspec.structs.replace(active.record, changed_files=()))
 
 
 def revived(state: State) -> State:
     """A flight and the state share one record, which decoding has made into two."""
-    for name, flight in (state.parked | state.flights).items():
-        state.records[name] = flight.record
+    for name, active in (state.parked | state.active_tasks).items():
+        state.records[name] = active.record
     return state
 
 
@@ -148,14 +150,14 @@ def run_on(state: State, task: str, perform: Callable[[], Result]) -> Iterator[R
     It has one in whether an agent starts, and in who lands. And what an agent has done is on
     record before anything else is tried.
     """
-    flight = state.flights[task]
-    first = state.flow.steps[flight.step].kind
+    active = state.active_tasks[task]
+    first = state.flow.steps[active.step].kind
     while True:
         yield (result := perform())
         if first == "trial":
             return
         apply(state, Finished(task, result), state.updated_at)
-        following = next_action(state, state.updated_at) if task in state.flights else None
+        following = next_action(state, state.updated_at) if task in state.active_tasks else None
         if first in AGENT_KINDS or result.signal == "halt" or not isinstance(following, Started):
             return
         kind = state.flow.steps[following.step].kind

@@ -26,34 +26,35 @@ from treadle.core.flow import AGENT_KINDS
 from treadle.core.model import digest
 from treadle.core.state import State
 from treadle.core.text import one_line, tail
-from treadle.engines.temporal import client, parts, wire
-from treadle.engines.temporal import worker_dir as berth
-from treadle.engines.temporal.executor import Depot, Lease
+from treadle.engines.temporal import client, parts, wire, worker_dir
+from treadle.engines.temporal.executor import Executor, Lease
 from treadle.engines.temporal.workflow import Run, Trial
 from treadle.store.project import Project
 from treadle.system.awake import kept_awake
-from treadle.system.stop_flag import Halt
+from treadle.system.stop_flag import StopFlag
 
 BEAT_SECONDS = 1.0
-Work = Callable[[Depot, wire.Order, Lease, Callable[[str], None]], object]
+Work = Callable[[Executor, wire.Order, Lease, Callable[[str], None]], object]
 
 
 def serve(address: str, queue: str, slots: int, tell: Callable[[str], None]) -> int:
     """Work until a signal comes. Returns its number."""
-    here, halt = Project(), Halt()
+    here, stop_flag = Project(), StopFlag()
     # The SDK warns of every step that is handed on, with a traceback.
     logging.getLogger("temporalio").setLevel(logging.ERROR)
-    with halt.on_signals(), berth.occupied(here.home.path) as place:
-        hands = _Hands(here, place, slots, tell)
+    with stop_flag.on_signals(), worker_dir.occupied(here.home.path) as place:
+        activities = _Activities(here, place, slots, tell)
         try:
-            asyncio.run(_serve(address, queue, slots, hands, halt))
+            asyncio.run(_serve(address, queue, slots, activities, stop_flag))
         finally:
-            hands.close()
-    return halt.signal
+            activities.close()
+    return stop_flag.signal
 
 
-async def _serve(address: str, queue: str, slots: int, hands: "_Hands", halt: Halt) -> None:
-    connection = await client.connect(address, identity=f"{hands.name}*{slots}")
+async def _serve(
+    address: str, queue: str, slots: int, activities: "_Activities", stop_flag: StopFlag
+) -> None:
+    connection = await client.connect(address, identity=f"{activities.name}*{slots}")
     beat = timedelta(seconds=BEAT_SECONDS)
 
     def worker(task_queue: str, *workflows: type) -> Worker:
@@ -61,7 +62,7 @@ async def _serve(address: str, queue: str, slots: int, hands: "_Hands", halt: Ha
             connection,
             task_queue=task_queue,
             workflows=workflows,
-            activities=[hands.step, hands.read, hands.sweep],
+            activities=[activities.step, activities.read, activities.sweep],
             # import-linter holds the core pure, which is what the sandbox would check.
             workflow_runner=UnsandboxedWorkflowRunner(),
             max_concurrent_activities=slots,
@@ -71,10 +72,10 @@ async def _serve(address: str, queue: str, slots: int, hands: "_Hands", halt: Ha
         )
 
     async with worker(queue, Run, Trial), worker(wire.agent_queue(queue)):
-        hands.tell(f'Worker {hands.name} is ready on {address}, queue "{queue}".')
-        while not halt:
+        activities.tell(f'Worker {activities.name} is ready on {address}, queue "{queue}".')
+        while not stop_flag:
             await asyncio.sleep(0.25)
-            await hands.tidy(connection)
+            await activities.tidy(connection)
 
 
 class _Lease(Lease):
@@ -92,17 +93,21 @@ class _Lease(Lease):
         return self.is_lost() or super().__bool__()
 
 
-class _Hands:
+class _Activities:
     def __init__(
-        self, here: Project, place: berth.Berth, slots: int, tell: Callable[[str], None]
+        self,
+        here: Project,
+        place: worker_dir.WorkerDirectory,
+        slots: int,
+        tell: Callable[[str], None],
     ) -> None:
         self.name = f"{socket.gethostname()}:{os.getpid()}"
         self.tell = tell
         self._here = here
-        self._berth = place
+        self._worker_dir = place
         self._threads = ThreadPoolExecutor(2 * slots + 1)
         self._lock = threading.Lock()
-        self._depots: dict[str, Depot] = {}
+        self._executors: dict[str, Executor] = {}
         self._awake = ExitStack()
         """Keeps the machine awake while there is a depot."""
         self._users: Counter[str] = Counter()
@@ -110,17 +115,17 @@ class _Hands:
         """For each depot: the workflow that used it, and when that was last known to run."""
 
     @contextmanager
-    def _depot(self, state: State, workflow_id: str) -> Iterator[Depot]:
+    def _executor(self, state: State, workflow_id: str) -> Iterator[Executor]:
         # A resume may bring other options, and then needs other worktrees.
         name = f"{state.run_id}-{digest(repr(replace(state.policy, gates=())))}"
         with self._lock:
-            if name not in self._depots:
-                self._depots[name] = Depot(self._here, self._berth, state, name)
-                if len(self._depots) == 1:
+            if name not in self._executors:
+                self._executors[name] = Executor(self._here, self._worker_dir, state, name)
+                if len(self._executors) == 1:
                     self._awake.enter_context(kept_awake())
             self._users[name] += 1
         try:
-            yield self._depots[name]
+            yield self._executors[name]
         finally:
             with self._lock:
                 self._users[name] -= 1
@@ -138,26 +143,26 @@ class _Hands:
 
     def _dismiss(self, name: str) -> None:
         with self._lock:
-            if not self._users[name] and (depot := self._depots.pop(name, None)):
+            if not self._users[name] and (executor := self._executors.pop(name, None)):
                 self._last.pop(name, None)
-                if not self._depots:
+                if not self._executors:
                     self._awake.close()
-                depot.close()
+                executor.close()
 
     def close(self) -> None:
         self._threads.shutdown()
-        for name in list(self._depots):
+        for name in list(self._executors):
             self._dismiss(name)
 
     @activity.defn(name=wire.STEP)
     async def step(self, data: bytes) -> bytes:
         def work(
-            depot: Depot, order: wire.Order, lease: Lease, say: Callable[[str], None]
+            executor: Executor, order: wire.Order, lease: Lease, say: Callable[[str], None]
         ) -> object:
-            step = order.state.flights[order.task].step
+            step = order.state.active_tasks[order.task].step
             self.tell(one_line(f"Run {order.state.run_id}, task {order.task or 'none'}: {step}"))
             calls_agent = order.state.flow.steps[step].kind in AGENT_KINDS
-            first, *rest = depot.perform(order.state, order.task, lease, say)
+            first, *rest = executor.perform(order.state, order.task, lease, say)
             if calls_agent and is_retry:  # The call that died with another worker had a cost too.
                 first = replace(first, usage=replace(first.usage or Usage(), incomplete=True))
             return [first, *rest]
@@ -170,23 +175,25 @@ class _Hands:
         def failed(why: str) -> wire.Reading:
             return wire.Reading(failure=Unlisted(why))
 
-        return await self._attend(data, lambda depot, order, *_: depot.read(order.known), failed)
+        return await self._attend(
+            data, lambda executor, order, *_: executor.read(order.known), failed
+        )
 
     @activity.defn(name=wire.SWEEP)
     async def sweep(self, data: bytes) -> bytes:
-        return await self._attend(data, lambda depot, *_: depot.sweep(), lambda why: None)
+        return await self._attend(data, lambda executor, *_: executor.sweep(), lambda why: None)
 
     async def _attend(self, data: bytes, work: Work, failed: Callable[[str], object]) -> bytes:
         """Do `work` in a thread, and keep telling Temporal that this worker is alive."""
         order = wire.unpack(await parts.fetch_input(data), wire.Order)
         lease, doing = _Lease(), [""]
-        step = "".join(flight.step for flight in order.state.flights.values())
+        step = "".join(active.step for active in order.state.active_tasks.values())
         workflow_id, mask = activity.info().workflow_id or "", self._here.secrets.mask
 
         def in_thread() -> object:
             try:
-                with self._depot(order.state, workflow_id) as depot:
-                    return work(depot, order, lease, lambda action: doing.__setitem__(0, action))
+                with self._executor(order.state, workflow_id) as executor:
+                    return work(executor, order, lease, lambda action: doing.__setitem__(0, action))
             except (TreadleError, OSError) as error:
                 return failed(mask(f"on {self.name}: {error}"))
             except Exception:  # Another worker would only meet the same fault of ours.

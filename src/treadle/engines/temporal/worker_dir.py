@@ -8,17 +8,17 @@ from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.core.model import digest
-from treadle.system import watchdog as warden
+from treadle.system import watchdog
 from treadle.system.lock import Lock
-from treadle.system.process_tree import Family
+from treadle.system.process_tree import ProcessTree
 from treadle.workspaces.pool import clear_away, leftovers
 from treadle.workspaces.repository import Repository
 
 
-class Berth:
+class WorkerDirectory:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.roster = path / "processes"
+        self.pid_file = path / "processes"
         self.mark = f"worker-{digest(str(path))}"
 
     def worktrees(self, repo: Repository, name: str) -> Path:
@@ -29,8 +29,8 @@ class Berth:
         return folder / name
 
     def clear(self) -> None:
-        Family.orphaned(self.mark, self.roster).end()
-        self.roster.unlink(missing_ok=True)
+        ProcessTree.orphaned(self.mark, self.pid_file).end()
+        self.pid_file.unlink(missing_ok=True)
         for link in self.path.glob("worktrees/*.repo"):
             with suppress(TreadleError, OSError):
                 with closing((repo := Repository.find(link.resolve())).git):
@@ -39,20 +39,20 @@ class Berth:
 
 
 @contextmanager
-def occupied(home: Path) -> Iterator[Berth]:
+def occupied(home: Path) -> Iterator[WorkerDirectory]:
     """The first that no live worker has, so that its clones serve the next."""
     for number in itertools.count(1):
         (path := home / "workers" / str(number)).mkdir(parents=True, exist_ok=True, mode=0o700)
         if (lock := Lock(path / "lock")).acquire():
             break
-    berth = Berth(path)
+    worker_dir = WorkerDirectory(path)
     try:
-        with warden.watched(__name__, (str(path),), path / "warden-lock"):
-            berth.clear()
-            yield berth
+        with watchdog.watched(__name__, (str(path),), path / "warden-lock"):
+            worker_dir.clear()
+            yield worker_dir
     finally:
         lock.release()
 
 
-if __name__ == "__main__" and warden.treadle_died():
-    Berth(Path(sys.argv[1])).clear()
+if __name__ == "__main__" and watchdog.treadle_died():
+    WorkerDirectory(Path(sys.argv[1])).clear()

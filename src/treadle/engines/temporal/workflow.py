@@ -93,7 +93,7 @@ class Run:
             if self._finished:
                 self._finish(self._finished.pop(0))
             elif self._stop:
-                self._halt(self._stop)
+                self._stop_flag(self._stop)
             elif self._is_long() and not self._running:
                 self._continue_as_new()
             elif self._is_long():  # Nothing more starts until the running steps have ended.
@@ -148,12 +148,12 @@ class Run:
         long = info.get_current_history_length() > self._leg.history_limit
         return (long or info.get_current_history_size() > LARGEST_HISTORY) and not self._state.stop
 
-    def _halt(self, stop: Stopping) -> None:
+    def _stop_flag(self, stop: Stopping) -> None:
         self._stop = None
         if not self._state.stop:
             self._record(stop)
         for name, running in self._running.items():
-            if self._state.flights[name].step != PARK:
+            if self._state.active_tasks[name].step != PARK:
                 running.cancel()
 
     async def _wait(self, until: float | None) -> None:
@@ -183,7 +183,7 @@ class Run:
         first, *following = _results(self._running.pop(name))
         self._record(Finished(name, first))
         for result in following:
-            self._record(Started(name, self._state.flights[name].step))
+            self._record(Started(name, self._state.active_tasks[name].step))
             self._record(Finished(name, result))
 
     async def _refresh(self) -> Listed | Unlisted:
@@ -206,7 +206,7 @@ class Run:
     async def _sweep(self) -> None:
         """Remove the refs that carried work between steps, unless a resume will need them."""
         state = self._state
-        if not state.flights and not any(flight.handover for flight in state.parked.values()):
+        if not state.active_tasks and not any(active.handover for active in state.parked.values()):
             self._send()
             with suppress(ActivityError):
                 await self._perform(wire.SWEEP, self._order(), workflow.info().task_queue)

@@ -16,7 +16,7 @@ from treadle.sources.tasks.names import Reference
 from treadle.sources.text.document import Document
 from treadle.sources.text.tree import Node
 from treadle.system.output import whole_output
-from treadle.system.process import Scope
+from treadle.system.process import ProcessSpec
 
 _GATING = ("blocks", "conditional-blocks", "waits-for", "")
 _NOT_WORK = ("message", "gate", "agent", "role", "rig", "event")
@@ -67,7 +67,7 @@ def _tell(path: Path, issue: str, status: str) -> None:
     status = status.strip('"') or "open"
     action = ["close"] if status == "closed" else ["update", f"--status={status}"]
     name = os.path.basename(program)
-    scope = Scope(folder.parent, timeout=_TIMEOUT)
+    scope = ProcessSpec(folder.parent, timeout=_TIMEOUT)
     done, _ = whole_output(name, [program, *action, "--", issue], scope)
     if done.code:
         said = tail(done.stderr, 3) or "it gave no reason"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.ports import Source
-from treadle.system.stop_flag import Halt
+from treadle.system.stop_flag import StopFlag
 
 # Kind -> the module whose `connect(which, setting)` opens it.
 TRACKERS = {"github": "github.source", "claude": "claude", "cmd": "command"}
@@ -18,7 +18,7 @@ class Setting:
     root: Path
     only: Sequence[str]
     labels: Sequence[str]
-    halt: Halt
+    stop_flag: StopFlag
 
 
 def is_tracker(spec: str) -> bool:
@@ -32,7 +32,7 @@ def open_tracker(
     *,
     only: Sequence[str] = (),
     labels: Sequence[str] = (),
-    halt: Halt | None = None,
+    stop_flag: StopFlag | None = None,
 ) -> Source:
     """No task is read yet. `only` and `labels` are what the user has selected by hand."""
     kind, _, which = spec.partition(":")
@@ -42,6 +42,6 @@ def open_tracker(
             "Use github:, github:OWNER/REPO, claude:LIST or cmd:COMMAND.",
         )
     module = importlib.import_module(f"{__name__}.{TRACKERS[kind]}")
-    setting = Setting(root, only, labels, Halt() if halt is None else halt)
+    setting = Setting(root, only, labels, StopFlag() if stop_flag is None else stop_flag)
     source: Source = module.connect(which.strip(), setting)
     return source

@@ -16,7 +16,7 @@ from treadle.sources.tasks.fields import Fields, field_name
 from treadle.sources.tasks.statuses import meaning, status_word, with_status
 from treadle.sources.trackers import Setting
 from treadle.system.output import whole_output
-from treadle.system.process import Scope, shell
+from treadle.system.process import ProcessSpec, shell
 
 TIMEOUT = 120.0
 _SHAPE = 'It must exit 0 and print a JSON array such as [{"id": "1", "title": "Add export"}].'
@@ -25,7 +25,7 @@ _SHAPE = 'It must exit 0 and print a JSON array such as [{"id": "1", "title": "A
 def connect(which: str, setting: Setting) -> "Command":
     if not which:
         raise TreadleError("cmd: names no command", "For example: 'cmd:python3 jira.py'")
-    return Command(which, Scope(setting.root, timeout=TIMEOUT, halt=setting.halt))
+    return Command(which, ProcessSpec(setting.root, timeout=TIMEOUT, stop_flag=setting.stop_flag))
 
 
 class Command:
@@ -33,7 +33,7 @@ class Command:
     local = False
     marks: Literal["always", "committed", "never"] = "never"
 
-    def __init__(self, command: str, scope: Scope) -> None:
+    def __init__(self, command: str, scope: ProcessSpec) -> None:
         self._command = command
         self._scope = scope
         self._backlog = Backlog("cmd", ())

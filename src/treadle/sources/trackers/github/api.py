@@ -11,8 +11,8 @@ import msgspec
 from treadle.core.errors import Busy, TreadleError
 from treadle.core.text import one_line, tail
 from treadle.system.output import whole_output
-from treadle.system.process import Scope
-from treadle.system.stop_flag import Halt
+from treadle.system.process import ProcessSpec
+from treadle.system.stop_flag import StopFlag
 
 PAGE = 100
 T = TypeVar("T")
@@ -59,7 +59,7 @@ class _Response(NamedTuple):
 
 
 class Api:
-    def __init__(self, host: str, scope: Scope) -> None:
+    def __init__(self, host: str, scope: ProcessSpec) -> None:
         self._host = host
         self._scope = scope
         self._seen: dict[str, _Response] = {}
@@ -84,7 +84,7 @@ class Api:
 
     def send(self, method: str, path: str, body: Mapping[str, str | bool], shape: type[T]) -> T:
         # A write is left to finish after Ctrl-C, so that its outcome is known.
-        scope = replace(self._scope, halt=Halt())
+        scope = replace(self._scope, stop_flag=StopFlag())
         options = ["--method", method, "--input", "-", "-H", "Content-Type: application/json"]
         return _decode(self._call(path, options, scope, msgspec.json.encode(body)), shape, path)
 
@@ -99,7 +99,9 @@ class Api:
             self._seen[path] = response
         return response
 
-    def _call(self, path: str, options: list[str], scope: Scope, stdin: bytes = b"") -> _Response:
+    def _call(
+        self, path: str, options: list[str], scope: ProcessSpec, stdin: bytes = b""
+    ) -> _Response:
         if time.time() < self._until:
             raise Busy(_LIMITED, self._until)
         argv = ["gh", "api", "--include", "--hostname", self._host, *options, path]

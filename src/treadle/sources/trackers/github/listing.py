@@ -109,13 +109,13 @@ class Listing:
             return set(issues)
         links: dict[str, list[str]] = defaultdict(list)
         for own, issue in issues.items():
-            family = self._named_family(issue)
+            process_tree = self._named_family(issue)
             if issue.state == "open":
-                family += self._linked(own, issue, "sub_issues")
+                process_tree += self._linked(own, issue, "sub_issues")
                 links[own] += self._linked(own, issue, "dependencies/blocked_by")
                 links[own] += map(self._id, read_text(issue).blockers)
-            links[own] += family
-            for other in family:
+            links[own] += process_tree
+            for other in process_tree:
                 links[other].append(own)
         related: set[str] = set()
         due = [own for own, issue in issues.items() if self._selected(own, issue)]

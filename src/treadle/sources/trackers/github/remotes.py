@@ -9,7 +9,7 @@ from typing import NamedTuple
 from treadle.core.errors import TreadleError
 from treadle.system.git import Git
 from treadle.system.output import whole_output
-from treadle.system.process import Scope
+from treadle.system.process import ProcessSpec
 
 _NAME = r"(\w[\w.-]*/(?!\.\.?(?:/|$))[\w.-]+?)(?:\.git)?/?"
 _NAMED = re.compile(rf"(?:(?:https?://)?(\w[\w.-]*)/)?{_NAME}", re.A)
@@ -69,7 +69,7 @@ def _github_host(host: str, url: str, root: Path) -> str:
     """Only a host that gh knows: it would send its enterprise token to any other."""
 
     def said(*argv: str) -> str:
-        done, output = whole_output(argv[0], argv, Scope(root, timeout=10))
+        done, output = whole_output(argv[0], argv, ProcessSpec(root, timeout=10))
         return "" if done.code else output.decode(errors="replace").strip()
 
     def known(name: str) -> str:

@@ -19,7 +19,7 @@ from treadle.sources.trackers.github.api import Api, Unreachable
 from treadle.sources.trackers.github.issues import Issue, as_task
 from treadle.sources.trackers.github.listing import Listing
 from treadle.sources.trackers.github.remotes import Repository, find_repository
-from treadle.system.process import Scope
+from treadle.system.process import ProcessSpec
 
 TIMEOUT = 60.0
 TITLE_LIMIT = 256
@@ -49,7 +49,9 @@ class GitHub:
         self.name = f"github:{repository.name}"
         self.remote = repository.remote
         self._path = f"repos/{repository.name}"
-        self._api = Api(repository.host, Scope(setting.root, timeout=TIMEOUT, halt=setting.halt))
+        self._api = Api(
+            repository.host, ProcessSpec(setting.root, timeout=TIMEOUT, stop_flag=setting.stop_flag)
+        )
         self._listing = Listing(self._api, repository.name, setting)
         self._backlog = Backlog("github", ())
         self._unclosed: dict[str, Task | None] = {}
