@@ -1,61 +1,76 @@
-"""What the steps need from the world: a source of tasks, an agent, and a place to work."""
+"""Ports are the interfaces through which steps reach sources, trackers, agents and workspaces.
+
+A step never imports an adapter. `treadle.wiring` chooses the adapters for a run.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
-from treadle.core.events import AnyEvent, Baseline
+from treadle.core.events import AnyEvent
 from treadle.core.machine import Wait
 from treadle.core.model import Backlog, Task
+from treadle.core.results import Baseline, Question
 from treadle.core.state import ActiveTask, State
 
 if TYPE_CHECKING:
     from treadle.system.process import ProcessSpec
 
+# Sources and trackers
+
 Mark = Literal["open", "started", "done"]
 
 
 class Source(Protocol):
-    """Where tasks come from. Every method raises TreadleError, never a parser's own error."""
+    """A source holds a backlog. Its methods raise TreadleError, never a parser's own error."""
 
     name: str
-    """A path relative to the project's root, or a tracker's name. Never a command."""
+    """This is a path from the project's root, or a tracker's name. It is never a command."""
     local: bool
-    """Its tasks live in files, which an agent could edit."""
+    """The tasks are kept in files, which an agent could edit."""
     marks: Literal["always", "committed", "never"]
-    """When a task may be marked done. Closing an issue tells others that the work exists."""
+    """This says when a task may be marked as done. An issue is closed only for committed work."""
 
     def read(self) -> Backlog:
-        """The tasks as they are now. While nothing changes, the same object, at next to no cost."""
+        """Return the tasks as they are now. While nothing changes, return the same object."""
 
     def mark(self, task_id: str, mark: Mark) -> None:
         """Write a task's status with the smallest edit. Marking twice changes nothing more."""
 
     def unmark(self, was: Task) -> None:
-        """Put the status of the task `was.id` back to what it was when `was` was read."""
+        """Give the task `was.id` the status that it had when `was` was read."""
 
     def owns(self, path: Path) -> bool:
-        """Whether the absolute `path`, present or not, is one where this source keeps tasks."""
+        """Tell whether this source keeps tasks at the absolute `path`, which need not exist."""
 
 
-class Tracker(Protocol):
-    """Where results can be posted."""
-
-    remote: str
-    """The git remote that holds its repository, if one does."""
+@runtime_checkable
+class IssueTracker(Protocol):
+    """An issue tracker takes comments on its tasks. A source may be one."""
 
     def comment(self, task_id: str, text: str) -> None: ...
 
-    def open_draft_pr(self, branch: str, base: str, title: str, body: str) -> str:
-        """Returns its URL."""
+
+@runtime_checkable
+class Forge(Protocol):
+    """A forge hosts the repository and its pull requests. A source may be one."""
+
+    remote: str
+    """This git remote points at the repository. It is empty if none does."""
 
     def default_branch(self) -> str: ...
+
+    def open_draft_pr(self, branch: str, base: str, title: str, body: str) -> str:
+        """Open a draft pull request for a branch that has been pushed, and return its URL."""
+
+
+# Agents
 
 
 @dataclass(frozen=True)
 class RunnerInput:
-    """The job as a runner command sees it."""
+    """A runner command is told this about its job, in place of a prompt."""
 
     job_id: str
     job_name: str
@@ -64,220 +79,249 @@ class RunnerInput:
     attempt: int
     max_attempts: int
     items: Sequence[tuple[str, str, str]]
-    """Id, text and status (pending, running, done or error) of each item, this one included."""
+    """Each item has its id, its text and its status: pending, running, done or error."""
 
 
 @dataclass(frozen=True)
 class Call:
-    """One request to a fresh agent process."""
+    """A call is one request to a fresh agent process."""
 
     prompt: str
     spec: "ProcessSpec"
     model: str = ""
     args: Sequence[str] = ()
-    """The user's own arguments. Permission options among them replace ours."""
+    """These are the user's own arguments. Permission options among them replace Treadle's."""
     yolo: bool = False
     read_only: bool = False
     resume: "Reply | None" = None
-    """Continue that reply's conversation, if the agent can."""
+    """The agent continues this reply's conversation, if it can."""
     runner_input: RunnerInput | None = None
     on_activity: Callable[[str], None] = field(default=lambda action: None)
     is_over_budget: Callable[[float], bool] | None = None
-    """Told the call's cost so far, it says whether the call should end. None without a budget."""
+    """Given the call's cost so far, this says whether to end it. It is None without a budget."""
 
 
 Ending = Literal[
-    "answered", "crashed", "timeout", "idle", "halted", "denied", "limited", "unusable"
+    "answered",  # The agent finished, and `message` is its final message.
+    "crashed",  # The agent failed for a reason that another try may not meet.
+    "timeout",  # Treadle ended the agent because it ran for too long.
+    "idle",  # Treadle ended the agent because it did nothing for too long.
+    "halted",  # Treadle ended the agent because the run stops.
+    "denied",  # The agent was refused a permission, and could not go on.
+    "limited",  # The service is busy or the quota is spent, which is no fault of the task.
+    "unusable",  # Every task would fail, as without a login, credit, valid flags or the program.
 ]
 
 
 @dataclass(frozen=True)
 class Reply:
-    """How a call ended.
-
-    answered  it finished its turn; `message` is its final message
-    crashed   it ended badly, for a reason that another try may not meet
-    timeout, idle, halted   Treadle ended it
-    denied    it was refused a permission and could not go on
-    limited   the service is busy or the quota is spent: no fault of the task
-    unusable  no login, no credit, a bad flag or model, no program: every task would fail
-    """
+    """A reply says how a call ended. Its cost and token counts are those of this call alone."""
 
     ending: Ending
     message: str = ""
     error: str = ""
-    """The cause. For `denied` and `unusable` the remedy follows it, and for `timeout` and `idle`
-    the agent's last lines do."""
+    """This starts with the cause. The remedy follows for `denied` and `unusable`, and the agent's
+    last lines follow for `timeout` and `idle`."""
     denials: tuple[str, ...] = ()
-    """Permissions refused on the way to an answer, each with the option that grants it."""
+    """These permissions were refused. Each names the option that would grant it."""
     resets_at: float | None = None
     session: str = ""
     cost_usd: float | None = None
-    """Of this call alone, like the token counts."""
     input_tokens: int = 0
     output_tokens: int = 0
     totals: Mapping[str, float] = field(default_factory=dict)
-    """The conversation's running totals, for agents that report nothing else on a resume."""
+    """These are the conversation's totals, for agents that report nothing else on a resume."""
     cost_estimated: bool = False
-    """Some of `cost_usd` is not from the CLI's own report, but worked out from tokens."""
+    """Some of `cost_usd` was worked out from tokens, and is not from the CLI's own report."""
     cost_incomplete: bool = False
     """The call may have cost more than `cost_usd`."""
     uncounted: tuple[str, ...] = ()
-    """What the cost is known to leave out, each as a noun phrase."""
+    """Each noun phrase names something that the cost is known to leave out."""
     setup_suspected: bool = False
-    """It crashed before the model replied, and named a cause that need not be the prompt."""
+    """The agent crashed before the model replied, for a cause that need not be the prompt."""
     over_budget: bool = False
-    """It was `halted` because the run's budget was spent."""
+    """The call was `halted` because the run's budget was spent."""
 
 
 class Agent(Protocol):
     name: str
     program: str
-    """The executable looked for on PATH."""
+    """Treadle looks for this executable on PATH."""
     reports_cost: bool
-    """Its replies have a cost, whether its own or an estimate."""
+    """The agent's replies have a cost, which may be an estimate."""
     reports_status: bool
-    """It reports in a final message. A runner reports by exit code: `answered` means completed."""
+    """The agent states its status in a final message. A runner only has its exit code."""
 
     def ask(self, call: Call) -> Reply:
-        """Run to the end. A failure is a Reply, not an exception."""
+        """Run the agent to its end. A failure is returned as a Reply, and is not raised."""
 
+
+# Workspaces. Paths are relative to the workspace's root. A label is the name under which shelves
+# are saved, and a tree is the id of a snapshot.
 
 MEMORY = ".loop/memory/"
-"""Notes there are kept across tasks, and belong to none."""
+"""The notes in this folder are kept across tasks, and belong to none."""
 
 PathFilter = Callable[[str], bool]
-"""Picks the paths that are no part of a task's change: neither committed nor put back."""
+"""This picks the paths outside a task's change, which are neither committed nor undone."""
 
 
 @dataclass(frozen=True)
 class Capture:
     tree: str
-    """The baseline with the task's change, and nothing else."""
+    """This snapshot is the baseline with the task's change, and nothing else."""
     violations: tuple[str, ...] = ()
-    """What the agent may not do, whatever the task says. It has been undone where it can be."""
+    """The agent did these things that no task may do. They have been undone where possible."""
     notes: tuple[str, ...] = ()
+
+
+class Snapshots(Protocol):
+    """This port records the files before and after something has run."""
+
+    def record_baseline(self) -> Baseline:
+        """Record how everything stands, without changing anything that the user can see."""
+
+    def capture(self, base: Baseline, label: str, aside: PathFilter) -> Capture:
+        """Snapshot the files, and put back what no task may alter: HEAD, the index, the hooks."""
+
+    def changes(self, old: str, new: str) -> list[str]:
+        """Return the paths that differ between two snapshots."""
+
+    def head_has_moved(self, base: Baseline) -> bool: ...
+
+    def take_notes(self) -> Sequence[str]:
+        """Return what has been saved, put back or lost since the last call."""
+
+
+class Inspector(Protocol):
+    """This port shows what a change contains."""
+
+    def read(self, tree: str, path: str) -> bytes | None: ...
+
+    def patch(self, old: str, new: str) -> str:
+        """Return the diff between two snapshots. Large files are only named."""
+
+    def uncommitted_user_paths(self, base: Baseline) -> Sequence[str]:
+        """Return the paths that held uncommitted work when the task began."""
+
+    def ignored_new_files(self, base: Baseline) -> Sequence[str]:
+        """Return the new files that look like work, but that git ignores."""
+
+
+class Shelves(Protocol):
+    """This port moves work between the files and shelves, which are refs that keep it safe."""
+
+    def shelve(self, base: Baseline, tree: str, label: str) -> str:
+        """Save the task's change, and return the shelf's name. The files stay as they are."""
+
+    def put_back(self, base: Baseline, old: str, new: str, paths: Sequence[str], label: str) -> str:
+        """Shelve `paths` as they are in `new`, restore them from `old`, and return the shelf."""
+
+    def apply_change(self, base: Baseline, old: str, new: str) -> bool:
+        """Apply the difference between two snapshots to the files, whole or not at all."""
+
+    def save_unversioned(self, base: Baseline) -> None:
+        """Save what the agent has left that no snapshot holds, if it would be lost otherwise."""
+
+    def undo_moves(self, base: Baseline) -> None:
+        """Move back the ignored files that the task has moved, before its change is put back."""
+
+    def clear_leftovers(self, base: Baseline) -> None:
+        """Put back what no snapshot shows, after the task's change has been put back."""
 
 
 @dataclass(frozen=True)
 class CommitResult:
-    """How a commit went.
-
-    committed    `commit` is the new commit, or empty if there was nothing to commit
-    rejected     the pre-commit hook said no
-    reformatted  that hook changed the task's files; nothing was committed
-    overlap      the change cannot be separated from the user's uncommitted work
-    refused      the message, the signature or git itself failed: no fault of the change
-    halted       cut short
-    moved        the branch is no longer where the task's baseline had it
-    """
-
-    ending: Literal["committed", "rejected", "reformatted", "overlap", "refused", "halted", "moved"]
+    ending: Literal[
+        "committed",  # `commit` is the new commit, or is empty if there was nothing to commit.
+        "rejected",  # The pre-commit hook rejected the change.
+        "reformatted",  # That hook changed the task's files, so nothing was committed.
+        "overlap",  # The change cannot be separated from the user's uncommitted work.
+        "refused",  # The message, the signature or git failed, which is no fault of the change.
+        "halted",  # The run stopped during the commit.
+        "moved",  # The branch is no longer where the task's baseline had it.
+    ]
     commit: str = ""
     detail: str = ""
 
 
 @dataclass(frozen=True)
 class BranchPush:
-    """Part of one commit, to be pushed as `branch` on the first of `parents`, or else on `base`."""
+    """The change that `commit` makes to `paths` is to be pushed as `branch`.
+
+    The branch starts from the first of `parents` that the remote has, or else from `base`.
+    """
 
     commit: str
     paths: Sequence[str]
     branch: str
     remote: str
     base: str
-    """Empty for the remote's default branch."""
+    """This is empty for the remote's default branch."""
     parents: Sequence[str]
 
 
-class Workspace(Protocol):
-    """Where one task at a time is worked. Paths are relative to `root`; a label names shelves."""
-
-    root: Path
-
-    def record_baseline(self) -> Baseline:
-        """Note how everything stands. Changes nothing that the user can see."""
-
-    def capture(self, base: Baseline, label: str, aside: PathFilter) -> Capture:
-        """Snapshot the files, and put back what no task may alter: HEAD, the index, the hooks."""
-
-    def changes(self, old: str, new: str) -> list[str]:
-        """The paths that differ between two snapshots."""
-
-    def read(self, tree: str, path: str) -> bytes | None: ...
-
-    def patch(self, old: str, new: str) -> str:
-        """The diff between two snapshots. Large files are only named."""
-
-    def publish(self, offer: BranchPush, spec: "ProcessSpec") -> tuple[str, str]:
-        """Returns the branch that it was built on, and the commit that was pushed."""
-
-    def uncommitted_user_paths(self, base: Baseline) -> Sequence[str]:
-        """Paths that held uncommitted work when the task began."""
-
-    def put_back(self, base: Baseline, old: str, new: str, paths: Sequence[str], label: str) -> str:
-        """Return `paths` from snapshot `new` to `old`. Returns the shelf that first saved them."""
-
-    def shelve(self, base: Baseline, tree: str, label: str) -> str:
-        """Save the task's change under a ref, and return its name. The files stay."""
-
-    def apply_change(self, base: Baseline, old: str, new: str) -> bool:
-        """Apply the difference between two snapshots to the files, whole or not at all."""
+class Committer(Protocol):
+    """This port makes an accepted change permanent."""
 
     def commit(
         self, base: Baseline, tree: str, message: str, spec: "ProcessSpec", *, last_try: bool
     ) -> CommitResult:
-        """Commit the change up to `tree`, the latest capture, and nothing of the user's."""
+        """Commit the change up to `tree`, which is the latest capture, and none of the user's."""
 
     def leave_uncommitted(self, base: Baseline, tree: str) -> Sequence[str]:
-        """Leave the change uncommitted, for later tasks. Returns where it met the user's work."""
+        """Leave the change for later tasks, and return where it overlaps the user's work."""
 
-    def ignored_new_files(self, base: Baseline) -> Sequence[str]:
-        """New files that look like work, but that git ignores."""
+    def publish(self, offer: BranchPush, spec: "ProcessSpec") -> tuple[str, str]:
+        """Push a branch. Return the branch that it starts from, and the commit that was pushed."""
 
-    def take_notes(self) -> Sequence[str]:
-        """Return what has been saved, put back or lost since the last call."""
 
-    def save_unversioned(self, base: Baseline) -> None:
-        """Save what the agent has left that no snapshot holds, if it would be lost otherwise."""
+class Recovery(Protocol):
+    """This port deals with what happened to the tree while no step was running."""
 
-    def undo_moves(self, base: Baseline) -> None:
-        """Before a task's change is put back, return the ignored files that it has moved."""
+    def snapshot_before_wait(self, base: Baseline) -> None:
+        """Record the tree, so that a user's edits during a cooldown can be detected."""
 
-    def clear_leftovers(self, base: Baseline) -> None:
-        """After a task's change has been put back, do the same for what no snapshot shows."""
+    def changed_during_wait(self, base: Baseline) -> bool:
+        """Tell whether the tree has changed since `snapshot_before_wait`."""
 
     def follow_head(self, base: Baseline, *, restamp: bool) -> Baseline:
-        """The baseline, moved along with a person's switch of branch or pull.
+        """Return the baseline, moved along with a person's pull or switch of branch.
 
-        With `restamp`, the hooks are taken as they are now.
+        With `restamp`, the git hooks are accepted as they are now.
         """
 
     def has_snapshot(self, tree: str) -> bool:
-        """Whether git still holds this snapshot."""
-
-    def head_has_moved(self, base: Baseline) -> bool:
-        """Whether HEAD is elsewhere."""
-
-    def snapshot_before_wait(self, base: Baseline) -> None:
-        """A wait begins, during which none of our processes runs."""
-
-    def changed_during_wait(self, base: Baseline) -> bool:
-        """Whether somebody has been at work here since `rest`."""
+        """Tell whether git still holds this snapshot."""
 
     def find_commit(self, base: Baseline, trailers: str) -> str:
-        """The commit with these trailers, if an interrupted `commit` made it; now completed."""
+        """Return the commit with these trailers, if an interrupted `commit` made it."""
 
     def edited_since_interruption(self, base: Baseline) -> Sequence[str]:
-        """Paths known to have been changed by the user alone, while no run was alive."""
+        """Return the paths that the user alone is known to have changed while no run was alive."""
 
     def recover(self, base: Baseline, label: str, aside: PathFilter) -> Sequence[str]:
-        """Take an interrupted task's work out, keeping what the user did since. Returns notes."""
+        """Take an interrupted task's work out, keep what the user did since, and return notes."""
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """One task at a time is worked in a workspace.
+
+    A folder that Treadle leaves alone has only `snapshots`, which never sees a change.
+    """
+
+    root: Path
+    snapshots: Snapshots
+    inspector: Inspector | None = None
+    shelves: Shelves | None = None
+    committer: Committer | None = None
+    recovery: Recovery | None = None
 
 
 @dataclass
 class TaskWorktree:
-    """A task's own worktree, and the backlog as it stood there before the task."""
+    """This is a task's own worktree, with the backlog as it stood there before the task."""
 
     workspace: Workspace
     source: Source
@@ -291,51 +335,55 @@ class Rebased:
     tree: str
     conflicts: Sequence[str]
     arrivals: str
-    """The commits that came in, by their subjects."""
+    """This names the commits that have landed since the old baseline, by their subjects."""
 
 
 class WorktreePool(Protocol):
-    """Worktrees for tasks in flight, and the branch that they land on. A label names a task."""
+    """The pool holds a worktree for each active task, which its label names."""
 
     def task_worktree(self, label: str, active: ActiveTask, spec: "ProcessSpec") -> TaskWorktree:
-        """The task's, as its last step left it, until `release`. A new one is set up in `spec`."""
+        """Return the task's worktree as its last step left it. A new one is set up with `spec`."""
 
-    def tip(self) -> str: ...
+    def tip(self) -> str:
+        """Return the newest commit of the branch on which the tasks land."""
 
     def find_commit(self, base: Baseline, tip: str, trailers: str) -> str:
-        """The commit with these trailers between `base` and `tip`, if there is one."""
+        """Return the commit with these trailers between `base` and `tip`, if there is one."""
 
     def dropped(self, base: Baseline, tip: str, source: str) -> Sequence[str]:
-        """The tasks of `source` whose commits `base` has and `tip` no longer has."""
+        """Return the tasks of `source` whose commits `base` has and `tip` no longer has."""
 
     def rebase(self, label: str, base: Baseline, tree: str, tip: str) -> Rebased:
         """Move the task's change onto `tip`. A conflict is left in the files, between markers."""
 
     def shelve_interrupted(self, label: str, active: ActiveTask) -> Sequence[str]:
-        """Shelve an interrupted task's work. Returns notes."""
+        """Shelve an interrupted task's work, and return notes."""
 
-    def release(self, label: str) -> None: ...
+    def release(self, label: str) -> None:
+        """Make the task's worktree available to other tasks."""
 
     def close(self) -> None:
         """Remove every worktree."""
 
 
+# Observers
+
+
 class Observer:
-    """Watches a run. This one sees nothing; views override what they show."""
+    """An observer is told what a run does. This one ignores it all, and views override it."""
 
     def notice(self, text: str) -> None:
-        """Something to know before the first task."""
+        """Take a message that is not an event, such as a warning before the first task."""
 
     def event(self, state: State, event: AnyEvent) -> None:
-        """`event` has been recorded and is part of `state`."""
+        """Take an event that has been recorded, and is already part of `state`."""
 
     def activity(self, task_id: str, action: str) -> None:
-        """What the agent or a gate is doing now. Untrusted text."""
+        """Take the untrusted text that says what an agent or a gate is doing now."""
 
-    def waiting(self, state: State, wait: Wait) -> None: ...
+    def waiting(self, state: State, wait: Wait) -> None:
+        """Take the news that the run waits."""
 
-    def ask(
-        self, question: str, choices: Sequence[str], called_off: Callable[[], bool]
-    ) -> str | None:
-        """One of `choices`, or None if no person answers."""
-        return None
+    def ask(self, question: Question, is_cancelled: Callable[[], bool]) -> str:
+        """Return a person's answer, or an empty text if nobody gives one."""
+        return ""

@@ -7,20 +7,19 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from treadle import guards
-from treadle.agents import AGENTS, KNOWN
-from treadle.agents.runner import Runner
+from treadle.agents import AGENTS
 from treadle.config import loop
 from treadle.config import options as config
 from treadle.config.options import Options
 from treadle.core.errors import TreadleError
-from treadle.core.events import Request
 from treadle.core.flow import standard
-from treadle.core.plan import nearest
-from treadle.core.policy import RUNNER, AgentChoice, Policy
+from treadle.core.policy import AgentChoice, Policy
+from treadle.core.request import Request
 from treadle.core.script import Script
-from treadle.ports import Agent
+from treadle.sources.trackers import tracker_of
 from treadle.store.paths import network_file_system
 from treadle.store.project import Project
+from treadle.wiring.agents import known_agent as known_agent
 
 # A flag also overrules the configured settings that contradict it.
 _RIVALS = {
@@ -104,6 +103,13 @@ def request_for(
                 "Pass --commit with --workers, --isolate and --engine temporal.",
             )
         policy = replace(policy, isolate=True)
+    tracker = tracker_of(policy.source)
+    policy = replace(
+        policy,
+        try_gates_first=kind == "run",
+        resume_after_shutdown=kind == "job",
+        workers_read_source=bool(tracker and tracker.reachable_by_workers),
+    )
     if policy.managed:
         policy = _with_verifier(project, policy)
     if policy.writeback == "draft-pr" and not policy.commit:
@@ -146,7 +152,7 @@ def _with_verifier(project: Project, policy: Policy) -> Policy:
     names = {policy.rubric} if policy.rubric else {name for _, name in policy.rubric_globs}
     learns = loop.is_present(project.root) or (project.root / ".loop/memory/INDEX.md").exists()
     rubrics = loop.rubrics(project.root, names)
-    return replace(policy, verifier=judge, grading=True, rubrics=rubrics, learns=learns)
+    return replace(policy, verifier=judge, grading=True, rubrics=rubrics, write_lessons=learns)
 
 
 def policy_for_run(options: Options) -> Policy:
@@ -189,16 +195,3 @@ def _require(choice: AgentChoice, engine: str | None) -> None:
 def require_installed(choice: AgentChoice) -> None:
     if not shutil.which(program := known_agent(choice.name).program):
         raise TreadleError(f"{program} is not on PATH", "Install it, or choose another agent.")
-
-
-def known_agent(name: str) -> Agent:
-    if name not in KNOWN:
-        raise TreadleError(
-            f'"{name}" is not an agent that Treadle knows',
-            f"{nearest(name, KNOWN)}Choose from {', '.join(KNOWN)}, or use --runner.",
-        )
-    return KNOWN[name]
-
-
-def agents_for(policy: Policy) -> dict[str, Agent]:
-    return {**KNOWN, RUNNER: Runner(policy.runner)} if policy.runner else dict(KNOWN)

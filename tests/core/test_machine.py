@@ -1,20 +1,27 @@
-"""The machine alone, on random backlogs, with steps that end at random."""
+"""The machine alone, on every flow, with random backlogs and steps that end at random."""
 
+import random
 from itertools import pairwise
+from typing import get_args
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from treadle.core import events
-from treadle.core.flow import standard
+from tests.support.simulation import SIGNALS, Simulation
+from treadle.core import events, flow
 from treadle.core.fold import apply
-from treadle.core.machine import Refresh, Wait, next_action
+from treadle.core.migration import decode_event
 from treadle.core.model import Task
-from treadle.core.plan import Plan, natural
+from treadle.core.phases import TRANSITIONS
+from treadle.core.plan import Plan
 from treadle.core.policy import AgentChoice, Policy
-from treadle.core.state import State
+from treadle.core.results import Signal
+from treadle.core.script import Branch, Runtime, Script, Skill
+from treadle.core.state import ActiveTask, State
+from treadle.core.step_kinds import STEP_KINDS
 
-seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
+seeded = settings(derandomize=True, deadline=None, max_examples=25, database=None)
 
 
 @st.composite
@@ -33,123 +40,199 @@ def backlogs(draw):
     )
 
 
-def simulate(tasks, policy, choose, crash=lambda: False):
-    """Drive a run to its end. Returns its state, and each event with the time."""
-    state, log, now = State("run"), [], 0.0
-    opened = events.Opened(policy, standard(), "source")
-
-    def record(event):
-        log.append((event, now))
-        apply(state, event, now)
-
-    record(opened)
-    while action := next_action(state, now):
-        assert len(log) < 5000
-        running = [active for active in state.active_tasks.values() if active.since is not None]
-        if crash():
-            record(opened)
-        elif isinstance(action, Refresh):
-            record(events.Listed(tasks))
-        elif isinstance(action, Wait) and running:
-            active = choose(running)
-            signals = {"work": ["reject", "crash", "block", "limit"], "gate": ["reject"]}
-            signal = choose(["ok"] * 4 + signals.get(active.step, []))
-            record(events.Finished(active.task.id, events.Result(signal)))
-        elif isinstance(action, Wait):
-            now = action.until
-        else:
-            record(action)
-    return state, log
-
-
 def policy(**options):
     return Policy(agents=(AgentChoice("claude"),), max_failures=0, **options)
 
 
-@seeded
-@given(backlogs(), st.integers(1, 4), st.randoms(use_true_random=False), st.booleans())
-def test_no_task_starts_before_its_blockers_or_runs_twice(tasks, workers, random, crashes):
-    fuse = iter([crashes and random.random() < 0.2 for _ in range(40)])
-    state, log = simulate(tasks, policy(workers=workers), random.choice, lambda: next(fuse, False))
-    finished = {task.id for task in tasks if task.status == "done"}
-    settled, again = set(), State("run")
+def script(*, routed):
+    runtime = Runtime(AgentChoice("claude"))
+    onward = (Branch(""), Branch("write"), Branch("write", blocked=True))
+    skills = {
+        "write": Skill("write", runtime, (Branch("review"),)),
+        "review": Skill("review", runtime, onward),
+    }
+    return Script(name="loop", entry="write", skills=skills, routed=routed, max_iterations=6)
+
+
+def standard(script=None, **options):
+    return policy(**options), flow.standard(policy(**options), script)
+
+
+GRADED = {"grading": True, "writeback": "comment", "write_lessons": True}
+FLOWS = {
+    "in place": standard(),
+    "graded": standard(**GRADED),
+    "interactive": standard(interactive=True, attempts=1, **GRADED),
+    "one worktree": standard(isolate=True),
+    "landing queue": standard(isolate=True, workers=3, **GRADED),
+    "job": standard(managed=False),
+    "by hand": (policy(**GRADED), flow.by_hand(policy(**GRADED))),
+    "flow on its own": standard(script(routed=True), managed=False),
+    "flow with markers": standard(script(routed=False)),
+    "flow in worktrees": standard(script(routed=True), isolate=True, workers=2),
+}
+
+
+def first(choices):
+    return choices[0]
+
+
+def unlucky_run(tasks, name, seed):
+    """Run with crashes and failures, and then without, so that the run must come to its end."""
+    chance, trouble = random.Random(seed), iter(range(300))
+
+    def choose(choices):
+        is_unlucky = next(trouble, None) is not None and chance.random() < 0.35
+        return chance.choice(choices) if is_unlucky else choices[0]
+
+    crashes = iter([chance.random() < 0.03 for _ in range(400)])
+    return Simulation(tasks, *FLOWS[name], choose, lambda: next(crashes, False)).run_to_the_end()
+
+
+def replay(log):
+    """Yield each event, read back from its stored form, with the state just before it."""
+    state = State("run")
     for event, at in log:
+        yield state, event
+        apply(state, decode_event(events.encode(event)), at)
+
+
+@pytest.mark.parametrize("name", FLOWS)
+@seeded
+@given(tasks=backlogs(), seed=st.integers(0, 10_000))
+def test_no_task_starts_before_its_blockers_or_runs_twice(name, tasks, seed):
+    simulation = unlucky_run(tasks, name, seed)
+
+    def finished(state):
+        completed = {key for key, record in state.records.items() if record.outcome == "completed"}
+        return completed | {task.id for task in tasks if task.status == "done"}
+
+    for state, event in replay(simulation.log):
         if isinstance(event, events.Picked):
             task = state.tasks[event.task]
             assert task.status == "open"
-            assert set(task.blocked_by) <= finished
-            assert task.id not in settled
-            assert task.id not in again.active_tasks
-            assert len(again.active_tasks) < workers
-        if memory := apply(again, event, at):
-            assert memory.record.attempts <= 3
-            settled.add(memory.record.id)
-            if memory.record.outcome == "completed":
-                finished.add(memory.record.id)
-    left = [task for task in tasks if task.status == "open" and task.id not in finished]
-    assert all(task.id in settled or not set(task.blocked_by) <= finished for task in left)
-    assert state.stop.exit_code == (1 if left else 0)
-    assert again.records == state.records
+            assert set(task.blocked_by) <= finished(state)
+            assert task.id not in state.settled | state.active_tasks.keys()
+            assert len(state.active_tasks) < state.policy.workers
+        for active in state.active_tasks.values():
+            assert active.attempt <= state.policy.attempts + active.extra_attempts
+    assert state == simulation.state
+    left = [task for task in tasks if task.status == "open" and task.id not in finished(state)]
+    assert all(t.id in state.settled or not set(t.blocked_by) <= finished(state) for t in left)
+    unexcused = [
+        t for t in left if t.id not in state.settled or state.records[t.id].outcome != "skipped"
+    ]
+    assert state.stop.exit_code == (1 if unexcused else 0)
+    assert not (state.active_tasks or state.parked)
+
+
+@pytest.mark.parametrize("name", FLOWS)
+@seeded
+@given(tasks=backlogs(), seed=st.integers(0, 10_000))
+def test_a_task_is_completed_only_if_the_gates_passed_its_latest_work(name, tasks, seed):
+    passed = set()
+    for state, event in replay(unlucky_run(tasks, name, seed).log):
+        if isinstance(event, events.Finished):
+            step = state.step_of(state.active_tasks[event.task])
+            traits, rewrites = step.traits, (("rebase", "moved"), ("commit", "reformatted"))
+            if traits.runs_gates and event.result.signal == "ok":
+                passed.add(event.task)
+            elif traits.stage == "work" or (step.kind, event.result.signal) in rewrites:
+                passed.discard(event.task)
+            elif event.result.signal == "landed":  # The commit is the proof.
+                passed.add(event.task)
+        for key, record in state.records.items():
+            assert record.outcome != "completed" or key in passed
+
+
+@pytest.mark.parametrize("name", ["landing queue", "flow in worktrees"])
+@seeded
+@given(seed=st.integers(0, 10_000))
+def test_one_task_at_a_time_is_between_its_rebase_and_its_commit(name, seed):
+    tasks, landing = tuple(Task(str(n), "Work") for n in range(6)), None
+    for state, event in replay(unlucky_run(tasks, name, seed).log):
+        if isinstance(event, events.Started):
+            if event.step == "rebase":
+                landing = event.task
+            elif event.step in ("regate", "commit"):
+                assert landing == event.task
+            running = [t for t in state.active_tasks.values() if t.phase == "running"]
+            steps = [event.step, *(active.step for active in running)]
+            assert sum(step in ("rebase", "regate", "commit") for step in steps) <= 1
+
+
+def test_those_runs_meet_every_step_signal_and_transition(monkeypatch):
+    transitions, endings, enter = set(), set(), ActiveTask.enter
+
+    def spy(active, phase):
+        transitions.add((active.phase, phase))
+        enter(active, phase)
+
+    monkeypatch.setattr(ActiveTask, "enter", spy)
+    tasks = tuple(Task(str(n), "Work") for n in range(6))
+    for name in FLOWS:
+        for seed in range(25):
+            for state, event in replay(unlucky_run(tasks, name, seed).log):
+                if isinstance(event, events.Finished):
+                    kind = state.step_of(state.active_tasks[event.task]).kind
+                    endings.add((kind, event.result.signal))
+    assert {(kind, signal) for kind in SIGNALS for signal in SIGNALS[kind]} - endings == set()
+    assert {signal for _, signal in endings} == set(get_args(Signal))
+    assert {kind for kind, _ in endings} == STEP_KINDS.keys() - {"trial"}  # It precedes a run.
+    assert transitions == {(old, new) for old in TRANSITIONS for new in TRANSITIONS[old]}
 
 
 @seeded
 @given(backlogs(), st.sampled_from(["plan", "listed", "id"]))
 def test_the_plans_order_is_what_a_run_does_when_all_goes_well(tasks, order):
-    _, log = simulate(tasks, policy(order=order), lambda choices: choices[0])
+    log = Simulation(tasks, *standard(order=order), first).run().log
     picked = [event.task for event, _ in log if isinstance(event, events.Picked)]
     assert picked == Plan(tasks, (), policy(order=order)).forecast(())
 
 
-def test_cooldown_doubles_up_to_its_cap():
-    _, log = simulate(
-        (Task("1", "One"),), policy(attempts=8), lambda c: "crash" if "crash" in c else c[0]
-    )
-    starts = [at for event, at in log if isinstance(event, events.Started) and event.agent]
-    assert [b - a for a, b in pairwise(starts)] == [
-        15,
-        30,
-        60,
-        120,
-        240,
-        300,
-        300,
+@pytest.mark.parametrize("name", ["in place", "landing queue"])
+def test_only_the_task_that_asks_waits_for_the_answer(name):
+    asks = iter([True])
+
+    def ask_once(choices):
+        return "ask" if "ask" in choices and next(asks, False) else choices[0]
+
+    tasks = (Task("1", "Asks"), Task("2", "Free"), Task("3", "Needs 1", blocked_by=("1",)))
+    simulation = Simulation(tasks, *FLOWS[name], ask_once).run()
+    state = simulation.state
+    assert {key: record.outcome for key, record in state.records.items()} == {
+        "1": "pending",
+        "2": "completed",
+    }
+    assert (state.stop.status, state.stop.exit_code, state.is_unsettled) == ("paused", 3, False)
+    assert [active.question.text for active in state.unanswered()] == ["Which?"]
+
+    simulation.record(events.Answered("1", "This one"))
+    simulation.run()
+    answers = [
+        state.active_tasks["1"].answer
+        for state, event in replay(simulation.log)
+        if event == events.Started("1", "guard")
     ]
+    assert (answers, simulation.state.stop.status) == ([None, "This one"], "done")
+
+
+def test_a_phase_cannot_change_against_the_table():
+    with pytest.raises(AssertionError, match="from parked to running"):
+        ActiveTask(Task("1", "One"), "parked").enter("running")
+
+
+def always(signal):
+    return lambda choices: signal if signal in choices else choices[0]
+
+
+def test_cooldown_doubles_up_to_its_cap():
+    log = Simulation((Task("1", "One"),), *standard(attempts=8), always("crash")).run().log
+    starts = [at for event, at in log if isinstance(event, events.Started) and event.agent]
+    assert [b - a for a, b in pairwise(starts)] == [15, 30, 60, 120, 240, 300, 300]
 
 
 def test_a_limit_that_never_lifts_pauses_the_run_within_a_day():
-    def always_limited(choices):
-        return "limit" if "limit" in choices else choices[0]
-
-    state, log = simulate((Task("1", "One"),), policy(), always_limited)
-    assert (state.stop.status, state.records["1"].attempts) == ("paused", 0)
-    assert 86_000 < log[-1][1] <= 86_400
-
-
-def test_rank_is_priority_then_unlocks_then_criteria_then_id_with_notes_last():
-    tasks = [
-        Task("1", "A note", vague=True, priority=(0,)),
-        Task("10", "Plain", priority=(1,)),
-        Task("2", "Plain", priority=(1,)),
-        Task("30", "With criteria", acceptance=("x",), priority=(1,)),
-        Task("40", "Unlocks", priority=(1,)),
-        Task("50", "Urgent", priority=(0,)),
-        Task("60", "Later", blocked_by=("40",), priority=(1,)),
-    ]
-    assert Plan(tasks, (), Policy()).forecast(()) == ["50", "40", "30", "2", "10", "60", "1"]
-
-
-def test_a_parent_is_never_worked_passes_on_its_blockers_and_finishes_with_its_children():
-    tasks = [
-        Task("after", "After", blocked_by=("epic",)),
-        Task("epic", "Epic", children=("a", "b", "c"), blocked_by=("first", "a")),
-        Task("a", "A", blocked_by=("epic",)),
-        Task("b", "B"),
-        Task("c", "C", status="held"),
-        Task("first", "First"),
-    ]
-    assert Plan(tasks, (), Policy(order="listed")).forecast(()) == ["first", "a", "b", "after"]
-
-
-def test_natural_order_copes_with_padding_and_huge_numbers():
-    names = ["T10", "t2", "T033b", "T033", "9" * 5000, "1.10", "1.2"]
-    assert sorted(names, key=natural) == ["1.2", "1.10", "9" * 5000, "t2", "T10", "T033", "T033b"]
+    simulation = Simulation((Task("1", "One"),), *standard(), always("limit")).run()
+    assert (simulation.state.stop.status, simulation.state.records["1"].attempts) == ("paused", 0)
+    assert 86_000 < simulation.now <= 86_400

@@ -55,6 +55,11 @@ def record(project, folder):
     (folder / "journal.sql").write_text(dump.replace(str(project.root.parent), PLACE))
 
 
+def stored_format(home):
+    with closing(sqlite3.connect(home / "journal.sqlite")) as db:
+        return db.execute("PRAGMA user_version").fetchone()[0]
+
+
 def test_the_present_format_has_a_fixture(project):
     if os.environ.get("RECORD_JOURNAL"):
         set_the_scene(project)
@@ -75,7 +80,9 @@ def test_a_stored_journal_opens_and_its_work_goes_on(project, folder):
 
     run, flow = project.treadle("runs", "ls", "--json").report
     assert (run["status"], flow["status"]) == ("crashed", "paused")
+    assert stored_format(home) == int(folder.name)  # Reading alone changes nothing.
     done = project.run(*RUN)
+    assert stored_format(home) == FORMAT
     assert (done.report["run_id"], project.calls()) == (run["run_id"], [("3", 1), ("4", 1)])
     assert list(done.outcomes.values()) == ["completed", "failed", "completed", "completed"]
     assert done.task("1")["verdict"] == {"passed": 1, "total": 1}

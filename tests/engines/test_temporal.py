@@ -217,6 +217,51 @@ def test_histories_stay_bounded_and_carry_no_logs_or_diffs(project, fleet):
         Path(file).write_bytes(gzip.compress(max(legs, key=len).encode(), mtime=0))
 
 
+def test_the_recorded_history_of_this_version_still_replays():
+    from treadle.engines.temporal import wire
+
+    text = gzip.decompress((HISTORIES / f"{wire.VERSION}.json.gz").read_bytes()).decode()
+    assert replay(text).replay_failure is None
+
+
 @pytest.mark.parametrize("path", sorted(HISTORIES.glob("*.json.gz")), ids=lambda path: path.name)
-def test_a_recorded_history_still_replays(path):
-    assert replay(gzip.decompress(path.read_bytes()).decode()).replay_failure is None
+def test_the_events_in_the_history_of_every_version_can_be_read(path):
+    from treadle.core.events import Finished
+    from treadle.core.results import Committed
+    from treadle.engines.temporal import parts, wire
+
+    events = []
+    for entry in json.loads(gzip.decompress(path.read_bytes()))["events"]:
+        memo = entry.get("workflowPropertiesModifiedEventAttributes", {}).get("upsertedMemo", {})
+        if data := memo.get("fields", {}).get("events", {}).get("data"):
+            batch = wire.decode_batch(parts.MemoReader().add(base64.b64decode(data)))
+            events += (event for _, event in batch.events)
+    assert any(isinstance(event, Finished) and event.result.find(Committed) for event in events)
+
+
+# With this on PYTHONPATH, the workflows and activities have the names of the first release.
+FIRST_VERSION = """
+from treadle.engines.temporal import wire
+for name in ("RUN_WORKFLOW", "TRIAL_WORKFLOW", "STEP_ACTIVITY", "LIST_ACTIVITY"):
+    setattr(wire, name, getattr(wire, name).rpartition(".")[0])
+"""
+
+
+def test_a_run_of_another_version_is_stopped_and_resumed_after_an_upgrade(project, fleet):
+    project.backlog("A", "B", "C")
+    project.agent('[ -e "$STAGE/at2" ] || { touch "$STAGE/at2"; sleep 600; }; work', task="2")
+    fleet.push()
+    site = project.write(project.stage / "site/sitecustomize.py", FIRST_VERSION).parent
+    fleet.add_workers(1, PYTHONPATH=str(site))
+    watcher = project.start_run(*fleet.args, until="at2", env={"PYTHONPATH": str(site)})
+    for process in (watcher, fleet.workers[0]):
+        process.kill()
+        process.wait()
+    watcher.communicate()
+
+    fleet.add_workers(1)
+    assert project.treadle("runs", "stop").code == 0
+    run_id = project.treadle("status", "--json").report["run_id"]
+    done = project.treadle("runs", "resume", "--json")
+    assert (done.code, done.report["run_id"], fleet.subjects()) == (0, run_id, ["A", "B", "C"])
+    assert project.calls().count(("1", 1)) == 1

@@ -128,12 +128,12 @@ def test_the_carried_state_shrinks_as_tasks_are_finished():
     from treadle.engines.temporal import wire
 
     state = State("run", tasks={str(n): Task(str(n), "Work", noise(200, n)) for n in range(500)})
-    at_the_start = len(wire.carried(wire.Leg(state)))
+    at_the_start = len(wire.pack_workflow_input(wire.WorkflowInput(state)))
     for name in state.tasks:
         state.remember(name, TaskReport(name, "Work", "completed", summary=noise(2000, name)))
         state.notes.append(noise(200, -int(name)))
-    assert len(data := wire.carried(wire.Leg(state))) < at_the_start / 4
-    assert wire.unpack(data, wire.Leg).state.plan.unfinished() == []
+    assert len(data := wire.pack_workflow_input(wire.WorkflowInput(state))) < at_the_start / 4
+    assert wire.unpack(data, wire.WorkflowInput).state.plan.unfinished() == []
 
 
 def test_a_workflow_task_that_keeps_failing_is_shown_and_the_run_can_go_on(project, fleet):

@@ -8,7 +8,8 @@ import zlib
 import pytest
 
 from tests.support.github import GitHub, Webhook
-from treadle.core.events import Result, Usage, encoded
+from treadle.core.events import encode
+from treadle.core.results import Denials, Result, Usage
 from treadle.core.text import one_line, tail
 from treadle.system.secrets import Secrets
 
@@ -83,8 +84,8 @@ def test_the_words_of_a_secret_phrase_stay():
 
 
 def test_every_text_of_a_result_is_masked():
-    texts = {"reason": KEY, "denials": (KEY,), "usage": Usage(uncounted=(KEY,))}
-    assert KEY.encode() not in encoded(Secrets(ENV.items()).masked(Result(**texts)))
+    texts = {"reason": KEY, "facts": (Denials((KEY,)),), "usage": Usage(uncounted=(KEY,))}
+    assert KEY.encode() not in encode(Secrets(ENV.items()).masked(Result(**texts)))
 
 
 def test_a_secret_that_was_cut_short_or_joined_is_masked():

@@ -184,7 +184,10 @@ def test_a_verifier_settles_a_doubt_even_when_grading_is_off(project, work, file
     done = project.run()
     commit = done.task("1")["commit"]
     assert (done.code, commit and project.files_in(commit)) == (0, files)
-    assert ("a verifier vouched" in done.gaps, done.task("1")["verdict"]) == (True, None)
+    assert ("a verifier reviewed and accepted" in done.gaps, done.task("1")["verdict"]) == (
+        True,
+        None,
+    )
 
 
 def test_a_lesson_is_distilled_after_a_failure_and_recalled_later(project, loop):

@@ -15,7 +15,7 @@ from treadle.core.state import State
 HELD = """
 import os, pathlib, time
 from treadle.cli import main
-from treadle.engines.journal import Journal
+from treadle.store.journal import Journal
 
 def record(self, run, state, event, at, write=Journal.record):
     held = pathlib.Path(os.environ["STAGE"], os.environ["HOLD"])

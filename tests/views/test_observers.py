@@ -10,6 +10,7 @@ from treadle.core.machine import Wait
 from treadle.core.model import Task
 from treadle.core.plan import Plan
 from treadle.core.policy import AgentChoice, Policy
+from treadle.core.results import Result, Usage
 from treadle.core.state import State
 from treadle.views.announcement import wants_spanish
 from treadle.views.live import LiveView
@@ -40,7 +41,7 @@ class Replay:
 
     def complete(self, name):
         self.feed(events.Picked(name), events.Started(name, "report"))
-        self.feed(events.Finished(name, events.Result()), events.Listed())
+        self.feed(events.Finished(name, Result()), events.Listed())
 
     def frame(self, width=100):
         return [text.plain for text in self.view.frame(width, 165).renderables]
@@ -49,7 +50,7 @@ class Replay:
 def test_each_task_in_flight_shows_its_step_attempt_agent_action_and_time():
     run = Replay([Task("1", "[red]One[/red]"), Task("2", "Two" * 60)], {"muse": flow.Step("gate")})
     run.feed(events.Picked("1"), events.Started("1", "work", CLAUDE))
-    run.feed(events.Finished("1", events.Result("reject", "no good", usage=events.Usage(0.25))))
+    run.feed(events.Finished("1", Result("reject", "no good", usage=Usage(0.25))))
     run.feed(events.Started("1", "work", CLAUDE), events.Picked("2"), events.Started("2", "muse"))
     run.view.activity("1", "Edit:\x1b[2J a.py\n[/bold]")
     _, first, action, _, step, progress = run.frame()

@@ -11,8 +11,8 @@ from treadle import settings
 from treadle.commands import runs, tick
 from treadle.compat import skill_loop as sessions
 from treadle.core.errors import TreadleError
-from treadle.core.events import Request
 from treadle.core.records import RunReport
+from treadle.core.request import Request
 from treadle.core.state import State
 from treadle.core.text import inert
 from treadle.engines.local import session as running

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from treadle.cli import driving, options
 from treadle.commands import task as single
 from treadle.core.errors import TreadleError
-from treadle.core.events import Request
+from treadle.core.request import Request
 from treadle.notebook import cycle
 from treadle.steps.person import ABANDON, SUBMIT
 from treadle.store.project import Project
@@ -60,7 +60,7 @@ def abandon() -> None:
 def _drive(project: Project, request: Request, as_json: bool, waiting: int) -> int:
     """`waiting` is the exit code if the cycle is left waiting for work."""
     state, report = driving.drive(project, request, to_stderr=True, quiet=not request.answer)
-    active = next((active for active in state.active_tasks.values() if active.asking), None)
+    active = next((active for active in state.active_tasks.values() if active.question), None)
     if active:
         report = replace(report, exit_code=waiting)
     if active and not as_json:

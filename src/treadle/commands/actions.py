@@ -13,8 +13,8 @@ from treadle.commands import runs
 from treadle.commands.decide import Decisions
 from treadle.commands.jobs import control, saved
 from treadle.core.errors import TreadleError
-from treadle.core.events import Request
 from treadle.core.jobs import Job
+from treadle.core.request import Request
 from treadle.monitor.reader import find_job, find_run
 from treadle.runs import detach as background
 from treadle.runs import schedule as repeating

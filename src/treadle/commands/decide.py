@@ -91,7 +91,7 @@ class Decisions:
         if spec is None and runs:
             last = project.journal.replay((shown or runs[0]).id).policy
             spec, tasks = last.source, last.tasks
-            if shown and last.fresh:  # Later runs of that name are about other work.
+            if shown and last.single_task:  # Later runs of that name are about other work.
                 self._only_run = shown
         if not (spec := spec or configured):
             raise TreadleError(f"no run has been made in {project.root}", "Name one with --source.")
@@ -160,7 +160,7 @@ class Decisions:
         decisions = []
         for record in records:
             task = self._state.tasks[record.id]
-            if task.started and self._latest and self._latest.policy.claims:
+            if task.started and self._latest and self._latest.policy.mark_started:
                 self.source.mark(task.id, "done" if record.outcome == "completed" else "open")
             decisions.append(StoredOutcome(record, task.key, task.fingerprint))
         project, source = self._project, self.source.name

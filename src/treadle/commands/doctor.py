@@ -16,7 +16,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.policy import Policy
 from treadle.core.records import GateResult
 from treadle.core.text import count, one_line, some, tail
-from treadle.steps.gate import describe
+from treadle.steps.gate import _describe as describe
 from treadle.store.project import Project
 from treadle.system.git import Git
 from treadle.system.process import CannotStart, ProcessSpec, shell, supervise

@@ -12,9 +12,9 @@ from treadle.config.options import Options
 from treadle.config.skill_loop import load
 from treadle.core import flow
 from treadle.core.errors import TreadleError
-from treadle.core.events import Request
 from treadle.core.model import Task
 from treadle.core.policy import Policy
+from treadle.core.request import Request
 from treadle.core.script import Script
 from treadle.core.text import one_line, valid
 from treadle.engines.local import session as running
@@ -84,7 +84,7 @@ def request(
         folder=settings.rooted(project, str(folder)),
         managed=False,
         pinned=("max_iterations",) if iterations and iterations > 0 else (),
-        fresh=True,
+        single_task=True,
         tasks=(Task(script.name, one_line(prompt) or "(no prompt)", prompt),),
         agents=(script.skills[script.entry].runtime.agent,),
         schedule=script.schedule,
@@ -103,7 +103,7 @@ def continued(
     state = project.journal.replay(run.id)
     if new or (entry and state.flow.script and entry != state.flow.script.entry):
         return replace(request, anew=True), ""
-    if any(active.asking for active in state.active_tasks.values()):
+    if bool(state.unanswered()):
         answer = f'treadle runs resume {run.id} --prompt "ANSWER"'
         return request, f"Run {run.id} waits for an answer: {answer}\nTo start afresh, add --new."
     return request, f"Resuming run {run.id}. To start afresh instead: --new" * bool(

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from treadle.compat import skill_loop as sessions
 from treadle.core.errors import Interrupted, TreadleError
-from treadle.core.events import Request
 from treadle.core.fold import apply
 from treadle.core.jobs import PREFIX
 from treadle.core.records import RunReport, RunSummary
-from treadle.core.report import waiting_for
+from treadle.core.report import timed_wait
+from treadle.core.request import Request
 from treadle.core.state import State
 from treadle.core.text import valid
 from treadle.store import activity as beacon
@@ -59,7 +59,7 @@ def follow(project: Project, run: Run, observer: "Observer") -> None:
             if name in state.active_tasks and shown.get(name) != action:
                 observer.activity(name, action)
                 shown[name] = action
-        if (wait := waiting_for(state, time.time())) and wait != waiting:
+        if (wait := timed_wait(state, time.time())) and wait != waiting:
             observer.waiting(state, waiting := wait)
         time.sleep(POLL_SECONDS * (5 if project.is_remote(run) else 1))
 
@@ -104,7 +104,7 @@ def stop(project: Project, run: Run) -> bool:
     project = project.of(run)
     if run.kind == "job":
         project.home.run_folder(run.id).mkdir(parents=True, exist_ok=True, mode=0o700)
-        project.home.pause_request(run.id).touch()
+        project.home.stop_request(run.id).touch()
     was_alive = project.interrupt(run)
     if project.is_remote(run):
         from treadle.engines.temporal import mirror
@@ -131,7 +131,7 @@ def resumption(project: Project, run: Run, answer: str | None = None) -> Request
         return control.request(project, saved.find(project, run.source.removeprefix(PREFIX)))[1]
     if run.kind == "grade":
         raise TreadleError(f"run {run.id} is a grade cycle", "Go on with: treadle grade submit")
-    asking = any(active.asking for active in state.active_tasks.values())
+    asking = any(each.question and not each.question.choices for each in state.unanswered())
     if answer is not None and not asking:
         raise TreadleError(f"run {run.id} waits for no answer", "Leave out --prompt.")
     from treadle.commands import flow as flows

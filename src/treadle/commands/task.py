@@ -10,8 +10,8 @@ from treadle.config import options as config
 from treadle.config.options import Options
 from treadle.core import flow
 from treadle.core.errors import TreadleError
-from treadle.core.events import Request
 from treadle.core.model import Task, digest
+from treadle.core.request import Request
 from treadle.core.text import valid
 from treadle.store.journal import Run
 from treadle.store.project import Project
@@ -37,7 +37,7 @@ def request(project: Project, kind: str, text: str, item: str, given: Options) -
     own = {
         "source": "task",
         "tasks": (task,),
-        "fresh": True,
+        "single_task": True,
         "item": item,
         "grading": True,
         "writeback": given.get("writeback", "comment" if item else "none"),

@@ -4,8 +4,8 @@ from msgspec.structs import asdict
 
 from treadle import prompts, settings
 from treadle.config.options import Options
-from treadle.core.events import Request
 from treadle.core.records import RunReport, TickReport
+from treadle.core.request import Request
 from treadle.core.state import State
 from treadle.store.project import Project
 
@@ -16,8 +16,10 @@ FIXED = {
     "max_tasks": 1,
     "on_failure": "halt",
     "mark": True,
-    "claims": True,
-    "patient": False,
+    "mark_started": True,
+    "halt_on_old_failure": True,
+    "task_may_veto_commit": True,
+    "wait_for_limits": False,
     "cooldown": 0,
     "workers": 1,
     "isolate": False,

@@ -11,6 +11,7 @@ from typing import Any
 
 from treadle.core import events
 from treadle.core.errors import TreadleError
+from treadle.core.results import BranchTaken, Result, SkillOutput
 from treadle.core.state import State
 from treadle.core.text import inert
 from treadle.ports import Observer
@@ -51,7 +52,7 @@ def passed_over(project: Project, run_id: str, why: str) -> None:
 def _status(state: State, *, alive: bool) -> str:
     if not state.closed or state.scheduled or not state.stop:
         return _LIVE[bool(state.scheduled)] if alive else "failed"
-    if any(active.asking for active in state.active_tasks.values()):
+    if bool(state.unanswered()):
         return "blocked"
     if state.stop.status in ("done", "stopped"):
         return state.stop.status
@@ -137,9 +138,9 @@ class Session:
             facts["last_error"] = f"Treadle died. To go on: treadle runs resume {state.run_id}"
         for active in state.active_tasks.values():
             if status == "blocked":
-                facts["block_reason"] = active.routed_because
+                facts["block_reason"] = active.skills.route_reason
                 facts["resume_skill"] = state.flow.steps[active.step].skill
-                facts["resume_prompt"] = self.kept(active.handover)
+                facts["resume_prompt"] = self.kept(active.skills.handover)
         return facts
 
 
@@ -182,12 +183,12 @@ class Recorder(Observer):
             case events.Started():
                 active = state.active_tasks[event.task]
                 if (step := state.flow.steps[event.step]).kind == "skill":
-                    number = active.iterations + 1
+                    number = active.skills.iterations + 1
                     session.log("stdout", f"==> Running skill: {step.skill} (iteration {number})")
                     return {
                         "current_skill": step.skill,
                         "current_iteration": number,
-                        "restart_count": active.restarts,
+                        "restart_count": active.skills.restarts,
                     }
             case events.Finished():
                 return self._result(session, event.result)
@@ -201,11 +202,12 @@ class Recorder(Observer):
                 return {}
         return None
 
-    def _result(self, session: Session, result: events.Result) -> dict[str, Any] | None:
-        output = session.kept(result.output) if result.output else ""
+    def _result(self, session: Session, result: Result) -> dict[str, Any] | None:
+        saved = result.find(SkillOutput)
+        output = session.kept(saved.output) if saved else ""
         if output:
             session.log("stdout", output)
-        if result.branch is not None and result.detail:
+        if result.find(BranchTaken) and result.detail:
             session.log("stdout", f"==> Router selected: {result.detail}")
         if result.signal in ("idle", "crash", "limit"):
             session.log("stderr", *filter(None, (result.reason, result.detail)))

@@ -1,156 +1,159 @@
 """A flow takes one task through steps, along routes that are data.
 
-A step ends with a signal. If the step has a route for it, the task goes there. Otherwise the
-signal has the same meaning in every flow; see `treadle.core.routing`.
+A step ends with a signal. If the step has a route for that signal, the task goes there. Otherwise
+the signal has the same meaning in every flow; see `core.routing`.
 """
 
 from itertools import pairwise
-from typing import Literal
 
 from msgspec import Struct
 
 from treadle.core.policy import Policy
 from treadle.core.script import Branch, Script
+from treadle.core.step_kinds import STEP_KINDS, StepKind
 
-Kind = Literal[
-    "trial",
-    "begin",
-    "prepare",
-    "work",
-    "handoff",
-    "skill",
-    "route",
-    "await",
-    "guard",
-    "vouch",
-    "verify",
-    "gate",
-    "escalate",
-    "rebase",
-    "regate",
-    "commit",
-    "report",
-    "remember",
-    "writeback",
-    "distill",
-    "shelve",
-    "park",
-]
-
-# Every flow has these steps, under these names.
+# Every flow has steps with these names.
 BEGIN = "begin"
 PREPARE = "prepare"
 REPORT = "report"
 SHELVE = "shelve"
 PARK = "park"
 END = "<end>"
-# A flow may have these.
+# A flow may have steps with these names.
 GUARD = "guard"
+GATE = "gate"
 ESCALATE = "escalate"
-
-VERIFIER_KINDS: frozenset[Kind] = frozenset({"vouch", "verify"})
-AGENT_KINDS: frozenset[Kind] = frozenset({"work", "skill", "route", *VERIFIER_KINDS})
-MAKER_KINDS: frozenset[Kind] = frozenset({"work", "skill"})
-LANDING: frozenset[Kind] = frozenset({"rebase", "regate", "commit"})
-"""Only one task at a time is in these, so that it lands on what it was checked on."""
-EPILOGUE: frozenset[Kind] = frozenset({"report", "remember", "writeback", "distill"})
-"""The outcome is decided and the tree is in order by then."""
 
 
 class Route(Struct, frozen=True, omit_defaults=True):
     to: str
     on: str = "ok"
     branch: int | None = None
-    """Taken only when the step chose this branch of its skill."""
+    """The route is taken only when the step chose this branch of its skill."""
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
-    kind: Kind
+    kind: str
+    """This is a key of STEP_KINDS."""
     routes: tuple[Route, ...] = ()
     skill: str = ""
-    """The skill that it runs, routes or waits for."""
+    """The step runs this skill, chooses a route after it, or waits for a person before it."""
+
+    @property
+    def traits(self) -> StepKind:
+        return STEP_KINDS[self.kind]
 
     def route(self, signal: str, branch: int | None = None) -> Route | None:
-        return next((r for r in self.routes if (r.on, r.branch) == (signal, branch)), None)
+        for route in self.routes:
+            if route.on == signal and route.branch == branch:
+                return route
+        return None
 
 
 class Flow(Struct, frozen=True):
     steps: dict[str, Step]
     entry: str
-    """Where each attempt starts."""
+    """Each attempt starts at this step."""
     recheck: str
-    """Where finished work starts again after an interruption, as the tree may have moved on."""
+    """Finished work resumes at this step after an interruption, as the tree may have changed."""
     parks: bool = True
-    """Interrupted work leaves the tree. Not so a person's, nor that of a flow on its own."""
+    """Interrupted work is taken out of the tree. A person's work, or an unmanaged flow's, stays."""
     script: Script | None = None
 
 
 def standard(policy: Policy | None = None, script: Script | None = None) -> Flow:
-    """Work, guard, verifier, gates, commit. With a script, its skills do the work."""
+    """Return the flow of work, guard, verifier, gates and commit. A script's skills do its work."""
     policy = policy or Policy()
-    steps = _checked(policy)
-    after = GUARD if policy.managed else "gate"
+    steps = _surrounding_steps(policy)
+    first_check = GUARD if policy.managed else GATE
     if script:
-        steps, entry = steps | _scripted(script, after), f"skill:{script.entry}"
+        steps |= _skill_steps(script, first_check)
+        entry = f"skill:{script.entry}"
     else:
-        steps, entry = steps | {"work": Step("work", (Route(after),))}, "work"
-    return Flow(steps, entry, recheck=after, parks=policy.managed or not script, script=script)
-
-
-def _scripted(script: Script, after: str) -> dict[str, Step]:
-    def target(branch: Branch) -> str:
-        return f"{'await' if branch.blocked else 'skill'}:{branch.to}" if branch.to else after
-
-    steps = {}
-    for name, skill in script.skills.items():
-        routes = tuple(Route(target(b), branch=n) for n, b in enumerate(skill.branches))
-        if script.routed and len(routes) > 1:
-            steps[f"route:{name}"] = Step("route", routes, name)
-            routes = (Route(f"route:{name}"),)
-        steps[f"skill:{name}"] = Step("skill", routes or (Route(after),), name)
-        for waiting in (branch.to for branch in skill.branches if branch.blocked):
-            steps[f"await:{waiting}"] = Step("await", (Route(f"skill:{waiting}"),), waiting)
-    return steps
+        steps["work"] = Step("work", (Route(first_check),))
+        entry = "work"
+    parks = policy.managed or not script
+    return Flow(steps, entry, recheck=first_check, parks=parks, script=script)
 
 
 def by_hand(policy: Policy) -> Flow:
-    """The same, with the work done outside Treadle, between two commands."""
-    handoff = Step("handoff", (Route(GUARD), Route(END, on="abandon")))
-    return Flow(_checked(policy) | {"work": handoff}, entry="work", recheck="work", parks=False)
+    """Return the standard flow, with the work done outside Treadle between two commands."""
+    steps = _surrounding_steps(policy)
+    steps["work"] = Step("handoff", (Route(GUARD), Route(END, on="abandon")))
+    return Flow(steps, entry="work", recheck="work", parks=False)
 
 
-def _checked(policy: Policy) -> dict[str, Step]:
-    """All but the work itself, which leads to the guard."""
-    judged = Route("verify" if policy.grading else "gate")
+def _skill_steps(script: Script, first_check: str) -> dict[str, Step]:
+    def target(branch: Branch) -> str:
+        if not branch.to:
+            return first_check
+        return f"await:{branch.to}" if branch.blocked else f"skill:{branch.to}"
+
+    steps = {}
+    for name, skill in script.skills.items():
+        routes = tuple(
+            Route(target(branch), branch=index) for index, branch in enumerate(skill.branches)
+        )
+        if script.routed and len(routes) > 1:
+            steps[f"route:{name}"] = Step("route", routes, name)
+            routes = (Route(f"route:{name}"),)
+        steps[f"skill:{name}"] = Step("skill", routes or (Route(first_check),), name)
+        for branch in skill.branches:
+            if branch.blocked:
+                onward = Route(f"skill:{branch.to}")
+                steps[f"await:{branch.to}"] = Step("await", (onward,), branch.to)
+    return steps
+
+
+def _surrounding_steps(policy: Policy) -> dict[str, Step]:
+    """Return every step except the work itself."""
+    after_guard = Route("verify" if policy.grading else GATE)
     steps = {
         BEGIN: Step("begin", (Route(PREPARE),)),
         PREPARE: Step("prepare"),
-        GUARD: Step("guard", (judged, Route("vouch", on="doubt"))),
-        "vouch": Step("vouch", (judged,)),
-        "verify": Step("verify", (Route("gate"),)),
-        "gate": Step("gate", (Route("commit" if policy.managed else REPORT),)),
-        "commit": Step("commit", (Route(REPORT), Route("gate", on="reformatted"))),
+        GUARD: Step("guard", (after_guard, Route("vouch", on="doubt"))),
+        "vouch": Step("vouch", (after_guard,)),
+        "verify": Step("verify", (Route(GATE),)),
+        GATE: Step("gate", (Route("commit" if policy.managed else REPORT),)),
+        "commit": Step("commit", (Route(REPORT), Route(GATE, on="reformatted"))),
     }
     if policy.isolate:
-        rebased = {"ok": "commit", "moved": "regate", "emptied": GUARD, "landed": REPORT}
-        committed = {"ok": REPORT, "reformatted": "regate", "moved": "rebase"}
-        steps |= {
-            "gate": Step("gate", (Route("rebase"),)),
-            "rebase": Step("rebase", tuple(Route(to, on) for on, to in rebased.items())),
-            "regate": Step("regate", (Route("commit"),)),
-            "commit": Step("commit", tuple(Route(to, on) for on, to in committed.items())),
-        }
+        steps |= _landing_steps()
     if policy.interactive:
-        steps[ESCALATE] = Step("escalate", (Route(SHELVE), Route("gate", on="accept")))
-    wanted: dict[Kind, bool] = {
-        "remember": policy.grading,
-        "writeback": policy.writeback != "none",
-        "distill": policy.learns,
+        steps[ESCALATE] = Step("escalate", (Route(SHELVE), Route(GATE, on="accept")))
+    return steps | _closing_steps(policy)
+
+
+def _landing_steps() -> dict[str, Step]:
+    """Return the steps that bring a change from a worktree onto the branch."""
+    after_rebase = (
+        Route("commit"),
+        Route("regate", on="moved"),
+        Route(GUARD, on="emptied"),
+        Route(REPORT, on="landed"),
+    )
+    after_commit = (Route(REPORT), Route("regate", on="reformatted"), Route("rebase", on="moved"))
+    return {
+        GATE: Step("gate", (Route("rebase"),)),
+        "rebase": Step("rebase", after_rebase),
+        "regate": Step("regate", (Route("commit"),)),
+        "commit": Step("commit", after_commit),
     }
-    after = [kind for kind, on in wanted.items() if on]
-    following = dict(pairwise([REPORT, *after, END]))
-    steps |= {kind: Step(kind, (Route(following[kind]),)) for kind in after}
-    steps[REPORT] = Step("report", (Route(following[REPORT]),))
-    steps[SHELVE] = Step("shelve", (Route(following[REPORT]),))
-    steps[PARK] = Step("park", (Route(REPORT, "landed"), Route(following[REPORT], "shelved")))
+
+
+def _closing_steps(policy: Policy) -> dict[str, Step]:
+    """Return the steps that end a task, whatever its outcome."""
+    sequence = []
+    if policy.grading:
+        sequence.append("remember")
+    if policy.writeback != "none":
+        sequence.append("writeback")
+    if policy.write_lessons:
+        sequence.append("distill")
+    sequence.append(END)
+    steps = {kind: Step(kind, (Route(following),)) for kind, following in pairwise(sequence)}
+    first = sequence[0]
+    steps[REPORT] = Step("report", (Route(first),))
+    steps[SHELVE] = Step("shelve", (Route(first),))
+    steps[PARK] = Step("park", (Route(REPORT, on="landed"), Route(first, on="shelved")))
     return steps

@@ -1,4 +1,4 @@
-"""A run's state, as a fold over its events."""
+"""This module builds a run's state by applying its events in order."""
 
 from msgspec.structs import replace
 
@@ -7,84 +7,85 @@ from treadle.core.events import Stopping, StoredOutcome
 from treadle.core.model import Task
 from treadle.core.policy import backoff
 from treadle.core.records import TaskReport
-from treadle.core.routing import finish, start
+from treadle.core.routing import finish_step, start_step
 from treadle.core.state import LONGEST_WAIT, ActiveTask, Invocation, State
+from treadle.core.stopping import conclusion
 from treadle.core.text import some
 
 
 def apply(state: State, event: events.AnyEvent, at: float) -> StoredOutcome | None:
-    """Fold one event into `state`. Returns what to remember if it settled or reopened a task."""
-    memory = None
+    """Apply one event to `state`. If it settles or reopens a task, return what to store."""
+    outcome = None
     match event:
         case events.Opened():
             _open(state, event, at)
         case events.Listed():
-            _list(state, event)
-        case events.Unlisted():
-            _fail_to_list(state, event, at)
+            _take_listing(state, event)
+        case events.ListingFailed():
+            _note_listing_failure(state, event, at)
         case events.Picked():
             # A decision may have been recorded between the machine's choice and this event.
             if not state.stale or event.task in state.ready():
                 _pick(state, state.tasks[event.task])
         case events.Started():
-            if event.task not in state.active_tasks:  # Earlier releases went on with such a pick.
+            if event.task not in state.active_tasks:  # The first release went on with such a pick.
                 _pick(state, state.tasks[event.task])
-            start(state, state.active_tasks[event.task], event, at)
+            start_step(state, state.active_tasks[event.task], event, at)
         case events.Finished():
-            memory = finish(state, state.active_tasks[event.task], event.result, at)
-        case events.Decided():
-            return _decide(state, event)
+            outcome = finish_step(state, state.active_tasks[event.task], event.result, at)
         case events.Stopping():
             state.stop = state.stop or event
         case events.Closed():
+            # In format 1, no event gives the reason when a run pauses for a question.
+            state.stop = state.stop or conclusion(state)
             state.closed = True
+        # The remaining events may come while no process works, so they add no working time.
+        case events.Answered():
+            _take_answer(state, event)
+            return None
+        case events.Decided():
+            return _take_decision(state, event)
         case events.Scheduled():
             state.scheduled = event.due
             if event.due is None:
                 state.stop = Stopping("stopped", 0, event.reason)
             return None
     state.updated_at = at
-    return memory
+    return outcome
 
 
 def _open(state: State, event: events.Opened, at: float) -> None:
-    state.policy, state.flow, state.source_name = event.policy, event.flow, event.source_name
+    state.policy, state.flow = event.policy, event.flow
+    state.source_name, state.kind = event.source_name, event.kind
     state.red_gates.update(event.red_gates)
     state.notes.extend(event.notes)
     state.earlier_seconds += state.updated_at - state.invocation.began
     state.started_at = state.started_at or at
     state.invocation = Invocation(began=at)
-    state.stop, state.closed, state.stale = None, False, True
+    state.stop = state.scheduled = state.landing = None
+    state.closed, state.stale = False, True
     state.replan()
-    state.scheduled, state.answer, state.kind = None, event.answer, event.kind
-    # A person may have switched accounts since. Asking costs nothing, and brings the time again.
+    # The user may have switched accounts. If not, the next call is refused at no cost.
     state.limits.clear()
-    if event.policy.schedule and not state.active_tasks:
+    if event.policy.schedule and not state.active_tasks:  # Each scheduled start works afresh.
         state.records.clear()
         state.settled.clear()
+        state.parked.clear()
     for active in state.active_tasks.values():
-        active.since, active.stalled, active.orphaned = None, False, True
-        active.asking = active.kept = active.landing = False
+        active.enter("interrupted")
+    # A parked task asks again when it is picked, if its question still holds by then.
+    for active in state.parked.values():
+        active.question = None
 
 
-def _list(state: State, event: events.Listed) -> None:
+def _take_listing(state: State, event: events.Listed) -> None:
     for task in event.changed:
-        old, record = state.tasks.get(task.id), state.records.get(task.id)
-        state.tasks[task.id] = task
-        if old and _only_marked(old, task):
-            if task.status == "done":
-                state.count_as_finished(task.id)
-            continue
-        state.replan()
-        if old and old.fingerprint != task.fingerprint and task.id not in state.active_tasks:
-            state.parked.pop(task.id, None)
-            if record and (old.key != task.key or record.outcome not in ("completed", "skipped")):
-                _forget(state, old)
+        _update_task(state, task)
     if event.ids is not None:
         state.tasks = {name: state.tasks[name] for name in event.ids}
         state.replan()
-    for name, memory in event.known.items():
-        state.remember(name, replace(memory.record, id=name, earlier=True))
+    for name, known in event.known.items():
+        state.remember(name, replace(known.record, id=name, earlier=True))
     state.warnings, state.errors = event.warnings, event.errors
     state.stale, state.invocation.read_failures = False, 0
     if event.vanished:
@@ -97,59 +98,84 @@ def _list(state: State, event: events.Listed) -> None:
         state.stop = state.stop or Stopping("paused", 3, reason)
 
 
-def _decide(state: State, event: events.Decided) -> StoredOutcome | None:
-    """Apply a person's decision, unless it comes too late because the task is being worked."""
-    if event.task in state.active_tasks:
-        return None
-    if event.task in state.tasks or not state.closed:  # An open run may list the task later.
-        state.parked.pop(event.task, None)
-        state.remember(event.task, event.memory.record)
-        state.stale = True
-    return event.memory
+def _update_task(state: State, task: Task) -> None:
+    old = state.tasks.get(task.id)
+    state.tasks[task.id] = task
+    if old and _was_only_marked(old, task):
+        if task.status == "done":
+            state.count_as_finished(task.id)
+        return
+    state.replan()
+    if old is None or old.fingerprint == task.fingerprint or task.id in state.active_tasks:
+        return
+    # The task now asks for something else. Only a finished task with the same title stays so.
+    record = state.records.get(task.id)
+    if record and (old.key != task.key or record.outcome not in ("completed", "skipped")):
+        state.remember(task.id, TaskReport(task.id, task.title))
+        if record.commit and not record.earlier:
+            state.notes.append(
+                f'{old.id} was completed as "{old.title}" in {record.commit[:10]}; '
+                "its title then changed, so it counts as new work."
+            )
 
 
-def _only_marked(old: Task, new: Task) -> bool:
+def _was_only_marked(old: Task, new: Task) -> bool:
     unmarked = replace(new, status=old.status, status_text=old.status_text, started=old.started)
-    return unmarked == old and (new.status == old.status or new.status == "done")
+    return unmarked == old and new.status in (old.status, "done")
 
 
-def _forget(state: State, task: Task) -> None:
-    record = state.records[task.id]
-    state.remember(task.id, TaskReport(task.id, state.tasks[task.id].title))
-    if record.commit and not record.earlier:
-        state.notes.append(
-            f'{task.id} was completed as "{task.title}" in {record.commit[:10]}; '
-            "its title then changed, so it counts as new work."
-        )
-
-
-def _fail_to_list(state: State, event: events.Unlisted, at: float) -> None:
+def _note_listing_failure(state: State, event: events.ListingFailed, at: float) -> None:
     invocation = state.invocation
     invocation.read_failures += 1
-    invocation.read_due = event.until or at + backoff(
-        min(state.policy.cooldown, 2), invocation.read_failures
-    )
+    delay = backoff(min(state.policy.cooldown, 2), invocation.read_failures)
+    invocation.read_due = event.until or at + delay
+    # A tracker that names a time is only busy, so it gets more tries than one that fails.
+    out_of_tries = invocation.read_failures >= (10 if event.until else 3)
     too_late = invocation.read_due > (state.deadline or at + LONGEST_WAIT)
-    if (
-        invocation.read_failures >= (10 if event.until else 3)
-        or too_late
-        or not state.policy.patient
-    ):
+    if out_of_tries or too_late or not state.policy.wait_for_limits:
         reason = f"the backlog cannot be read: {event.reason}"
         state.stop = state.stop or Stopping("paused", 3, reason)
 
 
 def _pick(state: State, task: Task) -> None:
     active = state.parked.pop(task.id, None)
-    if active is None:
-        active = ActiveTask(task, TaskReport(task.id, task.title))
-        if reopened := state.records.get(task.id):
-            active.carry = (f"{reopened.shelf}^", reopened.shelf) if reopened.shelf else None
-            active.attempt = min(reopened.attempts + 1, state.policy.attempts)
-            active.record.last_error = reopened.last_error
-    active.task, active.record.outcome = task, "running"
+    if active:
+        active.task = task
+        active.enter("ready")
+    else:
+        active = _begin_task(state, task)
     state.active_tasks[task.id] = active
-    state.records[task.id] = active.record
+    state.records[task.id].outcome = "running"
     state.settled.discard(task.id)
     state.invocation.picked.add(task.id)
     state.stale = True
+
+
+def _begin_task(state: State, task: Task) -> ActiveTask:
+    """Give the task a new record. A reopened task keeps its shelf and its last error."""
+    active, record = ActiveTask(task), TaskReport(task.id, task.title)
+    if reopened := state.records.get(task.id):
+        if reopened.shelf:
+            active.earlier_work = (f"{reopened.shelf}^", reopened.shelf)
+        active.attempt = min(reopened.attempts + 1, state.policy.attempts)
+        record.last_error = reopened.last_error
+    state.records[task.id] = record
+    return active
+
+
+def _take_answer(state: State, event: events.Answered) -> None:
+    active = state.active_tasks.get(event.task) or state.parked.get(event.task)
+    if active:
+        active.question, active.answer = None, event.text
+        if active.phase == "asking":
+            active.enter("ready")
+
+
+def _take_decision(state: State, event: events.Decided) -> StoredOutcome | None:
+    """Apply a person's decision, unless it comes too late because the task is being worked."""
+    if event.task in state.active_tasks:
+        return None
+    if event.task in state.tasks or not state.closed:  # An open run may list the task later.
+        state.remember(event.task, event.outcome.record)
+        state.stale = True
+    return event.outcome

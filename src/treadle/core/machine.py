@@ -1,184 +1,168 @@
-"""What a run does next, given its state and the time. Every engine asks this and nothing else."""
+"""The machine decides what a run does next, given its state and the time.
+
+An engine calls `next_action`, carries the action out, records what happened as an event, and calls
+it again. The tasks that are already active come first, then new tasks are picked for any free
+workers, and the run stops when neither is possible.
+"""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 
+from treadle.core import agent_choice, stopping
 from treadle.core.events import Closed, Picked, Started, Stopping
-from treadle.core.flow import AGENT_KINDS, EPILOGUE, LANDING, PARK, SHELVE, VERIFIER_KINDS, Step
-from treadle.core.model import Task
-from treadle.core.policy import RUNNER, AgentChoice, Policy
+from treadle.core.flow import PARK, SHELVE
+from treadle.core.policy import AgentChoice
+from treadle.core.results import Question
 from treadle.core.state import LONGEST_WAIT, ActiveTask, State
-from treadle.core.text import count
 
 
 @dataclass(frozen=True)
 class Refresh:
-    """Read the source."""
+    """The engine reads the source, and records `Listed` or `ListingFailed`."""
 
 
 @dataclass(frozen=True)
 class Wait:
-    """Nothing to do until a running step ends, or until `until`."""
+    """The engine waits until a running step ends, or until the time `until`."""
 
     until: float | None = None
     reason: str = ""
 
 
-# An action that is an event is carried out by recording it; after `Started`, the step is performed.
-Action = Refresh | Wait | Picked | Started | Stopping | Closed
+@dataclass(frozen=True)
+class Ask:
+    """The engine puts a task's question to the person at the terminal, and records `Answered`."""
+
+    task: str
+    question: Question
+
+
+# An action that is an event is carried out by recording it. After `Started`, the step is performed.
+Action = Refresh | Wait | Ask | Picked | Started | Stopping | Closed
 
 
 def next_action(state: State, now: float) -> Action | None:
+    """Return what to do next, or None once the run is closed."""
     if state.closed:
         return None
-    waits, stop = [], None
+    waits: list[Wait] = []
+    new_stop = None
     for active in state.active_tasks.values():
-        if active.since is None and not active.stalled:
-            action = _advance(state, active, now)
-            if isinstance(action, Wait):
-                waits.append(action)
-            elif isinstance(action, Stopping):
-                stop = action
-            else:
-                return action
-    busy = any(active.since is not None for active in state.active_tasks.values())
-    if state.stop or stop:  # At a limit, the others may first land what is already paid for.
-        return Wait() if busy else stop or Closed()
-    if len(state.active_tasks) < state.policy.workers and (opening := _fill(state, now)):
-        if not isinstance(opening, Wait):
-            return opening
-        waits.append(opening)
-    return min(waits, key=lambda wait: wait.until or math.inf, default=Wait())
+        action = _next_for_task(state, active, now)
+        if isinstance(action, Started):
+            return action
+        if isinstance(action, Stopping):
+            new_stop = action
+        elif action:
+            waits.append(action)
+
+    is_running = any(active.phase == "running" for active in state.active_tasks.values())
+    if state.stop or new_stop:  # The running steps end first, since they are already paid for.
+        return Wait() if is_running else new_stop or Closed()
+
+    if len(state.active_tasks) < state.policy.workers:
+        new_work = _find_work(state, now)
+        if isinstance(new_work, Wait):
+            waits.append(new_work)
+        elif new_work:
+            return new_work
+    if is_running or waits:
+        return min(waits, key=lambda wait: wait.until or math.inf, default=Wait())
+    return _when_nothing_can_start(state, now)
 
 
-def _advance(state: State, active: ActiveTask, now: float) -> Action:
+def _next_for_task(
+    state: State, active: ActiveTask, now: float
+) -> Started | Wait | Stopping | None:
+    """Return the task's next step or its reason to wait. None means that it has no next step."""
     name = active.task.id
-    # A task whose outcome is decided finishes, even while the run stops.
+    if active.phase in ("running", "suspended", "stuck"):
+        return None
+    if active.phase == "asking":
+        return Started(name, PARK) if _should_park_for_question(state) else None
     step = state.flow.steps.get(active.step)
-    if (step and step.kind in EPILOGUE) or (active.step == SHELVE and not active.orphaned):
-        return Started(name, active.step)
-    if active.orphaned or state.stop or step is None:
+    if step and step.traits.stage == "closing":
+        return Started(name, active.step, _optional_agent(state, active, now))
+    if step is None or active.phase == "interrupted":
         return Started(name, PARK)
-    if step.kind in LANDING and any(
-        f.landing for f in state.active_tasks.values() if f is not active
-    ):
+    if state.stop and active.step != SHELVE:  # A task that has failed is still shelved.
+        return Started(name, PARK)
+    if step.traits.stage == "landing" and state.landing not in (None, name):
         return Wait()
-    if step.kind not in AGENT_KINDS:
-        return Started(name, active.step)
-    if stop := spent(state, now):
+    if step.traits.needs_agent:
+        return _start_agent_step(state, active, now)
+    return Started(name, active.step)
+
+
+def _should_park_for_question(state: State) -> bool:
+    """Tell whether a task that waits for an answer should leave the tree to the other tasks."""
+    will_be_asked_now = state.policy.interactive and not state.stop
+    return state.flow.parks and not will_be_asked_now
+
+
+def _start_agent_step(state: State, active: ActiveTask, now: float) -> Started | Wait | Stopping:
+    if stop := stopping.budget_or_deadline(state, now):
         return stop
-    own = _own_agent(state, active, step)
-    rungs = [own] if own else ladder(state.policy, active.task)
-    choices = rungs[min(active.attempt, len(rungs)) - 1 :]
-    agent = min(choices, key=lambda rung: max(now, state.limits.get(rung.name, (0, ""))[0]))
-    until, why = state.limits.get(agent.name, (0.0, ""))
-    if until > max(now, active.due):
-        return _wait_for_service(state, Wait(until, why))
-    if active.due > now:
-        due = min(active.due, state.deadline or active.due)
-        return Wait(due, f"cooling down before attempt {active.attempt} of {name}")
-    return Started(name, active.step, agent)
+
+    def available_at(choice: AgentChoice) -> float:
+        return max(now, state.limits[choice.name][0]) if choice.name in state.limits else now
+
+    agent = min(agent_choice.candidates(state, active), key=available_at)
+    if available_at(agent) > max(now, active.cooldown_until):
+        until, message = state.limits[agent.name]
+        return _wait_for_service(state, until, message)
+    if active.cooldown_until > now:
+        until = min(active.cooldown_until, state.deadline or math.inf)
+        return Wait(until, f"cooling down before attempt {active.attempt} of {active.task.id}")
+    return Started(active.task.id, active.step, agent)
 
 
-def _own_agent(state: State, active: ActiveTask, step: Step) -> AgentChoice | None:
-    if step.kind in VERIFIER_KINDS:
-        return verifier(state.policy, active)
-    if not (script := state.flow.script):
-        return None
-    router = script.router if step.kind == "route" else None
-    return (router or script.skills[step.skill].runtime).agent
-
-
-def ladder(policy: Policy, task: Task) -> list[AgentChoice]:
-    """The agent for each attempt. A task's own agent or model wins over the run's."""
-    if policy.runner:
-        return [AgentChoice(RUNNER)]
-    if task.agent:
-        own = AgentChoice.parse(task.agent)
-        usual = next((rung.model for rung in policy.agents if rung.name == own.name), "")
-        return [AgentChoice(own.name, task.model or own.model or usual)]
-    if task.model:
-        # A model's name means nothing to another vendor's agent.
-        return [AgentChoice(policy.agents[0].name, task.model)]
-    return list(policy.agents)
-
-
-def verifier(policy: Policy, active: ActiveTask) -> AgentChoice | None:
-    """Who judges the work, if anybody can."""
-    if policy.no_verifier:
-        return None
-    maker = None if policy.runner else active.maker
-    return policy.verifier or maker or next(iter(policy.agents), None)
-
-
-def _wait_for_service(state: State, wait: Wait) -> Wait | Stopping:
-    last = state.deadline or (state.invocation.limited_since or state.updated_at) + LONGEST_WAIT
-    if not state.policy.patient:
-        return Stopping("paused", 3, wait.reason)
-    if (wait.until or 0) <= last:
-        return wait
+def _wait_for_service(state: State, until: float, message: str) -> Wait | Stopping:
+    if not state.policy.wait_for_limits:
+        return Stopping("paused", 3, message)
+    limited_since = state.invocation.limited_since or state.updated_at
+    if until <= (state.deadline or limited_since + LONGEST_WAIT):
+        return Wait(until, message)
     bound = "the deadline" if state.deadline else "a day"
-    return Stopping("paused", 3, f"{wait.reason}. The limit outlasts {bound}")
+    return Stopping("paused", 3, f"{message}. The limit outlasts {bound}")
 
 
-def spent(state: State, now: float) -> Stopping | None:
-    if state.deadline is not None and now >= state.deadline:
-        return Stopping("paused", 3, "the deadline has passed")
-    budget, cost = state.policy.budget, state.invocation.cost_usd
-    if budget and (cost >= budget or state.invocation.over_budget):
-        return Stopping("paused", 3, f"the budget of ${budget:g} is spent (${cost:.2f})")
-    return None
+def _optional_agent(state: State, active: ActiveTask, now: float) -> AgentChoice | None:
+    """Return the agent that words a lesson. No task waits for it, and no limit is passed for it."""
+    if state.step_of(active).traits.role is None or not active.failures:
+        return None
+    if state.stop or stopping.budget_or_deadline(state, now):
+        return None
+    return agent_choice.verifier(state.policy, active)
 
 
-def _fill(state: State, now: float) -> Action | None:
-    """Find work for a free worker, or the reason to stop."""
+def _find_work(state: State, now: float) -> Refresh | Wait | Picked | None:
+    """Return the next move towards a task for a free worker, if another task may start."""
+    invocation = state.invocation
     if state.stale:
-        if state.invocation.read_failures and state.invocation.read_due > now:
-            return Wait(state.invocation.read_due, "the backlog could not be read")
+        if invocation.read_failures and invocation.read_due > now:
+            return Wait(invocation.read_due, "the backlog could not be read")
         return Refresh()
     ready = state.ready()
-    if ready and ready[0] in state.parked and ready[0] in state.invocation.picked:
-        return Picked(ready[0])
-    stop = (_enough(state) or spent(state, now)) if ready else None
-    if ready and not stop:
-        return Picked(ready[0])
-    return None if state.active_tasks else stop or conclusion(state)
-
-
-def _enough(state: State) -> Stopping | None:
-    policy, invocation = state.policy, state.invocation
-    if policy.on_failure == "halt" and (invocation.failures or (policy.claims and given_up(state))):
-        return Stopping("incomplete", 1, f"halted: {conclusion(state).reason}")
-    if policy.max_failures and invocation.failures_in_a_row >= policy.max_failures:
-        return Stopping(
-            "paused", 3, f"{count(invocation.failures_in_a_row, 'task')} failed in a row"
-        )
-    if policy.max_tasks and len(invocation.picked) >= policy.max_tasks:
-        code = 1 if invocation.failures or state.errors else 0
-        return Stopping("stopped", code, f"reached the limit of {count(policy.max_tasks, 'task')}")
+    if not ready:
+        return None
+    best = ready[0]
+    already_counted = best in state.parked and best in invocation.picked
+    if already_counted or not _reason_to_pick_no_more(state, now):
+        return Picked(best)
     return None
 
 
-def given_up(state: State) -> list[str]:
-    """Open tasks that have failed or are blocked."""
-    left = (name for name in state.plan.unfinished() if name in state.settled)
-    return [name for name in left if state.records[name].outcome in ("failed", "blocked")]
+def _reason_to_pick_no_more(state: State, now: float) -> Stopping | None:
+    return stopping.task_limit(state) or stopping.budget_or_deadline(state, now)
 
 
-def conclusion(state: State) -> Stopping:
-    """How the run ends when nothing more can start."""
-    left = Counter(
-        state.records[name].outcome if name in state.settled else "waiting"
-        for name in state.plan.unfinished()
-    )
-    reasons = [
-        f"{count(left[outcome], 'task')} {outcome}"
-        for outcome in ("failed", "blocked", "waiting")
-        if left[outcome]
-    ]
-    if state.policy.fresh:  # There is one task, so its own reason is the run's.
-        reasons = [state.records[name].reason or "" for name in given_up(state)]
-    if state.errors:
-        reasons.append(f"{count(len(state.errors), 'part')} of the backlog could not be read")
-    return Stopping("incomplete", 1, ", ".join(reasons)) if reasons else Stopping("done", 0)
+def _when_nothing_can_start(state: State, now: float) -> Ask | Wait | Stopping:
+    for active in state.active_tasks.values():
+        if active.phase != "asking":
+            return Wait()  # A signal has ended its step, and the engine is about to record that.
+        if state.policy.interactive and active.question:
+            return Ask(active.task.id, active.question)
+    if state.ready() and (stop := _reason_to_pick_no_more(state, now)):
+        return stop
+    return stopping.conclusion(state)

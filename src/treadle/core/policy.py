@@ -1,4 +1,4 @@
-"""The rules of one run, after flags and configuration have been merged."""
+"""A policy holds the rules of one run, after flags and configuration have been merged."""
 
 from typing import Literal
 
@@ -18,6 +18,7 @@ class AgentChoice(Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def parse(cls, text: str) -> "AgentChoice":
+        """Read NAME or NAME:MODEL."""
         name, _, model = text.strip().partition(":")
         return cls(name.lower(), model)
 
@@ -28,19 +29,18 @@ class AgentChoice(Struct, frozen=True, omit_defaults=True):
 class Rubric(Struct, frozen=True, omit_defaults=True):
     name: str
     text: str
-    """The whole file."""
+    """This is the whole file."""
     criteria: int
-    """How many it lists; 0 if it is in free form."""
+    """The rubric lists this many criteria. It is 0 for a rubric in free form."""
     gates: tuple[str, ...] | None = None
     max_retries: int | None = None
 
 
 class Policy(Struct, frozen=True, kw_only=True):
-    """Fields are named after the keys of treadle.toml. Times are seconds; a limit of 0 is none."""
+    """Times are in seconds, and a limit of 0 means that there is none."""
 
+    # These fields are the options. `config.options` describes each of them.
     source: str = ""
-    folder: str = ""
-    """Where agents and gates run, relative to the root."""
     commit: bool = False
     branch: str = ""
     commit_message: str = "{title}"
@@ -68,55 +68,69 @@ class Policy(Struct, frozen=True, kw_only=True):
     mark: bool = False
     workers: int = 1
     isolate: bool = False
-    """Each task has a worktree. Several workers, and Temporal, imply it."""
     setup: str = ""
     engine: Literal["local", "temporal"] = "local"
     temporal: str = ""
     remote: str = ""
     task_queue: str = "treadle"
     verifier: AgentChoice | None = None
-    """Without one, a fresh process of the agent that did the work."""
     no_verifier: bool = False
     rubric: str = ""
     writeback: Literal["none", "comment", "draft-pr"] = "none"
     flow: str = ""
     notify: tuple[str, ...] = ()
 
-    # The rest follows from the command, or from `.loop/`.
+    # The command sets these fields.
+    folder: str = ""
+    """Agents and gates run in this folder, which is relative to the project's root."""
+    pinned: tuple[str, ...] = ()
+    """The user chose these settings, so nothing else may adjust them."""
     managed: bool = True
-    """Treadle keeps watch over the tree through git. Otherwise it leaves the folder alone."""
-    trunk: str = ""
-    """The full name of the branch that isolated tasks land on."""
-    author: tuple[str, str] = ("", "")
-    """Name and address, for a worker whose git has none."""
+    """Treadle watches the tree through git. Otherwise it leaves the folder alone."""
+    tasks: tuple[Task, ...] | None = None
+    """This is the backlog itself, if no source holds it."""
+    single_task: bool = False
+    """The run works one task from the command line, and ignores what earlier runs did with it."""
+    item: str = ""
+    """This is the tracker's id for the single task."""
+    job_id: str = ""
+    interactive: bool = False
+    """A person is at the terminal, and expects to be asked."""
+    try_gates_first: bool = False
+    """The run is refused if a gate fails before the first task."""
+    mark_started: bool = False
+    """A task is marked as in progress in the source, and one that is so marked is left alone."""
+    halt_on_old_failure: bool = False
+    """A task that failed in an earlier run halts this one too."""
+    task_may_veto_commit: bool = False
+    """A task whose text says "do not commit" is not committed."""
+    wait_for_limits: bool = True
+    """The run waits for a usage limit or a tracker. Otherwise it pauses."""
+    resume_after_shutdown: bool = False
+    """If the machine's shutdown stops the run, the dashboard resumes it when it next starts."""
     schedule: str = ""
+    repeat_after: float = 0
+    """While tasks are ready, the run starts again this long after it stops."""
+
+    # These fields come from `.loop/`.
     grading: bool = False
-    learns: bool = False
-    """Lessons are distilled into `.loop/memory/`."""
     rubrics: dict[str, Rubric] = {}
     rubric_globs: tuple[tuple[str, str], ...] = ()
-    pinned: tuple[str, ...] = ()
-    """Settings that the user chose, and that nothing else may adjust."""
+    write_lessons: bool = False
+    """Lessons from rejected attempts are written to `.loop/memory/`."""
     report_command: str = ""
     pr_command: str = ""
     pr_base: str = ""
-    tasks: tuple[Task, ...] | None = None
-    """The backlog itself, where no source holds it."""
-    fresh: bool = False
-    """Earlier runs of the same task count for nothing."""
-    job_id: str = ""
-    item: str = ""
-    """The tracker's id for the one given task."""
-    interactive: bool = False
-    """A person is at the terminal, and expects to be asked."""
-    claims: bool = False
-    """Tasks are marked as in progress, those of others are left, and an old failure still halts."""
-    patient: bool = True
-    """It waits for a usage limit or a tracker, where otherwise it would pause."""
-    repeat_after: float = 0
-    """While tasks are ready, the run is started again this long after it stops."""
+
+    # The engine sets these fields as the run starts.
+    trunk: str = ""
+    """This is the full name of the branch on which isolated tasks land."""
+    author: tuple[str, str] = ("", "")
+    """A worker whose git has no identity commits with this name and address."""
+    workers_read_source: bool = False
+    """Temporal's workers can reach the source. Otherwise the backlog is sent with the run."""
 
 
 def backoff(first: float, failures: int) -> float:
-    """How long to wait after the nth failure in a row."""
+    """Return how long to wait after `failures` failures in a row."""
     return min(MAX_COOLDOWN, first * (1 << min(failures - 1, 20)))

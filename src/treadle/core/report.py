@@ -1,4 +1,4 @@
-"""A run's state, told as the public records."""
+"""This module turns a run's state into the public records of `core.records`."""
 
 from msgspec.structs import replace
 
@@ -18,81 +18,104 @@ from treadle.core.text import some
 
 
 def run_report(state: State, now: float, *, alive: bool) -> RunReport:
-    """`alive` says whether the process that last opened the run still exists."""
-    stop = state.stop if state.closed and state.scheduled is None else None
-    status: RunStatus = stop.status if stop else "running" if alive else "crashed"
-    reason = stop.reason if stop else f"Treadle died. To go on: treadle runs resume {state.run_id}"
-    waiting = waiting_for(state, now) if status == "running" else None
-    if status == "running":
-        reason = waiting.reason if waiting else ""
-    tasks = task_reports(state)
-    if status != "running":
-        tasks = [replace(t, outcome="pending") if t.outcome == "running" else t for t in tasks]
-    # Once the run is resumed, its state takes note of these.
-    lost = {n: costs.lost_call(f) for n, f in state.active_tasks.items() if f.calling and not alive}
-    tasks = [replace(task, cost_incomplete=True) if task.id in lost else task for task in tasks]
-    uncounted = [costs.warning(state, what) for what in (*state.uncounted, *lost.values())]
+    """Return the run's report. `alive` says whether the process that opened it still exists."""
+    status: RunStatus
+    exit_code, wait = None, None
+    if state.stop and state.closed and state.scheduled is None:
+        status, reason, exit_code = state.stop.status, state.stop.reason, state.stop.exit_code
+    elif alive:
+        wait = timed_wait(state, now)
+        status, reason = "running", wait.reason if wait else ""
+    else:
+        status, reason = "crashed", f"Treadle died. To go on: treadle runs resume {state.run_id}"
+
+    # The state itself takes note of a call that died only when the run is resumed.
+    lost_calls = {
+        name: costs.lost_call(active)
+        for name, active in state.active_tasks.items()
+        if active.cost_pending and not alive
+    }
+    tasks = []
+    for task in task_reports(state):
+        if task.outcome == "running" and status != "running":
+            task = replace(task, outcome="pending")
+        if task.id in lost_calls:
+            task = replace(task, cost_incomplete=True)
+        tasks.append(task)
+    cost_gaps = [costs.warning(state, text) for text in (*state.uncounted, *lost_calls.values())]
     end = now if status == "running" and not state.closed else state.updated_at
     return RunReport(
         run_id=state.run_id,
         status=status,
         reason=reason or None,
         cost_usd=state.cost_usd,
-        gaps=tuple(dict.fromkeys([*_gaps(state, tasks), *uncounted])),
+        gaps=tuple(dict.fromkeys([*_gaps(state, tasks), *cost_gaps])),
         tasks=tuple(tasks),
         source=state.source_name,
-        exit_code=stop.exit_code if stop else None,
+        exit_code=exit_code,
         started_at=state.started_at,
         seconds=round(state.earlier_seconds + end - state.invocation.began, 3),
         kind=state.kind,
-        resumes_at=waiting.until if waiting else None,
+        resumes_at=wait.until if wait else None,
         cost_estimated=state.cost_estimated,
-        cost_incomplete=state.cost_incomplete or bool(lost),
+        cost_incomplete=state.cost_incomplete or bool(lost_calls),
     )
 
 
-def waiting_for(state: State, now: float) -> Wait | None:
-    """What a live run is waiting for, if that is a time."""
-    wait = Wait(state.scheduled, "scheduled") if state.scheduled else next_action(state, now)
-    return wait if isinstance(wait, Wait) and wait.until else None
+def timed_wait(state: State, now: float) -> Wait | None:
+    """Return what a live run is waiting for, if that is a time."""
+    if state.scheduled:
+        return Wait(state.scheduled, "scheduled")
+    action = next_action(state, now)
+    return action if isinstance(action, Wait) and action.until else None
 
 
 def task_reports(state: State) -> list[TaskReport]:
-    """Every task that is, or was, work for Treadle. Parents and others' finished tasks are not."""
-    plan, reports = state.plan, []
-    for name, task in state.tasks.items():
-        record = state.records.get(name)
-        worked = record is not None and not record.earlier
-        if (name not in plan.selected or task.children) and not worked:
-            continue
-        if record and (name in state.active_tasks or record.outcome == "completed"):
+    """Return a report of every task that is, or was, work for this run."""
+    reports = []
+    for task in state.tasks.values():
+        if report := _task_report(state, task):
+            reports.append(report)
+    for name, record in state.records.items():
+        if name not in state.tasks and record.outcome != "pending":  # It has left the backlog.
             reports.append(record)
-        elif task.status == "done":
-            if record and (record.attempts or record.outcome != "pending"):
-                reports.append(replace(record, outcome="completed", reason="marked in the source"))
-        elif name in plan.held:
-            reports.append(TaskReport(name, task.title, "held", plan.held[name]))
-        elif record and name in state.settled:
-            reports.append(record)
-        else:
-            why = plan.why_waiting(name)
-            if state.policy.claims and state.is_anothers(name):
-                why = "the source shows it as in progress"
-            known = record or TaskReport(name, task.title)
-            reports.append(
-                replace(known, outcome="waiting" if why else "pending", reason=why or None)
-            )
-    gone = (record for name, record in state.records.items() if name not in state.tasks)
-    return reports + [record for record in gone if record.outcome != "pending"]
+    return reports
+
+
+def _task_report(state: State, task: Task) -> TaskReport | None:
+    """Parents, tasks that are not selected, and tasks that others have finished get no report."""
+    name, plan = task.id, state.plan
+    record = state.records.get(name)
+    worked_here = record is not None and not record.earlier
+    if (name not in plan.selected or task.children) and not worked_here:
+        return None
+    if record and (name in state.active_tasks or record.outcome == "completed"):
+        return record
+    if task.status == "done":
+        if record and (record.attempts or record.outcome != "pending"):
+            return replace(record, outcome="completed", reason="marked in the source")
+        return None
+    if name in plan.held:
+        return TaskReport(name, task.title, "held", plan.held[name])
+    if record and name in state.settled:
+        return record
+    reason = plan.why_waiting(name)
+    if state.policy.mark_started and state.is_started_by_another(name):
+        reason = "the source shows it as in progress"
+    record = record or TaskReport(name, task.title)
+    return replace(record, outcome="waiting" if reason else "pending", reason=reason or None)
 
 
 def _gaps(state: State, tasks: list[TaskReport]) -> list[str]:
+    """Return what was not checked, and what a person must decide."""
     gaps = []
     completed = [task for task in tasks if task.outcome == "completed" and task.attempts]
     unchecked = [task.id for task in completed if not task.gates and not task.verdict]
     if unchecked:
+        noun = "task" if len(unchecked) == 1 else "tasks"
         gaps.append(
-            f"No gate is configured, so no command checked {some(unchecked)}. Add one with --gate."
+            f"No gate is configured, so no command checked the work of {noun} {some(unchecked)}. "
+            "Add one with --gate."
         )
     for gate in sorted(state.red_gates):
         gaps.append(f"The gate `{gate}` was red at the start and has not turned green.")
@@ -100,23 +123,33 @@ def _gaps(state: State, tasks: list[TaskReport]) -> list[str]:
         gaps += (f"{task.id}: {gap}" for gap in task.gaps)
         if task.follow_up:
             gaps.append(f"{task.id}: follow-up: {task.follow_up}")
-    unscorable = (criteria for task in tasks if not task.earlier for criteria in task.unscorable)
-    gaps += (f"Revise this rubric, which has unscorable criteria: {text}" for text in unscorable)
-    gaps += (f"{t.id} needs a decision: {t.reason}" for t in tasks if t.outcome == "blocked")
+    for task in tasks:
+        if not task.earlier:
+            gaps += map(_unscorable_gap, task.unscorable)
+    for task in tasks:
+        if task.outcome == "blocked":
+            gaps.append(f"{task.id} needs a decision: {task.reason}")
     return [*gaps, *state.notes, *state.errors, *state.warnings, *state.plan.warnings()]
 
 
+def _unscorable_gap(entry: str) -> str:
+    rubric, _, criteria = entry.partition(": ")
+    return (
+        f'The verifier could not score every criterion of the rubric "{rubric}". '
+        f'Revise the rubric. The verifier named these as unscorable: "{criteria}"'
+    )
+
+
 def plan_report(state: State, source_format: str) -> PlanReport:
-    plan = state.plan
     tasks = []
     for task in state.tasks.values():
-        standing, reason = _standing(state, task)
+        plan_state, reason = _plan_state(state, task)
         tasks.append(
             PlannedTask(
                 id=task.id,
                 title=task.title,
                 body=task.body,
-                state=standing,
+                state=plan_state,
                 reason=reason or None,
                 blocked_by=task.blocked_by,
                 children=task.children,
@@ -124,26 +157,28 @@ def plan_report(state: State, source_format: str) -> PlanReport:
                 location=task.location,
             )
         )
-    paused = [state.stop.reason] if state.stop else []
-    warnings = (*state.errors, *state.warnings, *plan.warnings(), *paused)
-    order = tuple(plan.forecast(state.settled))
-    return PlanReport(state.source_name, source_format, order, warnings, tuple(tasks))
+    warnings = [*state.errors, *state.warnings, *state.plan.warnings()]
+    if state.stop:
+        warnings.append(state.stop.reason)
+    order = tuple(state.plan.forecast(state.settled))
+    return PlanReport(state.source_name, source_format, order, tuple(warnings), tuple(tasks))
 
 
-def _standing(state: State, task: Task) -> tuple[PlanState, str | None]:
+def _plan_state(state: State, task: Task) -> tuple[PlanState, str | None]:
+    """Return the task's state in the plan, and the reason for it."""
     record = state.records.get(task.id)
-    outcome = record.outcome if record else "pending"
     if task.status == "done":
         return "done", None
-    if record and outcome == "completed":
+    if record and record.outcome == "completed":
         return "done", f"committed as {record.commit[:10]}" if record.commit else record.reason
     if task.id in state.plan.held:
         return "held", state.plan.held[task.id]
     if task.children:
         return "parent", None
-    if record and (outcome == "failed" or outcome == "blocked" or outcome == "skipped"):
-        return outcome, record.reason
+    if record and record.outcome in ("failed", "blocked", "skipped"):
+        return record.outcome, record.reason
     if task.id not in state.plan.selected:
         return "skipped", "not selected by --only or --label"
-    why = state.plan.why_waiting(task.id)
-    return ("waiting", why) if why else ("ready", None)
+    if reason := state.plan.why_waiting(task.id):
+        return "waiting", reason
+    return "ready", None

@@ -1,129 +1,113 @@
-"""Where a task goes when one of its steps has ended.
+"""This module decides where a task goes when one of its steps has ended.
 
-A task in flight follows its flow's routes. A signal that the step has no route for means:
+A task follows its flow's routes. A signal for which the step has no route means the following.
 
-    reject, crash   the attempt is used; start the next, or shelve the task as failed
-    block           shelve the task as blocked
-    limit           the same step again, once an agent is available
-    disturbed       park the task and pick it again, so that it starts from the tree as it is now
-    pause, halt     stop the run; the task is parked and its attempt is not used
-    stall           stop the run; the task is parked only when the run resumes
-    ask             stop the run; the same step runs again when a person has answered
-    kept            parking left the work where it is; the task goes on when the run does
-    again           one more attempt, past the cap
-    conflict        back to the agent, with an attempt that does not count against the cap
-    restart         the attempt starts over
-    idle            the same skill again, as often as its script allows
+    reject, crash   The attempt is used. The next one starts, or the task is shelved as failed.
+    block           The task is shelved as blocked.
+    limit           The same step runs again once an agent is available.
+    disturbed       The task is parked and picked again, so that it starts from the present tree.
+    pause, halt     The run stops. The task is parked, and its attempt is not used.
+    stall           The run stops. The task is parked only when the run resumes.
+    ask             The same step runs again when a person has answered.
+    kept            Parking left the work in the tree. The task goes on when the run does.
+    again           The task gets one more attempt, beyond its limit.
+    conflict        The task returns to the agent, with an attempt that does not count.
+    restart         The attempt starts over.
+    idle            The same skill runs again, as often as its script allows.
 
-Parking takes a task's work out of the tree, so that nothing is mistaken for the user's while no
-run is alive. When the task is picked again, the work of its finished steps is put back.
+Parking takes a task's work out of the tree, so that it is not mistaken for the user's while no run
+is alive. When the task is picked again, the work of its finished steps is put back.
 """
 
-from treadle.core import costs, events
-from treadle.core.events import Result, Stopping, StoredOutcome
-from treadle.core.flow import (
-    AGENT_KINDS,
-    BEGIN,
-    END,
-    EPILOGUE,
-    ESCALATE,
-    LANDING,
-    MAKER_KINDS,
-    PARK,
-    PREPARE,
-    SHELVE,
-    Flow,
-)
+from treadle.core import costs, facts
+from treadle.core.events import Started, Stopping, StoredOutcome
+from treadle.core.flow import BEGIN, END, ESCALATE, GATE, PARK, PREPARE, SHELVE
+from treadle.core.phases import Phase
 from treadle.core.policy import backoff
-from treadle.core.records import TaskReport
+from treadle.core.results import BranchTaken, GateResults, LimitResets, Question, Result
 from treadle.core.state import ActiveTask, State
 
 
-def start(state: State, active: ActiveTask, event: events.Started, at: float) -> None:
+def start_step(state: State, active: ActiveTask, event: Started, at: float) -> None:
     if event.step == PARK and active.step != PARK:
-        active.resume_at = _resume_point(state.flow, active)
-    active.step, active.since, active.due = event.step, at, 0 if event.agent else active.due
-    costs.start(state, active)
-    active.landing = state.flow.steps[event.step].kind in LANDING
-    active.agent = event.agent or active.agent
-    if event.agent and state.flow.steps[event.step].kind in MAKER_KINDS:
-        active.maker = event.agent
-        active.record.agent, active.record.attempts = str(event.agent), active.attempt
+        _note_resume_point(state, active)
+    active.enter("running")
+    active.step, active.step_started_at = event.step, at
+    traits = state.step_of(active).traits
+    costs.start_step(state, active, calls_agent=event.agent is not None)
+    if traits.stage == "landing":
+        state.landing = active.task.id
+    else:
+        _leave_landing_queue(state, active)
+    if event.agent:
+        active.agent, active.cooldown_until = event.agent, 0
+        if traits.role == "maker":
+            active.maker = event.agent
+            record = state.records[active.task.id]
+            record.agent, record.attempts = str(event.agent), active.attempt
 
 
-def _resume_point(flow: Flow, active: ActiveTask) -> str:
+def _note_resume_point(state: State, active: ActiveTask) -> None:
+    """Decide where the task goes on after it has been parked."""
     if active.step in (BEGIN, PREPARE):
-        return active.resume_at
-    if active.step in (SHELVE, ESCALATE):
-        return active.step
+        return  # It has not gone on since it was last parked.
+    flow = state.flow
     step = flow.steps.get(active.step)
-    if step and step.skill:
-        return active.step
-    if step is None or active.step == flow.entry:
-        active.record.attempts = active.attempt - 1
-        return flow.entry
-    return flow.recheck
+    if active.step in (SHELVE, ESCALATE) or (step and step.skill):
+        active.resume_at = active.step
+    elif step is None or active.step == flow.entry:
+        active.resume_at = flow.entry
+        state.records[active.task.id].attempts = active.attempt - 1
+    else:
+        active.resume_at = flow.recheck
 
 
-def finish(state: State, active: ActiveTask, result: Result, at: float) -> StoredOutcome | None:
-    active.record.seconds = round(active.record.seconds + at - (active.since or at), 3)
-    active.since = None
-    _absorb(state, active, result)
-    step = state.flow.steps[active.step]
-    if step.kind in AGENT_KINDS and result.signal != "limit":
-        state.invocation.limited_since, state.invocation.limit_hits = None, 0
-    if active.step == PREPARE and result.signal != "pause":
-        active.carry = None
-    if step.kind in ("handoff", "await") and result.signal != "ask":
-        state.answer, state.trouble, active.iterations = None, "", 0
-        active.record.attempts = active.attempt
-    if step.kind == "gate" and result.signal == "ok" and _has_unchecked_denial(state, active):
+def _leave_landing_queue(state: State, active: ActiveTask) -> None:
+    if state.landing == active.task.id:
+        state.landing = None
+
+
+def finish_step(
+    state: State, active: ActiveTask, result: Result, at: float
+) -> StoredOutcome | None:
+    """Apply the result of the task's step. Return the task's outcome if that is now settled."""
+    step = state.step_of(active)
+    _account_for(state, active, result, at)
+    if active.step == GATE and result.signal == "ok" and _has_unchecked_denial(state, active):
         result = Result("reject", "no gate or verifier passed its change")
-    if route := step.route(result.signal, result.branch):
-        active.iterations += step.kind == "skill"
-        return _follow(state, active, route.to, result, at)
-    match result.signal:
-        case "ok" if active.step == PREPARE:
-            known = active.resume_at in state.flow.steps
-            otherwise = state.flow.entry if active.ending == "completed" else SHELVE
-            active.step = active.resume_at if known else otherwise
-        case "restart":
-            _start_over(state, active)
-        case "idle" if state.flow.script and active.restarts < state.flow.script.max_restarts:
-            active.restarts += 1
-        case "kept":
-            active.step, active.orphaned = active.resume_at or BEGIN, False
-            active.kept = active.stalled = state.stop is not None
-        case "ask":
-            active.asking = active.kept = active.stalled = True
-            state.stop = state.stop or Stopping("paused", 3, result.reason)
-        case "conflict":
-            active.granted += 1
-            _fail(state, active, result, at)
-        case "again":
-            active.granted += 1
-            _try_again(state, active)
-        case "ok" if active.step == PARK:
-            _park(state, active)
-        case "limit":
-            _limit(state, active, result, at)
-        case "pause" | "stall":
-            last = active.step in (PARK, SHELVE) or step.kind in EPILOGUE
-            active.stalled = result.signal == "stall" or last
-            state.stop = state.stop or Stopping("paused", 3, result.reason)
-            state.trouble = result.reason
-        case "disturbed":
-            active.orphaned = True
-        case "halt":  # Whatever cut the step short also stops the run.
-            active.kept = active.stalled = step.kind in EPILOGUE
-        case _:
-            _fail(state, active, result, at)
+    branch = result.find(BranchTaken)
+    route = step.route(result.signal, branch.index if branch else None)
+    if route is None:
+        active.enter(_apply_signal(state, active, result, at))
+        return None
+    _follow_route(state, active, route.to, result, at)
+    if route.to == END:
+        return _settle(state, active)
+    active.enter("ready")
     return None
 
 
+def _account_for(state: State, active: ActiveTask, result: Result, at: float) -> None:
+    """Record what the step took and found, whichever way the task goes next."""
+    record, traits = state.records[active.task.id], state.step_of(active).traits
+    record.seconds = round(record.seconds + at - active.step_started_at, 3)
+    facts.absorb(state, active, result)
+    costs.finish_step(state, active, result)
+    if traits.needs_agent and result.signal != "limit":
+        state.invocation.limited_since, state.invocation.limit_hits = None, 0
+    if active.step == PREPARE and result.signal != "pause":
+        active.earlier_work = None
+    # A question and its answer last through parking, until the step that asked has run again.
+    if active.step not in (PARK, BEGIN, PREPARE):
+        active.question = active.answer = None
+    if traits.waits_for_person and result.signal != "ask":
+        state.pause_reason, active.skills.iterations = "", 0
+        record.attempts = active.attempt
+
+
 def _has_unchecked_denial(state: State, active: ActiveTask) -> bool:
-    """Whether nothing shows that the agent found a way around a refused permission."""
-    record, policy = active.record, state.policy
+    """Tell whether nothing shows that the agent found a way around a refused permission."""
+    record, policy = state.records[active.task.id], state.policy
     if not active.denials or record.verdict:
         return False
     if policy.managed and policy.guard == "warn" and not record.changed_files:
@@ -131,121 +115,148 @@ def _has_unchecked_denial(state: State, active: ActiveTask) -> bool:
     return not any(gate.exit_code == 0 for gate in record.gates)
 
 
-def _follow(
-    state: State, active: ActiveTask, to: str, result: Result, at: float
-) -> StoredOutcome | None:
-    active.reformatted |= result.signal == "reformatted"
-    active.orphaned, active.restarts, active.step = False, 0, to
-    if result.signal == "moved":
-        active.arrivals = result.reason or active.arrivals
-    if result.branch is not None:
-        active.routed_because = result.reason
-    if result.signal == "accept":
-        active.ending = "completed"
-    elif result.signal == "abandon":
-        active.ending, active.record.reason = "skipped", result.reason
-    if to == END:
-        return _settle(state, active)
-    most = state.flow.script.max_iterations if state.flow.script else 0
-    if state.flow.steps[to].kind == "skill" and active.iterations >= most:
-        _fail(state, active, Result("reject", f"max iterations ({most}) reached"), at)
-    return None
+def _follow_route(state: State, active: ActiveTask, to: str, result: Result, at: float) -> None:
+    skills, script = active.skills, state.flow.script
+    if state.step_of(active).kind == "skill":
+        skills.iterations += 1
+    active.step, skills.restarts = to, 0
+    if result.find(BranchTaken):
+        skills.route_reason = result.reason
+    match result.signal:
+        case "reformatted":
+            active.reformatted = True
+        case "moved":
+            active.landed_since = result.reason or active.landed_since
+        case "accept":
+            active.ending = "completed"
+        case "abandon":
+            active.ending = "skipped"
+            state.records[active.task.id].reason = result.reason
+    goes_to_skill = to != END and state.flow.steps[to].kind == "skill"
+    if script and goes_to_skill and skills.iterations >= script.max_iterations:
+        reason = f"max iterations ({script.max_iterations}) reached"
+        _fail_attempt(state, active, Result("reject", reason), at)
 
 
-def _absorb(state: State, active: ActiveTask, result: Result) -> None:
-    record = active.record
-    active.base = result.base or active.base
-    active.tree = result.tree or active.tree
-    active.gaps.extend(result.gaps)
-    state.notes.extend(result.notes)
-    record.commit = result.commit or record.commit
-    record.shelf = result.shelf or record.shelf
-    record.log = result.log or record.log
-    if result.changed_files is not None:
-        record.changed_files = result.changed_files
-    if result.gates is not None:
-        record.gates = result.gates
-    active.handover = result.handover or active.handover
-    active.conflicts = result.conflicts or active.conflicts
-    active.doubts = result.doubts or active.doubts
-    active.denials = tuple(dict.fromkeys((*active.denials, *result.denials)))
-    active.rubrics = result.rubrics or active.rubrics
-    active.cap = result.attempts or active.cap
-    record.writeback = result.writeback or record.writeback
-    record.lessons += result.lessons
-    if grading := result.grading:
-        record.verdict, record.grading = grading.score, grading.text
-        record.unscorable = grading.unscorable
-    if claim := result.claim:
-        record.summary = claim.summary or None
-        record.verification = claim.verification or None
-        record.follow_up = claim.follow_up or None
-    costs.finish(state, active, result)
-    for name in result.removed:
-        if name in state.tasks and name not in state.records:
-            why = f"removed from the backlog while {active.task.id} was being worked"
-            state.remember(name, TaskReport(name, state.tasks[name].title, "skipped", why))
-            state.notes.append(f'{name} "{state.tasks[name].title}" was {why}, and was not done.')
+def _apply_signal(state: State, active: ActiveTask, result: Result, at: float) -> Phase:
+    """Act on a signal that the step has no route for, and return the task's next phase."""
+    stage, script = state.step_of(active).traits.stage, state.flow.script
+    match result.signal:
+        case "ok" if active.step == PREPARE:
+            active.step = _step_after_prepare(state, active)
+        case "ok" if active.step == PARK:
+            _park(state, active)
+            return "parked"
+        case "kept":
+            active.step = active.resume_at or BEGIN
+            return "suspended" if state.stop else "ready"
+        case "ask":
+            # In format 1, the result has no question, and the reason for the route serves as one.
+            active.question = result.find(Question) or Question(active.skills.route_reason)
+            active.waiting_reason = result.reason
+            return "asking"
+        case "disturbed":
+            return "interrupted"
+        case "halt":  # Whatever cut the step short also stops the run.
+            return "suspended" if stage == "closing" else "ready"
+        case "pause" | "stall":
+            state.stop = state.stop or Stopping("paused", 3, result.reason)
+            state.pause_reason = result.reason
+            can_be_parked = result.signal == "pause" and stage not in ("cleanup", "closing")
+            return "ready" if can_be_parked else "stuck"
+        case "limit":
+            _note_usage_limit(state, active, result, at)
+        case "restart":
+            _start_over(state, active)
+        case "idle" if script and active.skills.restarts < script.max_restarts:
+            active.skills.restarts += 1
+        case "again":
+            active.extra_attempts += 1
+            _begin_next_attempt(state, active)
+            _start_over(state, active)
+        case "conflict":
+            active.extra_attempts += 1
+            _fail_attempt(state, active, result, at)
+        case _:
+            _fail_attempt(state, active, result, at)
+    return "ready"
 
 
-def _fail(state: State, active: ActiveTask, result: Result, at: float) -> None:
-    record = active.record
+def _step_after_prepare(state: State, active: ActiveTask) -> str:
+    if active.resume_at in state.flow.steps:
+        return active.resume_at
+    # The task is new, or the run was resumed with a flow that lacks the step.
+    return state.flow.entry if active.ending == "completed" else SHELVE
+
+
+def _fail_attempt(state: State, active: ActiveTask, result: Result, at: float) -> None:
+    record = state.records[active.task.id]
     *earlier, last = result.reason, *active.denials
-    record.reason = "; ".join((*(each.removesuffix(".") for each in earlier), last))
+    record.reason = "; ".join((*(text.removesuffix(".") for text in earlier), last))
     record.last_error = f"{record.reason}\n{result.detail}".strip()
     active.gaps.clear()
-    active.landing, active.arrivals = False, ""
-    active.gate_output = record.last_error if result.gates else ""
+    active.landed_since = ""
+    active.gate_output = record.last_error if result.find(GateResults) else ""
+    _leave_landing_queue(state, active)
     if result.signal == "reject":
         active.failures.append(record.last_error)
+
     if result.signal == "block":
         active.step, active.ending = SHELVE, "blocked"
     elif active.attempt >= state.attempts(active):
-        active.step, active.ending = ESCALATE if ESCALATE in state.flow.steps else SHELVE, "failed"
+        active.step = ESCALATE if ESCALATE in state.flow.steps else SHELVE
+        active.ending = "failed"
     elif result.signal in ("crash", "idle"):
-        active.due = at + backoff(state.policy.cooldown, active.attempt)
-        _try_again(state, active, from_start=not state.flow.steps[active.step].skill)
+        active.cooldown_until = at + backoff(state.policy.cooldown, active.attempt)
+        _begin_next_attempt(state, active)
+        if not state.step_of(active).skill:  # A skill is tried again without those before it.
+            _start_over(state, active)
     else:
-        _try_again(state, active)
-
-
-def _try_again(state: State, active: ActiveTask, *, from_start: bool = True) -> None:
-    active.attempt += 1
-    active.ending, active.reformatted, active.restarts = "completed", False, 0
-    # The next attempt's work is not what was graded. The verdict's text stays, as the last one.
-    active.record.gates, active.record.verdict = (), None
-    if from_start:
+        _begin_next_attempt(state, active)
         _start_over(state, active)
 
 
+def _begin_next_attempt(state: State, active: ActiveTask) -> None:
+    active.attempt += 1
+    active.ending, active.reformatted, active.skills.restarts = "completed", False, 0
+    # The next attempt's work is not what was graded. Only the text of the last verdict stays.
+    record = state.records[active.task.id]
+    record.gates, record.verdict = (), None
+
+
 def _start_over(state: State, active: ActiveTask) -> None:
-    active.step, active.iterations, active.handover = state.flow.entry, 0, ""
-    active.denials = ()
+    active.step, active.denials = state.flow.entry, ()
+    active.skills.iterations, active.skills.handover = 0, ""
 
 
-def _limit(state: State, active: ActiveTask, result: Result, at: float) -> None:
+def _note_usage_limit(state: State, active: ActiveTask, result: Result, at: float) -> None:
     invocation = state.invocation
     invocation.limit_hits += 1
     invocation.limited_since = invocation.limited_since or at
-    stated = result.until if result.until and result.until > at else None
-    until = stated or at + backoff(max(state.policy.cooldown, 1), invocation.limit_hits)
+    resets = result.find(LimitResets)
+    if resets and resets.until > at:
+        until = resets.until
+    else:
+        until = at + backoff(max(state.policy.cooldown, 1), invocation.limit_hits)
     if active.agent:
         state.limits[active.agent.name] = (until, result.reason)
 
 
 def _park(state: State, active: ActiveTask) -> None:
-    if active.base and active.tree != active.base.tree and not active.carry:
-        active.carry = (active.base.tree, active.tree)
-    active.step, active.base, active.tree, active.orphaned = BEGIN, None, "", False
+    name = active.task.id
+    if active.base and active.tree != active.base.tree and not active.earlier_work:
+        active.earlier_work = (active.base.tree, active.tree)
+    active.step, active.base, active.tree = BEGIN, None, ""
     active.gaps.clear()
     if active.ending == "completed":
-        active.record.verdict = None
-    active.record.outcome = "pending"
-    state.parked[active.task.id] = state.active_tasks.pop(active.task.id)
+        state.records[name].verdict = None  # The work is graded again when it comes back.
+    state.records[name].outcome = "pending"
+    state.parked[name] = state.active_tasks.pop(name)
 
 
 def _settle(state: State, active: ActiveTask) -> StoredOutcome:
-    task, record, invocation = active.task, active.record, state.invocation
+    task, invocation = active.task, state.invocation
+    record = state.records[task.id]
     del state.active_tasks[task.id]
     state.settled.add(task.id)
     state.stale = True
@@ -258,5 +269,6 @@ def _settle(state: State, active: ActiveTask) -> StoredOutcome:
         state.count_as_finished(task.id)
     else:
         invocation.failures += 1
-        invocation.failures_in_a_row += active.ending == "failed"
+        if active.ending == "failed":
+            invocation.failures_in_a_row += 1
     return StoredOutcome(record, task.key, task.fingerprint)

@@ -1,93 +1,120 @@
-"""A run's state. Only `core.fold` changes it.
+"""This module holds a run's state, which `core.fold` builds from the run's events.
 
-A run on Temporal stores these classes as they are, so a field may only be added, with a default.
+A run on Temporal carries these classes in its history, so a field may only be added, with a
+default. Any other change needs a new workflow version; see `engines.temporal.wire`.
 """
 
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from treadle.core.events import Baseline, Stopping
-from treadle.core.flow import (
-    BEGIN,
-    Flow,
-    standard,
-)
+from treadle.core.events import Stopping
+from treadle.core.flow import BEGIN, Flow, Step, standard
 from treadle.core.model import Task
+from treadle.core.phases import NEEDS_NO_RECOVERY, TRANSITIONS, Phase
 from treadle.core.plan import Plan
 from treadle.core.policy import AgentChoice, Policy
 from treadle.core.records import Outcome, TaskReport
+from treadle.core.results import Baseline, Question
 
 SETTLED: frozenset[Outcome] = frozenset({"completed", "failed", "blocked", "skipped"})
 LONGEST_WAIT = 24 * 3600.0
-"""How long a run without a deadline waits for a service."""
+"""A run without a deadline waits this many seconds for a service."""
+
+
+@dataclass
+class SkillProgress:
+    """This says how far a task has come in a user's graph of skills."""
+
+    iterations: int = 0
+    restarts: int = 0
+    """The present skill has been started again this often after it was idle."""
+    handover: str = ""
+    """This file in the run's folder holds the input of the next skill."""
+    route_reason: str = ""
+    """This is why the latest branch was chosen."""
 
 
 @dataclass
 class ActiveTask:
-    """A task between its pick and its outcome."""
+    """This is a task between its pick and its outcome. Its report is in `State.records`."""
 
     task: Task
-    record: TaskReport
+    phase: Phase = "ready"
     step: str = BEGIN
+    """This step is running, or runs next."""
+    step_started_at: float = 0.0
     resume_at: str = ""
-    """The step that follows `prepare`."""
-    since: float | None = None
-    """When the running step started."""
+    """A parked task goes on at this step, once its work is back in the tree."""
+    ending: Outcome = "completed"
+    """The task gets this outcome when it reaches the end of its flow."""
+
     attempt: int = 1
-    due: float = 0.0
+    rubric_attempts: int = 0
+    """The task's rubrics allow this many attempts, or leave that to the run if it is 0."""
+    extra_attempts: int = 0
+    """These were granted on top of the limit, by a person or after a conflict."""
+    cooldown_until: float = 0.0
+    failures: list[str] = field(default_factory=list)
+    """These are the reasons for which earlier attempts were rejected."""
+
     agent: AgentChoice | None = None
-    """Of the latest step that had one."""
+    """This is the agent of the latest step that had one."""
     maker: AgentChoice | None = None
+    """This agent did the work."""
+    cost_pending: bool = False
+    """The latest step calls an agent, and has not reported what that cost."""
+
     base: Baseline | None = None
     tree: str = ""
-    carry: tuple[str, str] | None = None
-    """Earlier work to put back, as the difference between two trees."""
-    ending: Outcome = "completed"
+    """This snapshot is the baseline with the task's change so far."""
+    earlier_work: tuple[str, str] | None = None
+    """The difference between these two trees is applied before the task goes on."""
+
     gaps: list[str] = field(default_factory=list)
-    doubts: tuple[str, ...] = ()
-    rubrics: tuple[str, ...] = ()
-    cap: int = 0
-    """The attempts that its rubrics allow, if they say."""
-    granted: int = 0
-    """Attempts on top of the cap."""
-    failures: list[str] = field(default_factory=list)
-    gate_output: str = ""
-    landing: bool = False
-    """It has the head of the landing queue."""
-    arrivals: str = ""
-    conflicts: tuple[str, ...] = ()
-    iterations: int = 0
-    restarts: int = 0
-    handover: str = ""
-    routed_because: str = ""
-    asking: bool = False
-    kept: bool = False
-    """It rests where a later run can do no harm by it."""
-    reformatted: bool = False
-    stalled: bool = False
-    orphaned: bool = False
-    """The user may have been in the tree since its last step, as after a crash."""
+    findings: tuple[str, ...] = ()
     denials: tuple[str, ...] = ()
-    """Permissions that were refused in this attempt."""
-    calling: bool = False
-    """Its latest step calls an agent, and has not reported what that cost."""
+    """The agent was refused these permissions in this attempt."""
+    rubrics: tuple[str, ...] = ()
+    """A person chose these rubrics for the task."""
+    gate_output: str = ""
+    """The previous attempt failed a gate with this output."""
+    reformatted: bool = False
+    """A commit hook has already changed the files of this attempt once."""
+    landed_since: str = ""
+    """This names the commits that have landed since the task's checks passed."""
+    conflicts: tuple[str, ...] = ()
+    skills: SkillProgress = field(default_factory=SkillProgress)
+
+    question: Question | None = None
+    """The task has asked this, and has had no answer yet."""
+    waiting_reason: str = ""
+    """The run gives this reason if it must pause for the question."""
+    answer: str | None = None
+    """A person has said this, and no step has used it yet."""
+
+    def enter(self, phase: Phase) -> None:
+        if phase not in TRANSITIONS[self.phase]:
+            raise AssertionError(f"task {self.task.id} cannot go from {self.phase} to {phase}")
+        self.phase = phase
 
 
 @dataclass
 class Invocation:
-    """What counts per invocation."""
+    """These counts start again whenever a process starts or resumes the run."""
 
     began: float = 0.0
     cost_usd: float = 0.0
+    over_budget: bool = False
     picked: set[str] = field(default_factory=set)
     failures: int = 0
     failures_in_a_row: int = 0
     limited_since: float | None = None
+    """Every agent call since this time has met a usage limit."""
     limit_hits: int = 0
     read_failures: int = 0
     read_due: float = 0.0
-    over_budget: bool = False
+    """After a failure, the source is not read again before this time."""
 
 
 @dataclass
@@ -97,35 +124,39 @@ class State:
     flow: Flow = field(default_factory=standard)
     source_name: str = ""
     tasks: dict[str, Task] = field(default_factory=dict)
+    """This is the backlog as it was last read, by task id."""
     records: dict[str, TaskReport] = field(default_factory=dict)
     settled: set[str] = field(default_factory=set)
+    """These tasks have an outcome, and are not picked again."""
     active_tasks: dict[str, ActiveTask] = field(default_factory=dict)
     parked: dict[str, ActiveTask] = field(default_factory=dict)
+    landing: str | None = None
+    """This task is at the head of the landing queue."""
     limits: dict[str, tuple[float, str]] = field(default_factory=dict)
-    """For each agent that hit a limit: until when, and what it said."""
+    """Each agent that has met a usage limit has the time at which it ends, and its message."""
     red_gates: set[str] = field(default_factory=set)
+    """These gates failed before the first task, and have not passed since."""
     notes: list[str] = field(default_factory=list)
     warnings: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()
     stale: bool = True
     """The source must be read before the next pick."""
     stop: Stopping | None = None
-    trouble: str = ""
-    """Why a step last paused the run."""
+    pause_reason: str = ""
+    """This is why a step last paused the run."""
     kind: str = "run"
     closed: bool = False
     scheduled: float | None = None
-    answer: str | None = None
-    """What a person has said, until a step has used it."""
     invocation: Invocation = field(default_factory=Invocation)
-    cost_usd: float | None = None
     started_at: float = 0.0
     updated_at: float = 0.0
     earlier_seconds: float = 0.0
+    """The earlier invocations took this long together."""
+    cost_usd: float | None = None
     cost_estimated: bool = False
     cost_incomplete: bool = False
     uncounted: list[str] = field(default_factory=list)
-    """What the cost is known to leave out."""
+    """The cost is known to leave these out."""
 
     def __post_init__(self) -> None:
         self._plan: Plan | None = None
@@ -133,57 +164,84 @@ class State:
     @property
     def plan(self) -> Plan:
         if self._plan is None:
-            done = [n for n, record in self.records.items() if record.outcome == "completed"]
+            done = [name for name, record in self.records.items() if record.outcome == "completed"]
             self._plan = Plan(self.tasks.values(), done, self.policy)
         return self._plan
 
     @property
     def deadline(self) -> float | None:
-        return self.invocation.began + self.policy.deadline if self.policy.deadline else None
+        if not self.policy.deadline:
+            return None
+        return self.invocation.began + self.policy.deadline
 
     @property
     def is_unsettled(self) -> bool:
-        """Half-done work may lie in the tree."""
-        return not all(active.kept for active in self.active_tasks.values())
+        """Tell whether half-done work may be in the tree."""
+        return any(active.phase not in NEEDS_NO_RECOVERY for active in self.active_tasks.values())
+
+    def step_of(self, active: ActiveTask) -> Step:
+        return self.flow.steps[active.step]
+
+    def unanswered(self) -> list[ActiveTask]:
+        """Return the tasks that wait for a person's answer."""
+        begun = (*self.active_tasks.values(), *self.parked.values())
+        return [active for active in begun if active.question]
 
     def remember(self, name: str, record: TaskReport) -> None:
+        """Take over a record from outside this run. It replaces any parked progress."""
+        self.parked.pop(name, None)
         self.records[name] = replace(record)
-        (self.settled.add if record.outcome in SETTLED else self.settled.discard)(name)
+        if record.outcome in SETTLED:
+            self.settled.add(name)
+        else:
+            self.settled.discard(name)
         self.replan()
 
     def replan(self) -> None:
         self._plan = None
 
     def count_as_finished(self, name: str) -> None:
-        """Keeps the plan current without building it again."""
+        """Keep the plan current without building it again."""
         if self._plan:
             self._plan.finish(name)
 
     def attempts(self, active: ActiveTask) -> int:
-        return (active.cap or self.policy.attempts) + active.granted
+        """Return how many attempts the task may use in all."""
+        return (active.rubric_attempts or self.policy.attempts) + active.extra_attempts
 
     def ready(self) -> list[str]:
-        """What could start now. Parked tasks go first, unless the list says otherwise."""
+        """Return the tasks that could be picked now, best first.
+
+        A parked task goes before the others, unless the run keeps to the listed order.
+        """
         names = self.plan.ready(self.settled)
-        if self.active_tasks:
-            names = [name for name in names if name not in self.active_tasks]
-        if self.policy.claims:
-            names = [name for name in names if not self.is_anothers(name)]
+        if unavailable := self.active_tasks.keys() | {each.task.id for each in self.unanswered()}:
+            names = [name for name in names if name not in unavailable]
+        if self.policy.mark_started:
+            names = [name for name in names if not self.is_started_by_another(name)]
         if self.policy.workers > 1 and any(self.tasks[name].wave for name in names):
-            names = self._in_their_wave(names)
+            names = self._in_earliest_wave(names)
         if self.parked and self.policy.order != "listed":
             names.sort(key=lambda name: name not in self.parked)
         return names
 
-    def _in_their_wave(self, names: list[str]) -> list[str]:
-        """Without those whose list still has an earlier step that this run could work."""
-        first: dict[str, int] = {}
+    def _in_earliest_wave(self, names: list[str]) -> list[str]:
+        """Leave out the tasks whose list still has an earlier step that this run could work."""
+        earliest: dict[str, int] = {}
         for name in (*self.active_tasks, *self.plan.forecast(self.settled)):
-            if name in self.tasks and (wave := self.tasks[name].wave):
-                first[wave[0]] = min(wave[1], first.get(wave[0], wave[1]))
-        due = [n for n in names if not (w := self.tasks[n].wave) or w[1] <= first.get(w[0], w[1])]
-        return due if due or self.active_tasks else names[:1]
+            wave = self.tasks[name].wave if name in self.tasks else None
+            if wave:
+                list_name, step = wave
+                earliest[list_name] = min(step, earliest.get(list_name, step))
+        due = []
+        for name in names:
+            wave = self.tasks[name].wave
+            if wave is None or wave[1] <= earliest.get(wave[0], wave[1]):
+                due.append(name)
+        if not due and not self.active_tasks:
+            return names[:1]  # The implied order must not stop a run that could go on.
+        return due
 
-    def is_anothers(self, name: str) -> bool:
-        """The source shows the task as in progress, and that was not Treadle's doing."""
+    def is_started_by_another(self, name: str) -> bool:
+        """Tell whether the source shows the task as in progress, though Treadle never began it."""
         return self.tasks[name].started and name not in self.records

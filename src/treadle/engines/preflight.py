@@ -6,13 +6,15 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from treadle.agents.streaming import StreamingAgent
+from treadle.core.agent_choice import agents_by_attempt
 from treadle.core.errors import Busy, Interrupted, TreadleError
-from treadle.core.events import Opened, Request, Result
+from treadle.core.events import Answered, Opened
 from treadle.core.flow import Flow, Step
-from treadle.core.machine import ladder
 from treadle.core.model import Backlog, Task
 from treadle.core.policy import Policy
 from treadle.core.records import TaskReport
+from treadle.core.request import Request
+from treadle.core.results import RedGate, Result
 from treadle.core.state import LONGEST_WAIT, ActiveTask, State
 from treadle.ports import Agent, Observer, Source
 from treadle.system.stop_flag import StopFlag
@@ -39,9 +41,11 @@ class Preflight:
 
     def opened(self, policy: Policy, source_name: str) -> Opened:
         request, notes = self._request, tuple(self.notes)
-        return Opened(
-            policy, request.flow, source_name, self.red, notes, request.answer, request.kind
-        )
+        return Opened(policy, request.flow, source_name, self.red, notes, request.kind)
+
+    def answers(self, state: State) -> list[Answered]:
+        answer, waiting = self._request.answer, state.unanswered() or state.active_tasks.values()
+        return [] if answer is None else [Answered(each.task.id, answer) for each in waiting][:1]
 
     def read(self, source: Source) -> Backlog:
         last = time.time() + (self._policy.deadline or LONGEST_WAIT)
@@ -49,7 +53,7 @@ class Preflight:
             try:
                 return source.read()
             except Busy as busy:
-                if not self._policy.patient or busy.until > last:
+                if not self._policy.wait_for_limits or busy.until > last:
                     raise Interrupted(busy.message, busy.remedy) from busy
                 when = time.strftime("%H:%M:%S", time.localtime(busy.until))
                 self._observer.notice(f"{busy.message}; waiting until {when}.")
@@ -66,7 +70,7 @@ class Preflight:
         if not policy.budget:
             return
         tasks = (outlook.tasks[name] for name in outlook.plan.unfinished())
-        choices = {rung for task in tasks for rung in ladder(policy, task)}
+        choices = {rung for task in tasks for rung in agents_by_attempt(policy, task)}
         if script := self._request.flow.script:
             runtimes = (script.router, *(skill.runtime for skill in script.skills.values()))
             choices = {runtime.agent for runtime in runtimes if runtime}
@@ -86,25 +90,32 @@ class Preflight:
         """Those that are new to `run`. `perform` carries out the step of the flight named ""."""
         policy = self._policy
         untried = tuple(gate for gate in policy.gates if gate not in run.policy.gates)
-        if not untried or not (self._request.kind == "run" or policy.allow_red):
+        if not untried or not (policy.try_gates_first or policy.allow_red):
             return
         self._observer.notice("Trying the gates before the first task.")
         result = perform(_trial(run.run_id, replace(policy, gates=untried), outlook))
         self._stop_if_halted()
         self.notes += result.notes
-        self.red = tuple(gate.command for gate in result.gates or ())
+        red = [fact for fact in result.facts if isinstance(fact, RedGate)]
+        self.red = tuple(untried[gate.position] for gate in red)
         if result.signal == "pause":
             raise TreadleError(result.reason)
         if self.red and not policy.allow_red:
             raise TreadleError(
-                "\n".join([result.detail.strip(), *result.notes]),
+                "\n".join([red[0].description, *result.notes]),
                 "Fix it first, or pass --allow-red if the backlog is meant to turn it green.",
             )
 
 
 def _trial(run_id: str, policy: Policy, outlook: State) -> State:
     flow = Flow({TRIAL: Step("trial")}, TRIAL, TRIAL)
-    active = ActiveTask(Task("", ""), TaskReport("", ""), step=TRIAL)
+    active = ActiveTask(Task("", ""), step=TRIAL)
     return State(
-        run_id, policy, flow, outlook.source_name, outlook.tasks, active_tasks={"": active}
+        run_id,
+        policy,
+        flow,
+        outlook.source_name,
+        outlook.tasks,
+        {"": TaskReport("", "")},
+        active_tasks={"": active},
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from treadle.core.jobs import ItemReport, ItemStatus, Job, JobReport, JobStatus
 from treadle.core.model import Task
 from treadle.core.records import Outcome, TaskReport
-from treadle.core.report import waiting_for
+from treadle.core.report import timed_wait
 from treadle.core.state import State
 from treadle.store.journal import Run
 from treadle.store.project import Project
@@ -60,9 +60,10 @@ def report_of(project: Project, job: Job, state: State, alive: bool) -> JobRepor
     items = []
     for item in job.items:
         active = begun.get(item.id)
-        record = active.record if active else records.get(item.id) or TaskReport(item.id, item.text)
+        record = (state.records if active else records).get(item.id)
+        record = record or TaskReport(item.id, item.text)
         status, attempts = _STATUSES.get(record.outcome, "pending"), record.attempts
-        if active and active.step == state.flow.entry and not (alive and active.since):
+        if active and active.step == state.flow.entry and not (alive and active.phase == "running"):
             attempts = active.attempt - 1  # One that was cut short is refunded.
         elif active and alive and item.id in state.active_tasks:
             status = "running"
@@ -70,7 +71,7 @@ def report_of(project: Project, job: Job, state: State, alive: bool) -> JobRepor
     left = [item for item in items if item.status not in ("done", "skipped")]
     touched = run or any(item.status != "pending" or item.attempts for item in items)
     standing: JobStatus = "done" if not left else "paused" if touched else "idle"
-    wait = waiting_for(state, time.time()) if alive else None
+    wait = timed_wait(state, time.time()) if alive else None
     return JobReport(
         name=job.name,
         id=job.id,
@@ -85,7 +86,7 @@ def report_of(project: Project, job: Job, state: State, alive: bool) -> JobRepor
         cost_usd=state.cost_usd,
         cost_estimated=state.cost_estimated,
         cost_incomplete=state.cost_incomplete
-        or (not alive and any(active.calling for active in state.active_tasks.values())),
+        or (not alive and any(active.cost_pending for active in state.active_tasks.values())),
         items=tuple(items),
     )
 

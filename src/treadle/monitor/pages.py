@@ -5,7 +5,7 @@ from collections import Counter
 from msgspec.structs import asdict
 
 from treadle.commands import runs
-from treadle.core.flow import END
+from treadle.core.flow import END, GATE
 from treadle.core.jobs import PREFIX, JobReport
 from treadle.core.records import RunReport, TaskReport
 from treadle.core.state import State
@@ -24,7 +24,6 @@ from treadle.monitor.timeline import Timeline
 from treadle.store import activity as beacon
 from treadle.store.paths import Home
 
-_UNDRAWN = frozenset({"report", "remember", "shelve", "park"})
 _DETOURS = (("doubt", "vouch"), ("moved", "regate"))
 """Routes, by signal and target, that are drawn once a task has taken them."""
 
@@ -42,8 +41,8 @@ def workers(home: Home, watch: Timeline) -> tuple[Worker, ...]:
             attempt=active.attempt,
             max_attempts=state.attempts(active),
             agent=str(active.agent) if active.agent else None,
-            since=active.since,
-            action=actions.get(name) if active.since else None,
+            since=active.step_started_at if active.phase == "running" else None,
+            action=actions.get(name) if active.phase == "running" else None,
         )
         for name, active in state.active_tasks.items()
     )
@@ -76,7 +75,7 @@ def run_card(page: RunPage) -> RunCard:
 def run_page(watch: Timeline) -> RunPage:
     run, state = watch.run, watch.state
     report, needs = watch.report(), watch.needs()
-    question = _question(state) if report.status == "paused" and run.kind != "grade" else None
+    question = _question(state) if report.status == "paused" else None
     return RunPage(
         **asdict(runs.summary(run, report)),
         title=_title(watch),
@@ -104,14 +103,16 @@ def _title(watch: Timeline) -> str:
     if given and watch.run.kind == "flow":
         name, prompt = given[0].id, given[0].body
         return one_line(f"{name}: {prompt}" if prompt.strip() else name)
-    if given and watch.state.policy.fresh:
+    if given and watch.state.policy.single_task:
         return one_line(given[0].title)
     return one_line(watch.run.source.removeprefix(PREFIX))
 
 
 def _question(state: State) -> str | None:
-    asking = (active for active in state.active_tasks.values() if active.asking)
-    return next((inert(active.routed_because) for active in asking), None)
+    for active in state.unanswered():
+        if active.question and not active.question.choices:  # The page has a field for free text.
+            return inert(active.question.text)
+    return None
 
 
 def _last_error(state: State, report: RunReport) -> str | None:
@@ -151,8 +152,14 @@ def _flow(watch: Timeline) -> tuple[Node, ...]:
         policy.gates or policy.grading or any(t.verify or t.gates for t in state.tasks.values())
     )
 
+    def is_hidden(name: str) -> bool:
+        traits = flow.steps[name].traits
+        if name == GATE:
+            return not checked
+        return traits.stage == "cleanup" or (traits.routine and not traits.runs_gates)
+
     def drawn(name: str) -> str:
-        while name != END and (name in _UNDRAWN or (name == "gate" and not checked)):
+        while name != END and is_hidden(name):
             route = flow.steps[name].route("ok")
             name = route.to if route else END
         return name

@@ -14,14 +14,15 @@ from treadle.core.model import Task
 from treadle.core.records import TaskReport
 from treadle.core.report import task_reports
 from treadle.core.state import State
+from treadle.core.step_kinds import STEP_KINDS
 from treadle.core.text import one_line
 from treadle.monitor import jobs as progress
 from treadle.monitor import pages
 from treadle.monitor.diffs import Change
 from treadle.monitor.logs import LogFile
 from treadle.monitor.records import JobPage, Missing, Overview, RunCard, RunPage, TaskPage
-from treadle.monitor.timeline import GATE_STEPS, Timeline
-from treadle.steps.context import log_name
+from treadle.monitor.timeline import Timeline
+from treadle.steps.names import log_name
 from treadle.store.journal import Journal, Run
 from treadle.store.project import Project
 
@@ -214,7 +215,9 @@ class Reader:
                 if step.number == number:
                     file = log_name(name, attempt.number, step.step)
                     path = self._project.home.run_folder(watch.run.id) / file
-                    return LogFile(path, step.signal is None, events=step.step not in GATE_STEPS)
+                    kind = STEP_KINDS.get(step.step)
+                    is_gate = kind is not None and kind.runs_gates
+                    return LogFile(path, step.signal is None, events=not is_gate)
         raise Missing(f'task "{one_line(name, 80)}" has no step {number}')
 
     def change(self, run_id: str, name: str) -> Change:

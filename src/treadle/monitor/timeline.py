@@ -7,20 +7,17 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from treadle.core import events
-from treadle.core.flow import AGENT_KINDS
 from treadle.core.fold import apply
 from treadle.core.plan import Plan
 from treadle.core.policy import Policy
 from treadle.core.records import RunReport
+from treadle.core.results import Change, GateResults, Grading, NewBaseline, Usage
 from treadle.core.state import State
 from treadle.monitor.records import Attempt, Step
 from treadle.store.journal import Journal, Run
 from treadle.store.project import Project
 
 MOST_NEEDS = 50
-GATE_STEPS = ("gate", "regate")
-_ROUTINE = frozenset({"begin", "prepare", "report", "remember", "park", *GATE_STEPS})
-"""Steps that are worth a line only if they have something to tell."""
 
 
 @dataclass
@@ -96,9 +93,9 @@ class Timeline:
         if trail.settled or not trail.attempts or trail.attempts[-1].number != number:
             trail.attempts.append(Attempt(number, []))
         trail.settled, trail.steps = False, trail.steps + 1
-        kind = step.kind if (step := self.state.flow.steps.get(event.step)) else ""
+        traits = self.state.flow.steps[event.step].traits
         agent = str(event.agent) if event.agent else None
-        logged = kind in AGENT_KINDS or kind in (*GATE_STEPS, "distill")
+        logged = traits.role is not None or traits.runs_gates
         trail.attempts[-1].steps.append(Step(trail.steps, event.step, agent, at, logged))
         self.visits[event.step] += 1
 
@@ -106,15 +103,20 @@ class Timeline:
         result, active = event.result, self.state.active_tasks[event.task]
         trail = self.trails.setdefault(event.task, Trail())
         self.signals[active.step] = result.signal
-        if (base := result.base or active.base) and (tree := result.tree or active.tree):
+        new_baseline, change = result.find(NewBaseline), result.find(Change)
+        base = new_baseline.base if new_baseline else active.base
+        tree = change.tree if change else active.tree
+        if base and tree:
             trail.trees = (base.tree, tree)
         if not (step := trail.open_step()):
             return
         steps = trail.attempts[-1].steps
-        if step.step in _ROUTINE and result.signal in ("ok", "kept") and not result.gates:
+        gates, grading = result.find(GateResults), result.find(Grading)
+        is_routine = self.state.step_of(active).traits.routine
+        if is_routine and result.signal in ("ok", "kept") and not gates:
             steps.pop()
             return
-        usage = result.usage or events.Usage()
+        usage = result.usage or Usage()
         steps[-1] = replace(
             step,
             seconds=round(at - step.started_at, 3),
@@ -122,9 +124,9 @@ class Timeline:
             has_log=step.has_log or bool(result.log),
             reason=result.reason or None,
             detail=result.detail or None,
-            gates=result.gates or (),
-            verdict=result.grading.score if result.grading else None,
-            grading=result.grading.text if result.grading else None,
+            gates=gates.gates if gates else (),
+            verdict=grading.score if grading else None,
+            grading=grading.text if grading else None,
             cost_usd=usage.cost_usd,
             cost_estimated=usage.estimated,
             cost_incomplete=usage.incomplete,

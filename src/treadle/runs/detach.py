@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from treadle.core.errors import Interrupted, TreadleError
-from treadle.core.events import Request
+from treadle.core.request import Request
 from treadle.store.project import Project
 from treadle.system import detach
 from treadle.system.stop_flag import StopFlag

@@ -8,8 +8,9 @@ from functools import cache
 from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
-from treadle.core.events import Closed, Opened, Request, Scheduled, Stopping
+from treadle.core.events import Closed, Opened, Scheduled, Stopping
 from treadle.core.policy import Policy
+from treadle.core.request import Request
 from treadle.core.state import State
 from treadle.engines.local import session as running
 from treadle.ports import Observer
@@ -63,11 +64,7 @@ def next_tick(policy: Policy, now: float) -> float | None:
 def next_due(state: State, now: float) -> float | None:
     """When a run that has just closed starts again, if it does."""
     stop, policy = state.stop, state.policy
-    if (
-        not stop
-        or stop.exit_code > 128
-        or any(active.asking for active in state.active_tasks.values())
-    ):
+    if not stop or stop.exit_code > 128 or bool(state.unanswered()):
         return None
     if policy.repeat_after and stop.exit_code == 0 and state.ready():
         return now + policy.repeat_after

@@ -1,4 +1,4 @@
-"""Tasks that came with the request, and are kept nowhere else."""
+"""This source holds tasks that came with the request, and are kept nowhere else."""
 
 from pathlib import Path
 from typing import Literal

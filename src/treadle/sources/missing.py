@@ -1,4 +1,4 @@
-"""A source that has gone missing since its run began."""
+"""This module stands in for a source that has gone missing since its run began."""
 
 from pathlib import Path
 from typing import Literal
@@ -9,23 +9,23 @@ from treadle.ports import Mark
 
 
 class MissingSource:
-    """Lets recovery go on, which may well be what brings the source back."""
+    """This lets recovery go on, which may well be what brings the source back."""
 
     local = False
     marks: Literal["always", "committed", "never"] = "never"
 
-    def __init__(self, name: str, why: TreadleError) -> None:
+    def __init__(self, name: str, error: TreadleError) -> None:
         self.name = name
-        self._why = why
+        self._error = error
 
     def read(self) -> Backlog:
-        raise self._why
+        raise self._error
 
     def mark(self, task_id: str, mark: Mark) -> None:
-        raise self._why
+        raise self._error
 
     def unmark(self, was: Task) -> None:
-        raise self._why
+        raise self._error
 
     def owns(self, path: Path) -> bool:
         return False

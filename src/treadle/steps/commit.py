@@ -1,127 +1,118 @@
-"""The commit step, and the report to the source that follows it."""
+"""The commit step turns a checked change into one commit, whose trailers name the task."""
 
 import re
 import textwrap
 
-from treadle.core.errors import TreadleError
-from treadle.core.events import Result
+from treadle.core.results import Committed, Result
 from treadle.core.text import inert, one_line, some
-from treadle.ports import Mark
-from treadle.steps.capture import aside, owned, review_backlog, tidy, user_has_edited_backlog
+from treadle.ports import CommitResult
+from treadle.steps.backlog_edits import backlog_paths, review_backlog, user_has_edited_backlog
+from treadle.steps.capture import capture_after_checks, outside_the_change
 from treadle.steps.context import StepContext
+from treadle.steps.marking import mark
 
 SUBJECT_LIMIT = 100
-_NO_COMMIT = re.compile(
+# This matches "Do not commit" as a sentence of its own, and not "do not commit secrets".
+_DO_NOT_COMMIT = re.compile(
     r"(?:^\W*|[.;!] +)(?:do not|don't) commit(?: this| it| anything| the changes?)?\W*?(?:[.!]|$)",
     re.IGNORECASE | re.MULTILINE,
 )
 
 
-def commits(context: StepContext) -> bool:
-    """Where the task's description is the authority, its own "do not commit" is obeyed."""
-    return context.policy.commit and not (
-        context.policy.claims and _NO_COMMIT.search(context.task.body)
+def will_commit(context: StepContext) -> bool:
+    if context.policy.task_may_veto_commit and _DO_NOT_COMMIT.search(context.task.body):
+        return False
+    return context.policy.commit
+
+
+def commit(context: StepContext) -> Result:
+    if not will_commit(context):
+        return _leave_uncommitted(context)
+    if not context.record.changed_files:
+        return context.result()
+    outcome = context.committer.commit(
+        context.base,
+        _tree_with_mark(context),
+        _message(context),
+        context.process_spec("gate"),
+        last_try=context.active.reformatted,
     )
+    if outcome.ending != "committed":
+        return _result_of_failed_commit(context, outcome)
+    if outcome.commit:
+        context.facts.append(Committed(outcome.commit))
+    return context.result()
 
 
-def trailers(context: StepContext) -> str:
-    return f"{task_trailers(context)}Treadle-Run: {context.state.run_id}\n"
+def _leave_uncommitted(context: StepContext) -> Result:
+    base, tree = context.base, context.active.tree
+    overlap = context.committer.leave_uncommitted(base, tree)
+    overlap = [path for path in overlap if not backlog_paths(context, [path])]
+    if overlap:
+        shelf = context.shelves.shelve(base, tree, context.label)
+        context.note(f"it changed your uncommitted {some(overlap)}. Your version is in {shelf}^.")
+    return context.result()
+
+
+def _tree_with_mark(context: StepContext) -> str:
+    """Return the snapshot to commit. It has the task's mark, unless the user edits the backlog."""
+    if not (context.policy.mark and context.services.source.local):
+        return context.active.tree
+    if user_has_edited_backlog(context) or review_backlog(context) == "edited":
+        return context.active.tree
+    mark(context, "done")
+    outside = outside_the_change(context, backlog=False)
+    return context.snapshots.capture(context.base, context.label, outside).tree
+
+
+def _result_of_failed_commit(context: StepContext, outcome: CommitResult) -> Result:
+    tree = capture_after_checks(context, quietly=True)  # This also takes the mark back.
+    if outcome.ending == "halted":
+        return context.result("halt")
+    context.new_tree = tree
+    if outcome.ending == "overlap":
+        reason = (
+            f"its change cannot be separated from your uncommitted work in {outcome.detail}. "
+            "Commit or stash that work, then retry the task"
+        )
+        return context.result("block", reason)
+    context.has_log = True
+    if outcome.ending == "rejected":
+        reason = "the pre-commit hook rejected the change"
+        return context.result("reject", reason, detail=outcome.detail)
+    if outcome.ending == "refused":
+        reason = (
+            f"git would not commit {context.task.id}: {outcome.detail}\n  The work is kept. "
+            "If a hook, the signing key or --commit-message is the cause, fix it and run again."
+        )
+        return context.result("pause" if context.policy.isolate else "stall", reason)
+    return context.result("moved" if outcome.ending == "moved" else "reformatted")
 
 
 def task_trailers(context: StepContext) -> str:
+    """Return the trailers by which any later run knows that the task is done."""
     return (
         f"Treadle-Source: {one_line(context.state.source_name, 4000)}\n"
         f"Treadle-Task: {inert(context.task.key)}\n"
     )
 
 
-def message(context: StepContext) -> str:
-    task, record = context.task, context.active.record
-    title = one_line(task.title, SUBJECT_LIMIT)
-    values = {"title": title, "id": one_line(task.id), "source": context.state.source_name}
-    subject = context.policy.commit_message.format_map(values).strip() or task.id
+def run_trailers(context: StepContext) -> str:
+    return f"{task_trailers(context)}Treadle-Run: {context.state.run_id}\n"
+
+
+def _message(context: StepContext) -> str:
+    task, record = context.task, context.record
+    subject = context.policy.commit_message.format(
+        title=one_line(task.title, SUBJECT_LIMIT),
+        id=one_line(task.id),
+        source=context.state.source_name,
+    )
+    subject = context.services.secrets.mask(subject.strip() or task.id)
     summary = textwrap.fill(one_line(record.summary or "", 1000), 72, break_long_words=False)
     # The agent's words must not pass for trailers, which say what is done.
     summary = re.sub(r"(?i)\b(treadle|loop)-(?=\w+:)", r"\1 ", summary)
-    score = record.verdict
-    passed = score and score.passed == score.total
-    verified = f"Loop-Verified: {score.passed}/{score.total}\n" if score and passed else ""
-    subject = context.services.secrets.mask(subject)
-    return "\n\n".join(filter(None, (subject, summary, trailers(context) + verified)))
-
-
-def commit(context: StepContext) -> Result:
-    workspace, base, tree = context.workspace, context.base, context.active.tree
-    if not commits(context):
-        if met := [
-            path for path in workspace.leave_uncommitted(base, tree) if not owned(context, [path])
-        ]:
-            shelf = workspace.shelve(base, tree, context.label)
-            context.note(f"it changed your uncommitted {some(met)}. Your version is in {shelf}^.")
-        return context.result()
-    if not context.active.record.changed_files:
-        return context.result()
-    markable = (
-        context.policy.mark
-        and context.services.source.local
-        and not user_has_edited_backlog(context)
-    )
-    if markable and review_backlog(context) != "edited":
-        mark(context, "done")
-        tree = workspace.capture(base, context.label, aside(context, False)).tree
-    spec = context.spec("gate")
-    landing = workspace.commit(
-        base, tree, message(context), spec, last_try=context.active.reformatted
-    )
-    if landing.ending == "committed":
-        return context.result(commit=landing.commit)
-
-    learned = {"tree": tidy(context, quietly=True), "log": str(spec.log)}
-    match landing.ending:
-        case "overlap":
-            why = (
-                f"its change cannot be separated from your uncommitted work in {landing.detail}. "
-                "Commit or stash that work, then retry the task"
-            )
-            return context.result("block", why, tree=learned["tree"])
-        case "rejected":
-            why = "the pre-commit hook rejected the change"
-            return context.result("reject", why, detail=landing.detail, **learned)
-        case "refused":
-            why = (
-                f"git would not commit {context.task.id}: {landing.detail}\n  The work is kept. "
-                "If a hook, the signing key or --commit-message is the cause, fix it and run again."
-            )
-            return context.result("pause" if context.policy.isolate else "stall", why, **learned)
-        case "reformatted" | "moved":
-            return context.result(landing.ending, **learned)
-    return context.result("halt")
-
-
-def report(context: StepContext) -> Result:
-    gaps: tuple[str, ...] = ()
-    if (
-        context.policy.mark
-        and context.services.source.marks == "committed"
-        and not context.active.record.commit
-    ):
-        left = (
-            "committed its work" if context.active.record.changed_files else "seen that it is done"
-        )
-        gaps = (f"it is ready to close, once you have {left}.",)
-    elif context.policy.mark:
-        mark(context, "done")
-    return context.result(gaps=gaps)
-
-
-def mark(context: StepContext, how: Mark) -> None:
-    if context.services.source.marks == "never":
-        context.notes.append(
-            f"{context.state.source_name} cannot be marked; the journal has the record."
-        )
-        return
-    try:
-        with context.services.source_lock:
-            context.services.source.mark(context.task.id, how)
-    except TreadleError as error:
-        context.note(f"it could not be marked as {how}: {error.message}")
+    trailers = run_trailers(context)
+    if record.verdict and record.verdict.passed == record.verdict.total:
+        trailers += f"Loop-Verified: {record.verdict.passed}/{record.verdict.total}\n"
+    return "\n\n".join(part for part in (subject, summary, trailers) if part)

@@ -1,73 +1,99 @@
-"""The guard step: what the change itself says against the agent's claim."""
+"""The guard step looks at the change itself for signs that it only looks like finished work.
+
+A change to a protected path is undone and rejected. Any other sign is a finding, which may be
+honest, so a verifier reviews it if the run has one.
+"""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 
 from treadle import guards
-from treadle.core.events import Result
-from treadle.core.machine import verifier
+from treadle.core.agent_choice import verifier
 from treadle.core.policy import DEFAULT_RUBRIC
+from treadle.core.results import Findings, Question, Result
 from treadle.core.text import some
 from treadle.steps import rubrics
-from treadle.steps.capture import capture, owned
+from treadle.steps.backlog_edits import backlog_paths
+from treadle.steps.capture import capture
 from treadle.steps.context import StepContext
 
-MOST_DOUBTS = 30
-_MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
+MOST_FINDINGS = 30
+EVERY_RUBRIC = "all"
+_CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
 def guard(context: StepContext) -> Result:
-    workspace, base, tree = context.workspace, context.base, context.active.tree
-    paths = workspace.changes(base.tree, tree)
-    if forbidden := guards.protected(paths, context.policy.protect):
-        shelf = workspace.put_back(base, base.tree, tree, forbidden, context.label)
-        context.note(f"a change to the protected {some(forbidden)} was undone; it is on {shelf}.")
-        why = f"it changed the protected {some(forbidden)}, which was put back"
-        return context.result("reject", why, tree=capture(context).tree)
-
-    if unresolved := [path for path in context.active.conflicts if _has_new_markers(context, path)]:
+    base, tree = context.base, context.active.tree
+    paths = context.snapshots.changes(base.tree, tree)
+    if protected := guards.protected(paths, context.policy.protect):
+        shelf = context.shelves.put_back(base, base.tree, tree, protected, context.label)
+        context.note(f"a change to the protected {some(protected)} was undone; it is on {shelf}.")
+        context.new_tree = capture(context).tree
+        reason = f"it changed the protected {some(protected)}, which was put back"
+        return context.result("reject", reason)
+    if unresolved := _with_new_markers(context, context.active.conflicts):
         return context.result("reject", f"conflict markers are still in {some(unresolved)}")
+    if question := _choose_rubrics(context):
+        return context.ask(question, "waiting for you to choose a rubric")
 
-    _choose_rubric(context)
-    before, after = partial(workspace.read, base.tree), partial(workspace.read, tree)
-    # Work that comes back from a shelf may hold them too, but so may an honest fixture.
-    marked = [
-        p for p in paths[:200] if context.active.record.last_error and _has_new_markers(context, p)
-    ]
-    empty = "It changed nothing but the backlog." if paths else "It changed nothing."
-    doubts = [
-        *([empty] if len(owned(context, paths)) == len(paths) else []),
-        *([f"It adds conflict markers to {some(marked)}."] if marked else []),
-        *guards.weakened_tests(paths, before, after),
-        *guards.changed_gates(paths, before, after, context.commands, context.policy.folder),
-    ]
-    gaps = []
-    if context.policy.commit and (unseen := list(workspace.ignored_new_files(base))):
-        gaps.append(f"it made {some(unseen)}, which git ignores, so the commit lacks it.")
-    if not doubts or context.policy.guard == "warn":
-        return context.result(gaps=(*gaps, *(f"accepted despite a doubt: {d}" for d in doubts)))
-    if len(doubts) > MOST_DOUBTS:
-        doubts[MOST_DOUBTS:] = [f"There are {len(doubts) - MOST_DOUBTS} more findings like these."]
+    findings = _findings(context, paths)
+    if context.policy.commit and (ignored := context.inspector.ignored_new_files(base)):
+        context.gaps.append(f"it made {some(ignored)}, which git ignores, so the commit lacks it.")
+    if not findings or context.policy.guard == "warn":
+        context.gaps += (f"it was accepted despite this finding: {text}" for text in findings)
+        return context.result()
+    if len(findings) > MOST_FINDINGS:
+        left_out = len(findings) - MOST_FINDINGS
+        findings[MOST_FINDINGS:] = [f"There are {left_out} more findings like these."]
     if verifier(context.policy, context.active):
-        return context.result("doubt", doubts=tuple(doubts), gaps=tuple(gaps))
-    return context.result("reject", doubts[0], detail="\n".join(doubts[1:]))
+        context.facts.append(Findings(tuple(findings)))
+        return context.result("doubt")
+    return context.result("reject", findings[0], detail="\n".join(findings[1:]))
 
 
-def _has_new_markers(context: StepContext, path: str) -> bool:
-    versions = (
-        context.workspace.read(tree, path) for tree in (context.base.tree, context.active.tree)
-    )
-    before, after = (len(_MARKER.findall(data or b"")) for data in versions)
-    return after > before
+def _findings(context: StepContext, paths: list[str]) -> list[str]:
+    findings = []
+    if not paths:
+        findings.append("It changed nothing.")
+    elif backlog_paths(context, paths) == paths:
+        findings.append("It changed nothing but the backlog.")
+    # Work that comes back from a shelf may hold conflict markers, but so may an honest fixture.
+    if context.record.last_error and (marked := _with_new_markers(context, paths[:200])):
+        findings.append(f"It adds conflict markers to {some(marked)}.")
+    before = partial(context.inspector.read, context.base.tree)
+    after = partial(context.inspector.read, context.active.tree)
+    findings += guards.weakened_tests(paths, before, after)
+    findings += guards.changed_gates(paths, before, after, context.checks, context.policy.folder)
+    return findings
 
 
-def _choose_rubric(context: StepContext) -> None:
-    policy, paths = context.policy, context.active.record.changed_files
-    if not (policy.interactive and policy.grading and policy.rubric_globs) or context.chosen:
-        return
-    if len(found := rubrics.matching(policy, paths)) == 1:
-        return
-    names = [*found, "all"] if found else list(dict.fromkeys([*policy.rubrics, DEFAULT_RUBRIC]))
-    how = "Several rubrics match" if found else "No rubric matches"
-    if answer := context.ask(f"{how} {some(paths) or 'an empty change'}. Which applies?", names):
-        context.chosen = tuple(found) if found and answer == "all" else (answer,)
+def _with_new_markers(context: StepContext, paths: Sequence[str]) -> list[str]:
+    def count_markers(tree: str, path: str) -> int:
+        return len(_CONFLICT_MARKER.findall(context.inspector.read(tree, path) or b""))
+
+    before, after = context.base.tree, context.active.tree
+    return [path for path in paths if count_markers(after, path) > count_markers(before, path)]
+
+
+def _choose_rubrics(context: StepContext) -> Question | None:
+    """Let a person choose if the paths select no single rubric. Return what is still to ask."""
+    policy, paths = context.policy, context.record.changed_files
+    if not (policy.interactive and policy.grading and policy.rubric_globs):
+        return None
+    matching = rubrics.matching(policy, paths)
+    if context.chosen_rubrics or len(matching) == 1:
+        return None
+    if matching:
+        problem, choices = "Several rubrics match", (*matching, EVERY_RUBRIC)
+    else:
+        problem = "No rubric matches"
+        choices = tuple(dict.fromkeys([*policy.rubrics, DEFAULT_RUBRIC]))
+    answer = context.active.answer
+    if answer is None:
+        return Question(f"{problem} {some(paths) or 'an empty change'}. Which applies?", choices)
+    if matching and answer == EVERY_RUBRIC:
+        context.chosen_rubrics = tuple(matching)
+    elif answer in choices:
+        context.chosen_rubrics = (answer,)
+    return None

@@ -1,45 +1,55 @@
-"""The landing queue's steps. The machine lets one task at a time through them."""
+"""These steps bring a change from a worktree onto the newest commit of the branch.
+
+The machine lets one task at a time through them, and then through the commit step.
+"""
 
 from msgspec.structs import replace
 
-from treadle.core.events import Result, Signal
+from treadle.core.results import Committed, Conflicts, NewBaseline, Result
 from treadle.core.text import some
 from treadle.steps.commit import task_trailers
 from treadle.steps.context import StepContext
-from treadle.steps.gate import gate
+from treadle.steps.gate import run_gates
 
 
 def rebase(context: StepContext) -> Result:
-    shop, base = context.services.worktree_pool, context.base
-    assert shop is not None
-    if (tip := shop.tip()) == base.head:
+    pool, base = context.services.worktree_pool, context.base
+    assert pool is not None
+    tip = pool.tip()
+    if tip == base.head:
         return context.result()
-    if commit := shop.find_commit(base, tip, task_trailers(context)):
-        return context.result("landed", commit=commit)
-    if gone := shop.dropped(base, tip, context.state.source_name):
-        why = f"the commit of task {some(gone)} has left the branch. Use retry, or skip --done"
-        return context.result("pause", why)
-    moved = shop.rebase(context.label, base, context.active.tree, tip)
-    context.base = moved.base
-    if moved.conflicts:
-        why = f"its change conflicts with what has landed since, in {some(moved.conflicts)}"
+    if commit := pool.find_commit(base, tip, task_trailers(context)):
+        context.facts.append(Committed(commit))
+        return context.result("landed")
+    if dropped := pool.dropped(base, tip, context.state.source_name):
+        reason = (
+            f"the commit of task {some(dropped)} has left the branch. Use retry, or skip --done"
+        )
+        return context.result("pause", reason)
+
+    rebased = pool.rebase(context.label, base, context.active.tree, tip)
+    context.base, context.new_tree = rebased.base, rebased.tree
+    context.facts.append(NewBaseline(rebased.base))
+    if rebased.conflicts:
+        context.facts.append(Conflicts(tuple(rebased.conflicts)))
+        reason = f"its change conflicts with what has landed since, in {some(rebased.conflicts)}"
         detail = (
-            f"Landed since: {moved.arrivals}. The files now hold that work together with yours. "
+            f"Landed since: {rebased.arrivals}. The files now hold that work together with yours. "
             "Resolve the conflict markers (<<<<<<<, =======, >>>>>>>) so that both are kept. Where "
             "there are none, one side removed the file, or it is not text."
         )
-        learned = {"base": moved.base, "tree": moved.tree, "conflicts": tuple(moved.conflicts)}
-        return context.result("conflict", why, detail=detail, **learned)
-    emptied = moved.tree == moved.base.tree and context.active.record.changed_files
-    signal: Signal = "emptied" if emptied else "moved"
-    return context.result(signal, moved.arrivals, base=moved.base, tree=moved.tree)
+        return context.result("conflict", reason, detail=detail)
+    if context.record.changed_files and rebased.tree == rebased.base.tree:
+        return context.result("emptied", rebased.arrivals)
+    return context.result("moved", rebased.arrivals)
 
 
-def regate(context: StepContext) -> Result:
-    result = gate(context)
-    if result.signal != "reject" or not (arrivals := context.active.arrivals):
+def run_gates_again(context: StepContext) -> Result:
+    """Run the gates on the rebased change. A failure that the rebase caused uses no attempt."""
+    result, landed = run_gates(context), context.active.landed_since
+    if result.signal != "reject" or not landed:
         return result
-    why = (
-        f"{result.reason} together with what has landed since ({arrivals}), though it passed alone"
+    reason = (
+        f"{result.reason} together with what has landed since ({landed}), though it passed alone"
     )
-    return replace(result, signal="conflict", reason=why)
+    return replace(result, signal="conflict", reason=reason)

@@ -1,11 +1,11 @@
-"""Reading the source, and matching its tasks with what earlier runs did."""
+"""This module turns a reading of the source into an event, and matches it with earlier runs."""
 
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from treadle.core.errors import Busy, TreadleError
-from treadle.core.events import Listed, StoredOutcome, Unlisted
+from treadle.core.events import Listed, ListingFailed, StoredOutcome
 from treadle.core.model import Backlog, Task
 from treadle.core.records import TaskReport
 from treadle.core.state import State
@@ -13,66 +13,65 @@ from treadle.core.text import inert
 
 
 class History:
-    """What was settled before: the journal's memories, and the trailers reachable from HEAD."""
+    """This is what earlier runs have settled, according to the journal and to git's history."""
 
-    def __init__(
-        self, stored_outcomes: Mapping[str, StoredOutcome], commits: Mapping[str, str]
-    ) -> None:
-        self._stored_outcomes = stored_outcomes
+    def __init__(self, outcomes: Mapping[str, StoredOutcome], commits: Mapping[str, str]) -> None:
+        """Both mappings are by a task's key. `commits` has only those that the branch contains."""
+        self._outcomes = outcomes
         self._commits = commits
 
-    def recall(self, task: Task) -> StoredOutcome | None:
-        if not self._stored_outcomes and not self._commits:
+    def outcome_of(self, task: Task) -> StoredOutcome | None:
+        """Return what is known of the task. A person's decision outranks a commit."""
+        if not self._outcomes and not self._commits:
             return None
         key = task.key
-        memory, commit = self._stored_outcomes.get(key), self._commits.get(inert(key))
-        outcome = memory.record.outcome if memory else None
-        if memory and outcome in ("pending", "skipped"):
-            return memory
-        if memory and outcome == "completed":
+        stored, commit = self._outcomes.get(key), self._commits.get(inert(key))
+        if stored and stored.record.outcome in ("pending", "skipped"):
+            return stored
+        if stored and stored.record.outcome == "completed":
             # A rebase gives the commit a new hash.
-            return replace(memory, record=replace(memory.record, commit=commit or None))
+            return replace(stored, record=replace(stored.record, commit=commit or None))
         if commit:
             return StoredOutcome(TaskReport(task.id, task.title, "completed", commit=commit), key)
-        if memory and memory.fingerprint != task.fingerprint:
-            return StoredOutcome(TaskReport(task.id, task.title), key)  # New words reopen it.
-        return memory
+        if stored and stored.fingerprint != task.fingerprint:
+            return StoredOutcome(TaskReport(task.id, task.title), key)  # New text reopens a task.
+        return stored
 
-    def vanished(self, task: Task) -> bool:
-        if task.status != "open" or not (memory := self._stored_outcomes.get(task.key)):
-            return False
-        return bool(memory.record.commit) and inert(task.key) not in self._commits
+    def has_lost_its_commit(self, task: Task) -> bool:
+        """Tell whether the task was committed, but is open on a branch that lacks that commit."""
+        stored = self._outcomes.get(task.key) if task.status == "open" else None
+        return bool(stored and stored.record.commit and inert(task.key) not in self._commits)
 
 
 def listing(state: State, backlog: Backlog, history: History, *, first: bool) -> Listed:
-    """`first` is the first reading by this process, before which anything may have happened."""
-    held = state.tasks
-    changed = tuple(t for t in backlog.tasks if (old := held.get(t.id)) is not t and old != t)
-    ids = tuple(task.id for task in backlog.tasks)
+    """Return the event for this reading.
+
+    Anything may have happened before a process's `first` reading, so that one looks up every task.
+    """
+    changed = tuple(task for task in backlog.tasks if _differs(task, state.tasks.get(task.id)))
     known, vanished = {}, []
     for task in backlog.tasks if first else changed:
-        old = held.get(task.id)
-        same = old is not None and old.fingerprint == task.fingerprint
-        if task.id in state.active_tasks or (same and not first):
+        old = state.tasks.get(task.id)
+        same_text = old is not None and old.fingerprint == task.fingerprint
+        if task.id in state.active_tasks or (same_text and not first):
             continue
-        record, memory = state.records.get(task.id), history.recall(task)
-        if history.vanished(task):
+        stored = history.outcome_of(task)
+        if history.has_lost_its_commit(task):
             vanished.append(task.id)
-        elif memory and not (same and record and _agree(record, memory.record)):
-            known[task.id] = memory
-    return Listed(
-        changed,
-        None if ids == tuple(held) else ids,
-        known,
-        tuple(vanished),
-        backlog.warnings,
-        backlog.errors,
-    )
+        elif stored and not (same_text and _agree(state.records.get(task.id), stored.record)):
+            known[task.id] = stored
+    ids = tuple(task.id for task in backlog.tasks)
+    new_ids = None if ids == tuple(state.tasks) else ids
+    return Listed(changed, new_ids, known, tuple(vanished), backlog.warnings, backlog.errors)
 
 
-def _agree(record: TaskReport, remembered: TaskReport) -> bool:
-    return (record.outcome, record.commit) == (remembered.outcome, remembered.commit)
+def _differs(task: Task, old: Task | None) -> bool:
+    return task is not old and task != old  # The first test is much quicker, and usually decides.
 
 
-def unlisted(error: TreadleError) -> Unlisted:
-    return Unlisted(str(error), error.until if isinstance(error, Busy) else None)
+def _agree(record: TaskReport | None, stored: TaskReport) -> bool:
+    return record is not None and (record.outcome, record.commit) == (stored.outcome, stored.commit)
+
+
+def listing_failure(error: TreadleError) -> ListingFailed:
+    return ListingFailed(str(error), error.until if isinstance(error, Busy) else None)

@@ -1,39 +1,74 @@
-"""The steps in which a person has the say."""
+"""These steps need a person.
 
-from treadle.core.events import Result, Signal
+Each first ends with `context.ask`. When the answer has been recorded, the step runs again and finds
+it in `context.active.answer`. The answer may come from the terminal, a command or the dashboard.
+"""
+
+from treadle.core.results import Handover, NewBaseline, Question, Result
+from treadle.core.text import one_line
 from treadle.notebook import cycle
+from treadle.steps import handover
 from treadle.steps.capture import capture
 from treadle.steps.context import StepContext
 
 SUBMIT, ABANDON = "submit", "abandon"
 
 
-def handoff(context: StepContext) -> Result:
-    """The work is done outside Treadle. The run waits until it is submitted or abandoned."""
-    if context.state.answer == ABANDON:
-        cycle.close_cycle(context.workspace.root)
+def await_work(context: StepContext) -> Result:
+    """Wait for work that is done outside Treadle, until it is submitted or abandoned."""
+    answer = context.active.answer
+    if answer == ABANDON:
+        cycle.close_cycle(context.root)
         return context.result("abandon", "abandoned; its files were left as they were")
-    if context.state.answer != SUBMIT:
-        return context.result("ask", "waiting for the work: treadle grade submit, or grade abandon")
+    if answer != SUBMIT:
+        question = Question("Is the work ready to be graded?", (SUBMIT, ABANDON))
+        return context.ask(question, "waiting for the work: treadle grade submit, or grade abandon")
     # After a pause, the person has been told to mend the hook that caused it.
-    context.base = context.workspace.follow_head(context.base, restamp=bool(context.state.trouble))
-    found = capture(context)
-    signal: Signal = "reject" if found.violations else "ok"
-    return context.result(signal, "; ".join(found.violations), base=context.base, tree=found.tree)
+    hooks_may_differ = bool(context.state.pause_reason)
+    context.base = context.recovery.follow_head(context.base, restamp=hooks_may_differ)
+    context.facts.append(NewBaseline(context.base))
+    captured = capture(context)
+    context.new_tree = captured.tree
+    if captured.violations:
+        return context.result("reject", "; ".join(captured.violations))
+    return context.result()
+
+
+def await_answer(context: StepContext) -> Result:
+    """Wait at a flow's `blocked` route, and add the person's answer to the next skill's input."""
+    text, answer = context.active.skills.route_reason, context.active.answer
+    if context.policy.managed:  # A backlog's task is shelved, and `treadle retry` reopens it.
+        return context.result("block", text)
+    if answer is None:
+        command = f'treadle runs resume {context.state.run_id} --prompt "ANSWER"'
+        reason = f"waiting for a person: {one_line(text, 300)}\n  To answer: {command}"
+        return context.ask(Question(text), reason)
+    next_input = handover.read(context)
+    if answer.strip():
+        next_input += f"\n\nHuman input:\n{answer.strip()}"
+    context.facts.append(Handover(handover.save(context, next_input)))
+    return context.result()
 
 
 def escalate(context: StepContext) -> Result:
-    """The attempts are used up."""
-    active, record = context.active, context.active.record
-    score = record.verdict
-    failed_grading = score is not None and score.passed < score.total
-    choices = ["retry", "accept", "stop"] if failed_grading else ["retry", "stop"]
-    shown = record.grading if failed_grading else record.last_error
-    question = f"{shown}\n\nAttempt {active.attempt} was the last: {record.reason}."
-    match context.ask(question, choices):
-        case "retry":
-            return context.result("again")
-        case "accept" if score:
-            why = f"you accepted it although the verifier failed it ({score.passed}/{score.total})."
-            return context.result("accept", gaps=(why,))
-    return context.result("halt" if context.services.stop_flag else "ok")
+    """Ask what to do with a task whose attempts are used up. Without an answer, it is shelved."""
+    record, score = context.record, context.record.verdict
+    failed_score = score if score and score.passed < score.total else None
+    answer = context.active.answer
+    if answer == "retry":
+        return context.result("again")
+    if answer == "accept" and failed_score:
+        context.gaps.append(
+            "you accepted it although the verifier failed it "
+            f"({failed_score.passed}/{failed_score.total})."
+        )
+        return context.result("accept")
+    if answer is not None:
+        return context.result()
+
+    last = f"Attempt {context.active.attempt} was the last: {record.reason}."
+    if failed_score:
+        question = Question(f"{record.grading}\n\n{last}", ("retry", "accept", "stop"))
+    else:
+        question = Question(f"{record.last_error}\n\n{last}", ("retry", "stop"))
+    return context.ask(question, f"task {context.task.id} has used its attempts")

@@ -1,17 +1,17 @@
-"""What a step's agent calls have used."""
+"""This module adds up the tokens and the cost of a step's agent calls."""
 
-from treadle.core.events import Usage
-from treadle.core.flow import AGENT_KINDS, Kind
+from treadle.core.results import Usage
 from treadle.ports import Reply
 from treadle.steps.context import StepContext
 
 
-def usage(context: StepContext, kind: Kind) -> Usage | None:
+def usage_of(context: StepContext) -> Usage | None:
+    """Return what the step has used, or None if it is a step that calls no agent."""
     replies = context.replies
-    if not replies and kind not in AGENT_KINDS:
+    if context.step.traits.role is None:
         return None
     costs = [reply.cost_usd for reply in replies if reply.cost_usd is not None]
-    uncounted = [what for reply in replies for what in reply.uncounted]
+    uncounted = [text for reply in replies for text in reply.uncounted]
     unknown = any(map(_has_unknown_cost, replies))
     if unknown and not uncounted and _budget_expects_a_cost(context):
         uncounted.append("calls for which the agent reported no usage")
@@ -36,6 +36,7 @@ def _has_unknown_cost(reply: Reply) -> bool:
 
 
 def _budget_expects_a_cost(context: StepContext) -> bool:
-    """The start of the run has already warned of an agent that never reports one."""
-    agent = context.services.agents.get(context.active.agent.name) if context.active.agent else None
+    """An agent that never reports a cost is left out, since the preflight has warned of it."""
+    choice = context.active.agent
+    agent = context.services.agents.get(choice.name) if choice else None
     return bool(context.policy.budget and agent and agent.reports_cost)

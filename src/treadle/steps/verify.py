@@ -1,162 +1,201 @@
-"""The verifier's steps: a fresh, read-only agent that never sees the maker's words."""
+"""These steps ask the verifier, a fresh and read-only agent that never sees the maker's words."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from treadle import prompts
 from treadle.core import verdict
-from treadle.core.events import Grading, Result
-from treadle.core.policy import Rubric
+from treadle.core.policy import AgentChoice, Rubric
 from treadle.core.records import Verdict
+from treadle.core.results import Grading, Result
 from treadle.core.text import backticks, one_line, some
 from treadle.core.verdict import Ruling
-from treadle.ports import Capture
-from treadle.steps.agent_call import ask, unanswered
-from treadle.steps.capture import undo_strays
+from treadle.ports import Reply
+from treadle.steps.agent_call import call_agent, result_of_failed_call
+from treadle.steps.capture import capture_after_checks
 from treadle.steps.context import StepContext
-from treadle.steps.gate import evidence
+from treadle.steps.gate import output_of
+from treadle.steps.read_only import writes_undone
 
 DIFF_LIMIT = 60_000
 MOST_PATHS = 300
 
 
-def vouch(context: StepContext) -> Result:
-    """Put the guard's doubts to the verifier."""
-    doubts = context.active.doubts
-    text = prompts.render("rubric-doubt", doubts=prompts.bullets(doubts))
-    # With no change to read, what the checks say is all there is to go by.
-    review = _Review(context, () if context.active.record.changed_files else context.commands)
-    ruling = review.consult(Rubric("doubt", text, 1))
-    if isinstance(ruling, Result):
-        return ruling
-    if isinstance(ruling, str) or not ruling.passes:
-        said = ruling if isinstance(ruling, str) else f"The verifier said no: {ruling.summary}"
-        return review.result("reject", doubts[0], detail="\n".join([*doubts[1:], said]))
-    return review.result(gaps=tuple(f"a verifier vouched for this: {doubt}" for doubt in doubts))
+class _NoVerdict(Exception):
+    """The verifier has twice failed to give a usable verdict. The message says why."""
 
 
-def verify(context: StepContext) -> Result:
+class _Unavailable(Exception):
+    """The verifier could not be called, which is no fault of the attempt."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+
+def review_findings(context: StepContext) -> Result:
+    """Ask the verifier whether the task calls for what the guards have found."""
+    findings = context.active.findings
+    text = prompts.render("rubric-findings", findings=prompts.bullets(findings))
+    # With no change to read, the output of the checks is all that there is to go by.
+    review = _Review(context, () if context.record.changed_files else context.checks)
+    try:
+        ruling = review.ask(Rubric("findings", text, 1), "reviewing the guards' findings")
+    except _Unavailable as error:
+        return error.result
+    except _NoVerdict as error:
+        objection = str(error)
+    else:
+        objection = "" if ruling.passes else f"The verifier said no: {ruling.summary}"
+    review.finish()
+    if objection:
+        return context.result("reject", findings[0], detail="\n".join([*findings[1:], objection]))
+    context.gaps += (f"a verifier reviewed and accepted this finding: {text}" for text in findings)
+    return context.result()
+
+
+def grade(context: StepContext) -> Result:
+    """Have the change graded against each of its rubrics. Every criterion must pass."""
     rubrics = context.rubrics
-    # A verifier that may not run commands can rule on a gate only from its output.
-    cited = [gate for gate in context.commands if any(gate in rubric.text for rubric in rubrics)]
+    # A verifier that may not run commands can judge a gate only by its output.
+    cited = [gate for gate in context.checks if any(gate in rubric.text for rubric in rubrics)]
     review = _Review(context, cited)
-    rulings: dict[str, Ruling] = {}
-    for rubric in rubrics:
-        ruling = review.consult(rubric)
-        if isinstance(ruling, Result):
-            return ruling
-        if isinstance(ruling, str):
-            return review.result("reject", ruling)
-        rulings[rubric.name] = ruling
-    score = Verdict(sum(r.passed for r in rulings.values()), sum(r.total for r in rulings.values()))
-    unscorable = tuple(f"{name}: {r.unscorable}" for name, r in rulings.items() if r.unscorable)
-    text = "\n\n".join(f"# Rubric: {name}\n\n{ruling.text}" for name, ruling in rulings.items())
-    grading = Grading(score, text, unscorable)
-    if score.passed == score.total:
-        return review.result(grading=grading)
-    why = f"the verifier failed it ({score.passed}/{score.total})"
+    try:
+        rulings = {
+            rubric.name: review.ask(rubric, f'grading against the rubric "{rubric.name}"')
+            for rubric in rubrics
+        }
+    except _Unavailable as error:
+        return error.result
+    except _NoVerdict as error:
+        review.finish()
+        return context.result("reject", str(error))
+    review.finish()
+    grading = _combine(rulings)
+    context.facts.append(grading)
+    if grading.score.passed == grading.score.total:
+        return context.result()
+    reason = f"the verifier failed it ({grading.score.passed}/{grading.score.total})"
     summary = "\n".join(ruling.summary for ruling in rulings.values() if not ruling.passes)
-    return review.result("reject", why, detail=summary, grading=grading)
+    return context.result("reject", reason, detail=summary)
+
+
+def _combine(rulings: dict[str, Ruling]) -> Grading:
+    passed = sum(ruling.passed for ruling in rulings.values())
+    total = sum(ruling.total for ruling in rulings.values())
+    text = "\n\n".join(f"# Rubric: {name}\n\n{ruling.text}" for name, ruling in rulings.items())
+    unscorable = tuple(
+        f"{name}: {ruling.unscorable}" for name, ruling in rulings.items() if ruling.unscorable
+    )
+    return Grading(Verdict(passed, total), text, unscorable)
 
 
 class _Review:
-    """The material that a verifier is shown, and the calls made about it."""
+    """This holds the material that the verifier is shown, and asks for verdicts on it."""
 
     def __init__(self, context: StepContext, checks: Sequence[str]) -> None:
+        """The `checks` are run now, so that the verifier can be shown their output."""
         self._context = context
-        self._gates = context.active.gate_output and (
-            f"An earlier version of this work failed a gate:\n\n"
-            f"{_fenced(context.active.gate_output)}"
-        )
         self._tree = context.active.tree
+        self._gates = ""
         if checks:
-            output, self._tree = evidence(context, checks)
+            output = output_of(context, checks)
+            self._tree = capture_after_checks(context)
             self._gates = f"Treadle ran these on the work just now:\n\n{_fenced(output)}"
-        self._files = self._snapshot().tree
+        elif output := context.active.gate_output:
+            self._gates = f"An earlier version of this work failed a gate:\n\n{_fenced(output)}"
+        # This snapshot has every file, whether or not it is part of the task's change.
+        self._all_files = context.snapshots.capture(context.base, context.label, _no_path).tree
         self._task = self._describe_task()
         self._change = self._describe_change()
 
     def _describe_task(self) -> str:
-        task = self._context.task
-        parts = (
-            task.title,
-            task.body,
-            prompts.bullets(task.acceptance),
-            self._context.policy.prompt,
-        )
+        task, instruction = self._context.task, self._context.policy.prompt
+        parts = (task.title, task.body, prompts.bullets(task.acceptance), instruction)
         return _fenced("\n\n".join(part.strip() for part in parts if part.strip()))
 
     def _describe_change(self) -> str:
-        context, paths = self._context, self._context.active.record.changed_files
+        context, paths = self._context, self._context.record.changed_files
         if not paths:
             return "No file was changed."
         if len(paths) <= MOST_PATHS:
-            patch = context.workspace.patch(context.base.tree, self._tree)
+            patch = context.inspector.patch(context.base.tree, self._tree)
             if len(patch) <= DIFF_LIMIT:
                 return _fenced(patch)
-        listed = "\n".join(str(context.workspace.root / path) for path in paths[:MOST_PATHS])
-        more = f"\n\nThere are {len(paths) - MOST_PATHS} more." if paths[MOST_PATHS:] else ""
-        return (
+        listed = "\n".join(str(context.root / path) for path in paths[:MOST_PATHS])
+        text = (
             "The diff is too large to show. These files were added, changed or removed; read them. "
-            f"`git diff {context.base.tree} {self._tree}` prints it.\n\n{_fenced(listed)}{more}"
+            f"`git diff {context.base.tree} {self._tree}` prints it.\n\n{_fenced(listed)}"
         )
+        if len(paths) > MOST_PATHS:
+            text += f"\n\nThere are {len(paths) - MOST_PATHS} more."
+        return text
 
-    def consult(self, rubric: Rubric) -> Ruling | str | Result:
-        """A ruling, or why there is none, or the result of a call that the run must deal with."""
-        context, choice, problem = self._context, self._context.active.agent, ""
+    def ask(self, rubric: Rubric, activity: str) -> Ruling:
+        """Return the verifier's ruling. An unusable answer is asked for once more."""
+        context, choice = self._context, self._context.active.agent
         assert choice is not None
+        problem = ""
         for _ in range(2):
-            context.say(f"asking again: {problem}" if problem else f"rubric: {rubric.name}")
-            prompt = prompts.render(
-                "verifier",
-                rubric=rubric.text.strip(),
-                task=self._task,
-                change=self._change,
-                gates=self._gates and f"# Gate output\n\n{self._gates}\n\n",
-                again=problem and f"\nAn earlier answer could not be used, because {problem}.",
-            )
-            reply = ask(context, choice, "verifier", prompt, read_only=True)
-            meddled = self._undo_writes()
+            context.show_activity(f"asking again, because {problem}" if problem else activity)
+            prompt = self._prompt(rubric, problem)
+            reply, written = self._call(choice, prompt)
             if reply.ending in ("halted", "unusable", "limited"):
-                return unanswered(context, choice, reply)
-            try:
-                if meddled:
-                    raise verdict.Unsound(f"it came with changes to {meddled}")
-                if reply.ending != "answered":
-                    raise verdict.Unsound(f"it never came ({one_line(reply.error)})")
-                said = reply.message.replace(prompt.strip(), "")
-                return verdict.parse(said, rubric.criteria, self._untrusted())
-            except verdict.Unsound as unsound:
-                problem = str(unsound)
-        return f"the verifier gave no usable verdict, twice: {problem}"
+                raise _Unavailable(result_of_failed_call(context, choice, reply))
+            if written:
+                problem = f"it came with changes to {written}"
+            elif reply.ending != "answered":
+                problem = f"it never came ({one_line(reply.error)})"
+            else:
+                answer = reply.message.replace(prompt.strip(), "")
+                try:
+                    return verdict.parse(answer, rubric.criteria, self._untrusted_texts())
+                except verdict.Unsound as error:
+                    problem = str(error)
+        raise _NoVerdict(f"the verifier gave no usable verdict, twice: {problem}")
 
-    def _untrusted(self) -> list[str]:
-        """What a maker could have planted a verdict in."""
+    def finish(self) -> None:
+        """Have the step's result point to the verifier's log, and to the files that it judged."""
+        self._context.has_log, self._context.new_tree = True, self._tree
+
+    def _prompt(self, rubric: Rubric, problem: str) -> str:
+        return prompts.render(
+            "verifier",
+            rubric=rubric.text.strip(),
+            task=self._task,
+            change=self._change,
+            gates=f"# Gate output\n\n{self._gates}\n\n" if self._gates else "",
+            again=f"\nAn earlier answer could not be used, because {problem}." if problem else "",
+        )
+
+    def _call(self, choice: AgentChoice, prompt: str) -> tuple[Reply, str]:
+        """Call the verifier and undo its writes. Return its reply, and words for what it wrote."""
         context = self._context
-        files = (
-            context.workspace.read(self._tree, p) for p in context.active.record.changed_files[:50]
-        )
-        texts = [data[:200_000].decode(errors="replace") for data in files if data]
-        return [self._task, self._change, self._gates, *texts]
+        label = f"{context.state.run_id}/verifier"
+        with writes_undone(
+            context.snapshots, context.shelves, context.base, label, tree=self._all_files
+        ) as undone:
+            reply = call_agent(context, choice, "verifier", prompt, read_only=True)
+        context.note(*undone.notes)
+        written = some(undone.paths)
+        if written:
+            context.note(
+                f"the verifier changed {written}. That was undone; it is on {undone.shelf}."
+            )
+        elif undone.violations:
+            written = "protected files"
+        context.note(*(f"while the verifier ran, {violation}." for violation in undone.violations))
+        return reply, written
 
-    def _snapshot(self) -> Capture:
-        """Of every file, whether or not it is part of the task's change."""
-        return self._context.workspace.capture(
-            self._context.base, self._context.label, lambda path: False
-        )
+    def _untrusted_texts(self) -> list[str]:
+        """Return the texts in which the maker could have planted a verdict."""
+        texts = [self._task, self._change, self._gates]
+        for path in self._context.record.changed_files[:50]:
+            if data := self._context.inspector.read(self._tree, path):
+                texts.append(data[:200_000].decode(errors="replace"))
+        return texts
 
-    def _undo_writes(self) -> str:
-        context, found = self._context, self._snapshot()
-        context.note(*found.notes)
-        shelf, paths = undo_strays(context, self._files, found.tree, kept=(), name="verifier")
-        if paths:
-            context.note(f"the verifier changed {some(paths)}. That was undone; it is on {shelf}.")
-        context.note(*(f"while the verifier ran, {violation}." for violation in found.violations))
-        return some(paths) or ("protected files" if found.violations else "")
 
-    def result(self, *how: Any, **learned: Any) -> Result:
-        log = str(self._context.spec("verifier").log)
-        return self._context.result(*how, log=log, tree=self._tree, **learned)
+def _no_path(path: str) -> bool:
+    return False
 
 
 def _fenced(text: str) -> str:

@@ -1,125 +1,102 @@
-"""The work step: one fresh agent process, and a reading of its report."""
-
-from typing import Any
+"""The work step gives the task to one fresh agent process, and reads the agent's report."""
 
 from treadle import prompts
 from treadle.core import claim
 from treadle.core.claim import Statement
-from treadle.core.events import Claim, Result
+from treadle.core.policy import AgentChoice
+from treadle.core.results import Claim, Denials, Result
 from treadle.core.text import some, tail
 from treadle.ports import Reply
-from treadle.steps.agent_call import ask, unanswered
+from treadle.steps.agent_call import call_agent, result_of_failed_call
 from treadle.steps.capture import capture
-from treadle.steps.commit import commits
 from treadle.steps.context import StepContext
-from treadle.steps.lessons import notes_for
-
-_COMMIT = (
-    "commit after completing this task. Treadle makes that commit once its checks pass, "
-    "so leave your changes uncommitted."
-)
-_NO_COMMIT = "do not commit. Leave your changes in the working tree."
-
-
-def commit_policy(context: StepContext) -> str:
-    return _COMMIT if commits(context) else _NO_COMMIT
-
-
-def worker_prompt(context: StepContext) -> str:
-    task, error = context.task, context.active.record.last_error
-    criteria = prompts.bullets(task.acceptance) or (
-        "None are stated. Work them out from the task and from how the code behaves now."
-    )
-    return prompts.render(
-        "worker",
-        id=task.id,
-        title=task.title,
-        source=context.state.source_name,
-        location=task.location or "none",
-        body=f"{task.body.strip()}\n\n" if task.body.strip() else "",
-        acceptance=prompts.section("Acceptance criteria", criteria),
-        instruction=prompts.section("Instruction for every task", context.policy.prompt),
-        checks=prompts.section("Checks that must pass", prompts.bullets(context.commands)),
-        notes=notes_for(context),
-        earlier=prompts.render("retry", reason=error) if error else "",
-        commit_policy=commit_policy(context),
-    )
+from treadle.steps.task_prompt import worker_prompt
 
 
 def work(context: StepContext) -> Result:
-    choice = context.active.agent
+    choice, agents = context.active.agent, context.services.agents
     assert choice is not None
-    if (agent := context.services.agents.get(choice.name)) is None:
-        known = some(list(context.services.agents), 9)
+    if choice.name not in agents:
+        known = some(list(agents), 9)
         return context.result("block", f'it names the agent "{choice.name}"; Treadle knows {known}')
 
     prompt = worker_prompt(context)
-    replies = [ask(context, choice, "worker", prompt)]
-    if agent.reports_status:
-        said = claim.parse(replies[0].message, prompt)
-        if replies[0].ending == "answered" and (missing := _missing(context, said)):
-            context.say(f"asking for the missing {missing}")
-            reminder = _reminder(context, replies[0], prompt, missing)
-            replies.append(ask(context, choice, "worker", reminder, resume=replies[0]))
-            said = _merge(said, claim.parse(replies[1].message, reminder))
+    reply = call_agent(context, choice, "worker", prompt)
+    first_message = reply.message.replace(prompt.strip(), "[its prompt]")
+    if agents[choice.name].reports_status:
+        reply, statement = _read_report(context, choice, reply, prompt)
     else:
-        said = Statement("completed", Claim(tail(replies[0].message, 1, 300)))
+        statement = Statement("completed", Claim(tail(reply.message, 1, 300)))
 
-    found = capture(context)
-    learned: dict[str, Any] = {"tree": found.tree, "log": str(context.spec("worker").log)}
-    if replies[-1].ending != "answered":
-        context.note(*(f"{violation}." for violation in found.violations))
-        return unanswered(context, choice, replies[-1], **learned)
-    learned["claim"] = said.claim
-    denials = list(dict.fromkeys(denial for reply in replies for denial in reply.denials))
-    if found.violations:
-        return context.result("reject", "; ".join(found.violations), **learned)
-    if said.status == "blocked":
-        why = said.claim.summary or said.claim.follow_up or "the agent gave no reason"
-        return context.result("block", "; ".join([why, *denials]), **learned)
-    if denials:
-        denied = f"{choice.name} was denied {some(denials, 3)}"
-        if said.status != "completed" or not is_checked(context):
-            return context.result("reject", denied, **learned)
-        learned["denials"] = (denied,)
-    if said.status is None:
-        words = tail(replies[0].message.replace(prompt.strip(), "[its prompt]"), 12, 1500)
-        why = f'it gave no clear status, and said: "{words}"' if words else "it said nothing"
-        return context.result("reject", why, **learned)
-    if said.status == "failed":
-        return context.result("reject", f"it reported failure: {said.claim.summary}", **learned)
-    if agent.reports_status and _missing(context, said):
-        why = "it reported no verification, and no gate checks this task"
-        return context.result("reject", why, **learned)
-    return context.result(**learned)
+    captured = capture(context)
+    context.new_tree, context.has_log = captured.tree, True
+    if reply.ending != "answered":
+        context.note(*(f"{violation}." for violation in captured.violations))
+        return result_of_failed_call(context, choice, reply)
+    context.facts.append(statement.claim)
+    if captured.violations:
+        return context.result("reject", "; ".join(captured.violations))
+    return _judge_report(context, choice, statement, first_message)
 
 
 def is_checked(context: StepContext) -> bool:
-    """Whether a gate or the verifier will judge the task's change."""
-    return bool(context.commands) or context.policy.grading
+    """Tell whether a gate or the verifier will judge the task's change."""
+    return bool(context.checks) or context.policy.grading
 
 
-def _missing(context: StepContext, said: Statement) -> str:
-    if said.status is None:
-        return "status"
-    unchecked = said.status == "completed" and not is_checked(context)
-    return "verification" if unchecked and not said.claim.verification else ""
-
-
-def _reminder(context: StepContext, reply: Reply, prompt: str, missing: str) -> str:
+def _read_report(
+    context: StepContext, choice: AgentChoice, reply: Reply, prompt: str
+) -> tuple[Reply, Statement]:
+    """Return the agent's last reply and its report. An incomplete report is asked for once more."""
+    first = claim.parse(reply.message, prompt)
+    missing = _missing_field(context, first)
+    if reply.ending != "answered" or not missing:
+        return reply, first
+    context.show_activity(f"asking for the missing {missing}")
     message = tail(reply.message.replace(prompt.strip(), "")) or "(nothing)"
-    quoted = "\n".join(f"> {line}" for line in message.splitlines())
-    task = context.task
-    return prompts.render(
-        "reminder", id=task.id, title=task.title, message=quoted, missing=f"{missing}:"
+    reminder = prompts.render(
+        "reminder",
+        id=context.task.id,
+        title=context.task.title,
+        message="\n".join(f"> {line}" for line in message.splitlines()),
+        missing=f"{missing}:",
     )
-
-
-def _merge(first: Statement, second: Statement) -> Statement:
-    was, now = first.claim, second.claim
+    reply = call_agent(context, choice, "worker", reminder, resume=reply)
+    second = claim.parse(reply.message, reminder)
     merged = Claim(
-        now.summary or was.summary,
-        now.verification or was.verification,
-        now.follow_up or was.follow_up,
+        second.claim.summary or first.claim.summary,
+        second.claim.verification or first.claim.verification,
+        second.claim.follow_up or first.claim.follow_up,
     )
-    return Statement(second.status or first.status, merged)
+    return reply, Statement(second.status or first.status, merged)
+
+
+def _missing_field(context: StepContext, statement: Statement) -> str:
+    if statement.status is None:
+        return "status"
+    unchecked = statement.status == "completed" and not is_checked(context)
+    return "verification" if unchecked and not statement.claim.verification else ""
+
+
+def _judge_report(
+    context: StepContext, choice: AgentChoice, statement: Statement, first_message: str
+) -> Result:
+    """Let the change go on to its checks only if the agent clearly says that it is complete."""
+    denials = list(dict.fromkeys(text for reply in context.replies for text in reply.denials))
+    if statement.status == "blocked":
+        reason = statement.claim.summary or statement.claim.follow_up or "the agent gave no reason"
+        return context.result("block", "; ".join([reason, *denials]))
+    if denials:
+        denied = f"{choice.name} was denied {some(denials, 3)}"
+        if statement.status != "completed" or not is_checked(context):
+            return context.result("reject", denied)
+        context.facts.append(Denials((denied,)))
+    if statement.status is None:
+        words = tail(first_message, 12, 1500)
+        reason = f'it gave no clear status, and said: "{words}"' if words else "it said nothing"
+        return context.result("reject", reason)
+    if statement.status == "failed":
+        return context.result("reject", f"it reported failure: {statement.claim.summary}")
+    if context.services.agents[choice.name].reports_status and _missing_field(context, statement):
+        return context.result("reject", "it reported no verification, and no gate checks this task")
+    return context.result()

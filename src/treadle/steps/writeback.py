@@ -1,138 +1,155 @@
-"""Telling the tracker how a task went. It is best effort: a failure here fails no task."""
+"""The write-back step tells the tracker how a task went. A failure here never fails the task.
+
+If `.loop/config.json` has a `backlog.report` or a `pr` command, that command does the telling.
+It gets its facts in variables that start with LOOP_.
+"""
 
 import os
 import re
+from dataclasses import replace
+from typing import cast
 
 from treadle.core.errors import TreadleError
-from treadle.core.events import Result
-from treadle.core.model import Task
+from treadle.core.results import Result, WrittenBack
 from treadle.core.text import one_line, some, tail
-from treadle.ports import BranchPush, Tracker
-from treadle.steps.context import StepContext, slug
+from treadle.ports import BranchPush
+from treadle.steps.context import StepContext
+from treadle.steps.names import slug
 from treadle.system.process import shell, supervise
 
+Variables = dict[str, str]
 
-def announce(context: StepContext) -> None:
-    """In a backlog's run, the report command also hears that a task has started."""
+
+def report_start(context: StepContext) -> None:
+    """In the run of a backlog, tell the report command that a task has started."""
     policy = context.policy
     if policy.writeback != "none" and policy.report_command and not policy.item:
         try:
-            _report(context, "started", policy.writeback, {})
+            _run_report_command(context, "started", policy.writeback, {})
         except TreadleError as error:
             context.note(f"report failed: {one_line(error.message)}")
 
 
-def writeback(context: StepContext) -> Result:
-    done: list[str] = []
+def write_back(context: StepContext) -> Result:
+    outcomes: list[str] = []
     try:
         if context.active.ending == "completed":
-            _tell_verified(context, done)
+            _report_success(context, outcomes)
         else:
-            note = one_line(context.active.record.last_error or "", 1000)
-            mode = context.policy.writeback
-            done.append(
-                _tell(context, "escalated", mode, {"NOTE": note}, f"Not done: {_quoted(note)}")
-            )
+            outcomes.append(_report_failure(context))
     except TreadleError as error:
         if context.services.stop_flag:
             return Result("halt")
-        done.append(f"report failed: {one_line(error.message)}")
-        context.note(done[-1])
-    return context.result(writeback="; ".join(done))
+        outcomes.append(f"report failed: {one_line(error.message)}")
+        context.note(outcomes[-1])
+    context.facts.append(WrittenBack("; ".join(outcomes)))
+    return context.result()
 
 
-def _tell_verified(context: StepContext, done: list[str]) -> None:
-    record, mode = context.active.record, context.policy.writeback
+def _report_failure(context: StepContext) -> str:
+    error = one_line(context.record.last_error or "", 1000)
+    comment = f"Not done: {_as_code(error)}"
+    return _report(context, "escalated", context.policy.writeback, {"NOTE": error}, comment)
+
+
+def _report_success(context: StepContext, outcomes: list[str]) -> None:
+    """Add each outcome to `outcomes` at once, so that it is kept if a later part fails."""
+    record, mode = context.record, context.policy.writeback
     score = f"{record.verdict.passed}/{record.verdict.total}" if record.verdict else "ungraded"
     branch = (context.policy.trunk or context.base.ref).removeprefix("refs/heads/")
     facts = {"VERDICT": score, "COMMIT": record.commit or "", "BRANCH": branch}
     if mode == "draft-pr":
         try:
-            facts |= _propose(context, score)
-            done.append(f"draft pull request {facts['PR_URL']}")
+            facts |= _open_pull_request(context, score)
+            outcomes.append(f"draft pull request {facts['PR_URL']}")
         except TreadleError as error:
             mode = "comment"
-            done.append(f"no pull request: {one_line(error.message)}")
-            context.note(done[-1])
-    done.append(_tell(context, "verified", mode, facts, _account(context, facts)))
+            outcomes.append(f"no pull request: {one_line(error.message)}")
+            context.note(outcomes[-1])
+    outcomes.append(_report(context, "verified", mode, facts, _summary(context, facts)))
 
 
-def _account(context: StepContext, facts: dict[str, str]) -> str:
-    gates = [f"- {_quoted(g.command)} exited {g.exit_code}" for g in context.active.record.gates]
-    where = (
-        f"in {facts['COMMIT']} on {_quoted(facts['BRANCH'])}" if facts["COMMIT"] else "uncommitted"
-    )
-    head = f"Done by Treadle, {where}. Verdict: {facts['VERDICT']}. {facts.get('PR_URL', '')}"
-    return "\n".join([head.strip(), "", *gates]).strip()
-
-
-def _quoted(text: str) -> str:
-    """As code, in which a tracker links, closes and notifies nothing."""
-    return f"`{one_line(text, 1000).replace('`', chr(39))}`"
-
-
-def _tell(context: StepContext, event: str, mode: str, facts: dict[str, str], comment: str) -> str:
+def _report(context: StepContext, event: str, mode: str, facts: Variables, comment: str) -> str:
+    """Run the report command, or else post `comment` on the issue. Return which was done."""
+    services = context.services
     if context.policy.report_command:
-        _report(context, event, mode, facts)
+        _run_report_command(context, event, mode, facts)
         return "reported"
-    if not _is_issue(context):
+    if services.issue_tracker is None:
         raise TreadleError("there is no backlog.report command, and the task is no GitHub issue")
-    context.services.tracker().comment(_item(context.task), context.services.secrets.mask(comment))
+    services.issue_tracker().comment(_item_id(context), services.secrets.mask(comment))
     return "commented"
 
 
-def _is_issue(context: StepContext) -> bool:
-    return context.state.source_name.startswith("github:") or context.policy.item.isdecimal()
+def _summary(context: StepContext, facts: Variables) -> str:
+    where = "uncommitted"
+    if facts["COMMIT"]:
+        where = f"in {facts['COMMIT']} on {_as_code(facts['BRANCH'])}"
+    first_line = f"Done by Treadle, {where}. Verdict: {facts['VERDICT']}. {facts.get('PR_URL', '')}"
+    gates = [f"- {_as_code(gate.command)} exited {gate.exit_code}" for gate in context.record.gates]
+    return "\n".join([first_line.strip(), "", *gates]).strip()
 
 
-def _item(task: Task) -> str:
-    return task.id.removeprefix("#")
+def _as_code(text: str) -> str:
+    """Format the text as code, in which a tracker links, closes and notifies nothing."""
+    without_backticks = one_line(text, 1000).replace("`", "'")
+    return f"`{without_backticks}`"
 
 
-def _report(context: StepContext, event: str, mode: str, facts: dict[str, str]) -> None:
-    ref = {} if context.policy.item else {"ITEM_REF": context.task.location}
-    values = {"EVENT": event, "WRITEBACK": mode, **ref, **facts}
-    _adapter(context, "backlog.report", context.policy.report_command, values)
+def _item_id(context: StepContext) -> str:
+    return context.task.id.removeprefix("#")
 
 
-def _adapter(context: StepContext, name: str, command: str, values: dict[str, str]) -> str:
-    """Run one of `.loop/config.json`'s commands. It is given neither the title nor the body."""
-    env: dict[str, str | None] = {
-        key: None for key in (*os.environ, *context.services.env) if key.startswith("LOOP_")
-    }
-    env["TREADLE_TASK_TITLE"] = None
-    values = {"ITEM_ID": _item(context.task), **values}
-    env |= {f"LOOP_{key}": value.replace("\0", "") for key, value in values.items()}
-    ended = supervise(shell(command), context.spec("gate", cwd=context.services.root), env=env)
+def _run_report_command(context: StepContext, event: str, mode: str, facts: Variables) -> None:
+    variables = {"EVENT": event, "WRITEBACK": mode, **facts}
+    if not context.policy.item:
+        variables["ITEM_REF"] = context.task.location
+    _run_command(context, "backlog.report", context.policy.report_command, variables)
+
+
+def _run_command(context: StepContext, key: str, command: str, variables: Variables) -> str:
+    """Run a command of `.loop/config.json` and return its output. It never gets the task's text."""
+    inherited = [name for name in (*os.environ, *context.services.env) if name.startswith("LOOP_")]
+    env: dict[str, str | None] = dict.fromkeys([*inherited, "TREADLE_TASK_TITLE"])  # None unsets.
+    for name, value in {"ITEM_ID": _item_id(context), **variables}.items():
+        env[f"LOOP_{name}"] = value.replace("\0", "")
+    spec = replace(context.process_spec("gate"), cwd=context.services.root)
+    ended = supervise(shell(command), spec, env=env)
     if ended.code or ended.cut:
-        raise TreadleError(f"{name} ended with {ended.cut or ended.code}: {tail(ended.output, 2)}")
+        raise TreadleError(f"{key} ended with {ended.cut or ended.code}: {tail(ended.output, 2)}")
     return ended.stdout
 
 
-def _branch(task_id: str) -> str:
-    name = task_id.removeprefix("#")
-    return f"loop/{name if re.fullmatch(r'[A-Za-z0-9]+([._-][0-9]+)*', name) else slug(name)}"
-
-
-def _propose(context: StepContext, score: str) -> dict[str, str]:
+def _open_pull_request(context: StepContext, score: str) -> Variables:
     """Push the task's commit alone, on a branch of its own, and open a draft pull request."""
-    policy, task, commit = context.policy, context.task, context.active.record.commit
-    if not commit:
+    policy, task, record = context.policy, context.task, context.record
+    if not record.commit:
         raise TreadleError("the task made no commit")
-    tracker: Tracker | None = None if policy.pr_command else context.services.tracker()
-    base = policy.pr_base or (tracker.default_branch() if tracker else "")
-    branch, remote = _branch(task.id), (tracker.remote if tracker else "") or "origin"
-    parents = [_branch(name) for name in reversed(task.blocked_by)]
-    offer = BranchPush(commit, context.active.record.changed_files, branch, remote, base, parents)
-    base, commit = context.workspace.publish(offer, context.spec("gate"))
+    forge = None if policy.pr_command else context.services.forge()
+    base, remote = policy.pr_base, "origin"
+    if forge:
+        base, remote = base or forge.default_branch(), forge.remote or remote
+    branch = _branch_of(task.id)
+    parents = [_branch_of(name) for name in reversed(task.blocked_by)]
+    push = BranchPush(record.commit, record.changed_files, branch, remote, base, parents)
+    base, commit = context.committer.publish(push, context.process_spec("gate"))
     if others := [name for name in parents if name != base]:
         context.note(f"{branch} stands on {base} alone, and may also need {some(others)}.")
+
     facts = {"BRANCH": branch, "BASE": base, "VERDICT": score}
-    if tracker:
-        closes = f"\n\nCloses #{_item(task)}" if _is_issue(context) else ""
-        body = _account(context, {**facts, "COMMIT": commit}) + closes
-        mask = context.services.secrets.mask
-        url = tracker.open_draft_pr(branch, base, mask(one_line(task.title)), mask(body))
+    if forge is None:
+        url = tail(_run_command(context, "pr", policy.pr_command, facts), 1)
     else:
-        url = tail(_adapter(context, "pr", policy.pr_command, facts), 1)
+        body = _summary(context, {**facts, "COMMIT": commit})
+        issue_tracker, mask = context.services.issue_tracker, context.services.secrets.mask
+        # A forge can close only its own issues.
+        if issue_tracker and issue_tracker() is cast(object, forge):
+            body += f"\n\nCloses #{_item_id(context)}"
+        url = forge.open_draft_pr(branch, base, mask(one_line(task.title)), mask(body))
     return {**facts, "COMMIT": commit, "PR_URL": url}
+
+
+def _branch_of(task_id: str) -> str:
+    name = task_id.removeprefix("#")
+    is_plain = re.fullmatch(r"[A-Za-z0-9]+([._-][0-9]+)*", name)
+    return f"loop/{name if is_plain else slug(name)}"

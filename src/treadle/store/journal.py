@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from treadle.core.errors import TreadleError
-from treadle.core.events import FORMAT, AnyEvent, Closed, Opened, Scheduled, StoredOutcome, encoded
+from treadle.core.events import FORMAT, AnyEvent, Closed, Opened, Scheduled, StoredOutcome, encode
 from treadle.core.fold import apply
 from treadle.core.jobs import PREFIX, Job
+from treadle.core.migration import decode_event
 from treadle.core.state import State
 
 _SCHEMA = (
@@ -33,7 +34,6 @@ _SCHEMA = (
 )
 # It came after format 1 was released. Earlier releases ignore it, so the format stays the same.
 _REPOSITORIES = "CREATE TABLE IF NOT EXISTS repositories (id TEXT PRIMARY KEY, tree TEXT NOT NULL)"
-_decode_event: Callable[[bytes], AnyEvent] = msgspec.json.Decoder(AnyEvent).decode
 
 
 class Run(NamedTuple):
@@ -64,6 +64,7 @@ class Journal:
             self._db = sqlite3.connect(place, timeout=30, isolation_level=None)
             if self._version() == 0:
                 self._create()
+            self._format = self._version()
             # Survives any crash of ours. After a power cut, the trailers find the last commits.
             self._db.execute("PRAGMA synchronous = NORMAL")
 
@@ -75,6 +76,12 @@ class Journal:
                 "Upgrade Treadle, or set TREADLE_HOME to another folder.",
             )
         return version
+
+    def _raise_format(self) -> None:
+        """Keep earlier releases out from now on, because they cannot read the new events."""
+        if self._format < FORMAT:
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
+            self._format = FORMAT
 
     def _create(self) -> None:
         for patience in reversed(range(100)):
@@ -174,7 +181,7 @@ class Journal:
         with self._explained():
             for seq, at, body in self._rows(query, run_id, self._seen.get(run_id, 0)):
                 self._seen[run_id] = seq
-                yield _decode_event(body), at
+                yield decode_event(body), at
 
     def catch_up(self, state: State) -> None:
         """Fold in what other processes have recorded."""
@@ -186,8 +193,9 @@ class Journal:
         try:
             body = msgspec.json.encode(event)
         except UnicodeEncodeError:
-            event = _decode_event(body := encoded(event))
+            event = decode_event(body := encode(event))
         with self._transaction():
+            self._raise_format()
             self.catch_up(state)
             query = "INSERT INTO events (run, at, body) VALUES (?, ?, ?)"
             self._seen[run.id] = self._db.execute(query, (run.id, at, body)).lastrowid or 0
@@ -222,7 +230,7 @@ class Journal:
 
     def save_job(self, job: Job, was: Job | None = None) -> None:
         """`was` is the job that it replaces, whose progress it takes over."""
-        body = encoded(job)
+        body = encode(job)
         with self._transaction():
             self._db.execute("DELETE FROM jobs WHERE name = ?", (was and was.name,))
             query = "INSERT OR IGNORE INTO jobs VALUES (?, ?)"

@@ -38,6 +38,11 @@ class Home:
     def run_folder(self, run_id: str) -> Path:
         return self.path / "runs" / run_id
 
+    def make_run_folder(self, run_id: str) -> Path:
+        folder = self.run_folder(run_id)
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        return folder
+
     def pid_file(self, run_id: str) -> Path:
         return self.run_folder(run_id) / "processes"
 
@@ -52,7 +57,7 @@ class Home:
         """Says where the run is on Temporal, if it is there."""
         return self.run_folder(run_id) / "temporal.json"
 
-    def pause_request(self, run_id: str) -> Path:
+    def stop_request(self, run_id: str) -> Path:
         """This file exists from a person's request to pause a job's run until the next start."""
         return self.run_folder(run_id) / "pause-requested"
 

@@ -2,25 +2,26 @@
 
 import select
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
+from treadle.core.results import Question
 from treadle.views.screen import Screen
 
 
-def choose(question: str, choices: Sequence[str], called_off: Callable[[], bool]) -> str | None:
-    """One of `choices`, by name, first letters or number. None if nobody answers."""
+def choose(question: Question, is_cancelled: Callable[[], bool]) -> str:
+    """Return the choice that is typed by name, first letters or number, or nothing if none is."""
     if not (sys.stdin and sys.stdin.isatty()):
-        return None
-    screen = Screen(sys.stderr)
-    screen.write(screen.fit(f"\n{question}\n"))
+        return ""
+    screen, choices = Screen(sys.stderr), question.choices
+    screen.write(screen.fit(f"\n{question.text}\n"))
     while True:
         screen.write(screen.fit(f"Choose {', '.join(choices[:-1])} or {choices[-1]}: "))
         # A signal only sets a flag, so a plain read would sit through Ctrl-C.
         while not select.select([sys.stdin], [], [], 0.1)[0]:
-            if called_off():
-                return None
+            if is_cancelled():
+                return ""
         if not (line := sys.stdin.readline()):
-            return None
+            return ""
         reply = line.strip().lower()
         fitting = [name for n, name in enumerate(choices, 1) if reply in (name.lower(), str(n))]
         fitting = fitting or [name for name in choices if reply and name.lower().startswith(reply)]

@@ -8,9 +8,10 @@ from treadle.views.screen import Line
 
 
 def next_lines(state: State, active: ActiveTask, notes: str) -> Iterator[Line]:
-    if active.record.attempts and (error := active.record.last_error):
+    record = state.records[active.task.id]
+    if record.attempts and record.last_error:
         left = state.attempts(active) - active.attempt + 1
-        yield Line(("Not accepted: ", "bold red"), error)
+        yield Line(("Not accepted: ", "bold red"), record.last_error)
         yield Line(f"The cycle is still open, with {count(left, 'attempt')} left.")
     else:
         yield Line(("Cycle open: ", "bold"), one_line(active.task.title))

@@ -6,7 +6,7 @@ The run's thread only leaves notes. A painter thread draws them, and never sees 
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import IO, cast
@@ -18,32 +18,15 @@ from rich.text import Text
 
 from treadle.core import events
 from treadle.core.machine import Wait
+from treadle.core.results import Question
 from treadle.core.state import State
 from treadle.core.text import one_line
 from treadle.views.narrator import Narrator
 from treadle.views.screen import Line, Screen, Span
-from treadle.views.words import cost, duration, joined, local_time, short
+from treadle.views.words import cost, duration, joined, local_time, short, step_activity
 
 FRAME_SECONDS = 0.1
 LONGEST_BAR = 40
-_STEPS = {
-    "begin": "starting",
-    "prepare": "starting",
-    "work": "working",
-    "guard": "checking the change",
-    "vouch": "settling a doubt",
-    "verify": "grading",
-    "gate": "running the gates",
-    "remember": "finishing",
-    "writeback": "telling the tracker",
-    "distill": "noting the lesson",
-    "rebase": "landing",
-    "regate": "landing: running the gates again",
-    "commit": "committing",
-    "report": "finishing",
-    "shelve": "shelving",
-    "park": "putting aside",
-}
 
 
 @dataclass
@@ -82,9 +65,9 @@ class LiveView(Narrator):
             active = state.active_tasks[event.task]
             row = self._rows.get(event.task) or Row(
                 f"{short(event.task)} {one_line(active.task.title)}",
-                state.updated_at - active.record.seconds,
+                state.updated_at - state.records[event.task].seconds,
             )
-            row.step, row.action = _STEPS.get(event.step, event.step.replace(":", " ", 1)), ""
+            row.step, row.action = step_activity(state.flow.steps[event.step]), ""
             row.attempt = _attempt(state, event.task)
             row.agent = str(active.agent or "")
             self._rows[event.task] = row
@@ -106,11 +89,9 @@ class LiveView(Narrator):
         super().waiting(state, wait)
         self._wait = wait
 
-    def ask(
-        self, question: str, choices: Sequence[str], called_off: Callable[[], bool]
-    ) -> str | None:
+    def ask(self, question: Question, is_cancelled: Callable[[], bool]) -> str:
         with self.aside():
-            return super().ask(question, choices, called_off)
+            return super().ask(question, is_cancelled)
 
     def news(self) -> str:
         """The lines said since the last call."""

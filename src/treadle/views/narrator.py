@@ -1,12 +1,13 @@
 """A run's events, told as the lines that both the live and the plain view keep."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from treadle.core import costs, events
 from treadle.core.flow import ESCALATE, SHELVE
 from treadle.core.machine import Wait
 from treadle.core.plan import Plan
+from treadle.core.results import BranchTaken, Grading, Question, Result
 from treadle.core.state import State
 from treadle.core.text import one_line
 from treadle.ports import Observer
@@ -63,12 +64,10 @@ class Narrator(Observer, ABC):
         if wait.until:
             self.say(_aside("○", f"waiting until {local_time(wait.until)}: {wait.reason}"))
 
-    def ask(
-        self, question: str, choices: Sequence[str], called_off: Callable[[], bool]
-    ) -> str | None:
+    def ask(self, question: Question, is_cancelled: Callable[[], bool]) -> str:
         from treadle.views.asking import choose
 
-        return choose(question, choices, called_off)
+        return choose(question, is_cancelled)
 
     def _budget_warnings(self, state: State, event: events.AnyEvent) -> Iterator[Line]:
         if state.policy.budget and isinstance(event, events.Finished) and event.result.usage:
@@ -83,7 +82,7 @@ class Narrator(Observer, ABC):
                 yield from _opening(state)
             case events.Picked() if event.task not in state.active_tasks:
                 pass  # A person skipped it first.
-            case events.Picked() if state.flow.script and state.policy.fresh:
+            case events.Picked() if state.flow.script and state.policy.single_task:
                 pass  # A flow on its own has no backlog to speak of.
             case events.Picked():
                 ready = state.ready()
@@ -92,16 +91,18 @@ class Narrator(Observer, ABC):
             case events.Finished() if event.task in state.settled:
                 yield from _outcome(state, event.task)
             case events.Started() if (step := state.flow.steps[event.step]).kind == "skill":
-                number = state.active_tasks[event.task].iterations + 1
+                number = state.active_tasks[event.task].skills.iterations + 1
                 yield Line(f"==> Running skill: {one_line(step.skill)} (iteration {number})")
-            case events.Finished() if event.result.branch is not None and event.result.detail:
+            case events.Finished() if event.result.find(BranchTaken) and event.result.detail:
                 yield Line(f"==> Router selected: {one_line(event.result.detail, 600)}", hang=4)
             case events.Finished():
                 yield from _setback(state, event.task, event.result)
-            case events.Unlisted():
+            case events.ListingFailed():
                 yield _aside("■", f"the backlog cannot be read: {event.reason}")
             case events.Stopping() if state.active_tasks:
-                yield _aside("■", f"putting the work in hand aside: {event.reason}")
+                yield _aside(
+                    "■", f"the run is stopping, and unfinished work is being saved: {event.reason}"
+                )
 
 
 def _aside(mark: str, text: str) -> Line:
@@ -117,11 +118,8 @@ def _opening(state: State) -> Iterator[Line]:
         f"{policy.workers} at a time" if policy.workers > 1 else "",
         "one commit per task" if policy.commit else "no commits",
     )
-    verb = (
-        "Resuming run"
-        if state.started_at != state.invocation.began and state.answer is None
-        else "Run"
-    )
+    answered = any(active.answer is not None for active in state.active_tasks.values())
+    verb = "Resuming run" if state.started_at != state.invocation.began and not answered else "Run"
     yield Line((f"{verb} {state.run_id}", "bold"), (f"  {one_line(facts, 400)}", "dim"), hang=2)
     yield Line()
 
@@ -134,10 +132,11 @@ def _outcome(state: State, name: str) -> Iterator[Line]:
         yield Line((f"  {record.outcome}: ", style), one_line(record.reason or "", 600), hang=2)
 
 
-def _setback(state: State, name: str, result: events.Result) -> Iterator[Line]:
+def _setback(state: State, name: str, result: Result) -> Iterator[Line]:
     active = state.active_tasks.get(name)
-    if result.grading and result.signal == "ok":
-        score = result.grading.score
+    grading = result.find(Grading)
+    if grading and result.signal == "ok":
+        score = grading.score
         yield Line((f"  ✓ {short(name)} verdict: PASS ({score.passed}/{score.total})", "green"))
     elif active and result.signal in ("reject", "crash", "conflict"):
         attempt = active.attempt - (active.step not in (SHELVE, ESCALATE))

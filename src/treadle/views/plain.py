@@ -7,7 +7,7 @@ from treadle.core.state import State
 from treadle.core.text import one_line
 from treadle.views.narrator import Narrator
 from treadle.views.screen import Line, Screen
-from treadle.views.words import short
+from treadle.views.words import short, step_activity
 
 ACTIONS_PER_SECOND = 50
 """For each step. Beyond this an agent is flooding, and its own log has the rest."""
@@ -30,7 +30,8 @@ class PlainView(Narrator):
             if event.agent:
                 active = state.active_tasks[event.task]
                 attempt = f"attempt {active.attempt} of {state.attempts(active)}"
-                self.activity(event.task, f"{event.step}: {event.agent}, {attempt}")
+                activity = step_activity(state.flow.steps[event.step])
+                self.activity(event.task, f"{activity}: {event.agent}, {attempt}")
 
     def activity(self, task_id: str, action: str) -> None:
         if (second := int(time.monotonic())) != self._second:

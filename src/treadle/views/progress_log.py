@@ -7,6 +7,7 @@ from typing import TextIO
 from treadle.core.events import AnyEvent, Opened
 from treadle.core.machine import Wait
 from treadle.core.records import RunReport
+from treadle.core.results import Question
 from treadle.core.state import State
 from treadle.ports import Observer
 from treadle.views.plain import PlainView
@@ -36,10 +37,8 @@ class MultiObserver(Observer):
         for member in self.members:
             member.waiting(state, wait)
 
-    def ask(
-        self, question: str, choices: Sequence[str], called_off: Callable[[], bool]
-    ) -> str | None:
-        return self.members[0].ask(question, choices, called_off)
+    def ask(self, question: Question, is_cancelled: Callable[[], bool]) -> str:
+        return self.members[0].ask(question, is_cancelled)
 
 
 class ProgressLog(MultiObserver):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from treadle.core import events
-from treadle.core.machine import given_up
 from treadle.core.plan import natural
 from treadle.core.state import State
+from treadle.core.stopping import failed_or_blocked
 from treadle.core.text import one_line
 from treadle.ports import Observer
 from treadle.views.screen import Line, Screen
@@ -48,7 +48,7 @@ def _lines(state: State, event: events.AnyEvent) -> Iterator[str]:
 def _ending(state: State) -> Iterator[str]:
     assert state.stop is not None
     left = sorted(set(state.plan.unfinished()) - state.settled, key=natural)
-    if halted := given_up(state):
+    if halted := failed_or_blocked(state):
         yield _halted(halted[0], state.records[halted[0]].reason or "")
     elif state.stop.status == "done":
         why = "list drained" if state.invocation.picked else "no unblocked pending tasks"

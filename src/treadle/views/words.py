@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 
+from treadle.core.flow import Step
 from treadle.core.jobs import PREFIX, JobReport
 from treadle.core.records import RunReport, RunSummary, TaskReport
 from treadle.core.state import State
@@ -73,6 +74,11 @@ def joined(*facts: str | None) -> str:
 def tally(states: Iterable[str]) -> str:
     found = Counter(states)
     return ", ".join(f"{found[state]} {state}" for state in MARKS if found[state])
+
+
+def step_activity(step: Step) -> str:
+    """Return the words that say what a running step is doing."""
+    return f"{step.traits.activity} {one_line(step.skill)}".rstrip()
 
 
 def short(name: str) -> str:

@@ -1,6 +1,7 @@
 """The pages and the JSON API. docs/dashboard.md describes each route."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -22,6 +23,7 @@ from starlette.types import ASGIApp
 from treadle.commands import actions
 from treadle.commands.actions import Actions
 from treadle.core.errors import TreadleError
+from treadle.core.step_kinds import STEP_KINDS
 from treadle.core.text import inert, valid
 from treadle.monitor import diffs, logs
 from treadle.monitor.reader import Reader
@@ -124,6 +126,7 @@ class Site:
             page = _TEMPLATES.get_template("page.html").render(
                 page=name,
                 id=request.path_params.get("id", ""),
+                steps=json.dumps({name: kind.title for name, kind in STEP_KINDS.items()}),
                 home=valid(str(Path.home().resolve())),
                 cwd=valid(str(self._cwd)),
             )

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from treadle.config.options import Options, is_tracker
+from treadle.config.options import Options
 from treadle.core.errors import TreadleError
 from treadle.core.fold import apply
 from treadle.core.model import Backlog
@@ -12,12 +12,12 @@ from treadle.core.records import PlanReport
 from treadle.core.report import plan_report
 from treadle.core.state import State
 from treadle.core.text import inert, some
-from treadle.ports import Source, Tracker
-from treadle.sources import discover, open_source
-from treadle.sources.given import Given
+from treadle.ports import Source
+from treadle.sources import discover
 from treadle.steps.listing import History, listing
 from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag
+from treadle.wiring import sources
 from treadle.workspaces import shallow
 from treadle.workspaces.repository import Repository
 
@@ -26,28 +26,7 @@ _SHALLOW = "This is a shallow clone, so tasks that older commits finished may be
 
 
 def source_for(project: Project, policy: Policy, stop_flag: StopFlag | None = None) -> Source:
-    if policy.tasks is not None:
-        return Given(policy.source, policy.tasks)
-    if is_tracker(policy.source):
-        from treadle.sources.trackers import open_tracker
-
-        only, labels = policy.only, policy.labels
-        return open_tracker(
-            policy.source, project.root, only=only, labels=labels, stop_flag=stop_flag
-        )
-    return open_source(policy.source, project.root, project.root)
-
-
-def tracker_for(project: Project, source: Source, stop_flag: StopFlag) -> Tracker:
-    """The source itself if it is on GitHub, else the repository that the remotes name."""
-    from treadle.sources.trackers import Setting
-    from treadle.sources.trackers.github.source import GitHub, connect
-
-    return (
-        source
-        if isinstance(source, GitHub)
-        else connect("", Setting(project.root, (), (), stop_flag))
-    )
+    return sources.source_for(project.root, policy, stop_flag)
 
 
 def candidates(project: Project) -> list[str]:
@@ -59,7 +38,7 @@ def history(project: Project, state: State, tip: str = "") -> History:
     """`tip` is the commit that holds what is done, if that is not HEAD."""
     name, commits = state.source_name, {}
     stored_outcomes = project.journal.stored_outcomes(project.tree, name)
-    if state.policy.fresh:  # Only this run's own commit counts, and `retry --keep`.
+    if state.policy.single_task:  # Only this run's own commit counts, and `retry --keep`.
         own = {record.commit for record in state.records.values() if record.commit}
         stored_outcomes = {
             key: memory
@@ -69,7 +48,7 @@ def history(project: Project, state: State, tip: str = "") -> History:
     if project.in_git:
         repo = Repository.find(project.root)
         tip = tip or repo.head()
-        commits = {} if state.policy.fresh else repo.finished_tasks(name, tip)
+        commits = {} if state.policy.single_task else repo.finished_tasks(name, tip)
         # A commit-msg hook may have taken the trailers out.
         bare = {
             commit: inert(key)
@@ -102,7 +81,7 @@ def require_history(project: Project, outlook: State, stop_flag: StopFlag, tip: 
     left = [
         outlook.tasks[task] for task in outlook.plan.unfinished() if task not in outlook.records
     ]
-    if not (project.in_git and policy.managed and left) or policy.fresh:
+    if not (project.in_git and policy.managed and left) or policy.single_task:
         return
     with closing((repo := Repository.find(project.root)).git):
         if not (cut_off := shallow.boundary(repo, tip or repo.head())):

@@ -12,9 +12,10 @@ from treadle.commands import runs
 from treadle.commands.decide import record_decisions
 from treadle.config.options import Options, check
 from treadle.core.errors import TreadleError
-from treadle.core.events import Request, StoredOutcome
+from treadle.core.events import StoredOutcome
 from treadle.core.jobs import ItemReport, Job
 from treadle.core.records import TaskReport
+from treadle.core.request import Request
 from treadle.monitor import jobs as progress
 from treadle.store.project import Project
 
@@ -43,7 +44,7 @@ def request(project: Project, job: Job) -> tuple[Project, Request]:
     blocked = [item for item in progress.report(project, job).items if item.status == "blocked"]
     _decide(project, job, [TaskReport(item.id, item.text) for item in blocked], seen)
     if run := progress.latest_run(project, job):
-        project.home.pause_request(run.id).unlink(missing_ok=True)
+        project.home.stop_request(run.id).unlink(missing_ok=True)
     return place, replace(made, anew=run is None)
 
 
@@ -117,7 +118,7 @@ def cut_short(project: Project) -> list[Job]:
     found = []
     for job in project.journal.jobs():
         run = progress.latest_run(project, job)
-        if not run or project.is_alive(run) or project.home.pause_request(run.id).exists():
+        if not run or project.is_alive(run) or project.home.stop_request(run.id).exists():
             continue
         if run.unsettled or progress.was_cut_short(project.journal.replay(run.id)):
             found.append(job)

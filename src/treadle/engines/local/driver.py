@@ -1,4 +1,4 @@
-"""The local engine: record the intent, act, record the result."""
+"""The driver is the local engine's loop: it records the intent, acts, and records the result."""
 
 import queue
 import signal
@@ -10,35 +10,37 @@ from functools import partial
 
 import msgspec
 
-from treadle import steps
 from treadle.core.errors import TreadleError
 from treadle.core.events import (
+    Answered,
     AnyEvent,
     Decided,
     Finished,
     Listed,
     Picked,
-    Result,
     Started,
     Stopping,
     StoredOutcome,
 )
-from treadle.core.machine import Refresh, Wait, next_action
+from treadle.core.machine import Ask, Refresh, Wait, next_action
 from treadle.core.model import Task
+from treadle.core.results import Result
 from treadle.core.state import State
 from treadle.ports import Observer
-from treadle.steps.context import Services, label
-from treadle.steps.listing import History, listing, unlisted
+from treadle.steps.listing import History, listing, listing_failure
+from treadle.steps.names import label
+from treadle.steps.perform import perform
+from treadle.steps.services import Services
 from treadle.store.journal import Journal, Run
 from treadle.store.paths import Home
 
-# Short, so that a signal, a clock that jumps (a laptop's lid) or a decision is soon noticed.
+# This is short, so that a signal, a decision or a jump of the clock after sleep is soon noticed.
 LONGEST_SLEEP = 0.1
-_DECIDED_OUTCOMES = ("pending", "skipped", "completed")
+_OUTCOMES_OF_DECISIONS = ("pending", "skipped", "completed")
 
 
 class Driver:
-    """With several workers, each step has a thread. Only this one records and tells."""
+    """With several workers, each step has a thread. Only the driver's thread records events."""
 
     def __init__(
         self,
@@ -46,28 +48,29 @@ class Driver:
         state: State,
         journal: Journal,
         services: Services,
-        history: Callable[[], History],
+        load_history: Callable[[], History],
         observer: Observer,
     ) -> None:
         self._run = run
         self._state = state
         self._journal = journal
         self._services = services
-        self._load_history = history
+        self._load_history = load_history
         self._history: History | None = None
-        self._stored_outcomes: dict[str, StoredOutcome] = {}
-        """What the journal remembered just before the history was loaded."""
+        self._outcomes_before_history: dict[str, StoredOutcome] = {}
         self._observer = observer
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        """The steps' threads leave calls here for the driver's thread to make."""
         self._threads: dict[str, threading.Thread] = {}
 
     def record(self, event: AnyEvent) -> None:
         self._journal.record(self._run, self._state, event, time.time())
-        overruled = isinstance(event, Picked) and event.task not in self._state.active_tasks
-        if not overruled:
+        was_skipped = isinstance(event, Picked) and event.task not in self._state.active_tasks
+        if not was_skipped:
             self._observer.event(self._state, event)
 
     def drive(self) -> None:
+        """Carry out the machine's actions until the run is closed."""
         try:
             self._loop()
         except BaseException:
@@ -77,114 +80,124 @@ class Driver:
             raise
 
     def _loop(self) -> None:
-        state, stop_flag = self._state, self._services.stop_flag
-        announced = None
+        state, announced_wait = self._state, None
         while action := next_action(state, time.time()):
-            if stop_flag and not state.stop:
+            if self._services.stop_flag and not state.stop:
                 self._stop_for_signal()
             elif isinstance(action, Refresh):
                 self._refresh()
+            elif isinstance(action, Ask):
+                self._ask(action)
             elif isinstance(action, Wait):
-                if action != announced:
-                    self._observer.waiting(state, announced := action)
-                self._listen(action.until)
+                if action != announced_wait:
+                    announced_wait = action
+                    self._observer.waiting(state, action)
+                self._wait(action.until)
             else:
                 self.record(action)
                 if isinstance(action, Started):
-                    self._start(action.task)
+                    self._start_step(action.task)
 
     def _stop_for_signal(self) -> None:
         number = signal.Signals(self._services.stop_flag.signal)
-        requested = number == signal.SIGINT or Home().pause_request(self._run.id).exists()
-        cut_short = self._run.kind == "job" and not requested
+        requested = number == signal.SIGINT or Home().stop_request(self._run.id).exists()
+        cut_short = self._state.policy.resume_after_shutdown and not requested
         reason = f"{'cut short' if cut_short else 'stopped'} by {number.name}"
         self.record(Stopping("stopped", 128 + number, reason, cut_short=cut_short))
 
-    def _listen(self, until: float | None) -> None:
-        left = LONGEST_SLEEP if until is None else until - time.time()
+    def _ask(self, action: Ask) -> None:
+        stop_flag = self._services.stop_flag
+        answer = self._observer.ask(action.question, lambda: bool(stop_flag))
+        if not stop_flag:
+            self.record(Answered(action.task, answer))
+
+    def _wait(self, until: float | None) -> None:
+        seconds = LONGEST_SLEEP if until is None else until - time.time()
         try:
-            news = self._inbox.get(timeout=max(0, min(LONGEST_SLEEP, left)))
+            call = self._inbox.get(timeout=max(0, min(LONGEST_SLEEP, seconds)))
         except queue.Empty:
             self._journal.catch_up(self._state)
         else:
-            news()
+            call()
 
-    def _start(self, name: str) -> None:
+    def _start_step(self, task_id: str) -> None:
         if self._state.policy.workers == 1:
-            self._finish(name, steps.perform(self._services, self._state, name))
+            self._finish_step(task_id, perform(self._services, self._state, task_id))
             return
-        tell = self._services.on_activity
-        services = replace(
-            self._services, on_activity=lambda *said: self._inbox.put(partial(tell, *said))
-        )
+
+        def on_activity(task_id: str, action: str) -> None:
+            self._inbox.put(partial(self._services.on_activity, task_id, action))
+
+        services = replace(self._services, on_activity=on_activity)
+        # The step reads these two mappings while the driver goes on changing them.
         state = replace(self._state, tasks={**self._state.tasks}, records={**self._state.records})
 
         def work() -> None:
             try:
-                self._inbox.put(partial(self._finish, name, steps.perform(services, state, name)))
+                result = perform(services, state, task_id)
+                self._inbox.put(partial(self._finish_step, task_id, result))
             except BaseException as error:
                 self._inbox.put(partial(_raise, error))
 
-        self._threads[name] = threading.Thread(target=work, name=name)
-        self._threads[name].start()
+        self._threads[task_id] = threading.Thread(target=work, name=task_id)
+        self._threads[task_id].start()
 
-    def _finish(self, name: str, result: Result) -> None:
-        self._threads.pop(name, None)
-        if (
-            result.signal in ("pause", "stall")
-            and self._services.stop_flag
-            and not self._state.stop
-        ):
+    def _finish_step(self, task_id: str, result: Result) -> None:
+        services, state = self._services, self._state
+        self._threads.pop(task_id, None)
+        if result.signal in ("pause", "stall") and services.stop_flag and not state.stop:
             self._stop_for_signal()  # At a shutdown, the same signal may have ended git.
-        self.record(Finished(name, result))
-        if self._services.worktree_pool and name not in self._state.active_tasks:
-            self._services.worktree_pool.release(label(self._state.run_id, name))
+        self.record(Finished(task_id, result))
+        if services.worktree_pool and task_id not in state.active_tasks:
+            services.worktree_pool.release(label(state.run_id, task_id))
 
     def _refresh(self) -> None:
-        first = self._history is None
+        services, first = self._services, self._history is None
         try:
-            with self._services.source_lock:
-                backlog = self._services.source.read()
+            with services.source_lock:
+                backlog = services.source.read()
         except TreadleError as error:
-            self.record(self._services.secrets.masked(unlisted(error)))
+            self.record(services.secrets.masked(listing_failure(error)))
             return
-        if backlog is self._services.listed and not first:
+        if backlog is services.listed and not first:
             self.record(Listed(warnings=backlog.warnings, errors=backlog.errors))
             return
         if self._history is None:
-            # Loaded only now, because recovery may first have completed or undone a commit.
-            self._stored_outcomes = self._journal.stored_outcomes(self._run.tree, self._run.source)
+            # The history is loaded only now, because recovery may first have completed a commit.
+            self._outcomes_before_history = self._stored_outcomes()
             self._history = self._load_history()
-        self._services.listed = backlog
+        services.listed = backlog
         listed = listing(self._state, backlog, self._history, first=first)
-        recalled = backlog.tasks if first else list(filter(self._has_new_text, listed.changed))
+        looked_up = backlog.tasks if first else list(filter(self._has_new_text, listed.changed))
         if listed.vanished:
-            decided = self._late_decisions(recalled)
+            decided = self._late_decisions(looked_up)
             vanished = tuple(name for name in listed.vanished if name not in decided)
             listed = msgspec.structs.replace(listed, vanished=vanished)
         self.record(listed)
-        # Any decision after this look is recorded after the listing, so it holds by itself.
-        for name, memory in self._late_decisions(recalled).items():
-            if memory.record != self._state.records.get(name):
-                self.record(Decided(name, memory))
+        # A decision that is made after this check is recorded after the listing, so it holds.
+        for name, outcome in self._late_decisions(looked_up).items():
+            if outcome.record != self._state.records.get(name):
+                self.record(Decided(name, outcome))
 
     def _has_new_text(self, task: Task) -> bool:
         old = self._state.tasks.get(task.id)
         return old is None or old.fingerprint != task.fingerprint
 
+    def _stored_outcomes(self) -> dict[str, StoredOutcome]:
+        return self._journal.stored_outcomes(self._run.tree, self._run.source)
+
     def _late_decisions(self, tasks: Sequence[Task]) -> dict[str, StoredOutcome]:
         """Return, by task id, what a person has decided since the history was loaded."""
-        stored_outcomes = (
-            self._journal.stored_outcomes(self._run.tree, self._run.source) if tasks else {}
-        )
+        if not tasks:
+            return {}
         late = {
-            key: memory
-            for key, memory in stored_outcomes.items()
-            if memory != self._stored_outcomes.get(key)
-            and memory.record.outcome in _DECIDED_OUTCOMES
+            key: outcome
+            for key, outcome in self._stored_outcomes().items()
+            if outcome != self._outcomes_before_history.get(key)
+            and outcome.record.outcome in _OUTCOMES_OF_DECISIONS
         }
         if not late:
-            return {}
+            return {}  # This saves working out the key of every task.
         return {task.id: late[task.key] for task in tasks if task.key in late}
 
 

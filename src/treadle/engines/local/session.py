@@ -4,22 +4,24 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
-from treadle import steps
 from treadle.commands import task as single
 from treadle.core.errors import Interrupted, TreadleError
-from treadle.core.events import Opened, Request, Result, Stopping
+from treadle.core.events import Opened, Stopping
 from treadle.core.policy import Policy
+from treadle.core.request import Request
+from treadle.core.results import Result
 from treadle.core.state import State
 from treadle.engines.local.driver import Driver
 from treadle.engines.local.workdir import WorkingDirectory, held, place_of
 from treadle.engines.preflight import Preflight
 from treadle.ports import Agent, Observer, Source
-from treadle.settings import agents_for
 from treadle.sources.missing import MissingSource
-from treadle.steps.context import Services, label
+from treadle.steps.names import label
+from treadle.steps.perform import perform
+from treadle.steps.services import Services
 from treadle.store.activity import ActivityFile
 from treadle.store.journal import Run
 from treadle.store.project import Project
@@ -27,6 +29,8 @@ from treadle.system import watchdog
 from treadle.system.process_tree import ProcessTree
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring import backlog
+from treadle.wiring.agents import agents_for
+from treadle.wiring.sources import write_back_targets
 
 
 def run(
@@ -78,7 +82,7 @@ def resumable(project: Project, name: str, request: Request) -> Run | None:
     for run in () if request.anew else project.runs():
         if (run.source, run.kind) == (name, request.kind):
             state = project.journal.replay(run.id)
-            if request.policy.fresh and state.policy.tasks != request.policy.tasks:
+            if request.policy.single_task and state.policy.tasks != request.policy.tasks:
                 continue
             if state.policy.engine != request.policy.engine:
                 if project.is_alive(run):
@@ -143,6 +147,8 @@ class _Session:
                 preflight.check_budget(outlook, services.agents)
                 preflight.try_gates(state, outlook, partial(self._try, services))
             driver = self._driver(run, state, services, self._observer)
+            for answered in preflight.answers(state):
+                driver.record(answered)
             driver.record(preflight.opened(policy, source.name))
             try:
                 driver.drive()
@@ -154,7 +160,7 @@ class _Session:
 
     def _try(self, services: Services, trial: State) -> Result:
         with self._workdir.trying_gates(trial.policy, trial.run_id):
-            result = steps.perform(services, trial, "")
+            result = perform(services, trial, "")
         if services.worktree_pool:
             services.worktree_pool.release(label(trial.run_id, ""))
         return result
@@ -181,7 +187,7 @@ class _Session:
             driver.drive()
         if state.is_unsettled:
             raise TreadleError(
-                f"the half-done work of run {old.id} cannot be put aside: {state.trouble}"
+                f"the half-done work of run {old.id} cannot be put aside: {state.pause_reason}"
             )
         return state.notes[known:]
 
@@ -212,14 +218,16 @@ class _Session:
         worktree_pool = self._workdir.worktree_pool(policy, source, self._stop_flag)
         if worktree_pool:
             stack.callback(worktree_pool.close)
+        root = self._project.root
+        issue_tracker, forge = write_back_targets(root, policy, source, self._stop_flag)
         return Services(
             worktree_pool=worktree_pool,
             source=source,
             agents=agents_for(policy) | self._agents,
             workspace=self._workdir.workspace(policy, source),
             root=self._project.root,
-            tracker=cache(partial(backlog.tracker_for, self._project, source, self._stop_flag)),
-            person=self._observer,
+            issue_tracker=issue_tracker,
+            forge=forge,
             logs=home.run_folder(run.id),
             stop_flag=self._stop_flag,
             pid_file=home.pid_file(run.id),

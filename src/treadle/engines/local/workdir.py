@@ -3,12 +3,10 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from treadle import guards
 from treadle.core.errors import TreadleError
 from treadle.core.model import digest
 from treadle.core.policy import Policy
@@ -18,13 +16,14 @@ from treadle.system import watchdog
 from treadle.system.lock import Lock
 from treadle.system.process_tree import ProcessTree, marked
 from treadle.system.stop_flag import StopFlag
+from treadle.wiring.workspaces import git_workspace, protected_paths
 from treadle.workspaces import following, recovery, snapshot_refs, task_state
 from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.inplace import InPlace
 from treadle.workspaces.inventory import OwnFiles
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.task_state import Advance, FirstGates, Memo
-from treadle.workspaces.untouched import Untouched
+from treadle.workspaces.untouched import untouched
 
 IN_PLACE = (
     "Agents work in this tree: edits and commits of yours during a task are taken for the agent's. "
@@ -85,7 +84,7 @@ class WorkingDirectory:
         return ""
 
     def workspace(self, policy: Policy, source: Source) -> Workspace:
-        return Untouched(self._project.root)
+        return untouched(self._project.root)
 
     def leave(self, run_id: str) -> None:
         """The run ends with a task's work still in the tree."""
@@ -175,8 +174,7 @@ class Tree(WorkingDirectory):
         if policy.isolate:
             task_state.discard(self._repo.private, Memo)  # No task is in this tree.
             return super().workspace(policy, source)
-        protected = partial(guards.protected, globs=policy.protect)
-        return InPlace(self._repo, protected, self._own_files(source))
+        return git_workspace(InPlace(self._repo, protected_paths(policy), self._own_files(source)))
 
     def _own_files(self, source: Source) -> OwnFiles:
         def includes(path: str) -> bool:

@@ -28,7 +28,8 @@ from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from treadle.core.errors import TreadleError
-from treadle.core.events import Result, Stopping
+from treadle.core.events import Stopping
+from treadle.core.results import Result
 from treadle.engines.temporal import parts, trouble, wire
 from treadle.system.stop_flag import StopFlag
 from treadle.system.stopwatch import Stopwatch
@@ -139,7 +140,7 @@ def holder(address: str, workflow_id: str) -> str:
                 raise
             return ""
         running = seen.status == WorkflowExecutionStatus.RUNNING
-        return str(await seen.memo_value(wire.RUN_ID, "?")) if running else ""
+        return str(await seen.memo_value(wire.RUN_ID_KEY, "?")) if running else ""
 
     return _ask(address, look)
 
@@ -147,7 +148,7 @@ def holder(address: str, workflow_id: str) -> str:
 def trial(address: str, queue: str, name: str, order: bytes, stop_flag: StopFlag) -> Result:
     async def wait(client: Client) -> Result:
         handle = await client.start_workflow(
-            wire.TRIAL, order, id=name, task_queue=queue, result_type=bytes
+            wire.TRIAL_WORKFLOW, order, id=name, task_queue=queue, result_type=bytes
         )
         ending, stopwatch = asyncio.ensure_future(handle.result()), Stopwatch()
         while not (await asyncio.wait([ending], timeout=0.1))[0]:
@@ -179,17 +180,17 @@ def _is_stuck(seen: WorkflowExecutionDescription) -> bool:
     return seen.raw_description.pending_workflow_task.attempt >= trouble.STUCK_AT_ATTEMPT
 
 
-async def _within_limits(client: Client, leg: wire.Leg) -> bytes:
+async def _within_limits(client: Client, leg: wire.WorkflowInput) -> bytes:
     """Pack `leg` for the limits that the server reports. An older server reports none."""
     asked = api.DescribeNamespaceRequest(namespace=client.namespace)
     namespace = await client.workflow_service.describe_namespace(asked, retry=True)
     limits = MessageToDict(namespace.namespace_info).get("limits", {})
     payload, memo = (
-        min(int(limits.get(name, 2 * wire.LARGEST)) * 3 // 4, wire.LARGEST)
+        min(int(limits.get(name, 2 * wire.LARGEST_PAYLOAD)) * 3 // 4, wire.LARGEST_PAYLOAD)
         for name in ("blobSizeLimitError", "memoSizeLimitError")
     )
     leg.payload_limit, leg.memo_limit = payload, min(payload, memo)
-    if len(data := wire.carried(leg)) > payload:
+    if len(data := wire.pack_workflow_input(leg)) > payload:
         raise TreadleError(
             f"{leg.state.source_name} is too large for this Temporal server: it takes "
             f"{len(data):,} bytes, and there is room for {payload:,}",
@@ -200,14 +201,14 @@ async def _within_limits(client: Client, leg: wire.Leg) -> bytes:
 
 def start(link: Link, queue: str, run_id: str, leg: bytes) -> None:
     async def begin(client: Client) -> None:
-        data = await _within_limits(client, wire.unpack(leg, wire.Leg))
+        data = await _within_limits(client, wire.unpack(leg, wire.WorkflowInput))
         try:
             handle = await client.start_workflow(
-                wire.RUN,
+                wire.RUN_WORKFLOW,
                 data,
                 id=link.workflow_id,
                 task_queue=queue,
-                memo={wire.STINT: link.invocation, wire.RUN_ID: run_id},
+                memo={wire.INVOCATION_KEY: link.invocation, wire.RUN_ID_KEY: run_id},
                 task_timeout=timedelta(seconds=wire.HEARTBEAT_SECONDS),
             )
         except WorkflowAlreadyStartedError:
@@ -220,9 +221,9 @@ def start(link: Link, queue: str, run_id: str, leg: bytes) -> None:
 def stop(link: Link, why: Stopping) -> None:
     async def signal(client: Client) -> None:
         handle = client.get_workflow_handle(link.workflow_id)
-        if await (await handle.describe()).memo_value(wire.STINT, "") == link.invocation:
+        if await (await handle.describe()).memo_value(wire.INVOCATION_KEY, "") == link.invocation:
             try:
-                await handle.signal(wire.STOP, wire.pack(why))
+                await handle.signal(wire.STOP_SIGNAL, wire.pack(why))
             except RPCError as error:
                 if error.status != RPCStatusCode.NOT_FOUND:  # It has ended meanwhile.
                     raise
@@ -262,7 +263,7 @@ async def _read_leg(client: Client, link: Link, found: News) -> bool:
     seen = await handle.describe(rpc_timeout=timedelta(seconds=PATIENCE))
     if not link.execution:  # Its submitter died as it started.
         link.execution = seen.raw_info.first_run_id
-        if await seen.memo_value(wire.STINT, "") == link.invocation:
+        if await seen.memo_value(wire.INVOCATION_KEY, "") == link.invocation:
             return True
         link.execution = ""
         return False
@@ -270,10 +271,10 @@ async def _read_leg(client: Client, link: Link, found: News) -> bool:
     events = await _since(client, link) if seen.history_length > link.cursor else []
     for event in events:
         memo = event.workflow_properties_modified_event_attributes.upserted_memo.fields
-        if wire.EVENTS in memo:
-            (data,) = await client.data_converter.decode([memo[wire.EVENTS]], [bytes])
+        if wire.EVENTS_KEY in memo:
+            (data,) = await client.data_converter.decode([memo[wire.EVENTS_KEY]], [bytes])
             if text := reader.add(data):
-                found.batches.append(msgspec.json.decode(text, type=wire.Batch))
+                found.batches.append(wire.decode_batch(text))
                 link.cursor = event.event_id
         following = event.workflow_execution_continued_as_new_event_attributes.new_execution_run_id
     if following:

@@ -1,173 +1,168 @@
-"""One run, as one worker takes part in it: a clone, worktrees, and the steps that come its way."""
+"""An executor performs the steps of one run that reach one worker.
 
-import os
-import shutil
+A task's next step may run on another machine. So before a step, the executor fetches the task's
+work from refs on the remote, and afterwards it pushes the work there again.
+"""
+
 import socket
 import threading
 from collections import defaultdict
-from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
+from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from treadle import steps
-from treadle.config.options import is_tracker
 from treadle.core.errors import TreadleError
-from treadle.core.events import Result, encoded
-from treadle.core.flow import EPILOGUE, PARK
+from treadle.core.events import Finished, Started, encode
+from treadle.core.flow import PARK
+from treadle.core.fold import apply
+from treadle.core.machine import next_action
 from treadle.core.model import digest
-from treadle.core.policy import Policy
+from treadle.core.results import Fact, Handover, Result, Shelved
 from treadle.core.state import ActiveTask, State
-from treadle.engines.temporal import wire
+from treadle.engines.temporal.clone import clone_for, own_address
+from treadle.engines.temporal.lease import Lease
 from treadle.engines.temporal.wire import Reading
 from treadle.engines.temporal.worker_dir import WorkerDirectory
 from treadle.ports import Source
-from treadle.settings import agents_for
 from treadle.sources.given import Given
-from treadle.steps.context import Services, label
-from treadle.steps.listing import unlisted
+from treadle.sources.trackers import is_tracker
+from treadle.steps.listing import listing_failure
+from treadle.steps.names import label
+from treadle.steps.perform import perform
+from treadle.steps.services import Services
 from treadle.store.project import Project
-from treadle.system.git import Git
 from treadle.system.process import ProcessSpec
 from treadle.system.process_tree import marked
-from treadle.system.secrets import without_credentials
-from treadle.system.stop_flag import StopFlag
-from treadle.wiring import backlog
+from treadle.wiring.agents import agents_for
+from treadle.wiring.sources import source_for, write_back_targets
 from treadle.wiring.worktrees import Worktrees
 from treadle.workspaces.ref_transfer import RefTransfer
 from treadle.workspaces.remote import Remote
-from treadle.workspaces.repository import Repository
 from treadle.workspaces.trunk import RemoteTrunk
-from treadle.workspaces.untouched import Untouched
+from treadle.workspaces.untouched import untouched
 
 _HOST = socket.gethostname()
-PAUSES = (1, 3, 9)
-"""Seconds between tries at reaching the remote."""
-
-
-class Lease(StopFlag):
-    """A halt that also says whether the step is still this worker's to report on."""
-
-    def is_lost(self) -> bool:
-        return False
+RETRY_DELAYS = (1, 3, 9)
+"""These are the seconds between tries at reaching the remote."""
 
 
 class Executor:
-    def __init__(self, here: Project, worker_dir: WorkerDirectory, state: State, name: str) -> None:
+    def __init__(
+        self, project: Project, worker_dir: WorkerDirectory, state: State, name: str
+    ) -> None:
+        """`project` is where the worker was started, and `name` names the folder of worktrees."""
         policy = self._policy = state.policy
-        self._worker_dir = worker_dir
-        self._repo = repo = _clone(here, worker_dir, policy)
+        repo = self._repo = clone_for(project, worker_dir, policy)
         repo.git.env.update(marked(f"{worker_dir.mark}/git/"))
-        self._project = Project(repo.root)
-        self._secrets = self._project.secrets
-        self._logs = here.home.run_folder(state.run_id)
-        self._logs.mkdir(parents=True, exist_ok=True, mode=0o700)
-        address = _address(repo, policy.remote) or policy.remote
-        remote = Remote(
-            repo,
-            address,
-            ProcessSpec(repo.root, mark=worker_dir.mark, pid_file=worker_dir.pid_file),
-            PAUSES,
-        )
+        self._worker_dir = worker_dir
+        self._secrets = Project(repo.root).secrets
+        self._logs = project.home.make_run_folder(state.run_id)
+        spec = ProcessSpec(repo.root, mark=worker_dir.mark, pid_file=worker_dir.pid_file)
+        remote = Remote(repo, own_address(repo, policy.remote) or policy.remote, spec, RETRY_DELAYS)
         self._transfer = RefTransfer(repo, remote, state.run_id, policy.trunk)
-        in_files = "" if is_tracker(policy.source) else state.source_name
+        backlog_path = "" if is_tracker(policy.source) else state.source_name
         trunk = RemoteTrunk(repo, remote, policy.trunk)
-        self._worktrees = Worktrees(repo, worker_dir.worktrees(repo, name), trunk, policy, in_files)
-        self._source: Source = Given(state.source_name, ())
-        self._source.marks = "always"  # A file's mark is in the task's commit.
-        if state.source_name.startswith("github:"):
-            self._source = backlog.source_for(
-                self._project, replace(policy, source=state.source_name)
-            )
-        self._turns: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        folder = worker_dir.worktrees(repo, name)
+        self._worktrees = Worktrees(repo, folder, trunk, policy, backlog_path)
+        self._source: Source
+        if policy.workers_read_source:
+            self._source = source_for(repo.root, replace(policy, source=state.source_name))
+        else:
+            self._source = Given(state.source_name, ())
+            self._source.marks = "always"  # The mark in a file is part of the task's commit.
+        self._task_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def perform(
-        self, state: State, task: str, lease: Lease, say: Callable[[str], None]
+        self, state: State, task_id: str, lease: Lease, show_activity: Callable[[str], None]
     ) -> list[Result]:
-        """The step, and those that follow straight on."""
-        active, name = state.active_tasks[task], label(state.run_id, task)
-        services, results = self._equipment(lease, say), list[Result]()
-        with self._turns[name]:  # A step that was given up for dead may still be ending.
-            holding, spent = None, None
+        """Perform the task's step, and the steps that can follow it at once."""
+        active, task_label = state.active_tasks[task_id], label(state.run_id, task_id)
+        services = self._services(lease, show_activity)
+        results: list[Result] = []
+        # A step that Temporal has given up on may still be ending.
+        with self._task_locks[task_label]:
+            worktree_holds, usage = None, None
             try:
-                had = self._unpack(state, active)
-                for result in wire.run_on(
-                    state, task, partial(steps.perform, services, state, task)
-                ):
-                    spent = spent or result.usage
+                self._fetch_work(state, active)
+                fetched_tree = active.tree
+                for result in _consecutive_steps(services, state, task_id):
+                    usage = usage or result.usage
                     if result.signal == "halt":
-                        notes = (
-                            f"{task}: {note}"
-                            for note in self._worktrees.shelve_interrupted(name, active)
-                        )
-                        result = replace(result, notes=(*result.notes, *notes))
-                    results.append(result if lease.is_lost() else self._pack(active, result))
-                going_on = task and task in state.active_tasks and not _is_decided(state, active)
-                if active.base and going_on and not lease.is_lost():
-                    clean = results[-1].signal not in ("halt", "pause")
-                    if active.tree != had:
+                        saved = self._worktrees.shelve_interrupted(task_label, active)
+                        notes = (*result.notes, *(f"{task_id}: {note}" for note in saved))
+                        result = replace(result, notes=notes)
+                    if not lease.is_lost():
+                        result = self._push_result(active, result)
+                    results.append(result)
+                if active.base and _needs_tree_again(state, task_id) and not lease.is_lost():
+                    if active.tree != fetched_tree:
                         self._transfer.send_tree(active.base, active.tree)
-                    holding = (active.base, active.tree) if clean else None
+                    if results[-1].signal not in ("halt", "pause"):
+                        worktree_holds = (active.base, active.tree)
                 return results
             except TreadleError as error:
-                # What cannot be sent is kept here, and what it cost is still told.
-                kept = "".join(
-                    f" On {_HOST}, {n}" for n in self._worktrees.shelve_interrupted(name, active)
-                )
-                return [Result("pause", self._secrets.mask(f"{error}{kept}"), usage=spent)]
+                # Work that cannot be pushed is shelved here, and its cost is still reported.
+                saved = self._worktrees.shelve_interrupted(task_label, active)
+                reason = " ".join([str(error), *(f"On {_HOST}, {note}" for note in saved)])
+                return [Result("pause", self._secrets.mask(reason), usage=usage)]
             finally:
-                self._worktrees.release(name, holding)
+                self._worktrees.release(task_label, worktree_holds)
 
-    def _equipment(self, stop_flag: StopFlag, say: Callable[[str], None]) -> Services:
+    def _services(self, lease: Lease, show_activity: Callable[[str], None]) -> Services:
+        root = self._repo.root
+        issue_tracker, forge = write_back_targets(root, self._policy, self._source, lease)
         return Services(
             source=self._source,
             agents=agents_for(self._policy),
-            workspace=Untouched(self._repo.root),
+            workspace=untouched(root),
             worktree_pool=self._worktrees,
-            root=self._repo.root,
-            tracker=cache(partial(backlog.tracker_for, self._project, self._source, stop_flag)),
+            root=root,
+            issue_tracker=issue_tracker,
+            forge=forge,
             logs=self._logs,
-            stop_flag=stop_flag,
+            stop_flag=lease,
             pid_file=self._worker_dir.pid_file,
-            mark=self._worker_dir.mark,
+            process_tag=self._worker_dir.mark,
             secrets=self._secrets,
             env={"LOOP_DISABLE": "1"},
-            on_activity=lambda task, action: say(action),
+            on_activity=lambda task_id, action: show_activity(action),
         )
 
-    def _unpack(self, state: State, active: ActiveTask) -> str:
-        """Fetch what the task's last step left. Returns its tree."""
+    def _fetch_work(self, state: State, active: ActiveTask) -> None:
+        """Fetch what the task's earlier steps have left on the remote."""
         if active.base:
-            active.tree = active.base.tree if _is_decided(state, active) else active.tree
+            if state.step_of(active).traits.stage == "closing":
+                active.tree = active.base.tree  # The change is committed or shelved by now.
             self._transfer.fetch_tree(active.base, active.tree)
-        if active.carry:
-            self._transfer.fetch_shelves(active.carry[1])
-        if active.handover:
-            self._transfer.fetch_file(active.handover, self._logs)
-        if active.record.commit:
-            self._transfer.fetch_commit(active.record.commit)
-        return active.tree
+        if active.earlier_work:
+            self._transfer.fetch_shelves(active.earlier_work[1])
+        if active.skills.handover:
+            self._transfer.fetch_file(active.skills.handover, self._logs)
+        if commit := state.records[active.task.id].commit:
+            self._transfer.fetch_commit(commit)
 
-    def _pack(self, active: ActiveTask, result: Result) -> Result:
-        if result.shelf or result.notes or active.step == PARK:
+    def _push_result(self, active: ActiveTask, result: Result) -> Result:
+        """Push what the result refers to, and return a result that makes sense on any machine."""
+        if result.find(Shelved) or result.notes or active.step == PARK:
             self._transfer.send_shelves()
-        handover = ""
-        if result.handover:
-            text = (self._logs / result.handover).read_text(encoding="utf-8")
-            handover = self._transfer.send_text(self._secrets.mask(text))
-        log = result.log and f"{_HOST}:{result.log}"
-        return replace(result, handover=handover, log=log)
+        facts: list[Fact] = []
+        for fact in result.facts:
+            if isinstance(fact, Handover):
+                text = (self._logs / fact.handover).read_text(encoding="utf-8")
+                fact = Handover(self._transfer.send_text(self._secrets.mask(text)))
+            facts.append(fact)
+        log = f"{_HOST}:{result.log}" if result.log else ""
+        return replace(result, facts=tuple(facts), log=log)
 
-    def read(self, known: str) -> Reading:
+    def read_source(self, known_digest: str) -> Reading:
         try:
-            found = self._source.read()
+            backlog = self._source.read()
         except TreadleError as error:
-            return Reading(failure=self._secrets.masked(unlisted(error)))
-        now = digest(encoded(found).decode())
-        return Reading(None if now == known else found, now)
+            return Reading(failure=self._secrets.masked(listing_failure(error)))
+        new_digest = digest(encode(backlog).decode())
+        return Reading(None if new_digest == known_digest else backlog, new_digest)
 
-    def sweep(self) -> None:
+    def remove_transfer_refs(self) -> None:
         self._transfer.sweep()
 
     def close(self) -> None:
@@ -175,39 +170,32 @@ class Executor:
         self._repo.git.close()
 
 
-def _is_decided(state: State, active: ActiveTask) -> bool:
-    return state.flow.steps[active.step].kind in EPILOGUE
+def _consecutive_steps(services: Services, state: State, task_id: str) -> Iterator[Result]:
+    """Run several steps in one activity, and apply their results to its copy of the state.
+
+    Control returns to the workflow before an agent step, before parking, and on entering or leaving
+    the landing queue, because those depend on the other tasks. It also returns after an agent step,
+    so that the agent's work is on record before anything else is tried.
+    """
+    active = state.active_tasks[task_id]
+    first = state.step_of(active).traits
+    while True:
+        result = perform(services, state, task_id)
+        yield result
+        if not task_id:  # The first run of the gates belongs to no task, and has no next step.
+            return
+        apply(state, Finished(task_id, result), state.updated_at)
+        if first.needs_agent or result.signal == "halt" or task_id not in state.active_tasks:
+            return
+        following = next_action(state, state.updated_at)
+        if not isinstance(following, Started) or following.agent or following.step == PARK:
+            return
+        is_landing = state.flow.steps[following.step].traits.stage == "landing"
+        if is_landing != (first.stage == "landing"):
+            return
+        apply(state, following, state.updated_at)
 
 
-def _address(repo: Repository, remote: str) -> str:
-    """Return the repository's own address for the run's remote, which may hold its login."""
-    listed = repo.git.run("config", "-z", "--get-regexp", r"^remote\..*\.url$", check=False)
-    for url in (row.partition("\n")[2] for row in listed.fields):
-        if remote in (url, without_credentials(url)):
-            return url
-        if remote == os.path.realpath(repo.root / url):
-            return remote
-    return ""
-
-
-def _clone(here: Project, worker_dir: WorkerDirectory, policy: Policy) -> Repository:
-    """The repository that the worker was started in, if it is a clone of the run's remote."""
-    if here.in_git:
-        repo = Repository.find(here.root)
-        if _address(repo, policy.remote):
-            return repo
-    path = worker_dir.path / "clones" / digest(policy.remote)
-    if not path.exists():
-        _make_clone(path, policy.remote)
-    repo = Repository.find(path)
-    for key, value in zip(("user.name", "user.email"), policy.author, strict=True):
-        if value and repo.git.run("config", "--global", key, check=False).code:
-            repo.git.run("config", "--", key, value)
-    return repo
-
-
-def _make_clone(path: Path, remote: str) -> None:
-    (unfinished := path.with_suffix(".new")).parent.mkdir(exist_ok=True)
-    shutil.rmtree(unfinished, ignore_errors=True)
-    Git(path.parent).run("clone", "--quiet", "--no-checkout", "--", remote, str(unfinished))
-    unfinished.rename(path)
+def _needs_tree_again(state: State, task_id: str) -> bool:
+    active = state.active_tasks.get(task_id) if task_id else None
+    return active is not None and state.step_of(active).traits.stage != "closing"

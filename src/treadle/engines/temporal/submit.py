@@ -9,16 +9,17 @@ from dataclasses import replace as copy_with
 from msgspec.structs import asdict, replace
 
 from treadle.core.errors import Interrupted, TreadleError
-from treadle.core.events import Request, Result, Stopping, encoded
+from treadle.core.events import Stopping, encode
 from treadle.core.model import digest
 from treadle.core.policy import Policy
-from treadle.core.report import waiting_for
+from treadle.core.report import timed_wait
+from treadle.core.request import Request
+from treadle.core.results import Result
 from treadle.core.state import State
 from treadle.engines.local import session as running
 from treadle.engines.preflight import Preflight
 from treadle.engines.temporal import client, mirror, wire
 from treadle.ports import Observer, Source
-from treadle.settings import agents_for
 from treadle.steps.listing import listing
 from treadle.store.journal import Run
 from treadle.store.project import Project
@@ -26,6 +27,7 @@ from treadle.system.process import ProcessSpec
 from treadle.system.secrets import Secrets, without_credentials
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring import backlog
+from treadle.wiring.agents import agents_for
 from treadle.workspaces.remote import Remote
 from treadle.workspaces.repository import Repository
 
@@ -87,7 +89,7 @@ class _Submission:
         outlook = backlog.survey(project, source.name, found, policy, tip)
         backlog.require_history(project, outlook, self._stop_flag, tip)
         _refuse_secrets(_public(outlook), project.secrets)
-        if len(wire.carried(wire.Leg(outlook))) > wire.LARGEST // 2:
+        if len(wire.pack_workflow_input(wire.WorkflowInput(outlook))) > wire.LARGEST_PAYLOAD // 2:
             raise TreadleError(f"{source.name} is too large for Temporal", "Split the backlog.")
         if outlook.ready() and not outlook.stop:
             preflight.check_budget(outlook, agents_for(policy))
@@ -106,7 +108,9 @@ class _Submission:
         listed = listing(state, found, backlog.history(project, state, tip), first=True)
         journal.record(run, state, listed, time.time())
         limit = int(os.environ.get("TREADLE_HISTORY_LIMIT") or wire.HISTORY_LIMIT)
-        client.start(link, policy.task_queue, run.id, wire.pack(wire.Leg(_public(state), 0, limit)))
+        client.start(
+            link, policy.task_queue, run.id, wire.pack(wire.WorkflowInput(_public(state), 0, limit))
+        )
         mirror.save(project, run, link)
         # Only now, since a detached start returns at the first of these.
         for event in (opened, listed):
@@ -145,12 +149,17 @@ class _Submission:
         name, email = (
             repo.git.run("config", f"user.{k}", check=False).text for k in ("name", "email")
         )
-        changes = {"remote": remote.name, "trunk": trunk, "author": (name, email), "learns": False}
+        changes = {
+            "remote": remote.name,
+            "trunk": trunk,
+            "author": (name, email),
+            "write_lessons": False,
+        }
         return replace(policy, **changes), tip
 
     def _try(self, trial: State) -> Result:
         policy, name = trial.policy, f"treadle-trial-{self._run.id}-{os.urandom(2).hex()}"
-        order = wire.order(_public(trial))
+        order = wire.pack_activity_input(_public(trial))
         return client.trial(policy.temporal, policy.task_queue, name, order, self._stop_flag)
 
 
@@ -165,7 +174,7 @@ def _refuse_secrets(state: State, secrets: Secrets) -> None:
     places = {f"the option {key}": value for key, value in asdict(state.policy).items()}
     places |= {f"task {task.id}": task for task in state.tasks.values() if task.status != "done"}
     for place, value in places.items():
-        if name := secrets.found_in(encoded(value).decode()):
+        if name := secrets.found_in(encode(value).decode()):
             raise TreadleError(
                 f"{place} holds the value of {name}, which Temporal's history would show to others",
                 f"Take it out. In a command, write '${name}' in single quotes, and set the "
@@ -201,7 +210,7 @@ def _watch(
         if asked_to_stop and time.monotonic() - asked_to_stop > STOP_PATIENCE:
             why = "the run will stop as soon as a worker answers"
             raise Interrupted(why, code=128 + stop_flag.signal)
-        if (wait := waiting_for(state, time.time())) and wait != waiting:
+        if (wait := timed_wait(state, time.time())) and wait != waiting:
             observer.waiting(state, waiting := wait)
         time.sleep(mirror.POLL_SECONDS)
     if not state.closed:

@@ -1,4 +1,9 @@
-"""Backlogs that are kept by another program, named as `KIND:WHICH`."""
+"""A tracker is a backlog that another program keeps. Users name one as `KIND:WHICH`.
+
+A new tracker is one module and one row in TRACKERS. The module has a function
+`connect(which, setting)` that returns a `Source`. If that source also has the methods of
+`IssueTracker` or of `Forge`, write-back uses them.
+"""
 
 import importlib
 from collections.abc import Sequence
@@ -9,21 +14,48 @@ from treadle.core.errors import TreadleError
 from treadle.ports import Source
 from treadle.system.stop_flag import StopFlag
 
-# Kind -> the module whose `connect(which, setting)` opens it.
-TRACKERS = {"github": "github.source", "claude": "claude", "cmd": "command"}
+
+@dataclass(frozen=True)
+class Tracker:
+    module: str
+    """This module is imported only when the tracker is used."""
+    usage: str
+    """The help shows this as the way to name the tracker."""
+    reachable_by_workers: bool = False
+    """A Temporal worker on another machine can open the source by its name."""
+
+
+TRACKERS = {
+    "github": Tracker(
+        "treadle.sources.trackers.github.source", "github:[OWNER/REPO]", reachable_by_workers=True
+    ),
+    "claude": Tracker("treadle.sources.trackers.claude", "claude:LIST"),
+    "cmd": Tracker("treadle.sources.trackers.command", "cmd:COMMAND"),
+}
 
 
 @dataclass(frozen=True)
 class Setting:
+    """A tracker is told this about the run that opens it."""
+
     root: Path
     only: Sequence[str]
     labels: Sequence[str]
     stop_flag: StopFlag
 
 
-def is_tracker(spec: str) -> bool:
+def tracker_of(spec: str) -> Tracker | None:
+    """Return the tracker that a source's name refers to, or None for a path."""
     kind, colon, _ = spec.partition(":")
-    return bool(colon) and kind in TRACKERS
+    return TRACKERS.get(kind) if colon else None
+
+
+def is_tracker(spec: str) -> bool:
+    return tracker_of(spec) is not None
+
+
+def usages() -> str:
+    return ", ".join(tracker.usage for tracker in TRACKERS.values())
 
 
 def open_tracker(
@@ -34,14 +66,13 @@ def open_tracker(
     labels: Sequence[str] = (),
     stop_flag: StopFlag | None = None,
 ) -> Source:
-    """No task is read yet. `only` and `labels` are what the user has selected by hand."""
+    """Connect to a tracker without reading it. The user has selected `only` and `labels`."""
     kind, _, which = spec.partition(":")
-    if not is_tracker(spec):
+    tracker = tracker_of(spec)
+    if tracker is None:
         raise TreadleError(
-            f'"{kind}" is not a tracker that Treadle knows',
-            "Use github:, github:OWNER/REPO, claude:LIST or cmd:COMMAND.",
+            f'"{kind}" is not a tracker that Treadle knows', f"Use one of these: {usages()}"
         )
-    module = importlib.import_module(f"{__name__}.{TRACKERS[kind]}")
     setting = Setting(root, only, labels, StopFlag() if stop_flag is None else stop_flag)
-    source: Source = module.connect(which.strip(), setting)
+    source: Source = importlib.import_module(tracker.module).connect(which.strip(), setting)
     return source

@@ -6,7 +6,7 @@ import { badge, mark, prose } from "./parts.js";
 import { capital, clock, count, duration, joined, money, now, stepName, took } from "./words.js";
 
 const TABS = ["Attempts", "Log", "Diff", "Gates", "Verdict"];
-const ENDINGS = { halt: "Interrupted", doubt: "In doubt", reformatted: "A hook changed its files", ask: "Waits for a person" };
+const ENDINGS = { halt: "Interrupted", doubt: "Has findings", reformatted: "A hook changed its files", ask: "Waits for a person" };
 const isGate = (step) => ["gate", "regate"].includes(step.step);
 
 export class TaskPanel {

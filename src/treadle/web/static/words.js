@@ -1,25 +1,7 @@
 // How every view says the same thing.
 
-const STEPS = {
-  begin: "Start",
-  prepare: "Start",
-  work: "Work",
-  guard: "Guards",
-  vouch: "Doubt",
-  verify: "Verifier",
-  gate: "Gates",
-  escalate: "Your decision",
-  rebase: "Rebase",
-  regate: "Gates again",
-  commit: "Commit",
-  report: "Finish",
-  remember: "Finish",
-  writeback: "Tracker",
-  distill: "Lesson",
-  shelve: "Shelve",
-  park: "Put aside",
-  "<end>": "Done",
-};
+// The server lists each kind of step with its title.
+const STEPS = { ...JSON.parse(document.body.dataset.steps), "<end>": "Done" };
 const TONES = {
   good: ["done", "completed", "ok", "landed", "accept", "moved", "emptied"],
   busy: ["running"],
@@ -35,7 +17,7 @@ export const now = () => Date.now() / 1000;
 
 export function stepName(step) {
   const [, kind, skill] = step.match(/^(skill|route|await):(.*)$/s) ?? [];
-  return { skill, route: `Route ${skill}`, await: "Ask a person" }[kind] ?? STEPS[step] ?? capital(step);
+  return { skill, route: `Route ${skill}`, await: STEPS.await }[kind] ?? STEPS[step] ?? capital(step);
 }
 
 export function duration(seconds) {

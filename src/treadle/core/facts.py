@@ -1,0 +1,65 @@
+"""This module enters the facts of a step's result into the run's state."""
+
+from treadle.core import results
+from treadle.core.records import TaskReport
+from treadle.core.results import Fact, Result
+from treadle.core.state import ActiveTask, State
+
+
+def absorb(state: State, active: ActiveTask, result: Result) -> None:
+    record = state.records[active.task.id]
+    active.gaps.extend(result.gaps)
+    state.notes.extend(result.notes)
+    if result.log:
+        record.log = result.log
+    for fact in result.facts:
+        _absorb_fact(state, active, record, fact)
+
+
+def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fact) -> None:
+    """Facts that only decide the task's route, or are only shown, change nothing here."""
+    match fact:
+        case results.NewBaseline(base):
+            active.base = base
+        case results.Change(tree, changed_files):
+            active.tree = tree
+            if changed_files is not None:
+                record.changed_files = changed_files
+        case results.Claim(summary, verification, follow_up):
+            record.summary = summary or None
+            record.verification = verification or None
+            record.follow_up = follow_up or None
+        case results.Denials(denials):
+            active.denials = tuple(dict.fromkeys((*active.denials, *denials)))
+        case results.Findings(findings):
+            active.findings = findings
+        case results.RubricChoice(rubrics, attempts):
+            active.rubrics = rubrics or active.rubrics
+            active.rubric_attempts = attempts or active.rubric_attempts
+        case results.Grading(score, text, unscorable):
+            record.verdict, record.grading, record.unscorable = score, text, unscorable
+        case results.GateResults(gates):
+            record.gates = gates
+        case results.Conflicts(paths):
+            active.conflicts = paths
+        case results.Committed(commit):
+            record.commit = commit
+        case results.Shelved(shelf):
+            record.shelf = shelf
+        case results.WrittenBack(text):
+            record.writeback = text
+        case results.Lessons(lessons):
+            record.lessons += lessons
+        case results.Handover(file):
+            active.skills.handover = file
+        case results.RemovedTasks(names):
+            for name in names:
+                _skip_removed_task(state, name, active.task.id)
+
+
+def _skip_removed_task(state: State, name: str, worked_task: str) -> None:
+    if name in state.tasks and name not in state.records:
+        title = state.tasks[name].title
+        reason = f"removed from the backlog while {worked_task} was being worked"
+        state.remember(name, TaskReport(name, title, "skipped", reason))
+        state.notes.append(f'{name} "{title}" was {reason}, and was not done.')

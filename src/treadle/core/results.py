@@ -1,0 +1,240 @@
+"""A step ends with a `Result`: a signal that says where the task goes, and the facts it found.
+
+The journal stores these classes. A field may be added if it has a default, and so may a class of
+fact. Any other change needs a new format; see `core.migration`.
+"""
+
+from typing import Literal, TypeVar
+
+from msgspec import Struct
+
+from treadle.core.records import GateResult, Verdict
+
+# The dashboard's API shows these words, so they are public.
+Signal = Literal[
+    "ok",
+    "reject",  # The attempt is not good enough, so the next one starts at once.
+    "crash",  # The attempt broke off, so the next one starts after a cooldown.
+    "block",  # No further attempt can help.
+    "limit",  # The agent's service is unavailable, so the task waits without using an attempt.
+    "pause",  # The set-up is at fault, so the run stops without using an attempt.
+    "stall",  # The set-up is at fault, but the work is good and stays in the tree.
+    "halt",  # A signal, the deadline or the budget cut the step short.
+    "reformatted",  # A commit hook changed the task's files.
+    "restart",  # The task's earlier work no longer applies to the tree.
+    "disturbed",  # The user changed the tree while the task waited.
+    "doubt",  # The guards have findings, which a verifier must review.
+    "ask",  # The task cannot go on until a person answers.
+    "kept",  # An interrupted task's work stays in the tree.
+    "shelved",  # An interrupted task had already failed, so its work was only saved.
+    "again",  # A person grants one more attempt.
+    "accept",  # A person overrules the verifier.
+    "abandon",  # A person gives the task up.
+    "idle",  # A skill printed nothing for too long, and may be started again.
+    "moved",  # The branch has moved since the isolated task started.
+    "conflict",  # The change conflicts with what has landed since, which uses no attempt.
+    "emptied",  # What has landed since already contains the whole change.
+    "landed",  # An interrupted commit turned out to have been made.
+]
+
+
+class Baseline(Struct, frozen=True):
+    """A baseline records the workspace as a task found it."""
+
+    head: str
+    """This is empty before the repository's first commit."""
+    ref: str
+    """This is the branch's full name, and is empty when HEAD is detached."""
+    tree: str
+    """This is a snapshot of the files, including the user's uncommitted work."""
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    """This is what the agent calls of one step have used."""
+
+    cost_usd: float | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    estimated: bool = False
+    """Some of the cost was worked out from tokens."""
+    incomplete: bool = False
+    """The calls may have cost more."""
+    uncounted: tuple[str, ...] = ()
+    """Each noun phrase names something that the cost is known to leave out."""
+    over_budget: bool = False
+    """A call was ended because the budget was spent, counting the calls that still ran."""
+
+
+class _Fact(Struct, frozen=True, omit_defaults=True, tag_field="fact"):
+    pass
+
+
+class NewBaseline(_Fact, frozen=True, tag="baseline"):
+    """The task's change is measured from `base` from now on."""
+
+    base: Baseline
+
+
+class Change(_Fact, frozen=True, tag="change"):
+    """The snapshot `tree` is the baseline with the task's change so far."""
+
+    tree: str
+    changed_files: tuple[str, ...] | None = None
+    """This is None if the step has not looked at which files differ."""
+
+
+class Claim(_Fact, frozen=True, tag="claim"):
+    """This is what the agent says that it did."""
+
+    summary: str = ""
+    verification: str = ""
+    follow_up: str = ""
+
+
+class Denials(_Fact, frozen=True, tag="denials"):
+    """The agent went on without these permissions, so a gate or verifier must pass its change."""
+
+    denials: tuple[str, ...]
+
+
+class Findings(_Fact, frozen=True, tag="findings"):
+    """The guards found these signs that the change may only look like finished work."""
+
+    findings: tuple[str, ...]
+
+
+class RubricChoice(_Fact, frozen=True, tag="rubrics"):
+    rubrics: tuple[str, ...] = ()
+    """A person chose these rubrics. Without any, the changed paths decide."""
+    attempts: int = 0
+    """The task's rubrics allow this many attempts, or leave that to the run if it is 0."""
+
+
+class Grading(_Fact, frozen=True, tag="grading"):
+    score: Verdict
+    text: str
+    unscorable: tuple[str, ...]
+
+
+class GateResults(_Fact, frozen=True, tag="gates"):
+    gates: tuple[GateResult, ...]
+
+
+class RedGate(_Fact, frozen=True, tag="red-gate"):
+    """A gate failed before the first task."""
+
+    position: int
+    """This is the gate's index among the gates that were tried."""
+    description: str
+
+
+class Conflicts(_Fact, frozen=True, tag="conflicts"):
+    """A rebase left conflict markers in these paths."""
+
+    conflicts: tuple[str, ...]
+
+
+class Committed(_Fact, frozen=True, tag="committed"):
+    commit: str
+
+
+class Shelved(_Fact, frozen=True, tag="shelved"):
+    shelf: str
+
+
+class WrittenBack(_Fact, frozen=True, tag="written-back"):
+    """The text says what the tracker was told."""
+
+    text: str
+
+
+class Lessons(_Fact, frozen=True, tag="lessons"):
+    """These notes were written under `.loop/memory/`."""
+
+    lessons: tuple[str, ...]
+
+
+class RemovedTasks(_Fact, frozen=True, tag="removed"):
+    """The tasks with these ids left the backlog while the step ran."""
+
+    removed: tuple[str, ...]
+
+
+class LimitResets(_Fact, frozen=True, tag="limit-resets"):
+    """The agent's service said when its usage limit ends, in epoch seconds."""
+
+    until: float
+
+
+class SkillOutput(_Fact, frozen=True, tag="skill-output"):
+    """The file `output`, in the run's folder, holds a skill's final message."""
+
+    output: str
+
+
+class Handover(_Fact, frozen=True, tag="handover"):
+    """The file `handover`, in the run's folder, holds the input of the next skill."""
+
+    handover: str
+
+
+class BranchTaken(_Fact, frozen=True, tag="branch"):
+    """The flow follows the skill's branch with this index."""
+
+    index: int
+
+
+class Question(_Fact, frozen=True, tag="question"):
+    """A step asks a person this. The step runs again once the answer is recorded."""
+
+    text: str
+    choices: tuple[str, ...] = ()
+    """Without choices, any text is an answer."""
+
+
+Fact = (
+    NewBaseline
+    | Change
+    | Claim
+    | Denials
+    | Findings
+    | RubricChoice
+    | Grading
+    | GateResults
+    | RedGate
+    | Conflicts
+    | Committed
+    | Shelved
+    | WrittenBack
+    | Lessons
+    | RemovedTasks
+    | LimitResets
+    | SkillOutput
+    | Handover
+    | BranchTaken
+    | Question
+)
+SomeFact = TypeVar("SomeFact", bound=_Fact)
+
+
+class Result(Struct, frozen=True, omit_defaults=True):
+    """A result says how a step ended."""
+
+    signal: Signal = "ok"
+    reason: str = ""
+    detail: str = ""
+    """This output supports the reason. The next attempt and the report show it."""
+    facts: tuple[Fact, ...] = ()
+    usage: Usage | None = None
+    log: str = ""
+    gaps: tuple[str, ...] = ()
+    """These are reported only if this attempt is the one that is accepted."""
+    notes: tuple[str, ...] = ()
+    """These are reported whatever becomes of the task."""
+
+    def find(self, kind: type[SomeFact]) -> SomeFact | None:
+        """Return the last fact of this class, if there is one."""
+        for fact in reversed(self.facts):
+            if isinstance(fact, kind):
+                return fact
+        return None

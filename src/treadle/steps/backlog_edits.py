@@ -1,0 +1,123 @@
+"""This module deals with edits that were made to the backlog's own files while a task ran.
+
+Only Treadle may change a task's status, so such a change is undone. New or reworded tasks may well
+be the user's, so they are left in the tree and kept out of the task's commit.
+"""
+
+from collections.abc import Mapping, Sequence
+from difflib import SequenceMatcher
+from typing import Literal
+
+from treadle.core.errors import TreadleError
+from treadle.core.model import Task
+from treadle.core.results import RemovedTasks
+from treadle.core.text import some
+from treadle.steps.context import StepContext
+
+Condition = Literal["same", "edited", "damaged"]
+
+
+def backlog_paths(context: StepContext, paths: Sequence[str]) -> list[str]:
+    """Return those of `paths` that hold the backlog."""
+    source = context.services.source
+    if not source.local:
+        return []
+    return [path for path in paths if source.owns(context.root / path)]
+
+
+def user_has_edited_backlog(context: StepContext) -> bool:
+    """Tell whether the backlog had uncommitted edits when the task began."""
+    if not context.services.source.local:
+        return False
+    return bool(backlog_paths(context, context.inspector.uncommitted_user_paths(context.base)))
+
+
+def belongs_to_user(context: StepContext, condition: Condition) -> bool:
+    """Tell whether the backlog's files must be neither committed nor undone with the task."""
+    if condition == "edited":
+        return True
+    return not context.policy.isolate and user_has_edited_backlog(context)
+
+
+def review_backlog(context: StepContext, *, quietly: bool = False) -> Condition:
+    """Undo any change of status since the task was picked, and report what else has changed."""
+    source, listed = context.services.source, context.services.listed
+    if not source.local:
+        return "same"
+    try:
+        backlog = source.read()
+        if backlog is listed:
+            return "same"
+        before = context.state.tasks
+        if context.policy.isolate and listed:
+            before = {task.id: task for task in listed.tasks}
+        after = {task.id: task for task in backlog.tasks}
+        marked = [
+            task for task in before.values() if after.get(task.id, task).status != task.status
+        ]
+        for task in marked:
+            source.unmark(task)
+    except TreadleError:
+        return "damaged"
+    if _is_damaged(context, before, after):
+        return "damaged"
+    if marked and not quietly:
+        context.note(
+            f"the status of {some([task.id for task in marked])} was changed; that was undone."
+        )
+    return _report_edits(context, before, after)
+
+
+def _report_edits(
+    context: StepContext, before: Mapping[str, Task], after: Mapping[str, Task]
+) -> Condition:
+    gone = [task for task in before.values() if task.id not in after]
+    edited = [name for name, task in before.items() if _is_reworded(task, after.get(name, task))]
+    if context.policy.isolate:
+        # Only the agent has been in the worktree. The tasks that it adds land with its change.
+        return "damaged" if gone or edited else "same"
+    context.facts = [fact for fact in context.facts if not isinstance(fact, RemovedTasks)]
+    if removed := tuple(task.id for task in gone if task.status == "open" and not task.children):
+        context.facts.append(RemovedTasks(removed))
+    if edited:
+        context.note(f"the backlog's text for {some(edited)} was edited while the task ran.")
+    added = after.keys() - before.keys()
+    return "edited" if gone or edited or added else "same"
+
+
+def _is_reworded(old: Task, new: Task) -> bool:
+    if new is old:
+        return False
+    return new.fingerprint != old.fingerprint or new.blocked_by != old.blocked_by
+
+
+def _is_damaged(
+    context: StepContext, before: Mapping[str, Task], after: Mapping[str, Task]
+) -> bool:
+    """Tell whether the new reading would hide work, loosen a check, or repeat finished work."""
+    added = [task for name, task in after.items() if name not in before]
+    if any(task.status == "done" for task in added):
+        return True
+    for name, old in before.items():
+        new = after.get(name)
+        if new is old or old.status == "done":
+            continue
+        record = context.state.records.get(name)
+        worked = record is not None and record.outcome in ("running", "completed")
+        if new is None:
+            if worked and any(_are_alike(old.title, task.title) for task in added):
+                return True
+        elif (worked and new.key != old.key) or _asks_less(old, new, after):
+            return True
+    return False
+
+
+def _asks_less(old: Task, new: Task, backlog: Mapping[str, Task]) -> bool:
+    became_parent = bool(new.children) and not old.children  # A parent is never worked.
+    lost_checks = set(old.verify) - set(new.verify)
+    lost_blockers = (set(old.blocked_by) & backlog.keys()) - set(new.blocked_by)
+    return became_parent or new.gates != old.gates or bool(lost_checks or lost_blockers)
+
+
+def _are_alike(old: str, new: str) -> bool:
+    return old in new or SequenceMatcher(None, old[:200], new[:200]).ratio() > 0.9

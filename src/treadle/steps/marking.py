@@ -1,0 +1,33 @@
+"""This module writes a task's status back to its source."""
+
+from treadle.core.errors import TreadleError
+from treadle.core.results import Result
+from treadle.ports import Mark
+from treadle.steps.context import StepContext
+
+
+def mark_done(context: StepContext) -> Result:
+    """Mark a completed task as done. In a file, the commit step has usually done so already."""
+    if not context.policy.mark:
+        return context.result()
+    if context.services.source.marks != "committed" or context.record.commit:
+        mark(context, "done")
+    elif context.record.changed_files:
+        context.gaps.append("it is ready to close, once you have committed its work.")
+    else:
+        context.gaps.append("it is ready to close, once you have seen that it is done.")
+    return context.result()
+
+
+def mark(context: StepContext, status: Mark) -> None:
+    """Write the status. A failure only leaves a note, because the journal has the record."""
+    services = context.services
+    if services.source.marks == "never":
+        name = context.state.source_name
+        context.notes.append(f"{name} cannot be marked; the journal has the record.")
+        return
+    try:
+        with services.source_lock:
+            services.source.mark(context.task.id, status)
+    except TreadleError as error:
+        context.note(f"it could not be marked as {status}: {error.message}")

@@ -1,0 +1,34 @@
+"""Two steps start a task, so that its baseline is on record before any file changes."""
+
+from treadle.core.results import Change, NewBaseline, Result
+from treadle.notebook import cycle
+from treadle.steps.capture import capture
+from treadle.steps.context import StepContext
+from treadle.steps.marking import mark
+from treadle.steps.writeback import report_start
+
+
+def begin(context: StepContext) -> Result:
+    base = context.snapshots.record_baseline()
+    return Result(facts=(NewBaseline(base), Change(base.tree)))
+
+
+def prepare(context: StepContext) -> Result:
+    """Tell others that the task has started, and bring back its earlier work if it has any."""
+    policy, earlier_work = context.policy, context.active.earlier_work
+    applied = False
+    if earlier_work and policy.managed:
+        applied = context.shelves.apply_change(context.base, *earlier_work)
+    if policy.mark_started:
+        mark(context, "started")
+    if policy.grading:
+        unattended_run = context.state.run_id if context.state.flow.parks else ""
+        cycle.open_cycle(context.root, context.task.title, policy.rubric or "auto", unattended_run)
+    if not context.record.attempts:
+        report_start(context)
+    if applied:
+        context.new_tree = capture(context).tree
+    elif earlier_work:
+        context.note("its earlier work no longer fits the tree, so it started afresh.")
+        return context.result("restart")
+    return context.result()

@@ -1,0 +1,63 @@
+"""This module words a backlog's task for the agent or the skill that is to work on it."""
+
+from treadle import prompts
+from treadle.steps.commit import will_commit
+from treadle.steps.context import StepContext
+
+_COMMIT = (
+    "commit after completing this task. Treadle makes that commit once its checks pass, "
+    "so leave your changes uncommitted."
+)
+_NO_COMMIT = "do not commit. Leave your changes in the working tree."
+_NO_CRITERIA = "None are stated. Work them out from the task and from how the code behaves now."
+
+
+def worker_prompt(context: StepContext) -> str:
+    criteria = prompts.bullets(context.task.acceptance) or _NO_CRITERIA
+    return prompts.render(
+        "worker",
+        source=context.state.source_name,
+        location=context.task.location or "none",
+        **_shared_fields(context, criteria),
+    )
+
+
+def skill_request(context: StepContext) -> str:
+    """Return what a whole flow is asked for, which is the user's prompt or a backlog's task."""
+    if not context.policy.managed:
+        return f"{context.task.body}\n\n{_earlier_failure(context)}".strip()
+    return prompts.render(
+        "skill-task",
+        location=context.task.location or context.state.source_name,
+        **_shared_fields(context, prompts.bullets(context.task.acceptance)),
+    )
+
+
+def _shared_fields(context: StepContext, criteria: str) -> dict[str, str]:
+    body = context.task.body.strip()
+    return {
+        "id": context.task.id,
+        "title": context.task.title,
+        "body": f"{body}\n\n" if body else "",
+        "acceptance": prompts.section("Acceptance criteria", criteria),
+        "instruction": prompts.section("Instruction for every task", context.policy.prompt),
+        "checks": prompts.section("Checks that must pass", prompts.bullets(context.checks)),
+        "notes": _earlier_lessons(context),
+        "earlier": _earlier_failure(context),
+        "commit_policy": _COMMIT if will_commit(context) else _NO_COMMIT,
+    }
+
+
+def _earlier_failure(context: StepContext) -> str:
+    error = context.record.last_error
+    return prompts.render("retry", reason=error) if error else ""
+
+
+def _earlier_lessons(context: StepContext) -> str:
+    root = context.services.root
+    if not (root / ".loop/memory").is_dir():
+        return ""
+    from treadle.notebook import memory  # It loads a YAML parser, which most runs do not need.
+
+    notes = memory.recall(root, context.task)
+    return prompts.render("memory", notes=notes.strip()) if notes else ""

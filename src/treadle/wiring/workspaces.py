@@ -1,0 +1,21 @@
+"""This module makes the workspaces that steps see from the adapters that work on a git tree."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from treadle import guards
+from treadle.core.policy import Policy
+from treadle.ports import Workspace
+from treadle.workspaces.inplace import InPlace
+
+
+def protected_paths(policy: Policy) -> Callable[[Sequence[str]], list[str]]:
+    """Return a function that picks the paths that no task of this run may change."""
+    return partial(guards.protected, globs=policy.protect)
+
+
+def git_workspace(tree: InPlace) -> Workspace:
+    """The user's tree and a worktree both provide every port."""
+    return Workspace(
+        tree.root, snapshots=tree, inspector=tree, shelves=tree, committer=tree, recovery=tree
+    )
