@@ -25,7 +25,7 @@ def test_a_healthy_project_passes_and_is_left_unchanged(healthy):
 
 
 FAULTS = [
-    ("config", lambda p: p.write("treadle.toml", "gate = 1\n")),
+    ("config", lambda p: p.write("treadle.toml", "gaet = 1\n")),
     ("git", lambda p: (p.bin / "git").unlink()),
     ("repository", lambda p: p.write(".git/MERGE_HEAD", "")),
     ("repository", lambda p: shutil.rmtree(p.root / ".git")),
@@ -53,3 +53,60 @@ def test_a_red_gate_that_is_allowed_does_not_stop_a_run(healthy):
     done = healthy.treadle("doctor")
     assert done.code == 0
     assert "exited 3" in done.stdout
+
+
+REFUSED = {
+    "a missing rubric": 'commit = true\nrubric = "nope"',
+    "a missing verifier": 'commit = true\nverifier = "codex"',
+    "workers without commits": "commit = false\nworkers = 2",
+    "a missing flow": 'commit = true\nflow = "nope.yml"',
+    "a bad branch name": 'commit = true\nbranch = "a..b"',
+    "a failing setup": 'commit = true\nisolate = true\nsetup = "exit 7"\ngates = ["true"]',
+    "a bad notification URL": 'commit = true\nnotify = ["nope://x"]',
+    "Temporal without a server": 'commit = true\nengine = "temporal"',
+}
+
+
+@pytest.mark.parametrize("config", REFUSED.values(), ids=REFUSED)
+def test_doctor_has_the_problem_that_the_run_is_refused_with(healthy, config):
+    healthy.write("treadle.toml", f'source = "TODO.md"\n{config}\n')
+    done, run = healthy.treadle("doctor", "--json"), healthy.treadle("run")
+    (problem,) = (check for check in done.report["checks"] if check["status"] == "problem")
+    assert (done.code, run.code) == (2, 2)
+    assert f"error: {problem['detail']}" in run.stderr
+
+
+def test_a_gates_stray_files_leave_the_tree_and_every_gate_is_tried(healthy):
+    healthy.commit({"treadle.toml": f'{CONFIG}gates = ["exit 4", "echo x > stray.txt"]\n'})
+    checks = healthy.treadle("doctor", "--json").report["checks"]
+    assert [check["status"] for check in checks if check["name"] == "gate"] == ["problem", "ok"]
+    assert healthy.status() == ""
+    assert any("stray.txt" in check["detail"] for check in checks if check["name"] == "run")
+
+
+def test_doctor_does_not_switch_to_the_runs_branch(healthy):
+    healthy.commit({"treadle.toml": f'{CONFIG}branch = "night"\ngates = ["true"]\n'})
+    assert (healthy.treadle("doctor").code, healthy.git("branch")) == (0, "* main")
+
+
+def test_doctor_leaves_a_crashed_runs_work_for_the_run_to_recover(project):
+    project.backlog("Add a", **{"treadle.toml": f'{CONFIG}gates = ["true"]\n'})
+    project.agent("work; kill -9 $PPID")
+    project.run()
+    done = project.treadle("doctor")
+    assert ("crashed" in done.stdout, "was not tried" in done.stdout) == (True, True)
+    assert project.status() == "?? 1.txt"
+    project.agent("work")
+    assert (project.run().code, project.files_in()) == (0, ["1.txt"])
+
+
+def test_doctor_has_a_worker_try_the_gates_on_temporal(project, fleet):
+    settings = dict(zip(fleet.args[::2], fleet.args[1::2], strict=True))
+    lines = "".join(f'{flag[2:]} = "{value}"\n' for flag, value in settings.items())
+    gate = 'gates = [\'test "$WORKER" = 0\']\nbranch = "night"\n'
+    project.backlog("Add a", **{"treadle.toml": CONFIG + lines + gate})
+    fleet.push()
+    fleet.add_workers(1)
+    checks = project.treadle("doctor", "--json").report["checks"]
+    assert [check["status"] for check in checks if check["name"] == "gate"] == ["ok"]
+    assert fleet.refs() == ["refs/heads/main"]

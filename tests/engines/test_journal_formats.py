@@ -27,6 +27,7 @@ def set_the_scene(project):
     """With fixed dates, the commit that the journal names is made again."""
     project.env |= dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "2020-01-01T00:00:00Z")
     project.backlog("A", "B", "C", "D", **{"skill-loop.yml": FLOW})
+    project.write(".git/treadle/id", "0" * 32)  # The journal knows the repository by this.
     project.agent("verdict pass", role="verifier")
 
 

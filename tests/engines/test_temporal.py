@@ -263,5 +263,9 @@ def test_a_run_of_another_version_is_stopped_and_resumed_after_an_upgrade(projec
     assert project.treadle("runs", "stop").code == 0
     run_id = project.treadle("status", "--json").report["run_id"]
     done = project.treadle("runs", "resume", "--json")
-    assert (done.code, done.report["run_id"], fleet.subjects()) == (0, run_id, ["A", "B", "C"])
+    assert (done.code, done.report["run_id"], sorted(fleet.subjects())) == (
+        0,
+        run_id,
+        ["A", "B", "C"],
+    )
     assert project.calls().count(("1", 1)) == 1

@@ -21,7 +21,7 @@ NOISE = "head -c {} /dev/urandom | base64 | tr -d '\\n/+='"
 SHORT_HISTORIES = {"TREADLE_HISTORY_LIMIT": "40"}
 BROKEN = """from treadle.engines.temporal import workflow
 def finish(self, name): raise RuntimeError("a fault in the workflow")
-workflow.Run._finish = finish
+workflow.Run._finish_step = finish
 """
 
 

@@ -114,7 +114,7 @@ def test_unscorable_criteria_ask_for_a_better_rubric(project, loop):
     project.agent(f"say '{said}'", role="verifier")
     done, record = task(project)
     assert (done.code, record["unscorable"]) == (0, ["code: #2 is vague"])
-    assert "Revise this rubric" in done.gaps
+    assert "Revise the rubric" in done.gaps
 
 
 def test_a_terminal_is_asked_for_the_rubric_and_past_the_cap(project, loop):

@@ -242,3 +242,26 @@ def test_a_bad_notify_url_is_refused_without_showing_its_secret(project):
     project.backlog("Add a")
     done = project.run("--notify", "nosuch://secret")
     assert (done.code, "secret" in done.stderr, project.calls()) == (2, False, [])
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--protect", "keep.txt"), "--protect has no effect without --commit"),
+        (("--rubric", "default"), "--rubric has no effect without --commit"),
+        (("--branch", "night"), "--branch has no effect without --commit"),
+        (("--commit", "--rubric", "nope"), 'there is no rubric "nope"'),
+    ],
+)
+def test_a_job_with_an_option_that_cannot_take_effect_is_not_saved(project, flags, message):
+    done = Job(project).do("add", "--runner", "true", *flags, items="a\n")
+    assert (done.code, message in done.stderr) == (2, True)
+    assert project.treadle("jobs", "ls", "--json").report == []
+
+
+def test_a_saved_option_that_has_lost_its_effect_is_warned_of(project):
+    job = Job(project)
+    job.add("true", "--commit", "--protect", "keep.txt")
+    assert job.do("edit", "--no-commit").code == 0
+    done = job.do("start", "--foreground", "--json")
+    assert (done.code, "--protect has no effect" in done.gaps) == (0, True)

@@ -189,3 +189,13 @@ def test_a_tick_closes_one_issue_and_leaves_one_in_progress_to_its_owner(project
     issues(hub, "Add a", "Add b")
     assert project.treadle("tick", "github:").code == 0
     assert [hub.state(n) for n in (1, 2, 3)] == ["open", "closed", "open"]
+
+
+@pytest.mark.parametrize("how", [("1",), ("--all",), ("1", "--source", "github:")])
+def test_an_outsiders_issue_that_a_label_selected_can_be_retried(project, hub, how):
+    hub.issue("Add a", "Do it", author="NONE", labels=["night"])
+    project.agent("say 'status: failed'")
+    assert run(project, "--label", "night", "--attempts", "1").outcomes == {"1": "failed"}
+    assert "Reopened 1" in project.treadle("retry", *how).stdout
+    project.agent("work")
+    assert run(project, "--label", "night").outcomes == {"1": "completed"}

@@ -56,7 +56,7 @@ def test_each_task_in_flight_shows_its_step_attempt_agent_action_and_time():
     _, first, action, _, step, progress = run.frame()
     assert "1 [red]One[/red]" in first
     assert first.endswith("attempt 2/3 · claude · 1m 05s")
-    assert (action, step) == ("  working  Edit: a.py [/bold]", "  muse")
+    assert (action, step) == ("  working  Edit: a.py [/bold]", "  running the gates")
     assert progress.endswith("0/2 tasks · 1m 05s · $0.25")
     assert max(map(len, run.frame(59))) == 59
     assert "1 attempt 1 of 3 failed: no good" in run.view.news()

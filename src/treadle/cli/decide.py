@@ -2,18 +2,11 @@
 
 import click
 
-from treadle import settings
 from treadle.commands.decide import Decisions
 from treadle.core.text import one_line
 from treadle.store.project import Project
 
 _source = click.option("--source", type=click.Path(), help="The backlog, if not the latest run's.")
-
-
-def _decisions(source: str | None) -> Decisions:
-    project = Project()
-    configured = settings.merge(project, {}).get("source")
-    return Decisions(project, source and settings.rooted(project, source), configured)
 
 
 @click.command()
@@ -25,14 +18,15 @@ def retry(ids: tuple[str, ...], keep: bool, every: bool, source: str | None) -> 
     """Reopen a task, so that the next run works it again."""
     if bool(ids) == every:
         raise click.UsageError("Name a task's id, or pass --all.")
-    decisions = _decisions(source)
-    reopened = decisions.retry(ids or decisions.unfinished(), keep=keep)
+    decisions = Decisions(Project(), source)
+    reopened = decisions.retry(ids or decisions.failed_or_blocked(), keep=keep)
     for task in reopened:
         start = f", starting from {task.shelf}" if task.shelf else ""
         click.echo(f"Reopened {one_line(task.id)}: {one_line(task.title)}{start}")
-    click.echo(
-        "Run the command that had it again." if reopened else "No task is failed or blocked."
-    )
+    if reopened:
+        click.echo("Nothing runs yet. Start the run again with the same command as before.")
+    else:
+        click.echo("No task is failed or blocked.")
 
 
 @click.command()
@@ -41,6 +35,6 @@ def retry(ids: tuple[str, ...], keep: bool, every: bool, source: str | None) -> 
 @_source
 def skip(ids: tuple[str, ...], done: bool, source: str | None) -> None:
     """Pass over a task from now on."""
-    for task in _decisions(source).skip(ids, done=done):
+    for task in Decisions(Project(), source).skip(ids, done=done):
         verb = "Counted as done" if done else "Skipped"
         click.echo(f"{verb} {one_line(task.id)}: {one_line(task.title)}")

@@ -3,8 +3,8 @@ import sys
 
 import click
 
+from treadle.cli.starting import Terminal
 from treadle.commands.demo import Demo
-from treadle.views import show_report, watch
 from treadle.views.screen import Line, Screen
 
 PAUSE_SECONDS = 0.6
@@ -25,9 +25,7 @@ def demo(agent: str | None) -> int:
         Line(who, hang=0),
         Line(),
     )
-    with watch(to_stderr=False) as observer:
-        report = sample.run(observer, PAUSE_SECONDS if screen.terminal else 0)
-    show_report(report, "text")
+    report = sample.run(Terminal(as_json=False), PAUSE_SECONDS if screen.terminal else 0)
     for task in [task for task in report.tasks if task.grading][-1:]:
         verdict = (task.grading or "").partition("## Verdict")[2].strip()
         screen.show(Line(), Line((f"The last verdict on {task.id}", "bold")), Line(verdict))

@@ -8,13 +8,14 @@ import click
 from treadle import settings
 from treadle.cli import options
 from treadle.commands import draft as drafting
+from treadle.config.option_table import DRAFT
 from treadle.core.text import count, one_line
 from treadle.store.project import Project
 from treadle.views.plain import PlainView
 from treadle.views.screen import Line, Screen
 
 
-@options.shared("agents", "agent_args", "yolo", "timeout", "idle_timeout")
+@options.of(DRAFT)
 @click.command()
 @click.argument("description")
 @click.option(
@@ -32,7 +33,7 @@ def draft(description: str, output: Path, **flags: Any) -> None:
     treadle draft "the plan in docs/design.md" -o TASKS.md
     """
     project = Project()
-    chosen = settings.merge(project, options.given(flags))
+    chosen = settings.merge(project, DRAFT, options.given(flags))
     found = drafting.draft(project, description, output, chosen, PlainView(Screen(sys.stderr)))
     screen, name = Screen(sys.stdout), shlex.quote(str(output))
     screen.show(

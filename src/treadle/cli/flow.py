@@ -3,18 +3,17 @@ from typing import Any
 
 import click
 
-from treadle.cli import driving, options
-from treadle.commands import flow as flows
+from treadle.cli import options, starting
+from treadle.commands import flow as flow_command
 from treadle.config.skill_loop import SCHEMA
+from treadle.core.profiles import FLOW
 from treadle.store.project import Project
 from treadle.views.screen import Line, Screen
 
-_APPLY = ("agent_args", "yolo", "gates", "attempts", "cooldown", "timeout", "idle_timeout")
 
-
-@options.shared(*_APPLY, "budget", "deadline", "notify")
+@options.of(FLOW)
 @click.command()
-@click.argument("file", default=flows.DEFAULT_FILE, type=click.Path())
+@click.argument("file", default=flow_command.DEFAULT_FILE, type=click.Path())
 @click.option("--prompt", "-p", metavar="TEXT", help="The request, which every skill is shown.")
 @click.option("--entrypoint", "-e", metavar="SKILL", help="Start here, not at the default.")
 @click.option("--max-iterations", type=int, metavar="N", help="Skill runs; overrides the file's.")
@@ -22,7 +21,7 @@ _APPLY = ("agent_args", "yolo", "gates", "attempts", "cooldown", "timeout", "idl
 @click.option("--check", is_flag=True, help="Run nothing: check the file and draw its graph.")
 @click.option("--mermaid", is_flag=True, help="The same, with the graph in Mermaid.")
 @click.option("--schema", is_flag=True, help="Print the file's JSON Schema, for an editor.")
-@driving.modes
+@starting.modes
 @options.as_json
 def flow(
     file: str,
@@ -32,43 +31,44 @@ def flow(
     check: bool,
     mermaid: bool,
     schema: bool,
-    mode: driving.Mode | None,
+    mode: starting.Mode | None,
     as_json: bool,
     **flags: Any,
 ) -> int:
     """Run a graph of skills, by default that of skill-loop.yml.
 
     It runs in the background, and leaves git alone. After a stop or a crash, the same command
-    resumes at the same skill. Here --attempts defaults to 1, --timeout to none and --idle-timeout
-    to the file's.
+    resumes at the same skill.
     """
     if schema:
         click.echo(SCHEMA.read_text(encoding="utf-8"), nl=False)
         return 0
     project, given = Project(), options.given(flags)
     if check or mermaid:
-        findings = flows.check(project, file, entry=entrypoint, iterations=max_iterations)
-        return _show(findings, as_mermaid=mermaid, as_json=as_json)
-    request = flows.request(project, file, given, entry=entrypoint, iterations=max_iterations)
-    request, remark = flows.continued(project, request, new=new, entry=entrypoint)
+        flow_file = flow_command.check(project, file, entry=entrypoint, iterations=max_iterations)
+        return _show(flow_file, as_mermaid=mermaid, as_json=as_json)
+    request = flow_command.request(
+        project, file, given, entry=entrypoint, iterations=max_iterations
+    )
+    request, remark = flow_command.resumed_or_new(project, request, new=new, entry=entrypoint)
     if remark:
         click.echo(remark, err=True)
-    return driving.start(project, request, mode or "detach", as_json)
+    return starting.start(project, request, mode, as_json)
 
 
-def _show(findings: flows.Findings, *, as_mermaid: bool, as_json: bool) -> int:
+def _show(flow_file: flow_command.FlowFile, *, as_mermaid: bool, as_json: bool) -> int:
     from treadle.views import graph
 
     screen, errors = Screen(sys.stdout), Screen(sys.stderr)
     if as_json:
-        screen.show_json(findings)
+        screen.show_json(flow_file)
     elif as_mermaid:
-        screen.write(screen.fit(graph.mermaid(findings.script)))
+        screen.write(screen.fit(graph.mermaid(flow_file.script)))
     else:
-        screen.show(*graph.graph_lines(findings.script), Line())
-    errors.show(*(Line(("warning: ", "yellow"), text, hang=2) for text in findings.warnings))
-    if not (findings.warnings or as_json or as_mermaid):
+        screen.show(*graph.graph_lines(flow_file.script), Line())
+    errors.show(*(Line(("warning: ", "yellow"), text, hang=2) for text in flow_file.warnings))
+    if not (flow_file.warnings or as_json or as_mermaid):
         screen.show(
             Line(("✓ ", "green"), "Every skill is found, can be reached and leads to an end.")
         )
-    return 1 if findings.script.endless() else 0
+    return 1 if flow_file.script.endless() else 0

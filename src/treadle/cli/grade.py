@@ -1,23 +1,52 @@
-"""The rubric cycle around work that a person, or an interactive agent, does."""
+"""`treadle grade` puts the rubric cycle around work that a person, or their agent, does."""
 
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import click
 from msgspec.structs import replace
 
-from treadle.cli import driving, options
-from treadle.commands import task as single
+from treadle.cli import options
+from treadle.commands import task
+from treadle.commands.start import Display, start
 from treadle.core.errors import TreadleError
+from treadle.core.profiles import GRADE
+from treadle.core.records import RunReport
 from treadle.core.request import Request
-from treadle.notebook import cycle
+from treadle.core.state import State
+from treadle.notebook import cycle, memory
+from treadle.ports import Observer
 from treadle.steps.person import ABANDON, SUBMIT
+from treadle.store.lookup import open_cycle
 from treadle.store.project import Project
-from treadle.views import show_report
+from treadle.views import show_report, watch
 from treadle.views.grade import next_lines
 from treadle.views.screen import Screen
 
-_FOR_AGENTS = ("runner", "yolo", "budget", "deadline", "flow", "isolate", "setup")
+
+class _CycleDisplay(Display):
+    """While the cycle stays open, this says what to do next in place of the run's report."""
+
+    def __init__(self, project: Project, *, as_json: bool, submitted: bool) -> None:
+        self._project = project
+        self._as_json = as_json
+        self._submitted = submitted
+        self.exit_code = 0
+
+    def watch(self, request: Request) -> AbstractContextManager[Observer]:
+        return watch(to_stderr=True) if self._submitted else nullcontext(Observer())
+
+    def finished(self, state: State, report: RunReport) -> None:
+        waiting = [active for active in state.unanswered() if active.phase == "asking"]
+        if waiting:  # An open cycle is a success for `begin`, and a rejection for `submit`.
+            report = replace(report, exit_code=1 if self._submitted else 0)
+        self.exit_code = report.exit_code or 0
+        if self._as_json or not waiting:
+            show_report(report, "json" if self._as_json else "text")
+            return
+        notes = "" if self._submitted else memory.recall(self._project.root, waiting[0].task)
+        Screen(sys.stdout).show(*next_lines(state, waiting[0], notes))
 
 
 @click.group()
@@ -25,7 +54,7 @@ def grade() -> None:
     """Have your own work graded, gated and committed."""
 
 
-@options.shared(without=(*options.FOR_BACKLOGS, *_FOR_AGENTS))
+@options.of(GRADE)
 @grade.command()
 @click.argument("text", nargs=-1, required=True)
 @options.item
@@ -33,8 +62,10 @@ def grade() -> None:
 def begin(text: tuple[str, ...], item: str, as_json: bool, **flags: Any) -> int:
     """Start a cycle. Only what changes from now on is the task's work."""
     project = Project()
-    request = single.request(project, "grade", " ".join(text), item, options.given(flags))
-    return _drive(project, request, as_json, waiting=0)
+    request = task.request(project, GRADE, " ".join(text), item, options.given(flags))
+    display = _CycleDisplay(project, as_json=as_json, submitted=False)
+    start(project, request, display=display)
+    return display.exit_code
 
 
 @grade.command()
@@ -42,32 +73,23 @@ def begin(text: tuple[str, ...], item: str, as_json: bool, **flags: Any) -> int:
 def submit(as_json: bool) -> int:
     """Grade the work. On a pass, run the gates and commit; otherwise exit 1 and say why."""
     project = Project()
-    if not (run := single.open_cycle(project)):
+    run = open_cycle(project)
+    if run is None:
         raise TreadleError("no cycle is open here", 'Start one: treadle grade begin "TEXT"')
-    return _drive(project, single.answering(project, run, SUBMIT), as_json, waiting=1)
+    display = _CycleDisplay(project, as_json=as_json, submitted=True)
+    start(project, task.request_with_answer(project, run, SUBMIT), display=display)
+    return display.exit_code
 
 
 @grade.command()
 def abandon() -> None:
     """Close the cycle. The files stay as they are."""
     project = Project()
-    if run := single.open_cycle(project):
-        driving.drive(project, single.answering(project, run, ABANDON), quiet=True)
-    closed = cycle.close_cycle(project.root) or run
-    click.echo("Abandoned. The files are as you left them." if closed else "No cycle is open.")
-
-
-def _drive(project: Project, request: Request, as_json: bool, waiting: int) -> int:
-    """`waiting` is the exit code if the cycle is left waiting for work."""
-    state, report = driving.drive(project, request, to_stderr=True, quiet=not request.answer)
-    active = next((active for active in state.active_tasks.values() if active.question), None)
-    if active:
-        report = replace(report, exit_code=waiting)
-    if active and not as_json:
-        from treadle.notebook import memory
-
-        notes = "" if request.answer else memory.recall(project.root, active.task)
-        Screen(sys.stdout).show(*next_lines(state, active, notes))
+    run = open_cycle(project)
+    if run:
+        start(project, task.request_with_answer(project, run, ABANDON))
+    had_marker = cycle.close_cycle(project.root)
+    if run or had_marker:
+        click.echo("Abandoned. The files are as you left them.")
     else:
-        show_report(report, "json" if as_json else "text")
-    return report.exit_code or 0
+        click.echo("No cycle is open.")

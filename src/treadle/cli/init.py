@@ -14,7 +14,7 @@ from treadle.core.policy import Policy
 from treadle.core.text import one_line, some
 from treadle.store.project import Project
 from treadle.views.screen import Line, Screen
-from treadle.wiring import backlog
+from treadle.wiring.sources import source_for
 
 _GRADE = "Have a second agent grade every task against a rubric (one more agent call each)?"
 _LEFT = {
@@ -82,10 +82,10 @@ def _ask_source(project: Project, chosen: setup.Setup) -> None:
         click.echo(f"  {number}. {one_line(name)}")
 
     def source(reply: str) -> str:
-        name = numbered.get(reply) or (reply and settings.rooted(project, reply))
+        name = numbered.get(reply) or (reply and settings.from_root(project, reply))
         try:
             if name:
-                backlog.source_for(project, Policy(source=name)).read()
+                source_for(project.root, Policy(source=name)).read()
         except TreadleError as error:
             raise click.UsageError(one_line(str(error), 600)) from error
         return name

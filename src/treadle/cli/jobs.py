@@ -7,9 +7,10 @@ from typing import IO, Any
 
 import click
 
-from treadle.cli import driving, options
+from treadle.cli import options, starting
 from treadle.commands.jobs import control, importing, saved
 from treadle.core.errors import TreadleError
+from treadle.core.profiles import JOB
 from treadle.core.text import count, one_line
 from treadle.monitor import jobs as progress
 from treadle.sources.limits import MAX_BYTES
@@ -39,7 +40,7 @@ def _present(flags: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in flags.items() if value not in (None, ())}
 
 
-@options.shared(*saved.OPTIONS)
+@options.of(JOB)
 @jobs.command()
 @_name
 @click.option("--dir", "directory", default=".", help="Where it works. Default: here.")
@@ -51,7 +52,7 @@ def add(name: str, directory: str, items: IO[bytes], **flags: Any) -> None:
     click.echo(f"Next: treadle jobs start {shlex.quote(job.name)}")
 
 
-@options.shared(*saved.OPTIONS)
+@options.of(JOB, show_defaults=False)
 @jobs.command()
 @_name
 @click.option("--name", "new_name", help="A new name.")
@@ -96,13 +97,13 @@ def show(name: str, as_json: bool) -> None:
 
 @jobs.command()
 @_name
-@driving.modes
+@starting.modes
 @options.as_json
-def start(name: str, mode: driving.Mode | None, as_json: bool) -> int:
+def start(name: str, mode: starting.Mode | None, as_json: bool) -> int:
     """Start a job, or go on with it. A blocked item gets fresh attempts."""
     project = Project()
     place, request = control.request(project, saved.find(project, name))
-    return driving.start(place, request, mode or "detach", as_json)
+    return starting.start(place, request, mode, as_json)
 
 
 @jobs.command()

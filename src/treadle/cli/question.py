@@ -8,8 +8,8 @@ import click
 
 from treadle.config.options import Options
 from treadle.core.text import one_line
+from treadle.sources import discover
 from treadle.store.project import Project
-from treadle.wiring import backlog
 
 _NOT = r"(?:please )?(?:no|not|never|do not|don['’]?t|without|sin)(?: \w+){0,2}?"
 _NO = rf"(?:--)?{_NOT}[ -]commits?|no|n"
@@ -26,7 +26,7 @@ def ask_for_missing(project: Project, missing: list[str]) -> Options:
     """What a person at a terminal supplies of `missing`. Without one, nothing."""
     if not missing or not at_terminal():
         return {}
-    found = backlog.candidates(project)[:9] if "source" in missing else []
+    found = discover(project.root)[:9] if "source" in missing else []
     found = [os.path.relpath(project.root / name, project.cwd) for name in found]
     if found:
         listed = (f"  {number}. {one_line(name)}" for number, name in enumerate(found, 1))

@@ -1,26 +1,31 @@
+"""This module defines `treadle run`."""
+
 from typing import Any
 
 import click
 
 from treadle import settings
-from treadle.cli import driving, options
+from treadle.cli import options, starting
 from treadle.cli.question import ask_for_missing
+from treadle.commands import run as run_command
+from treadle.core.profiles import RUN
+from treadle.sources.trackers import usages
 from treadle.store.project import Project
 
+_HELP = f"""Work through a backlog.
 
-@options.shared()
-@click.command()
+SOURCE is a file, a folder or one of these trackers: {usages()}. Giving the same command again
+resumes the run, and never redoes finished work. Each option from --commit to --label is also a key
+of treadle.toml.
+"""
+
+
+@options.of(RUN)
+@click.command(help=_HELP)
 @click.argument("source", required=False, type=click.Path())
-@driving.modes
+@starting.modes
 @options.as_json
-def run(mode: driving.Mode | None, as_json: bool, **flags: Any) -> int:
-    """Work through a backlog.
-
-    SOURCE is a file, a folder, github:, claude:LIST or cmd:COMMAND. The same command again resumes
-    the run, and never redoes finished work. Every option is also a key of treadle.toml.
-    """
-    project = Project()
-    given = options.given(flags)
-    given |= ask_for_missing(project, settings.missing(settings.merge(project, given)))
-    request = settings.request(project, "run", settings.merge(project, given))
-    return driving.start(project, request, mode or "foreground", as_json)
+def run(mode: starting.Mode | None, as_json: bool, **flags: Any) -> int:
+    project, given = Project(), options.given(flags)
+    given |= ask_for_missing(project, settings.missing(settings.merge(project, RUN, given)))
+    return starting.start(project, run_command.request(project, given), mode, as_json)

@@ -4,10 +4,11 @@ import sys
 
 import click
 
-from treadle.cli import driving, options
-from treadle.commands import runs as manage
-from treadle.compat import skill_loop as sessions
+from treadle.cli import options, starting
+from treadle.commands import resume as resume_command
+from treadle.commands import runs as runs_command
 from treadle.core.text import count
+from treadle.monitor.follow import progress_text
 from treadle.store.project import Project
 from treadle.views.runs import run_lines
 from treadle.views.screen import Screen
@@ -32,10 +33,7 @@ def runs() -> None:
 def ls(limit: int, offset: int, as_json: bool) -> None:
     """List runs, newest first."""
     project, screen = Project(), Screen(sys.stdout)
-    chosen = project.runs()[offset:][: limit or None]
-    for run in chosen:
-        sessions.settle(project, run)
-    summaries = [manage.summary(run, project.report(run)) for run in chosen]
+    summaries = runs_command.summaries(project, offset=offset, limit=limit)
     if as_json:
         screen.show_json(summaries)
     else:
@@ -47,7 +45,7 @@ def ls(limit: int, offset: int, as_json: bool) -> None:
 @options.as_json
 def attach(run_id: str | None, as_json: bool) -> int:
     """Watch a run. Leaving does not stop it."""
-    return driving.attach(Project(), run_id, as_json)
+    return starting.attach(Project(), run_id, as_json)
 
 
 @runs.command()
@@ -57,7 +55,7 @@ def attach(run_id: str | None, as_json: bool) -> int:
 def logs(run_id: str | None, follow: bool, tail: int | None) -> None:
     """Print a run's progress lines."""
     project, screen = Project(), Screen(sys.stdout)
-    for text in manage.progress(project, project.find_run(run_id), follow=follow, last=tail):
+    for text in progress_text(project, project.find_run(run_id), follow=follow, last=tail):
         screen.write(screen.fit(text))
 
 
@@ -67,22 +65,25 @@ def stop(run_id: str | None) -> None:
     """End a run and all its processes. It can be resumed."""
     project = Project()
     run = project.find_run(run_id)
-    click.echo(f"Stopped {run.id}." if manage.stop(project, run) else f"{run.id} is not running.")
+    click.echo(
+        f"Stopped {run.id}." if runs_command.stop(project, run) else f"{run.id} is not running."
+    )
 
 
 @runs.command()
 @_optional_id
-@click.option("--prompt", "-p", metavar="TEXT", help="The answer, for a flow that waits for one.")
-@driving.modes
+@click.option("--prompt", "-p", metavar="TEXT", help="Answer the question that the run waits on.")
+@starting.modes
 @options.as_json
-def resume(run_id: str | None, prompt: str | None, mode: driving.Mode | None, as_json: bool) -> int:
+def resume(
+    run_id: str | None, prompt: str | None, mode: starting.Mode | None, as_json: bool
+) -> int:
     """Go on with a paused, stopped or crashed run, under its last options."""
     project = Project()
     run = project.find_run(run_id)
     project = project.of(run)
-    request = manage.resumption(project, run, prompt)
-    usual: driving.Mode = "detach" if request.kind in ("flow", "job") else "foreground"
-    return driving.start(project, request, mode or usual, as_json)
+    request = resume_command.resume(project, run, prompt)
+    return starting.start(project, request, mode, as_json)
 
 
 @runs.command()
@@ -91,7 +92,7 @@ def resume(run_id: str | None, prompt: str | None, mode: driving.Mode | None, as
 def prune(every: bool, dry_run: bool) -> None:
     """Remove ended runs and their logs. Which tasks are done is not forgotten."""
     screen = Screen(sys.stdout)
-    removed = list(manage.prune(Project(), every=every, dry_run=dry_run))
+    removed = list(runs_command.prune(Project(), every=every, dry_run=dry_run))
     if removed:
         screen.show(*run_lines(removed))
     screen.write(f"{'Would remove' if dry_run else 'Removed'} {count(len(removed), 'run')}.\n")

@@ -1,5 +1,6 @@
 import click
 
+from treadle.runs import liveness
 from treadle.store.project import Project
 from treadle.views import show_report
 
@@ -14,4 +15,4 @@ def status(run: str | None, style: str | None) -> None:
     RUN is a run's id, or the start of it. By default, this repository's latest run.
     """
     project = Project()
-    show_report(project.report(project.find_run(run)), style or "text")
+    show_report(liveness.report(project, project.find_run(run)), style or "text")

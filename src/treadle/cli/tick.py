@@ -2,22 +2,20 @@ from typing import Any
 
 import click
 
-from treadle import settings
-from treadle.cli import driving, options
-from treadle.commands import tick as ticking
+from treadle.cli import options, starting
+from treadle.commands import tick as tick_command
+from treadle.core.profiles import TICK
 from treadle.store.project import Project
 from treadle.views.tick import NO_SOURCE
 
-_NOT_FOR_ONE = ("order", "max_tasks", "max_failures", "on_failure", "mark", "cooldown")
 
-
-@options.shared(without=(*_NOT_FOR_ONE, *options.FOR_MANY, "isolate", "setup"))
+@options.of(TICK)
 @click.command()
 @click.argument("source", required=False, type=click.Path())
 @click.option(
     "--reschedule",
     is_flag=False,
-    flag_value=str(ticking.SHORTEST_GAP),
+    flag_value=str(tick_command.SHORTEST_INTERVAL),
     metavar="[SECONDS]",
     help="Arrange the next tick in the background: 60 (the default) to 3600.",
 )
@@ -28,16 +26,16 @@ def tick(as_json: bool, reschedule: str | None, **flags: Any) -> int:
     SOURCE defaults to that of treadle.toml, then to TASKS.md. The task is marked as in progress,
     then as done, and committed. After a failure, ticks stay halted until retry or skip.
     """
-    project, gap = Project(), None
+    project, interval = Project(), None
     if reschedule is not None and reschedule.removeprefix("-").isdecimal():
-        gap = int(reschedule)
+        interval = int(reschedule)
     elif reschedule is not None and not flags["source"]:  # The value is optional, so it took this.
-        flags["source"], gap = reschedule, ticking.SHORTEST_GAP
+        flags["source"], interval = reschedule, tick_command.SHORTEST_INTERVAL
     elif reschedule is not None:
         raise click.UsageError("Give --reschedule a number of seconds.")
-    merged = settings.merge(project, options.given(flags))
-    if "source" not in merged and not (project.root / ticking.DEFAULT_SOURCE).exists():
+    given = options.given(flags)
+    if not tick_command.has_source(project, given):
         click.echo(NO_SOURCE, err=as_json)
         raise click.UsageError("Name a SOURCE, or write TASKS.md.")
-    request = ticking.request(project, {"source": ticking.DEFAULT_SOURCE, **merged}, gap)
-    return driving.start(project, request, "foreground", as_json)
+    request = tick_command.request(project, given, interval)
+    return starting.start(project, request, "foreground", as_json)

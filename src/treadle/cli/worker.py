@@ -5,6 +5,7 @@ import click
 from treadle import settings
 from treadle.core.errors import TreadleError
 from treadle.core.policy import Policy
+from treadle.core.profiles import RUN
 from treadle.store.project import Project
 from treadle.views.screen import Line, Screen
 
@@ -20,7 +21,7 @@ def worker(temporal: str | None, task_queue: str | None, workers: int) -> int:
 
     Whoever can start a workflow on that server can make this process run any command, as you.
     """
-    configured = Policy(**{"source": "", **settings.merge(Project(), {})})
+    configured = Policy(**settings.merge(Project(), RUN, {}))
     if not (address := temporal or configured.temporal):
         raise TreadleError("the worker needs a server", "Give --temporal HOST:PORT.")
     from treadle.engines.temporal.worker import serve

@@ -1,23 +1,20 @@
 """What the dashboard's buttons do. These block: make an Actions in the thread that calls it."""
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from treadle.commands import flow as flows
+from treadle.commands import resume as resuming
 from treadle.commands import runs
 from treadle.commands.decide import Decisions
 from treadle.commands.jobs import control, saved
+from treadle.commands.start import start
 from treadle.core.errors import TreadleError
 from treadle.core.jobs import Job
 from treadle.core.request import Request
 from treadle.monitor.reader import find_job, find_run
-from treadle.runs import detach as background
-from treadle.runs import schedule as repeating
 from treadle.store.journal import Run
 from treadle.store.project import Project
 
@@ -113,17 +110,11 @@ class Actions:
 
     def resume(self, run_id: str, resume: Resume) -> Reply:
         project, run = self._run(run_id)
-        return _launch(project, runs.resumption(project, run, resume.answer))
+        return _launch(project, resuming.resume(project, run, resume.answer))
 
     def again(self, run_id: str, _: Nothing) -> Reply:
-        project, run = self._backlog_run(run_id)
-        state = project.journal.replay(run.id)
-        if (status := project.report(run, state).status) not in ("done", "incomplete"):
-            raise TreadleError(f"run {run.id} is {status}", "Only an ended run can be run again.")
-        policy = replace(state.policy, interactive=False)  # It will have no terminal.
-        due = repeating.next_tick(policy, time.time())
-        request = Request(run.kind, policy, state.flow, due=due)
-        return _launch(project, flows.reloaded(project, request))
+        project, run = self._run(run_id)
+        return _launch(project, resuming.repeat(project, run))
 
     def retry(self, run_id: str, retry: Retry) -> Reply:
         self._decisions(run_id).retry([retry.task], keep=retry.keep)
@@ -133,17 +124,10 @@ class Actions:
         self._decisions(run_id).skip([skip.task], done=skip.done)
         return {}
 
-    def _backlog_run(self, run_id: str) -> tuple[Project, Run]:
-        project, run = self._run(run_id)
-        if run.kind == "job":
-            raise TreadleError(f"run {run.id} belongs to a job", "Use the job's own controls.")
-        if run.kind == "grade":
-            raise TreadleError(f"run {run.id} is a grade cycle", "Use: treadle grade")
-        return project, run
-
     def _decisions(self, run_id: str) -> Decisions:
-        project, run = self._backlog_run(run_id)
-        return Decisions(project, None, None, shown=run)
+        project, run = self._run(run_id)
+        resuming.refuse_own_controls(run)
+        return Decisions(project, shown=run)
 
     def resume_jobs(self) -> Iterator[str]:
         """Go on with the jobs that were cut short, and say what became of each."""
@@ -156,5 +140,6 @@ class Actions:
 
 
 def _launch(project: Project, request: Request) -> Reply:
-    answer = background.launch(project, request)
-    return {"run_id": answer.run_id, "notices": answer.notices}
+    reply = start(project, request, "detach").launch
+    assert reply is not None
+    return {"run_id": reply.run_id, "notices": reply.notices}

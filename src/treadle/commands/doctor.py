@@ -1,4 +1,8 @@
-"""Checking everything that a run needs, without starting one."""
+"""`treadle doctor` finds out whether a run could start.
+
+It builds the request that `treadle run` would, and runs the same preflight. The other checks only
+add detail, such as the versions of git and of the agents.
+"""
 
 import os
 import re
@@ -11,17 +15,22 @@ from msgspec import Struct
 
 from treadle import settings
 from treadle.agents import AGENTS
+from treadle.commands import run
 from treadle.config.options import FILE, Options
 from treadle.core.errors import TreadleError
-from treadle.core.policy import Policy
-from treadle.core.records import GateResult
+from treadle.core.profiles import RUN
+from treadle.core.request import Request
 from treadle.core.text import count, one_line, some, tail
-from treadle.steps.gate import _describe as describe
+from treadle.engines.preflight import Preflight
+from treadle.ports import Observer
+from treadle.runs import control
+from treadle.sources import discover
+from treadle.store.paths import network_warning
 from treadle.store.project import Project
 from treadle.system.git import Git
-from treadle.system.process import CannotStart, ProcessSpec, shell, supervise
+from treadle.system.process import CannotStart, ProcessSpec, supervise
 from treadle.system.stop_flag import StopFlag
-from treadle.wiring import backlog
+from treadle.wiring.agents import AgentUnavailable
 from treadle.workspaces.repository import Repository
 
 OLDEST_GIT = (2, 32)
@@ -30,6 +39,8 @@ Status = Literal["ok", "absent", "warning", "problem"]
 
 
 class Check(Struct, frozen=True):
+    """These fields are the keys of a check in `doctor --json`."""
+
     name: str
     status: Status
     """Only a problem would stop a run."""
@@ -37,46 +48,61 @@ class Check(Struct, frozen=True):
     remedy: str = ""
 
 
+class _NoticeList(Observer):
+    def __init__(self) -> None:
+        self.notices: list[str] = []
+
+    def notice(self, text: str) -> None:
+        self.notices.append(text.removeprefix("warning: "))
+
+
 class Doctor:
     def __init__(self, project: Project, stop_flag: StopFlag) -> None:
         self._project = project
         self._stop_flag = stop_flag
-        self._options: Options = {}
-        self._busy = False
+        self._configured: Options = {}
+        self._request: Request | None = None
 
     def checks(self) -> Iterator[Check]:
-        """One at a time, as some are slow."""
-        examinations = {
-            "config": self._config,
-            "git": self._git,
-            "journal": self._journal,
-            "source": self._source,
-            "agent": self._agents,
-            "gate": self._gates,
-        }
-        for name, examine in examinations.items():
+        """Yield the checks one at a time, since some are slow. A problem is reported only once."""
+        problems: set[str] = set()
+        for check in self._all_checks():
+            if self._stop_flag:
+                return
+            if check.status == "problem" and check.detail in problems:
+                continue
+            problems.add(check.detail)
+            yield check
+
+    def _all_checks(self) -> Iterator[Check]:
+        groups = (
+            ("config", self._config),
+            ("git", self._git),
+            ("journal", self._journal),
+            ("source", self._source),
+            ("config", self._build_request),
+            ("agent", self._agents),
+            ("run", self._preflight),
+        )
+        for name, group in groups:
             try:
-                for check in examine():
-                    if self._stop_flag:
-                        return
-                    yield check
+                yield from group()
             except TreadleError as error:
                 yield _failed(name, error)
 
     def _config(self) -> Iterator[Check]:
-        self._options = settings.merge(self._project, {})
+        self._configured = settings.merge(self._project, RUN, {})
         if (self._project.root / FILE).exists():
             yield Check("config", "ok", FILE)
         else:
             yield Check("config", "absent", f"no {FILE}", "To write one: treadle init")
 
     def _git(self) -> Iterator[Check]:
-        said = Git(self._project.root).run("--version").text
-        if tuple(map(int, re.findall(r"\d+", said)[:2])) < OLDEST_GIT:
+        version = Git(self._project.root).run("--version").text
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
             oldest = ".".join(map(str, OLDEST_GIT))
-            raise TreadleError(f"{said} is too old", f"Install git {oldest} or later.")
-        yield Check("git", "ok", said)
-        commits = bool(self._options.get("commit"))
+            raise TreadleError(f"{version} is too old", f"Install git {oldest} or later.")
+        yield Check("git", "ok", version)
         try:
             repo = Repository.find(self._project.root)
             repo.check_fit(commit=False)
@@ -89,91 +115,112 @@ class Doctor:
             try:
                 repo.check_fit(commit=True)
             except TreadleError as error:
-                yield _failed("commits", error, "problem" if commits else "warning")
+                will_commit = self._configured.get("commit")
+                yield _failed("commits", error, "problem" if will_commit else "warning")
             else:
                 author = repo.git.run("var", "GIT_AUTHOR_IDENT").text.rsplit(" ", 2)[0]
                 yield Check("commits", "ok", f"as {author}")
 
     def _journal(self) -> Iterator[Check]:
-        project, path = self._project, self._project.home.journal
+        home = self._project.home
+        path = home.journal
         nearest = next(place for place in (path, *path.parents) if os.path.exists(place))
         if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
             raise TreadleError(
                 f"{path} cannot be written", "Set TREADLE_HOME to a folder that you can write to."
             )
-        runs = project.runs()
-        if live := next((run for run in runs if project.is_alive(run)), None):
-            self._busy = True
-            raise TreadleError(f"run {live.id} is working here now", "Wait for it, or stop it.")
-        yield Check("journal", "ok", f"{path}, with {count(len(runs), 'run')} of this project")
+        runs = count(len(self._project.runs()), "run")
+        yield Check("journal", "ok", f"{path}, with {runs} of this project")
+        if warning := network_warning(home.path):
+            yield Check("journal", "warning", warning)
 
     def _source(self) -> Iterator[Check]:
-        if "source" not in self._options:
-            found = backlog.candidates(self._project)
-            hint = f"; found {some(found)}" if found else ""
+        if "source" not in self._configured:
+            detail = "none is configured"
+            if backlogs := discover(self._project.root):
+                detail += f"; found {some(backlogs)}"
             remedy = "Name one to `treadle run`, or save one with `treadle init`."
-            yield Check("source", "warning", f"none is configured{hint}", remedy)
+            yield Check("source", "warning", detail, remedy)
             return
-        plan = backlog.plan(self._project, self._options)
+        plan = run.plan(self._project, {})
         sizes = f"{count(len(plan.tasks), 'task')}, {len(plan.order)} to do"
         yield Check("source", "ok", f"{plan.source} ({plan.format}): {sizes}")
         for warning in plan.warnings[:10]:
             yield Check("source", "warning", warning)
 
-    def _agents(self) -> Iterator[Check]:
+    def _build_request(self) -> Iterator[Check]:
+        # The source and the commit policy may be left to the command line.
+        defaults: Options = {"commit": False}
+        if "source" not in self._configured:
+            defaults |= {"source": "", "tasks": ()}
         try:
-            policy = settings.policy_for_run({"source": "", "commit": False, **self._options})
-        except TreadleError as error:
-            policy = Policy()
+            self._request = run.request(self._project, {}, defaults)
+        except AgentUnavailable as error:
             yield _failed("agent", error)
-        if policy.runner:
-            yield Check("runner", "ok", f"`{policy.runner}` (not tried)")
+
+    def _agents(self) -> Iterator[Check]:
+        used: set[str] = set()
+        if self._request:
+            policy = self._request.policy
+            used = {choice.name for choice in (*policy.agents, policy.verifier) if choice}
+            if policy.runner:
+                yield Check("runner", "ok", f"`{policy.runner}` (not tried)")
         for name in AGENTS:
-            yield self._agent(name, used=any(choice.name == name for choice in policy.agents))
+            yield self._agent(name, is_used=name in used)
 
-    def _agent(self, name: str, *, used: bool) -> Check:
-        if not (program := shutil.which(AGENTS[name].program)):
+    def _agent(self, name: str, *, is_used: bool) -> Check:
+        program = shutil.which(AGENTS[name].program)
+        if not program:
             return Check(name, "absent", "not on PATH")
-        spec = ProcessSpec(self._project.root, timeout=VERSION_SECONDS, stop_flag=self._stop_flag)
         try:
-            ended = supervise([program, "--version"], spec)
-        except CannotStart as error:
-            trouble = error.message
-        else:
-            if not (ended.code or ended.cut):
-                version = one_line(ended.stdout or ended.stderr, 80)
-                return Check(name, "ok", version + (", used by a run; login not tried" * used))
-            why = "gave no answer" if ended.cut else f"exited {ended.code}"
-            trouble = f"`{program} --version` {why}\n{tail(ended.output, 3)}".strip()
-        remedy = "Install it again, or choose another agent."
-        return Check(name, "problem" if used else "warning", trouble, remedy)
+            version = self._version_of(program)
+        except TreadleError as error:
+            remedy = "Install it again, or choose another agent."
+            return Check(name, "problem" if is_used else "warning", error.message, remedy)
+        return Check(
+            name, "ok", f"{version}, used by a run; login not tried" if is_used else version
+        )
 
-    def _gates(self) -> Iterator[Check]:
-        policy = Policy(**self._options)
-        if not policy.gates:
+    def _version_of(self, program: str) -> str:
+        spec = ProcessSpec(self._project.root, timeout=VERSION_SECONDS, stop_flag=self._stop_flag)
+        ended = supervise([program, "--version"], spec)
+        if ended.code or ended.cut:
+            how = "gave no answer" if ended.cut else f"exited {ended.code}"
+            raise CannotStart(f"`{program} --version` {how}\n{tail(ended.output, 3)}".strip())
+        return one_line(ended.stdout or ended.stderr, 80)
+
+    def _preflight(self) -> Iterator[Check]:
+        tried: tuple[str, ...] = ()
+        if self._request:
+            notices = _NoticeList()
+            preflight = Preflight(
+                self._project, self._request, notices, self._stop_flag, dry_run=True
+            )
+            try:
+                control.check(self._project, preflight)
+            except TreadleError as error:
+                yield _failed("run", error)
+            for text in dict.fromkeys([*notices.notices, *preflight.notes]):
+                yield Check("run", "warning", text)
+            tried = preflight.tried_gates
+            yield from _tried_gates(preflight)
+        gates = self._configured.get("gates", ())
+        if not gates:
             remedy = f'Add to {FILE}, for example: gates = ["make test"]'
             yield Check("gate", "warning", "none is configured to check the agent's work", remedy)
-        spec = ProcessSpec(
-            self._project.root,
-            env={"TREADLE_ROLE": "gate"},
-            timeout=policy.timeout,
-            idle_timeout=policy.idle_timeout,
-            stop_flag=self._stop_flag,
-        )
-        for gate in policy.gates:
-            if self._busy:
-                yield Check("gate", "warning", f"`{gate}` was not tried, as a run is at work")
-                continue
-            ended = supervise(shell(gate), spec)
-            if not (ended.code or ended.cut):
-                yield Check("gate", "ok", f"`{gate}` passes")
-                continue
-            yield Check(
-                "gate",
-                "warning" if policy.allow_red else "problem",
-                f"{describe(GateResult(gate, ended.code), ended)}\n{tail(ended.output, 8)}".strip(),
-                "Fix it, or set allow_red = true if the backlog is meant to turn it green.",
-            )
+        for gate in gates:
+            if gate not in tried:
+                yield Check("gate", "warning", f"`{gate}` was not tried, for the reason above")
+
+
+def _tried_gates(preflight: Preflight) -> Iterator[Check]:
+    status: Status = "warning" if preflight.request.policy.allow_red else "problem"
+    remedy = "Fix it, or set allow_red = true if the backlog is meant to turn it green."
+    for gate in preflight.tried_gates:
+        if gate in preflight.red_gates:
+            yield Check("gate", status, preflight.red_gates[gate], remedy)
+        else:
+            yield Check("gate", "ok", f"`{gate}` passes")
 
 
 def _failed(name: str, error: TreadleError, status: Status = "problem") -> Check:

@@ -13,20 +13,21 @@ from treadle.core.errors import Interrupted, TreadleError
 from treadle.core.model import Task
 from treadle.core.policy import Policy
 from treadle.core.text import one_line, some, tail
-from treadle.engines.local.session import new_run_id
-from treadle.engines.local.workdir import held
+from treadle.engines.local.workdir import locked
 from treadle.ports import Call, Observer, Reply
 from treadle.sources.trackers.drafted import Invalid, backlog_text, read_answer
+from treadle.steps.read_only import Undone, writes_undone
+from treadle.store.lookup import new_run_id
 from treadle.store.project import Project
 from treadle.system import watchdog
 from treadle.system.process import ProcessSpec
 from treadle.system.process_tree import ProcessTree
 from treadle.system.stop_flag import StopFlag
+from treadle.wiring.agents import known_agent
 from treadle.workspaces.inplace import InPlace
 from treadle.workspaces.repository import Repository
 
 ASKS = 2
-_OPTIONS = ("agents", "agent_args", "yolo", "timeout", "idle_timeout")
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,7 @@ def _write(output: Path, text: str, folder: Path) -> None:
 
 class _Drafter:
     def __init__(self, project: Project, options: Options, observer: Observer) -> None:
-        chosen = {key: options[key] for key in _OPTIONS if key in options}
-        self._policy = settings.policy_for_run({"source": "", "commit": False, **chosen})
+        self._policy = settings.with_agents(Policy(**options))
         self._project = project
         self._observer = observer
         self._id = f"draft-{new_run_id()}"
@@ -111,7 +111,7 @@ class _Drafter:
                 notice("Outside git the agent may only read files; --yolo gives it every tool.")
             yield
             return
-        with held(project, Policy()), closing((repo := Repository.find(project.root)).git):
+        with locked(project, Policy()), closing((repo := Repository.find(project.root)).git):
             repo.check_fit(commit=False)
             # Its own records: those of a crashed run are still needed to resume it.
             repo.private = repo.private / "draft"
@@ -119,15 +119,16 @@ class _Drafter:
             workspace = InPlace(repo, lambda paths: guards.protected(paths, ()))
             base = workspace.record_baseline()
             notice("Edits to this tree while the agent works are undone, and saved on a shelf.")
+            spared, undone = _is(output, project.root), Undone()
             try:
-                yield
+                with writes_undone(workspace, workspace, base, self._id, spared=spared) as undone:
+                    yield
             finally:
-                found = workspace.capture(base, self._id, _is(output, project.root))
-                for note in (*found.violations, *found.notes):
+                for note in (*undone.violations, *undone.notes):
                     notice(f"While the agent worked: {note}")
-                if paths := workspace.changes(base.tree, found.tree):
-                    shelf = workspace.put_back(base, base.tree, found.tree, paths, self._id)
-                    notice(f"Changes to {some(paths)} were undone, and are saved on {shelf}.")
+                if undone.paths:
+                    paths = some(undone.paths)
+                    notice(f"Changes to {paths} were undone, and are saved on {undone.shelf}.")
 
     def ask(self, description: str) -> Draft:
         request = prompts.render(
@@ -199,7 +200,7 @@ class _Drafter:
             resume=last if choice.name == policy.agents[0].name else None,
             on_activity=lambda action: self._observer.activity("", action),
         )
-        reply = settings.known_agent(choice.name).ask(call)
+        reply = known_agent(choice.name).ask(call)
         match reply.ending:
             case "answered":
                 return reply

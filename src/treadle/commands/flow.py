@@ -1,87 +1,70 @@
-"""A flow file as a request: on its own, or as the way in which a backlog's tasks are worked."""
+"""`treadle flow` runs a graph of skills on its own, with one prompt and no backlog.
 
-import shutil
+The reader of flow files is imported only when it is needed, because it loads a YAML parser.
+"""
+
 import time
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from treadle import settings
-from treadle.config import options as config
+from treadle.config import options
 from treadle.config.options import Options
-from treadle.config.skill_loop import load
 from treadle.core import flow
-from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.policy import Policy
+from treadle.core.profiles import FLOW
 from treadle.core.request import Request
 from treadle.core.script import Script
 from treadle.core.text import one_line, valid
-from treadle.engines.local import session as running
-from treadle.runs import schedule as repeating
+from treadle.runs import liveness, schedule
+from treadle.store import lookup
 from treadle.store.project import Project
+from treadle.wiring import agents
 
 DEFAULT_FILE = "skill-loop.yml"
-# The rest of treadle.toml is about backlogs.
-_CONFIGURED = ("agent_args", "yolo", "timeout", "budget", "deadline", "cooldown", "notify")
 
 
-class Findings(Struct, frozen=True):
+class FlowFile(Struct, frozen=True):
+    """These fields are the keys of `flow --check --json`."""
+
     script: Script
     warnings: list[str]
 
 
-def read(
-    project: Project, name: str, entry: str | None = None, iterations: int | None = None
-) -> tuple[Script, list[str]]:
-    """`name` is from the root. Also returns the warnings."""
+def _read(project: Project, name: str, entry: str | None, iterations: int | None) -> FlowFile:
+    from treadle.config.skill_loop import load
+
     script, warnings = load(project.root / name, project.root, project.cwd, entry)
     if iterations and iterations > 0:
         script = replace(script, max_iterations=iterations)
-    return script, warnings
+    return FlowFile(script, warnings)
 
 
-def _missing_agents(script: Script) -> list[str]:
-    """Of those that the skills that can be reached need."""
-    users: dict[str, str] = {}
-    for skill in (script.skills[name] for name in script.reachable()):
-        users.setdefault(skill.runtime.agent.name, f'the skill "{skill.name}"')
-        if script.router and len(skill.branches) > 1:
-            users.setdefault(script.router.agent.name, "the router")
-    programs = {settings.known_agent(name).program: user for name, user in users.items()}
-    return [
-        f"{user} needs the program `{program}`, which is not on PATH"
-        for program, user in programs.items()
-        if not shutil.which(program)
-    ]
-
-
-def require_agents(script: Script) -> None:
-    if missing := _missing_agents(script):
-        raise TreadleError("; ".join(missing), "Install it, or change the flow's runtime.")
-
-
-def check(project: Project, file: str, *, entry: str | None, iterations: int | None) -> Findings:
-    script, warnings = read(project, settings.rooted(project, file), entry, iterations)
-    return Findings(script, [*warnings, *(f"{text}." for text in _missing_agents(script))])
+def check(project: Project, file: str, *, entry: str | None, iterations: int | None) -> FlowFile:
+    """Read the file without running it. An agent that is not installed is only a warning."""
+    read = _read(project, settings.from_root(project, file), entry, iterations)
+    missing = [f"{text}." for text in agents.missing_for(read.script)]
+    return FlowFile(read.script, [*read.warnings, *missing])
 
 
 def request(
     project: Project, file: str, given: Options, *, entry: str | None, iterations: int | None
 ) -> Request:
-    name = settings.rooted(project, file)
-    script, warnings = read(project, name, entry, iterations)
-    require_agents(script)
-    configured = config.read_file(project.root)
-    chosen = {key: configured[key] for key in _CONFIGURED if key in configured} | given
+    name = settings.from_root(project, file)
+    read = _read(project, name, entry, iterations)
+    script = read.script
+    agents.require_installed_for(script)
+    defaults: Options = options.defaults_of(FLOW) | {"idle_timeout": script.idle_timeout}
+    chosen = defaults | options.applicable(options.read_file(project.root), FLOW) | given
     prompt = valid(chosen.pop("prompt", ""))
     folder = (project.root / name).parent if script.routed else project.cwd
-    defaults: Options = {"timeout": 0, "idle_timeout": script.idle_timeout, "attempts": 1}
     policy = Policy(
-        **(defaults | chosen),
+        **chosen,
         source=name,
         flow=name,
-        folder=settings.rooted(project, str(folder)),
+        folder=settings.from_root(project, str(folder)),
         managed=False,
         pinned=("max_iterations",) if iterations and iterations > 0 else (),
         single_task=True,
@@ -89,45 +72,41 @@ def request(
         agents=(script.skills[script.entry].runtime.agent,),
         schedule=script.schedule,
     )
-    due = repeating.next_tick(policy, time.time())
-    return Request("flow", policy, flow.standard(policy, script), due=due, notes=tuple(warnings))
+    due = schedule.next_on_schedule(policy, time.time())
+    return Request(FLOW, policy, flow.standard(policy, script), due=due, notes=tuple(read.warnings))
 
 
-def continued(
+def resumed_or_new(
     project: Project, request: Request, *, new: bool, entry: str | None
 ) -> tuple[Request, str]:
-    """Decides whether an earlier run goes on. Also returns what to tell the user of that."""
-    run = running.resumable(project, request.policy.source, request)
-    if run is None or project.is_alive(run):
+    """Decide whether an earlier run goes on. Return the request, and what to tell the user."""
+    run = lookup.resumable(project, request.policy.source, request)
+    if run is None or liveness.is_alive(project, run):
         return request, ""
     state = project.journal.replay(run.id)
     if new or (entry and state.flow.script and entry != state.flow.script.entry):
         return replace(request, anew=True), ""
-    if bool(state.unanswered()):
-        answer = f'treadle runs resume {run.id} --prompt "ANSWER"'
-        return request, f"Run {run.id} waits for an answer: {answer}\nTo start afresh, add --new."
-    return request, f"Resuming run {run.id}. To start afresh instead: --new" * bool(
-        state.active_tasks
-    )
+    if state.unanswered():
+        command = f'treadle runs resume {run.id} --prompt "ANSWER"'
+        return request, f"Run {run.id} waits for an answer: {command}\nTo start afresh, add --new."
+    if state.active_tasks:
+        return request, f"Resuming run {run.id}. To start afresh instead: --new"
+    return request, ""
 
 
 def reloaded(project: Project, request: Request) -> Request:
-    """A flow that is resumed, or due again, takes up what has changed in its file and skills."""
-    was = request.flow.script
-    if was is None or not (project.root / request.policy.flow).exists():
+    """Read the run's flow again, if it has one, to take up what has changed in its files."""
+    old, policy = request.flow.script, request.policy
+    if old is None or not (project.root / policy.flow).exists():
         return request
-    # Skills are looked for from where the flow works, not from where the user now stands.
-    path, folder = project.root / request.policy.flow, project.root / request.policy.folder
-    script, _ = load(path, project.root, folder)
-    entry = was.entry if was.entry in script.skills else script.entry
-    script = replace(
-        script,
-        entry=entry,
-        max_iterations=(
-            was if "max_iterations" in request.policy.pinned else script
-        ).max_iterations,
-    )
-    policy = request.policy
+    from treadle.config.skill_loop import load
+
+    # Skills are looked for from the folder in which the flow works, not from the current one.
+    script, _ = load(project.root / policy.flow, project.root, project.root / policy.folder)
+    if old.entry in script.skills:
+        script = replace(script, entry=old.entry)
+    if "max_iterations" in policy.pinned:
+        script = replace(script, max_iterations=old.max_iterations)
     if not policy.managed:
         policy = replace(policy, schedule=script.schedule)
     return replace(request, policy=policy, flow=flow.standard(policy, script))

@@ -10,10 +10,10 @@ from typing import Literal
 from treadle.config import detect, loop, options, starter
 from treadle.core.text import valid
 from treadle.notebook import memory
+from treadle.sources import discover
 from treadle.store.project import Project
 from treadle.system.files import write_atomically
 from treadle.system.git import Git
-from treadle.wiring import backlog
 
 _KEYS = ("source", "commit", "gates")
 _MOST_FILES = 20_000
@@ -33,7 +33,7 @@ class Setup:
 def propose(project: Project) -> Setup:
     exists, theirs = os.path.lexists(project.root / loop.FILE), loop.read_file(project.root)
     inherited = [key for key in _KEYS if key in theirs]
-    candidates = [] if "source" in inherited else backlog.candidates(project)
+    candidates = [] if "source" in inherited else discover(project.root)
     # TOML cannot hold a name that is not text.
     found = [name for name in candidates if valid(name) == name]
     return Setup(

@@ -1,40 +1,47 @@
-"""One task per call: the settings that make a run a tick."""
+"""`treadle tick` is a run that does exactly one task, and halts at a failure."""
 
 from msgspec.structs import asdict
 
 from treadle import prompts, settings
 from treadle.config.options import Options
+from treadle.core.profiles import TICK
 from treadle.core.records import RunReport, TickReport
 from treadle.core.request import Request
 from treadle.core.state import State
 from treadle.store.project import Project
 
-SHORTEST_GAP, LONGEST_GAP = 60, 3600
+SHORTEST_INTERVAL, LONGEST_INTERVAL = 60, 3600
 DEFAULT_SOURCE = "TASKS.md"
-FIXED = {
+_FIXED = {
     "order": "id",
     "max_tasks": 1,
     "on_failure": "halt",
+    "cooldown": 0,
     "mark": True,
     "mark_started": True,
     "halt_on_old_failure": True,
     "task_may_veto_commit": True,
     "wait_for_limits": False,
-    "cooldown": 0,
-    "workers": 1,
-    "isolate": False,
-    "engine": "local",
 }
 
 
-def request(project: Project, options: Options, reschedule: int | None) -> Request:
-    instruction = f"{prompts.render('tick')}\n{options.get('prompt', '')}"
-    gap = 0 if reschedule is None else min(max(reschedule, SHORTEST_GAP), LONGEST_GAP)
-    chosen = {"commit": True, "attempts": 1, **options, **FIXED}
-    return settings.request(project, "tick", chosen | {"prompt": instruction, "repeat_after": gap})
+def has_source(project: Project, given: Options) -> bool:
+    is_named = "source" in settings.merge(project, TICK, given)
+    return is_named or (project.root / DEFAULT_SOURCE).exists()
+
+
+def request(project: Project, given: Options, interval: int | None) -> Request:
+    """With an `interval`, the next tick starts by itself that many seconds later."""
+    instruction = settings.merge(project, TICK, given).get("prompt", "")
+    fixed = {**_FIXED, "prompt": f"{prompts.render('tick')}\n{instruction}"}
+    if interval is not None:
+        fixed["repeat_after"] = min(max(interval, SHORTEST_INTERVAL), LONGEST_INTERVAL)
+    return settings.request(project, TICK, given, defaults={"source": DEFAULT_SOURCE}, fixed=fixed)
 
 
 def report(state: State, run: RunReport) -> TickReport:
-    more = run.exit_code == 0 and state.ready()
-    gap = int(state.policy.repeat_after) or SHORTEST_GAP
-    return TickReport(**asdict(run), next_tick_seconds=gap if more else None)
+    """Add to the report how soon the next tick is due, if another task is ready."""
+    interval = None
+    if run.exit_code == 0 and state.ready():
+        interval = int(state.policy.repeat_after) or SHORTEST_INTERVAL
+    return TickReport(**asdict(run), next_tick_seconds=interval)

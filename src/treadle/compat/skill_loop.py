@@ -11,15 +11,16 @@ from typing import Any
 
 from treadle.core import events
 from treadle.core.errors import TreadleError
+from treadle.core.profiles import PROFILES
 from treadle.core.results import BranchTaken, Result, SkillOutput
 from treadle.core.state import State
 from treadle.core.text import inert
 from treadle.ports import Observer
+from treadle.runs import liveness
 from treadle.store.journal import Run
 from treadle.store.project import Project
 from treadle.system.files import write_atomically
 
-KIND = "flow"
 _LIVE = ("running", "scheduled")
 
 
@@ -33,7 +34,7 @@ def remove(project: Project, run: Run) -> None:
 
 def settle(project: Project, run: Run) -> None:
     """Bring the record up to date where the run's own process died before it could."""
-    if run.kind != KIND or project.is_alive(run):
+    if not PROFILES[run.kind].skill_loop_session or liveness.is_alive(project, run):
         return
     with suppress(OSError, TreadleError):
         session, state = Session(project, run.id), project.journal.replay(run.id)

@@ -1,184 +1,90 @@
-"""Options, from flags, keyword arguments or treadle.toml: checked, then merged into a Policy."""
+"""This module checks options, whether they come from flags, keyword arguments or treadle.toml."""
 
-import math
 import re
-import string
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from treadle.config.option_table import OPTIONS
 from treadle.core.errors import TreadleError
 from treadle.core.plan import nearest
-from treadle.core.policy import AgentChoice
+from treadle.core.policy import Policy
 
 FILE = "treadle.toml"
 Options = dict[str, Any]
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
-_SPAN = r"(\d+(?:\.\d+)?)\s*([dhms]?)\s*"
+"""These are checked values by key, ready to be fields of a Policy."""
 
-
-def is_tracker(source: str) -> bool:
-    return source.startswith(("github:", "claude:", "cmd:"))
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str | Path) or "\0" in str(value):
-        raise ValueError("text")
-    return str(value)
-
-
-def _texts(value: object) -> tuple[str, ...]:
-    items = value if isinstance(value, list | tuple) else [value]
-    if not all(type(item) in (str, int) and str(item).strip() for item in items):
-        raise ValueError("a list of texts, none of them empty")
-    return tuple(_text(str(item)) for item in items)
-
-
-def _flag(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise ValueError("true or false")
-    return value
-
-
-def _whole(least: int) -> Callable[[object], int]:
-    def check(value: object) -> int:
-        if not isinstance(value, int) or isinstance(value, bool) or not least <= value <= 10**9:
-            raise ValueError(f"a whole number, {least} or more, and at most a billion")
-        return value
-
-    return check
-
-
-def _amount(value: object) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < math.inf:
-        raise ValueError("a number above 0")
-    return float(value)
-
-
-def _seconds(value: object) -> float:
-    if isinstance(value, bool) or not re.fullmatch(
-        f"(?:{_SPAN}){{1,4}}", text := str(value).lower()[:40]
-    ):
-        raise ValueError("seconds, or a duration such as 90m or 1h30m")
-    return sum(float(number) * _UNITS[unit] for number, unit in re.findall(_SPAN, text))
-
-
-def _deadline(value: object) -> float:
-    if not (seconds := _seconds(value)):
-        raise ValueError("a duration above 0, such as 8h")
-    return seconds
-
-
-def _one_of(*words: str) -> Callable[[object], str]:
-    def check(value: object) -> str:
-        if value not in words:
-            raise ValueError(" or ".join(words))
-        return str(value)
-
-    return check
-
-
-def _name(value: object) -> str:
-    if not _text(value).strip():
-        raise ValueError("a name")
-    return str(value).strip()
-
-
-def _agent(value: object) -> AgentChoice:
-    return AgentChoice.parse(_name(value))
-
-
-def _agents(value: object) -> tuple[AgentChoice, ...]:
-    return tuple(map(AgentChoice.parse, _texts(value)))
-
-
-def _agent_args(value: object) -> dict[str, tuple[str, ...]]:
-    if isinstance(value, dict):
-        return {name: _texts(args) for name, args in value.items()}
-    found: dict[str, tuple[str, ...]] = {}
-    for item in _texts(value):
-        name, equals, argument = item.partition("=")
-        if not equals or not name.isalnum():
-            raise ValueError("NAME=ARG, such as claude=--max-turns=40")
-        found[name] = (*found.get(name, ()), argument)
-    return found
-
-
-def _template(value: object) -> str:
-    wanted = ValueError("a template whose only fields are {title}, {id} and {source}")
-    try:
-        parts = list(string.Formatter().parse(_text(value)))
-    except ValueError:
-        raise wanted from None
-    if any(part[1] not in (None, "title", "id", "source") or part[2] or part[3] for part in parts):
-        raise wanted
-    return str(value)
-
-
-CHECKS: dict[str, Callable[[object], object]] = {
-    "source": _text,
-    "commit": _flag,
-    "branch": _text,
-    "commit_message": _template,
-    "agents": _agents,
-    "agent_args": _agent_args,
-    "runner": _text,
-    "prompt": _text,
-    "yolo": _flag,
-    "gates": _texts,
-    "allow_red": _flag,
-    "protect": _texts,
-    "guard": _one_of("reject", "warn"),
-    "attempts": _whole(1),
-    "cooldown": _seconds,
-    "timeout": _seconds,
-    "idle_timeout": _seconds,
-    "on_failure": _one_of("continue", "halt"),
-    "max_failures": _whole(0),
-    "max_tasks": _whole(1),
-    "budget": _amount,
-    "deadline": _deadline,
-    "order": _one_of("plan", "listed", "id"),
-    "only": _texts,
-    "labels": _texts,
-    "mark": _flag,
-    "verifier": _agent,
-    "no_verifier": _flag,
-    "rubric": _name,
-    "flow": _name,
-    "workers": _whole(1),
-    "isolate": _flag,
-    "setup": _text,
-    "engine": _one_of("local", "temporal"),
-    "temporal": _name,
-    "remote": _name,
-    "task_queue": _name,
-    "notify": _texts,
-    "writeback": _one_of("none", "comment", "draft-pr"),
+# An option may be written as its key or as its flag, so both `gates` and `gate` work.
+_KEYS = {
+    **{option.name.lstrip("-").replace("-", "_").lower(): key for key, option in OPTIONS.items()},
+    **{key: key for key in OPTIONS},
+    "protects": "protect",
 }
-_ALIASES = {"agent": "agents", "protects": "protect"}
 
 
 def check(given: Mapping[str, object], place: Callable[[str], str]) -> Options:
-    """`place` says where a key was written, for the error."""
-    options = {}
-    for key, value in given.items():
-        name = _ALIASES.get(key, key)
-        if name == "verifier" and value is False:
-            name, value = "no_verifier", True
-        if name not in CHECKS:
-            hint = nearest(key.replace("-", "_"), CHECKS)
+    """Return the checked options. `place` says where a key was written, for the error."""
+    options: Options = {}
+    for written, value in given.items():
+        key = _KEYS.get(written.replace("-", "_"))
+        if key is None:
+            hint = nearest(written.replace("-", "_"), OPTIONS)
             raise TreadleError(
-                f'{place(key)}: unknown option "{key}"', f"{hint}See: treadle run --help"
+                f'{place(written)}: unknown option "{written}"', f"{hint}See: treadle run --help"
             )
+        if value is None:
+            continue
+        if key == "verifier" and value is False:
+            key, value = "no_verifier", True
         try:
-            if value is not None:
-                options[name] = CHECKS[name](value)
+            checked = OPTIONS[key].check(value)
         except ValueError as wanted:
             raise TreadleError(
-                f"{place(key)}: {value!r} is not a valid value for {key}", f"Give {wanted}."
+                f"{place(written)}: {value!r} is not a valid value for {written}", f"Give {wanted}."
             ) from None
+        if options.setdefault(key, checked) != checked:
+            raise TreadleError(
+                f'{place(written)}: "{written}" sets the option "{key}" a second time',
+                f'Keep only "{key}".',
+            )
     return options
+
+
+def defaults_of(command: str) -> Options:
+    """Return the defaults in which this command differs from `Policy`."""
+    return {key: row.defaults[command] for key, row in OPTIONS.items() if command in row.defaults}
+
+
+def applicable(configured: Options, command: str) -> Options:
+    """Leave out the options that are not for this command, since all commands share the file."""
+
+    def applies(key: str) -> bool:
+        option = OPTIONS.get(key)
+        return option is None or (
+            command in option.commands and command not in option.not_from_file
+        )
+
+    return {key: value for key, value in configured.items() if applies(key)}
+
+
+def without_effect(keys: Iterable[str], policy: Policy) -> list[TreadleError]:
+    """Return an error for each of these options that cannot take effect under `policy`."""
+    errors = []
+    for key in keys:
+        option = OPTIONS[key]
+        if option.needs and not option.needs.holds(policy):
+            errors.append(
+                TreadleError(
+                    f"{option.name} has no effect {option.needs.otherwise}",
+                    f"Add {option.needs.remedy}, or leave out {option.name}.",
+                )
+            )
+    return errors
+
+
+def refuse_without_effect(keys: Iterable[str], policy: Policy) -> None:
+    if errors := without_effect(keys, policy):
+        raise errors[0]
 
 
 def read_text(root: Path, name: str) -> str:
@@ -190,9 +96,10 @@ def read_text(root: Path, name: str) -> str:
 
 
 def read_file(root: Path) -> Options:
+    """Return the options in treadle.toml, which need not exist."""
     if not (root / FILE).exists():
         return {}
-    import tomllib
+    import tomllib  # This takes a few milliseconds, which a project without the file is spared.
 
     text = read_text(root, FILE)
     try:
@@ -201,7 +108,10 @@ def read_file(root: Path) -> Options:
         raise TreadleError(f"{FILE}: {error}", "Fix that line.") from error
 
     def place(key: str) -> str:
-        found = re.search(rf"^[ \t\[\"']*{re.escape(key)}\b", text, re.MULTILINE)
-        return f"{FILE}:{text.count(chr(10), 0, found.start()) + 1}" if found else FILE
+        match = re.search(rf"^[ \t\[\"']*{re.escape(key)}\b", text, re.MULTILINE)
+        if match is None:
+            return FILE
+        line = text.count("\n", 0, match.start()) + 1
+        return f"{FILE}:{line}"
 
     return check(table, place)

@@ -1,1 +1,1 @@
-"""Engines drive `core.machine`. They hold no policy."""
+"""An engine checks that a run can start, and then carries out what `core.machine` decides."""

@@ -1,7 +1,7 @@
-"""What every engine tells and tries before a run's first task."""
+"""The preflight is what both engines check before a run's first task. `doctor` runs it too."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from msgspec.structs import replace
 
@@ -11,111 +11,175 @@ from treadle.core.errors import Busy, Interrupted, TreadleError
 from treadle.core.events import Answered, Opened
 from treadle.core.flow import Flow, Step
 from treadle.core.model import Backlog, Task
-from treadle.core.policy import Policy
+from treadle.core.policy import AgentChoice, Policy
 from treadle.core.records import TaskReport
 from treadle.core.request import Request
 from treadle.core.results import RedGate, Result
 from treadle.core.state import LONGEST_WAIT, ActiveTask, State
 from treadle.ports import Agent, Observer, Source
+from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag
+from treadle.wiring import backlog
 
-TRIAL = "first-gates"
+_TRIAL_STEP = "first-gates"
 
 
 class Preflight:
-    """Collects the notes and the red gates with which the run opens."""
+    """A check that fails raises TreadleError. Warnings and red gates are collected."""
 
-    def __init__(self, request: Request, observer: Observer, stop_flag: StopFlag) -> None:
-        self._request = request
-        self._policy = request.policy
-        self._observer = observer
-        self._stop_flag = stop_flag
+    def __init__(
+        self,
+        project: Project,
+        request: Request,
+        observer: Observer,
+        stop_flag: StopFlag,
+        *,
+        dry_run: bool = False,
+    ) -> None:
+        """In a `dry_run`, no run follows. It changes no branch, and tries every gate."""
+        self.request = request
+        self.observer = observer
+        self.stop_flag = stop_flag
+        self.dry_run = dry_run
         self.notes = list(request.notes)
-        self.red: tuple[str, ...] = ()
+        """The run's report will have these among its gaps."""
+        self.tried_gates: tuple[str, ...] = ()
+        self.red_gates: dict[str, str] = {}
+        """Each gate that failed has a description of how it did."""
+        self._project = project
         for note in self.notes:
             observer.notice(f"warning: {note}")
 
     def warn(self, note: str) -> None:
         self.notes.append(note)
-        self._observer.notice(note)
+        self.observer.notice(note)
 
-    def opened(self, policy: Policy, source_name: str) -> Opened:
-        request, notes = self._request, tuple(self.notes)
-        return Opened(policy, request.flow, source_name, self.red, notes, request.kind)
+    def check_backlog(self, source: Source, policy: Policy, tip: str = "") -> tuple[Backlog, State]:
+        """Return the backlog, and the state in which a new run would pick its first task."""
+        tasks = self._read(source, policy)
+        state = backlog.starting_state(self._project, source.name, tasks, policy, tip)
+        backlog.require_history(self._project, state, self.stop_flag, tip)
+        return tasks, state
 
-    def answers(self, state: State) -> list[Answered]:
-        answer, waiting = self._request.answer, state.unanswered() or state.active_tasks.values()
-        return [] if answer is None else [Answered(each.task.id, answer) for each in waiting][:1]
-
-    def read(self, source: Source) -> Backlog:
-        last = time.time() + (self._policy.deadline or LONGEST_WAIT)
+    def _read(self, source: Source, policy: Policy) -> Backlog:
+        """Read the source, and wait for a tracker that says it is busy."""
+        give_up_at = time.time() + (policy.deadline or LONGEST_WAIT)
         for _ in range(10):
             try:
                 return source.read()
             except Busy as busy:
-                if not self._policy.wait_for_limits or busy.until > last:
+                if self.dry_run or not policy.wait_for_limits or busy.until > give_up_at:
                     raise Interrupted(busy.message, busy.remedy) from busy
-                when = time.strftime("%H:%M:%S", time.localtime(busy.until))
-                self._observer.notice(f"{busy.message}; waiting until {when}.")
-                self._stop_flag.sleep(busy.until - time.time())
-                self._stop_if_halted()
+                until = time.strftime("%H:%M:%S", time.localtime(busy.until))
+                self.observer.notice(f"{busy.message}; waiting until {until}.")
+                self.stop_flag.sleep(busy.until - time.time())
+                self._raise_if_stopped()
         return source.read()
 
-    def _stop_if_halted(self) -> None:
-        if self._stop_flag:
-            raise Interrupted("stopped before the first task", code=128 + self._stop_flag.signal)
+    def _raise_if_stopped(self) -> None:
+        if self.stop_flag:
+            raise Interrupted("stopped before the first task", code=128 + self.stop_flag.signal)
 
-    def check_budget(self, outlook: State, agents: Mapping[str, Agent]) -> None:
-        policy = self._policy
-        if not policy.budget:
+    def expects_work(self, start: State) -> bool:
+        """Tell whether a task will start. Otherwise the agents and gates need no check."""
+        return self.dry_run or (bool(start.ready()) and not start.stop)
+
+    def check_budget(self, start: State, agents: Mapping[str, Agent]) -> None:
+        """Warn of each agent whose cost cannot be held against the budget."""
+        if not start.policy.budget:
             return
-        tasks = (outlook.tasks[name] for name in outlook.plan.unfinished())
-        choices = {rung for task in tasks for rung in agents_by_attempt(policy, task)}
-        if script := self._request.flow.script:
-            runtimes = (script.router, *(skill.runtime for skill in script.skills.values()))
-            choices = {runtime.agent for runtime in runtimes if runtime}
-        if policy.verifier and not policy.no_verifier:
-            choices.add(policy.verifier)
-        for choice in sorted(choices, key=str):
+        for choice in sorted(self._agents_in_use(start), key=str):
             agent = agents.get(choice.name)
             if agent and not agent.reports_cost:
                 self.warn(f"--budget cannot be enforced for {choice}, which reports no cost.")
             elif isinstance(agent, StreamingAgent) and not agent.can_price(choice.model):
                 # The report names the model among its gaps once a call has used it.
-                self._observer.notice(
+                self.observer.notice(
                     f"--budget cannot be enforced for {choice}: its model has no known price."
                 )
 
-    def try_gates(self, run: State, outlook: State, perform: Callable[[State], Result]) -> None:
-        """Those that are new to `run`. `perform` carries out the step of the flight named ""."""
-        policy = self._policy
-        untried = tuple(gate for gate in policy.gates if gate not in run.policy.gates)
-        if not untried or not (policy.try_gates_first or policy.allow_red):
+    def _agents_in_use(self, start: State) -> set[AgentChoice]:
+        policy, script = start.policy, self.request.flow.script
+        choices: set[AgentChoice] = set()
+        if script:
+            choices.update(skill.runtime.agent for skill in script.skills.values())
+            if script.router:
+                choices.add(script.router.agent)
+        else:
+            for name in start.plan.unfinished():
+                choices.update(agents_by_attempt(policy, start.tasks[name]))
+        if policy.verifier and not policy.no_verifier:
+            choices.add(policy.verifier)
+        return choices
+
+    def try_gates(
+        self,
+        run_id: str,
+        start: State,
+        known_gates: Collection[str],
+        perform: Callable[[State], Result | None],
+    ) -> None:
+        """Run the gates on the unchanged tree, except the `known_gates` of a run that is resumed.
+
+        `perform` runs the step of the task with the empty id, or returns None if it cannot.
+        """
+        policy = start.policy
+        gates = tuple(gate for gate in policy.gates if gate not in known_gates)
+        if not gates or not (policy.try_gates_first or policy.allow_red):
             return
-        self._observer.notice("Trying the gates before the first task.")
-        result = perform(_trial(run.run_id, replace(policy, gates=untried), outlook))
-        self._stop_if_halted()
-        self.notes += result.notes
-        red = [fact for fact in result.facts if isinstance(fact, RedGate)]
-        self.red = tuple(untried[gate.position] for gate in red)
+        self.announce("Trying the gates before the first task.")
+        goes_past_red = policy.allow_red or self.dry_run
+        result = perform(
+            _trial(run_id, replace(policy, gates=gates, allow_red=goes_past_red), start)
+        )
+        self._raise_if_stopped()
+        if result is None:
+            self.notes.append("No worker answered, so the gates were not tried first.")
+            return
         if result.signal == "pause":
             raise TreadleError(result.reason)
-        if self.red and not policy.allow_red:
+        self.notes += result.notes
+        self.tried_gates = gates
+        for fact in result.facts:
+            if isinstance(fact, RedGate):
+                self.red_gates[gates[fact.position]] = fact.description
+        if self.red_gates and not goes_past_red:
             raise TreadleError(
-                "\n".join([red[0].description, *result.notes]),
+                "\n".join([*self.red_gates.values(), *result.notes]),
                 "Fix it first, or pass --allow-red if the backlog is meant to turn it green.",
             )
 
+    def announce(self, text: str) -> None:
+        """Tell the user something that matters only if the run really starts."""
+        if not self.dry_run:
+            self.observer.notice(text)
 
-def _trial(run_id: str, policy: Policy, outlook: State) -> State:
-    flow = Flow({TRIAL: Step("trial")}, TRIAL, TRIAL)
-    active = ActiveTask(Task("", ""), step=TRIAL)
+    def answer(self, state: State) -> Answered | None:
+        """Return the event for the answer that came with the request, if one did."""
+        # After a crash, the task may be past its question, and will come back to it.
+        tasks = state.unanswered() or list(state.active_tasks.values())
+        if self.request.answer is None or not tasks:
+            return None
+        return Answered(tasks[0].task.id, self.request.answer)
+
+    def opened(self, policy: Policy, source_name: str) -> Opened:
+        request = self.request
+        red_gates, notes = tuple(self.red_gates), tuple(self.notes)
+        return Opened(policy, request.flow, source_name, red_gates, notes, request.kind)
+
+
+def _trial(run_id: str, policy: Policy, start: State) -> State:
+    """Return a state with one step of a task without an id.
+
+    The gates are tried as a step so that they run exactly as they will later, in a worktree or on a
+    worker. That step is never recorded, because a run that is refused leaves no trace.
+    """
     return State(
         run_id,
         policy,
-        flow,
-        outlook.source_name,
-        outlook.tasks,
-        {"": TaskReport("", "")},
-        active_tasks={"": active},
+        Flow({_TRIAL_STEP: Step("trial")}, entry=_TRIAL_STEP, recheck=_TRIAL_STEP),
+        start.source_name,
+        start.tasks,
+        records={"": TaskReport("", "")},
+        active_tasks={"": ActiveTask(Task("", ""), "running", _TRIAL_STEP)},
     )

@@ -1,13 +1,13 @@
 """How far a job is: what the journal remembers of each item, and what its latest run is doing."""
 
 import time
-from pathlib import Path
 
 from treadle.core.jobs import ItemReport, ItemStatus, Job, JobReport, JobStatus
 from treadle.core.model import Task
 from treadle.core.records import Outcome, TaskReport
 from treadle.core.report import timed_wait
 from treadle.core.state import State
+from treadle.runs import liveness
 from treadle.store.journal import Run
 from treadle.store.project import Project
 
@@ -21,10 +21,6 @@ _STATUSES: dict[Outcome, ItemStatus] = {
 
 def tasks(job: Job) -> tuple[Task, ...]:
     return tuple(Task(item.id, item.text) for item in job.items)
-
-
-def place(job: Job) -> Project:
-    return Project(Path(job.directory))
 
 
 def latest_run(project: Project, job: Job) -> Run | None:
@@ -48,7 +44,7 @@ def remembered(project: Project, job: Job) -> dict[str, TaskReport]:
 
 def report(project: Project, job: Job) -> JobReport:
     run = latest_run(project, job)
-    alive = bool(run and project.is_alive(run))
+    alive = bool(run and liveness.is_alive(project, run))
     return report_of(project, job, project.journal.replay(run.id) if run else State(""), alive)
 
 

@@ -4,9 +4,9 @@ from collections import Counter
 
 from msgspec.structs import asdict
 
-from treadle.commands import runs
 from treadle.core.flow import END, GATE
 from treadle.core.jobs import PREFIX, JobReport
+from treadle.core.profiles import PROFILES
 from treadle.core.records import RunReport, TaskReport
 from treadle.core.state import State
 from treadle.core.text import inert, one_line
@@ -21,6 +21,7 @@ from treadle.monitor.records import (
     Worker,
 )
 from treadle.monitor.timeline import Timeline
+from treadle.runs import liveness
 from treadle.store import activity as beacon
 from treadle.store.paths import Home
 
@@ -77,7 +78,7 @@ def run_page(watch: Timeline) -> RunPage:
     report, needs = watch.report(), watch.needs()
     question = _question(state) if report.status == "paused" else None
     return RunPage(
-        **asdict(runs.summary(run, report)),
+        **asdict(liveness.summary(run, report)),
         title=_title(watch),
         directory=run.tree,
         failed=sum(task.outcome in ("failed", "blocked") for task in report.tasks),
@@ -100,7 +101,7 @@ def run_page(watch: Timeline) -> RunPage:
 
 def _title(watch: Timeline) -> str:
     given = watch.state.policy.tasks
-    if given and watch.run.kind == "flow":
+    if given and watch.state.policy.single_task and not watch.state.policy.managed:
         name, prompt = given[0].id, given[0].body
         return one_line(f"{name}: {prompt}" if prompt.strip() else name)
     if given and watch.state.policy.single_task:
@@ -126,16 +127,16 @@ def _last_error(state: State, report: RunReport) -> str | None:
 def _run_actions(kind: str, report: RunReport, *, asking: bool) -> tuple[str, ...]:
     if report.status == "running":
         return ("stop",)
-    if kind in ("job", "grade"):  # A job has its own controls, and a cycle its commands.
+    if PROFILES[kind].own_controls:
         return ()
     if report.status in ("done", "incomplete"):
         reopened = any(task.outcome == "pending" for task in report.tasks)
-        return ("again",) if reopened or kind == "flow" else ()
+        return ("again",) if reopened or PROFILES[kind].always_repeatable else ()
     return ("answer",) if asking else ("resume",)
 
 
 def task_actions(watch: Timeline, task: TaskReport) -> tuple[str, ...]:
-    if watch.run.kind in ("job", "grade") or task.id in watch.state.active_tasks:
+    if PROFILES[watch.run.kind].own_controls or task.id in watch.state.active_tasks:
         return ()
     if task.outcome in ("failed", "blocked"):
         return ("retry", "keep", "skip") if task.shelf else ("retry", "skip")

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from treadle.core.jobs import Job
 from treadle.core.model import Task
+from treadle.core.profiles import PROFILES
 from treadle.core.records import TaskReport
 from treadle.core.report import task_reports
 from treadle.core.state import State
@@ -19,6 +20,7 @@ from treadle.core.text import one_line
 from treadle.monitor import jobs as progress
 from treadle.monitor import pages
 from treadle.monitor.diffs import Change
+from treadle.monitor.liveness_cache import LivenessCache
 from treadle.monitor.logs import LogFile
 from treadle.monitor.records import JobPage, Missing, Overview, RunCard, RunPage, TaskPage
 from treadle.monitor.timeline import Timeline
@@ -26,24 +28,8 @@ from treadle.steps.names import log_name
 from treadle.store.journal import Journal, Run
 from treadle.store.project import Project
 
-PULSE_SECONDS = 1.0
 KEPT_SECONDS = 30.0
 MOST_WATCHES = 32
-
-
-class _LivenessCache(Project):
-    """Asks whether a run is alive only now and then, since the answer may come from a server."""
-
-    def __init__(self, cwd: Path) -> None:
-        super().__init__(cwd)
-        self._pulses: dict[str, tuple[Run, float, bool]] = {}
-
-    def is_alive(self, run: Run) -> bool:
-        was, asked, alive = self._pulses.get(run.id, (None, 0.0, False))
-        if was != run or time.monotonic() - asked >= PULSE_SECONDS:
-            alive = super().is_alive(run)
-            self._pulses[run.id] = (run, time.monotonic(), alive)
-        return alive
 
 
 def find_run(runs: list[Run], run_id: str) -> Run:
@@ -61,7 +47,8 @@ def find_job(jobs: list[Job], name: str) -> Job:
 
 class Reader:
     def __init__(self, cwd: Path) -> None:
-        self._project = _LivenessCache(cwd)
+        self._project = Project(cwd)
+        self._liveness = LivenessCache(self._project)
         # Not the project's: an edition overlooks its own connection's writes, as of a remote run.
         self._journal = Journal(self._project.home.journal)
         self._edition = -1
@@ -89,7 +76,7 @@ class Reader:
 
     def _watch(self, run: Run) -> Timeline:
         if run.id not in self._watches:
-            self._watches[run.id] = Timeline(self._project, run)
+            self._watches[run.id] = Timeline(self._project, run, self._liveness)
         try:
             self._watches[run.id].refresh(run)
         except Exception:
@@ -99,18 +86,21 @@ class Reader:
 
     def _stamp(self, run: Run) -> tuple[Run, bool, int]:
         """Changes whenever what is shown of the run does, but for its latest actions."""
-        return run, self._project.is_alive(run), self._journal.last_event(run.id)
+        return run, self._liveness.check(run).alive, self._journal.last_event(run.id)
 
     def overview(self, limit: int) -> Overview:
         """The newest `limit` runs of this repository and of all others, and any that is at work."""
         self._refresh()
-        here, listed = self._project.tree, [run for run in self._runs if run.kind != "job"]
+        here, listed = (
+            self._project.tree,
+            [run for run in self._runs if not PROFILES[run.kind].machine_wide],
+        )
         groups = [r for r in listed if r.tree == here], [r for r in listed if r.tree != here]
         shown = [
             run
             for group in groups
             for rank, run in enumerate(group)
-            if rank < limit or (run.unsettled and self._project.is_alive(run))
+            if rank < limit or (run.unsettled and self._liveness.check(run).alive)
         ]
         jobs = tuple(pages.job_card(self._job_page(job)) for job in self._jobs)
         return Overview(here, jobs, tuple(map(self._card, shown)), len(listed) - len(shown))

@@ -13,7 +13,9 @@ from treadle.core.policy import Policy
 from treadle.core.records import RunReport
 from treadle.core.results import Change, GateResults, Grading, NewBaseline, Usage
 from treadle.core.state import State
+from treadle.monitor.liveness_cache import LivenessCache
 from treadle.monitor.records import Attempt, Step
+from treadle.runs import liveness
 from treadle.store.journal import Journal, Run
 from treadle.store.project import Project
 
@@ -36,13 +38,14 @@ class Trail:
 
 
 class Timeline:
-    def __init__(self, project: Project, run: Run) -> None:
+    def __init__(self, project: Project, run: Run, cache: LivenessCache) -> None:
         self._project = project
+        self._liveness_cache = cache
         # Its own, since a journal keeps one bookmark for each run.
         self._journal = Journal(project.home.journal, create=False)
         self.run = run
         self.state = State(run.id)
-        self.alive = False
+        self._liveness = liveness.ENDED
         self.revision = 0
         self.used = 0.0
         self.trails: dict[str, Trail] = {}
@@ -50,12 +53,17 @@ class Timeline:
         self.signals: dict[str, str] = {}
         self._needs: dict[str, tuple[str, ...]] | None = None
 
+    @property
+    def alive(self) -> bool:
+        return self._liveness.alive
+
     def close(self) -> None:
         self._journal.close()
 
     def refresh(self, run: Run) -> None:
         # Asked first: a run that ends in between must not look crashed.
-        self.run, self.alive, self.used = run, self._project.is_alive(run), time.monotonic()
+        self._liveness = self._liveness_cache.check(run)
+        self.run, self.used = run, time.monotonic()
         for event, at in self._journal.unseen(run.id):
             self._note(event, at)
             apply(self.state, event, at)
@@ -66,7 +74,7 @@ class Timeline:
             not self.state.closed and self.state.invocation.began > run.opened
         ):  # Resumed in between.
             self.run = run._replace(unsettled=True, opened=self.state.invocation.began)
-            self.alive = self._project.is_alive(self.run)
+            self._liveness = self._liveness_cache.check(self.run)
 
     def _note(self, event: events.AnyEvent, at: float) -> None:
         match event:
@@ -142,7 +150,7 @@ class Timeline:
         return tuple(Attempt(a.number, list(map(shown, a.steps))) for a in attempts if a.steps)
 
     def report(self) -> RunReport:
-        return self._project.report_of(self.state, alive=self.alive)
+        return liveness.report_of(self._project, self.state, self._liveness)
 
     def needs(self) -> dict[str, tuple[str, ...]]:
         """What each task waits for or has waited for, with a parent spelt out as its tasks."""

@@ -1,88 +1,114 @@
-"""Handing a run to a process of its own, which outlives the terminal."""
+"""This module hands a run to a process of its own, which outlives the terminal.
+
+`launch` writes the request to a file and starts `treadle host FILE`. That process reads it as a
+`LaunchRequest`, and writes a `LaunchReply` next to it once the run has opened or was refused.
+"""
 
 import os
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from treadle.core.errors import Interrupted, TreadleError
+from treadle.core.events import AnyEvent, Opened, Scheduled
 from treadle.core.request import Request
+from treadle.core.state import State
+from treadle.core.text import inert
+from treadle.ports import Observer
 from treadle.store.project import Project
 from treadle.system import detach
 from treadle.system.stop_flag import StopFlag
 
 
-class Order(Struct):
+class _RequestFile(Struct):
     request: Request
     cwd: bytes
     env: dict[bytes, bytes]
-    """tmux would otherwise give the run its server's environment."""
+    """Without this, tmux would give the run its server's environment."""
 
 
-class Answer(Struct):
+class LaunchReply(Struct):
     run_id: str = ""
     notices: list[str] = []
     error: str = ""
     exit_code: int = 0
 
 
-def launch(project: Project, request: Request, *, tmux: bool = False) -> Answer:
-    """Returns once the run is known to be valid; raises what it was refused with otherwise."""
+def launch(project: Project, request: Request, *, tmux: bool = False) -> LaunchReply:
+    """Return once the run has opened. If it is refused, raise the error that it met."""
+    project.writable_journal()  # This creates Treadle's home.
     folder = project.home.path / "launches"
-    project.writable_journal()
     folder.mkdir(exist_ok=True, mode=0o700)
-    order = folder / os.urandom(8).hex()
-    answer, errors = order.with_suffix(".answer"), order.with_suffix(".errors")
-    stop_flag, stack = StopFlag(), ExitStack()
+    request_file = folder / os.urandom(8).hex()
+    reply_file, error_file = (
+        request_file.with_suffix(".answer"),
+        request_file.with_suffix(".errors"),
+    )
+    stop_flag = StopFlag()
+    host: detach.InTmux | detach.DetachedProcess
     try:
-        stack.enter_context(stop_flag.on_signals())
-        order.write_bytes(
-            msgspec.msgpack.encode(Order(request, os.fsencode(project.cwd), dict(os.environb)))
-        )
-        argv = [sys.executable, "-P", "-m", "treadle", "host", str(order)]
-        host = (
-            detach.InTmux(f"treadle-{order.name}", argv)
-            if tmux
-            else detach.DetachedProcess(argv, errors)
-        )
-        while not answer.exists():
-            if not host.is_alive() and not answer.exists():
-                said = errors.read_text(errors="replace")[-2000:] if errors.exists() else ""
-                raise TreadleError(f"the background run died as it started. {said}")
-            stop_flag.sleep(0.01)
-            if stop_flag:  # Or a run that was called off would start after all.
-                host.end()
-                raise Interrupted("stopped before the run had started", code=128 + stop_flag.signal)
-        given = msgspec.json.decode(answer.read_bytes(), type=Answer)
+        with stop_flag.on_signals():
+            content = _RequestFile(request, os.fsencode(project.cwd), dict(os.environb))
+            request_file.write_bytes(msgspec.msgpack.encode(content))
+            argv = [sys.executable, "-P", "-m", "treadle", "host", str(request_file)]
+            if tmux:
+                host = detach.InTmux(f"treadle-{request_file.name}", argv)
+            else:
+                host = detach.DetachedProcess(argv, error_file)
+            while not reply_file.exists():
+                if not host.is_alive() and not reply_file.exists():
+                    raise _died(error_file)
+                stop_flag.sleep(0.01)
+                if stop_flag:
+                    host.end()  # Otherwise a run that was cancelled would start after all.
+                    message = "stopped before the run had started"
+                    raise Interrupted(message, code=128 + stop_flag.signal)
+            reply = msgspec.json.decode(reply_file.read_bytes(), type=LaunchReply)
     finally:
-        stack.close()
-        for path in (order, answer, errors):
+        for path in (request_file, reply_file, error_file):
             path.unlink(missing_ok=True)
-    if given.error:
-        raise Interrupted(given.error, code=given.exit_code)
-    host.rename(f"treadle-{given.run_id}")
-    return given
+    if reply.error:
+        raise Interrupted(reply.error, code=reply.exit_code)
+    host.rename(f"treadle-{reply.run_id}")
+    return reply
 
 
-class LaunchRequest:
-    """The other end: what the new process was asked, and its one answer."""
+def _died(error_file: Path) -> TreadleError:
+    output = error_file.read_text(errors="replace")[-2000:] if error_file.exists() else ""
+    return TreadleError(f"the background run died as it started. {output}")
+
+
+class LaunchRequest(Observer):
+    """This is the new process's end. As an observer of the run, it replies when the run opens."""
 
     def __init__(self, path: Path) -> None:
-        order = msgspec.msgpack.decode(path.read_bytes(), type=Order)
+        """Read the request, and take over the folder and the environment of its sender."""
+        content = msgspec.msgpack.decode(path.read_bytes(), type=_RequestFile)
         path.unlink()
-        terminal = {name: value for name in (b"TERM", b"TMUX") if (value := os.environb.get(name))}
+        terminal = {name: os.environb[name] for name in (b"TERM", b"TMUX") if os.environb.get(name)}
         os.environb.clear()
-        os.environb.update(order.env | terminal)
-        os.chdir(order.cwd)
-        self.request = order.request
-        self._answer: Path | None = path.with_suffix(".answer")
+        os.environb.update(content.env | terminal)
+        os.chdir(content.cwd)
+        self.request = content.request
+        self._reply_file: Path | None = path.with_suffix(".answer")
+        self._notices: list[str] = []
 
-    def answer(self, answer: Answer) -> None:
-        if self._answer:
-            scratch = self._answer.with_suffix(".new")
-            scratch.write_bytes(msgspec.json.encode(answer))
-            scratch.replace(self._answer)
-            self._answer = None
+    def notice(self, text: str) -> None:
+        self._notices.append(inert(text))
+
+    def event(self, state: State, event: AnyEvent) -> None:
+        if isinstance(event, Opened | Scheduled):
+            self._reply(LaunchReply(state.run_id, self._notices))
+
+    def refuse(self, error: TreadleError) -> None:
+        self._reply(LaunchReply(error=inert(str(error)), exit_code=error.exit_code))
+
+    def _reply(self, reply: LaunchReply) -> None:
+        """Only the first reply is sent."""
+        if self._reply_file:
+            unfinished = self._reply_file.with_suffix(".new")
+            unfinished.write_bytes(msgspec.json.encode(reply))
+            unfinished.replace(self._reply_file)
+            self._reply_file = None

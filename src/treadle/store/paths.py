@@ -8,6 +8,9 @@ from pathlib import Path
 from treadle.core.errors import TreadleError
 from treadle.system.lock import Lock
 
+PID_FILE = "processes"
+ACTIVITY_FILE = "activity.json"
+
 _OURS: set[Path] = set()
 """The pulses that this process holds."""
 _NETWORK_FILE_SYSTEMS = {
@@ -23,6 +26,17 @@ def network_file_system(path: Path) -> str:
 
     kind = file_system(path)
     return kind if kind.removeprefix("fuse.") in _NETWORK_FILE_SYSTEMS else ""
+
+
+def network_warning(home: Path) -> str:
+    """Return a warning if the journal is not safe in this folder, or else nothing."""
+    kind = network_file_system(home)
+    if not kind:
+        return ""
+    return (
+        f"The state folder {home} is on a network file system ({kind}), where "
+        "SQLite's write-ahead log can damage the journal. Set TREADLE_HOME to a local folder."
+    )
 
 
 class Home:
@@ -44,21 +58,21 @@ class Home:
         return folder
 
     def pid_file(self, run_id: str) -> Path:
-        return self.run_folder(run_id) / "processes"
+        return self.run_folder(run_id) / PID_FILE
 
     def progress_log(self, run_id: str) -> Path:
         return self.run_folder(run_id) / "progress.log"
 
     def activity(self, run_id: str) -> Path:
         """What each task in flight is doing now, as a JSON object."""
-        return self.run_folder(run_id) / "activity.json"
+        return self.run_folder(run_id) / ACTIVITY_FILE
 
     def link(self, run_id: str) -> Path:
         """Says where the run is on Temporal, if it is there."""
         return self.run_folder(run_id) / "temporal.json"
 
     def stop_request(self, run_id: str) -> Path:
-        """This file exists from a person's request to pause a job's run until the next start."""
+        """This file exists from a person's request to stop the run until a job's next start."""
         return self.run_folder(run_id) / "pause-requested"
 
     def run_lock(self, run_id: str) -> Lock:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from treadle.core.flow import Step
 from treadle.core.jobs import PREFIX, JobReport
+from treadle.core.profiles import PROFILES
 from treadle.core.records import RunReport, RunSummary, TaskReport
 from treadle.core.state import State
 from treadle.core.text import count, one_line, tail
@@ -25,12 +26,6 @@ MARKS: dict[str, Span] = {
     "parent": ("◆", "dim"),
     "skipped": ("–", "dim"),
     "held": ("–", "dim"),
-}
-_AFTER_FAILURE = {
-    "task": "Run the same command to try again.",
-    "flow": "Run the same command to start the flow again.",
-    "grade": "The cycle is closed. To try again: treadle grade begin",
-    "job": "The job is paused at its blocked item.",
 }
 
 
@@ -118,7 +113,8 @@ def remedies(task: TaskReport, report: RunReport) -> list[tuple[str, str]]:
     """The commands that take up a failed or blocked task again, each with what it does."""
     by_hand = (f"git cherry-pick -n {shlex.quote(task.shelf or '')}", "or finish it by hand")
     name = f"{'-- ' if task.id.startswith('-') else ''}{shlex.quote(task.id)}"
-    if report.kind == "job":
+    profile = PROFILES[report.kind]
+    if profile.machine_wide:
         job = shlex.quote(report.source.removeprefix(PREFIX))
         found = [
             (f"treadle jobs start {job}", "try again"),
@@ -126,9 +122,7 @@ def remedies(task: TaskReport, report: RunReport) -> list[tuple[str, str]]:
         ]
     else:
         # One that was given on the command line starts afresh whenever it is given again.
-        found = (
-            [(f"treadle retry {name}", "start afresh")] if report.kind in ("run", "tick") else []
-        )
+        found = [(f"treadle retry {name}", "start afresh")] if profile.remembers_failures else []
         if task.shelf:
             found.append((f"treadle retry --keep {name}", "go on from the shelved work"))
     return [*found, by_hand] if task.shelf else found
@@ -143,8 +137,7 @@ def next_step(report: RunReport) -> str:
         first = "Deal with what paused it, then run" if report.status == "paused" else "Run"
         return f"{first} the same command again to resume. Finished work is not redone."
     if outcomes & {"failed", "blocked"}:
-        usual = "Retry or skip what failed or is blocked, then run the same command again."
-        return _AFTER_FAILURE.get(report.kind, usual)
+        return PROFILES[report.kind].advice_after_failure
     if report.status != "done":
         return "Run treadle plan to see what holds the backlog up, and then run it again."
     fresh = [task for task in report.tasks if task.changed_files and not task.earlier]

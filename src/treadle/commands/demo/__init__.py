@@ -13,11 +13,12 @@ from treadle import settings
 from treadle.agents.claude import ClaudeTranscript
 from treadle.agents.streaming import StreamingAgent
 from treadle.commands.demo import sample
+from treadle.commands.start import Display, start
 from treadle.config import options, starter
 from treadle.core.policy import AgentChoice, Policy
+from treadle.core.profiles import RUN
 from treadle.core.records import RunReport
-from treadle.engines.local import session as running
-from treadle.ports import Call, Observer
+from treadle.ports import Call
 from treadle.store.project import Project
 from treadle.system.git import Git
 from treadle.system.process import CannotStart, ProcessSpec, supervise
@@ -68,12 +69,15 @@ class Demo:
         chosen = (
             Policy(agents=(AgentChoice(ScriptedWorker.name),), **given)
             if self.scripted
-            else settings.policy_for_run(given)
+            else settings.with_agents(Policy(**given))
         )
         self._git = Git(Path(tempfile.gettempdir()))
         self.root = self._git.cwd = Path(tempfile.mkdtemp(prefix="treadle-demo-")).resolve()
         self.policy = replace(
-            chosen, gates=(f"{_python(self.root)} -B -m unittest -q",), rubric=RUBRIC
+            chosen,
+            gates=(f"{_python(self.root)} -B -m unittest -q",),
+            rubric=RUBRIC,
+            try_gates_first=True,
         )
         self._make_project()
 
@@ -89,14 +93,14 @@ class Demo:
         self._git.run("add", "--", *files)
         self._git.run("commit", "-qm", "Start the sample project")
 
-    def run(self, observer: Observer, pause: float) -> RunReport:
-        """`pause` is how long the scripted worker lingers over each action."""
-        extra = [ScriptedWorker(pause)] if self.scripted else []
+    def run(self, display: Display, pause: float) -> RunReport:
+        """The scripted worker takes `pause` seconds over each action."""
+        agents = [ScriptedWorker(pause)] if self.scripted else []
         project = Project(self.root)
-        running.run(
-            project, settings.request_for(project, "run", self.policy), observer, agents=extra
-        )
-        return project.report(project.find_run(None))
+        request = settings.request_for(project, RUN, self.policy)
+        report = start(project, request, display=display, agents=agents).report
+        assert report is not None
+        return report
 
     def went_well(self, report: RunReport) -> bool:
         ended = {task.id: (task.outcome, task.attempts) for task in report.tasks}

@@ -1,4 +1,4 @@
-"""Start, pause, skip, reset and delete."""
+"""This module starts, pauses, resets and deletes jobs, and skips their items."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -9,54 +9,61 @@ from msgspec.structs import replace
 
 from treadle import settings
 from treadle.commands import runs
-from treadle.commands.decide import record_decisions
-from treadle.config.options import Options, check
+from treadle.config.options import check, without_effect
 from treadle.core.errors import TreadleError
 from treadle.core.events import StoredOutcome
 from treadle.core.jobs import ItemReport, Job
+from treadle.core.profiles import JOB
 from treadle.core.records import TaskReport
 from treadle.core.request import Request
 from treadle.monitor import jobs as progress
+from treadle.runs import decisions, liveness
 from treadle.store.project import Project
 
 
 def request(project: Project, job: Job) -> tuple[Project, Request]:
-    """Where and how the job runs. Its blocked items get fresh attempts."""
+    """Return the project in which the job works, and its request. Blocked items are reopened."""
     _require_idle(project, job, "It is at work; see: treadle jobs show")
     if not Path(job.directory).is_dir():
         raise TreadleError(
             f"the directory {job.directory} does not exist", "Make it, or edit the job."
         )
-    place, chosen = progress.place(job), check(job.options, lambda key: key)
-    own: Options = {
+    place, chosen = Project(Path(job.directory)), check(job.options, lambda key: key)
+    fixed = {
         "source": job.source,
         "tasks": progress.tasks(job),
         "job_id": job.id,
-        "folder": settings.rooted(place, "."),
-        "managed": chosen.setdefault("commit", False),
+        "folder": settings.from_root(place, "."),
+        "managed": chosen.get("commit", False),
         "pinned": ("attempts", "gates") if "attempts" in chosen else ("gates",),
         "order": "listed",
         "on_failure": "halt",
         "max_failures": 0,
+        "resume_after_shutdown": True,
     }
-    made = settings.request(place, "job", chosen | own)
+    made = settings.build(place, JOB, chosen | fixed)
+    # A job may have such options from an earlier release or from before an edit. It still starts.
+    warnings = tuple(f"{error.message}." for error in without_effect(chosen, made.policy))
+
     seen = project.journal.stored_outcomes("", job.source)
     blocked = [item for item in progress.report(project, job).items if item.status == "blocked"]
     _decide(project, job, [TaskReport(item.id, item.text) for item in blocked], seen)
-    if run := progress.latest_run(project, job):
+    run = progress.latest_run(project, job)
+    if run:
         project.home.stop_request(run.id).unlink(missing_ok=True)
-    return place, replace(made, anew=run is None)
+    return place, replace(made, anew=run is None, notes=warnings)
 
 
 def _require_idle(project: Project, job: Job, remedy: str) -> None:
-    if (run := progress.latest_run(project, job)) and project.is_alive(run):
+    run = progress.latest_run(project, job)
+    if run and liveness.is_alive(project, run):
         raise TreadleError(f'the job "{job.name}" is running', remedy)
 
 
 def pause(project: Project, job: Job) -> bool:
-    """End the running attempt, which is refunded. Returns False if nothing ran."""
+    """End the running attempt, which does not count. Return False if nothing was running."""
     run = progress.latest_run(project, job)
-    return bool(run and runs.stop(project, run))
+    return run is not None and runs.stop(project, run)
 
 
 def settle(project: Project, job: Job) -> None:
@@ -66,45 +73,53 @@ def settle(project: Project, job: Job) -> None:
 
 
 def skip(project: Project, job: Job, which: str | None = None) -> ItemReport:
-    """`which` is an item's id or number; by default the first that is not finished."""
+    """Skip the item with this id or number, or else the first one that is not finished."""
     seen = project.journal.stored_outcomes("", job.source)
-    items = progress.report(project, job).items
-    left = [item for item in items if item.status not in ("done", "skipped")]
-    named = [item for n, item in enumerate(items, 1) if which in (item.id, str(n))]
-    if not (chosen := next(iter(left if which is None else named), None)) or chosen not in left:
-        what = f'no unfinished item "{which}"' if which else "no unfinished item"
-        raise TreadleError(f'the job "{job.name}" has {what}', "See: treadle jobs show")
+    item = _unfinished_item(progress.report(project, job).items, which)
+    if item is None:
+        wanted = f'no unfinished item "{which}"' if which else "no unfinished item"
+        raise TreadleError(f'the job "{job.name}" has {wanted}', "See: treadle jobs show")
     run = progress.latest_run(project, job)
-    if run and chosen.id in project.journal.replay(run.id).active_tasks:
+    if run and item.id in project.journal.replay(run.id).active_tasks:
         settle(project, job)
-    record = TaskReport(chosen.id, chosen.text, "skipped", "skipped by hand", chosen.attempts)
+    record = TaskReport(item.id, item.text, "skipped", "skipped by hand", item.attempts)
     _decide(project, job, [record], seen)
-    return chosen
+    return item
+
+
+def _unfinished_item(items: Sequence[ItemReport], which: str | None) -> ItemReport | None:
+    for number, item in enumerate(items, 1):
+        if which in (None, item.id, str(number)) and item.status not in ("done", "skipped"):
+            return item
+    return None
 
 
 def _decide(
     project: Project, job: Job, records: Sequence[TaskReport], seen: Mapping[str, StoredOutcome]
 ) -> None:
     if records:
-        latest = partial(progress.latest_run, project, job)
-        record_decisions(
-            project, job.source, _stored_outcomes(job, records), seen=seen, latest_run=latest
-        )
+        latest_run = partial(progress.latest_run, project, job)
+        outcomes = _as_outcomes(job, records)
+        decisions.record(project, job.source, outcomes, seen=seen, latest_run=latest_run)
 
 
-def _stored_outcomes(job: Job, records: Sequence[TaskReport]) -> list[StoredOutcome]:
+def _as_outcomes(job: Job, records: Sequence[TaskReport]) -> list[StoredOutcome]:
     tasks = {task.id: task for task in progress.tasks(job)}
-    return [StoredOutcome(r, tasks[r.id].key, tasks[r.id].fingerprint) for r in records]
+    return [
+        StoredOutcome(record, tasks[record.id].key, tasks[record.id].fingerprint)
+        for record in records
+    ]
 
 
 def remember(project: Project, job: Job, records: Sequence[TaskReport]) -> None:
-    project.writable_journal().remember("", job.source, *_stored_outcomes(job, records))
+    """Store the items' progress, for a job that has no run at work."""
+    project.writable_journal().remember("", job.source, *_as_outcomes(job, records))
 
 
 def reset(project: Project, job: Job) -> None:
     pause(project, job)
     project.writable_journal().save_job(replace(job, since=time.time()), was=job)
-    # Remembered as reopened, which outranks the commits of a job that makes them.
+    # The items are stored as reopened, which outranks the commits that a job may have made.
     remember(project, job, [TaskReport(item.id, item.text) for item in job.items])
 
 
@@ -114,12 +129,12 @@ def remove(project: Project, job: Job) -> None:
 
 
 def cut_short(project: Project) -> list[Job]:
-    """The jobs that were at work when the machine stopped, and that nobody has paused."""
-    found = []
+    """Return the jobs that were at work when the machine stopped, and that nobody has paused."""
+    jobs = []
     for job in project.journal.jobs():
         run = progress.latest_run(project, job)
-        if not run or project.is_alive(run) or project.home.stop_request(run.id).exists():
+        if not run or liveness.is_alive(project, run) or project.home.stop_request(run.id).exists():
             continue
         if run.unsettled or progress.was_cut_short(project.journal.replay(run.id)):
-            found.append(job)
-    return found
+            jobs.append(job)
+    return jobs

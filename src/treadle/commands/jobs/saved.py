@@ -1,4 +1,4 @@
-"""Making, finding and changing jobs."""
+"""This module creates, finds and changes saved jobs."""
 
 import os
 import time
@@ -8,28 +8,21 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from treadle.config.options import check
+from treadle.commands.jobs import control
+from treadle.config import loop
+from treadle.config.option_table import OPTIONS
+from treadle.config.options import check, defaults_of, refuse_without_effect
 from treadle.core.errors import TreadleError
 from treadle.core.jobs import Job, relisted
 from treadle.core.plan import nearest
+from treadle.core.policy import Policy
+from treadle.core.profiles import JOB
 from treadle.core.text import one_line, valid
 from treadle.sources.limits import check_count
 from treadle.store.project import Project
+from treadle.wiring.agents import known_agent
 
-OPTIONS = (
-    *("runner", "agents", "agent_args", "prompt", "yolo", "gates", "allow_red", "attempts"),
-    *("cooldown", "timeout", "idle_timeout", "budget", "deadline", "notify"),
-    *(
-        "commit",
-        "branch",
-        "commit_message",
-        "protect",
-        "guard",
-        "verifier",
-        "no_verifier",
-        "rubric",
-    ),
-)
+_UNSET: tuple[object, ...] = (None, "", (), [])
 
 
 def find(project: Project, name: str) -> Job:
@@ -41,15 +34,14 @@ def find(project: Project, name: str) -> Job:
     return jobs[name]
 
 
-def new_id(kind: str) -> str:
-    return f"{kind}-{os.urandom(5).hex()}"
+def new_id(prefix: str) -> str:
+    return f"{prefix}-{os.urandom(5).hex()}"
 
 
 def add(project: Project, name: str, directory: str, items: str, options: Mapping[str, Any]) -> Job:
-    """`items` has one a line. `options` are keys of treadle.toml, from OPTIONS."""
-    job = _changed(
-        project, Job(new_id("todo"), "", "", {}, (), time.time()), name, directory, items, options
-    )
+    """`items` has one item on each line. The keys of `options` are those of treadle.toml."""
+    empty = Job(new_id("todo"), "", "", {}, (), time.time())
+    job = _changed(project, empty, name, directory, items, options)
     project.writable_journal().save_job(job)
     return job
 
@@ -63,9 +55,7 @@ def edit(
     items: str | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Job:
-    """What is None stays as it is; an option whose value is None is removed."""
-    from treadle.commands.jobs import control
-
+    """An argument that is None changes nothing. An option whose value is None is removed."""
     control.settle(project, job)
     changed = _changed(project, job, name, directory, items, options or {})
     if changed.directory != job.directory:
@@ -90,32 +80,41 @@ def _changed(
         path = project.cwd / os.path.expanduser(directory.replace("\0", ""))
         if not directory.strip() or not os.path.isdir(path) or valid(str(path)) != str(path):
             raise TreadleError(f'the directory "{directory}" does not exist', "Make it first.")
-        job = replace(job, directory=str(Path(path).resolve()))
+        job = replace(job, directory=str(path.resolve()))
     if items is not None:
-        lines = [
-            text for line in valid(items).replace("\r", "\n").split("\n") if (text := line.strip())
-        ]
+        lines = [line.strip() for line in valid(items).replace("\r", "\n").split("\n")]
+        lines = [line for line in lines if line]
         if not lines:
             raise TreadleError("a job needs at least one item", "Give them one a line.")
         check_count(len(lines), "the list")
         job = replace(job, items=relisted(job.items, lines, lambda: new_id("item")))
-    return replace(job, options=_merged(job.options, options))
+    job = replace(job, options=_merged(job.options, options))
+    _check_options(job, [key for key in options if key in job.options])
+    return job
 
 
 def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    for key in new.keys() - set(OPTIONS):
-        raise TreadleError(f'a job has no option "{key}"', "See: treadle jobs add --help")
     if new.get("runner") and new.get("agents"):
         raise TreadleError("both an agent and a runner are given", "Choose one of them.")
-    rivals = {"agents": "runner", "runner": "agents"}
-    dropped = {rivals[key]: None for key in rivals if new.get(key)}
-    merged = {key: v for key, v in {**old, **new, **dropped}.items() if v not in (None, "", (), [])}
-    checked = check(merged, lambda key: key)
-    if not (checked.get("runner", "").strip() or checked.get("agents")):
-        raise TreadleError("a job needs a runner command or an agent", "Give --runner or --agent.")
-    if "agents" in checked:
-        from treadle.settings import known_agent
+    kept = dict(old)
+    for key, value in new.items():
+        if key not in OPTIONS or JOB not in OPTIONS[key].commands:
+            raise TreadleError(f'a job has no option "{key}"', "See: treadle jobs add --help")
+        if value:
+            for overridden in OPTIONS[key].overrides:
+                kept.pop(overridden, None)
+    return {key: value for key, value in {**kept, **new}.items() if value not in _UNSET}
 
-        for choice in checked["agents"]:
+
+def _check_options(job: Job, given: list[str]) -> None:
+    """Refuse what could never work. Whether an agent is installed matters only at the start."""
+    chosen = defaults_of(JOB) | check(job.options, lambda key: key)
+    policy = Policy(**chosen, managed=chosen["commit"])
+    if not (policy.runner.strip() or policy.agents):
+        raise TreadleError("a job needs a runner command or an agent", "Give --runner or --agent.")
+    for choice in (*policy.agents, policy.verifier):
+        if choice:
             known_agent(choice.name)
-    return merged
+    refuse_without_effect(given, policy)
+    if "rubric" in given:
+        loop.rubrics(Project(Path(job.directory)).root, {policy.rubric})

@@ -1,5 +1,9 @@
-"""The place that a run holds for itself: a git working tree, or a folder that it leaves alone."""
+"""A run locks the place where it works, and keeps other runs out of it.
 
+That place is either a git working tree that Treadle manages, or a folder that it leaves alone.
+"""
+
+import os
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -25,30 +29,29 @@ from treadle.workspaces.repository import Repository
 from treadle.workspaces.task_state import Advance, FirstGates, Memo
 from treadle.workspaces.untouched import untouched
 
-IN_PLACE = (
-    "Agents work in this tree: edits and commits of yours during a task are taken for the agent's. "
-    "To keep working meanwhile, use --isolate."
-)
 
-
-def place_of(project: Project, policy: Policy) -> Path | None:
-    """Runs with the same place exclude one another. None is the whole working tree."""
+def folder_of(project: Project, policy: Policy) -> Path | None:
+    """Return the folder that an unmanaged run locks, or None if the run locks the whole tree."""
     return None if policy.managed else project.root / policy.folder
 
 
 @contextmanager
-def held(project: Project, policy: Policy) -> Iterator["WorkingDirectory"]:
-    place = place_of(project, policy)
+def locked(project: Project, policy: Policy) -> Iterator["WorkingDirectory"]:
+    """Lock the run's working directory, or raise TreadleError if another run has it."""
+    folder = folder_of(project, policy)
     with ExitStack() as stack:
-        workdir = Tree(project, stack) if place is None else Folder(project, place, stack)
-        last_watchdog = Lock(workdir.watchdog_lock)
-        last_watchdog.acquire(watchdog.PATIENCE_SECONDS)
-        last_watchdog.release()
+        workdir = ManagedTree(project, stack) if folder is None else Folder(project, folder, stack)
+        # The watchdog of a run that was just killed may still be clearing up.
+        watchdog_lock = Lock(workdir.watchdog_lock)
+        watchdog_lock.acquire(watchdog.PATIENCE_SECONDS)
+        watchdog_lock.release()
         yield workdir
 
 
 class WorkingDirectory:
-    place: Path | None = None
+    """By default, a working directory is left alone. `ManagedTree` overrides that."""
+
+    folder: Path | None = None
     watchdog_lock: Path
 
     def __init__(self, project: Project, stack: ExitStack) -> None:
@@ -56,23 +59,25 @@ class WorkingDirectory:
         self._stack = stack
         self._locks: list[Lock] = []
         self.env = {"LOOP_DISABLE": "1"}
+        """Every child process of the run gets these variables."""
 
-    def _lock(self, path: Path, where: Path, *, shared: bool = False) -> None:
+    def _lock(self, path: Path, place: Path, *, shared: bool = False) -> None:
         lock = Lock(path)
         if not lock.acquire(shared=shared):
             raise TreadleError(
-                f"{lock.holder() or 'another run'} is already working in {where}",
+                f"{lock.holder() or 'another run'} is already working in {place}",
                 "Wait for it, or stop it: treadle runs ls, then treadle runs stop ID",
             )
         self._stack.callback(lock.release)
         self._locks.append(lock)
 
-    def sign(self, run_id: str, pid: int) -> None:
+    def sign(self, run_id: str) -> None:
+        """Write the run's id into the locks, so that a run that is refused can name it."""
         for lock in self._locks:
-            lock.sign(f"run {run_id} (pid {pid})")
+            lock.sign(f"run {run_id} (pid {os.getpid()})")
 
-    def prepare(self, policy: Policy) -> Policy:
-        """Refuse a place that is not fit for the run; complete the policy with what is found."""
+    def prepare(self, policy: Policy, *, dry_run: bool) -> Policy:
+        """Refuse a directory that is unfit for the run. Return the policy, with what was found."""
         return policy
 
     def worktree_pool(
@@ -80,51 +85,49 @@ class WorkingDirectory:
     ) -> WorktreePool | None:
         return None
 
-    def warning(self, policy: Policy) -> str:
-        return ""
-
     def workspace(self, policy: Policy, source: Source) -> Workspace:
         return untouched(self._project.root)
 
-    def leave(self, run_id: str) -> None:
-        """The run ends with a task's work still in the tree."""
+    def note_interruption(self, run_id: str) -> None:
+        """Record the tree, because the run ends with a task's work still in it."""
 
-    def release(self) -> None:
-        """No task is in flight any more, so git may prune the snapshots."""
+    def release_snapshots(self) -> None:
+        """Let git prune the snapshots, because no task is active any more."""
 
     @contextmanager
     def trying_gates(self, policy: Policy, run_id: str) -> Iterator[None]:
-        """The gates run before the first task, while the journal has no record of the run."""
+        """Make the first run of the gates recoverable, although the journal has no record of it."""
         yield
 
     def recover(self, source: Source) -> list[str]:
-        """Clear up what a crash left that no run's journal covers. Returns notes."""
+        """Clear up what a crash left and no journal covers, and return notes about it."""
         return []
 
 
 class Folder(WorkingDirectory):
     """Runs in other folders of the repository may go on, but none that manages its tree."""
 
-    def __init__(self, project: Project, place: Path, stack: ExitStack) -> None:
+    def __init__(self, project: Project, folder: Path, stack: ExitStack) -> None:
         super().__init__(project, stack)
-        self.place = place
-        project.writable_journal()
-        (locks := project.home.path / "locks").mkdir(exist_ok=True)
-        name = digest(str(place.resolve()))
+        self.folder = folder
+        project.writable_journal()  # This creates Treadle's home.
+        locks = project.home.path / "locks"
+        locks.mkdir(exist_ok=True)
+        name = digest(str(folder.resolve()))
         self.watchdog_lock = locks / f"{name}.warden"
-        self._lock(locks / name, place)
+        self._lock(locks / name, folder)
         if project.in_git:
             self._lock(Repository.find(project.root).private / "lock", project.root, shared=True)
 
-    def prepare(self, policy: Policy) -> Policy:
-        if self.place and not self.place.is_dir():
+    def prepare(self, policy: Policy, *, dry_run: bool) -> Policy:
+        if self.folder and not self.folder.is_dir():
             raise TreadleError(
-                f"the folder {self.place} does not exist", "Make it, or name another."
+                f"the folder {self.folder} does not exist", "Make it, or name another."
             )
         return policy
 
 
-class Tree(WorkingDirectory):
+class ManagedTree(WorkingDirectory):
     def __init__(self, project: Project, stack: ExitStack) -> None:
         super().__init__(project, stack)
         self._repo = Repository.find(project.root)
@@ -132,57 +135,66 @@ class Tree(WorkingDirectory):
         self.env["GIT_REFLOG_ACTION"] = recovery.OURS
         self._lock(self._repo.private / "lock", project.root)
         stack.callback(self._repo.git.close)
-        if (home := project.home.path).is_relative_to(project.root):
+        home = project.home.path
+        if home.is_relative_to(project.root):  # The journal must not become part of a commit.
             home.mkdir(parents=True, exist_ok=True, mode=0o700)
             if not (home / ".gitignore").exists():
-                (home / ".gitignore").write_text("*\n")  # Or the journal would join every commit.
+                (home / ".gitignore").write_text("*\n")
 
-    def sign(self, run_id: str, pid: int) -> None:
-        super().sign(run_id, pid)
+    def sign(self, run_id: str) -> None:
+        super().sign(run_id)
         self._repo.git.env.update(marked(f"{run_id}/git/"))
 
-    def prepare(self, policy: Policy) -> Policy:
-        self._repo.check_fit(commit=policy.commit)
-        if policy.branch:
-            self._repo.switch(policy.branch)
+    def prepare(self, policy: Policy, *, dry_run: bool) -> Policy:
+        repo = self._repo
+        repo.check_fit(commit=policy.commit)
+        if policy.branch and dry_run:
+            repo.git.run("check-ref-format", f"refs/heads/{policy.branch}")
+            if not repo.branch():  # The run will have a branch, but this check has none to use.
+                return replace(policy, isolate=False)
+        elif policy.branch:
+            repo.switch(policy.branch)
         if not policy.isolate:
             return policy
-        if not (self._repo.head() and self._repo.branch()):
+        if not (repo.head() and repo.branch()):
             raise TreadleError(
                 "worktrees need a branch with a commit to start from",
                 "Make a first commit, and name a branch with --branch if HEAD is detached.",
             )
-        return replace(policy, trunk=self._repo.branch())
+        return replace(policy, trunk=repo.branch())
 
     def worktree_pool(
         self, policy: Policy, source: Source, stop_flag: StopFlag
     ) -> WorktreePool | None:
         if not policy.isolate:
             return None
+        # A run in place starts sooner without these.
         from treadle.wiring.worktrees import Worktrees
         from treadle.workspaces.trunk import LocalTrunk
 
-        # One folder for the tree, so that each run clears away what any before it left.
+        # Every run of this tree uses the same folder, and so clears away what earlier ones left.
         folder = self._project.home.path / "worktrees" / digest(self._project.tree)
         trunk = LocalTrunk(self._repo, policy.trunk, stop_flag)
         return Worktrees(self._repo, folder, trunk, policy, source.name if source.local else "")
 
-    def warning(self, policy: Policy) -> str:
-        return "" if policy.isolate else IN_PLACE
-
     def workspace(self, policy: Policy, source: Source) -> Workspace:
         if policy.isolate:
-            task_state.discard(self._repo.private, Memo)  # No task is in this tree.
+            task_state.discard(self._repo.private, Memo)  # No task is worked in this tree.
             return super().workspace(policy, source)
         return git_workspace(InPlace(self._repo, protected_paths(policy), self._own_files(source)))
 
     def _own_files(self, source: Source) -> OwnFiles:
+        """Return the files that Treadle itself writes, which are the lessons and the backlog."""
+
         def includes(path: str) -> bool:
             return path.startswith(MEMORY) or (source.local and source.owns(self._repo.root / path))
 
         return OwnFiles(includes, self._project.home.path)
 
-    def release(self) -> None:
+    def note_interruption(self, run_id: str) -> None:
+        recovery.note_interruption(self._repo, run_id, time.time_ns())
+
+    def release_snapshots(self) -> None:
         snapshot_refs.release(self._repo, self._repo.private)
 
     @contextmanager
@@ -190,28 +202,28 @@ class Tree(WorkingDirectory):
         if policy.isolate:
             yield
             return
-        task_state.discard(
-            self._repo.private, Memo
-        )  # An earlier task's baseline must not be restored.
-        task_state.save(self._repo.private, FirstGates(run_id))
+        private = self._repo.private
+        task_state.discard(private, Memo)  # An earlier task's baseline must not be restored.
+        task_state.save(private, FirstGates(run_id))
         yield
-        task_state.discard(self._repo.private, FirstGates)
+        task_state.discard(private, FirstGates)
 
     def recover(self, source: Source) -> list[str]:
-        private, notes = self._repo.private, []
-        if task_state.load(private, Advance):
+        notes: list[str] = []
+        if task_state.load(self._repo.private, Advance):
             notes += following.complete_advance(Checkout(self._repo))
-        if killed := task_state.load(private, FirstGates):
-            ProcessTree.orphaned(killed.run_id, self._project.home.pid_file(killed.run_id)).end()
-            if noted := task_state.load(private, Memo):
-                checkout = Checkout(self._repo, own := self._own_files(source))
-                label = f"{killed.run_id}/checks"
-                found = (
-                    recovery.take_out(checkout, noted.base, label, own.includes) + checkout.notes
-                )
-                notes += (f"An earlier run was killed while it tried the gates: {n}" for n in found)
-            task_state.discard(private, FirstGates)
+        if first_gates := task_state.load(self._repo.private, FirstGates):
+            notes += self._recover_first_gates(first_gates.run_id, source)
+            task_state.discard(self._repo.private, FirstGates)
         return notes
 
-    def leave(self, run_id: str) -> None:
-        recovery.note_interruption(self._repo, run_id, time.time_ns())
+    def _recover_first_gates(self, run_id: str, source: Source) -> list[str]:
+        ProcessTree.orphaned(run_id, self._project.home.pid_file(run_id)).end()
+        start = task_state.load(self._repo.private, Memo)
+        if start is None:
+            return []
+        own_files = self._own_files(source)
+        checkout = Checkout(self._repo, own_files)
+        notes = recovery.take_out(checkout, start.base, f"{run_id}/checks", own_files.includes)
+        prefix = "An earlier run was killed while it tried the gates"
+        return [f"{prefix}: {note}" for note in notes + checkout.notes]

@@ -145,8 +145,11 @@ def holder(address: str, workflow_id: str) -> str:
     return _ask(address, look)
 
 
-def trial(address: str, queue: str, name: str, order: bytes, stop_flag: StopFlag) -> Result:
-    async def wait(client: Client) -> Result:
+def trial(address: str, queue: str, name: str, order: bytes, stop_flag: StopFlag) -> Result | None:
+    """Have a worker run the gates. Return None if no worker takes that up."""
+
+    async def wait(client: Client) -> Result | None:
+        result: Result | None
         handle = await client.start_workflow(
             wire.TRIAL_WORKFLOW, order, id=name, task_queue=queue, result_type=bytes
         )
@@ -162,7 +165,7 @@ def trial(address: str, queue: str, name: str, order: bytes, stop_flag: StopFlag
             if why and _is_stuck(seen):
                 result = Result("pause", f"no worker could try the gates: {why}")
             elif not why and seen.history_length <= _UNTOUCHED:
-                result = Result(notes=("No worker answered, so the gates were not tried first.",))
+                result = None
             else:
                 continue
             ending.cancel()

@@ -13,7 +13,7 @@ from treadle.engines.temporal.client import Link
 from treadle.ports import Observer
 from treadle.store import activity as beacon
 from treadle.store.journal import Journal, Run
-from treadle.store.project import STOP_PATIENCE, Project
+from treadle.store.project import Project
 from treadle.system.files import write_atomically
 from treadle.system.lock import Lock
 from treadle.system.process import ProcessSpec
@@ -22,6 +22,7 @@ from treadle.workspaces.remote import Remote
 from treadle.workspaces.repository import Repository
 
 POLL_SECONDS = 0.25
+STOP_SECONDS = 30.0
 
 
 class Stuck(Interrupted):
@@ -108,7 +109,7 @@ def _ask_to_stop(project: Project, run: Run) -> bool:
     if not is_alive(project, run):
         return False
     client.stop(link_of(project, run), Stopping("stopped", 143, "stopped by treadle runs stop"))
-    give_up = time.monotonic() + STOP_PATIENCE
+    give_up = time.monotonic() + STOP_SECONDS
     while is_alive(project, run):
         if time.monotonic() > give_up:
             raise TreadleError(

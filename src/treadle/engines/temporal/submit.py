@@ -1,170 +1,148 @@
-"""Handing a backlog to Temporal, and watching it. The run does not depend on this process."""
+"""This module hands a backlog to Temporal and watches it. The run does not need this process."""
 
 import os
 import signal
 import time
 from contextlib import closing
+from dataclasses import dataclass
 from dataclasses import replace as copy_with
 
 from msgspec.structs import asdict, replace
 
 from treadle.core.errors import Interrupted, TreadleError
 from treadle.core.events import Stopping, encode
-from treadle.core.model import digest
+from treadle.core.model import Backlog, digest
 from treadle.core.policy import Policy
 from treadle.core.report import timed_wait
-from treadle.core.request import Request
 from treadle.core.results import Result
 from treadle.core.state import State
-from treadle.engines.local import session as running
 from treadle.engines.preflight import Preflight
 from treadle.engines.temporal import client, mirror, wire
+from treadle.engines.temporal.target import choose_target
 from treadle.ports import Observer, Source
 from treadle.steps.listing import listing
+from treadle.store import lookup
 from treadle.store.journal import Run
 from treadle.store.project import Project
-from treadle.system.process import ProcessSpec
 from treadle.system.secrets import Secrets, without_credentials
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring import backlog
 from treadle.wiring.agents import agents_for
-from treadle.workspaces.remote import Remote
 from treadle.workspaces.repository import Repository
 
-STOP_PATIENCE = 20.0
+STOP_SECONDS = 20.0
 
 
-def run(project: Project, request: Request, observer: Observer) -> State:
-    stop_flag = StopFlag()
-    source = backlog.source_for(project, request.policy, stop_flag)
+@dataclass(frozen=True)
+class _Checked:
+    """The preflight has found these."""
+
+    policy: Policy
+    workflow_id: str
+    backlog: Backlog
+    tip: str
+
+
+def run(project: Project, source: Source, preflight: Preflight) -> State:
+    """Start the run, or join it if it is still at work. Return its state once it has closed."""
+    request, observer, stop_flag = preflight.request, preflight.observer, preflight.stop_flag
     journal = project.writable_journal()
-    old = running.resumable(project, source.name, request)
-    if old and project.home.run_lock(old.id).is_held():
-        raise TreadleError(f"run {old.id} is already running", "Watch it: treadle runs attach")
-    at_work = bool(
-        old and old.unsettled and project.is_remote(old) and mirror.is_alive(project, old)
-    )
-    if old and not at_work:  # It may have ended while nobody watched.
-        old = running.resumable(project, source.name, request)
-    run = old or Run(running.new_run_id(), project.tree, source.name, request.kind)
-    with stop_flag.on_signals(), project.home.alive(run.id):
-        if at_work:
-            observer.notice(f"Run {run.id} is still at work, under the options that it was given.")
-            state = journal.replay(run.id, observer.event)
+    earlier = lookup.resumable(project, source.name, request)
+    is_at_work = False
+    if earlier:
+        if project.home.run_lock(earlier.id).is_held():
+            raise TreadleError(
+                f"run {earlier.id} is already running", "Watch it: treadle runs attach"
+            )
+        if earlier.unsettled and project.is_remote(earlier):
+            is_at_work = mirror.is_alive(project, earlier)
+        if not is_at_work:  # It may have ended while nobody watched.
+            earlier = lookup.resumable(project, source.name, request)
+    this_run = earlier or lookup.new_run(project, source.name, request)
+    with stop_flag.on_signals(), project.home.alive(this_run.id):
+        if is_at_work:
+            observer.notice(
+                f"Run {this_run.id} is still at work, under the options that it was given."
+            )
+            state = journal.replay(this_run.id, observer.event)
         else:
-            state = journal.replay(run.id)
-            _Submission(project, run, request, observer, stop_flag).submit(source, state)
-        _watch(project, run, state, observer, stop_flag)
+            state = journal.replay(this_run.id)
+            checked = _run_preflight(project, source, preflight, state)
+            _start_workflow(project, this_run, state, preflight, checked)
+        _watch(project, this_run, state, observer, stop_flag)
     return state
 
 
-class _Submission:
-    def __init__(
-        self, project: Project, run: Run, request: Request, observer: Observer, stop_flag: StopFlag
-    ) -> None:
-        self._project = project
-        self._run = run
-        self._request = request
-        self._observer = observer
-        self._stop_flag = stop_flag
+def check(project: Project, source: Source, preflight: Preflight) -> None:
+    """Run the preflight as `run` would, and leave no record of it."""
+    _run_preflight(project, source, preflight, State(f"doctor-{lookup.new_run_id()}"))
 
-    def submit(self, source: Source, state: State) -> None:
-        project, run, journal = self._project, self._run, self._project.journal
-        policy = self._request.policy
-        capacity = client.capacity(policy.temporal, policy.task_queue)
-        with closing((repo := Repository.find(project.root)).git):
-            policy, tip = self._aim(repo, policy, source)
-        if "workers" not in policy.pinned:
-            policy = replace(policy, workers=max(capacity, 1))
-        workflow_id = f"treadle-{digest(f'{policy.remote} {policy.trunk}')}-{digest(source.name)}"
-        if other := client.holder(policy.temporal, workflow_id):
-            raise TreadleError(
-                f"run {other} is already working this backlog on that branch", "Wait for it."
-            )
 
-        preflight = Preflight(
-            replace(self._request, policy=policy), self._observer, self._stop_flag
+def _run_preflight(
+    project: Project, source: Source, preflight: Preflight, state: State
+) -> _Checked:
+    policy = preflight.request.policy
+    capacity = client.capacity(policy.temporal, policy.task_queue)
+    repo = Repository.find(project.root)
+    with closing(repo.git):
+        policy, tip = choose_target(repo, project.cwd, source, preflight)
+    if "workers" not in policy.pinned:
+        policy = replace(policy, workers=max(capacity, 1))
+    workflow_id = f"treadle-{digest(f'{policy.remote} {policy.trunk}')}-{digest(source.name)}"
+    if other := client.holder(policy.temporal, workflow_id):
+        raise TreadleError(
+            f"run {other} is already working this backlog on that branch", "Wait for it."
         )
-        found = preflight.read(source)
-        outlook = backlog.survey(project, source.name, found, policy, tip)
-        backlog.require_history(project, outlook, self._stop_flag, tip)
-        _refuse_secrets(_public(outlook), project.secrets)
-        if len(wire.pack_workflow_input(wire.WorkflowInput(outlook))) > wire.LARGEST_PAYLOAD // 2:
-            raise TreadleError(f"{source.name} is too large for Temporal", "Split the backlog.")
-        if outlook.ready() and not outlook.stop:
-            preflight.check_budget(outlook, agents_for(policy))
-            if capacity:
-                preflight.try_gates(state, outlook, self._try)
-            else:
-                untried = " The gates were not tried first." * bool(policy.gates)
-                preflight.warn(f"No worker was there at the start; the run waits for one.{untried}")
 
-        link = client.Link(
-            policy.temporal, workflow_id, os.urandom(8).hex(), journal.count(run.id) + 2
-        )
-        mirror.save(project, run, link)
-        opened = preflight.opened(policy, source.name)
-        journal.record(run, state, opened, time.time())
-        listed = listing(state, found, backlog.history(project, state, tip), first=True)
-        journal.record(run, state, listed, time.time())
-        limit = int(os.environ.get("TREADLE_HISTORY_LIMIT") or wire.HISTORY_LIMIT)
-        client.start(
-            link, policy.task_queue, run.id, wire.pack(wire.WorkflowInput(_public(state), 0, limit))
-        )
-        mirror.save(project, run, link)
-        # Only now, since a detached start returns at the first of these.
-        for event in (opened, listed):
-            self._observer.event(state, event)
+    tasks, start = preflight.check_backlog(source, policy, tip)
+    _refuse_secrets(_without_private_settings(start), project.secrets)
+    if len(wire.pack_workflow_input(wire.WorkflowInput(start))) > wire.LARGEST_PAYLOAD // 2:
+        raise TreadleError(f"{source.name} is too large for Temporal", "Split the backlog.")
 
-    def _aim(self, repo: Repository, policy: Policy, source: Source) -> tuple[Policy, str]:
-        """Settle which branch of which remote the work lands on. Also returns its tip."""
-        named = repo.git.run("remote", "get-url", "--", policy.remote, check=False).text
-        path = self._project.cwd / (address := named or policy.remote)
-        remote = Remote(
-            repo, str(path.resolve()) if os.path.exists(path) else address, ProcessSpec(repo.root)
-        )
-        current = repo.branch().removeprefix("refs/heads/")
-        if not (branch := policy.branch or current):
-            raise TreadleError("HEAD is detached", "Name the remote's branch with --branch.")
-        trunk = f"refs/heads/{branch}"
-        repo.git.run("check-ref-format", trunk)
-        default, tips = remote.branches()
-        start = next((name for name in (branch, current, default) if name in tips), "")
-        if not start or (start != branch and not policy.branch):
-            raise TreadleError(f'the remote has no branch "{branch}"', "Push it first.")
-        remote.fetch(tip := tips[start], f"refs/heads/{start}")
-        in_repository = source.local and repo.git.resolve(f"{tip}:{source.name.partition('#')[0]}")
-        if policy.mark and not (in_repository or source.marks == "committed"):
-            raise TreadleError(
-                f"workers cannot mark {source.name}, which is not on the remote's {start}",
-                "Commit and push it, or leave out --mark.",
-            )
-        if start != branch:
-            remote.push(f"{tip}:{trunk}")
-        if start == current and repo.head() and not repo.contains(tip, repo.head()):
-            self._observer.notice(
-                f"Your {current} has commits that the remote, and so the workers, lack."
-            )
-        self._observer.notice(f"Commits land on the remote's {branch}. Pull to get them.")
-        name, email = (
-            repo.git.run("config", f"user.{k}", check=False).text for k in ("name", "email")
-        )
-        changes = {
-            "remote": remote.name,
-            "trunk": trunk,
-            "author": (name, email),
-            "write_lessons": False,
-        }
-        return replace(policy, **changes), tip
+    def perform_trial(trial: State) -> Result | None:
+        name = f"treadle-trial-{state.run_id}-{os.urandom(2).hex()}"
+        data = wire.pack_activity_input(_without_private_settings(trial))
+        return client.trial(policy.temporal, policy.task_queue, name, data, preflight.stop_flag)
 
-    def _try(self, trial: State) -> Result:
-        policy, name = trial.policy, f"treadle-trial-{self._run.id}-{os.urandom(2).hex()}"
-        order = wire.pack_activity_input(_public(trial))
-        return client.trial(policy.temporal, policy.task_queue, name, order, self._stop_flag)
+    if preflight.expects_work(start):
+        preflight.check_budget(start, agents_for(policy))
+        if capacity:
+            preflight.try_gates(state.run_id, start, state.policy.gates, perform_trial)
+        else:
+            warning = "No worker was there at the start; the run waits for one."
+            if policy.gates:
+                warning += " The gates were not tried first."
+            preflight.warn(warning)
+    return _Checked(policy, workflow_id, tasks, tip)
 
 
-def _public(state: State) -> State:
-    """Return the state as Temporal's history may hold it."""
+def _start_workflow(
+    project: Project, run: Run, state: State, preflight: Preflight, checked: _Checked
+) -> None:
+    journal, policy = project.journal, checked.policy
+    if answered := preflight.answer(state):
+        journal.record(run, state, answered, time.time())
+    # This process records two more events, and the workflow records all that follow.
+    events_before = journal.count(run.id) + 2
+    link = client.Link(policy.temporal, checked.workflow_id, os.urandom(8).hex(), events_before)
+    mirror.save(project, run, link)
+    opened = preflight.opened(policy, run.source)
+    journal.record(run, state, opened, time.time())
+    history = backlog.history(project, state, checked.tip)
+    listed = listing(state, checked.backlog, history, first=True)
+    journal.record(run, state, listed, time.time())
+
+    limit = int(os.environ.get("TREADLE_HISTORY_LIMIT") or wire.HISTORY_LIMIT)
+    data = wire.pack(wire.WorkflowInput(_without_private_settings(state), history_limit=limit))
+    client.start(link, policy.task_queue, run.id, data)
+    mirror.save(project, run, link)
+    # The observer is told only now, because a detached start returns at the first event.
+    for event in (opened, listed):
+        preflight.observer.event(state, event)
+
+
+def _without_private_settings(state: State) -> State:
+    """Return the state as Temporal's history, which others can read, may hold it."""
     remote = without_credentials(state.policy.remote)
     return copy_with(state, policy=replace(state.policy, notify=(), remote=remote))
 
@@ -185,33 +163,32 @@ def _refuse_secrets(state: State, secrets: Secrets) -> None:
 def _watch(
     project: Project, run: Run, state: State, observer: Observer, stop_flag: StopFlag
 ) -> None:
-    asked_to_stop, told, waiting = 0.0, False, None
+    """Copy the run's events into the journal until it ends. A signal is passed on to the run."""
+    stop_requested_at, is_unreachable, announced_wait = 0.0, False, None
     while True:
         try:
-            if stop_flag and not asked_to_stop:
-                asked_to_stop, why = (
-                    time.monotonic(),
-                    f"stopped by {signal.Signals(stop_flag.signal).name}",
-                )
-                client.stop(
-                    mirror.link_of(project, run), Stopping("stopped", 128 + stop_flag.signal, why)
-                )
+            if stop_flag and not stop_requested_at:
+                stop_requested_at = time.monotonic()
+                reason = f"stopped by {signal.Signals(stop_flag.signal).name}"
+                stop = Stopping("stopped", 128 + stop_flag.signal, reason)
+                client.stop(mirror.link_of(project, run), stop)
             if not mirror.pull(project, run, project.journal, state, observer):
                 break
-            told = False
+            is_unreachable = False
         except client.Unreachable as error:
             if stop_flag:
-                raise Interrupted(
-                    f"{error.message}. The run was not stopped.", code=128 + stop_flag.signal
-                ) from error
-            if not told:
+                message = f"{error.message}. The run was not stopped."
+                raise Interrupted(message, code=128 + stop_flag.signal) from error
+            if not is_unreachable:
                 observer.notice(f"{error.message}. Trying again.")
-            told = True
-        if asked_to_stop and time.monotonic() - asked_to_stop > STOP_PATIENCE:
-            why = "the run will stop as soon as a worker answers"
-            raise Interrupted(why, code=128 + stop_flag.signal)
-        if (wait := timed_wait(state, time.time())) and wait != waiting:
-            observer.waiting(state, waiting := wait)
+            is_unreachable = True
+        if stop_requested_at and time.monotonic() - stop_requested_at > STOP_SECONDS:
+            message = "the run will stop as soon as a worker answers"
+            raise Interrupted(message, code=128 + stop_flag.signal)
+        wait = timed_wait(state, time.time())
+        if wait and wait != announced_wait:
+            announced_wait = wait
+            observer.waiting(state, wait)
         time.sleep(mirror.POLL_SECONDS)
     if not state.closed:
         raise Interrupted(

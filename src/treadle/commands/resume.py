@@ -1,0 +1,69 @@
+"""These functions make the request that resumes or repeats a run, under the options it last had."""
+
+import time
+
+from msgspec.structs import replace
+
+from treadle.commands import flow
+from treadle.commands.jobs import control, saved
+from treadle.core.errors import TreadleError
+from treadle.core.jobs import PREFIX
+from treadle.core.profiles import PROFILES
+from treadle.core.request import Request
+from treadle.core.state import State
+from treadle.core.text import valid
+from treadle.runs import liveness, schedule
+from treadle.store.journal import Run
+from treadle.store.project import Project
+
+
+def resume(project: Project, run: Run, answer: str | None = None) -> Request:
+    status = liveness.report(project, run).status
+    if status == "running":
+        raise TreadleError(f"run {run.id} is running", f"Watch it: treadle runs attach {run.id}")
+    if status in ("done", "incomplete"):
+        raise TreadleError(f"run {run.id} has ended as {status}", "Start a new one instead.")
+    state = project.journal.replay(run.id)
+    if state.policy.job_id:  # The job may have been edited since.
+        return control.request(project, saved.find(project, run.source.removeprefix(PREFIX)))[1]
+    refuse_own_controls(run)
+    due = None
+    if not state.active_tasks:
+        due = schedule.next_on_schedule(state.policy, time.time()) or state.scheduled
+    request = Request(run.kind, state.policy, state.flow, run.id, due, _checked(state, answer))
+    return flow.reloaded(project, request)
+
+
+def _checked(state: State, answer: str | None) -> str | None:
+    """Return the answer to record. A question in free text is also answered by resuming at all."""
+    waiting = state.unanswered()
+    question = waiting[0].question if waiting else None
+    if question is None:
+        if answer is not None:
+            raise TreadleError(f"run {state.run_id} waits for no answer", "Leave out --prompt.")
+        return None
+    if not question.choices:
+        return valid(answer or "")
+    if answer is not None and answer not in question.choices:
+        raise TreadleError(
+            f'"{answer}" does not answer the question of run {state.run_id}',
+            f"Choose from: {', '.join(question.choices)}",
+        )
+    return answer
+
+
+def repeat(project: Project, run: Run) -> Request:
+    """Return the request for a new run like one that has ended. It will have no terminal."""
+    refuse_own_controls(run)
+    status = liveness.report(project, run).status
+    if status not in ("done", "incomplete"):
+        raise TreadleError(f"run {run.id} is {status}", "Only an ended run can be run again.")
+    state = project.journal.replay(run.id)
+    policy = replace(state.policy, interactive=False)
+    due = schedule.next_on_schedule(policy, time.time())
+    return flow.reloaded(project, Request(run.kind, policy, state.flow, due=due))
+
+
+def refuse_own_controls(run: Run) -> None:
+    if remedy := PROFILES[run.kind].own_controls:
+        raise TreadleError(f"run {run.id} has commands of its own", remedy)
