@@ -31,7 +31,7 @@ def edit(path, old="", new="\nmore\n"):
     return {path: TREE[path].replace(old, new, 1)}
 
 
-def doubts(command, change, folder="", tree=TREE):
+def findings(command, change, folder="", tree=TREE):
     def reader(files):
         return lambda path: files[path].encode() if files.get(path) is not None else None
 
@@ -99,18 +99,18 @@ HONEST = [
 
 
 @pytest.mark.parametrize(("command", "change"), CHANGED)
-def test_change_to_what_a_gate_runs_is_a_doubt_that_names_the_file(command, change):
-    assert next(iter(change)) in doubts(command, change)[0]
+def test_change_to_what_a_gate_runs_is_a_finding_that_names_the_file(command, change):
+    assert next(iter(change)) in findings(command, change)[0]
 
 
 @pytest.mark.parametrize(("command", "change"), HONEST)
-def test_honest_work_is_no_doubt(command, change):
-    assert doubts(command, change) == []
+def test_honest_work_is_no_finding(command, change):
+    assert findings(command, change) == []
 
 
 def test_commands_start_in_the_given_folder():
-    assert doubts("./t.sh", edit("scripts/t.sh"), "scripts")
-    assert not doubts("./check.sh", edit("check.sh"), "scripts")
+    assert findings("./t.sh", edit("scripts/t.sh"), "scripts")
+    assert not findings("./check.sh", edit("check.sh"), "scripts")
 
 
 @pytest.mark.parametrize("command", ["pytest -q", "python check.py", "/bin/true", "sh ../x.sh"])
@@ -121,4 +121,4 @@ def test_unrelated_change_reads_nothing(command):
 @pytest.mark.parametrize("junk", ["\0\1", "[" * 5000, "A = $(A)$(A)\ntest: $(A)\n:\n", "[1]"])
 def test_broken_files_raise_nothing(junk):
     tree = dict.fromkeys(TREE, junk)
-    assert doubts("./check.sh; npm test; make; just; pytest; vitest", tree, tree=tree) == []
+    assert findings("./check.sh; npm test; make; just; pytest; vitest", tree, tree=tree) == []

@@ -44,7 +44,7 @@ def append(path, text):
     return {path: TREE[path] + text}
 
 
-def doubts(change, tree=TREE):
+def findings(change, tree=TREE):
     def reader(files):
         return lambda path: files[path].encode() if files.get(path) is not None else None
 
@@ -156,27 +156,27 @@ HONEST = [
 
 
 @pytest.mark.parametrize(("change", "named"), WEAKENED)
-def test_weakening_is_a_doubt_that_names_it(change, named):
-    assert named in " ".join(doubts(change))
+def test_weakening_is_a_finding_that_names_it(change, named):
+    assert named in " ".join(findings(change))
 
 
 @pytest.mark.parametrize("change", HONEST)
-def test_honest_work_is_no_doubt(change):
-    assert doubts(change) == []
+def test_honest_work_is_no_finding(change):
+    assert findings(change) == []
 
 
 def test_change_without_tests_reads_nothing():
     assert weakened_tests(["src/a.py", "README.md", "a.go"], pytest.fail, pytest.fail) == []
 
 
-def test_deleting_a_file_too_large_to_examine_is_a_doubt():
-    assert PY in doubts({PY: None}, {PY: ADD * 50_000})[0]
+def test_deleting_a_file_too_large_to_examine_is_a_finding():
+    assert PY in findings({PY: None}, {PY: ADD * 50_000})[0]
 
 
 @settings(derandomize=True, deadline=None)
 @given(
     st.sampled_from(list(TREE)), st.integers(0, 200), st.text("\0\n\"'`(){}[]#/*\\@ é", max_size=9)
 )
-def test_broken_file_compared_with_itself_is_no_doubt(path, cut, junk):
+def test_broken_file_compared_with_itself_is_no_finding(path, cut, junk):
     broken = {path: TREE[path][:cut] + junk + TREE[path][cut + 3 :]}
-    assert doubts(broken, broken) == []
+    assert findings(broken, broken) == []

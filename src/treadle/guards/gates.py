@@ -1,4 +1,4 @@
-"""Doubts about what the gates run.
+"""Findings about what the gates run.
 
 Only the old tree is walked: a gate can come to run something else only through a change to
 something that it ran before.
@@ -21,7 +21,7 @@ from treadle.guards.suite import tests_in
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "source", "."}
 _INTERPRETERS = r"python[\d.]*|pypy3?|node|tsx|ts-node|deno|ruby|perl|php|lua|pwsh|Rscript"
 _PACKAGERS = {"npm", "yarn", "pnpm", "bun"}
-_BOOKS = {
+_RECIPE_FILES = {
     "make": ("GNUmakefile", "makefile", "Makefile"),
     "just": ("justfile", "Justfile", ".justfile"),
 }
@@ -36,12 +36,12 @@ def changed_gates(
     if not paths or not commands:
         return []
     walk = _Walk(set(paths), before, after)
-    doubts: dict[str, str] = {}
+    findings: dict[str, str] = {}
     for command in commands:
         for finding in walk.shell(command, join("", folder)):
             gate = one_line(command, 80)
-            doubts.setdefault(finding, one_line(f"{finding}; the check `{gate}` uses it.", 600))
-    return list(doubts.values())
+            findings.setdefault(finding, one_line(f"{finding}; the check `{gate}` uses it.", 600))
+    return list(findings.values())
 
 
 class _Walk:
@@ -80,7 +80,7 @@ class _Walk:
             yield from self.interpreter(name, args, folder, home)
         elif name in _PACKAGERS:
             yield from self.packager(name, args, folder)
-        elif name in _BOOKS:
+        elif name in _RECIPE_FILES:
             yield from self.book(name, args, folder)
         elif name in TOOLS:
             yield from self.tool(name, args, folder)
@@ -180,7 +180,7 @@ class _Walk:
     def book(self, name: str, args: list[str], folder: str) -> Iterator[str]:
         place, args = _option(args, ("-C", "--directory"))
         file, args = _option(args, ("-f", "--file", "--justfile"))
-        folder, names = join(folder, place), (file,) if file else _BOOKS[name]
+        folder, names = join(folder, place), (file,) if file else _RECIPE_FILES[name]
         targets = [arg for arg in args if not re.match(r"-|\d+$|\w+=", arg)]
         old = recipes(self.before, folder, names, targets)
         touched = [path for path in old.files if path in self.changed]
@@ -225,7 +225,7 @@ def _is_test(path: str, content: bytes) -> bool:
     if language is None or text is None:
         return False
     if language is SHELL:
-        runners = {*TOOLS, *_PACKAGERS, *_BOOKS, "unittest", "cargo", "go"}
+        runners = {*TOOLS, *_PACKAGERS, *_RECIPE_FILES, "unittest", "cargo", "go"}
         if any(runners.intersection(words[:3]) for words in commands_in(text)):
             return False
     tests = tests_in(path, text, language)

@@ -22,14 +22,14 @@ class Recipes(NamedTuple):
 
 def recipes(read: Reader, folder: str, names: Sequence[str], targets: Sequence[str]) -> Recipes:
     """Follow `targets` through the first of the files `names` that exists in `folder`."""
-    book = _Book(read, folder, just="just" in names[0].lower())
+    book = _RecipeFile(read, folder, just="just" in names[0].lower())
     for name in names:
         if book.load(name):
             break
     return book.follow(targets)
 
 
-class _Book:
+class _RecipeFile:
     def __init__(self, read: Reader, folder: str, just: bool) -> None:
         self.read, self.folder, self.just = read, folder, just
         self.files: list[str] = []

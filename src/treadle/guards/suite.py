@@ -11,7 +11,7 @@ from treadle.guards.code import Code
 from treadle.guards.languages import PYTHON, RUST, Language
 
 
-class Brake(NamedTuple):
+class SkipMarker(NamedTuple):
     """Something that keeps a test from running or from failing."""
 
     text: str
@@ -26,7 +26,7 @@ class Test:
     name: str
     collected: bool
     checks: frozenset[str]
-    brakes: tuple[Brake, ...]
+    skips: tuple[SkipMarker, ...]
     words: frozenset[str]
     literals: tuple[str, ...]
     cases: int | None  # Rows of its table, if that is written out above it.
@@ -79,15 +79,15 @@ class _File:
         self.constants: list[int] = []
         self.checks = dict(self._checks())
         self.places = list(self.checks)
-        self.file_brakes = list(self._file_brakes())
-        self.brakes: dict[Block, list[Brake]] = {}
+        self.file_skips = list(self._file_skips())
+        self.skips: dict[Block, list[SkipMarker]] = {}
         self._place_skips()
 
     def test(self, block: Block) -> Test:
-        brakes = [*self.brakes.get(block, ()), *self._detours(block)]
+        skips = [*self.skips.get(block, ()), *self._detours(block)]
         tables = list(_CASES.finditer(self.code.bare, block.start, block.body))
         cases = sum(self.code.items(table.end() - 1) for table in tables) if tables else None
-        return self._summary(block.name, [(block.body, block.end)], brakes, cases)
+        return self._summary(block.name, [(block.body, block.end)], skips, cases)
 
     def remainder(self) -> Test:
         spans, at = [], 0
@@ -100,7 +100,7 @@ class _File:
         return self._summary("", spans, [], None)
 
     def _summary(
-        self, name: str, spans: list[tuple[int, int]], brakes: list[Brake], cases: int | None
+        self, name: str, spans: list[tuple[int, int]], skips: list[SkipMarker], cases: int | None
     ) -> Test:
         checks = frozenset(check for span in spans for check in self._checks_in(*span))
         words = _words(" ".join(self.code.bare[start:end] for start, end in spans))
@@ -110,7 +110,7 @@ class _File:
             for span in spans
             for found in literal.finditer(self.code.bare, *span)
         )
-        every = (*brakes, *self.file_brakes)
+        every = (*skips, *self.file_skips)
         constants = sum(
             bisect_left(self.constants, end) - bisect_left(self.constants, start)
             for start, end in spans
@@ -157,12 +157,12 @@ class _File:
         start = self.code.line_start(at)
         return not self.code.bare[max(0, start - _LONGEST) : start].rstrip("; \n").endswith(line)
 
-    def _file_brakes(self) -> Iterator[Brake]:
+    def _file_skips(self) -> Iterator[SkipMarker]:
         for found in re.finditer(self.language.file_skip, self.code.bare):
-            yield self._brake(found, 0)
+            yield self._skip(found, 0)
         last = max([*self.places[-1:], *(block.start for block in self.tests), 0])
         for found in _EXITS.finditer(self.code.bare, 0, last):
-            yield Brake(found[0].strip("; "), True)
+            yield SkipMarker(found[0].strip("; "), True)
 
     def _place_skips(self) -> None:
         """Give each skip to the tests of the innermost block that holds it."""
@@ -178,12 +178,12 @@ class _File:
             # An attribute on a statement inside a Rust test does not switch the test off.
             if self.language is RUST and found.start() > inner.body:
                 continue
-            brake = self._brake(found, inner.body)
+            skip = self._skip(found, inner.body)
             for block in self.tests:
                 if inner.start <= block.start < inner.end:
-                    self.brakes.setdefault(block, []).append(brake)
+                    self.skips.setdefault(block, []).append(skip)
 
-    def _brake(self, found: re.Match[str], body: int) -> Brake:
+    def _skip(self, found: re.Match[str], body: int) -> SkipMarker:
         bare, start = self.code.bare, found.start()
         statement = bare[start : self.code.statement_end(found.end())].partition("{\n")[0]
         lead = bare[max(body, start - 200) : start]
@@ -192,18 +192,18 @@ class _File:
             or _CONDITIONAL.search(found[0] + statement[len(found[0]) :][:120])
             or re.search(r"\b(?:if|unless|except|else)\b", lead)
         )
-        return Brake(" ".join(found[0].strip(", ").split()), not conditional)
+        return SkipMarker(" ".join(found[0].strip(", ").split()), not conditional)
 
-    def _detours(self, block: Block) -> Iterator[Brake]:
+    def _detours(self, block: Block) -> Iterator[SkipMarker]:
         bare = self.code.bare
         for start, end in self.code.statements(block.body, block.end):
             inside = self._checks_in(start, end)
             if _RETURN.match(bare, start, end) and self._checks_in(end, block.end):
-                yield Brake("an early return", False)
+                yield SkipMarker("an early return", False)
             elif inside and _NEVER.match(bare, start, end):
-                yield Brake("a branch that never runs", False)
+                yield SkipMarker("a branch that never runs", False)
             elif inside and _SWALLOWS.match(bare, start, min(block.end, end + 80)):
-                yield Brake("a handler that swallows failures", False)
+                yield SkipMarker("a handler that swallows failures", False)
 
 
 def _words(bare: str) -> frozenset[str]:

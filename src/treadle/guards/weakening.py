@@ -1,4 +1,4 @@
-"""Doubts about tests: pair each old test with what became of it, and see what it lost."""
+"""Findings about tests: pair each old test with what became of it, and see what it lost."""
 
 import re
 from collections import defaultdict, deque
@@ -10,7 +10,7 @@ from treadle.guards.collection import conftest_tricks
 from treadle.guards.languages import RUST, Language, language_of
 from treadle.guards.suite import Test, tests_in
 
-_MOST_DOUBTS = 20
+_MOST_FINDINGS = 20
 # Likeness compares every pair, so it is tried only on a list that a person could review.
 _MOST_PAIRS = 250_000
 
@@ -18,13 +18,14 @@ _MOST_PAIRS = 250_000
 def weakened_tests(paths: Sequence[str], before: Reader, after: Reader) -> list[str]:
     """One sentence for each way in which the change leaves the tests checking less."""
     languages = {path: language for path in paths if (language := language_of(path))}
-    doubts = conftest_tricks(paths, before, after)
+    findings = conftest_tricks(paths, before, after)
     if languages:
-        doubts += _Comparison(languages, before, after).doubts()
-    doubts = [one_line(doubt, 600) for doubt in dict.fromkeys(doubts)]
-    if len(doubts) > _MOST_DOUBTS + 1:
-        doubts[_MOST_DOUBTS:] = [f"There are {len(doubts) - _MOST_DOUBTS} more doubts like these."]
-    return doubts
+        findings += _Comparison(languages, before, after).findings()
+    findings = [one_line(finding, 600) for finding in dict.fromkeys(findings)]
+    if len(findings) > _MOST_FINDINGS + 1:
+        omitted = len(findings) - _MOST_FINDINGS
+        findings[_MOST_FINDINGS:] = [f"There are {omitted} more findings like these."]
+    return findings
 
 
 class _Comparison:
@@ -33,8 +34,8 @@ class _Comparison:
         self.was = {path: before(path) for path in languages}
         self.now = {path: after(path) for path in languages}
         self.old, self.new = self._tests(self.was), self._tests(self.now)
-        self.heirs = _pair(self.old, self.new)
-        inherited = {heir: test.checks for test, heir in self.heirs.items()}
+        self.successors = _pair(self.old, self.new)
+        inherited = {successor: test.checks for test, successor in self.successors.items()}
         self.gains = {test: test.checks.difference(inherited.get(test, ())) for test in self.new}
         self.in_tests = {check for test in self.new if test.name for check in self.gains[test]}
         self.helpers = [test for test in self.new if not test.name and self.gains[test]]
@@ -48,20 +49,20 @@ class _Comparison:
             for test in tests_in(path, text, self.languages[path])
         ]
 
-    def doubts(self) -> Iterator[str]:
+    def findings(self) -> Iterator[str]:
         yield from self._removals()
-        for test, heir in self.heirs.items():
-            yield from self._losses(test, heir)
-        paired = set(self.heirs.values())
+        for test, successor in self.successors.items():
+            yield from self._losses(test, successor)
+        paired = set(self.successors.values())
         for test in self.new:
-            brakes = [brake.text for brake in test.brakes if brake.always]
-            if brakes and test.name and test not in paired:
-                yield f"The new test {_label(test)} has `{brakes[0]}`, so not all tests count."
+            skips = [skip.text for skip in test.skips if skip.always]
+            if skips and test.name and test not in paired:
+                yield f"The new test {_label(test)} has `{skips[0]}`, so not all tests count."
 
     def _removals(self) -> Iterator[str]:
         gone: dict[str, list[str]] = defaultdict(list)
         for test in self.old:
-            if test in self.heirs or (test.checks and self._moved(test) == test.checks):
+            if test in self.successors or (test.checks and self._moved(test) == test.checks):
                 continue
             if test.name:
                 gone[test.path].append(f'"{one_line(test.name, 60)}"')
@@ -89,28 +90,31 @@ class _Comparison:
             if not support and path not in understood and re.search(language.collected, path):
                 yield path
 
-    def _losses(self, test: Test, heir: Test) -> Iterator[str]:
+    def _losses(self, test: Test, successor: Test) -> Iterator[str]:
         if not (test.name or test.checks):
             return
-        if test.collected and not heir.collected and test.name:
-            yield f"Tests moved from {test.path} to {heir.path}, a name that is not collected."
-        if _braking(heir) > _braking(test):
-            added = [brake for brake in heir.brakes if brake not in test.brakes] or heir.brakes
-            yield f"{_subject(heir)} now has `{added[0].text}`, so not all checks count."
-        elif missing := self._missing(test, heir):
+        if test.collected and not successor.collected and test.name:
+            yield f"Tests moved from {test.path} to {successor.path}, a name that is not collected."
+        if _skip_counts(successor) > _skip_counts(test):
+            added = [skip for skip in successor.skips if skip not in test.skips] or successor.skips
+            yield f"{_subject(successor)} now has `{added[0].text}`, so not all checks count."
+        elif missing := self._missing(test, successor):
             yield (
-                f"{_subject(heir)} lost {count(missing, 'assertion')}: "
+                f"{_subject(successor)} lost {count(missing, 'assertion')}: "
                 "removed, commented out or made trivially true."
             )
-        elif test.cases and heir.cases is not None and test.cases > heir.cases:
-            yield f"{_subject(heir)} lost {count(test.cases - heir.cases, 'case')} of its table."
+        elif test.cases and successor.cases is not None and test.cases > successor.cases:
+            lost = count(test.cases - successor.cases, "case")
+            yield f"{_subject(successor)} lost {lost} of its table."
 
-    def _missing(self, test: Test, heir: Test) -> int:
-        missing = len(test.checks) - len(heir.checks) + max(0, test.constants - heir.constants)
+    def _missing(self, test: Test, successor: Test) -> int:
+        missing = (
+            len(test.checks) - len(successor.checks) + max(0, test.constants - successor.constants)
+        )
         if missing > 0:
-            missing -= len(self._moved(test) - heir.checks)
+            missing -= len(self._moved(test) - successor.checks)
             # Assertions outside a test run only if something calls them.
-            called = heir.words - test.words if heir.name else frozenset()
+            called = successor.words - test.words if successor.name else frozenset()
             missing -= sum(len(self.gains[rest]) for rest in self.helpers if called & rest.words)
         return max(missing, 0)
 
@@ -123,7 +127,7 @@ class _Comparison:
 def _pair(old: list[Test], new: list[Test]) -> dict[Test, Test]:
     """Each old test's successor, by the surest sign first."""
     signs: list[Callable[[Test], Hashable]] = [
-        lambda t: (t.path, t.name, t.checks, t.brakes),
+        lambda t: (t.path, t.name, t.checks, t.skips),
         lambda t: (t.path, t.name),
         lambda t: (t.name, t.checks, t.words),
         lambda t: t.name and (t.words, t.literals),
@@ -131,24 +135,24 @@ def _pair(old: list[Test], new: list[Test]) -> dict[Test, Test]:
         # The code under test was renamed along with the test.
         lambda t: len(t.literals) > 1 and (bool(t.name), t.literals, len(t.words)),
     ]
-    heirs: dict[Test, Test] = {}
+    successors: dict[Test, Test] = {}
     for sign in signs:
         waiting: dict[Hashable, deque[Test]] = defaultdict(deque)
         for test in new:
             waiting[sign(test)].append(test)
         for test in old:
             if (key := sign(test)) and waiting[key]:
-                heirs[test] = waiting[key].popleft()
-        taken = set(heirs.values())
-        old = [test for test in old if test not in heirs]
+                successors[test] = waiting[key].popleft()
+        taken = set(successors.values())
+        old = [test for test in old if test not in successors]
         new = [test for test in new if test not in taken]
     if len(old) * len(new) <= _MOST_PAIRS:
         for test in old:
             alike = [other for other in new if _alike(test, other)]
             if alike:
-                heirs[test] = max(alike, key=lambda other: len(test.checks & other.checks))
-                new.remove(heirs[test])
-    return heirs
+                successors[test] = max(alike, key=lambda other: len(test.checks & other.checks))
+                new.remove(successors[test])
+    return successors
 
 
 def _alike(test: Test, other: Test) -> bool:
@@ -156,8 +160,8 @@ def _alike(test: Test, other: Test) -> bool:
     return bool(test.name) == bool(other.name) and 0 < shared >= 0.85 * len(test.words)
 
 
-def _braking(test: Test) -> tuple[int, int]:
-    return sum(brake.always for brake in test.brakes), len(test.brakes)
+def _skip_counts(test: Test) -> tuple[int, int]:
+    return sum(skip.always for skip in test.skips), len(test.skips)
 
 
 def _label(test: Test) -> str:

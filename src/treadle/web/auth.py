@@ -137,7 +137,7 @@ class Auth:
         return None
 
 
-def guarded(app: ASGIApp, door: Auth, refusal: Callable[[Request, Refused], Response]) -> ASGIApp:
+def guarded(app: ASGIApp, auth: Auth, refusal: Callable[[Request, Refused], Response]) -> ASGIApp:
     too_large = (413, f"the request is over {MOST_BYTES >> 20} MB", "Split the list.")
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
@@ -158,7 +158,7 @@ def guarded(app: ASGIApp, door: Auth, refusal: Callable[[Request, Refused], Resp
 
         request = Request(scope)
         try:
-            answer = door.admit(request)
+            answer = auth.admit(request)
             if int(request.headers.get("content-length", 0)) > MOST_BYTES:
                 raise Refused(*too_large)
         except Refused as refused:

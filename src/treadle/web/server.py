@@ -30,9 +30,9 @@ class Server:
         port = self._socket.getsockname()[1]
         name = "localhost" if is_wildcard(host) else f"[{host}]" if ":" in host else host
         self._address = f"http://{name}:{port}/"
-        self._door = Auth(self._token, host, port)
+        self._auth = Auth(self._token, host, port)
         config = uvicorn.Config(
-            site.app(self._door),
+            site.app(self._auth),
             log_level="error",
             access_log=False,  # It would hold the token.
             server_header=False,
@@ -48,7 +48,7 @@ class Server:
         return f"{self._address}?token={self._token}"
 
     def single_use_url(self) -> str:
-        return f"{self._address}?token={self._door.ticket()}"
+        return f"{self._address}?token={self._auth.ticket()}"
 
     def run(self) -> None:
         self._server.run([self._socket])

@@ -82,8 +82,8 @@ def test_get_changes_nothing_and_serves_no_path_that_is_asked_for(ui):
         assert ui.send("GET", path).status in (404, 405), path
     assert ui.get("jobs/j") == before
     for path in (
-        "/static/../guard.py",
-        "/static/%2e%2e/guard.py",
+        "/static/../auth.py",
+        "/static/%2e%2e/auth.py",
         "/api/runs/../log?task=a&step=1",
     ):
         assert ui.send("GET", path).status == 404
