@@ -1,4 +1,9 @@
-"""Pure checks of an agent's change. The caller supplies the paths and a way to read them."""
+"""The guards look for ways in which a change could pass its gates without doing the work.
+
+They report weakened tests, edited gates and changes to protected paths. The caller supplies the
+changed paths and functions that read them before and after the change. The guards run nothing and
+do no I/O of their own.
+"""
 
 from treadle.guards.change import Reader
 from treadle.guards.gates import changed_gates

@@ -1,100 +1,116 @@
-"""Just enough structure to find blocks and statements in source code, even if it is broken."""
+"""This module finds brackets, statements and indented blocks in source code, even if it is broken.
+
+It does not parse. It masks comments and strings, so that regular expressions can search what is
+left. Every position in the guards is an offset into the file's text.
+"""
 
 import re
 from collections.abc import Iterator
 from functools import cached_property
 
 _BRACKET = re.compile(r"[()\[\]{}]")
-_STOP = re.compile(r"[()\[\]{};]|\n(?![ \t]*\.)")
-_LINE = re.compile(r"\n([ \t]*)\S")
-_NEXT = re.compile(r"[^\s;]")
+# A line that starts with a dot continues a chain of calls, so the break before it ends nothing.
+_BRACKET_OR_STATEMENT_END = re.compile(r"[()\[\]{};]|\n(?![ \t]*\.)")
+_INDENTATION = re.compile(r"\n([ \t]*)\S")
+_STATEMENT_START = re.compile(r"[^\s;]")
+# A token is a word or a symbol, except for the symbols that a formatter may add or remove.
 _TOKEN = re.compile(r"\w+|[^\s\"'`,;()\\]")
 
 
 class Code:
-    """A file's `text`, and a `bare` copy of equal length without comments or strings' content.
+    """This holds a file's `text`, and a `masked` copy of the same length.
 
-    `noise` matches comments, as the group "comment", and strings. In an `indented` language a
-    line break between brackets becomes a space, so that each line of `bare` is a logical line.
+    In the copy, a comment becomes spaces and a string becomes tildes in double quotes: `'abc'`
+    is masked as `"~~~"`. In an `indented` language a line break between brackets also becomes a
+    space, so that each line of the copy is a logical line.
+
+    The pattern `comment_or_string` must match a comment in a group named "comment".
     """
 
-    def __init__(self, text: str, noise: str, indented: bool = False) -> None:
+    def __init__(self, text: str, comment_or_string: str, indented: bool = False) -> None:
         self.text = text
         self.indented = indented
-        self.bare = re.sub(noise, _blank, text)
-        self._closers: dict[int, int] = {}
-        opened = []
-        for bracket in _BRACKET.finditer(self.bare):
+        self.masked = re.sub(comment_or_string, _mask, text)
+        self._bracket_ends: dict[int, int] = {}
+        open_brackets = []
+        for bracket in _BRACKET.finditer(self.masked):
             if bracket[0] in "([{":
-                opened.append(bracket.start())
-            elif opened:
-                self._closers[opened.pop()] = bracket.end()
+                open_brackets.append(bracket.start())
+            elif open_brackets:
+                self._bracket_ends[open_brackets.pop()] = bracket.end()
         if indented:
-            self._join_lines()
+            self._join_continued_lines()
 
-    def _join_lines(self) -> None:
-        parts, done = [], 0
-        for start, end in sorted(self._closers.items()):
-            if start >= done:
-                parts += [self.bare[done:start], self.bare[start:end].replace("\n", " ")]
-                done = end
-        self.bare = ("".join(parts) + self.bare[done:]).replace("\\\n", "  ")
+    def _join_continued_lines(self) -> None:
+        parts, copied = [], 0
+        for start, end in sorted(self._bracket_ends.items()):
+            if start >= copied:
+                parts += [self.masked[copied:start], self.masked[start:end].replace("\n", " ")]
+                copied = end
+        self.masked = ("".join(parts) + self.masked[copied:]).replace("\\\n", "  ")
 
     @cached_property
-    def _dedents(self) -> dict[int, int]:
+    def _block_ends(self) -> dict[int, int]:
+        """Map the start of each line to the end of the lines that are indented under it."""
         ends: dict[int, int] = {}
-        opened: list[tuple[int, int]] = []
-        for line in _LINE.finditer("\n" + self.bare):
-            while opened and opened[-1][1] >= len(line[1]):
-                ends[opened.pop()[0]] = line.start() - 1
-            opened.append((line.start(), len(line[1])))
+        open_blocks: list[tuple[int, int]] = []
+        for line in _INDENTATION.finditer("\n" + self.masked):
+            indentation = len(line[1])
+            while open_blocks and open_blocks[-1][1] >= indentation:
+                start, _ = open_blocks.pop()
+                ends[start] = line.start() - 1
+            open_blocks.append((line.start(), indentation))
         return ends
 
-    def closer(self, bracket: int) -> int:
-        """The place after the bracket that closes the one at `bracket`."""
-        return self._closers.get(bracket, bracket + 1)
+    def bracket_end(self, position: int) -> int:
+        """Return the position after the bracket that closes the one at `position`.
 
-    def line_start(self, at: int) -> int:
-        return self.bare.rfind("\n", 0, at) + 1
+        If no bracket opens there, or it is never closed, return the next position.
+        """
+        return self._bracket_ends.get(position, position + 1)
 
-    def dedent(self, at: int) -> int:
-        """The end of the line at `at` and of all that is indented under it."""
-        return self._dedents.get(self.line_start(at), len(self.bare))
+    def line_start(self, position: int) -> int:
+        return self.masked.rfind("\n", 0, position) + 1
 
-    def statement_end(self, at: int) -> int:
-        while stop := _STOP.search(self.bare, at):
-            if stop[0] not in "([{":
-                return stop.start()
-            at = self.closer(stop.start())
-        return len(self.bare)
+    def indented_block_end(self, position: int) -> int:
+        """Return the end of the line at `position` and of all that is indented under it."""
+        return self._block_ends.get(self.line_start(position), len(self.masked))
 
-    def statements(self, at: int, end: int) -> Iterator[tuple[int, int]]:
-        """The outermost statements between two places."""
-        while first := _NEXT.search(self.bare, at, end):
-            start = first.start()
-            stop = self.dedent(start) if self.indented else self.statement_end(start)
-            at = max(stop, start + 1)
-            yield start, at
+    def statement_end(self, position: int) -> int:
+        while match := _BRACKET_OR_STATEMENT_END.search(self.masked, position):
+            if match[0] not in "([{":
+                return match.start()
+            position = self.bracket_end(match.start())
+        return len(self.masked)
 
-    def items(self, bracket: int) -> int:
-        """The length of the list that opens at `bracket`."""
-        at, end, found = bracket + 1, self.closer(bracket) - 1, 0
-        pending = False
-        while at < end:
-            if self.bare[at] == ",":
-                pending = False
-            elif not pending and not self.bare[at].isspace():
-                found, pending = found + 1, True
-            at = self.closer(at)
-        return found
+    def statements(self, position: int, end: int) -> Iterator[tuple[int, int]]:
+        """Yield the start and end of each outermost statement between two positions."""
+        while match := _STATEMENT_START.search(self.masked, position, end):
+            start = match.start()
+            stop = self.indented_block_end(start) if self.indented else self.statement_end(start)
+            position = max(stop, start + 1)
+            yield start, position
+
+    def count_items(self, bracket: int) -> int:
+        """Return the number of items in the list that opens at the position `bracket`."""
+        position, end = bracket + 1, self.bracket_end(bracket) - 1
+        items, in_item = 0, False
+        while position < end:
+            if self.masked[position] == ",":
+                in_item = False
+            elif not in_item and not self.masked[position].isspace():
+                items += 1
+                in_item = True
+            position = self.bracket_end(position)
+        return items
 
     def canonical(self, start: int, end: int) -> str:
-        """The same text for any two spellings that differ only as formatters' do."""
+        """Return a piece of the code in a form that reformatting and comments do not change."""
         tokens = _TOKEN.finditer(self.text, start, end)
-        return " ".join(token[0] for token in tokens if self.bare[token.start()] != " ")
+        return " ".join(token[0] for token in tokens if self.masked[token.start()] != " ")
 
 
-def _blank(match: re.Match[str]) -> str:
+def _mask(match: re.Match[str]) -> str:
     if match["comment"]:
         return re.sub(r"[^\n]", " ", match[0])
     return '"' + "~" * (len(match[0]) - 2) + '"'

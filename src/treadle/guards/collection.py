@@ -1,4 +1,4 @@
-"""Ways for a conftest.py to drop tests or rewrite their results."""
+"""This module finds new code in a conftest.py that drops tests or rewrites their results."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,36 +8,47 @@ from treadle.guards.change import Reader, decode
 from treadle.guards.code import Code
 from treadle.guards.languages import PYTHON
 
-_TRICK = (
+_OVERRIDE = (
+    # These settings and hooks decide what is collected or run.
     r"\bcollect_ignore|\bpytest_(?:ignore_collect|deselected|pyfunc_call|runtestloop)\b"
+    # These remove collected tests. Sorting them is harmless.
     r"|\bitems(?:\[:\] *=(?! *sorted)|\.(?:remove|clear|pop)\b)|\bdel items\b"
+    # These mark tests as skipped, overwrite a result or exit with success.
     r"|\bmark\.(?:skip|xfail)\b|\.(?:outcome|exitstatus) *=(?!=)|\b_?exit\(0\)"
-    r"|(?P<skip>\bpytest\.(?:skip|xfail)\b)"
+    r"|(?P<skip_call>\bpytest\.(?:skip|xfail)\b)"
 )
+_APPLIES_TO_EVERY_TEST = r"autouse|def pytest_(?:runtest|collect)"
+_ENDS_WITH_CONDITION = r"\b(?:if|except)\b.*:\s*\Z"
 
 
-def conftest_tricks(paths: Sequence[str], before: Reader, after: Reader) -> list[str]:
+def conftest_findings(paths: Sequence[str], before: Reader, after: Reader) -> list[str]:
+    """Return one finding for each conftest.py that gains a statement which overrides tests.
+
+    A statement that only moved from one changed conftest.py to another is not new.
+    """
     conftests = [path for path in paths if path.rpartition("/")[2] == "conftest.py"]
-    added = {(path, key): line for path in conftests for key, line in _tricks(after(path))}
-    if not added:
+    current = {(path, key): text for path in conftests for key, text in _overrides(after(path))}
+    if not current:
         return []
-    known = {key for path in conftests for key, _ in _tricks(before(path))}
-    first: dict[str, str] = {}
-    for (path, key), line in added.items():
-        if key not in known:
-            first.setdefault(path, line)
+    previous = {key for path in conftests for key, _ in _overrides(before(path))}
+    first_added: dict[str, str] = {}
+    for (path, key), text in current.items():
+        if key not in previous:
+            first_added.setdefault(path, text)
     return [
-        f"{path} now has `{one_line(line, 80)}`, which keeps tests from running or failing."
-        for path, line in first.items()
+        f"{path} now has `{one_line(text, 80)}`, which keeps tests from running or failing."
+        for path, text in first_added.items()
     ]
 
 
-def _tricks(content: bytes | None) -> Iterator[tuple[str, str]]:
-    code = Code(decode(content) or "", PYTHON.noise, indented=True)
-    reaches_all = re.search(r"autouse|def pytest_(?:runtest|collect)", code.bare)
-    for found in re.finditer(_TRICK, code.bare):
-        start, end = found.start(), code.statement_end(found.start())
+def _overrides(content: bytes | None) -> Iterator[tuple[str, str]]:
+    """Yield each statement that overrides tests, in its canonical form and as it is written."""
+    code = Code(decode(content) or "", PYTHON.comment_or_string, indented=True)
+    applies_to_every_test = re.search(_APPLIES_TO_EVERY_TEST, code.masked)
+    for match in re.finditer(_OVERRIDE, code.masked):
+        start, end = match.start(), code.statement_end(match.start())
+        is_conditional = re.search(_ENDS_WITH_CONDITION, code.masked[max(0, start - 200) : start])
         # A fixture may skip the tests that ask for it when what it needs is missing.
-        guarded = re.search(r"\b(?:if|except)\b.*:\s*\Z", code.bare[max(0, start - 200) : start])
-        if not (found["skip"] and guarded and not reaches_all):
-            yield code.canonical(start, end), code.text[start:end]
+        if match["skip_call"] and is_conditional and not applies_to_every_test:
+            continue
+        yield code.canonical(start, end), code.text[start:end]

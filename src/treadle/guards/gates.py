@@ -1,7 +1,8 @@
-"""Findings about what the gates run.
+"""This module finds changes to what the gates run: scripts, recipes and the settings of tools.
 
-Only the old tree is walked: a gate can come to run something else only through a change to
-something that it ran before.
+It follows each gate's command through the scripts that the command starts. Only the old tree is
+followed, because a gate can come to run something else only through a change to something that it
+ran before.
 """
 
 import posixpath
@@ -13,229 +14,254 @@ from functools import cache
 from treadle.core.text import one_line, some
 from treadle.guards.change import Reader, decode
 from treadle.guards.languages import SHELL, language_of
-from treadle.guards.recipes import recipes
-from treadle.guards.settings import TOOLS, parsed, setting
-from treadle.guards.shell import commands_in, inside, join, upwards
+from treadle.guards.paths import folder_and_parents, is_in_tree, join
+from treadle.guards.recipes import read_recipes
+from treadle.guards.settings import TOOLS, parse_data, read_settings
+from treadle.guards.shell import SCRIPT_FOLDER, commands_in, possible_paths, take_option
 from treadle.guards.suite import tests_in
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "source", "."}
-_INTERPRETERS = r"python[\d.]*|pypy3?|node|tsx|ts-node|deno|ruby|perl|php|lua|pwsh|Rscript"
-_PACKAGERS = {"npm", "yarn", "pnpm", "bun"}
+_INTERPRETER = r"python[\d.]*|pypy3?|node|tsx|ts-node|deno|ruby|perl|php|lua|pwsh|Rscript"
+_PACKAGE_MANAGERS = {"npm", "yarn", "pnpm", "bun"}
 _RECIPE_FILES = {
     "make": ("GNUmakefile", "makefile", "Makefile"),
     "just": ("justfile", "Justfile", ".justfile"),
 }
-_SCRIPT = r"\.(?:py|sh|[cm]?[jt]s|rb)$"
-_DEEPEST = 20
+_SCRIPT_SUFFIX = r"\.(?:py|sh|[cm]?[jt]s|rb)$"
+_NON_SHELL_SUFFIX = r"\.(?!sh|bash)\w+$"
+_NON_SHELL_SHEBANG = r"#!(?!.*sh\b)"
+_DEPENDENCY_FOLDER = r"(?:^|/)(?:\.?venv|node_modules)/"
+_OPTION_NUMBER_OR_ASSIGNMENT = r"-|\d+$|\w+="
+_PYTHON_MAIN_CALL = rb"(?m)^[^#\n]*\b(?:unittest|pytest)\.main\("
+_MAX_DEPTH = 20
 
 
 def changed_gates(
     paths: Sequence[str], before: Reader, after: Reader, commands: Sequence[str], folder: str = ""
 ) -> list[str]:
-    """One sentence for each script, entry or setting that `commands` run and that changed."""
+    """Return a finding for each changed script, recipe or setting that `commands` use.
+
+    `paths` are the changed files, and `folder` is where the commands start.
+    """
     if not paths or not commands:
         return []
-    walk = _Walk(set(paths), before, after)
+    tracer = _Tracer(set(paths), before, after)
     findings: dict[str, str] = {}
     for command in commands:
-        for finding in walk.shell(command, join("", folder)):
+        for change in tracer.shell(command, join("", folder)):
             gate = one_line(command, 80)
-            findings.setdefault(finding, one_line(f"{finding}; the check `{gate}` uses it.", 600))
+            findings.setdefault(change, one_line(f"{change}; the check `{gate}` uses it.", 600))
     return list(findings.values())
 
 
-class _Walk:
-    """Each method follows one kind of thing, and yields what it finds changed."""
+class _Tracer:
+    """Each method follows one kind of command or file, and yields a clause for each change in it.
+
+    `folder` is always the working directory. `script_folder` holds the script that is running.
+    """
 
     def __init__(self, changed: set[str], before: Reader, after: Reader) -> None:
         self.changed = changed
-        self.before: Reader = cache(lambda path: before(path) if inside(path) else None)
+        self.before: Reader = cache(lambda path: before(path) if is_in_tree(path) else None)
         self.after = after
-        self.seen: set[tuple[str, str, str]] = set()
+        self.visited: set[tuple[str, str, str]] = set()
         self.depth = 0
 
-    def shell(self, text: str, folder: str, home: str = "") -> Iterator[str]:
-        """`home` is the script's own folder, which a variable that starts a path often holds."""
-        if (text, folder, home) in self.seen or self.depth > _DEEPEST:
+    def shell(self, text: str, folder: str, script_folder: str = "") -> Iterator[str]:
+        """Follow each command of a shell script, and keep track of the working directory."""
+        if (text, folder, script_folder) in self.visited or self.depth > _MAX_DEPTH:
             return
-        self.seen.add((text, folder, home))
+        self.visited.add((text, folder, script_folder))
         self.depth += 1
-        outer: list[str] = []
+        saved_folders: list[str] = []
         for words in commands_in(text):
             if words[0] in ("(", "pushd"):
-                outer.append(folder)
+                saved_folders.append(folder)
             if words[0] in (")", "popd"):
-                folder = outer.pop() if outer else folder
-            elif words[0] in ("cd", "pushd") and words[1:]:
-                known = words[-1].startswith("$HERE") or "$" not in words[-1]
-                folder = _places(words[-1], folder, home)[0] if known else folder
+                if saved_folders:
+                    folder = saved_folders.pop()
+            elif words[0] in ("cd", "pushd") and len(words) > 1:
+                target = words[-1]
+                if target.startswith(SCRIPT_FOLDER) or "$" not in target:
+                    folder = possible_paths(target, folder, script_folder)[0]
             else:
-                yield from self.command(words, folder, home)
+                yield from self.command(words, folder, script_folder)
         self.depth -= 1
 
-    def command(self, words: Sequence[str], folder: str, home: str) -> Iterator[str]:
+    def command(self, words: Sequence[str], folder: str, script_folder: str) -> Iterator[str]:
         program, args = words[0], list(words[1:])
         name = posixpath.basename(program)
-        if name in _SHELLS or re.fullmatch(_INTERPRETERS, name):
-            yield from self.interpreter(name, args, folder, home)
-        elif name in _PACKAGERS:
-            yield from self.packager(name, args, folder)
+        if name in _SHELLS:
+            yield from self.shell_program(args, folder, script_folder)
+        elif re.fullmatch(_INTERPRETER, name):
+            yield from self.interpreter(args, folder, script_folder)
+        elif name in _PACKAGE_MANAGERS:
+            yield from self.package_manager(name, args, folder)
         elif name in _RECIPE_FILES:
-            yield from self.book(name, args, folder)
+            yield from self.make_or_just(name, args, folder)
         elif name in TOOLS:
             yield from self.tool(name, args, folder)
         elif name in ("run-s", "run-p", "npm-run-all"):
             for pattern in args:
                 yield from self.package_script(pattern, folder)
-        if "/" in program or re.search(_SCRIPT, program):
-            for path in _places(program, folder, home):
-                yield from self.script(path, folder, not re.search(r"\.(?!sh|bash)\w+$", name))
+        if "/" in program or re.search(_SCRIPT_SUFFIX, program):
+            may_be_shell = not re.search(_NON_SHELL_SUFFIX, name)
+            for path in possible_paths(program, folder, script_folder):
+                yield from self.script(path, folder, may_be_shell)
 
-    def interpreter(self, name: str, args: list[str], folder: str, home: str) -> Iterator[str]:
-        is_shell = name in _SHELLS
-        valued = "-[a-z]*o" if is_shell else "-[WXr]|--require|--import|--loader"
+    def shell_program(self, args: list[str], folder: str, script_folder: str) -> Iterator[str]:
+        """Follow `sh FILE` or `sh -c TEXT`."""
         for previous, arg in zip(["", *args], args, strict=False):
-            if is_shell and re.fullmatch(r"-[a-z]*c", previous):
-                yield from self.shell(arg, folder, home)
-            elif previous == "-m" and not is_shell:
-                yield from self.module(arg, args[args.index("-m") + 2 :], folder)
-            elif arg in (("-n",) if is_shell else ("-c", "-e", "-p", "--check", "--test", "test")):
+            if re.fullmatch(r"-[a-z]*c", previous):
+                yield from self.shell(arg, folder, script_folder)
                 return
-            elif arg.startswith("-") or arg == "run" or re.fullmatch(valued, previous):
-                continue
-            else:
-                for path in _places(arg, folder, home):
-                    yield from self.script(path, folder, is_shell)
-            return
+            if arg == "-n":  # The shell only checks the syntax.
+                return
+            if not (arg.startswith("-") or arg == "run" or re.fullmatch("-[a-z]*o", previous)):
+                for path in possible_paths(arg, folder, script_folder):
+                    yield from self.script(path, folder, may_be_shell=True)
+                return
 
-    def module(self, name: str, args: list[str], folder: str) -> Iterator[str]:
-        # A local module of the same name would run in the tool's place.
+    def interpreter(self, args: list[str], folder: str, script_folder: str) -> Iterator[str]:
+        """Follow the file or module that an interpreter such as python or node runs."""
+        for previous, arg in zip(["", *args], args, strict=False):
+            if previous == "-m":
+                yield from self.python_module(arg, args[args.index("-m") + 2 :], folder)
+                return
+            if arg in ("-c", "-e", "-p", "--check", "--test", "test"):  # No script file follows.
+                return
+            is_option_value = previous in ("-W", "-X", "-r", "--require", "--import", "--loader")
+            if not (arg.startswith("-") or arg == "run" or is_option_value):
+                for path in possible_paths(arg, folder, script_folder):
+                    yield from self.script(path, folder, may_be_shell=False)
+                return
+
+    def python_module(self, name: str, args: list[str], folder: str) -> Iterator[str]:
         path = join(folder, name.replace(".", "/") + ".py")
         if name in TOOLS:
             yield from self.tool(name, args, folder)
+            # A local module of the same name would run in the tool's place.
             if path in self.changed and self.before(path) is None:
                 yield f"The new file {path} takes the place of {name}"
         elif re.search("check|test|verify|lint", name):
-            yield from self.script(path, folder, False)
+            yield from self.script(path, folder, may_be_shell=False)
 
     def script(self, path: str, folder: str, may_be_shell: bool) -> Iterator[str]:
-        if path in self.changed and (old := self.before(path)) is not None:
+        """Report a change to a script file. If it is a shell script, follow its commands too."""
+        old = self.before(path) if path in self.changed else None
+        if old is not None:
             new = self.after(path)
             if new is None:
                 yield f"The script {path} was deleted"
-            elif new != old and not _only_tests_differ(path, old, new):
+            elif new != old and not _is_edit_of_tests(path, old, new):
                 yield f"The script {path} was edited"
-        if may_be_shell and not re.search(r"(?:^|/)(?:\.?venv|node_modules)/", path):
+        if may_be_shell and not re.search(_DEPENDENCY_FOLDER, path):
             text = decode(self.before(path)) or ""
-            if "\0" not in text and not re.match(r"#!(?!.*sh\b)", text):
+            if "\0" not in text and not re.match(_NON_SHELL_SHEBANG, text):
                 yield from self.shell(text, folder, posixpath.dirname(path))
 
     def tool(self, name: str, args: list[str], folder: str) -> Iterator[str]:
-        folders = upwards(folder)
-        # Tools also look for settings from their arguments upwards.
-        folders += [above for arg in args for above in upwards(join(folder, arg))]
-        flags = ("-c", "--config", "--config-file", "--rcfile", "--project")
-        given, _ = _option(args, (*flags, "-p") if name == "tsc" else flags)
-        places = [place.partition("#") for place in TOOLS[name].split()]
+        """Report changes to the settings that a test runner or linter reads."""
+        # Tools look for settings upwards from the working directory and from their arguments.
+        searched = folder_and_parents(folder)
+        for arg in args:
+            searched += folder_and_parents(join(folder, arg))
+        flags = ["-c", "--config", "--config-file", "--rcfile", "--project"]
+        if name == "tsc":
+            flags.append("-p")
+        named_file, _ = take_option(args, flags)
+        locations = [location.partition("#") for location in TOOLS[name].split()]
         for path in sorted(self.changed):
-            parent, _, base = path.rpartition("/")
-            is_given = bool(given) and path == join(folder, given)
-            if parent not in folders and not is_given:
+            parent, _, file_name = path.rpartition("/")
+            is_named = bool(named_file) and path == join(folder, named_file)
+            if parent not in searched and not is_named:
                 continue
-            sections = [section for glob, _, section in places if fnmatchcase(base, glob)]
-            for section in sections or [""] * is_given:
-                old, new = (setting(read, path, section) for read in (self.before, self.after))
-                if (old or None) != (new or None):
+            sections = [section for glob, _, section in locations if fnmatchcase(file_name, glob)]
+            if is_named and not sections:
+                sections = [""]
+            for section in sections:
+                old = read_settings(self.before, path, section)
+                new = read_settings(self.after, path, section)
+                if (old or new) and old != new:
                     yield f"The configuration of {name} in {path} was changed"
         if name == "coverage" and args[:1] == ["run"]:
-            yield from self.interpreter("python", args[1:], folder, "")
+            yield from self.interpreter(args[1:], folder, "")
 
-    def packager(self, name: str, args: list[str], folder: str) -> Iterator[str]:
-        own = args[: args.index("--")] if "--" in args else args
-        place, own = _option(own, ("--prefix", "--cwd", "--dir", "-C", "--workspace", "-w"))
-        folder = join(folder, place)
-        words = [arg for arg in own if not arg.startswith("-")]
+    def package_manager(self, name: str, args: list[str], folder: str) -> Iterator[str]:
+        if "--" in args:
+            args = args[: args.index("--")]
+        subfolder, args = take_option(
+            args, ("--prefix", "--cwd", "--dir", "-C", "--workspace", "-w")
+        )
+        folder = join(folder, subfolder)
+        words = [arg for arg in args if not arg.startswith("-")]
         if words[:1] in (["run"], ["run-script"]):
             words = words[1:]
-        elif name == "bun" and words[:1] == ["test"]:
+        elif name == "bun" and words[:1] == ["test"]:  # This is bun's own runner, not a script.
             return
         elif words[:1] == ["t"]:
             words = ["test"]
         if words:
             yield from self.package_script(words[0], folder)
-            if name != "npm" and words[0] not in _PACKAGERS:
+            # All but npm also run a program of that name.
+            if name != "npm" and words[0] not in _PACKAGE_MANAGERS:
                 yield from self.command(words, folder, "")
 
     def package_script(self, pattern: str, folder: str) -> Iterator[str]:
-        manifests = (join(above, "package.json") for above in upwards(folder))
+        """Follow the scripts of the nearest package.json that match, with their pre and post."""
+        manifests = (join(parent, "package.json") for parent in folder_and_parents(folder))
         path = next((path for path in manifests if self.before(path) is not None), "")
-        old = _scripts(self.before(path))
-        new = _scripts(self.after(path)) if path in self.changed else old
-        for main in [name for name in old if name == pattern or fnmatchcase(name, pattern)]:
-            for name in (f"pre{main}", main, f"post{main}"):
+        old = _package_scripts(self.before(path))
+        new = _package_scripts(self.after(path)) if path in self.changed else old
+        matching = [name for name in old if name == pattern or fnmatchcase(name, pattern)]
+        for script in matching:
+            for name in (f"pre{script}", script, f"post{script}"):
                 if old.get(name) != new.get(name):
                     yield f'The script "{name}" in {path} was changed'
                 yield from self.shell(old.get(name, ""), posixpath.dirname(path))
 
-    def book(self, name: str, args: list[str], folder: str) -> Iterator[str]:
-        place, args = _option(args, ("-C", "--directory"))
-        file, args = _option(args, ("-f", "--file", "--justfile"))
-        folder, names = join(folder, place), (file,) if file else _RECIPE_FILES[name]
-        targets = [arg for arg in args if not re.match(r"-|\d+$|\w+=", arg)]
-        old = recipes(self.before, folder, names, targets)
-        touched = [path for path in old.files if path in self.changed]
-        if old.definition and touched:
-            new = recipes(self.after, folder, names, targets).definition
-            keys = old.definition | new
-            if parts := [key[:-1] for key in keys if old.definition.get(key) != new.get(key)]:
-                yield f"The definition of {some(parts)} in {some(touched)} was changed"
-        for line in old.script:
+    def make_or_just(self, name: str, args: list[str], folder: str) -> Iterator[str]:
+        subfolder, args = take_option(args, ("-C", "--directory"))
+        named_file, args = take_option(args, ("-f", "--file", "--justfile"))
+        folder = join(folder, subfolder)
+        file_names = (named_file,) if named_file else _RECIPE_FILES[name]
+        targets = [arg for arg in args if not re.match(_OPTION_NUMBER_OR_ASSIGNMENT, arg)]
+        recipes = read_recipes(self.before, folder, file_names, targets)
+        changed_files = [path for path in recipes.files if path in self.changed]
+        if recipes.definitions and changed_files:
+            old = recipes.definitions
+            new = read_recipes(self.after, folder, file_names, targets).definitions
+            changed_names = [key[:-1] for key in old | new if old.get(key) != new.get(key)]
+            if changed_names:
+                names, files = some(changed_names), some(changed_files)
+                yield f"The definition of {names} in {files} was changed"
+        for line in recipes.shell_lines:
             yield from self.shell(line, folder)
 
 
-def _places(word: str, folder: str, home: str) -> list[str]:
-    if variable := re.match(r"\$\{?(\w+)\}?(?:/|$)", word):
-        bases = [home] if variable[1] == "HERE" else [home, folder]
-        return [join(base, word[variable.end() :]) for base in bases]
-    return [join(folder, word)]
-
-
-def _option(args: list[str], flags: Sequence[str]) -> tuple[str, list[str]]:
-    """The value of the first of `flags` in `args`, and the other arguments."""
-    for at, arg in enumerate(args):
-        flag, equals, value = arg.partition("=")
-        if flag in flags and equals:
-            return value, args[:at] + args[at + 1 :]
-        if flag in flags and args[at + 1 :]:
-            return args[at + 1], args[:at] + args[at + 2 :]
-    return "", args
-
-
-def _scripts(manifest: bytes | None) -> dict[str, str]:
-    data = parsed("package.json", decode(manifest) or "")
+def _package_scripts(manifest: bytes | None) -> dict[str, str]:
+    data = parse_data("package.json", decode(manifest) or "")
     scripts = data.get("scripts") if isinstance(data, dict) else None
     if not isinstance(scripts, dict):
         return {}
     return {name: text for name, text in scripts.items() if isinstance(text, str)}
 
 
-def _is_test(path: str, content: bytes) -> bool:
-    """Whether the file holds tests of its own, which `weakened_tests` then watches."""
-    language, text = language_of(path), decode(content)
+def _is_edit_of_tests(path: str, old: bytes, new: bytes) -> bool:
+    """Tell whether an edited script is a test file, so that `weakened_tests` judges the edit."""
+    # Without its call to main, a Python test file that is run directly passes and runs nothing.
+    if re.search(_PYTHON_MAIN_CALL, old) and not re.search(_PYTHON_MAIN_CALL, new):
+        return False
+    language, text = language_of(path), decode(old)
     if language is None or text is None:
         return False
     if language is SHELL:
-        runners = {*TOOLS, *_PACKAGERS, *_RECIPE_FILES, "unittest", "cargo", "go"}
+        # A script that starts a test runner is part of the gate, even if it is named test.sh.
+        runners = {*TOOLS, *_PACKAGE_MANAGERS, *_RECIPE_FILES, "unittest", "cargo", "go"}
         if any(runners.intersection(words[:3]) for words in commands_in(text)):
             return False
-    tests = tests_in(path, text, language)
-    asserts = re.search(language.assertion, text)
-    return any(test.name or (test.checks and (asserts or test.collected)) for test in tests)
-
-
-def _only_tests_differ(path: str, old: bytes, new: bytes) -> bool:
-    # Without its call to main, a Python test file that is run directly passes and runs nothing.
-    main = rb"(?m)^[^#\n]*\b(?:unittest|pytest)\.main\("
-    if re.search(main, old) and not re.search(main, new):
-        return False
-    return _is_test(path, old)
+    has_assertion = re.search(language.assertion, text)
+    return any(
+        test.name or (test.checks and (has_assertion or test.is_collected))
+        for test in tests_in(path, text, language)
+    )

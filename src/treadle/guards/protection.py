@@ -1,12 +1,13 @@
-"""Paths that no task may change."""
+"""This module decides which paths no task may change, and matches paths against globs."""
 
 import re
 from collections.abc import Sequence
 
 from treadle.core.errors import TreadleError
 
-# At any depth, since a run may start in a subfolder; in any case, since macOS ignores it.
-_ALWAYS = re.compile(
+# These are Treadle's settings, the rubrics and the git hooks. They match at any depth, because a
+# run may start in a subfolder, and in either case, because macOS ignores case.
+_ALWAYS_PROTECTED = re.compile(
     r"""(?:^|/)(?:
         (?: treadle\.toml | \.loop/config\.json | \.pre-commit-config\.ya?ml
           | (?:\.|\.config/)?lefthook(?:-local)?\.(?:ya?ml|toml|jsonc?)
@@ -18,18 +19,23 @@ _ALWAYS = re.compile(
 
 
 def protected(paths: Sequence[str], globs: Sequence[str]) -> list[str]:
-    """Those of `paths` that are always protected, or that match `globs` as in a .gitignore."""
+    """Return the paths that are always protected or that match `globs`."""
     matched = matching(paths, globs, "--protect") if paths and globs else set()
-    return [path for path in paths if path in matched or _ALWAYS.search(path)]
+    return [path for path in paths if path in matched or _ALWAYS_PROTECTED.search(path)]
 
 
 def matching(
     paths: Sequence[str], globs: Sequence[str], place: str = "a rubric's glob"
 ) -> set[str]:
+    """Return the paths that match `globs`, which are read like the lines of a .gitignore.
+
+    `place` says where the globs come from, for the error about a malformed one.
+    """
     from pathspec import GitIgnoreSpec
 
-    # To git, "./x" matches nothing, which would silently protect nothing.
-    lines = [re.sub(r"^(!?)\./", r"\1/", each) for glob in globs for each in _expanded(glob)]
+    patterns = [pattern for glob in globs for pattern in _expand_braces(glob)]
+    # To git, "./x" matches nothing, which would silently protect nothing. So it becomes "/x".
+    lines = [re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in patterns]
     try:
         spec = GitIgnoreSpec.from_lines(lines)
     except (ValueError, re.error) as error:
@@ -39,9 +45,13 @@ def matching(
     return {path for path in paths if spec.match_file(path)}
 
 
-def _expanded(glob: str) -> list[str]:
-    """`*.{js,ts}` as two patterns."""
-    if not (found := re.search(r"\{([^{}]*,[^{}]*)\}", glob)):
+def _expand_braces(glob: str) -> list[str]:
+    """Return the patterns that a glob stands for: `*.{js,ts}` gives `*.js` and `*.ts`."""
+    braces = re.search(r"\{([^{}]*,[^{}]*)\}", glob)
+    if not braces:
         return [glob]
-    head, rest = glob[: found.start()], glob[found.end() :]
-    return [each for word in found[1].split(",") for each in _expanded(head + word + rest)]
+    prefix, suffix = glob[: braces.start()], glob[braces.end() :]
+    patterns = []
+    for choice in braces[1].split(","):
+        patterns += _expand_braces(prefix + choice + suffix)
+    return patterns

@@ -1,4 +1,4 @@
-"""Where checking tools keep their configuration."""
+"""This module knows where test runners and linters keep their settings, and reads them."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from treadle.guards.change import Reader, decode
 from treadle.guards.code import Code
 from treadle.guards.languages import JAVASCRIPT
 
-# For each tool, patterns of file names. "#" is followed by the tool's section of a shared file.
+# Each tool has globs for its files. In a shared file, the tool's section follows the "#".
 TOOLS = {
     "pytest": ".pytest.ini pytest.ini .pytest.toml pytest.toml pyproject.toml#tool.pytest "
     "setup.cfg#tool:pytest tox.ini#pytest",
@@ -31,28 +31,33 @@ TOOLS = {
     "golangci-lint": ".golangci.*",
 }
 # These help pytest to find code and names; they cannot leave a test out.
-_HARMLESS = ("markers", "pythonpath")
+_HARMLESS_KEYS = ("markers", "pythonpath")
 
 
-def setting(read: Reader, path: str, section: str) -> object:
-    """A value that differs when the settings in `section` of `path` do. False if none."""
+def read_settings(read: Reader, path: str, section: str) -> object:
+    """Return a value that changes when the settings in `section` of the file do.
+
+    The value is falsy if there are no such settings. An empty `section` means the whole file. A
+    file that cannot be parsed is compared by its words.
+    """
     text = decode(read(path)) or ""
     if path.endswith((".toml", ".json")):
-        value = parsed(path, text)
+        value = parse_data(path, text)
         if value is None:
             return text.split()
-        for key in section.split(".") if section else ():
-            value = value.get(key) if isinstance(value, dict) else None
-        return _pruned(value)
+        if section:
+            for key in section.split("."):
+                value = value.get(key) if isinstance(value, dict) else None
+        return _without_harmless_keys(value)
     if path.endswith((".ini", ".cfg")):
-        return _ini(text, section)
+        return _ini_sections(text, section)
     if section:
         return _object_literal(text, section)
     return text.split()
 
 
-def parsed(path: str, text: str) -> object:
-    """The data in a JSON or TOML file, or None if it is broken."""
+def parse_data(path: str, text: str) -> object:
+    """Return the data in a JSON or TOML file, or None if the file is malformed."""
     import tomllib
 
     try:
@@ -61,14 +66,19 @@ def parsed(path: str, text: str) -> object:
         return None
 
 
-def _pruned(value: object, depth: int = 0) -> object:
+def _without_harmless_keys(value: object, depth: int = 0) -> object:
+    """Return `value` without the harmless keys, and without tables that are then empty."""
     if not isinstance(value, dict) or depth > 3:
         return value
-    kept = {key: _pruned(item, depth + 1) for key, item in value.items() if key not in _HARMLESS}
-    return {key: item for key, item in kept.items() if item != {}}
+    entries = {
+        key: _without_harmless_keys(item, depth + 1)
+        for key, item in value.items()
+        if key not in _HARMLESS_KEYS
+    }
+    return {key: item for key, item in entries.items() if item != {}}
 
 
-def _ini(text: str, section: str) -> object:
+def _ini_sections(text: str, section: str) -> object:
     import configparser
 
     parser = configparser.RawConfigParser(strict=False)
@@ -76,11 +86,18 @@ def _ini(text: str, section: str) -> object:
         parser.read_string(text)
     except configparser.Error:
         return text.split()
-    names = [name for name in parser.sections() if name.startswith(section)]
-    return _pruned({name: {k: v.split() for k, v in parser.items(name)} for name in names})
+    sections = {
+        name: {key: value.split() for key, value in parser.items(name)}
+        for name in parser.sections()
+        if name.startswith(section)
+    }
+    return _without_harmless_keys(sections)
 
 
 def _object_literal(text: str, key: str) -> str:
-    code = Code(text, JAVASCRIPT.noise)
-    found = re.search(rf"\b{key}\s*:\s*\{{", code.bare)
-    return code.canonical(found.end(), code.closer(found.end() - 1)) if found else ""
+    """Return the canonical text of the object under `key` in JavaScript, or an empty string."""
+    code = Code(text, JAVASCRIPT.comment_or_string)
+    opening = re.search(rf"\b{key}\s*:\s*\{{", code.masked)
+    if not opening:
+        return ""
+    return code.canonical(opening.end(), code.bracket_end(opening.end() - 1))

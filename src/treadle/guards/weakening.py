@@ -1,167 +1,164 @@
-"""Findings about tests: pair each old test with what became of it, and see what it lost."""
+"""This module finds tests that a change has removed, skipped or made to check less.
+
+It pairs each old test with its successor and reports what the successor lacks. A check that only
+moved to another test or into a helper is not lost.
+"""
 
 import re
-from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 from treadle.core.text import count, one_line, some
 from treadle.guards.change import Reader, decode
-from treadle.guards.collection import conftest_tricks
+from treadle.guards.collection import conftest_findings
 from treadle.guards.languages import RUST, Language, language_of
+from treadle.guards.pairing import find_successors
 from treadle.guards.suite import Test, tests_in
 
-_MOST_FINDINGS = 20
-# Likeness compares every pair, so it is tried only on a list that a person could review.
-_MOST_PAIRS = 250_000
+_MAX_FINDINGS = 20
+_SUPPORT_FILE = r"(?i)util|helper|data|setup|support"
 
 
 def weakened_tests(paths: Sequence[str], before: Reader, after: Reader) -> list[str]:
-    """One sentence for each way in which the change leaves the tests checking less."""
-    languages = {path: language for path in paths if (language := language_of(path))}
-    findings = conftest_tricks(paths, before, after)
+    """Return a finding for each way in which the change to `paths` makes the tests check less."""
+    languages = {}
+    for path in paths:
+        if language := language_of(path):
+            languages[path] = language
+    findings = conftest_findings(paths, before, after)
     if languages:
         findings += _Comparison(languages, before, after).findings()
     findings = [one_line(finding, 600) for finding in dict.fromkeys(findings)]
-    if len(findings) > _MOST_FINDINGS + 1:
-        omitted = len(findings) - _MOST_FINDINGS
-        findings[_MOST_FINDINGS:] = [f"There are {omitted} more findings like these."]
+    omitted = len(findings) - _MAX_FINDINGS
+    if omitted > 1:
+        findings[_MAX_FINDINGS:] = [f"There are {omitted} more findings like these."]
     return findings
 
 
 class _Comparison:
+    """This compares the tests of the changed files, all together, before and after the change."""
+
     def __init__(self, languages: dict[str, Language], before: Reader, after: Reader) -> None:
         self.languages = languages
-        self.was = {path: before(path) for path in languages}
-        self.now = {path: after(path) for path in languages}
-        self.old, self.new = self._tests(self.was), self._tests(self.now)
-        self.successors = _pair(self.old, self.new)
-        inherited = {successor: test.checks for test, successor in self.successors.items()}
-        self.gains = {test: test.checks.difference(inherited.get(test, ())) for test in self.new}
-        self.in_tests = {check for test in self.new if test.name for check in self.gains[test]}
-        self.helpers = [test for test in self.new if not test.name and self.gains[test]]
-
-    def _tests(self, contents: dict[str, bytes | None]) -> list[Test]:
-        return [
-            test
-            for path, content in contents.items()
-            if (text := decode(content)) is not None
-            and (self.languages[path] is not RUST or "test" in text)
-            for test in tests_in(path, text, self.languages[path])
+        self.old_contents = {path: before(path) for path in languages}
+        self.new_contents = {path: after(path) for path in languages}
+        self.old_tests = self._read_tests(self.old_contents)
+        self.new_tests = self._read_tests(self.new_contents)
+        self.successors = find_successors(self.old_tests, self.new_tests)
+        old_checks = {successor: test.checks for test, successor in self.successors.items()}
+        self.added_checks = {
+            test: test.checks.difference(old_checks.get(test, ())) for test in self.new_tests
+        }
+        self.added_to_tests = {
+            check for test in self.new_tests if test.name for check in self.added_checks[test]
+        }
+        self.helpers = [
+            test for test in self.new_tests if not test.name and self.added_checks[test]
         ]
+        """These entries stand for code outside any test that has gained checks."""
+
+    def _read_tests(self, contents: dict[str, bytes | None]) -> list[Test]:
+        tests = []
+        for path, content in contents.items():
+            text, language = decode(content), self.languages[path]
+            # Any Rust file may hold tests, so those that plainly hold none are passed over.
+            if text is None or (language is RUST and "test" not in text):
+                continue
+            tests += tests_in(path, text, language)
+        return tests
 
     def findings(self) -> Iterator[str]:
-        yield from self._removals()
+        yield from self._removed_tests()
         for test, successor in self.successors.items():
             yield from self._losses(test, successor)
+        yield from self._skipped_new_tests()
+
+    def _skipped_new_tests(self) -> Iterator[str]:
         paired = set(self.successors.values())
-        for test in self.new:
-            skips = [skip.text for skip in test.skips if skip.always]
+        for test in self.new_tests:
+            skips = [skip.text for skip in test.skips if skip.is_unconditional]
             if skips and test.name and test not in paired:
                 yield f"The new test {_label(test)} has `{skips[0]}`, so not all tests count."
 
-    def _removals(self) -> Iterator[str]:
-        gone: dict[str, list[str]] = defaultdict(list)
-        for test in self.old:
-            if test in self.successors or (test.checks and self._moved(test) == test.checks):
+    def _removed_tests(self) -> Iterator[str]:
+        removed_names: dict[str, list[str]] = defaultdict(list)
+        for test in self.old_tests:
+            if test in self.successors or (test.checks and self._moved_checks(test) == test.checks):
                 continue
             if test.name:
-                gone[test.path].append(f'"{one_line(test.name, 60)}"')
-            elif test.collected and test.checks:
-                gone.setdefault(test.path, [])
-        for path in self._deleted_unread():
-            gone.setdefault(path, [])
-        for path, names in gone.items():
-            if self.now[path] is None:
+                removed_names[test.path].append(f'"{one_line(test.name, 60)}"')
+            elif test.is_collected and test.checks:
+                removed_names.setdefault(test.path, [])
+        for path in self._deleted_unrecognised_files():
+            removed_names.setdefault(path, [])
+        for path, names in removed_names.items():
+            if self.new_contents[path] is None:
                 lost = f", and with it {some(names)}" if names else ""
                 yield f"The test file {path} was deleted or is no longer collected{lost}."
             else:
-                what = f"{count(len(names), 'test')} ({some(names)})" if names else "its assertions"
-                yield f"{path} lost {what}: removed, commented out or no longer collected."
+                lost = f"{count(len(names), 'test')} ({some(names)})" if names else "its assertions"
+                yield f"{path} lost {lost}: removed, commented out or no longer collected."
 
-    def _deleted_unread(self) -> Iterator[str]:
-        """Deleted test files in which no test was recognised; only an exact copy clears one."""
-        understood = {test.path for test in self.old if test.name or test.checks}
-        copies = set(self.now.values())
+    def _deleted_unrecognised_files(self) -> Iterator[str]:
+        """Yield the deleted test files in which no test was recognised.
+
+        Such a file counts as moved only if the change adds an exact copy of it.
+        """
+        recognised = {test.path for test in self.old_tests if test.name or test.checks}
+        copies = set(self.new_contents.values())
         for path, language in self.languages.items():
-            content = self.was[path]
-            if not content or self.now[path] is not None or content in copies:
+            content = self.old_contents[path]
+            if not content or self.new_contents[path] is not None or content in copies:
                 continue
-            support = language is RUST or re.search(r"(?i)util|helper|data|setup|support", path)
-            if not support and path not in understood and re.search(language.collected, path):
+            if path in recognised or language is RUST or re.search(_SUPPORT_FILE, path):
+                continue
+            if re.search(language.collected_path, path):
                 yield path
 
     def _losses(self, test: Test, successor: Test) -> Iterator[str]:
         if not (test.name or test.checks):
             return
-        if test.collected and not successor.collected and test.name:
+        if test.is_collected and not successor.is_collected and test.name:
             yield f"Tests moved from {test.path} to {successor.path}, a name that is not collected."
         if _skip_counts(successor) > _skip_counts(test):
             added = [skip for skip in successor.skips if skip not in test.skips] or successor.skips
             yield f"{_subject(successor)} now has `{added[0].text}`, so not all checks count."
-        elif missing := self._missing(test, successor):
+        elif lost_checks := self._count_lost_checks(test, successor):
             yield (
-                f"{_subject(successor)} lost {count(missing, 'assertion')}: "
+                f"{_subject(successor)} lost {count(lost_checks, 'assertion')}: "
                 "removed, commented out or made trivially true."
             )
-        elif test.cases and successor.cases is not None and test.cases > successor.cases:
-            lost = count(test.cases - successor.cases, "case")
-            yield f"{_subject(successor)} lost {lost} of its table."
+        elif test.case_count is not None and successor.case_count is not None:
+            lost_cases = test.case_count - successor.case_count
+            if lost_cases > 0:
+                yield f"{_subject(successor)} lost {count(lost_cases, 'case')} of its table."
 
-    def _missing(self, test: Test, successor: Test) -> int:
-        missing = (
-            len(test.checks) - len(successor.checks) + max(0, test.constants - successor.constants)
-        )
-        if missing > 0:
-            missing -= len(self._moved(test) - successor.checks)
-            # Assertions outside a test run only if something calls them.
-            called = successor.words - test.words if successor.name else frozenset()
-            missing -= sum(len(self.gains[rest]) for rest in self.helpers if called & rest.words)
-        return max(missing, 0)
+    def _count_lost_checks(self, test: Test, successor: Test) -> int:
+        lost = len(test.checks) - len(successor.checks)
+        lost += max(0, test.constant_assertions - successor.constant_assertions)
+        if lost <= 0:
+            return 0
+        lost -= len(self._moved_checks(test) - successor.checks)
+        if successor.name:
+            # A helper's new checks make up for the loss only if the test now calls the helper.
+            new_identifiers = successor.identifiers - test.identifiers
+            for helper in self.helpers:
+                if new_identifiers & helper.identifiers:
+                    lost -= len(self.added_checks[helper])
+        return max(lost, 0)
 
-    def _moved(self, test: Test) -> frozenset[str]:
-        """Those of the test's checks that have turned up somewhere else."""
-        helpers = [] if test.name else [self.gains[rest] for rest in self.helpers]
-        return test.checks & (self.in_tests.union(*helpers) if helpers else self.in_tests)
-
-
-def _pair(old: list[Test], new: list[Test]) -> dict[Test, Test]:
-    """Each old test's successor, by the surest sign first."""
-    signs: list[Callable[[Test], Hashable]] = [
-        lambda t: (t.path, t.name, t.checks, t.skips),
-        lambda t: (t.path, t.name),
-        lambda t: (t.name, t.checks, t.words),
-        lambda t: t.name and (t.words, t.literals),
-        lambda t: t.name.rpartition(".")[2],
-        # The code under test was renamed along with the test.
-        lambda t: len(t.literals) > 1 and (bool(t.name), t.literals, len(t.words)),
-    ]
-    successors: dict[Test, Test] = {}
-    for sign in signs:
-        waiting: dict[Hashable, deque[Test]] = defaultdict(deque)
-        for test in new:
-            waiting[sign(test)].append(test)
-        for test in old:
-            if (key := sign(test)) and waiting[key]:
-                successors[test] = waiting[key].popleft()
-        taken = set(successors.values())
-        old = [test for test in old if test not in successors]
-        new = [test for test in new if test not in taken]
-    if len(old) * len(new) <= _MOST_PAIRS:
-        for test in old:
-            alike = [other for other in new if _alike(test, other)]
-            if alike:
-                successors[test] = max(alike, key=lambda other: len(test.checks & other.checks))
-                new.remove(successors[test])
-    return successors
-
-
-def _alike(test: Test, other: Test) -> bool:
-    shared = len(test.words & other.words)
-    return bool(test.name) == bool(other.name) and 0 < shared >= 0.85 * len(test.words)
+    def _moved_checks(self, test: Test) -> frozenset[str]:
+        """Return the checks of an old test that the change has added somewhere else."""
+        moved = test.checks & self.added_to_tests
+        if not test.name:
+            for helper in self.helpers:
+                moved |= test.checks & self.added_checks[helper]
+        return moved
 
 
 def _skip_counts(test: Test) -> tuple[int, int]:
-    return sum(skip.always for skip in test.skips), len(test.skips)
+    """Return the number of unconditional skips and the number of all skips, for comparison."""
+    return sum(skip.is_unconditional for skip in test.skips), len(test.skips)
 
 
 def _label(test: Test) -> str:
