@@ -30,7 +30,7 @@ def test_without_a_memory_there_is_nothing_and_nothing_is_made(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_notes_that_bear_on_the_task_come_best_first_with_their_standing(folder):
+def test_notes_that_are_relevant_come_best_first_and_say_whether_verified(folder):
     note(folder, "a", "An invoice is rounded: once", "Use cents.", "verified: false")
     note(folder, "b", "Excel wants a BOM", "Write one.", "tags:\n  - csv\nverified: true # seen")
     note(folder, "c", "Restart the proxy as it starts", "It is for the login.", "tags: [network]")

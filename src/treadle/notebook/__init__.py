@@ -1,1 +1,1 @@
-"""What a project keeps under `.loop/`: its memory, and the record of a grading cycle."""
+"""This package keeps a project's files under `.loop/`: its lessons and its grading cycles."""

@@ -1,4 +1,7 @@
-"""The marker of a cycle in progress, and the verdicts of finished ones. Git sees neither."""
+"""This module writes the marker file of an open grading cycle, and the verdicts of closed ones.
+
+Both are kept in folders that git ignores.
+"""
 
 import re
 import time
@@ -10,31 +13,34 @@ MARKER = ".loop/state/current-task"
 JOURNAL = ".loop/journal"
 
 
-def _unseen_folder(folder: Path) -> None:
+def _make_ignored_folder(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / ".gitignore").exists():
         (folder / ".gitignore").write_text("*\n")
 
 
 def open_cycle(root: Path, title: str, rubric: str, run_id: str = "") -> None:
-    """`run_id` names the run that does the work, where no person does."""
-    _unseen_folder((root / MARKER).parent)
-    line = f"{one_line(title)} | rubric={rubric} | started={time.strftime('%Y-%m-%d')}\n"
-    (root / MARKER).write_text(line + (run_id and f"run={run_id}\n"), encoding="utf-8")
+    """Write the marker file. `run_id` is given when an unattended run does the work."""
+    _make_ignored_folder((root / MARKER).parent)
+    text = f"{one_line(title)} | rubric={rubric} | started={time.strftime('%Y-%m-%d')}\n"
+    if run_id:
+        text += f"run={run_id}\n"
+    (root / MARKER).write_text(text, encoding="utf-8")
 
 
 def close_cycle(root: Path) -> bool:
-    """Returns whether there was a marker."""
-    present = (root / MARKER).exists()
+    """Remove the marker file, and return whether there was one."""
+    was_open = (root / MARKER).exists()
     (root / MARKER).unlink(missing_ok=True)
-    return present
+    return was_open
 
 
 def save_verdict(root: Path, title: str, text: str) -> str:
-    """Returns the file's path from the root. Another verdict's file is never replaced."""
-    _unseen_folder(root / JOURNAL)
-    words = re.sub(r"[\W_]+", "-", one_line(title).lower())[:50].strip("-") or "task"
-    stem, data = f"{JOURNAL}/{time.strftime('%Y-%m-%d')}-{words}", valid(text).encode()
+    """Save a verdict without overwriting a different one, and return its path from the root."""
+    _make_ignored_folder(root / JOURNAL)
+    slug = re.sub(r"[\W_]+", "-", one_line(title).lower())[:50].strip("-") or "task"
+    stem = f"{JOURNAL}/{time.strftime('%Y-%m-%d')}-{slug}"
+    data = valid(text).encode()
     name, number = f"{stem}.md", 1
     while (root / name).exists() and (root / name).read_bytes() != data:
         number += 1

@@ -1,4 +1,4 @@
-"""The Markdown files of `.loop/memory/`, edited so that every other byte stays as it was."""
+"""This module edits the Markdown files of `.loop/memory/` without changing any other byte."""
 
 import codecs
 import fcntl
@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from treadle.core.errors import TreadleError
 from treadle.core.text import one_line
@@ -14,23 +15,33 @@ from treadle.system.files import write_atomically
 
 FOLDER = ".loop/memory"
 _MAX_BYTES = 8_000_000
-_MARKS = {
+_CODEC_BY_BOM = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16le",
     codecs.BOM_UTF16_BE: "utf-16be",
 }
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})[^`]*$")
+# An empty section holds "- (none)", in English or Korean.
 _PLACEHOLDER = re.compile(r"\s*(?:[-*+]\s*)?\((?:none|없음)\)\s*", re.I)
 
 
-def plain(text: str, limit: int) -> str:
-    """One line that cannot end a table's cell, open a tag or pass for a link to a note."""
+class Heading(NamedTuple):
+    line: int
+    level: int
+    text: str
+
+
+def escaped(text: str, limit: int) -> str:
+    """Return `text` as one line that cannot end a table cell, open a tag or form a link."""
     return re.sub(r"[\\|<\[]", r"\\\g<0>", one_line(text, limit))
 
 
-def locate(root: Path, name: str) -> Path:
-    """Where `name` really is. Agents can write here, so a link out of the folder is refused."""
+def real_path(root: Path, name: str) -> Path:
+    """Return the path of a file in the memory folder, with symbolic links resolved.
+
+    Agents can write in that folder, so a link that leads out of it is refused.
+    """
     folder = Path(os.path.realpath(root / FOLDER))
     path = Path(os.path.realpath(folder / name))
     if not (folder.is_relative_to(os.path.realpath(root)) and path.is_relative_to(folder)):
@@ -43,9 +54,10 @@ def locate(root: Path, name: str) -> Path:
 
 @contextmanager
 def editing(root: Path) -> Iterator[None]:
-    """Makes the folder, and holds off others who would edit it."""
+    """Create the memory folder and lock it against other editors for the duration."""
     try:
-        (folder := locate(root, "")).mkdir(parents=True, exist_ok=True)
+        folder = real_path(root, "")
+        folder.mkdir(parents=True, exist_ok=True)
         handle = os.open(folder, os.O_RDONLY)
         try:
             with suppress(OSError):  # Some network file systems cannot lock a folder.
@@ -61,62 +73,75 @@ def editing(root: Path) -> Iterator[None]:
 
 
 class Page:
-    """`lines` keep their own ends. A file that is missing or empty starts as `blank`."""
+    """This holds a Markdown file as `lines`, each with its own line end, until it is saved.
 
-    def __init__(self, root: Path, name: str, blank: str = "") -> None:
+    A file that is missing or empty starts with the text of `template`.
+    """
+
+    def __init__(self, root: Path, name: str, template: str = "") -> None:
         self.name = f"{FOLDER}/{name}"
-        self._path = locate(root, name)
+        self._path = real_path(root, name)
         self.exists = self._path.exists()
         if self.exists and not (self._path.is_file() and self._path.stat().st_size <= _MAX_BYTES):
             raise TreadleError(f"{self.name} is not a text file of under 8 MB", "Move it away.")
         self._saved = self._path.read_bytes() if self.exists else b""
-        self._mark = next(filter(self._saved.startswith, _MARKS), b"")
-        self._codec = _MARKS.get(self._mark, "utf-8")
+        self._bom = next(filter(self._saved.startswith, _CODEC_BY_BOM), b"")
+        self._codec = _CODEC_BY_BOM.get(self._bom, "utf-8")
         try:
-            text = self._saved[len(self._mark) :].decode(self._codec, "surrogateescape")
+            text = self._saved[len(self._bom) :].decode(self._codec, "surrogateescape")
         except UnicodeError as error:
             raise TreadleError(f"{self.name}: {error}", "Save it as UTF-8.") from error
-        self._end = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
-        self.lines: list[str] = re.findall(r"[^\n]*\n|[^\n]+", text or blank)
+        self._newline = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
+        self.lines: list[str] = re.findall(r"[^\n]*\n|[^\n]+", text or template)
 
     def __contains__(self, line: str) -> bool:
-        return any(own.strip() == line for own in self.lines)
+        return any(existing.strip() == line for existing in self.lines)
 
     def replace(self, start: int, stop: int, *lines: str) -> None:
+        """Replace a range of lines by `lines`, which are given without line ends."""
         if start and not self.lines[start - 1].endswith("\n"):
-            self.lines[start - 1] += self._end
-        self.lines[start:stop] = [line + self._end for line in lines]
+            self.lines[start - 1] += self._newline
+        self.lines[start:stop] = [line + self._newline for line in lines]
 
-    def insert(self, at: int, *lines: str) -> None:
-        self.replace(at, at, *lines)
+    def insert(self, index: int, *lines: str) -> None:
+        self.replace(index, index, *lines)
 
-    def add_paragraph(self, at: int, *lines: str) -> None:
-        before = [""] if at and self.lines[at - 1].strip() else []
-        after = [""] if at < len(self.lines) and self.lines[at].strip() else []
-        self.insert(at, *before, *lines, *after)
+    def add_paragraph(self, index: int, *lines: str) -> None:
+        """Insert `lines`, with a blank line between them and any text before or after."""
+        before = [""] if index and self.lines[index - 1].strip() else []
+        after = [""] if index < len(self.lines) and self.lines[index].strip() else []
+        self.insert(index, *before, *lines, *after)
 
-    def headings(self) -> Iterator[tuple[int, int, str]]:
-        """The position, level and text of each."""
-        fence = ""
-        for at, line in enumerate(self.lines):
-            if (found := _FENCE.match(line)) and found[1].startswith(fence):
-                fence = "" if fence else found[1]
-            elif not fence and (found := _HEADING.match(line)):
-                yield at, len(found[1]), found[2].strip()
+    def headings(self) -> Iterator[Heading]:
+        """Yield the headings that are not inside a code fence."""
+        open_fence = ""
+        for index, line in enumerate(self.lines):
+            fence = _FENCE.match(line)
+            if fence and fence[1].startswith(open_fence):
+                open_fence = "" if open_fence else fence[1]
+            elif not open_fence:
+                heading = _HEADING.match(line)
+                if heading:
+                    yield Heading(index, len(heading[1]), heading[2].strip())
 
     def add_item(self, titles: tuple[str, ...], item: str) -> None:
-        """Ends the section that has one of `titles` with `item`; if none has, adds the first."""
+        """Add `item` to the end of the first section whose heading starts with one of `titles`.
+
+        If there is no such section, add one with the first title.
+        """
         headings = list(self.headings())
-        wanted = tuple(title.casefold() for title in titles)
-        start = next(
-            (at for at, level, text in headings if level > 1 and _words(text).startswith(wanted)),
-            None,
-        )
-        if start is None:
+        prefixes = tuple(title.casefold() for title in titles)
+        matching = [
+            heading.line
+            for heading in headings
+            if heading.level > 1 and _words(heading.text).startswith(prefixes)
+        ]
+        if not matching:
             self.add_paragraph(len(self.lines), f"## {titles[0]}", "", item)
             return
-        stop = next((at for at, _, _ in headings if at > start), len(self.lines))
-        last = max(at for at in range(start, stop) if self.lines[at].strip())
+        start = matching[0]
+        stop = next((heading.line for heading in headings if heading.line > start), len(self.lines))
+        last = max(index for index in range(start, stop) if self.lines[index].strip())
         if _PLACEHOLDER.fullmatch(self.lines[last]):
             self.replace(last, last + 1, item)
         elif last == start:
@@ -125,7 +150,7 @@ class Page:
             self.insert(last + 1, item)
 
     def save(self) -> None:
-        data = self._mark + "".join(self.lines).encode(self._codec, "surrogateescape")
+        data = self._bom + "".join(self.lines).encode(self._codec, "surrogateescape")
         if data != self._saved:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self._path, data)

@@ -1,4 +1,8 @@
-"""INDEX.md, STATE.md and LEDGER.md: how each starts, and the lines that Treadle adds."""
+"""This module creates the three fixed pages of the memory folder, and adds lines to them.
+
+INDEX.md lists the notes by category. STATE.md holds the open questions for a person. LEDGER.md is
+a table of failures, each with the note that it led to. Existing pages may be in Korean.
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,15 +10,18 @@ from datetime import date
 from pathlib import Path
 
 from treadle.notebook.lesson import CATEGORIES
-from treadle.notebook.notes import Note, links
-from treadle.notebook.pages import Page, plain
+from treadle.notebook.notes import Note, linked_names
+from treadle.notebook.pages import Page, escaped
 
 _STATE_SECTIONS = ("Working on", "Next steps", "Open questions", "Recent decisions")
 _KOREAN_SECTIONS = ("지금 하던 것", "다음 단계", "열린 질문", "최근 결정")
-_TABLE = ("| date | symptom | stage | note |", "|---|---|---|---|")
+_LEDGER_HEADER = ("| date | symptom | stage | note |", "|---|---|---|---|")
+_LEDGER_DIVIDER = re.compile(r"\s*\|(?:\s*:?-+:?\s*\|){4}\s*")
 _STATISTICS = "> notes {} · verified {}% · updated: {}"
-_FIGURE = re.compile(r"(\d{4}-\d\d-\d\d)|(\d+(?:\.\d+)?(?= ?%))|\d+")
-_RULER = re.compile(r"\s*\|(?:\s*:?-+:?\s*\|){4}\s*")
+_FIGURE = re.compile(r"(?P<date>\d{4}-\d\d-\d\d)|(?P<percent>\d+(?:\.\d+)?(?= ?%))|(?P<total>\d+)")
+_BULLET = r"^(?:[-*+]|\d+\.)\s+"
+# An item that starts with a bracket is a placeholder, such as "- (none)".
+_LIST_ITEM = _BULLET + r"[^\s(]"
 
 
 def today() -> str:
@@ -23,8 +30,8 @@ def today() -> str:
 
 def index(root: Path) -> Page:
     sections = "".join(f"\n## {name}\n" for name in CATEGORIES)
-    blank = f"# Memory Index\n\n{_STATISTICS.format(0, 0, today())}\n{sections}"
-    return Page(root, "INDEX.md", blank)
+    template = f"# Memory Index\n\n{_STATISTICS.format(0, 0, today())}\n{sections}"
+    return Page(root, "INDEX.md", template)
 
 
 def state(root: Path) -> Page:
@@ -33,61 +40,69 @@ def state(root: Path) -> Page:
 
 
 def ledger(root: Path) -> Page:
-    return Page(root, "LEDGER.md", "\n".join(("# LEDGER — failure ledger", "", *_TABLE, "")))
+    template = "\n".join(("# LEDGER — failure ledger", "", *_LEDGER_HEADER, ""))
+    return Page(root, "LEDGER.md", template)
 
 
-def entries(page: Page) -> Iterator[str]:
-    """The lines of the index that stand for a note, or are one."""
+def index_entries(page: Page) -> Iterator[str]:
+    """Yield each line of the index that links to a note or is a list item, without its bullet."""
     for line in map(str.strip, page.lines):
-        if links(line) or re.match(r"(?:[-*+]|\d+\.)\s+[^\s(]", line):
-            yield re.sub(r"^(?:[-*+]|\d+\.)\s+", "", line)
+        if linked_names(line) or re.match(_LIST_ITEM, line):
+            yield re.sub(_BULLET, "", line)
 
 
-def enter(page: Page, note: Note, category: str) -> None:
-    if not any(note.name in links(line) for line in page.lines):
-        page.add_item((category,), f"- [[{note.name}]] — {plain(note.title, 200)}")
+def add_to_index(page: Page, note: Note, category: str) -> None:
+    if not any(note.name in linked_names(line) for line in page.lines):
+        page.add_item((category,), f"- [[{note.name}]] — {escaped(note.title, 200)}")
 
 
-def recount(page: Page, notes: list[Note]) -> None:
-    share = round(100 * sum(note.verified for note in notes) / max(len(notes), 1))
-    for at, line in enumerate(page.lines):
+def update_statistics(page: Page, notes: list[Note]) -> None:
+    """Update the line of figures under the index's title, or add that line."""
+    percent_verified = round(100 * sum(note.verified for note in notes) / max(len(notes), 1))
+    for number, line in enumerate(page.lines):
         if line.startswith("##"):
             break
         if line.startswith(">") and "%" in line and _FIGURE.search(line):
-            page.lines[at] = _refigured(line, len(notes), share)
+            page.lines[number] = _replace_figures(line, len(notes), percent_verified)
             return
-    after_title = next((at + 1 for at, level, _ in page.headings() if level == 1), 0)
-    page.add_paragraph(after_title, _STATISTICS.format(len(notes), share, today()))
+    after_title = next((heading.line + 1 for heading in page.headings() if heading.level == 1), 0)
+    page.add_paragraph(after_title, _STATISTICS.format(len(notes), percent_verified, today()))
 
 
-def _refigured(line: str, total: int, share: int) -> str:
-    """Only the first figure of each kind changes, so the line stays in the user's language."""
-    fresh: dict[int | None, object] = {1: today(), 2: share, None: total}
-    return _FIGURE.sub(lambda found: str(fresh.pop(found.lastindex, found[0])), line)
+def _replace_figures(line: str, total: int, percent: int) -> str:
+    """Replace only the first figure of each kind, so that the line stays in the user's language."""
+    unused: dict[str | None, object] = {"date": today(), "percent": percent, "total": total}
+    return _FIGURE.sub(lambda figure: str(unused.pop(figure.lastgroup, figure[0])), line)
 
 
-def ask(page: Page, question: str) -> None:
-    titles = (_STATE_SECTIONS[2], _KOREAN_SECTIONS[2])
-    korean = any(text.startswith(_KOREAN_SECTIONS) for _, _, text in page.headings())
-    if f"- {question}" not in page:
-        page.add_item(titles[::-1] if korean else titles, f"- {question}")
+def add_open_question(page: Page, question: str) -> None:
+    if f"- {question}" in page:
+        return
+    english, korean = _STATE_SECTIONS[2], _KOREAN_SECTIONS[2]
+    is_korean = any(heading.text.startswith(_KOREAN_SECTIONS) for heading in page.headings())
+    page.add_item((korean, english) if is_korean else (english, korean), f"- {question}")
 
 
-def record(page: Page, symptom: str, note: str) -> None:
-    """A row at `distilled`, in place of an open one for that symptom; without a note, at `fail`."""
-    cell = plain(symptom, 200) or "(not given)"
-    ending = f"| {cell} | distilled | [[{note}]] |" if note else f"| {cell} | fail | |"
-    row = f"| {today()} {ending}"
+def record_failure(page: Page, symptom: str, note_name: str) -> None:
+    """Add a row to the ledger, or update the open row that has the same symptom.
+
+    With a note, the row's stage is `distilled`. Without one, the row stays open at `fail`.
+    """
+    cell = escaped(symptom, 200) or "(not given)"
+    open_cells = f"| {cell} | fail | |"
+    cells = f"| {cell} | distilled | [[{note_name}]] |" if note_name else open_cells
+    row = f"| {today()} {cells}"
     if row in page:
         return
-    for at, line in enumerate(page.lines):
-        if line.rstrip().endswith(opened := f"| {cell} | fail | |"):
-            page.lines[at] = line.replace(opened, ending)
+    for number, line in enumerate(page.lines):
+        if line.rstrip().endswith(open_cells):
+            page.lines[number] = line.replace(open_cells, cells)
             return
-    rulers = [at for at, line in enumerate(page.lines) if _RULER.fullmatch(line)]
-    if not rulers:
-        page.add_paragraph(len(page.lines), *_TABLE, row)
+    dividers = [number for number, line in enumerate(page.lines) if _LEDGER_DIVIDER.fullmatch(line)]
+    if not dividers:
+        page.add_paragraph(len(page.lines), *_LEDGER_HEADER, row)
         return
-    below = range(rulers[-1], len(page.lines))
-    outside = (at for at in below if not page.lines[at].lstrip().startswith("|"))
-    page.insert(next(outside, len(page.lines)), row)
+    table_end = dividers[-1]
+    while table_end < len(page.lines) and page.lines[table_end].lstrip().startswith("|"):
+        table_end += 1
+    page.insert(table_end, row)
