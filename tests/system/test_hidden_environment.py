@@ -47,12 +47,12 @@ def test_after_kill_9_the_children_are_ended_and_a_reader_of_the_marker_is_not(p
     markers = list(project.home.glob("state/runs/*/processes.marker-*"))
     with (
         (markers[0] if markers else project.root / "TODO.md").open() as file,
-        subprocess.Popen(["sleep", "600"], stdin=file, env={}) as stranger,
+        subprocess.Popen(["sleep", "600"], stdin=file, env={}) as unrelated,
     ):
         try:
             running.kill()
             project.finish(running)
             wait_for(lambda: not project.processes(), 20)
-            assert (len(markers), stranger.poll()) == (1, None)
+            assert (len(markers), unrelated.poll()) == (1, None)
         finally:
-            stranger.kill()
+            unrelated.kill()

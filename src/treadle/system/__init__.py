@@ -1,1 +1,1 @@
-"""Processes, git and files."""
+"""This package deals with the operating system: processes, git, files, locks and secrets."""

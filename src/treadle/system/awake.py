@@ -1,4 +1,4 @@
-"""Keeping the machine from going to sleep while there is work."""
+"""This module keeps the machine from going to sleep while a run is working."""
 
 import os
 import shutil
@@ -7,26 +7,26 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-# Each helper holds its lock while the command after it waits for the end of standard input.
+# Each inhibitor prevents sleep while the command after it waits for the end of standard input.
 _CAFFEINATE = "caffeinate -i /bin/sh -c 'read _'"
 # A remote login may only inhibit "idle". A systemd that lacks --no-ask-password never asks.
 _SYSTEMD_INHIBIT = """
 inhibit() { systemd-inhibit "$@" --who=Treadle --why='A run is at work' /bin/sh -c 'read _'; }
 for what in idle:sleep idle; do
-    said=$(inhibit --no-ask-password --what=$what 2>&1) && break
-    case $said in *no-ask-password*) inhibit --what=$what && break; esac
+    error=$(inhibit --no-ask-password --what=$what 2>&1) && break
+    case $error in *no-ask-password*) inhibit --what=$what && break; esac
 done
 """
-_HELPERS = {"caffeinate": _CAFFEINATE, "systemd-inhibit": _SYSTEMD_INHIBIT}
+_INHIBITORS = {"caffeinate": _CAFFEINATE, "systemd-inhibit": _SYSTEMD_INHIBIT}
 # Standard input ends when Treadle dies. The shell then ends its own process group, so that not
-# even a helper that hangs is left.
-_UNTIL_TREADLE_ENDS = "exec 3<&0; ({helper}) <&3 & read _; kill -KILL 0"
+# even an inhibitor that hangs is left.
+_UNTIL_TREADLE_ENDS = "exec 3<&0; ({inhibitor}) <&3 & read _; kill -KILL 0"
 
 
 @contextmanager
 def kept_awake() -> Iterator[None]:
-    """Keep the machine awake for the duration, if it can be done without asking anybody."""
-    shell = _start()
+    """Keep the machine awake for the duration, if that is possible without a password."""
+    shell = _start_inhibitor()
     try:
         yield
     finally:
@@ -36,13 +36,13 @@ def kept_awake() -> Iterator[None]:
             shell.communicate()
 
 
-def _start() -> "subprocess.Popen[bytes] | None":
-    program = next(filter(shutil.which, _HELPERS), None)
+def _start_inhibitor() -> "subprocess.Popen[bytes] | None":
+    program = next(filter(shutil.which, _INHIBITORS), None)
     if program is None:
         return None
     try:
         return subprocess.Popen(
-            ["/bin/sh", "-c", _UNTIL_TREADLE_ENDS.format(helper=_HELPERS[program])],
+            ["/bin/sh", "-c", _UNTIL_TREADLE_ENDS.format(inhibitor=_INHIBITORS[program])],
             cwd="/",
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,

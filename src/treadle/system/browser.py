@@ -1,4 +1,4 @@
-"""Showing a page in the user's browser."""
+"""This module opens a page in the user's browser."""
 
 import os
 import sys
@@ -7,7 +7,7 @@ import webbrowser
 
 
 def show(url: str) -> None:
-    """Without a desktop it does nothing: a text browser would take over the terminal."""
-    desktop = any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
-    if desktop or sys.platform == "darwin":
+    """Open `url`, but only on a desktop: elsewhere a text browser would take over the terminal."""
+    has_desktop = any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
+    if has_desktop or sys.platform == "darwin":
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

@@ -1,4 +1,4 @@
-"""Starting a process that outlives this one and its terminal."""
+"""This module starts a process that outlives Treadle and its terminal."""
 
 import shutil
 import subprocess
@@ -10,6 +10,8 @@ from treadle.core.errors import TreadleError
 
 
 class DetachedProcess:
+    """This runs a command in a session of its own, and writes its stderr to the file `errors`."""
+
     def __init__(self, argv: Sequence[str], errors: Path) -> None:
         with errors.open("wb") as stderr:
             self._child = subprocess.Popen(
@@ -19,7 +21,7 @@ class DetachedProcess:
                 stderr=stderr,
                 start_new_session=True,
             )
-        # A long-lived caller, such as the dashboard, must not collect zombies.
+        # Reap the child, so that a long-lived caller such as the dashboard is left no zombie.
         threading.Thread(target=self._child.wait, daemon=True).start()
 
     def is_alive(self) -> bool:
@@ -29,17 +31,21 @@ class DetachedProcess:
         self._child.terminate()
 
     def rename(self, name: str) -> None:
-        """It has no name."""
+        """Do nothing, because only a tmux session has a name."""
 
 
 class InTmux:
+    """This runs a command in a new tmux session, which the user can attach to."""
+
     def __init__(self, name: str, argv: Sequence[str]) -> None:
         if not shutil.which("tmux"):
             raise TreadleError("tmux is not on PATH", "Install it, or use --detach instead.")
-        self._target = f"={name}"
-        made = self._tmux("new-session", "-d", "-s", name, "--", *argv)
-        if made.returncode:
-            raise TreadleError(f"tmux made no session: {made.stderr.strip()}", "Use --detach.")
+        self._target = f"={name}"  # Without the "=", tmux also takes the name as a prefix.
+        result = self._tmux("new-session", "-d", "-s", name, "--", *argv)
+        if result.returncode:
+            raise TreadleError(
+                f"tmux could not start a session: {result.stderr.strip()}", "Use --detach instead."
+            )
 
     def _tmux(self, *args: str) -> "subprocess.CompletedProcess[str]":
         return subprocess.run(

@@ -1,4 +1,4 @@
-"""Writes that a crash cannot leave half done."""
+"""This module writes files so that a crash cannot leave them half written."""
 
 import os
 import stat
@@ -11,7 +11,10 @@ SCRATCH_SUFFIX = ".treadle-tmp"
 
 
 def scratch_for(target: Path) -> Path:
-    """Return a fixed name beside `target`, so that the next write clears away what a crash left."""
+    """Return the temporary path for writing `target`.
+
+    The name is fixed, so that the next write replaces a file that a crash left behind.
+    """
     return target.with_name(f".{target.name[:200]}{SCRATCH_SUFFIX}")
 
 
@@ -21,7 +24,7 @@ def create_private(path: Path) -> BinaryIO:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Replace the file's content in one step. Its mode stays, and so does a link to it."""
+    """Replace the file's content in one step, and keep its mode and any symbolic link to it."""
     target = Path(os.path.realpath(path))
     scratch = scratch_for(target)
     try:

@@ -1,5 +1,8 @@
-"""Running git. Long-lived processes read objects, compare trees and write refs, as starting a
-process costs more than anything else that Treadle does for a task."""
+"""This module runs git.
+
+Long-lived batch processes read objects, compare trees and write refs, because starting a process
+costs more than anything else that Treadle does for a task.
+"""
 
 import os
 import re
@@ -16,7 +19,8 @@ from typing import NamedTuple
 from treadle.core.errors import TreadleError
 from treadle.core.text import tail
 
-# Set when Treadle is started from a git hook or alias; they would redirect every call.
+# Git sets these for a hook or an alias. If Treadle is started from one, they would redirect every
+# call to that repository.
 REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 STALE_LOCK_SECONDS = 15.0
@@ -27,21 +31,29 @@ _LOCK_TAKEN = re.compile(r"Unable to create '(.+\.lock)': File exists")
 
 
 class GitError(TreadleError):
+    """A git command failed, or could not get a lock."""
+
     pass
 
 
 class Entry(NamedTuple):
+    """This is a file in a git tree: its mode and the id of its object."""
+
     mode: str
     oid: str
 
 
 class Change(NamedTuple):
+    """This is a file before and after a change. A side is None where the file does not exist."""
+
     old: Entry | None
     new: Entry | None
 
 
 @dataclass(frozen=True)
 class Output:
+    """This is the exit code, the stdout (`data`) and the stderr (`error`) of a git command."""
+
     code: int
     data: bytes
     error: str
@@ -52,6 +64,7 @@ class Output:
 
     @property
     def fields(self) -> list[str]:
+        """Return the NUL-terminated fields that a command prints with `-z`."""
         return os.fsdecode(self.data).split("\0")[:-1]
 
 
@@ -61,6 +74,7 @@ def config_folder() -> Path:
 
 
 def parse_raw_diff(fields: Sequence[str]) -> dict[str, Change]:
+    """Return the changes by path, given the fields of a diff in git's `--raw -z` format."""
     changes = {}
     for header, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old, new, _ = header[1:].split()
@@ -73,9 +87,9 @@ def parse_raw_diff(fields: Sequence[str]) -> dict[str, Change]:
 
 def wait_for_lock(lock: Path, since: float | None = None) -> None:
     """Wait until git's lock file is gone. `since` is the monotonic time of the first try."""
-    give_up = (since or time.monotonic()) + LONGEST_LOCK_WAIT
+    deadline = (since or time.monotonic()) + LONGEST_LOCK_WAIT
     age = 0.0
-    while age < STALE_LOCK_SECONDS and time.monotonic() < give_up:
+    while age < STALE_LOCK_SECONDS and time.monotonic() < deadline:
         try:
             age = time.time() - lock.stat().st_mtime
         except FileNotFoundError:
@@ -88,15 +102,17 @@ def wait_for_lock(lock: Path, since: float | None = None) -> None:
 
 
 class Git:
+    """This runs git commands in one folder. Call `close` to end its batch processes."""
+
     def __init__(self, cwd: Path) -> None:
         program = shutil.which("git")
         if program is None:
             raise TreadleError("git is not on PATH", "Install git 2.32 or later.")
         self.cwd = cwd
         self.program = program
-        self.env = {name: v for name, v in os.environ.items() if name not in REDIRECTIONS}
+        self.env = {name: value for name, value in os.environ.items() if name not in REDIRECTIONS}
         self.env |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-        self._servers: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
+        self._batch_processes: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
         self._lock = threading.Lock()
 
     def run(
@@ -107,20 +123,28 @@ class Git:
         env: Mapping[str, str] | None = None,
         check: bool = True,
     ) -> Output:
-        """Run a git command. One that finds a lock file in its way waits, and is run again."""
-        extra = {"GIT_INDEX_FILE": str(index)} if index else {}
-        whole_env, began = {**self.env, **extra, **(env or {})}, time.monotonic()
-        output = self._run_once(args, whole_env, stdin)
-        while output.code and (taken := _LOCK_TAKEN.search(output.error)):
-            wait_for_lock(self.cwd / taken[1], began)
-            output = self._run_once(args, whole_env, stdin)
+        """Run a git command. If a lock file is in its way, wait for that and run it again.
+
+        `index` replaces the repository's index file. With `check`, a failure raises `GitError`.
+        """
+        full_env = dict(self.env)
+        if index:
+            full_env["GIT_INDEX_FILE"] = str(index)
+        full_env.update(env or {})
+        started = time.monotonic()
+        while True:
+            output = self._run_once(args, full_env, stdin)
+            lock_error = _LOCK_TAKEN.search(output.error) if output.code else None
+            if not lock_error:
+                break
+            wait_for_lock(self.cwd / lock_error[1], started)
         if check and output.code:
             raise self.failure(args, output)
         return output
 
     def _run_once(self, args: Sequence[str], env: Mapping[str, str], stdin: bytes | None) -> Output:
-        # In a session of its own, so that Ctrl-C at the terminal cannot cut a write in half.
-        done = subprocess.run(
+        # Git gets a session of its own, so that Ctrl-C at the terminal cannot interrupt a write.
+        completed = subprocess.run(
             [self.program, *args],
             cwd=self.cwd,
             env=env,
@@ -129,19 +153,24 @@ class Git:
             capture_output=True,
             start_new_session=True,
         )
-        return Output(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
-
-    def failure(self, args: Sequence[str], output: Output) -> GitError:
-        verb = next((arg for arg in args if arg[0] != "-" and "=" not in arg), "")
-        return GitError(
-            f"git {verb} failed in {self.cwd}: {tail(output.error, 5) or f'exit {output.code}'}",
-            "Put that right and run the same command again.",
+        return Output(
+            completed.returncode, completed.stdout, completed.stderr.decode(errors="replace")
         )
 
-    def _server(self, *args: str) -> "subprocess.Popen[bytes]":
-        server = self._servers.get(args)
-        if server is None or server.poll() is not None:
-            server = self._servers[args] = subprocess.Popen(
+    def failure(self, args: Sequence[str], output: Output) -> GitError:
+        """Return the error that tells the user about a failed command."""
+        subcommand = next((arg for arg in args if arg[0] != "-" and "=" not in arg), "")
+        cause = tail(output.error, 5) or f"exit {output.code}"
+        return GitError(
+            f"git {subcommand} failed in {self.cwd}: {cause}",
+            "Fix the cause, then run the same command again.",
+        )
+
+    def _batch_process(self, *args: str) -> "subprocess.Popen[bytes]":
+        """Return the long-lived git process with these arguments, and start it if necessary."""
+        process = self._batch_processes.get(args)
+        if process is None or process.poll() is not None:
+            process = self._batch_processes[args] = subprocess.Popen(
                 [self.program, *args],
                 cwd=self.cwd,
                 env={**self.env, "GIT_FLUSH": "1"},
@@ -150,62 +179,66 @@ class Git:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
-        return server
+        return process
 
     def lookup(self, name: str) -> tuple[str, bytes] | None:
-        """The id and content of the object that `name` denotes. `name` holds no newline."""
+        """Return the id and content of an object, or None. `name` must not contain a newline."""
         with self._lock:
-            server = self._server("cat-file", "--batch")
-            assert server.stdin and server.stdout
-            server.stdin.write(os.fsencode(name) + b"\n")
-            server.stdin.flush()
-            header = server.stdout.readline().split()
+            process = self._batch_process("cat-file", "--batch")
+            assert process.stdin and process.stdout
+            process.stdin.write(os.fsencode(name) + b"\n")
+            process.stdin.flush()
+            header = process.stdout.readline().split()
             if not header:
                 raise self.failure(["cat-file"], Output(1, b"", f"cannot read {name}"))
             if not header[-1].isdigit():
                 return None
-            return header[0].decode(), server.stdout.read(int(header[-1]) + 1)[:-1]
+            return header[0].decode(), process.stdout.read(int(header[-1]) + 1)[:-1]
 
     def resolve(self, name: str) -> str:
-        found = self.lookup(name)
-        return found[0] if found else ""
+        """Return the id of an object, or an empty string if there is no such object."""
+        git_object = self.lookup(name)
+        return git_object[0] if git_object else ""
 
     def diff(self, old: str, new: str) -> dict[str, Change]:
-        """What differs between two trees, given by id."""
+        """Return the changes between two trees, which are given by their ids."""
         if old == new:
             return {}
         with self._lock:
-            server = self._server(
+            process = self._batch_process(
                 "diff-tree", "--stdin", "-r", "-z", "--no-renames", "--ignore-submodules=none"
             )
-            assert server.stdin and server.stdout
-            question = f"{old} {new}\n".encode()
+            assert process.stdin and process.stdout
+            request = f"{old} {new}\n".encode()
             # git echoes a line that names no object, which tells where the answer ends.
-            server.stdin.write(question + _SENTINEL)
-            server.stdin.flush()
-            answer = bytearray()
-            while not answer.endswith(_SENTINEL):
-                if not (chunk := os.read(server.stdout.fileno(), 1 << 16)):
+            process.stdin.write(request + _SENTINEL)
+            process.stdin.flush()
+            response = bytearray()
+            while not response.endswith(_SENTINEL):
+                chunk = os.read(process.stdout.fileno(), 1 << 16)
+                if not chunk:
                     break
-                answer += chunk
-        if not (answer.startswith(question) and answer.endswith(_SENTINEL)):
+                response += chunk
+        if not (response.startswith(request) and response.endswith(_SENTINEL)):
             raise self.failure(["diff-tree"], Output(1, b"", f"tree {old} or {new} is missing"))
-        return parse_raw_diff(Output(0, bytes(answer[len(question) : -len(_SENTINEL)]), "").fields)
+        raw_diff = bytes(response[len(request) : -len(_SENTINEL)])
+        return parse_raw_diff(Output(0, raw_diff, "").fields)
 
     def set_ref(self, ref: str, oid: str) -> None:
         """Point one of Treadle's own refs at an object, without starting a process each time."""
         with self._lock:
-            server = self._server(*NO_HOOKS, "update-ref", "--stdin")
-            assert server.stdin and server.stdout
-            server.stdin.write(f"start\nupdate {ref} {oid}\ncommit\n".encode())
-            server.stdin.flush()
-            answers = server.stdout.readline(), server.stdout.readline()
-        if answers[1] != b"commit: ok\n":  # A command of its own waits for locks and gives a cause.
-            server.communicate()
+            process = self._batch_process(*NO_HOOKS, "update-ref", "--stdin")
+            assert process.stdin and process.stdout
+            process.stdin.write(f"start\nupdate {ref} {oid}\ncommit\n".encode())
+            process.stdin.flush()
+            responses = process.stdout.readline(), process.stdout.readline()
+        if responses[1] != b"commit: ok\n":
+            # Try again with an ordinary command, which waits for locks and reports the cause.
+            process.communicate()
             self.run(*NO_HOOKS, "update-ref", ref, oid)
 
     def close(self) -> None:
-        for server in self._servers.values():
+        for process in self._batch_processes.values():
             with suppress(OSError):
-                server.communicate()
-        self._servers.clear()
+                process.communicate()
+        self._batch_processes.clear()

@@ -1,4 +1,4 @@
-"""Locks that the operating system drops when their holder dies."""
+"""This module provides file locks that the operating system releases when their holder dies."""
 
 import fcntl
 import os
@@ -12,13 +12,14 @@ class Lock:
         self.fd: int | None = None
 
     def acquire(self, patience: float = 0, *, shared: bool = False) -> bool:
+        """Try to take the lock for up to `patience` seconds, and return whether that succeeded."""
         fd = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
-        give_up = time.monotonic() + patience
+        deadline = time.monotonic() + patience
         while True:
             try:
                 fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
             except BlockingIOError:
-                if time.monotonic() >= give_up:
+                if time.monotonic() >= deadline:
                     os.close(fd)
                     return False
                 time.sleep(0.01)
@@ -27,15 +28,17 @@ class Lock:
                 return True
 
     def sign(self, holder: str) -> None:
-        """Leave a name for those who find the lock taken."""
+        """Write the holder's name into the lock file, for processes that find the lock taken."""
         assert self.fd is not None
         os.ftruncate(self.fd, 0)
         os.pwrite(self.fd, holder.encode(), 0)
 
     def holder(self) -> str:
+        """Return the name that was last written with `sign`."""
         return self.path.read_text(errors="replace")
 
     def is_held(self) -> bool:
+        """Tell whether any process, including this one, holds the lock exclusively."""
         try:
             with self.path.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -1,4 +1,4 @@
-"""Output on its way to disk, in bounded memory."""
+"""This module handles a process's output in bounded memory and disk space."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,11 +8,11 @@ TAIL_BYTES = 2 << 20
 LINE_BYTES = 8 << 20
 END_BYTES = 1 << 16
 CUT = b"\0"
-"""No JSON holds this, so a line that was cut is never taken for a whole one."""
+"""This replaces the middle of an overlong line. It is invalid in JSON, so the line cannot parse."""
 
 
 class Tail:
-    """The last `size` bytes of a stream."""
+    """This keeps the last `size` bytes of a stream."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -27,16 +27,16 @@ class Tail:
 
 
 class CappedLog:
-    """Appends a process's first HEAD_BYTES as they come, and its last TAIL_BYTES at the end."""
+    """This appends the first HEAD_BYTES to a file at once, and the last TAIL_BYTES on `close`."""
 
     def __init__(self, path: Path) -> None:
         self._file = path.open("ab")
-        self._seen = 0
+        self._total_bytes = 0
         self._tail = Tail(TAIL_BYTES)
 
     def write(self, chunk: bytes) -> None:
-        room = max(0, HEAD_BYTES - self._seen)
-        self._seen += len(chunk)
+        room = max(0, HEAD_BYTES - self._total_bytes)
+        self._total_bytes += len(chunk)
         if room:
             self._file.write(chunk[:room])
             self._file.flush()
@@ -45,13 +45,17 @@ class CappedLog:
 
     def close(self) -> None:
         with self._file:
-            if (dropped := self._seen - HEAD_BYTES - TAIL_BYTES) > 0:
+            dropped = self._total_bytes - HEAD_BYTES - TAIL_BYTES
+            if dropped > 0:
                 self._file.write(b"\n[treadle: %d bytes left out]\n" % dropped)
             self._file.write(self._tail.read())
 
 
 class Lines:
-    """Cuts a stream into lines. Of one over LINE_BYTES, only the ends are kept, around CUT."""
+    """This splits a stream into lines, and passes each one that is not empty to `on_line`.
+
+    Of a line longer than LINE_BYTES, only the two ends are kept, with CUT between them.
+    """
 
     def __init__(self, on_line: Callable[[bytes], None]) -> None:
         self._on_line = on_line
@@ -59,11 +63,11 @@ class Lines:
         self._head = b""
 
     def write(self, chunk: bytes) -> None:
-        *whole, rest = chunk.split(b"\n")
-        if whole:
-            self._partial += whole[0]
+        *complete, rest = chunk.split(b"\n")
+        if complete:
+            self._partial += complete[0]
             self.close()
-            for line in whole[1:]:
+            for line in complete[1:]:
                 if line:
                     self._on_line(line)
         self._partial += rest
@@ -72,6 +76,7 @@ class Lines:
             del self._partial[:-END_BYTES]
 
     def close(self) -> None:
+        """Pass on the line that has been collected so far."""
         if self._head:
             self._on_line(self._head + CUT + self._partial[-END_BYTES:])
         elif self._partial:

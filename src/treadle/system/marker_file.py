@@ -1,6 +1,7 @@
-"""An empty file that a child inherits open, and by which its descendants can be recognised.
+"""A marker file is an empty file that a child inherits open, and that identifies its descendants.
 
-macOS hides the environment of its own programs, such as `sh` and `sleep`, but not their open files.
+It is needed on macOS, which hides the environment of its own programs, such as `sh` and `sleep`,
+but not their open files.
 """
 
 import fcntl
@@ -34,11 +35,15 @@ def marker_file(pid_file: Path | None) -> Iterator[MarkerFile | None]:
     marker = None
     with ExitStack() as stack:
         with suppress(OSError):
-            start = prefix_for(pid_file or Path(tempfile.gettempdir(), "treadle"))
-            low, path = tempfile.mkstemp(prefix=os.path.basename(start), dir=os.path.dirname(start))
+            prefix = prefix_for(pid_file or Path(tempfile.gettempdir(), "treadle"))
+            descriptor, path = tempfile.mkstemp(
+                prefix=os.path.basename(prefix), dir=os.path.dirname(prefix)
+            )
             stack.callback(Path(path).unlink, missing_ok=True)
-            stack.callback(os.close, low)
-            marker = MarkerFile(path, fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR))
+            stack.callback(os.close, descriptor)
+            marker = MarkerFile(
+                path, fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, LOWEST_DESCRIPTOR)
+            )
             stack.callback(os.close, marker.descriptor)
         yield marker
 

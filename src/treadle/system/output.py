@@ -1,4 +1,4 @@
-"""Running a command for the whole of what it prints."""
+"""This module runs a command whose whole output is needed, where `supervise` keeps only the end."""
 
 import os
 import tempfile
@@ -18,26 +18,32 @@ def whole_output(
     stdin: bytes = b"",
     env: Mapping[str, str | None] | None = None,
 ) -> tuple[Exit, bytes]:
-    """How it ended, and its stdout. Errors speak of `name`, as `argv` may hold a secret."""
+    """Run a command, and return how it ended and all of its stdout.
+
+    Errors call the command `name`, because `argv` may hold a secret.
+    """
     with tempfile.NamedTemporaryFile(prefix="treadle-") as file:
 
-        def flooded() -> bool:
+        def is_over_limit() -> bool:
             return os.fstat(file.fileno()).st_size > MAX_BYTES
 
-        done = supervise(
+        result = supervise(
             ["/bin/sh", "-c", 'exec "$@" >> "$0"', file.name, *argv],
             spec,
             stdin=stdin,
             env=env,
-            patience=lambda: 0 if flooded() else None,
+            patience=lambda: 0 if is_over_limit() else None,
         )
-        if done.cut == "halted":
+        if result.cut == "halted":
             raise Interrupted(f"stopped while waiting for {name}", code=128 + spec.stop_flag.signal)
-        if done.cut == "timeout":
+        if result.cut == "timeout":
             raise TreadleError(
                 f"{name} gave no answer in {spec.timeout:g} seconds",
                 "Check the network and the service, then try again.",
             )
-        if flooded():
-            raise TreadleError(f"{name} printed over the limit of 50 MB", "Have it list less.")
-        return done, file.read()
+        if is_over_limit():
+            raise TreadleError(
+                f"{name} printed over the limit of 50 MB",
+                "Narrow the query, so that it lists less.",
+            )
+        return result, file.read()

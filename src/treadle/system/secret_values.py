@@ -1,4 +1,4 @@
-"""Deciding which values of environment variables are secrets."""
+"""This module decides which values of environment variables are secrets."""
 
 import os
 import re
@@ -9,10 +9,12 @@ SHORTEST = 8
 SHORTEST_TOKEN = 16
 """A user name of this length in a URL, or an item of this length in a list, is a token."""
 
+# This matches "user:password" before the "@" of a URL. An image's "name:tag@sha256:" is excluded.
 URL_PASSWORD = re.compile(r"(?<=://)([^\s/:@]{0,200}:)([^\s/@]{1,500})(?=@(?!sha\d+:))")
 _URL_TOKEN = re.compile(rf"https?://([\w-]{{{SHORTEST_TOKEN},}})(?::[^\s/@]*)?@")
 # In a variable, the password may hold a slash or an at sign.
 _UNESCAPED_PASSWORD = re.compile(r"://[^\s/:@]*:(\S+)@(?!sha\d+:)")
+# This matches name=value in a query or a connection string.
 _PARAMETER = re.compile(r"(?:^|[?&;])(\w+)=([^\s&;#]+)")
 _JSON_MEMBER = re.compile(r'"(\w+)"\s*:\s*"((?:[^"\\]|\\.)*)"')
 
@@ -39,14 +41,18 @@ _ORDINARY_VALUE = re.compile(
 
 def secrets_in(name: str, value: str) -> list[str]:
     """Return the secret parts of a variable's value."""
-    found = _secrets_in_urls(value) if "://" in value else []
-    named = (*_PARAMETER.findall(value), *_JSON_MEMBER.findall(value))
-    for text in (text for key, text in named if is_secret_name(key)):
-        found += (*_parts(text), unquote(text))
+    secrets = _secrets_in_urls(value) if "://" in value else []
+    for key, text in (*_PARAMETER.findall(value), *_JSON_MEMBER.findall(value)):
+        if is_secret_name(key):
+            secrets += (*_parts(text), unquote(text))
     is_path = value.startswith(("/", "~/")) and os.path.exists(os.path.expanduser(value))
-    if is_secret_name(name) and not is_path and not (found and value.startswith("{")):
-        found += _parts(value)
-    return [text for text in found if len(text) >= SHORTEST and not _ORDINARY_VALUE.fullmatch(text)]
+    # In a JSON object with secret members, the other members are not secret.
+    has_secret_members = bool(secrets) and value.startswith("{")
+    if is_secret_name(name) and not is_path and not has_secret_members:
+        secrets += _parts(value)
+    return [
+        text for text in secrets if len(text) >= SHORTEST and not _ORDINARY_VALUE.fullmatch(text)
+    ]
 
 
 def is_secret_name(name: str) -> bool:
@@ -54,9 +60,9 @@ def is_secret_name(name: str) -> bool:
 
 
 def _secrets_in_urls(value: str) -> list[str]:
-    found = [password for _, password in URL_PASSWORD.findall(value)]
-    found += (*_UNESCAPED_PASSWORD.findall(value), *_URL_TOKEN.findall(value))
-    return [*found, *map(unquote, found)]
+    secrets = [password for _, password in URL_PASSWORD.findall(value)]
+    secrets += (*_UNESCAPED_PASSWORD.findall(value), *_URL_TOKEN.findall(value))
+    return [*secrets, *map(unquote, secrets)]
 
 
 def _parts(value: str) -> list[str]:

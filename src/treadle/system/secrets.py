@@ -1,4 +1,4 @@
-"""Keeping the values of secret-looking variables out of text that other people read."""
+"""This module keeps the values of secret-looking variables out of text that other people read."""
 
 import os
 import re
@@ -15,14 +15,15 @@ from treadle.system.secret_values import URL_PASSWORD, is_secret_name, secrets_i
 
 SHORTEST_PART = 12
 """Cutting a text short may leave one end of a secret. An end of this length is masked too."""
-MOST_FOLDERS = 200
-"""So many folders are searched for .env files, down to the second level."""
-MOST_NAMES = 2000
-"""So many names are read in each."""
+MAX_FOLDERS = 200
+"""At most this many folders are searched for .env files, down to the second level."""
+MAX_ENTRIES = 2000
+"""At most this many entries are read in each of those folders."""
 
+# This matches .envrc, .env and names such as .env.local, but not templates such as .env.example.
 _ENV_FILE = re.compile(r"\.envrc|\.env(?!.*\.(?:example|sample|template|dist)$)(?:\..+)?")
 _URL_START = re.compile(r"\w+://[^/]*/?")
-# Treadle and its users' scripts look things up by these. Every other field is masked.
+# Treadle and its users' scripts look things up by these fields. Every other field is masked.
 _IDENTIFIERS = frozenset(
     {
         *("id", "run_id", "source", "kind", "signal", "status", "outcome", "agent", "rubrics"),
@@ -35,26 +36,28 @@ Record = TypeVar("Record", bound=Struct)
 
 
 class Secrets:
+    """This holds the known secrets, and finds or masks them in text."""
+
     def __init__(self, variables: Iterable[tuple[str, str]] = ()) -> None:
         """Take the secret-looking ones among `variables`, which are names with their values."""
-        self._names: dict[str, str] = {}
+        self._name_by_secret: dict[str, str] = {}
         self._lock = threading.Lock()
         self._env_files = {".env", ".env.local"}
-        self._read_at: dict[str, int] = {}
+        self._ctime_when_read: dict[str, int] = {}
         self._add(variables)
 
     @classmethod
     def of_project(cls, root: Path) -> "Secrets":
-        """Return those of the environment and of the project's .env files."""
+        """Return the secrets in the environment and in the project's .env files."""
         secrets = cls(os.environ.items())
         secrets._env_files.update(_find_env_files(root))
         secrets.read_env_files(root)
         return secrets
 
     def _add(self, variables: Iterable[tuple[str, str]]) -> None:
-        found = {secret: name for name, value in variables for secret in secrets_in(name, value)}
+        added = {secret: name for name, value in variables for secret in secrets_in(name, value)}
         with self._lock:  # The dictionary is replaced, as other threads may be reading it.
-            self._names = self._names | found
+            self._name_by_secret = self._name_by_secret | added
 
     def add_notification_urls(self, urls: Iterable[str]) -> None:
         self._add(("NOTIFY_WEBHOOK", url) for url in urls)
@@ -64,34 +67,35 @@ class Secrets:
         for path in (f"{root}/{name}" for name in self._env_files):
             if os.path.isfile(path) and os.access(path, os.R_OK):
                 changed_ns = os.stat(path).st_ctime_ns
-                if self._read_at.get(path) != changed_ns:
+                if self._ctime_when_read.get(path) != changed_ns:
                     self._add(variables_in(path))
-                    self._read_at[path] = changed_ns
+                    self._ctime_when_read[path] = changed_ns
 
     def found_in(self, text: str) -> str:
-        """Return the name of a variable whose whole value is in `text`, or nothing."""
-        return next((name for secret, name in self._names.items() if secret in text), "")
+        """Return the name of a variable whose whole secret is in `text`, or an empty string."""
+        return next((name for secret, name in self._name_by_secret.items() if secret in text), "")
 
     def mask(self, text: str) -> str:
         """Return `text` with each secret replaced by its variable's name in brackets."""
         spans = [
             (start, end, name)
-            for secret, name in self._names.items()
+            for secret, name in self._name_by_secret.items()
             for start, end in _occurrences(secret, text)
         ]
-        parts, done = [], 0
+        parts, copied = [], 0
         for start, end, name in sorted(spans, key=lambda span: (span[0], -span[1])):
-            if start >= done:
-                parts += [text[done:start], f"[{name}]"]
-            done = max(done, end)
-        text = "".join([*parts, text[done:]])
+            if start >= copied:
+                parts += [text[copied:start], f"[{name}]"]
+            copied = max(copied, end)
+        text = "".join([*parts, text[copied:]])
         return URL_PASSWORD.sub(r"\1[password]", text) if "://" in text else text
 
     def masked(self, record: Record, keep: Collection[str] = ()) -> Record:
         """Return a result or a report with its text masked. Ids, paths and `keep` stay."""
         changes = {}
         for name in record.__struct_fields__:
-            if (value := getattr(record, name)) and name not in keep and name not in _IDENTIFIERS:
+            value = getattr(record, name)
+            if value and name not in keep and name not in _IDENTIFIERS:
                 changes[name] = self._masked_value(value)
         return structs.replace(record, **changes)
 
@@ -115,19 +119,20 @@ def sets_a_secret(env_file: Path) -> bool:
 
 
 def _find_env_files(root: Path) -> list[str]:
-    folders, found = [""], []
-    for folder in islice(folders, MOST_FOLDERS):  # The list grows while it is read.
+    folders, paths = [""], []
+    for folder in islice(folders, MAX_FOLDERS):  # The list grows while it is read.
         with suppress(OSError), os.scandir(root / folder) as entries:
-            for entry in islice(entries, MOST_NAMES):
+            for entry in islice(entries, MAX_ENTRIES):
                 if entry.is_dir(follow_symlinks=False):
                     if folder.count("/") < 2 and entry.name not in (".git", "node_modules"):
                         folders.append(f"{folder}{entry.name}/")
                 elif _ENV_FILE.fullmatch(entry.name):
-                    found.append(folder + entry.name)
-    return found
+                    paths.append(folder + entry.name)
+    return paths
 
 
 def variables_in(path: Path | str) -> list[tuple[str, str]]:
+    """Return the name and value of each variable that a .env file sets to something."""
     from dotenv.parser import parse_stream  # Most projects have no such file, and start sooner.
 
     with open(path, encoding="utf-8-sig", errors="replace") as stream:
@@ -135,31 +140,30 @@ def variables_in(path: Path | str) -> list[tuple[str, str]]:
 
 
 def _occurrences(secret: str, text: str) -> Iterator[tuple[int, int]]:
-    """Yield where `text` has the secret, or a long enough start or end of it."""
+    """Yield each range of `text` that holds the secret, or a long enough start or end of it."""
     if " " in secret:  # The ends of a phrase are ordinary words.
         yield from ((start, start + len(secret)) for start in _positions(secret, text))
         return
     address = _URL_START.match(secret)  # The host of a secret URL is no secret.
-    head, foot = (
-        secret[: (address.end() if address else 0) + SHORTEST_PART],
-        secret[-SHORTEST_PART:],
-    )
-    for start in _positions(head, text):
-        yield start, start + _common_start(secret, text[start : start + len(secret)])
-    for start in _positions(foot, text):
-        end = start + len(foot)
+    public_length = address.end() if address else 0
+    prefix, suffix = secret[: public_length + SHORTEST_PART], secret[-SHORTEST_PART:]
+    for start in _positions(prefix, text):
+        yield start, start + _common_prefix_length(secret, text[start : start + len(secret)])
+    for start in _positions(suffix, text):
+        end = start + len(suffix)
         before = text[max(0, end - len(secret)) : end]
-        yield end - _common_start(secret[::-1], before[::-1]), end
+        yield end - _common_prefix_length(secret[::-1], before[::-1]), end
 
 
-def _common_start(one: str, other: str) -> int:
-    """Return how many characters at the start of both texts are the same."""
-    pairs = zip(one, other, strict=False)
-    return next((n for n, (a, b) in enumerate(pairs) if a != b), min(len(one), len(other)))
+def _common_prefix_length(one: str, other: str) -> int:
+    for index, (left, right) in enumerate(zip(one, other, strict=False)):
+        if left != right:
+            return index
+    return min(len(one), len(other))
 
 
 def _positions(part: str, text: str) -> Iterator[int]:
-    at = text.find(part)
-    while at >= 0:
-        yield at
-        at = text.find(part, at + 1)
+    position = text.find(part)
+    while position >= 0:
+        yield position
+        position = text.find(part, position + 1)

@@ -1,4 +1,4 @@
-"""Asking work to stop, from a signal handler or another thread."""
+"""This module lets a signal handler or another thread ask work to stop."""
 
 import signal
 import threading
@@ -8,11 +8,14 @@ from contextlib import contextmanager
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _LISTENING: list["StopFlag"] = []
-"""Outermost first. A signal is for them all, also for those that begin to listen later."""
+"""These flags are inside `on_signals`, the outermost first. A signal sets them all."""
 
 
 class StopFlag:
-    """A flag that long waits poll. Nothing is raised, so no write is cut in half."""
+    """This flag is true once a stop is requested, and long waits poll it.
+
+    No exception is raised, so a stop never interrupts a write.
+    """
 
     def __init__(self) -> None:
         self.signal = 0
@@ -21,32 +24,41 @@ class StopFlag:
         return self.signal != 0
 
     def request(self, number: int = signal.SIGTERM) -> None:
+        """Set the flag. `signal` keeps the number of the first request."""
         self.signal = self.signal or int(number)
 
     def sleep(self, seconds: float) -> None:
+        """Sleep for `seconds`, or until a stop is requested."""
         end = time.monotonic() + seconds
-        while not self and (left := end - time.monotonic()) > 0:
-            time.sleep(min(left, 0.05))
+        while not self:
+            remaining = end - time.monotonic()
+            if remaining <= 0:
+                return
+            time.sleep(min(remaining, 0.05))
 
     @contextmanager
     def on_signals(self) -> Iterator[None]:
+        """Let SIGNALS set the flag for the duration. This has no effect outside the main thread."""
         if threading.current_thread() is not threading.main_thread():
             yield
             return
         # Under nohup, SIGHUP is ignored on purpose.
         nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
-        wanted = [number for number in SIGNALS if not (nohup and number == signal.SIGHUP)]
+        handled = [number for number in SIGNALS if not (nohup and number == signal.SIGHUP)]
         _LISTENING.append(self)
-        before = {n: signal.signal(n, _tell_all) for n in wanted}
+        previous_handlers = {
+            number: signal.signal(number, _request_stop_of_all) for number in handled
+        }
+        # A signal that an outer flag has already received also applies to this one.
         self.signal = self.signal or _LISTENING[0].signal
         try:
             yield
         finally:
-            for number, handler in before.items():
+            for number, handler in previous_handlers.items():
                 signal.signal(number, handler)
             _LISTENING.remove(self)
 
 
-def _tell_all(number: int, frame: object) -> None:
+def _request_stop_of_all(number: int, frame: object) -> None:
     for stop_flag in _LISTENING:
         stop_flag.request(number)

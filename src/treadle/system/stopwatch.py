@@ -1,4 +1,4 @@
-"""Measuring time without the pauses in which this process did not run."""
+"""This module measures time without the pauses in which this process did not run."""
 
 import time
 
@@ -7,7 +7,7 @@ LONGEST_STEP = 0.25
 
 
 class Stopwatch:
-    """Counts the seconds since it was made, for a loop that reads it several times a second.
+    """This counts the seconds since it was made, for a loop that reads it several times a second.
 
     No clock of the system leaves out the time for which a process is stopped or frozen. But the
     loop does not run then, so a long gap between two readings shows such a pause.

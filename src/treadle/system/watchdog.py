@@ -1,4 +1,4 @@
-"""A small process that outlives Treadle by a moment, to end its children if it is killed."""
+"""The watchdog is a small process that ends Treadle's children if Treadle is killed."""
 
 import os
 import subprocess
@@ -14,9 +14,10 @@ PATIENCE_SECONDS = 30.0
 
 @contextmanager
 def watched(module: str, args: Sequence[str], lock_path: Path) -> Iterator[None]:
-    """Run `python -m module` for the duration. It calls `treadle_died` and acts on the answer.
+    """Run `python -m module` as the watchdog for the duration.
 
-    The warden holds the lock, so the next run waits until it has finished.
+    That module must call `treadle_died`, and clean up if it returns True. The watchdog holds the
+    lock, so the next run waits until the clean-up has finished.
     """
     lock = Lock(lock_path)
     lock.acquire(PATIENCE_SECONDS)
@@ -34,7 +35,7 @@ def watched(module: str, args: Sequence[str], lock_path: Path) -> Iterator[None]
     try:
         yield
     except BaseException:
-        watchdog.communicate()  # To the warden, an exception is a crash like any other.
+        watchdog.communicate()  # This closes the pipe, so the watchdog cleans up as after a crash.
         raise
     with suppress(OSError):
         watchdog.kill()
@@ -42,5 +43,5 @@ def watched(module: str, args: Sequence[str], lock_path: Path) -> Iterator[None]
 
 
 def treadle_died() -> bool:
-    """Block until the other end of the pipe is gone."""
+    """Wait, in the watchdog, until Treadle's end of the standard input pipe is closed."""
     return os.read(0, 1) == b""
