@@ -5,7 +5,7 @@ import stat
 import psutil
 
 from tests.support.project import wait_for
-from treadle.web.auth import MOST_BYTES, Auth
+from treadle.web.auth import MAX_REQUEST_BYTES, Auth
 from treadle.web.routes import _CHANGES
 
 CHANGES = [(verb, re.sub(r"\{.*\}", "j", path)) for verb, path, *_ in _CHANGES]
@@ -71,8 +71,8 @@ def test_other_hosts_and_origins_are_refused_even_with_the_token(ui):
 
 def test_on_every_interface_addresses_are_known_and_strange_names_are_not():
     names = ("192.0.2.7:1", "[2001:db8::1]:1", "other.invalid:1")
-    assert [Auth("t", "0.0.0.0", 1).knows(name) for name in names] == [True, True, False]
-    assert [Auth("t", "127.0.0.1", 1).knows(name) for name in names] == [False] * 3
+    assert [Auth("t", "0.0.0.0", 1).accepts_host(name) for name in names] == [True, True, False]
+    assert [Auth("t", "127.0.0.1", 1).accepts_host(name) for name in names] == [False] * 3
 
 
 def test_get_changes_nothing_and_serves_no_path_that_is_asked_for(ui):
@@ -90,9 +90,9 @@ def test_get_changes_nothing_and_serves_no_path_that_is_asked_for(ui):
 
 
 def test_a_request_that_is_too_large_or_malformed_is_refused(ui):
-    claimed = ui.bearer | {"Content-Length": str(MOST_BYTES + 1)}
+    claimed = ui.bearer | {"Content-Length": str(MAX_REQUEST_BYTES + 1)}
     assert ui.send("POST", "/api/jobs", headers=claimed).status == 413
-    assert ui.send("POST", "/api/jobs", iter([b" " * MOST_BYTES, b" "])).status == 413
+    assert ui.send("POST", "/api/jobs", iter([b" " * MAX_REQUEST_BYTES, b" "])).status == 413
     for body in (b"{", b"[]", b'{"name": 1}', b'{"name": "\xff"}', b'{"other": 1}'):
         answer = ui.send("POST", "/api/jobs", body)
         assert (answer.status, "body" in json.loads(answer.text)["error"]) == (400, True)

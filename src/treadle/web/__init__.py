@@ -1,1 +1,4 @@
-"""The dashboard's server: `guard` admits requests, `routes` answers them, `live` streams."""
+"""This package serves the dashboard.
+
+`server` listens, `auth` checks each request, `routes` answers it, and `live` streams changes.
+"""

@@ -1,4 +1,4 @@
-"""Server-sent events: a record once, and from then on only what has changed in it."""
+"""This module streams a record as server-sent events: first all of it, then only its changes."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -11,29 +11,32 @@ from treadle.core.errors import TreadleError
 
 POLL_SECONDS = 0.25
 QUIET_POLLS = 60
-"""After so many without news, a comment keeps the connection open."""
+"""After this many polls without a change, a comment is sent to keep the connection open."""
 ROW_KEYS = {"jobs": "id", "runs": "run_id", "items": "id", "tasks": "id"}
-"""The lists that are sent row by row, and what names a row."""
+"""These lists are sent row by row. Each is mapped to the field that identifies a row."""
+_KEEP_ALIVE = b":\n\n"
 
 
-def change(old: Struct, new: Struct) -> dict[str, Any] | None:
+def _difference(old: Struct, new: Struct) -> dict[str, Any] | None:
+    """Return the data of a "change" event, or None if the records are equal."""
     values, rows = {}, {}
     for name in new.__struct_fields__:
-        was, now = getattr(old, name), getattr(new, name)
-        if was is now or was == now:
+        old_value, new_value = getattr(old, name), getattr(new, name)
+        if old_value is new_value or old_value == new_value:
             continue
         if name in ROW_KEYS:
-            rows[name] = _rows(was, now, ROW_KEYS[name])
+            rows[name] = _row_difference(old_value, new_value, ROW_KEYS[name])
         else:
-            values[name] = now
+            values[name] = new_value
     return {"set": values, "rows": rows} if values or rows else None
 
 
-def _rows(was: Sequence[Struct], now: Sequence[Struct], key: str) -> dict[str, Any]:
-    known = {getattr(row, key): row for row in was}
-    order = [getattr(row, key) for row in now]
-    changed = [row for name, row in zip(order, now, strict=True) if known.get(name) != row]
-    return {"key": key, "changed": changed, "order": None if order == list(known) else order}
+def _row_difference(old: Sequence[Struct], new: Sequence[Struct], key: str) -> dict[str, Any]:
+    """Return the new and changed rows, and the order of all rows if that has changed."""
+    old_rows = {getattr(row, key): row for row in old}
+    order = [getattr(row, key) for row in new]
+    changed = [row for name, row in zip(order, new, strict=True) if old_rows.get(name) != row]
+    return {"key": key, "changed": changed, "order": None if order == list(old_rows) else order}
 
 
 def _event(name: str, data: object) -> bytes:
@@ -41,17 +44,23 @@ def _event(name: str, data: object) -> bytes:
 
 
 async def stream(
-    shown: Struct, read: Callable[[], Awaitable[Struct]], closing: Callable[[], bool]
+    record: Struct, read: Callable[[], Awaitable[Struct]], is_closing: Callable[[], bool]
 ) -> AsyncIterator[bytes]:
-    yield _event("snapshot", shown)
-    quiet = 0
-    while not closing():
+    """Yield `record`, and then poll `read` and yield each change until the server closes."""
+    yield _event("snapshot", record)
+    quiet_polls = 0
+    while not is_closing():
         await asyncio.sleep(POLL_SECONDS)
         try:
-            now = await read()
+            latest = await read()
         except TreadleError:
-            return  # The client connects again, and is then told why.
-        news, shown = change(shown, now), now
-        quiet = 0 if news else (quiet + 1) % QUIET_POLLS
-        if not quiet:
-            yield _event("change", news) if news else b":\n\n"
+            return  # The client connects again, and then gets the error as its response.
+        difference = _difference(record, latest)
+        record = latest
+        quiet_polls += 1
+        if difference:
+            quiet_polls = 0
+            yield _event("change", difference)
+        elif quiet_polls == QUIET_POLLS:
+            quiet_polls = 0
+            yield _KEEP_ALIVE

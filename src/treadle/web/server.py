@@ -1,4 +1,4 @@
-"""Listening, and serving until a signal comes."""
+"""This module opens the dashboard's socket, and serves requests until a signal arrives."""
 
 import socket
 
@@ -13,7 +13,7 @@ TOKEN_FILE = "ui-token"
 
 
 class Server:
-    """Connections are taken from when it is made, and answered once it is run."""
+    """The server accepts connections once it is made, and answers them once `run` is called."""
 
     def __init__(self, project: Project, host: str, port: int) -> None:
         site = Site(project.cwd, closing=lambda: self._server.should_exit)
@@ -28,13 +28,12 @@ class Server:
             ) from error
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port = self._socket.getsockname()[1]
-        name = "localhost" if is_wildcard(host) else f"[{host}]" if ":" in host else host
-        self._address = f"http://{name}:{port}/"
+        self._address = f"http://{_host_in_url(host)}:{port}/"
         self._auth = Auth(self._token, host, port)
         config = uvicorn.Config(
             site.app(self._auth),
             log_level="error",
-            access_log=False,  # It would hold the token.
+            access_log=False,  # An access log would contain the token.
             server_header=False,
             proxy_headers=False,
             lifespan="off",
@@ -52,3 +51,9 @@ class Server:
 
     def run(self) -> None:
         self._server.run([self._socket])
+
+
+def _host_in_url(host: str) -> str:
+    if is_wildcard(host):
+        return "localhost"
+    return f"[{host}]" if ":" in host else host
