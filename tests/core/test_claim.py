@@ -40,9 +40,11 @@ def test_a_status_inside_the_echoed_prompt_does_not_count():
 
 
 def test_fields_may_span_lines_and_none_is_nothing():
-    said = parse("status: completed\nsummary: One\ntwo\n**Verification:** pytest\nFollow-up: none")
-    assert (said.claim.summary, said.claim.verification) == ("One\ntwo", "pytest")
-    assert said.claim.follow_up == ""
+    statement = parse(
+        "status: completed\nsummary: One\ntwo\n**Verification:** pytest\nFollow-up: none"
+    )
+    assert (statement.claim.summary, statement.claim.verification) == ("One\ntwo", "pytest")
+    assert statement.claim.follow_up == ""
 
 
 @pytest.mark.parametrize(
@@ -56,8 +58,13 @@ def test_fields_may_span_lines_and_none_is_nothing():
     ],
 )
 def test_a_status_that_the_summary_mentions_is_part_of_the_summary(bullet):
-    said = parse(f"status: completed\nsummary: Added jobs.\n{bullet}\n- More\nverification: pytest")
-    assert (said.status, said.claim.summary) == ("completed", f"Added jobs.\n{bullet}\n- More")
+    statement = parse(
+        f"status: completed\nsummary: Added jobs.\n{bullet}\n- More\nverification: pytest"
+    )
+    assert (statement.status, statement.claim.summary) == (
+        "completed",
+        f"Added jobs.\n{bullet}\n- More",
+    )
 
 
 @pytest.mark.parametrize(
@@ -79,8 +86,8 @@ def test_a_status_that_the_summary_mentions_is_part_of_the_summary(bullet):
     ],
 )
 def test_a_report_may_use_other_words_headings_or_a_table(message):
-    said = parse(message)
-    assert (said.status, said.claim.summary) == ("completed", "x")
+    statement = parse(message)
+    assert (statement.status, statement.claim.summary) == ("completed", "x")
 
 
 @pytest.mark.parametrize(
@@ -152,8 +159,8 @@ def test_a_closing_pleasantry_is_no_verification():
 
 def test_a_table_inside_a_field_is_its_text():
     table = "| Column | Value |\n|---|---|\n| status | failed |\n| summary | none |"
-    said = parse(f"status: completed\nsummary: The row is now\n{table}")
-    assert (said.status, said.claim.summary) == ("completed", f"The row is now\n{table}")
+    statement = parse(f"status: completed\nsummary: The row is now\n{table}")
+    assert (statement.status, statement.claim.summary) == ("completed", f"The row is now\n{table}")
 
 
 @pytest.mark.parametrize(

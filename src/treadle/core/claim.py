@@ -1,6 +1,7 @@
-"""Reading the report in an agent's final message.
+"""This module reads the status and the claim from the report in an agent's final message.
 
-A missing status only costs a second question, so whatever is unclear gives no status.
+A missing status only costs a second question to the agent, while a wrong one could accept
+unfinished work. So a report that is unclear in any way gives no status.
 """
 
 import re
@@ -13,9 +14,13 @@ from treadle.core.text import inert
 
 Status = Literal["completed", "blocked", "failed"]
 FIELD_LIMIT = 4000
-_STATUS = re.compile(r"^\W*(completed|blocked|failed)(?![^\W_])(.*)$", re.IGNORECASE)
-# "status: completed | blocked | failed" is our own instruction, echoed.
-_ALTERNATIVE = re.compile(r"^\W*(?:or\W+)?(?:completed|blocked|failed)\b", re.IGNORECASE)
+_UNCLEAR = "unclear"
+_STATUS = re.compile(
+    r"^\W*(?P<word>completed|blocked|failed)(?![^\W_])(?P<rest>.*)$", re.IGNORECASE
+)
+# A second status word shows an echo of the prompt's "status: completed | blocked | failed".
+_ANOTHER_STATUS = re.compile(r"^\W*(?:or\W+)?(?:completed|blocked|failed)\b", re.IGNORECASE)
+# This matches words that limit "completed", such as "?", "partly", "3 of 5" or "with errors".
 _HEDGE = re.compile(
     r"^\s*\?|^\W*(?:partial|partly|in part|mostly|almost|only|but|except|not\b|\d+ ?(?:%|of |/)"
     r"|with (?!no |0 |zero )(?:\w+ ){0,2}(?:error(?! handling\W*$)|errors|failures?|failing)\b)",
@@ -24,12 +29,15 @@ _HEDGE = re.compile(
 _UNFINISHED = re.compile(
     r"\W*(?:not|partial\w*|incomplete|unfinished|in.progress|failure|error)\b", re.IGNORECASE
 )
-_ORNAMENTS = r"[-\s*_`.!✅✔✓☑🟢🎉\ufe0f]*+"
-_DONE = re.compile(rf"{_ORNAMENTS}(?:completed?|done)(?: successfully)?{_ORNAMENTS}", re.IGNORECASE)
+_DECORATION = r"[-\s*_`.!✅✔✓☑🟢🎉\ufe0f]*+"
+_DONE = re.compile(
+    rf"{_DECORATION}(?:completed?|done)(?: successfully)?{_DECORATION}", re.IGNORECASE
+)
 # A check may print the status of a service or of an HTTP request.
-_HEALTHY = re.compile(
+_HEALTHY_STATUS = re.compile(
     r"\W*(?:(?i:ok|success\w*|passed|finished|healthy|active|running)|0|\d{3}(?: [A-Z]\w+)*)\W*"
 )
+# This matches a field that says nothing, such as "none", "n/a" or "no follow-up needed".
 _NOTHING = re.compile(
     r"\W*+(?:(?:none|nothing|n/?a|no)(?: follow[- ]?ups?| else| further)?(?: is| are)?"
     r"(?: needed| required| necessary)?)?\W*+",
@@ -50,54 +58,51 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?=\s+\w)|(?=\n)")
 
 @dataclass(frozen=True)
 class Statement:
+    """This is what the agent reported. `status` is None if the agent gave no clear status."""
+
     status: Status | None
     claim: Claim
 
 
 def parse(message: str, prompt: str = "") -> Statement:
-    """The last status counts. `completed` must be plain, unquoted and uncontradicted."""
+    """Read the report in `message`, and ignore any echo of `prompt`.
+
+    The last status counts, but `completed` counts only if it is unqualified, not quoted, and not
+    contradicted by another status.
+    """
     if prompt and prompt.strip() in message:
         message = message.replace(prompt.strip(), "")
     message = inert(message[-200_000:])
-    before, written = report_fields(message)
-    trimmed = [*written[:-1], *map(_without_pleasantries, written[-1:])]
-    status = _status(trimmed, final=is_final_report(message, before, trimmed))
-    fields = trimmed if status == "completed" else written
-    texts = {each.name: each.text for each in fields}
+    preamble, fields = report_fields(message)
+    trimmed = list(fields)
+    if trimmed:
+        trimmed[-1] = _without_pleasantries(trimmed[-1])
+    status = _status(trimmed, is_final=is_final_report(message, preamble, trimmed))
+    # In a report of unfinished work, "let me know" may be a real request, so it is kept.
+    if status == "completed":
+        fields = trimmed
+    texts = {field.name: field.text for field in fields}
     claim = Claim(
-        _value(texts.get("summary", "")) or _value(_remark(fields)),
-        _value(texts.get("verification", "")),
-        _value(texts.get("follow-up", "")),
+        _field_value(texts.get("summary", "")) or _field_value(_text_after_status(fields)),
+        _field_value(texts.get("verification", "")),
+        _field_value(texts.get("follow-up", "")),
     )
     return Statement(status, claim)
 
 
-def _status(fields: list[Field], *, final: bool) -> Status | None:
-    """Other words and layouts than we ask for also occur in files and notes.
-
-    So they count only in a `final` report, and with nothing else on their line.
-    """
-    stated: list[str] = []
-    statuses = [each for each in fields if each.name == "status"]
-    all_nested = all(each.nested for each in statuses)
-    for each in statuses:
-        said, as_asked = _STATUS.match(each.value), each.first.layout == "line"
-        if said and _ALTERNATIVE.match(said[2]):
-            continue
-        if said and said[1].lower() != "completed":
-            # Under another field it may be the agent's own status, or that of something else.
-            unclear = "completed" in stated and (each.nested or not as_asked)
-            stated.append("" if unclear else said[1].lower())
-        elif (
-            said and as_asked and (not each.nested or (all_nested and _DONE.fullmatch(each.value)))
-        ):
-            stated.append("" if _HEDGE.match(said[2]) else "completed")
-        elif final and not each.nested and _DONE.fullmatch(each.value):
-            stated.append("completed")
-        elif as_asked and not each.nested and _casts_doubt(each.value, stated):
-            stated.append("")
-    match stated[-1:]:
-        case ["completed"] if len(set(stated)) == 1:
+def _status(fields: list[Field], *, is_final: bool) -> Status | None:
+    """Return the status that the status fields give when they are taken together."""
+    status_fields = [field for field in fields if field.name == "status"]
+    all_nested = all(field.nested for field in status_fields)
+    readings: list[str] = []
+    for field in status_fields:
+        reading = _read_status(
+            field, after_completed="completed" in readings, all_nested=all_nested, is_final=is_final
+        )
+        if reading:
+            readings.append(reading)
+    match readings[-1:]:
+        case ["completed"] if len(set(readings)) == 1:
             return "completed"
         case ["blocked"]:
             return "blocked"
@@ -106,30 +111,66 @@ def _status(fields: list[Field], *, final: bool) -> Status | None:
     return None
 
 
-def _casts_doubt(value: str, stated: list[str]) -> bool:
-    """Tell whether a status in other words than we ask for may mean that work is left."""
-    if "completed" in stated:
-        return not (_DONE.fullmatch(value) or _HEALTHY.fullmatch(value))
+def _read_status(
+    field: Field, *, after_completed: bool, all_nested: bool, is_final: bool
+) -> str | None:
+    """Return the status in one field, or _UNCLEAR, or None if the field is to be ignored.
+
+    The prompt asks for a line such as "status: completed". Other words and layouts also occur in
+    files and notes, so they mean `completed` only in a final report and with nothing after them.
+    """
+    is_line = field.first.layout == "line"
+    says_only_done = _DONE.fullmatch(field.value)
+    if match := _STATUS.match(field.value):
+        word = match["word"].lower()
+        if _ANOTHER_STATUS.match(match["rest"]):
+            return None
+        if word != "completed":
+            # In such a place it may be the agent's own status, or that of something else.
+            if after_completed and (field.nested or not is_line):
+                return _UNCLEAR
+            return word
+        if is_line and (not field.nested or (all_nested and says_only_done)):
+            return _UNCLEAR if _HEDGE.match(match["rest"]) else "completed"
+    if field.nested:
+        return None
+    if is_final and says_only_done:
+        return "completed"
+    if is_line and _may_mean_unfinished(field.value, after_completed):
+        return _UNCLEAR
+    return None
+
+
+def _may_mean_unfinished(value: str, after_completed: bool) -> bool:
+    """Tell whether a status in other words than the prompt asks for may mean that work is left."""
+    if after_completed:
+        return not (_DONE.fullmatch(value) or _HEALTHY_STATUS.fullmatch(value))
     return bool(_UNFINISHED.match(value))
 
 
-def _remark(fields: list[Field]) -> str:
-    """Return what follows the last status, which stands in for a missing summary."""
-    for each in reversed(fields):
-        said = _STATUS.match(each.value)
-        if each.name == "status" and said and not _ALTERNATIVE.match(said[2]):
-            return "\n".join((said[2], *each.below)).lstrip(" *_`.,:;-–—")
+def _text_after_status(fields: list[Field]) -> str:
+    """Return what follows the last status word, which is used when there is no summary."""
+    for field in reversed(fields):
+        match = _STATUS.match(field.value)
+        if field.name == "status" and match and not _ANOTHER_STATUS.match(match["rest"]):
+            return "\n".join((match["rest"], *field.below)).lstrip(" *_`.,:;-–—")
     return ""
 
 
-def _value(text: str) -> str:
+def _field_value(text: str) -> str:
     value = text.strip()[:FIELD_LIMIT]
     return "" if _NOTHING.fullmatch(value) else value
 
 
 def _without_pleasantries(field: Field) -> Field:
+    """Return the field without its closing pleasantries, such as "Hope this helps"."""
     text = field.text
-    while len(last := _SENTENCE_END.split(text[-200:])[-1]) < 200 and _PLEASANTRY.fullmatch(last):
-        text = text.removesuffix(last).rstrip().removesuffix("\n---").rstrip()
-    # What follows a colon is quoted.
-    return field if text.endswith(":") else Field(field.first, text.split("\n"), field.nested)
+    while True:
+        last_sentence = _SENTENCE_END.split(text[-200:])[-1]
+        if len(last_sentence) >= 200 or not _PLEASANTRY.fullmatch(last_sentence):
+            break
+        text = text.removesuffix(last_sentence).rstrip().removesuffix("\n---").rstrip()
+    # After a colon the sentence is a quotation, and belongs to the field.
+    if text.endswith(":"):
+        return field
+    return Field(field.first, text.split("\n"), field.nested)

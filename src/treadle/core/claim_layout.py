@@ -1,52 +1,60 @@
-"""Finding the fields of an agent's report, whether it wrote them as lines, headings or a table."""
+"""This module finds the fields of an agent's report, written as lines, headings or a table."""
 
 import re
 from dataclasses import dataclass
 from typing import Literal
 
-from treadle.core.text import own_lines
+from treadle.core.text import unquoted_lines
 
 LINE_LIMIT = 8000
 _DECORATION = r"[\s*_`]*+"
 _NAMES = r"status|summary|verification|follow[- ]?ups?|changed files|commit hash"
-_FIELD = re.compile(
+# This matches "name: value", also after a bullet, a number or "#", and with Markdown emphasis.
+_FIELD_LINE = re.compile(
     rf"^[ \t]*(?:#+|[-*+•]|\d+[.)])?{_DECORATION}({_NAMES}){_DECORATION}:(?:[*_]+(?=\s|$))?(.*)$",
     re.IGNORECASE,
 )
-_HEADING = re.compile(rf"(?:#+|\*\*|__){_DECORATION}({_NAMES})[\s*_`#]*", re.IGNORECASE)
-_CELL = re.compile(rf"{_DECORATION}({_NAMES})[\s*_`:]*", re.IGNORECASE)
+_FIELD_HEADING = re.compile(rf"(?:#+|\*\*|__){_DECORATION}({_NAMES})[\s*_`#]*", re.IGNORECASE)
+_FIELD_CELL = re.compile(rf"{_DECORATION}({_NAMES})[\s*_`:]*", re.IGNORECASE)
 _TASK_CELL = re.compile(r"\W*(?:task|id|title)\W*", re.IGNORECASE)
 _TABLE_RULE = re.compile(r"\s*:?-+:?\s*")
 _INDENT = re.compile(r"([ \t]*)((?:[-*+•]|\d+[.)])\s)?")
-_TITLE = re.compile(r"(#+) .*|(\*\*)[^*]+\*\*:?\s*")
+_ANY_HEADING = re.compile(r"(#+) .*|(\*\*)[^*]+\*\*:?\s*")
 _STATUS_WORD = re.compile(r"\W*(?:completed|blocked|failed)(?![^\W_])", re.IGNORECASE)
 # The status is a sentence's subject in "status: failed is stored".
-_SUBJECT = re.compile(r"\W*\w+[`*_\"']* (?:now )?(?:is|are|means|gets|becomes|shows|triggers)\b")
-_CODE_SPAN = re.compile(r"`status: \w+` +\w", re.IGNORECASE)
+_STATUS_AS_SUBJECT = re.compile(
+    r"\W*\w+[`*_\"']* (?:now )?(?:is|are|means|gets|becomes|shows|triggers)\b"
+)
+# The status is only mentioned in "`status: failed` now shows in red".
+_STATUS_IN_CODE_SPAN = re.compile(r"`status: \w+` +\w", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Line:
+    """This is one line of the message, with the field that it begins, if it begins one."""
+
     text: str
     name: str = ""
-    """The field that the line begins, in lower case. It is empty for any other line."""
+    """This is the field's name in lower case. It is empty if the line begins no field."""
     value: str = ""
     layout: Literal["line", "heading", "table"] = "line"
 
     @property
     def depth(self) -> int:
-        """This grows with the line's indentation, and with a bullet."""
-        found = _INDENT.match(self.text)
-        assert found
-        return 2 * len(found[1].expandtabs(4)) + bool(found[2])
+        """Return a number that grows with the line's indentation, and by one with a bullet."""
+        match = _INDENT.match(self.text)
+        assert match
+        return 2 * len(match[1].expandtabs(4)) + bool(match[2])
 
 
 @dataclass(frozen=True)
 class Field:
+    """This is a field of the report. `lines` holds its value and the lines up to the next field."""
+
     first: Line
     lines: list[str]
     nested: bool
-    """It is a list item under another field, so it may only be part of that field's text."""
+    """The field is a list item under another field, so it may only be part of that field's text."""
 
     @property
     def name(self) -> str:
@@ -58,105 +66,116 @@ class Field:
 
     @property
     def value(self) -> str:
+        """Return the first line of the field's text."""
         return self.text.partition("\n")[0]
 
     @property
     def below(self) -> list[str]:
+        """Return the lines of the field's text after the first."""
         return self.text.split("\n")[1:]
 
 
 def report_fields(message: str) -> tuple[list[str], list[Field]]:
     """Return the lines before the first field that are not blank, and the fields."""
-    before: list[str] = []
+    preamble: list[str] = []
     fields: list[Field] = []
     outer: Line | None = None
-    for line in _lines(message):
-        parent = outer if outer and _is_under(line, outer) else None
-        if line.name and not _is_only_text(line, parent):
+    for line in _parse_lines(message):
+        parent = outer if outer and _is_nested_under(line, outer) else None
+        if line.name and not _is_prose(line, parent):
             fields.append(Field(line, [line.value], nested=parent is not None))
             outer = parent or line
         elif fields:
             fields[-1].lines.append(line.text)
         elif line.text.strip():
-            before.append(line.text)
-    return before, fields
+            preamble.append(line.text)
+    return preamble, fields
 
 
-def is_final_report(message: str, before: list[str], fields: list[Field]) -> bool:
-    """Tell whether the fields speak for the whole message, and not for a step or a quoted file."""
-    names = [each.name for each in fields if not each.nested]
-    after = [line for each in fields for line in each.below]
-    if not names or len(names) != len(set(names)) or _levels(before) & _levels(after):
+def is_final_report(message: str, preamble: list[str], fields: list[Field]) -> bool:
+    """Tell whether the fields are about the whole task, and not about a step or a quoted file."""
+    names = [field.name for field in fields if not field.nested]
+    if not names or len(names) != len(set(names)):
+        return False
+    # The same style of heading before and after a field puts the field in one section of several.
+    later_lines = [line for field in fields for line in field.below]
+    if _heading_styles(preamble) & _heading_styles(later_lines):
         return False
     first, last = fields[0].first, fields[-1]
-    described = {"summary", "verification"}.intersection(names)
-    if not described:
-        set_off = first.depth > 1 or message.rstrip().endswith(("```", "~~~"))
-        quoted = bool(before) and (set_off or before[-1].rstrip(" *_").endswith(":"))
-        return not quoted and not any(each.below for each in fields)
+    descriptions = {"summary", "verification"}.intersection(names)
+    if not descriptions:
+        is_set_off = first.depth > 1 or message.rstrip().endswith(("```", "~~~"))
+        is_quoted = bool(preamble) and (is_set_off or preamble[-1].rstrip(" *_").endswith(":"))
+        return not is_quoted and not later_lines
     if last.name == "status":
         return not last.below
-    opens = not before and first.layout != "table"
-    return opens or len(described) == 2 or _is_all_its_own(last)
+    opens_message = not preamble and first.layout != "table"
+    return opens_message or len(descriptions) == 2 or _owns_lines_below(last)
 
 
-def _is_all_its_own(field: Field) -> bool:
+def _owns_lines_below(field: Field) -> bool:
     """Tell whether the lines below a field surely belong to it."""
-    if field.first.layout == "heading" and _TITLE.fullmatch(field.first.text):
+    if field.first.layout == "heading" and _ANY_HEADING.fullmatch(field.first.text):
         return True
     return all(Line(text).depth > field.first.depth for text in field.below if text.strip())
 
 
-def _levels(texts: list[str]) -> set[str]:
-    """Return the kinds of heading. One kind on both sides of a field puts it in a section."""
-    return {found[1] or found[2] for text in texts if (found := _TITLE.fullmatch(text))}
+def _heading_styles(texts: list[str]) -> set[str]:
+    """Return the styles of heading among the lines, such as "##" or "**"."""
+    headings = map(_ANY_HEADING.fullmatch, texts)
+    return {heading[1] or heading[2] for heading in headings if heading}
 
 
-def _is_under(line: Line, outer: Line) -> bool:
+def _is_nested_under(line: Line, outer: Line) -> bool:
     if outer.name == "status":
         return line.name == "status" and line.depth > outer.depth
     return line.depth > outer.depth or (line.layout == "table" and outer.layout != "table")
 
 
-def _is_only_text(line: Line, parent: Line | None) -> bool:
+def _is_prose(line: Line, parent: Line | None) -> bool:
     """Tell whether a line that looks like a field surely describes the work instead."""
     if line.layout == "table":
         return parent is not None
     if line.name != "status" or line.layout == "heading":
         return False
-    if parent and (_CODE_SPAN.search(line.text) or not _STATUS_WORD.match(line.value)):
+    if parent and (_STATUS_IN_CODE_SPAN.search(line.text) or not _STATUS_WORD.match(line.value)):
         return True
-    return bool(line.depth and _SUBJECT.match(line.value))
+    return bool(line.depth and _STATUS_AS_SUBJECT.match(line.value))
 
 
-def _lines(message: str) -> list[Line]:
+def _parse_lines(message: str) -> list[Line]:
     """Return the message's lines, without the statuses that it only quotes in a code fence."""
-    texts = own_lines(message, lambda text: _line(text).name == "status")
+    texts = unquoted_lines(message, lambda text: _parse_line(text).name == "status")
     lines: list[Line] = []
-    place = 0
-    while place < len(texts):
-        if columns := _columns(texts[place : place + 4]):
+    index = 0
+    while index < len(texts):
+        if columns := _fields_in_columns(texts[index : index + 4]):
             lines += columns
-            place += 3
+            index += 3
             continue
-        if not (lines and lines[-1].layout == "table" and _is_table_rule(texts[place])):
-            lines.append(_line(texts[place]))
-        place += 1
+        if not (lines and lines[-1].layout == "table" and _is_table_rule(texts[index])):
+            lines.append(_parse_line(texts[index]))
+        index += 1
     return lines
 
 
-def _line(text: str) -> Line:
-    if ":" in text[:60] and (found := _FIELD.match(text[:LINE_LIMIT])):
-        return Line(text, _name(found[1]), found[2], "line" if found[2].strip() else "heading")
-    if found := _HEADING.fullmatch(text.strip()):
-        return Line(text, _name(found[1]), layout="heading")
+def _parse_line(text: str) -> Line:
+    if ":" in text[:60]:
+        match = _FIELD_LINE.match(text[:LINE_LIMIT])
+        if match:
+            name, value = _canonical_name(match[1]), match[2]
+            return Line(text, name, value, "line" if value.strip() else "heading")
+    if match := _FIELD_HEADING.fullmatch(text.strip()):
+        return Line(text, _canonical_name(match[1]), layout="heading")
     cells = _cells(text)
-    if len(cells) >= 2 and (found := _CELL.fullmatch(cells[0])):
-        return Line(text, _name(found[1]), "|".join(cells[1:]).strip(), "table")
+    if len(cells) >= 2:
+        match = _FIELD_CELL.fullmatch(cells[0])
+        if match:
+            return Line(text, _canonical_name(match[1]), "|".join(cells[1:]).strip(), "table")
     return Line(text)
 
 
-def _columns(texts: list[str]) -> list[Line]:
+def _fields_in_columns(texts: list[str]) -> list[Line]:
     """Read a table that has the fields as columns and one row.
 
     A table with more rows or other columns describes parts of the work, and is no report.
@@ -168,8 +187,9 @@ def _columns(texts: list[str]) -> list[Line]:
         return []
     lines = []
     for title, value in zip(header, row, strict=True):
-        if found := _CELL.fullmatch(title):
-            lines.append(Line(f"{title.strip()}: {value}", _name(found[1]), value, "table"))
+        if match := _FIELD_CELL.fullmatch(title):
+            name = _canonical_name(match[1])
+            lines.append(Line(f"{title.strip()}: {value}", name, value, "table"))
         elif not _TASK_CELL.fullmatch(title):
             return []
     return lines
@@ -185,6 +205,6 @@ def _is_table_rule(text: str) -> bool:
     return bool(cells) and all(map(_TABLE_RULE.fullmatch, cells))
 
 
-def _name(written: str) -> str:
+def _canonical_name(written: str) -> str:
     name = written.lower()
     return "follow-up" if name.startswith("follow") else name

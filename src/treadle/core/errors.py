@@ -1,8 +1,8 @@
-"""The one exception that users see."""
+"""Treadle shows these errors to users as messages, without a traceback."""
 
 
 class TreadleError(Exception):
-    """Something that a person must put right. It names the place, the cause and the way out."""
+    """A person must fix something. `message` gives the place and cause, and `remedy` the fix."""
 
     exit_code = 2
 
@@ -16,7 +16,7 @@ class TreadleError(Exception):
 
 
 class Interrupted(TreadleError):
-    """A run that cannot go on and cannot say so in its report. It can be resumed."""
+    """A run had to stop and could not say so in its report. The run can be resumed."""
 
     def __init__(self, message: str, remedy: str = "", code: int = 3) -> None:
         super().__init__(message, remedy)
@@ -24,7 +24,7 @@ class Interrupted(TreadleError):
 
 
 class Busy(TreadleError):
-    """A tracker asks us not to call again before `until`, in epoch seconds."""
+    """A tracker has asked not to be called again before `until`, in epoch seconds."""
 
     def __init__(self, message: str, until: float) -> None:
         super().__init__(message, "Try again later.")

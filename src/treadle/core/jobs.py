@@ -1,4 +1,7 @@
-"""A saved checklist with its runner, and what is reported of it. Both are stored or public."""
+"""A job is a saved checklist together with the options for running it.
+
+The field names here are stored in the journal or printed as JSON, so they must not change.
+"""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
@@ -7,7 +10,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 PREFIX = "job:"
-"""Of a job's name as a source."""
+"""A source that starts with this prefix names a job."""
 
 JobStatus = Literal["idle", "running", "paused", "done"]
 ItemStatus = Literal["pending", "running", "done", "blocked", "skipped"]
@@ -23,10 +26,10 @@ class Job(Struct, frozen=True):
     name: str
     directory: str
     options: dict[str, Any]
-    """As they would stand in treadle.toml."""
+    """The keys and values are the same as in treadle.toml."""
     items: tuple[Item, ...]
     since: float = 0
-    """Runs opened before then no longer speak for it."""
+    """Runs that were opened before this time, in epoch seconds, no longer set the job's status."""
 
     @property
     def source(self) -> str:
@@ -59,25 +62,35 @@ class JobReport(Struct, frozen=True):
 def relisted(
     old: Sequence[Item], lines: Sequence[str], new_id: Callable[[], str]
 ) -> tuple[Item, ...]:
-    """An unchanged line keeps its id, and so its progress, wherever it has moved."""
+    """Return the items of an edited checklist.
+
+    An unchanged line keeps its id, and so its progress, wherever it has moved.
+    """
+    old_by_text: dict[str, deque[Item]] = defaultdict(deque)
+    for item in old:
+        old_by_text[item.text].append(item)
+    # If a repeated line has gained or lost a copy, only its neighbours tell which copy is which.
+    counts = Counter(lines)
+    ambiguous = {text for text, items in old_by_text.items() if counts[text] not in (0, len(items))}
+    aligned = _align(old, lines) if ambiguous else {}
+
+    def existing_item(index: int, text: str) -> Item | None:
+        if text in ambiguous:
+            return aligned.get(index)
+        return old_by_text[text].popleft() if old_by_text[text] else None
+
+    return tuple(
+        existing_item(index, text) or Item(new_id(), text) for index, text in enumerate(lines)
+    )
+
+
+def _align(old: Sequence[Item], lines: Sequence[str]) -> dict[int, Item]:
+    """Map the index of each line that a diff shows as unchanged to its old item."""
     from difflib import SequenceMatcher
 
-    known: dict[str, deque[Item]] = defaultdict(deque)
-    for item in old:
-        known[item.text].append(item)
-    # Where a line now stands more or less often, only its neighbours tell which is which.
-    counts = Counter(lines)
-    twins = {t for t, items in known.items() if counts[t] and counts[t] != len(items)}
-    blocks = SequenceMatcher(None, [i.text for i in old], lines, autojunk=False) if twins else None
-    aligned = {
-        block.b + n: old[block.a + n]
-        for block in (blocks.get_matching_blocks() if blocks else ())
-        for n in range(block.size)
+    matcher = SequenceMatcher(None, [item.text for item in old], lines, autojunk=False)
+    return {
+        new_start + offset: old[old_start + offset]
+        for old_start, new_start, size in matcher.get_matching_blocks()
+        for offset in range(size)
     }
-
-    def kept(place: int, text: str) -> Item | None:
-        if text in twins:
-            return aligned.get(place)
-        return known[text].popleft() if known[text] else None
-
-    return tuple(kept(n, text) or Item(new_id(), text) for n, text in enumerate(lines))

@@ -1,4 +1,4 @@
-"""Tasks and backlogs, as every source describes them."""
+"""Every source describes its tasks and its backlog with these types."""
 
 import zlib
 from typing import Literal
@@ -12,54 +12,61 @@ class Task(Struct, frozen=True, omit_defaults=True):
     id: str
     title: str
     body: str = ""
-    """Everything else that the source says of the task. Marking it must not change this."""
+    """This is the rest of the source's text for the task. A change of status must not alter it."""
     status: Status = "open"
     started: bool = False
-    """The source shows it as in progress."""
+    """The source shows the task as in progress."""
     status_text: str = ""
-    """The status as the source spells it, so that a mark can be undone to the letter."""
+    """This is the status as the source spells it, so that it can be restored exactly."""
     hold_reason: str = ""
     blocked_by: tuple[str, ...] = ()
-    """Stated blockers, finished ones too. One that names no task is kept as written."""
+    """The source states these blockers, finished or not. An unknown id is kept as written."""
     children: tuple[str, ...] = ()
     acceptance: tuple[str, ...] = ()
     verify: tuple[str, ...] = ()
-    """Shell commands that must pass. Only a local file may supply these, or `gates`."""
+    """These shell commands must pass. Only a local file may supply them, or `gates`."""
     gates: tuple[str, ...] | None = None
+    """Unless this is None, it replaces the run's gates for this task."""
     agent: str = ""
     model: str = ""
     labels: tuple[str, ...] = ()
     priority: tuple[float, ...] = ()
-    """The format's own ranking; lower goes first."""
+    """This is the format's own ranking, in which a lower value goes first."""
     wave: tuple[str, int] | None = None
-    """The list that it belongs to, and its step in that list's implied order. Tasks with the same
-    step may run together, a later step only after the earlier ones. It is no stated blocker."""
+    """This names the task's list, and its step in the order that the list implies.
+
+    Tasks with the same step may run together, and a later step runs only after the earlier ones.
+    That order is not part of `blocked_by`.
+    """
     vague: bool = False
-    """A planning task or a loose note, which goes after all concrete work."""
+    """The task is a planning task or a loose note, so it goes after all concrete work."""
     location: str = ""
-    """`path:line`, relative to the project's root where possible, or a URL."""
+    """This is a URL, or `path:line` with the path relative to the project's root where possible."""
 
     @property
     def key(self) -> str:
-        """Names the work, not just the slot: an id reused under a new title has a new key."""
+        """Return the id with a digest of the title, so that a reused id counts as a new task."""
         return f"{' '.join(self.id.split())} {digest(self.title)}"
 
     @property
     def fingerprint(self) -> str:
-        """Changes when what the task asks for changes."""
-        asked = (self.title, self.body, *self.acceptance, *self.verify, *(self.gates or ()))
-        return digest("\0".join((*asked, self.agent, self.model)))
+        """Return a digest that changes when what the task asks for changes."""
+        request = (self.title, self.body, *self.acceptance, *self.verify, *(self.gates or ()))
+        return digest("\0".join((*request, self.agent, self.model)))
 
 
 class Backlog(Struct, frozen=True):
     format: str
     tasks: tuple[Task, ...]
-    """In the source's order, with unique ids."""
+    """The tasks are in the source's order, and their ids are unique."""
     warnings: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()
-    """Parts that could not be read, each with its place. With any, a run cannot end as done."""
+    """Each error names a part that could not be read. While there is one, no run ends as done."""
 
 
 def digest(text: str) -> str:
-    """Eight hex digits for `text`, whatever its spacing. Stored in commits: never change it."""
+    """Return eight hex digits for `text`, whatever its spacing.
+
+    Commits store these digests, so the algorithm must never change.
+    """
     return f"{zlib.crc32(' '.join(text.split()).encode(errors='replace')):08x}"

@@ -1,4 +1,4 @@
-"""Which tasks can start, in what order, and why the others cannot."""
+"""This module decides which tasks can start, in what order, and why the others cannot."""
 
 import heapq
 import re
@@ -11,8 +11,9 @@ from treadle.core.text import some
 
 
 def natural(text: str) -> tuple[tuple[int, str], ...]:
-    """A sort key that puts 2 before 10."""
+    """Return a sort key that puts 2 before 10."""
     parts = re.split(r"([0-9]+)", text.casefold())
+    # Every second part is a number. Of two numbers, the one with more digits is the greater.
     return tuple(
         (len(part.lstrip("0")), part.lstrip("0")) if index % 2 else (0, part)
         for index, part in enumerate(parts)
@@ -20,175 +21,205 @@ def natural(text: str) -> tuple[tuple[int, str], ...]:
 
 
 class Plan:
-    """A backlog's graph. Building it is linear; `finish` keeps it current without a rebuild.
+    """This is the dependency graph of a backlog. `finish` keeps it current without a rebuild.
 
-    A task needs its own blockers and those of its ancestors. A parent is never worked, and counts
-    as finished once its children are, held ones aside.
+    A task waits for its own blockers and for those of its ancestors. A parent is never worked. It
+    counts as finished once all of its children that are not held have finished.
     """
 
     def __init__(self, tasks: Iterable[Task], completed: Collection[str], policy: Policy) -> None:
         self.tasks = {task.id: task for task in tasks}
-        self._parent = {c: t.id for t in self.tasks.values() for c in t.children if c != t.id}
-        self.finished = {t.id for t in self.tasks.values() if t.status == "done"} | set(completed)
-        unfinished = [task for task in self.tasks.values() if task.id not in self.finished]
-        self.held = {task.id: why for task in unfinished if (why := self._hold(task))}
+        all_tasks = self.tasks.values()
+        self._parent = {
+            child: task.id for task in all_tasks for child in task.children if child != task.id
+        }
+        self.finished = {task.id for task in all_tasks if task.status == "done"} | set(completed)
+        unfinished = [task for task in all_tasks if task.id not in self.finished]
+        self.held: dict[str, str] = {}
+        """This maps each task that must not be worked to the reason."""
+        for task in unfinished:
+            if reason := self._hold_reason(task):
+                self.held[task.id] = reason
         self._unmet = {task.id: self._needs(task) - self.finished for task in unfinished}
-        self._dependants: dict[str, list[str]] = {name: [] for name in self._unmet}
-        for name, needs in self._unmet.items():
+        self._dependants: dict[str, list[str]] = {task_id: [] for task_id in self._unmet}
+        for task_id, needs in self._unmet.items():
             for need in needs & self.tasks.keys():
-                self._dependants[need].append(name)
-        self._groups = graph.components(self._dependants)
-        self.selected = {t.id for t in self.tasks.values() if self._wanted(t, policy)}
-        work = [
+                self._dependants[need].append(task_id)
+        self._components = graph.components(self._dependants)
+        self.selected = {task.id for task in all_tasks if self._is_selected(task, policy)}
+        """These tasks pass the run's filters by id and by label."""
+        workable = [
             task
             for task in unfinished
             if not task.children and task.id in self.selected and task.id not in self.held
         ]
-        self._rank = {task.id: n for n, task in enumerate(self._ranked(work, policy))}
-        self._ready = [name for name in self._rank if not self._unmet[name]]
+        self._rank = {task.id: rank for rank, task in enumerate(self._ranked(workable, policy))}
+        self._ready = [task_id for task_id in self._rank if not self._unmet[task_id]]
         for task in unfinished:
-            if self._is_spent_parent(task.id, self._unmet[task.id]):
+            if self._is_finished_parent(task.id, self._unmet[task.id]):
                 self.finish(task.id)
 
     def _lineage(self, task: Task) -> Iterator[Task]:
+        """Yield the task and then its ancestors, each once even if the parents form a cycle."""
         seen: set[str] = set()
-        name: str | None = task.id
-        while name is not None and name not in seen:
-            seen.add(name)
-            yield self.tasks[name]
-            name = self._parent.get(name)
+        task_id: str | None = task.id
+        while task_id is not None and task_id not in seen:
+            seen.add(task_id)
+            yield self.tasks[task_id]
+            task_id = self._parent.get(task_id)
 
-    def _hold(self, task: Task) -> str:
+    def _hold_reason(self, task: Task) -> str:
         for member in self._lineage(task):
             if member.status == "held":
-                why = member.hold_reason or "the source says not to work it"
-                return why if member is task else f"its parent {member.id} is held: {why}"
+                reason = member.hold_reason or "the source says not to work it"
+                return reason if member is task else f"its parent {member.id} is held: {reason}"
         return ""
 
     def _needs(self, task: Task) -> set[str]:
-        needs = {c for c in task.children if c in self.tasks and c not in self.held}
+        """Return the ids that must finish before `task` can, whether they have or not."""
+        needs = {child for child in task.children if child in self.tasks and child not in self.held}
         lineage = list(self._lineage(task))
         for member in lineage:
             if member.status != "done":
                 needs.update(member.blocked_by)
-        # "Blocked by my own parent", or a parent "blocked by" its child, is hierarchy said twice.
-        needs.difference_update(member.id for member in lineage[1:])
-        if len(lineage) > 1:
-            needs -= {
-                name
-                for member in lineage[1:]
-                for name in member.blocked_by
-                if name in self.tasks
-                and name not in task.blocked_by
-                and name not in task.children
-                and any(above is member for above in self._lineage(self.tasks[name]))
-            }
+        # A task "blocked by" its parent, or a parent "blocked by" its descendant, only restates
+        # the hierarchy. To inherit such a blocker would make a cycle.
+        for ancestor in lineage[1:]:
+            needs.discard(ancestor.id)
+            for blocker in ancestor.blocked_by:
+                is_inherited = blocker not in task.blocked_by and blocker not in task.children
+                if is_inherited and self._is_within(blocker, ancestor):
+                    needs.discard(blocker)
         return needs
 
-    def _wanted(self, task: Task, policy: Policy) -> bool:
+    def _is_within(self, task_id: str, ancestor: Task) -> bool:
+        """Tell whether the id names `ancestor` or one of its descendants."""
+        if task_id not in self.tasks:
+            return False
+        return any(member is ancestor for member in self._lineage(self.tasks[task_id]))
+
+    def _is_selected(self, task: Task, policy: Policy) -> bool:
         if policy.only and not any(member.id in policy.only for member in self._lineage(task)):
             return False
         if not policy.labels:
             return True
-        carried = {label.casefold() for member in self._lineage(task) for label in member.labels}
-        return any(label.casefold() in carried for label in policy.labels)
+        labels = {label.casefold() for member in self._lineage(task) for label in member.labels}
+        return any(label.casefold() in labels for label in policy.labels)
 
-    def _ranked(self, work: list[Task], policy: Policy) -> list[Task]:
+    def _ranked(self, tasks: list[Task], policy: Policy) -> list[Task]:
+        """Return the tasks in the order in which they are preferred, if they are ready."""
         if policy.order == "listed":
-            return work
+            return tasks
         if policy.order == "id":
-            return sorted(work, key=lambda task: natural(task.id))
-        unlocks = graph.reach(self._dependants, self._groups)
+            return sorted(tasks, key=lambda task: natural(task.id))
+        unblocks = graph.reachable_counts(self._dependants, self._components)
         ranked = sorted(
-            work,
-            key=lambda t: (t.vague, t.priority, -unlocks[t.id], not t.acceptance, natural(t.id)),
+            tasks,
+            key=lambda task: (
+                task.vague,
+                task.priority,
+                -unblocks[task.id],
+                not task.acceptance,
+                natural(task.id),
+            ),
         )
         if policy.workers > 1:  # The longest chain decides when the run ends.
-            chains = graph.heights(self._dependants, self._groups)
+            chains = graph.longest_chains(self._dependants, self._components)
             ranked.sort(key=lambda task: (task.vague, -chains[task.id]))
         return ranked
 
-    def _is_spent_parent(self, name: str, unmet: Collection[str]) -> bool:
-        return bool(self.tasks[name].children) and not unmet and name not in self.held
+    def _is_finished_parent(self, task_id: str, unmet: Collection[str]) -> bool:
+        return bool(self.tasks[task_id].children) and not unmet and task_id not in self.held
 
-    def finish(self, name: str) -> None:
-        due = [name]
-        while due:
-            if (name := due.pop()) in self.finished:
+    def finish(self, task_id: str) -> None:
+        """Record that a task has finished, along with each parent that this completes."""
+        pending = [task_id]
+        while pending:
+            task_id = pending.pop()
+            if task_id in self.finished:
                 continue
-            self.finished.add(name)
-            if name in self._ready:
-                self._ready.remove(name)
-            for other in self._dependants.get(name, ()):
-                self._unmet[other].discard(name)
-                if self._is_spent_parent(other, self._unmet[other]):
-                    due.append(other)
-                elif not self._unmet[other] and other in self._rank and other not in self.finished:
-                    self._ready.append(other)
+            self.finished.add(task_id)
+            if task_id in self._ready:
+                self._ready.remove(task_id)
+            for dependant in self._dependants.get(task_id, ()):
+                self._unmet[dependant].discard(task_id)
+                if self._is_finished_parent(dependant, self._unmet[dependant]):
+                    pending.append(dependant)
+                elif (
+                    not self._unmet[dependant]
+                    and dependant in self._rank
+                    and dependant not in self.finished
+                ):
+                    self._ready.append(dependant)
                     self._ready.sort(key=self._rank.__getitem__)
 
     def ready(self, excluded: Collection[str]) -> list[str]:
-        """What could start now, best first."""
-        return [name for name in self._ready if name not in excluded]
+        """Return the ids of the tasks that could start now, best first."""
+        return [task_id for task_id in self._ready if task_id not in excluded]
 
     def unfinished(self) -> list[str]:
-        return [name for name in self._rank if name not in self.finished]
+        """Return the ids of the selected tasks that remain to be worked, ready or not."""
+        return [task_id for task_id in self._rank if task_id not in self.finished]
 
     def forecast(self, excluded: Collection[str]) -> list[str]:
-        """What a run would do if all went well."""
-        left = {name: len(unmet) for name, unmet in self._unmet.items()}
-        queue = [(self._rank[name], name) for name in self.ready(excluded)]
+        """Return the ids in the order in which a run would work them, if every task succeeded."""
+        unmet_counts = {task_id: len(unmet) for task_id, unmet in self._unmet.items()}
+        queue = [(self._rank[task_id], task_id) for task_id in self.ready(excluded)]
         order = []
         while queue:
-            rank, name = heapq.heappop(queue)
-            if rank >= 0:
-                order.append(name)
-            for other in self._dependants[name]:
-                left[other] -= 1
-                if left[other] or other in self.finished or other in excluded:
+            rank, task_id = heapq.heappop(queue)
+            if rank >= 0:  # A parent has the rank -1. It finishes at once, and is never worked.
+                order.append(task_id)
+            for dependant in self._dependants[task_id]:
+                unmet_counts[dependant] -= 1
+                if unmet_counts[dependant] or dependant in self.finished or dependant in excluded:
                     continue
-                if other in self._rank or self._is_spent_parent(other, ()):
-                    heapq.heappush(queue, (self._rank.get(other, -1), other))
+                if dependant in self._rank or self._is_finished_parent(dependant, ()):
+                    heapq.heappush(queue, (self._rank.get(dependant, -1), dependant))
         return order
 
-    def waits_for(self, name: str) -> list[str]:
-        return sorted(self._unmet.get(name, ()), key=natural)
+    def waits_for(self, task_id: str) -> list[str]:
+        return sorted(self._unmet.get(task_id, ()), key=natural)
 
-    def why_waiting(self, name: str) -> str:
+    def why_waiting(self, task_id: str) -> str:
         blockers = [
             blocker if blocker in self.tasks else f'"{blocker}" (no such task)'
-            for blocker in self.waits_for(name)
+            for blocker in self.waits_for(task_id)
         ]
         return f"blocked by {some(blockers, 10)}" if blockers else ""
 
     def warnings(self) -> list[str]:
-        """Cycles, and blockers that do not exist."""
-        found = []
-        for group in self._groups:
-            if len(group) > 1 or group[0] in self._unmet[group[0]]:
-                members = sorted(group, key=natural)
-                found.append(
+        """Return a warning for each dependency cycle, and for each blocker that does not exist."""
+        return [*self._cycle_warnings(), *self._unknown_blocker_warnings()]
+
+    def _cycle_warnings(self) -> Iterator[str]:
+        for component in self._components:
+            if len(component) > 1 or component[0] in self._unmet[component[0]]:
+                members = sorted(component, key=natural)
+                yield (
                     f"{self.tasks[members[0]].location}: dependency cycle among "
                     f"{some(members, 20)}. Remove one of its dependencies."
                 )
-        lost = [
+
+    def _unknown_blocker_warnings(self) -> Iterator[str]:
+        unknown = [
             (task, blocker)
             for task in self.tasks.values()
             if task.id not in self.finished and task.id not in self.held
             for blocker in task.blocked_by
             if blocker not in self.tasks
         ]
-        for number, (task, blocker) in enumerate(lost):
+        for number, (task, blocker) in enumerate(unknown):
+            # The search for a similar id is slow, so only the first few warnings get one.
             hint = nearest(blocker, self.tasks.keys() - {task.id}) if number < 5 else ""
-            found.append(
+            yield (
                 f'{task.location}: blocked by "{blocker}", but no task has that id. '
                 f"{hint}Fix the line, or run: treadle skip {task.id}"
             )
-        return found
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
-    """A sentence naming the closest of `known`, or nothing."""
+    """Return a hint such as "Closest: 04. ", or an empty string if none of `known` is similar."""
     import difflib
 
     close = difflib.get_close_matches(word, sorted(known), n=1, cutoff=0.5)

@@ -1,10 +1,16 @@
-"""Reading a verifier's verdict. What is not a whole and consistent verdict is never a pass."""
+"""This module reads a verifier's verdict.
+
+A verdict is a table with one row for each criterion of the rubric, followed by the labelled lines
+"Unscorable criteria", "Result" and "FAIL summary", in English or Korean. A verdict that is
+incomplete or contradicts itself is rejected, so it can never count as a pass.
+"""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from treadle.core.text import inert, own_lines
+from treadle.core.text import inert, unquoted_lines
 
 TEXT_LIMIT = 8000
 _LABELS = {
@@ -15,12 +21,22 @@ _LABELS = {
     "fail summary": "summary",
     "fail 사유 요약": "summary",
 }
+# This matches "label: text", also after a bullet and with Markdown emphasis.
 _LABEL = re.compile(
     rf"^ {{0,3}}(?:[-*] )?[*_]*({'|'.join(_LABELS)})[*_]*\s*[:：](?:[*_]+(?=\s|$))?\s*(.*)$",
     re.IGNORECASE,
 )
-_RESULT = re.compile(r"^\W*(pass|fail)(?:ed)?\b[^\w|/]*(?:(\d{1,4})\s*/\s*(\d{1,4}))?(.*)$", re.I)
-_RULINGS = {
+# This matches "PASS" or "FAIL", with an optional score such as "(2/3)".
+_RESULT = re.compile(
+    r"^\W*(?P<word>pass|fail)(?:ed)?\b[^\w|/]*"
+    r"(?:(?P<passed>\d{1,4})\s*/\s*(?P<total>\d{1,4}))?(?P<rest>.*)$",
+    re.IGNORECASE,
+)
+# A second result word shows an echo of the prompt's "PASS or FAIL".
+_ANOTHER_RESULT = re.compile(r"\W*(?:or\W+)?(?:pass|fail)", re.IGNORECASE)
+# This matches a row of the table: its number, the criterion, and the remaining cells.
+_ROW = re.compile(r" {0,3}\|\s*[*#]*(?P<number>\d+)[.*]*\s*\|[^|]*\|(?P<cells>.*)")
+_GRADES = {
     "pass": re.compile(r"^\W*(?:pass(?:ed)?|통과)\W*$", re.IGNORECASE),
     "fail": re.compile(r"^\W*(?:fail(?:ed)?|실패)\W*$", re.IGNORECASE),
     "unscorable": re.compile(
@@ -31,97 +47,154 @@ _NONE = re.compile(r"\W*(?:$|(?:none|no|n/?a|all|0|없음)\b)", re.IGNORECASE)
 
 
 class Unsound(Exception):
-    """Why a message is no verdict, as a clause that starts with "it"."""
+    """A message is not a usable verdict. The text is a clause that follows "because"."""
 
 
 @dataclass(frozen=True)
 class Ruling:
+    """This is a usable verdict. `total` counts only the criteria that could be scored."""
+
     passed: int
     total: int
     summary: str
-    """What is lacking. Empty on a pass."""
+    """This says what the work lacks. It is empty on a pass."""
     unscorable: str
+    """This names the criteria that the verifier could not score."""
     text: str
+    """This is the verdict as the verifier wrote it."""
 
     @property
     def passes(self) -> bool:
         return self.passed == self.total
 
 
+class _Result(NamedTuple):
+    passes: bool
+    score: tuple[int, int] | None
+
+
+@dataclass
+class _Parts:
+    """This holds what a message says, before it is checked for consistency."""
+
+    grades: dict[str, str] = field(default_factory=dict)
+    """This maps the number of each criterion to "pass", "fail" or "unscorable"."""
+    labelled: dict[str, list[str]] = field(default_factory=dict)
+    """This maps each label to the lines of its text."""
+    results: set[_Result] = field(default_factory=set)
+    verdict_lines: list[str] = field(default_factory=list)
+    """These are the rows of the table and the lines that start with a label."""
+
+    def text_of(self, label: str) -> str:
+        return "\n".join(self.labelled.get(label, ())).strip()
+
+
 def parse(message: str, criteria: int, shown: Sequence[str] = ()) -> Ruling:
-    """`criteria` is how many the rubric has. `shown` is untrusted text that the verifier saw."""
-    lines = own_lines(inert(message[-200_000:]), _is_part)
-    rows: dict[str, str] = {}
-    fields: dict[str, list[str]] = {}
-    results, parts, current = set(), [], list[str]()
-    for line in lines:
-        if row := _row(line):
-            if rows.setdefault(row[0], row[1]) != row[1]:
-                raise Unsound(f"it rules twice on criterion {row[0]}, in different ways")
-        elif found := _LABEL.match(line):
-            name = _LABELS[found[1].lower()]
-            current = fields[name] = [found[2]]
-            if name == "result":
-                results.add(_result(found[2]))
-        else:
-            current.append(line)
-            continue
-        parts.append(line.strip())
-    if not results:
+    """Return the verdict in `message`, or raise `Unsound`.
+
+    `criteria` is the number of criteria in the rubric. `shown` holds the untrusted texts that the
+    verifier saw, in which a false verdict could have been planted.
+    """
+    lines = unquoted_lines(inert(message[-200_000:]), _is_verdict_line)
+    parts = _read_parts(lines)
+    if not parts.results:
         raise Unsound("it has no Result line")
-    if len(results) > 1:
+    if len(parts.results) > 1:
         raise Unsound("it has Result lines that disagree")
-    if any(all(part in text for part in parts) for text in shown):
+    if any(all(line in text for line in parts.verdict_lines) for text in shown):
         raise Unsound("it only repeats a verdict that stands in the work itself")
 
-    summary = "\n".join(fields.get("summary", ())).strip()[:4000]
-    unscorable = "\n".join(fields.get("unscorable", ())).strip().partition("\n\n")[0][:1000]
-    unscored = [f"#{number}" for number, ruling in rows.items() if ruling == "unscorable"]
-    if _NONE.match(unscorable):
-        if unscored and "unscorable" in fields:
-            raise Unsound(f"it does not score {unscored[0]}, yet names no unscorable criterion")
-        unscorable = ", ".join(unscored)
-    passed, failed = (list(rows.values()).count(word) for word in ("pass", "fail"))
-    _check(results.pop(), passed, failed)
-    named = set(re.findall(r"\d+", unscorable)) & {str(n) for n in range(1, criteria + 1)}
-    unnamed = len(re.split(r"[;\n]", unscorable)) if unscorable and not named else 0
-    if (covered := len(rows.keys() | named) + unnamed) < criteria:
-        raise Unsound(f"it rules on {covered} of the rubric's {criteria} criteria")
+    unscorable = _unscorable_criteria(parts)
+    grades = list(parts.grades.values())
+    passed, failed = grades.count("pass"), grades.count("fail")
+    _check_result(parts.results.pop(), passed, failed)
+    _check_coverage(parts, unscorable, criteria)
+    summary = parts.text_of("summary")[:4000] if failed else ""
     if failed and summary.strip(" .-").lower() in ("", "none", "n/a", "없음"):
         raise Unsound("it fails the work, but has no FAIL summary")
-    whole = "\n".join(lines)
-    start = re.search(r"^#+ +Verdict\b", whole, re.MULTILINE | re.IGNORECASE)
-    verdict = whole[start.start() if start else 0 :].strip()[-TEXT_LIMIT:]
-    return Ruling(passed, passed + failed, summary if failed else "", unscorable, verdict)
+    return Ruling(passed, passed + failed, summary, unscorable, _verdict_text(lines))
 
 
-def _check(result: tuple[bool, tuple[int, int] | None], passed: int, failed: int) -> None:
-    passes, score = result
-    if not passed + failed:
+def _read_parts(lines: list[str]) -> _Parts:
+    parts = _Parts()
+    current_text: list[str] = []
+    for line in lines:
+        if row := _parse_row(line):
+            number, grade = row
+            if parts.grades.setdefault(number, grade) != grade:
+                raise Unsound(f"it rules twice on criterion {number}, in different ways")
+        elif match := _LABEL.match(line):
+            label = _LABELS[match[1].lower()]
+            current_text = parts.labelled[label] = [match[2]]
+            if label == "result":
+                parts.results.add(_parse_result(match[2]))
+        else:
+            current_text.append(line)
+            continue
+        parts.verdict_lines.append(line.strip())
+    return parts
+
+
+def _unscorable_criteria(parts: _Parts) -> str:
+    """Return the text that names the unscorable criteria, or else their numbers from the table."""
+    text = parts.text_of("unscorable").partition("\n\n")[0][:1000]
+    if not _NONE.match(text):
+        return text
+    unscored = [f"#{number}" for number, grade in parts.grades.items() if grade == "unscorable"]
+    if unscored and "unscorable" in parts.labelled:
+        raise Unsound(f"it does not score {unscored[0]}, yet names no unscorable criterion")
+    return ", ".join(unscored)
+
+
+def _check_coverage(parts: _Parts, unscorable: str, criteria: int) -> None:
+    """Raise `Unsound` unless each criterion has a row or is listed as unscorable."""
+    valid_numbers = {str(number) for number in range(1, criteria + 1)}
+    listed_numbers = set(re.findall(r"\d+", unscorable)) & valid_numbers
+    covered = len(parts.grades.keys() | listed_numbers)
+    if unscorable and not listed_numbers:  # The criteria are described in words.
+        covered += len(re.split(r"[;\n]", unscorable))
+    if covered < criteria:
+        raise Unsound(f"it rules on {covered} of the rubric's {criteria} criteria")
+
+
+def _verdict_text(lines: list[str]) -> str:
+    """Return the message from its "Verdict" heading on, or all of it if there is none."""
+    text = "\n".join(lines)
+    if heading := re.search(r"^#+ +Verdict\b", text, re.MULTILINE | re.IGNORECASE):
+        text = text[heading.start() :]
+    return text.strip()[-TEXT_LIMIT:]
+
+
+def _check_result(result: _Result, passed: int, failed: int) -> None:
+    """Raise `Unsound` unless the Result line agrees with the table."""
+    total = passed + failed
+    if not total:
         raise Unsound("its table scores no criterion")
-    if passes == bool(failed) or score not in (None, (passed, passed + failed)):
-        raise Unsound(f"its Result contradicts its table, where {passed} of {passed + failed} pass")
+    if result.passes != (failed == 0) or result.score not in (None, (passed, total)):
+        raise Unsound(f"its Result contradicts its table, where {passed} of {total} pass")
 
 
-def _result(text: str) -> tuple[bool, tuple[int, int] | None]:
-    found = _RESULT.match(text)
-    if not found or re.match(r"\W*(?:or\W+)?(?:pass|fail)", found[4], re.IGNORECASE):
+def _parse_result(text: str) -> _Result:
+    match = _RESULT.match(text)
+    if not match or _ANOTHER_RESULT.match(match["rest"]):
         raise Unsound("its Result is neither PASS nor FAIL")
-    return found[1].lower() == "pass", (int(found[2]), int(found[3])) if found[2] else None
+    score = (int(match["passed"]), int(match["total"])) if match["passed"] else None
+    return _Result(match["word"].lower() == "pass", score)
 
 
-def _row(line: str) -> tuple[str, str] | None:
-    """The number and the ruling in a row of the table."""
-    if not (found := re.match(r" {0,3}\|\s*[*#]*(\d+)[.*]*\s*\|[^|]*\|(.*)", line)):
+def _parse_row(line: str) -> tuple[str, str] | None:
+    """Return the number and the grade in a row of the table. An unreadable grade is a fail."""
+    row = _ROW.match(line)
+    if not row:
         return None
-    cells = found[2].rstrip("| ").split("|")
-    # A criterion's own words may hold a bar, so the ruling is the first cell that reads as one.
+    cells = row["cells"].rstrip("| ").split("|")
+    # A criterion's own words may hold a bar, so the grade is the first cell that reads as one.
     for cell in filter(str.strip, cells):
-        for ruling, pattern in _RULINGS.items():
+        for grade, pattern in _GRADES.items():
             if pattern.match(cell):
-                return found[1], ruling
-    return found[1], "fail"
+                return row["number"], grade
+    return row["number"], "fail"
 
 
-def _is_part(line: str) -> bool:
-    return bool(_row(line) or _LABEL.match(line))
+def _is_verdict_line(line: str) -> bool:
+    return bool(_parse_row(line) or _LABEL.match(line))
