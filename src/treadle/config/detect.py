@@ -1,11 +1,11 @@
-"""Guessing a project's checks from its files. Nothing is run."""
+"""This module guesses a project's gates from its files, without running anything."""
 
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-# The first file that exists decides, within each table.
+# In each of the next three tables, the first file that exists decides.
 _PYTHON_LAUNCHERS = {
     "uv.lock": "uv run ",
     "poetry.lock": "poetry run ",
@@ -19,14 +19,14 @@ _NODE_MANAGERS = {
     "bun.lock": "bun",
     "bun.lockb": "bun",
 }
-_JVM = {
+_JVM_COMMANDS = {
     "gradlew": "./gradlew test",
     "mvnw": "./mvnw -q test",
     "pom.xml": "mvn -q test",
     "build.gradle": "gradle test",
     "build.gradle.kts": "gradle test",
 }
-_OTHERS = {
+_OTHER_COMMANDS = {
     "Cargo.toml": "cargo test",
     "go.mod": "go test ./...",
     "mix.exs": "mix test",
@@ -34,52 +34,62 @@ _OTHERS = {
     ".rspec": "bundle exec rspec",
     "deno.json": "deno test",
 }
-_RECIPES = {"GNUmakefile": "make", "Makefile": "make", "makefile": "make", "justfile": "just"}
+_RECIPE_RUNNERS = {
+    "GNUmakefile": "make",
+    "Makefile": "make",
+    "makefile": "make",
+    "justfile": "just",
+}
+# `npm init` writes a test script that only fails, and a watcher never ends.
+_UNUSABLE_SCRIPT = r"no test specified|--watch(All)?( |$)"
 
 
 def gates(root: Path) -> list[str]:
+    """Return the commands that most likely test and lint the project."""
     # A recipe is how the project wants its tests run, and most likely wraps all the others.
-    for name, program in _RECIPES.items():
+    for name, program in _RECIPE_RUNNERS.items():
         text = _read(root / name)
-        targets = [t for t in ("test", "check") if re.search(rf"^{t}[ \t]*:(?!:?=)", text, re.M)]
-        if targets:
-            return [f"{program} {targets[0]}"]
-    others = (command for name, command in _OTHERS.items() if (root / name).exists())
-    return list(filter(None, [*_python(root), *_node(root), _first(root, _JVM), *others]))
+        for target in ("test", "check"):
+            rule = rf"^{target}[ \t]*:(?!:?=)"  # `test := x` sets a variable, and is no rule.
+            if re.search(rule, text, re.M):
+                return [f"{program} {target}"]
+    commands = [*_python_gates(root), *_node_gates(root)]
+    if jvm_command := _first_existing(root, _JVM_COMMANDS):
+        commands.append(jvm_command)
+    commands += [command for name, command in _OTHER_COMMANDS.items() if (root / name).exists()]
+    return commands
 
 
-def _python(root: Path) -> Iterator[str]:
+def _python_gates(root: Path) -> Iterator[str]:
     files = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
-    said = "\n".join(_read(root / name) for name in files)
-    launcher = _first(root, _PYTHON_LAUNCHERS)
-    tests = [path for where in ("", "tests/", "test/") for path in root.glob(f"{where}test_*.py")]
-    own_files = ("pytest.ini", "conftest.py", "tests/conftest.py")
-    if "pytest" in said or any((root / name).exists() for name in own_files):
+    settings = "\n".join(_read(root / name) for name in files)
+    launcher = _first_existing(root, _PYTHON_LAUNCHERS)
+    tests = [path for start in ("", "tests/", "test/") for path in root.glob(f"{start}test_*.py")]
+    pytest_files = ("pytest.ini", "conftest.py", "tests/conftest.py")
+    if "pytest" in settings or any((root / name).exists() for name in pytest_files):
         yield f"{launcher}pytest -q"
     elif tests and all("TestCase" in _read(path) for path in tests[:20]):
         folder = tests[0].parent.relative_to(root)
         yield f"{launcher}python3 -m unittest discover -s {folder}"
     elif tests:
         yield f"{launcher}pytest -q"
-    if "[tool.ruff" in said or (root / "ruff.toml").exists():
+    if "[tool.ruff" in settings or (root / "ruff.toml").exists():
         yield f"{launcher}ruff check"
 
 
-def _node(root: Path) -> Iterator[str]:
+def _node_gates(root: Path) -> Iterator[str]:
     try:
         scripts = dict(json.loads(_read(root / "package.json"))["scripts"])
     except (ValueError, LookupError, TypeError, RecursionError):
         return
-    manager = _first(root, _NODE_MANAGERS) or "npm"
+    manager = _first_existing(root, _NODE_MANAGERS) or "npm"
     for name in ("test", "lint", "typecheck"):
-        # `npm init` writes a test script that only fails, and a watcher never ends.
-        if name in scripts and not re.search(
-            r"no test specified|--watch(All)?( |$)", str(scripts[name])
-        ):
+        if name in scripts and not re.search(_UNUSABLE_SCRIPT, str(scripts[name])):
             yield "npm test" if (manager, name) == ("npm", "test") else f"{manager} run {name}"
 
 
-def _first(root: Path, table: dict[str, str]) -> str:
+def _first_existing(root: Path, table: dict[str, str]) -> str:
+    """Return the value for the first file in `table` that exists, or an empty string."""
     return next((value for name, value in table.items() if (root / name).exists()), "")
 
 

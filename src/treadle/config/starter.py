@@ -1,4 +1,4 @@
-"""The first treadle.toml of a project, and its first rubrics."""
+"""This module produces the text of a project's first treadle.toml and its first rubrics."""
 
 import json
 from collections import Counter
@@ -30,48 +30,62 @@ _TEMPLATE = """\
 # budget = 20
 # deadline = "8h"
 """
-_ELSEWHERE = "# Set in .loop/config.json. A `{}` here would replace that."
+_INHERITED_COMMENT = "# Set in .loop/config.json. A `{}` here would replace that."
 
-_CODE = """
+_CODE_EXTENSIONS = """
 py pyi js jsx mjs cjs ts tsx vue svelte astro go rs java kt kts scala clj groovy c h cc cpp cxx hpp
 cs fs m mm swift rb php pl lua r jl dart ex exs erl hs ml zig nim sh bash zsh ps1 sql tf html css
 scss proto
 """
-_ENDINGS = {"code": _CODE.split(), "docs": ["md", "mdx", "rst", "adoc"]}
-_BEFORE_ANY_CODE = ("py", "js", "ts", "go", "rs", "java", "rb", "sh")
+_DOCS_EXTENSIONS = ("md", "mdx", "rst", "adoc")
+_DEFAULT_CODE_EXTENSIONS = ("py", "js", "ts", "go", "rs", "java", "rb", "sh")
 
 
 def setting(key: str, value: str | bool | Sequence[str]) -> str:
-    # JSON's strings, booleans and arrays are also TOML's, but for this one character.
+    """Return a line of TOML that sets `key`."""
+    # JSON's strings, booleans and arrays are valid TOML, except that TOML needs DEL escaped.
     return f"{key} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f")
 
 
 def text(source: str, commit: bool, gates: Sequence[str], inherited: Collection[str]) -> str:
-    """What is not known is left as a comment, and so are the keys that are `inherited`."""
+    """Return the text of treadle.toml.
+
+    A setting that is unknown becomes a comment. So does each key in `inherited`, which
+    .loop/config.json already sets.
+    """
     lines = {
         "source": setting("source", source) if source else '# source = "TODO.md"',
         "commit": setting("commit", commit),
         "gates": setting("gates", gates) if gates else '# gates = ["make test"]',
     }
-    return _TEMPLATE.format_map(lines | {key: _ELSEWHERE.format(key) for key in inherited})
+    return _TEMPLATE.format_map(lines | {key: _INHERITED_COMMENT.format(key) for key in inherited})
 
 
 def globs(paths: Iterable[str]) -> dict[str, list[str]]:
-    """For each rubric, the kinds of file among `paths` that it suits, the commonest first."""
-    endings = Counter(path.rpartition(".")[2] for path in paths if "." in path).most_common()
-    code, docs = ([e for e, _ in endings if e.lower() in known] for known in _ENDINGS.values())
-    found = {"code": code or _BEFORE_ANY_CODE, "docs": dict.fromkeys(["md", *docs])}
-    return {name: [f"**/*.{ending}" for ending in own] for name, own in found.items()}
+    """Return each rubric's globs for the kinds of file among `paths`, the most common first."""
+    counts = Counter(path.rpartition(".")[2] for path in paths if "." in path)
+    extensions = [extension for extension, _ in counts.most_common()]
+    code = [extension for extension in extensions if extension.lower() in _CODE_EXTENSIONS.split()]
+    docs = [extension for extension in extensions if extension.lower() in _DOCS_EXTENSIONS]
+    return {
+        "code": [f"**/*.{extension}" for extension in code or _DEFAULT_CODE_EXTENSIONS],
+        "docs": [f"**/*.{extension}" for extension in dict.fromkeys(["md", *docs])],
+    }
 
 
 def loop_files(rubrics: dict[str, list[str]]) -> dict[str, str]:
-    """By path. The config is last, so that it never names a rubric that is not yet there."""
+    """Return the text of each file under .loop/ by its path, given each rubric's globs.
+
+    The config comes last, so that it never names a rubric that is not yet written.
+    """
     folder = Path(__file__).parent / "rubrics"
-    files = {f"{loop.RUBRICS}/{n}.md": (folder / f"{n}.md").read_text("utf-8") for n in rubrics}
+    files = {
+        f"{loop.RUBRICS}/{name}.md": (folder / f"{name}.md").read_text("utf-8") for name in rubrics
+    }
     rows = ",\n".join(
         f"    {json.dumps({'glob': glob, 'rubric': name})}"
-        for name, own in rubrics.items()
-        for glob in own
+        for name, patterns in rubrics.items()
+        for glob in patterns
     )
     config = f'{{\n  "rubrics": [\n{rows}\n  ],\n  "maxRetries": {loop.DEFAULT_RETRIES}\n}}\n'
     return files | {loop.FILE: config}
