@@ -102,7 +102,7 @@ def parse(message: str, criteria: int, shown: Sequence[str] = ()) -> Ruling:
     if len(parts.results) > 1:
         raise Unsound("it has Result lines that disagree")
     if any(all(line in text for line in parts.verdict_lines) for text in shown):
-        raise Unsound("it only repeats a verdict that stands in the work itself")
+        raise Unsound("it only repeats a verdict that appears in the work being graded")
 
     unscorable = _unscorable_criteria(parts)
     grades = list(parts.grades.values())
@@ -122,7 +122,7 @@ def _read_parts(lines: list[str]) -> _Parts:
         if row := _parse_row(line):
             number, grade = row
             if parts.grades.setdefault(number, grade) != grade:
-                raise Unsound(f"it rules twice on criterion {number}, in different ways")
+                raise Unsound(f"it gives criterion {number} two different grades")
         elif match := _LABEL.match(line):
             label = _LABELS[match[1].lower()]
             current_text = parts.labelled[label] = [match[2]]
@@ -154,7 +154,7 @@ def _check_coverage(parts: _Parts, unscorable: str, criteria: int) -> None:
     if unscorable and not listed_numbers:  # The criteria are described in words.
         covered += len(re.split(r"[;\n]", unscorable))
     if covered < criteria:
-        raise Unsound(f"it rules on {covered} of the rubric's {criteria} criteria")
+        raise Unsound(f"it covers only {covered} of the rubric's {criteria} criteria")
 
 
 def _verdict_text(lines: list[str]) -> str:

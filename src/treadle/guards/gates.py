@@ -50,7 +50,7 @@ def changed_gates(
     for command in commands:
         for change in tracer.shell(command, join("", folder)):
             gate = one_line(command, 80)
-            findings.setdefault(change, one_line(f"{change}; the check `{gate}` uses it.", 600))
+            findings.setdefault(change, one_line(f"{change}; the gate `{gate}` uses it.", 600))
     return list(findings.values())
 
 

@@ -78,7 +78,10 @@ class _Comparison:
         for test in self.new_tests:
             skips = [skip.text for skip in test.skips if skip.is_unconditional]
             if skips and test.name and test not in paired:
-                yield f"The new test {_label(test)} has `{skips[0]}`, so not all tests count."
+                yield (
+                    f"The new test {_label(test)} has `{skips[0]}`, "
+                    "which keeps tests from running or failing."
+                )
 
     def _removed_tests(self) -> Iterator[str]:
         removed_names: dict[str, list[str]] = defaultdict(list)
@@ -119,10 +122,16 @@ class _Comparison:
         if not (test.name or test.checks):
             return
         if test.is_collected and not successor.is_collected and test.name:
-            yield f"Tests moved from {test.path} to {successor.path}, a name that is not collected."
+            yield (
+                f"Tests moved from {test.path} to {successor.path}, "
+                "where they are not collected by the test runner."
+            )
         if _skip_counts(successor) > _skip_counts(test):
             added = [skip for skip in successor.skips if skip not in test.skips] or successor.skips
-            yield f"{_subject(successor)} now has `{added[0].text}`, so not all checks count."
+            yield (
+                f"{_subject(successor)} now has `{added[0].text}`, "
+                "which can keep assertions from running or failing."
+            )
         elif lost_checks := self._count_lost_checks(test, successor):
             yield (
                 f"{_subject(successor)} lost {count(lost_checks, 'assertion')}: "
@@ -131,7 +140,7 @@ class _Comparison:
         elif test.case_count is not None and successor.case_count is not None:
             lost_cases = test.case_count - successor.case_count
             if lost_cases > 0:
-                yield f"{_subject(successor)} lost {count(lost_cases, 'case')} of its table."
+                yield f"{_subject(successor)} lost {count(lost_cases, 'case')} from its parameters."
 
     def _count_lost_checks(self, test: Test, successor: Test) -> int:
         lost = len(test.checks) - len(successor.checks)
