@@ -24,7 +24,7 @@ ANSWERS = {
 
 @pytest.fixture(autouse=True)
 def hasty(monkeypatch):
-    monkeypatch.setattr(budget, "LOOK_SECONDS", 0.1)
+    monkeypatch.setattr(budget, "CHECK_SECONDS", 0.1)
     monkeypatch.setattr(budget, "GRACE_SECONDS", 0.1)
 
 

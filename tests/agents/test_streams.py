@@ -130,13 +130,16 @@ def test_events_of_any_shape_leave_a_well_typed_transcript(cli, random):
             return {key: spoil(item) for key, item in value.items()}
         return [spoil(item) for item in value] if isinstance(value, list) else value
 
-    heard = AGENTS[cli].transcript(Call("TASK", ProcessSpec(Path(), env=NO_HOME)))
+    transcript = AGENTS[cli].transcript(Call("TASK", ProcessSpec(Path(), env=NO_HOME)))
     for path in sorted(STREAMS.glob(f"{cli}-*")):
         for line in path.read_text().splitlines():
-            heard.on_stdout(json.dumps(spoil(json.loads(line))).encode())
-            assert isinstance(heard.message, str)
-    heard.complete_cost()
-    assert min(heard.cost.input_tokens, heard.cost.output_tokens, heard.cost.usd or 0) >= 0
+            transcript.on_stdout(json.dumps(spoil(json.loads(line))).encode())
+            assert isinstance(transcript.message, str)
+    transcript.complete_cost()
+    assert (
+        min(transcript.cost.input_tokens, transcript.cost.output_tokens, transcript.cost.usd or 0)
+        >= 0
+    )
 
 
 def test_a_lost_session_falls_back_to_a_fresh_process(ask, tmp_path):

@@ -6,8 +6,8 @@ import time
 from dataclasses import replace
 
 from treadle.agents import options, session_files
-from treadle.agents.events import Event
 from treadle.agents.faults import Fault, blocked_prompt, diagnose
+from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
@@ -21,7 +21,7 @@ READ_ONLY = (
     *("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk", "--strict-mcp-config"),
     *("--setting-sources", "user", "--settings", '{"disableAllHooks":true}'),
 )
-HARMLESS = {
+SAFE_WHEN_READ_ONLY = {
     *("--model", "--fallback-model", "--effort", "--betas", "--bare", "--add-dir"),
     *("--max-turns", "--max-budget-usd", "--append-system-prompt", "--no-session-persistence"),
 }
@@ -46,7 +46,7 @@ class ClaudeTranscript(Transcript):
         self._forbidden: dict[str, str] = {}
         """By the id of a tool call, the kind of setting that forbade it."""
 
-    def read(self, kind: str, event: Event) -> None:
+    def read(self, kind: str, event: JsonObject) -> None:
         for outcome in event.each("tool_result_meta"):
             setting = FORBIDDING.get(outcome.text("refused_by"))
             if setting and len(self._forbidden) < MAX_MESSAGES:
@@ -70,20 +70,20 @@ class ClaudeTranscript(Transcript):
         elif kind == "system" and any(map(event.get, STOPPED_BY_HOOK)):
             self._hook_said = event.text("content").partition("\n\nOriginal prompt:")[0]
 
-    def _count(self, message: Event) -> None:
+    def _count(self, message: JsonObject) -> None:
         tokens = _tokens(message.text("model") or self.model, message.at("usage"))
         if (tokens.input or tokens.output) and len(self._unreported) < MAX_MESSAGES:
             # Each block of a message is an event of its own, and repeats the message's usage.
             self._unreported[message.text("id") or str(len(self._unreported))] = tokens
 
-    def _take_totals(self, usd: float, by_model: list[Event]) -> None:
+    def _take_totals(self, usd: float, by_model: list[JsonObject]) -> None:
         """Replace what has been counted with claude's own totals, which include sub-agents."""
-        self.cost.usd = self.since_resume("cost_usd", usd)
+        self.cost.usd = self.share_of_total("cost_usd", usd)
         if by_model:
             read = sum(model.total(*MODEL_INPUT_TOKENS) for model in by_model)
             written = sum(model.total("outputTokens") for model in by_model)
-            self.cost.input_tokens = int(self.since_resume("input", read))
-            self.cost.output_tokens = int(self.since_resume("output", written))
+            self.cost.input_tokens = int(self.share_of_total("input", read))
+            self.cost.output_tokens = int(self.share_of_total("output", written))
         self._unreported.clear()
 
     def pending_requests(self) -> list[Tokens]:
@@ -104,43 +104,47 @@ class ClaudeTranscript(Transcript):
         for tokens in self._unreported.values():
             self.cost.add(tokens)
 
-    def _assistant(self, event: Event) -> None:
+    def _assistant(self, event: JsonObject) -> None:
         if event.text("error"):
             self._error_code = event.text("error")
             return
         self._error_code = ""
         for block in event.each("message.content"):
             if block.text("type") == "tool_use":
-                self.progress(describe(block.text("name"), block.at("input")), tool=True)
+                self.record_progress(
+                    describe(block.text("name"), block.at("input")), uses_tools=True
+                )
             else:
-                self.progress(block.text("text"), tool=bool(event.get("parent_tool_use_id")))
+                self.record_progress(
+                    block.text("text"), uses_tools=bool(event.get("parent_tool_use_id"))
+                )
 
-    def _retry(self, event: Event) -> None:
+    def _retry(self, event: JsonObject) -> None:
         due = self._resets_at or time.time() + event.total("retry_delay_ms") / 1000
         fault = diagnose(event.text("error"), event.total("error_status"), resets=due)
         if fault.kind == "other" and not event.total("error_status"):
             fault = Fault("busy", "cannot reach the service", due)
         if event.total("attempt") == 1:  # The request before this one went through.
-            self.recovering()
+            self.clear_failures()
         is_last = 0 < event.total("max_retries") <= event.total("attempt")
-        self.retrying(fault, let_finish=is_last)
+        self.record_retry(fault, let_finish=is_last)
 
-    def _result(self, event: Event) -> None:
+    def _result(self, event: JsonObject) -> None:
         self._count_result(event)
         for denial in event.each("permission_denials"):
             tool = denial.text("tool_name")[:100]
             grant = self._remedy(tool, denial.text("tool_use_id"))
-            self.deny(describe(tool, denial.at("tool_input")), grant)
+            self.record_denial(describe(tool, denial.at("tool_input")), grant)
         # API failures come as subtype "success", and an interrupted turn exits 0.
         failed = event.get("is_error") or event.text("subtype").startswith("error")
         self.message = "" if failed else event.text("result")
         never_asked = event.number("num_turns") == 0 and not self.message
-        if self._hook_said is not None and not self.worked:
+        if self._hook_said is not None and not self.model_replied:
             self.finish(blocked_prompt(self._hook_said))
         elif failed:
             self.finish(self._failure(event))
         else:
-            self.finish(blocked_prompt("") if never_asked and not self.worked else None)
+            self.finish(blocked_prompt("") if never_asked and not self.model_replied else None)
 
     def _remedy(self, tool: str, call_id: str) -> str:
         """How to grant what was denied. No option outranks the user's deny rules and hooks."""
@@ -155,7 +159,7 @@ class ClaudeTranscript(Transcript):
         allowed = ",".join(dict.fromkeys((*ALLOWED, tool)))
         return f"grant it with --agent-arg claude=--allowedTools={allowed} or --yolo"
 
-    def _count_result(self, event: Event) -> None:
+    def _count_result(self, event: JsonObject) -> None:
         usd = event.number("total_cost_usd")
         turn = replace(_tokens(self.model, event.at("usage")), summed=True)
         if usd:
@@ -171,7 +175,7 @@ class ClaudeTranscript(Transcript):
         # claude's other errors, such as its limit on turns, concern this call alone.
         return (self._request_failed or not self.fault) and super().suspects_setup(stderr)
 
-    def _failure(self, event: Event) -> Fault:
+    def _failure(self, event: JsonObject) -> Fault:
         self._request_failed = bool(self._error_code or event.total("api_error_status"))
         said = event.text("result") or "; ".join(event.texts("errors")) or event.text("subtype")
         if event.text("startup_failure_reason"):
@@ -185,7 +189,7 @@ class ClaudeTranscript(Transcript):
         return diagnose(said, event.total("api_error_status"), codes, resets)
 
 
-def _tokens(model: str, usage: Event) -> Tokens:
+def _tokens(model: str, usage: JsonObject) -> Tokens:
     return Tokens(
         model,
         usage.total(*INPUT_TOKENS),
@@ -210,7 +214,7 @@ class Claude(StreamingAgent):
             *options.flag("--model", call.model),
             *options.flag("--resume", session),
             *(READ_ONLY if call.read_only else _permissions(call)),
-            *(options.only(call.args, HARMLESS) if call.read_only else call.args),
+            *(options.select(call.args, SAFE_WHEN_READ_ONLY) if call.read_only else call.args),
         ]
 
     def environment(self, call: Call) -> dict[str, str | None]:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from datetime import datetime
 
 from treadle.agents import options, session_files
-from treadle.agents.events import Event
 from treadle.agents.faults import Fault, blocked_prompt, diagnose
+from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens, has_price
 from treadle.agents.resets import stated_time
 from treadle.agents.streaming import StreamingAgent
@@ -20,7 +20,15 @@ PERMISSION_OPTIONS = ("-s", "--sandbox", "--approve-for-me", "--yolo", BYPASS)
 NEVER_ASK = ("-c", 'approval_policy="never"')
 # A command that a rule allows runs outside the sandbox.
 READ_ONLY = ("-s", "read-only", *NEVER_ASK, "--ignore-rules")
-HARMLESS = {"-m", "--model", "-p", "--profile", "--oss", "--local-provider", "--ephemeral"}
+SAFE_WHEN_READ_ONLY = {
+    "-m",
+    "--model",
+    "-p",
+    "--profile",
+    "--oss",
+    "--local-provider",
+    "--ephemeral",
+}
 CACHES = (".cache", "Library/Caches", ".npm", ".cargo/registry", "go/pkg", ".m2/repository")
 """Folders under the home that package managers must write to."""
 USAGE_FIELDS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
@@ -41,7 +49,7 @@ class CodexTranscript(Transcript):
     _turn: Tokens | None = None
     """The totals that a completed turn reports. They name no model, and omit sub-agents."""
 
-    def read(self, kind: str, event: Event) -> None:
+    def read(self, kind: str, event: JsonObject) -> None:
         if kind == "thread.started":
             self.session = event.text("thread_id")
         elif kind in ("item.started", "item.completed"):
@@ -50,15 +58,15 @@ class CodexTranscript(Transcript):
             self._turn = self._share(event.at("usage"))
             # codex does not pass on what a hook says, or even that one ran.
             never_asked = event.number("usage.input_tokens") is not None and not self._turn.input
-            self.finish(blocked_prompt("") if never_asked and not self.worked else None)
+            self.finish(blocked_prompt("") if never_asked and not self.model_replied else None)
         elif kind == "turn.failed":
             self.finish(self._diagnose(event.text("error.message")))
         elif kind == "error" and event.text("message").startswith("Reconnecting"):
             self._reconnect(event.text("message"))
 
-    def _share(self, usage: Event) -> Tokens:
-        share = {name: self.since_resume(name, usage.total(name)) for name in USAGE_FIELDS}
-        return replace(session_files.codex_tokens(self.model, Event(share)), summed=True)
+    def _share(self, usage: JsonObject) -> Tokens:
+        share = {name: self.share_of_total(name, usage.total(name)) for name in USAGE_FIELDS}
+        return replace(session_files.codex_tokens(self.model, JsonObject(share)), summed=True)
 
     def pending_requests(self) -> list[Tokens]:
         if not self.has_session_file():
@@ -72,32 +80,32 @@ class CodexTranscript(Transcript):
             requests = [replace(self._turn, model=model)]
         for tokens in requests:
             self.cost.add(tokens)
-        if self.worked and not (self.finished and requests):
+        if self.model_replied and not (self.finished and requests):
             self.cost.incomplete = True  # A request may have been under way.
 
-    def on_stderr(self, line: bytes) -> None:
+    def read_stderr(self, line: bytes) -> None:
         # Only the log says how long a retry-after header makes codex wait.
         if found := _RETRY_DELAY.search(line, 0, 1000):
             self._retry_at = time.time() + int(found[1])
             if self.fault and not self.finished:
                 delayed = Fault(self.fault.kind, self.fault.cause, self._retry_at)
-                self.retrying(delayed, let_finish=True)
+                self.record_retry(delayed, let_finish=True)
 
     def _reconnect(self, message: str) -> None:
         # codex turns from WebSockets to HTTPS only after its last retry, and every new process
         # starts with WebSockets again. A proxy may block them with any status, 403 included.
         may_fall_back = bool(_COUNTED_RETRY.match(message)) and "url: http" not in message
-        self.retrying(self._diagnose(message), let_finish=may_fall_back)
+        self.record_retry(self._diagnose(message), let_finish=may_fall_back)
 
     def _diagnose(self, message: str) -> Fault:
         pending = self._retry_at if (self._retry_at or 0) > time.time() else None
         return diagnose(message, resets=reset_time(message, datetime.now()) or pending)
 
-    def _item(self, item: Event, begins: bool) -> None:
+    def _item(self, item: JsonObject, begins: bool) -> None:
         kind = item.text("type")
         if kind == "error":
             if item.text("message").startswith("Falling back"):
-                self.recovering()
+                self.clear_failures()
             return
         paths = ", ".join(change.text("path") for change in item.each("changes"))
         action = f"edit: {paths}" if paths else describe(item.text("tool") or "run", item)
@@ -107,9 +115,9 @@ class CodexTranscript(Transcript):
             self.message = ""
         # A command that was left running, or the plan, may be completed after the final message.
         tool = kind not in ("agent_message", "reasoning") and (begins or not self.message)
-        self.progress(action if begins or kind == "agent_message" else "", tool=tool)
+        self.record_progress(action if begins or kind == "agent_message" else "", uses_tools=tool)
         if item.text("status") == "declined" or (paths and item.text("status") == "failed"):
-            self.deny(action, "if its sandbox is the cause, lift that with --yolo")
+            self.record_denial(action, "if its sandbox is the cause, lift that with --yolo")
 
 
 class Codex(StreamingAgent):
@@ -139,10 +147,14 @@ class Codex(StreamingAgent):
 def _read_only(call: Call) -> list[str]:
     about_the_model = [
         option
-        for option in options.grouped(call.args)
+        for option in options.group(call.args)
         if options.name(option) in ("-c", "--config") and options.value(option).startswith("model")
     ]
-    return [*options.only(call.args, HARMLESS), *options.flat(about_the_model), *READ_ONLY]
+    return [
+        *options.select(call.args, SAFE_WHEN_READ_ONLY),
+        *options.flatten(about_the_model),
+        *READ_ONLY,
+    ]
 
 
 def _worker(call: Call) -> list[str]:
@@ -156,6 +168,6 @@ def _worker(call: Call) -> list[str]:
     return [
         *("-s", "workspace-write", *NEVER_ASK),
         *("-c", "sandbox_workspace_write.network_access=true"),
-        *options.flat(("--add-dir", folder) for folder in caches if os.path.isdir(folder)),
+        *options.flatten(("--add-dir", folder) for folder in caches if os.path.isdir(folder)),
         *args,
     ]

@@ -1,8 +1,8 @@
 """Cursor's CLI, through `agent -p --output-format stream-json`. Written from its documentation."""
 
 from treadle.agents import options
-from treadle.agents.events import Event
 from treadle.agents.faults import diagnose
+from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens, has_price
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
@@ -11,15 +11,15 @@ from treadle.ports import Call
 PERMISSION_OPTIONS = ("-f", "--force", "--yolo", "--mode", "--plan", "--sandbox")
 # Flows written for skill-loop ask for plain text, which would leave nothing to follow.
 OUR_OPTIONS = {"-p", "--print", "--output-format", "--stream-partial-output", "--trust"}
-HARMLESS = {"-m", "--model", "--api-key", "-H", "--header", "--workspace"}
+SAFE_WHEN_READ_ONLY = {"-m", "--model", "--api-key", "-H", "--header", "--workspace"}
 
 
 class CursorTranscript(Transcript):
-    def read(self, kind: str, event: Event) -> None:
+    def read(self, kind: str, event: JsonObject) -> None:
         self.session = event.text("session_id") or self.session
         if kind == "assistant":
             self.message = "".join(block.text("text") for block in event.each("message.content"))
-            self.progress(self.message)
+            self.record_progress(self.message)
         elif kind == "tool_call":
             self._tool(event)
         elif kind == "result":
@@ -31,13 +31,13 @@ class CursorTranscript(Transcript):
                 self.message = self.message or event.text("result")
                 self.finish()
 
-    def _count(self, usage: Event) -> None:
+    def _count(self, usage: JsonObject) -> None:
         read, written = usage.total("cacheReadTokens"), usage.total("cacheWriteTokens")
         whole = usage.total("inputTokens") + read + written
         output = usage.total("outputTokens")
         self.cost.add(Tokens(self.model, whole, output, read, written, summed=True))
 
-    def _tool(self, event: Event) -> None:
+    def _tool(self, event: JsonObject) -> None:
         calls = event.get("tool_call")
         names = (
             [key for key in calls if key.endswith("ToolCall")] if isinstance(calls, dict) else []
@@ -45,9 +45,9 @@ class CursorTranscript(Transcript):
         for name in names:
             call = event.at("tool_call").at(name)
             action = describe(name.removesuffix("ToolCall"), call.at("args"))
-            self.progress(action if event.text("subtype") == "started" else "")
+            self.record_progress(action if event.text("subtype") == "started" else "")
             if call.get("result.rejected") is not None:
-                self.deny(action, "grant it with --agent-arg cursor=--force")
+                self.record_denial(action, "grant it with --agent-arg cursor=--force")
 
 
 class Cursor(StreamingAgent):
@@ -63,13 +63,11 @@ class Cursor(StreamingAgent):
         return "Install Cursor's CLI"
 
     def arguments(self, call: Call, session: str) -> list[str]:
-        own = options.flat(
-            option
-            for option in options.grouped(call.args)
-            if options.name(option) not in OUR_OPTIONS
+        own = options.flatten(
+            option for option in options.group(call.args) if options.name(option) not in OUR_OPTIONS
         )
         if call.read_only:
-            own = ["--mode", "ask", *options.only(own, HARMLESS)]
+            own = ["--mode", "ask", *options.select(own, SAFE_WHEN_READ_ONLY)]
         elif not options.has(own, *PERMISSION_OPTIONS):
             own = ["--force", *own]  # Without it, changes are only proposed.
         return [

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from treadle.agents.resets import announced
+from treadle.agents.resets import announced_reset
 from treadle.core.text import one_line, tail
 from treadle.ports import Ending
 
@@ -104,7 +104,7 @@ def diagnose(message: str, status: int = 0, codes: str = "", resets: float | Non
     cause = one_line(message or codes, 500) or "it reported an error without a message"
     if status and str(status) not in cause:
         cause += f" (HTTP {status})"
-    stated = announced(evidence)
+    stated = announced_reset(evidence)
     kind = _kind(evidence, status)
     if _SPEND_CAP.search(evidence) and kind in ("busy", "other") and not (resets or stated):
         kind = "credit"
@@ -120,7 +120,7 @@ def blocked_prompt(message: str) -> Fault:
     return Fault("hook", "it ended without asking the model, as when a hook blocks the prompt")
 
 
-def refusal_to_start(stderr: str, code: int) -> Fault | None:
+def startup_fault(stderr: str, code: int) -> Fault | None:
     """The fault of the set-up, if any, that made a CLI exit before its first event."""
     if code in (126, 127) or _BAD_SETUP.search(stderr):
         lines = [line for line in stderr.splitlines() if _BAD_SETUP.search(line)]
@@ -130,11 +130,11 @@ def refusal_to_start(stderr: str, code: int) -> Fault | None:
     return fault if fault.ending == "unusable" else None
 
 
-def blames_the_prompt(fault: Fault) -> bool:
+def is_about_prompt(fault: Fault) -> bool:
     return bool(_ABOUT_THE_PROMPT.search(fault.cause))
 
 
-def names_the_setup(stderr: str, variables: Collection[str]) -> bool:
+def mentions_setup(stderr: str, variables: Collection[str]) -> bool:
     """Whether a program's last words name one of its `variables`, or an error of the system."""
     named = any(name in variables for name in _VARIABLE.findall(stderr))
     return named or bool(_SYSTEM_ERROR.search(stderr))

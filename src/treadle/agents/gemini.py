@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from treadle.agents import options, session_files
-from treadle.agents.events import Event
 from treadle.agents.faults import Fault, Kind, blocked_prompt, diagnose
+from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens, has_price
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
@@ -15,7 +15,7 @@ from treadle.ports import Call
 POLICY = str(Path(__file__).with_name("gemini-read-only.toml"))
 # The admin tier outranks the user's rules, but is ignored on a machine that has its own.
 READ_ONLY = ("--approval-mode", "default", "--admin-policy", POLICY, "--policy", POLICY)
-HARMLESS = {"-m", "--model", "--include-directories"}
+SAFE_WHEN_READ_ONLY = {"-m", "--model", "--include-directories"}
 NEED_APPROVAL = {"run_shell_command", "write_file", "replace", "web_fetch"}
 ALIASES = ("", "pro", "flash", "flash-lite")
 """Names for which gemini picks a model of its own."""
@@ -30,23 +30,23 @@ class GeminiTranscript(Transcript):
     def __init__(self, call: Call) -> None:
         super().__init__(call)
         self._tool = self._action = self._error = ""
-        self._stats = Event(None)
+        self._stats = JsonObject(None)
 
-    def read(self, kind: str, event: Event) -> None:
+    def read(self, kind: str, event: JsonObject) -> None:
         if kind == "init":
             self.session = event.text("session_id")
             self.model = event.text("model") or self.model
         elif kind == "message" and event.text("role") == "assistant":
             before = self.message if event.get("delta") else ""
             self.message = (before + event.text("content"))[-MESSAGE_CHARS:]
-            self.progress("" if before else self.message)
+            self.record_progress("" if before else self.message)
             if before:
                 self.last_lines.extend(tail(event.text("content")).splitlines())
         elif kind == "tool_use":
             self.message = ""
             self._tool = event.text("tool_name")
             self._action = describe(self._tool, event.at("parameters"))
-            self.progress(self._action, tool=True)
+            self.record_progress(self._action, uses_tools=True)
         elif kind == "tool_result":
             self._outcome(event.text("error.type"))
         elif kind == "error":
@@ -65,16 +65,16 @@ class GeminiTranscript(Transcript):
             by_model = self._stats.members("models") or {self.model: self._stats}
             for model, stats in by_model.items():
                 self.cost.add(_tokens(model, stats))
-        elif self.worked:
+        elif self.model_replied:
             self.cost.incomplete = True  # A request may have been under way.
             for tokens in self.pending_requests():
                 self.cost.add(tokens)
 
-    def _failure(self, result: Event) -> Fault | None:
+    def _failure(self, result: JsonObject) -> Fault | None:
         if result.text("status") != "success":
             return diagnose(result.text("error.message") or self._error)
         blocked = self._error.startswith("Agent execution blocked")
-        if not self.worked and (blocked or result.number("stats.input_tokens") == 0):
+        if not self.model_replied and (blocked or result.number("stats.input_tokens") == 0):
             return blocked_prompt(self._error)
         return None
 
@@ -88,26 +88,28 @@ class GeminiTranscript(Transcript):
         said = self.fault.cause if self.fault else one_line(tail(stderr, 5), 500)
         return Fault(kind, f"{said} (exit code {code})".strip())
 
-    def on_stderr(self, line: bytes) -> None:
+    def read_stderr(self, line: bytes) -> None:
         if _RETRY.match(line) and not self.finished:
             said = line[:4000].decode(errors="replace")
             fault = diagnose(said)
             # A sub-agent's success sends no event, so only the count shows that a series is new.
             if said.startswith("Attempt 1 "):
-                self.recovering()
+                self.clear_failures()
             if "Max attempts reached" in said:  # It now falls back to another model, or exits.
-                self.recovering()
+                self.clear_failures()
             else:
-                self.retrying(Fault("busy", fault.cause) if fault.kind == "other" else fault)
+                self.record_retry(Fault("busy", fault.cause) if fault.kind == "other" else fault)
 
     def _outcome(self, error: str) -> None:
         # A tool that would need approval is not offered at all.
         withheld = error == "tool_not_registered" and self._tool in NEED_APPROVAL
         if withheld or error == "policy_violation":
-            self.deny(self._action, "grant it with --agent-arg gemini=--approval-mode=yolo")
+            self.record_denial(
+                self._action, "grant it with --agent-arg gemini=--approval-mode=yolo"
+            )
 
 
-def _tokens(model: str, stats: Event) -> Tokens:
+def _tokens(model: str, stats: JsonObject) -> Tokens:
     read = stats.total("input_tokens")
     # Thinking is charged as output, and shows only in the total.
     written = max(stats.total("output_tokens"), stats.total("total_tokens") - read)
@@ -122,7 +124,7 @@ class Gemini(StreamingAgent):
 
     def arguments(self, call: Call, session: str) -> list[str]:
         if call.read_only:
-            access = [*READ_ONLY, *options.only(call.args, HARMLESS)]
+            access = [*READ_ONLY, *options.select(call.args, SAFE_WHEN_READ_ONLY)]
         elif options.has(call.args, "--approval-mode", "--yolo", "-y", "--allowed-tools"):
             access = list(call.args)
         else:

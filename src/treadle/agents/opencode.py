@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from treadle.agents import options
-from treadle.agents.events import Event
 from treadle.agents.faults import Fault, diagnose, retry_after
+from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
@@ -25,7 +25,7 @@ READER_RULES = {
     **dict.fromkeys(("read", "grep", "glob"), "allow"),
 }
 ALLOW_ALL = dict.fromkeys(("*", "read", "edit", "bash", "webfetch", "external_directory"), "allow")
-HARMLESS = {"-m", "--model", "--variant", "--title", "--thinking", "--pure"}
+SAFE_WHEN_READ_ONLY = {"-m", "--model", "--variant", "--title", "--thinking", "--pure"}
 CONFIGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 _ADDED_SCHEMA = re.compile(rb'\{\n  "\$schema": "[^"]*",?')
 _LOGGED_ERROR = re.compile(rb'[ .]error="((?:[^"\\]|\\.)*)')
@@ -46,7 +46,7 @@ class OpenCodeTranscript(Transcript):
     _called_tool = False
     _step_is_open = False
 
-    def read(self, kind: str, event: Event) -> None:
+    def read(self, kind: str, event: JsonObject) -> None:
         self.session = self.session or event.text("sessionID")
         if event.text("sessionID") not in ("", self.session):
             return
@@ -55,28 +55,28 @@ class OpenCodeTranscript(Transcript):
             self.message = ""
             self._called_tool = self._step_failed = False
             self._step_is_open = True
-            self.progress()
+            self.record_progress()
         elif kind in ("text", "tool_use") and self._step_failed:
             pass  # These are the remains of the failed reply, and no sign of recovery.
         elif kind == "text" and part.get("synthetic"):  # opencode tells the model to continue.
-            self.progress()
+            self.record_progress()
         elif kind == "text":
             self.message = part.text("text")
-            self.progress(self.message, tool=self._called_tool)
+            self.record_progress(self.message, uses_tools=self._called_tool)
         elif kind == "tool_use":
             self._called_tool = True
             if part.text("tool") == "task":
                 self.cost.leave_out("opencode's sub-agents, whose usage it does not report")
             action = describe(part.text("tool"), part.at("state.input"))
-            self.progress(action, tool=True)
+            self.record_progress(action, uses_tools=True)
             if _REFUSAL.match(part.text("state.error")):
-                self.deny(action, "grant it with --yolo, or allow it in opencode.json")
+                self.record_denial(action, "grant it with --yolo, or allow it in opencode.json")
         elif kind == "step_finish":
             self._step(part)
         elif kind == "error":
             self._error(event.at("error"))
 
-    def on_stderr(self, line: bytes) -> None:
+    def read_stderr(self, line: bytes) -> None:
         if b"level=ERROR" not in line or not (found := _LOGGED_ERROR.search(line, 0, 4000)):
             return
         self._logged = found[1].decode(errors="replace")
@@ -86,15 +86,15 @@ class OpenCodeTranscript(Transcript):
             if is_main_agent and not (self._step_failed or self.finished):
                 self._since_failure = Stopwatch()
                 fault = diagnose(self._logged)
-                self.retrying(Fault("busy", fault.cause, fault.resets_at))
+                self.record_retry(Fault("busy", fault.cause, fault.resets_at))
         elif self.fault and self.fault.cause.startswith("Unexpected server error"):
             self.fault = diagnose(self._logged)
 
-    def patience(self) -> float | None:
+    def exit_timeout(self) -> float | None:
         # opencode obeys any retry-after in silence, but reports at once when a reply begins.
         if self.fault and self._since_failure and not self._step_failed:
             self.gave_up |= self._since_failure.read() > self.longest_retry()
-        return super().patience()
+        return super().exit_timeout()
 
     def explains_exit(self, code: int) -> bool:
         # opencode exits 1 after any error event, even one that it has recovered from.
@@ -107,23 +107,23 @@ class OpenCodeTranscript(Transcript):
     def exit_fault(self, code: int, stderr: str) -> Fault | None:
         fault = super().exit_fault(code, stderr)
         # A plugin that rejects the prompt makes opencode fail inside, before any request.
-        if fault and fault.kind == "other" and self._failed_inside and not self.worked:
+        if fault and fault.kind == "other" and self._failed_inside and not self.model_replied:
             return Fault("setup", f"failed before asking the model: {fault.cause}")
         return fault
 
-    def _error(self, error: Event) -> None:
+    def _error(self, error: JsonObject) -> None:
         self._reported_error = self._step_failed = True
         self._failed_inside = error.text("data.message").startswith("Unexpected server error")
         self._compacting = error.text("name") == "ContextOverflowError"
         fault = self._failure(error)
         if self._compacting or fault.kind == "other":
             # The fault stands only if opencode exits without another reply.
-            self.recovering()
+            self.clear_failures()
             self.fault = Fault("other", fault.cause)
         else:
             self.finish(fault)
 
-    def _step(self, part: Event) -> None:
+    def _step(self, part: JsonObject) -> None:
         self._step_is_open = False
         used = part.at("tokens")
         tokens = Tokens(
@@ -142,7 +142,7 @@ class OpenCodeTranscript(Transcript):
             self.finish()
         self._compacting = False
 
-    def _failure(self, error: Event) -> Fault:
+    def _failure(self, error: JsonObject) -> Fault:
         said = error.text("data.message")
         if said.startswith("Unexpected server error"):
             said = self._logged or said
@@ -169,7 +169,7 @@ class OpenCode(StreamingAgent):
 
     def arguments(self, call: Call, session: str) -> list[str]:
         if call.read_only:
-            access = ["--agent", READER, *options.only(call.args, HARMLESS)]
+            access = ["--agent", READER, *options.select(call.args, SAFE_WHEN_READ_ONLY)]
         elif options.has(call.args, "--auto", "--no-auto"):
             access = list(call.args)
         else:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 
-def grouped(args: Sequence[str]) -> list[list[str]]:
+def group(args: Sequence[str]) -> list[list[str]]:
     options: list[list[str]] = []
     for arg in args:
         if arg.startswith("-") or not options:
@@ -23,18 +23,18 @@ def value(option: Sequence[str]) -> str:
 
 
 def last_value(args: Sequence[str], *names: str) -> str:
-    return next((value(option) for option in reversed(grouped(args)) if name(option) in names), "")
+    return next((value(option) for option in reversed(group(args)) if name(option) in names), "")
 
 
 def has(args: Sequence[str], *names: str) -> bool:
-    return any(name(option) in names for option in grouped(args))
+    return any(name(option) in names for option in group(args))
 
 
-def only(args: Sequence[str], names: Collection[str]) -> list[str]:
-    return flat(option for option in grouped(args) if name(option) in names)
+def select(args: Sequence[str], names: Collection[str]) -> list[str]:
+    return flatten(option for option in group(args) if name(option) in names)
 
 
-def flat(options: Iterable[Sequence[str]]) -> list[str]:
+def flatten(options: Iterable[Sequence[str]]) -> list[str]:
     return [word for option in options for word in option]
 
 

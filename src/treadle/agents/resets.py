@@ -34,7 +34,7 @@ JUST_PASSED = timedelta(hours=1)
 """A time this recent is a reset that is running late, and not the one of the next day."""
 
 
-def announced(text: str) -> float | None:
+def announced_reset(text: str) -> float | None:
     """The reset that `text` names, as a wait or as a time, in epoch seconds."""
     found = _WAIT.search(text.lower())
     parts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|[dhms])", found[1]) if found else []

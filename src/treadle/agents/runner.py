@@ -7,8 +7,8 @@ import time
 
 import msgspec
 
-from treadle.agents.events import Event
-from treadle.agents.streaming import cut_short, how_it_exited
+from treadle.agents.json_object import JsonObject
+from treadle.agents.streaming import describe_exit, interruption
 from treadle.agents.transcript import LAST_LINES
 from treadle.core.model import Task
 from treadle.core.text import one_line, tail, valid
@@ -55,7 +55,7 @@ class Runner:
         except CannotStart as error:
             return _unusable(str(error))
         said = tail(done.stdout)
-        if cut := cut_short(done, call.spec):
+        if cut := interruption(done, call.spec):
             last = tail(done.output, LAST_LINES)
             return Reply(cut[0], said, f"the runner {cut[1]}\n{last}".strip())
         if self._is_missing(done):
@@ -63,7 +63,7 @@ class Runner:
         if output.error:
             return Reply("crashed", said, output.error)
         if done.code:
-            reason = tail(done.stderr) or said or f"the runner {how_it_exited(done)}"
+            reason = tail(done.stderr) or said or f"the runner {describe_exit(done)}"
             return Reply("crashed", said, reason)
         return Reply("answered", said)
 
@@ -94,7 +94,7 @@ class _Output:
             self._show(one_line(line[:1000].decode(errors="replace"), 120))
         if CUT in line and line.lstrip().startswith(b"{") and _DECLARED.search(line):
             self.error = "the runner reported an error, in a line too long to read"
-        elif ord("{") in line and b'error"' in line and (event := Event.parse(line.strip())):
+        elif ord("{") in line and b'error"' in line and (event := JsonObject.parse(line.strip())):
             failed = event.text("type") == "result" and event.get("is_error") is True
             if failed or event.text("status") == "error":
                 self.error = tail(event.text("error")) or "the runner reported an error"

@@ -11,12 +11,12 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from treadle.agents.events import Event
+from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens
 from treadle.system.process import ProcessSpec
 
 
-def claude_totals(spec: ProcessSpec, session: str) -> Event | None:
+def claude_totals(spec: ProcessSpec, session: str) -> JsonObject | None:
     """The conversation's totals, which claude saves as it exits, on SIGTERM too."""
     home = _folder(spec, "CLAUDE_CONFIG_DIR") or _home(spec) / ".claude"
     saved = None
@@ -41,7 +41,7 @@ def _is_sub_agents(path: Path, session: str) -> bool:
     # A file's name ends in its id, and ids grow with time, so older sessions need not be opened.
     if path.stem[-len(session) :] < session:
         return False
-    opening = next(_records(path, b'"session_meta"'), Event(None))
+    opening = next(_records(path, b'"session_meta"'), JsonObject(None))
     return opening.text("payload.session_id") == session
 
 
@@ -62,7 +62,7 @@ def _codex_rollout(path: Path, since: float) -> dict[str, Tokens]:
     return responses or counts
 
 
-def codex_tokens(model: str, usage: Event) -> Tokens:
+def codex_tokens(model: str, usage: JsonObject) -> Tokens:
     return Tokens(
         model,
         usage.total("input_tokens"),
@@ -101,15 +101,15 @@ def _home(spec: ProcessSpec) -> Path:
     return _folder(spec, "HOME") or Path(os.path.expanduser("~"))
 
 
-def _records(path: Path, *words: bytes) -> Iterator[Event]:
+def _records(path: Path, *words: bytes) -> Iterator[JsonObject]:
     """The lines that hold one of `words`. Most lines are long, and not worth parsing."""
     with suppress(OSError), path.open("rb") as file:
         for line in file:
-            if any(word in line for word in words) and (record := Event.parse(line)):
+            if any(word in line for word in words) and (record := JsonObject.parse(line)):
                 yield record
 
 
-def _is_before(record: Event, since: float) -> bool:
+def _is_before(record: JsonObject, since: float) -> bool:
     try:
         return datetime.fromisoformat(record.text("timestamp")).timestamp() < since
     except ValueError:

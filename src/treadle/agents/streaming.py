@@ -46,15 +46,15 @@ class StreamingAgent(ABC):
         return self._run(replace(call, resume=None), "")[0]
 
     def _run(self, call: Call, session: str) -> tuple[Reply, bool]:
-        heard = before_cut = self.transcript(call)
-        budget = BudgetWatch(heard, call.is_over_budget) if call.is_over_budget else None
+        transcript = before_cut = self.transcript(call)
+        budget = BudgetWatch(transcript, call.is_over_budget) if call.is_over_budget else None
         over_budget = False
 
-        def patience() -> float | None:
+        def exit_timeout() -> float | None:
             nonlocal before_cut, over_budget
-            wait = heard.patience()
+            wait = transcript.exit_timeout()
             over_budget = wait is None and budget is not None and budget.must_end()
-            before_cut = copy(heard)
+            before_cut = copy(transcript)
             return 0 if over_budget else wait
 
         try:
@@ -63,60 +63,68 @@ class StreamingAgent(ABC):
                 call.spec,
                 stdin=valid(call.prompt).encode(),
                 env=self.environment(call),
-                on_line=heard.on_stdout,
-                on_error_line=heard.hear_error,
-                patience=patience,
+                on_line=transcript.on_stdout,
+                on_error_line=transcript.on_stderr,
+                patience=exit_timeout,
             )
         except CannotStart as error:
             remedy = f"{self.installing()}, or choose another --agent."
             return Reply("unusable", error=f"{error}\n  {remedy}"), False
         # A CLI that is being ended may report that as an error, which is not why it was ended.
-        judged = before_cut if done.cut else heard
-        if over_budget and heard.finished and heard.message and not heard.fault:
-            judged, over_budget = heard, False  # The answer came while the CLI was being ended.
+        judged = before_cut if done.cut else transcript
+        if over_budget and transcript.finished and transcript.message and not transcript.fault:
+            judged, over_budget = (
+                transcript,
+                False,
+            )  # The answer came while the CLI was being ended.
         ending, problem = self._judge(judged, replace(done, cut="halted") if over_budget else done)
-        heard.complete_cost()
-        cost = heard.cost
+        transcript.complete_cost()
+        cost = transcript.cost
         reply = Reply(
             ending,
             message=judged.message,
             error=problem,
-            denials=tuple(heard.denials),
+            denials=tuple(transcript.denials),
             resets_at=judged.fault.resets_at if judged.fault and ending == "limited" else None,
-            session=heard.session,
+            session=transcript.session,
             cost_usd=cost.usd,
             input_tokens=cost.input_tokens,
             output_tokens=cost.output_tokens,
-            totals=heard.totals,
+            totals=transcript.totals,
             cost_estimated=cost.estimated,
             cost_incomplete=cost.incomplete,
             uncounted=tuple(cost.uncounted),
-            setup_suspected=ending == "crashed" and heard.suspects_setup(done.stderr),
+            setup_suspected=ending == "crashed" and transcript.suspects_setup(done.stderr),
             over_budget=over_budget,
         )
-        return reply, heard.worked
+        return reply, transcript.model_replied
 
-    def _judge(self, heard: Transcript, done: Exit) -> tuple[Ending, str]:
-        settled = heard.finished or heard.gave_up
-        fault = heard.fault
+    def _judge(self, transcript: Transcript, done: Exit) -> tuple[Ending, str]:
+        settled = transcript.finished or transcript.gave_up
+        fault = transcript.fault
         # Time that ran out while the service was failing or refusing is no fault of the task.
         settled |= fault is not None and fault.ending != "crashed"
-        if (done.cut == "halted" or not settled) and (cut := cut_short(done, heard.call.spec)):
-            said = "" if done.cut == "halted" else tail("\n".join(heard.last_lines))
+        if (done.cut == "halted" or not settled) and (
+            cut := interruption(done, transcript.call.spec)
+        ):
+            said = "" if done.cut == "halted" else tail("\n".join(transcript.last_lines))
             return cut[0], f"{self.name} {cut[1]}\n{said}".strip()
-        if fault := heard.exit_fault(done.code, done.stderr):
+        if fault := transcript.exit_fault(done.code, done.stderr):
             return fault.ending, fault.explain(self.name, self.login)
-        clean = heard.explains_exit(done.code) or bool(done.cut)
-        if clean and heard.denials and not (heard.finished and heard.message):
-            return "denied", f"{self.name} was refused a permission: {'; '.join(heard.denials)}"
-        if clean and heard.finished:
+        clean = transcript.explains_exit(done.code) or bool(done.cut)
+        if clean and transcript.denials and not (transcript.finished and transcript.message):
+            return (
+                "denied",
+                f"{self.name} was refused a permission: {'; '.join(transcript.denials)}",
+            )
+        if clean and transcript.finished:
             return "answered", ""
-        said = tail(done.stderr or ("" if heard.started else done.stdout), 10, 1000)
-        unfinished = "" if heard.finished else " without a result"
-        return "crashed", f"{self.name} {how_it_exited(done)}{unfinished}\n{said}".strip()
+        said = tail(done.stderr or ("" if transcript.started else done.stdout), 10, 1000)
+        unfinished = "" if transcript.finished else " without a result"
+        return "crashed", f"{self.name} {describe_exit(done)}{unfinished}\n{said}".strip()
 
 
-def cut_short(done: Exit, spec: ProcessSpec) -> tuple[Ending, str] | None:
+def interruption(done: Exit, spec: ProcessSpec) -> tuple[Ending, str] | None:
     if done.cut == "timeout":
         return "timeout", f"was still running after {spec.timeout:g} s (--timeout)"
     if done.cut == "idle":
@@ -124,5 +132,5 @@ def cut_short(done: Exit, spec: ProcessSpec) -> tuple[Ending, str] | None:
     return ("halted", "was stopped") if done.cut == "halted" else None
 
 
-def how_it_exited(done: Exit) -> str:
+def describe_exit(done: Exit) -> str:
     return f"was ended by signal {-done.code}" if done.code < 0 else f"exited with code {done.code}"

@@ -8,8 +8,8 @@ from collections import deque
 
 from treadle.agents import options
 from treadle.agents.cost import Cost
-from treadle.agents.events import Event
-from treadle.agents.faults import Fault, blames_the_prompt, names_the_setup, refusal_to_start
+from treadle.agents.faults import Fault, is_about_prompt, mentions_setup, startup_fault
+from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens
 from treadle.core.text import one_line, tail
 from treadle.ports import Call
@@ -28,7 +28,7 @@ LAST_LINES = 8
 _SUBJECTS = ("command", "file_path", "filePath", "pattern", "path", "url", "query", "description")
 
 
-def describe(tool: str, arguments: Event) -> str:
+def describe(tool: str, arguments: JsonObject) -> str:
     subject = next(filter(None, map(arguments.text, _SUBJECTS)), "")
     return one_line(f"{tool}: {subject}" if subject else tool, 120)
 
@@ -37,7 +37,7 @@ class Transcript(ABC):
     def __init__(self, call: Call) -> None:
         self.call = call
         self.started = False
-        self.worked = False
+        self.model_replied = False
         self.uses_tools = False
         """The model's latest output is a tool call, and so no part of a final answer."""
         self.finished = False
@@ -57,21 +57,21 @@ class Transcript(ABC):
         self._failing: Stopwatch | None = None
 
     @abstractmethod
-    def read(self, kind: str, event: Event) -> None:
+    def read(self, kind: str, event: JsonObject) -> None:
         """Take in one event of standard output."""
 
     def on_stdout(self, line: bytes) -> None:
-        if line[0] == ord("{") and b'"type"' in line and (event := Event.parse(line)):
+        if line[0] == ord("{") and b'"type"' in line and (event := JsonObject.parse(line)):
             self.started = True
             self.read(event.text("type"), event)
         else:
             self.last_lines.append(line[:300].decode(errors="replace"))
 
-    def hear_error(self, line: bytes) -> None:
+    def on_stderr(self, line: bytes) -> None:
         self.last_lines.append(line[:300].decode(errors="replace"))
-        self.on_stderr(line)
+        self.read_stderr(line)
 
-    def on_stderr(self, line: bytes) -> None:  # noqa: B027
+    def read_stderr(self, line: bytes) -> None:  # noqa: B027
         """Take in one line of standard error, where some CLIs log their retries."""
 
     def complete_cost(self) -> None:  # noqa: B027
@@ -85,23 +85,23 @@ class Transcript(ABC):
         """Whether the session's id is known, and is fit to be part of a file's name."""
         return bool(re.fullmatch(r"[\w-]{1,100}", self.session))
 
-    def patience(self) -> float | None:
+    def exit_timeout(self) -> float | None:
         if self._failing:
             self._failing.read()  # It counts only the time during which it is read often.
         if self.gave_up:
             return 0
         return LINGER_SECONDS if self.finished else None
 
-    def progress(self, activity: str = "", *, tool: bool = False) -> None:
+    def record_progress(self, activity: str = "", *, uses_tools: bool = False) -> None:
         """The model replied, so the turn is open and earlier failures are over."""
-        self.worked = True
-        self.uses_tools = tool
-        self.recovering()
+        self.model_replied = True
+        self.uses_tools = uses_tools
+        self.clear_failures()
         if line := one_line(activity, 120):
             self.last_lines.extend(tail(activity, LAST_LINES, 1000).splitlines())
             self.call.on_activity(line)
 
-    def recovering(self) -> None:
+    def clear_failures(self) -> None:
         """The CLI goes on by another way, so its failures so far no longer count."""
         self.finished = self.gave_up = False
         self.fault = None
@@ -114,9 +114,9 @@ class Transcript(ABC):
         self.fault = fault
 
     def longest_retry(self) -> float:
-        return LONGEST_RETRY_AT_WORK_SECONDS if self.worked else LONGEST_RETRY_SECONDS
+        return LONGEST_RETRY_AT_WORK_SECONDS if self.model_replied else LONGEST_RETRY_SECONDS
 
-    def retrying(self, fault: Fault, *, let_finish: bool = False) -> None:
+    def record_retry(self, fault: Fault, *, let_finish: bool = False) -> None:
         """The CLI will repeat a failed request, and is left to do so unless that is hopeless.
 
         With `let_finish`, its retries are about to end in a fallback or in its own account of the
@@ -129,7 +129,7 @@ class Transcript(ABC):
         if not let_finish:
             self._failing = self._failing or Stopwatch()
             # Once the model has replied, the login has worked, so a refusal may pass.
-            self._refusals += fault.ending == "unusable" and not self.worked
+            self._refusals += fault.ending == "unusable" and not self.model_replied
             # The first refusal is forgiven, so that a CLI can renew an expired token.
             if self._refusals >= 2 or self._failing.read() > self.longest_retry():
                 self.gave_up = True
@@ -138,27 +138,27 @@ class Transcript(ABC):
     def exit_fault(self, code: int, stderr: str) -> Fault | None:
         """The fault, if any, of a CLI that has exited with `code`."""
         if self.fault is None and code and not self.started:
-            return refusal_to_start(stderr, code)
+            return startup_fault(stderr, code)
         return self.fault
 
     def suspects_setup(self, stderr: str) -> bool:
         """Whether a crash came before any reply, with a cause that need not be the prompt."""
-        if self.worked or self.cost.input_tokens:
+        if self.model_replied or self.cost.input_tokens:
             return False
         if self.fault:
-            return not blames_the_prompt(self.fault)
-        return names_the_setup(stderr, {*os.environ, *self.call.spec.env})
+            return not is_about_prompt(self.fault)
+        return mentions_setup(stderr, {*os.environ, *self.call.spec.env})
 
     def explains_exit(self, code: int) -> bool:
         """Whether this exit code is no sign of a failure."""
         return code == 0
 
-    def deny(self, action: str, grant: str) -> None:
+    def record_denial(self, action: str, grant: str) -> None:
         if len(self.denials) < MAX_DENIALS:
             how = "this call is read-only" if self.call.read_only else grant
             self.denials[f"{action} ({how})"] = None
 
-    def since_resume(self, name: str, total: float) -> float:
+    def share_of_total(self, name: str, total: float) -> float:
         """This call's share of a figure that the CLI adds up over the whole conversation."""
         self.totals[name] = total
         before = self.call.resume.totals.get(name, 0) if self.call.resume else 0

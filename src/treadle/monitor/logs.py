@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.agents.events import Event
+from treadle.agents.json_object import JsonObject
 from treadle.agents.transcript import describe
 from treadle.core.text import inert
 from treadle.monitor.records import Log, LogLine
@@ -61,7 +61,7 @@ def _capped(line: LogLine) -> LogLine:
 def _told(raw: bytes, events: bool) -> list[LogLine]:
     # A progress bar redraws its line; the last drawing is what a terminal would show.
     plain = LogLine("text", raw.rstrip(b"\r").rpartition(b"\r")[2].decode(errors="replace"))
-    if not (events and raw.startswith(b"{") and (event := Event.parse(raw))):
+    if not (events and raw.startswith(b"{") and (event := JsonObject.parse(raw))):
         return [plain]
     if event.text("type") in _BOOKKEEPING:
         return []
@@ -69,7 +69,7 @@ def _told(raw: bytes, events: bool) -> list[LogLine]:
     return [line for line in found if line.text.strip()] if found else [plain]
 
 
-def _lines(kind: str, event: Event) -> Iterator[LogLine]:
+def _lines(kind: str, event: JsonObject) -> Iterator[LogLine]:
     """Nothing for an event of an unknown kind. No two agents use one kind in conflicting ways."""
     problem = event.text("error.data.message") or event.text("error.message") or event.text("error")
     match kind:
@@ -99,7 +99,7 @@ def _lines(kind: str, event: Event) -> Iterator[LogLine]:
             yield LogLine("error", problem or event.text("message"))
 
 
-def _block(block: Event) -> LogLine:
+def _block(block: JsonObject) -> LogLine:
     match block.text("type"):
         case "tool_use":
             return LogLine("action", describe(block.text("name"), block.at("input")))
@@ -110,13 +110,13 @@ def _block(block: Event) -> LogLine:
     return LogLine("message", block.text("text"))
 
 
-def _call(event: Event) -> str:
+def _call(event: JsonObject) -> str:
     calls = event.get("tool_call")
     name = next((k for k in calls if k.endswith("ToolCall")), "") if isinstance(calls, dict) else ""
     return describe(name.removesuffix("ToolCall"), event.at("tool_call").at(name).at("args"))
 
 
-def _item(item: Event, *, begins: bool) -> LogLine:
+def _item(item: JsonObject, *, begins: bool) -> LogLine:
     if item.text("type") == "error":
         return LogLine("error", item.text("message"))
     if item.get("text"):

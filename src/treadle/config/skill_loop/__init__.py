@@ -18,40 +18,40 @@ SCHEMA = Path(__file__).with_name("schema.json")
 
 def load(path: Path, root: Path, cwd: Path, entry: str | None = None) -> tuple[Script, list[str]]:
     """The script with its skills' text, and warnings. `entry` overrides the first skill."""
-    sheet = YamlReader(path, shown(path, root))
-    script = usual = read_script(sheet)
+    reader = YamlReader(path, shown(path, root))
+    script = usual = read_script(reader)
     if entry and entry not in script.skills:
         raise TreadleError(
             f'{shown(path, root)} has no skill "{entry}"',
             f"{nearest(entry, script.skills)}Give --entrypoint one of: {', '.join(script.skills)}",
         )
     script = replace(script, entry=entry or script.entry)
-    _warn_of_shape(sheet, script, usual)
-    shelves = instructions.Shelves(path.parent, cwd, root)
+    _warn_of_shape(reader, script, usual)
+    finder = instructions.SkillFinder(path.parent, cwd, root)
     skills, reachable = {}, set(script.reachable())
     for name, skill in script.skills.items():
-        if found := shelves.find(name, skill.runtime.agent.name):
+        if found := finder.find(name, skill.runtime.agent.name):
             skill = replace(
                 skill,
                 text=instructions.read(found),
                 path=valid(shown(found, root)),
-                command_in=valid(instructions.command_in(skill, found, root)),
+                command_in=valid(instructions.command_folder(skill, found, root)),
             )
         elif name in reachable:
-            sheet.warn(
-                sheet.top.get("skills").get(name),
+            reader.warn(
+                reader.top.get("skills").get(name),
                 f'the skill "{name}" was found nowhere, so its agent gets only its name. '
                 f"Write .claude/skills/{name}/SKILL.md",
             )
         skills[name] = skill
-    return replace(script, skills=skills), sheet.warnings()
+    return replace(script, skills=skills), reader.warnings()
 
 
-def _warn_of_shape(sheet: YamlReader, script: Script, usual: Script) -> None:
+def _warn_of_shape(reader: YamlReader, script: Script, usual: Script) -> None:
     """`usual` starts where the file says."""
-    nodes = sheet.top.get("skills")
+    nodes = reader.top.get("skills")
     used = {*script.reachable(), *usual.reachable()}
     for name in script.skills.keys() - used:
-        sheet.warn(nodes.get(name), f'no route from "{usual.entry}" leads to "{name}".')
+        reader.warn(nodes.get(name), f'no route from "{usual.entry}" leads to "{name}".')
     for name in script.endless():
-        sheet.warn(nodes.get(name), f'no route from "{name}" leads to an end.')
+        reader.warn(nodes.get(name), f'no route from "{name}" leads to an end.')

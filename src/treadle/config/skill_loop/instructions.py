@@ -31,7 +31,7 @@ _HIDING = ("--bare", "--setting-sources", "--disable-slash-commands")
 _HEADER = re.compile(r"---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
 
 
-class Shelves:
+class SkillFinder:
     """Beside the flow's file, where the user stands, up to the project's root, and at home."""
 
     def __init__(self, beside: Path, cwd: Path, root: Path) -> None:
@@ -70,7 +70,7 @@ def _at_home(vendor: str) -> list[Path]:
     return [Path(folder) for folder in (moved.get(vendor), home / f".{vendor}") if folder]
 
 
-def command_in(skill: Skill, path: Path, root: Path) -> str:
+def command_folder(skill: Skill, path: Path, root: Path) -> str:
     """See `Skill.command_in`. `path` is where the skill was found."""
     agent, args = skill.runtime.agent.name, skill.runtime.args
     if agent not in _OWN_COMMANDS:

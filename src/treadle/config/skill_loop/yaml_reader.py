@@ -15,7 +15,7 @@ from treadle.sources.text.document import decode
 from treadle.sources.text.tree import NOTHING, Node
 
 MAX_BYTES = 1 << 20
-_SWITCHES = dict.fromkeys(("true", "yes", "on", "y"), True) | dict.fromkeys(
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "y"), True) | dict.fromkeys(
     ("false", "no", "off", "n", ""), False
 )
 
@@ -85,7 +85,7 @@ class YamlReader:
             raise self.error(node, f"{what} must be a mapping", f"For example: {example}")
         return node.members
 
-    def record(self, node: Node, what: str, example: str, keys: Collection[str]) -> None:
+    def check_keys(self, node: Node, what: str, example: str, keys: Collection[str]) -> None:
         """A mapping whose other keys are ignored, as skills may read them."""
         for key, value in self.mapping(node, what, example).items():
             if key not in keys and not key.startswith("x-"):
@@ -116,8 +116,8 @@ class YamlReader:
             raise self.error(parent.get(key), f"{key} must be a whole number", "For example: 10")
         return int(whole[1].replace("_", ""))
 
-    def switch(self, parent: Node, key: str) -> bool:
-        if (on := _SWITCHES.get(self.text(parent, key).lower())) is None:
+    def boolean(self, parent: Node, key: str) -> bool:
+        if (on := _BOOLEANS.get(self.text(parent, key).lower())) is None:
             raise self.error(parent.get(key), f"{key} must be true or false", f"Write {key}: true")
         return on
 

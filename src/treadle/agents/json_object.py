@@ -5,14 +5,14 @@ import json
 from treadle.core.text import valid
 
 
-class Event:
+class JsonObject:
     """A JSON object. Paths are dotted, as in `event.text("part.state.error")`."""
 
     def __init__(self, data: object) -> None:
         self._data = data
 
     @classmethod
-    def parse(cls, line: bytes) -> "Event | None":
+    def parse(cls, line: bytes) -> "JsonObject | None":
         # Unlike msgspec, json accepts the half of a surrogate pair that cut text can end in.
         try:
             return cls(json.loads(line.decode(errors="replace")))
@@ -25,8 +25,8 @@ class Event:
             value = value.get(key) if isinstance(value, dict) else None
         return value
 
-    def at(self, path: str) -> "Event":
-        return Event(self.get(path))
+    def at(self, path: str) -> "JsonObject":
+        return JsonObject(self.get(path))
 
     def text(self, path: str) -> str:
         value = self.get(path)
@@ -41,13 +41,13 @@ class Event:
     def total(self, *paths: str) -> int:
         return sum(int(self.number(path) or 0) for path in paths)
 
-    def each(self, path: str) -> list["Event"]:
-        return [Event(item) for item in self._list(path) if isinstance(item, dict)]
+    def each(self, path: str) -> list["JsonObject"]:
+        return [JsonObject(item) for item in self._list(path) if isinstance(item, dict)]
 
-    def members(self, path: str) -> dict[str, "Event"]:
+    def members(self, path: str) -> dict[str, "JsonObject"]:
         value = self.get(path)
         items = value.items() if isinstance(value, dict) else ()
-        return {valid(key): Event(item) for key, item in items}
+        return {valid(key): JsonObject(item) for key, item in items}
 
     def texts(self, path: str) -> list[str]:
         return [valid(item) for item in self._list(path) if isinstance(item, str)]
