@@ -1,5 +1,6 @@
 """Claude Code, through `claude -p --output-format stream-json`."""
 
+import glob
 import os
 import re
 import time
@@ -13,6 +14,7 @@ from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
 from treadle.core.text import one_line
 from treadle.ports import Call
+from treadle.system.process import ProcessSpec
 
 ALLOWED = ("Bash", "WebFetch", "WebSearch")
 BYPASS = "--dangerously-skip-permissions"
@@ -93,9 +95,7 @@ class ClaudeTranscript(Transcript):
         if not self._unreported:
             return
         self.cost.incomplete = True  # A request may have been under way.
-        saved = self.has_session_file() and session_files.claude_totals(
-            self.call.spec, self.session
-        )
+        saved = self.has_session_file() and _saved_totals(self.call.spec, self.session)
         earlier = self.totals or (self.call.resume.totals if self.call.resume else {})
         if saved and (usd := saved.number("totalCostUSD") or 0) > earlier.get("cost_usd", 0):
             self._take_totals(usd, list(saved.members("modelUsage").values()))
@@ -198,6 +198,20 @@ def _tokens(model: str, usage: JsonObject) -> Tokens:
         cache_write=usage.total("cache_creation_input_tokens"),
         cache_write_1h=usage.total("cache_creation.ephemeral_1h_input_tokens"),
     )
+
+
+def _saved_totals(spec: ProcessSpec, session: str) -> JsonObject | None:
+    """The conversation's totals, which claude saves as it exits, on SIGTERM too."""
+    home = (
+        session_files.folder_from_variable(spec, "CLAUDE_CONFIG_DIR")
+        or session_files.home_folder(spec) / ".claude"
+    )
+    saved = None
+    for path in home.glob(f"projects/*/{glob.escape(session)}.jsonl"):
+        for record in session_files.records(path, b'"cost-state"'):
+            if record.text("type") == "cost-state":
+                saved = record
+    return saved
 
 
 class Claude(StreamingAgent):

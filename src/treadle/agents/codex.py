@@ -5,6 +5,7 @@ import re
 import time
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 from treadle.agents import options, session_files
 from treadle.agents.faults import Fault, blocked_prompt, diagnose
@@ -14,6 +15,7 @@ from treadle.agents.resets import stated_time
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
 from treadle.ports import Call
+from treadle.system.process import ProcessSpec
 
 BYPASS = "--dangerously-bypass-approvals-and-sandbox"
 PERMISSION_OPTIONS = ("-s", "--sandbox", "--approve-for-me", "--yolo", BYPASS)
@@ -66,12 +68,12 @@ class CodexTranscript(Transcript):
 
     def _share(self, usage: JsonObject) -> Tokens:
         share = {name: self.share_of_total(name, usage.total(name)) for name in USAGE_FIELDS}
-        return replace(session_files.codex_tokens(self.model, JsonObject(share)), summed=True)
+        return replace(_tokens(self.model, JsonObject(share)), summed=True)
 
     def pending_requests(self) -> list[Tokens]:
         if not self.has_session_file():
             return []
-        return session_files.codex_requests(self.call.spec, self.session, self.resumed_at)
+        return _saved_requests(self.call.spec, self.session, self.resumed_at)
 
     def complete_cost(self) -> None:
         requests = self.pending_requests()
@@ -118,6 +120,54 @@ class CodexTranscript(Transcript):
         self.record_progress(action if begins or kind == "agent_message" else "", uses_tools=tool)
         if item.text("status") == "declined" or (paths and item.text("status") == "failed"):
             self.record_denial(action, "if its sandbox is the cause, lift that with --yolo")
+
+
+def _saved_requests(spec: ProcessSpec, session: str, since: float) -> list[Tokens]:
+    """Every request of the session and of its sub-agents, from the time `since` on."""
+    home = (
+        session_files.folder_from_variable(spec, "CODEX_HOME")
+        or session_files.home_folder(spec) / ".codex"
+    )
+    requests: dict[str, Tokens] = {}
+    for path in home.glob("sessions/*/*/*/rollout-*.jsonl"):
+        if path.stem.endswith(session) or _is_sub_agent_file(path, session):
+            requests |= _requests_in(path, since)
+    return list(requests.values())
+
+
+def _is_sub_agent_file(path: Path, session: str) -> bool:
+    # A file's name ends in its id, and ids grow with time, so older sessions need not be opened.
+    if path.stem[-len(session) :] < session:
+        return False
+    opening = next(session_files.records(path, b'"session_meta"'), JsonObject(None))
+    return opening.text("payload.session_id") == session
+
+
+def _requests_in(path: Path, since: float) -> dict[str, Tokens]:
+    model = ""
+    responses: dict[str, Tokens] = {}
+    # Older releases write only these counts, and repeat each one.
+    counts: dict[str, Tokens] = {}
+    for record in session_files.records(path, b'"turn_context"', b'"token_'):
+        payload = record.at("payload")
+        model = payload.text("model") or model
+        if session_files.is_before(record, since):
+            continue
+        if record.text("type") == "token_usage_record":
+            responses[payload.text("response_id")] = _tokens(model, payload.at("usage"))
+        elif total := payload.total("info.total_token_usage.total_tokens"):
+            counts[f"{path} {total}"] = _tokens(model, payload.at("info.last_token_usage"))
+    return responses or counts
+
+
+def _tokens(model: str, usage: JsonObject) -> Tokens:
+    return Tokens(
+        model,
+        usage.total("input_tokens"),
+        usage.total("output_tokens"),
+        cache_read=usage.total("cached_input_tokens"),
+        cache_write=usage.total("cache_write_input_tokens"),
+    )
 
 
 class Codex(StreamingAgent):

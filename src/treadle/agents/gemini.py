@@ -1,5 +1,6 @@
 """Google's Gemini CLI, through `gemini -o stream-json`."""
 
+import glob
 import re
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript, describe
 from treadle.core.text import one_line, tail
 from treadle.ports import Call
+from treadle.system.process import ProcessSpec
 
 POLICY = str(Path(__file__).with_name("gemini-read-only.toml"))
 # The admin tier outranks the user's rules, but is ignored on a machine that has its own.
@@ -58,7 +60,7 @@ class GeminiTranscript(Transcript):
     def pending_requests(self) -> list[Tokens]:
         if not self.has_session_file():
             return []
-        return session_files.gemini_requests(self.call.spec, self.session, self.resumed_at)
+        return _saved_requests(self.call.spec, self.session, self.resumed_at)
 
     def complete_cost(self) -> None:
         if self._stats.total("input_tokens"):
@@ -114,6 +116,29 @@ def _tokens(model: str, stats: JsonObject) -> Tokens:
     # Thinking is charged as output, and shows only in the total.
     written = max(stats.total("output_tokens"), stats.total("total_tokens") - read)
     return Tokens(model, read, written, cache_read=stats.total("cached"), summed=True)
+
+
+def _saved_requests(spec: ProcessSpec, session: str, since: float) -> list[Tokens]:
+    """Every request of the session and of its sub-agents, from the time `since` on."""
+    home = (
+        session_files.folder_from_variable(spec, "GEMINI_CLI_HOME")
+        or session_files.home_folder(spec)
+    ) / ".gemini"
+    paths = (
+        *home.glob(f"tmp/*/chats/session-*-{glob.escape(session[:8])}.jsonl"),
+        *home.glob(f"tmp/*/chats/{glob.escape(session)}/*.jsonl"),
+    )
+    requests: dict[str, Tokens] = {}
+    for record in (record for path in paths for record in session_files.records(path, b'"tokens"')):
+        if record.text("type") == "gemini" and not session_files.is_before(record, since):
+            # A message is written again whenever one of its tool calls changes.
+            requests[record.text("id")] = Tokens(
+                record.text("model"),
+                record.total("tokens.input", "tokens.tool"),
+                record.total("tokens.output", "tokens.thoughts"),
+                cache_read=record.total("tokens.cached"),
+            )
+    return list(requests.values())
 
 
 class Gemini(StreamingAgent):
