@@ -1,4 +1,4 @@
-"""Claude Code, through `claude -p --output-format stream-json`."""
+"""This module drives Claude Code, through `claude -p --output-format stream-json`."""
 
 import glob
 import os
@@ -16,9 +16,9 @@ from treadle.core.text import one_line
 from treadle.ports import Call
 from treadle.system.process import ProcessSpec
 
-ALLOWED = ("Bash", "WebFetch", "WebSearch")
+ALLOWED_TOOLS = ("Bash", "WebFetch", "WebSearch")
 BYPASS = "--dangerously-skip-permissions"
-# The user's settings stay, since the login may be in them. Their hooks could write.
+# The user's settings are loaded, as the login may be in them. Hooks are off, as they could write.
 READ_ONLY = (
     *("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk", "--strict-mcp-config"),
     *("--setting-sources", "user", "--settings", '{"disableAllHooks":true}'),
@@ -28,7 +28,7 @@ SAFE_WHEN_READ_ONLY = {
     *("--max-turns", "--max-budget-usd", "--append-system-prompt", "--no-session-persistence"),
 }
 STOPPED_BY_HOOK = ("prevent_continuation", "preventContinuation")
-FORBIDDING = {"rule": "deny rule", "hook": "hook"}
+REFUSING_SETTINGS = {"rule": "deny rule", "hook": "hook"}
 INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 MODEL_INPUT_TOKENS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
 MAX_MESSAGES = 20_000
@@ -37,30 +37,30 @@ MAX_MESSAGES = 20_000
 class ClaudeTranscript(Transcript):
     _resets_at: float | None = None
     _error_code = ""
-    _hook_said: str | None = None
+    _hook_message: str | None = None
     _permission_mode = ""
     _request_failed = False
 
     def __init__(self, call: Call) -> None:
         super().__init__(call)
         self._unreported: dict[str, Tokens] = {}
-        """By id, the model's messages that no result has put a cost on."""
+        """This maps a message's id to its tokens, until a result reports their cost."""
         self._forbidden: dict[str, str] = {}
-        """By the id of a tool call, the kind of setting that forbade it."""
+        """This maps the id of a refused tool call to the kind of setting that forbade it."""
 
     def read(self, kind: str, event: JsonObject) -> None:
         for outcome in event.each("tool_result_meta"):
-            setting = FORBIDDING.get(outcome.text("refused_by"))
+            setting = REFUSING_SETTINGS.get(outcome.text("refused_by"))
             if setting and len(self._forbidden) < MAX_MESSAGES:
                 self._forbidden[outcome.text("id")] = setting
         if event.get("parent_tool_use_id") and kind != "assistant":
-            return
+            return  # A sub-agent's result or retry says nothing about the main turn.
         self.session = event.text("session_id") or self.session
         if kind == "assistant":
-            self._count(event.at("message"))
-            self._assistant(event)
+            self._count_message(event.at("message"))
+            self._read_assistant(event)
         elif kind == "result":
-            self._result(event)
+            self._read_result(event)
         elif kind == "system" and event.text("subtype") == "init":
             self.model = event.text("model") or self.model
             self._permission_mode = event.text("permissionMode")
@@ -68,11 +68,11 @@ class ClaudeTranscript(Transcript):
             rejected = event.text("rate_limit_info.status") == "rejected"
             self._resets_at = event.number("rate_limit_info.resetsAt") if rejected else None
         elif kind == "system" and event.text("subtype") == "api_retry":
-            self._retry(event)
+            self._read_retry(event)
         elif kind == "system" and any(map(event.get, STOPPED_BY_HOOK)):
-            self._hook_said = event.text("content").partition("\n\nOriginal prompt:")[0]
+            self._hook_message = event.text("content").partition("\n\nOriginal prompt:")[0]
 
-    def _count(self, message: JsonObject) -> None:
+    def _count_message(self, message: JsonObject) -> None:
         tokens = _tokens(message.text("model") or self.model, message.at("usage"))
         if (tokens.input or tokens.output) and len(self._unreported) < MAX_MESSAGES:
             # Each block of a message is an event of its own, and repeats the message's usage.
@@ -95,16 +95,26 @@ class ClaudeTranscript(Transcript):
         if not self._unreported:
             return
         self.cost.incomplete = True  # A request may have been under way.
-        saved = self.has_session_file() and _saved_totals(self.call.spec, self.session)
-        earlier = self.totals or (self.call.resume.totals if self.call.resume else {})
-        if saved and (usd := saved.number("totalCostUSD") or 0) > earlier.get("cost_usd", 0):
-            self._take_totals(usd, list(saved.members("modelUsage").values()))
-            self.cost.estimated = True
-        # These lack most output tokens, as claude prints a message before its final count.
+        if self.has_session_file():
+            self._take_saved_totals()
+        # These counts lack most output tokens, as claude prints a message before its final count.
         for tokens in self._unreported.values():
             self.cost.add(tokens)
 
-    def _assistant(self, event: JsonObject) -> None:
+    def _take_saved_totals(self) -> None:
+        """Use the totals in the session file, if they are newer than the last reported ones."""
+        saved = _saved_totals(self.call.spec, self.session)
+        if saved is None:
+            return
+        reported = self.totals
+        if not reported and self.call.resume:
+            reported = dict(self.call.resume.totals)
+        usd = saved.number("totalCostUSD") or 0
+        if usd > reported.get("cost_usd", 0):
+            self._take_totals(usd, list(saved.members("modelUsage").values()))
+            self.cost.estimated = True
+
+    def _read_assistant(self, event: JsonObject) -> None:
         if event.text("error"):
             self._error_code = event.text("error")
             return
@@ -119,7 +129,7 @@ class ClaudeTranscript(Transcript):
                     block.text("text"), uses_tools=bool(event.get("parent_tool_use_id"))
                 )
 
-    def _retry(self, event: JsonObject) -> None:
+    def _read_retry(self, event: JsonObject) -> None:
         due = self._resets_at or time.time() + event.total("retry_delay_ms") / 1000
         fault = diagnose(event.text("error"), event.total("error_status"), resets=due)
         if fault.kind == "other" and not event.total("error_status"):
@@ -129,34 +139,36 @@ class ClaudeTranscript(Transcript):
         is_last = 0 < event.total("max_retries") <= event.total("attempt")
         self.record_retry(fault, let_finish=is_last)
 
-    def _result(self, event: JsonObject) -> None:
+    def _read_result(self, event: JsonObject) -> None:
         self._count_result(event)
         for denial in event.each("permission_denials"):
             tool = denial.text("tool_name")[:100]
-            grant = self._remedy(tool, denial.text("tool_use_id"))
-            self.record_denial(describe(tool, denial.at("tool_input")), grant)
+            remedy = self._remedy(tool, denial.text("tool_use_id"))
+            self.record_denial(describe(tool, denial.at("tool_input")), remedy)
         # API failures come as subtype "success", and an interrupted turn exits 0.
         failed = event.get("is_error") or event.text("subtype").startswith("error")
         self.message = "" if failed else event.text("result")
         never_asked = event.number("num_turns") == 0 and not self.message
-        if self._hook_said is not None and not self.model_replied:
-            self.finish(blocked_prompt(self._hook_said))
+        if self._hook_message is not None and not self.model_replied:
+            self.finish(blocked_prompt(self._hook_message))
         elif failed:
             self.finish(self._failure(event))
+        elif never_asked and not self.model_replied:
+            self.finish(blocked_prompt(""))
         else:
-            self.finish(blocked_prompt("") if never_asked and not self.model_replied else None)
+            self.finish()
 
     def _remedy(self, tool: str, call_id: str) -> str:
-        """How to grant what was denied. No option outranks the user's deny rules and hooks."""
+        """Say how to grant a refused tool. No option overrides the user's deny rules and hooks."""
         if setting := self._forbidden.get(call_id):
             return f"to grant it, change the {setting} in claude's settings that forbids it"
-        look = "look for a rule or a hook in claude's settings"
+        advice = "look for a rule or a hook in claude's settings"
         if self._permission_mode == "bypassPermissions":
-            return f"permission checks are off, so {look}"
-        is_listed = tool in ALLOWED and "--allowedTools" in _permissions(self.call)
+            return f"permission checks are off, so {advice}"
+        is_listed = tool in ALLOWED_TOOLS and "--allowedTools" in _permissions(self.call)
         if is_listed and self._permission_mode == "acceptEdits":
-            return f"{tool} is already allowed, so {look}, or try --yolo"
-        allowed = ",".join(dict.fromkeys((*ALLOWED, tool)))
+            return f"{tool} is already allowed, so {advice}, or try --yolo"
+        allowed = ",".join(dict.fromkeys((*ALLOWED_TOOLS, tool)))
         return f"grant it with --agent-arg claude=--allowedTools={allowed} or --yolo"
 
     def _count_result(self, event: JsonObject) -> None:
@@ -177,16 +189,16 @@ class ClaudeTranscript(Transcript):
 
     def _failure(self, event: JsonObject) -> Fault:
         self._request_failed = bool(self._error_code or event.total("api_error_status"))
-        said = event.text("result") or "; ".join(event.texts("errors")) or event.text("subtype")
+        reason = event.text("result") or "; ".join(event.texts("errors")) or event.text("subtype")
         if event.text("startup_failure_reason"):
-            return Fault("setup", f"refused to start: {one_line(said, 500)}")
+            return Fault("setup", f"refused to start: {one_line(reason, 500)}")
         if event.text("api_error") == "hook_denied":
-            return blocked_prompt(said)
+            return blocked_prompt(reason)
         codes = f"{self._error_code} {event.text('api_error')} {event.text('api_error_type')}"
         # Older releases put the reset in the message: "usage limit reached|1798184250".
-        stamp = re.search(r"limit reached\|(\d{10})\b", said)
+        stamp = re.search(r"limit reached\|(\d{10})\b", reason)
         resets = float(stamp[1]) if stamp else self._resets_at
-        return diagnose(said, event.total("api_error_status"), codes, resets)
+        return diagnose(reason, event.total("api_error_status"), codes, resets)
 
 
 def _tokens(model: str, usage: JsonObject) -> Tokens:
@@ -201,7 +213,7 @@ def _tokens(model: str, usage: JsonObject) -> Tokens:
 
 
 def _saved_totals(spec: ProcessSpec, session: str) -> JsonObject | None:
-    """The conversation's totals, which claude saves as it exits, on SIGTERM too."""
+    """Return the conversation's totals, which claude saves as it exits, even on SIGTERM."""
     home = (
         session_files.folder_from_variable(spec, "CLAUDE_CONFIG_DIR")
         or session_files.home_folder(spec) / ".claude"
@@ -216,14 +228,14 @@ def _saved_totals(spec: ProcessSpec, session: str) -> JsonObject | None:
 
 class Claude(StreamingAgent):
     name = program = "claude"
-    package = "@anthropic-ai/claude-code"
+    install = "Install it (npm install -g @anthropic-ai/claude-code)"
     login = "Log in with `claude auth login`, or set ANTHROPIC_API_KEY."
     transcript = ClaudeTranscript
 
     def arguments(self, call: Call, session: str) -> list[str]:
         return [
             *("-p", "--output-format", "stream-json", "--verbose"),
-            # With these, claude would print a result, sleep, and start another turn.
+            # With these tools, claude would print a result, sleep, and start another turn.
             *("--disallowedTools", "ScheduleWakeup,CronCreate,Monitor"),
             *options.flag("--model", call.model),
             *options.flag("--resume", session),
@@ -233,7 +245,7 @@ class Claude(StreamingAgent):
 
     def environment(self, call: Call) -> dict[str, str | None]:
         env: dict[str, str | None] = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
-        # Set when Treadle itself was started by claude, whose session this one is no part of.
+        # This is set when claude started Treadle, but the new process is a separate session.
         env["CLAUDECODE"] = None
         if (call.yolo or BYPASS in call.args) and not call.read_only and os.geteuid() == 0:
             # Without this, claude refuses to skip its checks for root.
@@ -242,10 +254,11 @@ class Claude(StreamingAgent):
 
 
 def _permissions(call: Call) -> list[str]:
+    """Return the permission options for a worker, except those that the user has chosen."""
     if options.has(call.args, "--permission-mode", BYPASS):
         return []
     if call.yolo:
         return [BYPASS]
     if options.has(call.args, "--allowedTools", "--allowed-tools"):
         return ["--permission-mode", "acceptEdits"]
-    return ["--allowedTools", ",".join(ALLOWED), "--permission-mode", "acceptEdits"]
+    return ["--allowedTools", ",".join(ALLOWED_TOOLS), "--permission-mode", "acceptEdits"]

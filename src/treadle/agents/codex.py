@@ -1,4 +1,4 @@
-"""OpenAI's Codex CLI, through `codex exec --json`."""
+"""This module drives OpenAI's Codex CLI, through `codex exec --json`."""
 
 import os
 import re
@@ -32,7 +32,7 @@ SAFE_WHEN_READ_ONLY = {
     "--ephemeral",
 }
 CACHES = (".cache", "Library/Caches", ".npm", ".cargo/registry", "go/pkg", ".m2/repository")
-"""Folders under the home that package managers must write to."""
+"""Package managers must be able to write to these folders in the user's home."""
 USAGE_FIELDS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
 _RETRY_DELAY = re.compile(
     rb"responses_retry: .* delay=(\d{1,9})(?:\.\d+)?s\b.* http_status_code=(?:429|5\d\d)"
@@ -41,7 +41,7 @@ _COUNTED_RETRY = re.compile(r"Reconnecting\W+\d+/\d+")
 
 
 def reset_time(message: str, now: datetime) -> float | None:
-    """codex cuts the seconds off, so only the next minute is sure to be past the reset."""
+    """Return the reset that `message` states, plus a minute, as codex leaves the seconds off."""
     stated = stated_time(message, now.timestamp())
     return stated + 60 if stated else None
 
@@ -49,26 +49,29 @@ def reset_time(message: str, now: datetime) -> float | None:
 class CodexTranscript(Transcript):
     _retry_at: float | None = None
     _turn: Tokens | None = None
-    """The totals that a completed turn reports. They name no model, and omit sub-agents."""
+    """A completed turn reports these totals. They name no model, and omit sub-agents."""
 
     def read(self, kind: str, event: JsonObject) -> None:
         if kind == "thread.started":
             self.session = event.text("thread_id")
         elif kind in ("item.started", "item.completed"):
-            self._item(event.at("item"), begins=kind == "item.started")
+            self._read_item(event.at("item"), begins=kind == "item.started")
         elif kind == "turn.completed":
-            self._turn = self._share(event.at("usage"))
-            # codex does not pass on what a hook says, or even that one ran.
-            never_asked = event.number("usage.input_tokens") is not None and not self._turn.input
-            self.finish(blocked_prompt("") if never_asked and not self.model_replied else None)
+            self._read_completed_turn(event.at("usage"))
         elif kind == "turn.failed":
             self.finish(self._diagnose(event.text("error.message")))
         elif kind == "error" and event.text("message").startswith("Reconnecting"):
-            self._reconnect(event.text("message"))
+            self._read_retry(event.text("message"))
 
-    def _share(self, usage: JsonObject) -> Tokens:
+    def _read_completed_turn(self, usage: JsonObject) -> None:
         share = {name: self.share_of_total(name, usage.total(name)) for name in USAGE_FIELDS}
-        return replace(_tokens(self.model, JsonObject(share)), summed=True)
+        self._turn = replace(_tokens(self.model, JsonObject(share)), summed=True)
+        never_asked = usage.number("input_tokens") is not None and not self._turn.input
+        if never_asked and not self.model_replied:
+            # codex does not pass on what a hook says, or even that one ran.
+            self.finish(blocked_prompt(""))
+        else:
+            self.finish()
 
     def pending_requests(self) -> list[Tokens]:
         if not self.has_session_file():
@@ -77,6 +80,7 @@ class CodexTranscript(Transcript):
 
     def complete_cost(self) -> None:
         requests = self.pending_requests()
+        # If the session file is missing or incomplete, the turn's totals are the better figure.
         if self._turn and sum(tokens.input for tokens in requests) < self._turn.input:
             model = requests[-1].model if requests else self.model
             requests = [replace(self._turn, model=model)]
@@ -87,13 +91,13 @@ class CodexTranscript(Transcript):
 
     def read_stderr(self, line: bytes) -> None:
         # Only the log says how long a retry-after header makes codex wait.
-        if found := _RETRY_DELAY.search(line, 0, 1000):
-            self._retry_at = time.time() + int(found[1])
+        if match := _RETRY_DELAY.search(line, 0, 1000):
+            self._retry_at = time.time() + int(match[1])
             if self.fault and not self.finished:
                 delayed = Fault(self.fault.kind, self.fault.cause, self._retry_at)
                 self.record_retry(delayed, let_finish=True)
 
-    def _reconnect(self, message: str) -> None:
+    def _read_retry(self, message: str) -> None:
         # codex turns from WebSockets to HTTPS only after its last retry, and every new process
         # starts with WebSockets again. A proxy may block them with any status, 403 included.
         may_fall_back = bool(_COUNTED_RETRY.match(message)) and "url: http" not in message
@@ -103,7 +107,7 @@ class CodexTranscript(Transcript):
         pending = self._retry_at if (self._retry_at or 0) > time.time() else None
         return diagnose(message, resets=reset_time(message, datetime.now()) or pending)
 
-    def _item(self, item: JsonObject, begins: bool) -> None:
+    def _read_item(self, item: JsonObject, *, begins: bool) -> None:
         kind = item.text("type")
         if kind == "error":
             if item.text("message").startswith("Falling back"):
@@ -123,7 +127,7 @@ class CodexTranscript(Transcript):
 
 
 def _saved_requests(spec: ProcessSpec, session: str, since: float) -> list[Tokens]:
-    """Every request of the session and of its sub-agents, from the time `since` on."""
+    """Return every request of the session and of its sub-agents, from the time `since` on."""
     home = (
         session_files.folder_from_variable(spec, "CODEX_HOME")
         or session_files.home_folder(spec) / ".codex"
@@ -144,6 +148,7 @@ def _is_sub_agent_file(path: Path, session: str) -> bool:
 
 
 def _requests_in(path: Path, since: float) -> dict[str, Tokens]:
+    """Return the requests in one session file, under keys that make each count only once."""
     model = ""
     responses: dict[str, Tokens] = {}
     # Older releases write only these counts, and repeat each one.
@@ -172,7 +177,7 @@ def _tokens(model: str, usage: JsonObject) -> Tokens:
 
 class Codex(StreamingAgent):
     name = program = "codex"
-    package = "@openai/codex"
+    install = "Install it (npm install -g @openai/codex)"
     login = "Log in with `codex login`, or set the provider's API key."
     transcript = CodexTranscript
 
@@ -180,7 +185,7 @@ class Codex(StreamingAgent):
         return [
             "exec",
             *options.flag("--model", call.model),
-            *(_read_only(call) if call.read_only else _worker(call)),
+            *(_read_only_options(call) if call.read_only else _worker_options(call)),
             "--json",
             *(["resume", session] if session else []),
             *("--skip-git-repo-check", "-"),
@@ -190,24 +195,25 @@ class Codex(StreamingAgent):
         return not model or has_price(model)
 
     def environment(self, call: Call) -> dict[str, str | None]:
+        # This log target reports the delay of each retry, which `read_stderr` looks for.
         levels = os.environ.get("RUST_LOG") or "error"
         return {"RUST_LOG": f"{levels},codex_core::responses_retry=warn"}
 
 
-def _read_only(call: Call) -> list[str]:
-    about_the_model = [
+def _read_only_options(call: Call) -> list[str]:
+    model_settings = [
         option
         for option in options.group(call.args)
         if options.name(option) in ("-c", "--config") and options.value(option).startswith("model")
     ]
     return [
         *options.select(call.args, SAFE_WHEN_READ_ONLY),
-        *options.flatten(about_the_model),
+        *options.flatten(model_settings),
         *READ_ONLY,
     ]
 
 
-def _worker(call: Call) -> list[str]:
+def _worker_options(call: Call) -> list[str]:
     # codex has dropped --full-auto. It meant the workspace sandbox, which is the default here.
     args = [arg for arg in call.args if arg not in ("--full-auto", "--skip-git-repo-check")]
     if options.has(args, *PERMISSION_OPTIONS) or any("sandbox_mode=" in arg for arg in args):

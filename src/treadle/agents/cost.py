@@ -1,4 +1,4 @@
-"""The tokens and the cost of one call, and what is missing from them."""
+"""This module adds up the tokens and the cost of one call, and notes what is missing from them."""
 
 from dataclasses import dataclass, field
 
@@ -8,6 +8,8 @@ from treadle.core.text import one_line
 
 @dataclass
 class Cost:
+    """The fields become the cost and token fields of a `Reply`, where they are described."""
+
     usd: float | None = None
     input_tokens: int = 0
     output_tokens: int = 0
@@ -27,13 +29,16 @@ class Cost:
     def _estimate(self, tokens: Tokens) -> None:
         if not tokens.model:
             self.leave_out("calls in which the CLI named neither a cost nor a model")
-        elif (usd := price(tokens)) is None:
+            return
+        usd = price(tokens)
+        if usd is None:
             self.leave_out(f"the model {one_line(tokens.model, 80)}, which has no known price")
-        else:
-            self.usd = (self.usd or 0) + usd
-            self.estimated = True
+            return
+        self.usd = (self.usd or 0) + usd
+        self.estimated = True
 
     def leave_out(self, what: str) -> None:
+        """Record that the cost does not cover `what`, which is a noun phrase for the report."""
         self.incomplete = True
         if what not in self.uncounted:
             self.uncounted.append(what)

@@ -1,4 +1,7 @@
-"""Cursor's CLI, through `agent -p --output-format stream-json`. Written from its documentation."""
+"""This module drives Cursor's CLI, through `agent -p --output-format stream-json`.
+
+It is written from Cursor's documentation, and has not been run against the real program.
+"""
 
 from treadle.agents import options
 from treadle.agents.faults import diagnose
@@ -9,8 +12,9 @@ from treadle.agents.transcript import Transcript, describe
 from treadle.ports import Call
 
 PERMISSION_OPTIONS = ("-f", "--force", "--yolo", "--mode", "--plan", "--sandbox")
-# Flows written for skill-loop ask for plain text, which would leave nothing to follow.
-OUR_OPTIONS = {"-p", "--print", "--output-format", "--stream-partial-output", "--trust"}
+# These are dropped from the user's arguments. Flows written for skill-loop use them to ask for
+# plain text, and Treadle needs the events.
+RESERVED_OPTIONS = {"-p", "--print", "--output-format", "--stream-partial-output", "--trust"}
 SAFE_WHEN_READ_ONLY = {"-m", "--model", "--api-key", "-H", "--header", "--workspace"}
 
 
@@ -27,7 +31,7 @@ class CursorTranscript(Transcript):
             if event.get("is_error") or event.text("subtype").startswith("error"):
                 self.finish(diagnose(event.text("result")))
             else:
-                # The result joins all that was said along the way, markers included.
+                # The result joins all the messages of the turn, so it may hold earlier markers.
                 self.message = self.message or event.text("result")
                 self.finish()
 
@@ -53,26 +57,26 @@ class CursorTranscript(Transcript):
 class Cursor(StreamingAgent):
     name = "cursor"
     program = "agent"
+    install = "Install Cursor's CLI"
     login = "Log in with `agent login`, or set CURSOR_API_KEY."
     transcript = CursorTranscript
 
     def can_price(self, model: str) -> bool:
         return has_price(model)
 
-    def installing(self) -> str:
-        return "Install Cursor's CLI"
-
     def arguments(self, call: Call, session: str) -> list[str]:
-        own = options.flatten(
-            option for option in options.group(call.args) if options.name(option) not in OUR_OPTIONS
+        args = options.flatten(
+            option
+            for option in options.group(call.args)
+            if options.name(option) not in RESERVED_OPTIONS
         )
         if call.read_only:
-            own = ["--mode", "ask", *options.select(own, SAFE_WHEN_READ_ONLY)]
-        elif not options.has(own, *PERMISSION_OPTIONS):
-            own = ["--force", *own]  # Without it, changes are only proposed.
+            args = ["--mode", "ask", *options.select(args, SAFE_WHEN_READ_ONLY)]
+        elif not options.has(args, *PERMISSION_OPTIONS):
+            args = ["--force", *args]  # Without this option, changes are only proposed.
         return [
             *("-p", "--output-format", "stream-json", "--trust"),
             *options.flag("--model", call.model),
             *options.flag("--resume", session),
-            *own,
+            *args,
         ]

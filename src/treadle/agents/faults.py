@@ -1,4 +1,9 @@
-"""What an agent's error means for the run. Only error events come here, never the agent's prose."""
+"""This module sorts an agent's errors by what the run must do about them.
+
+A run waits for a busy service, pauses for a fault that only a person can fix, and counts anything
+else as a failed attempt. Only a CLI's own errors are read here. The model's messages are not,
+because a task may itself be about rate limits or logins.
+"""
 
 import re
 import time
@@ -22,7 +27,7 @@ _BY_STATUS: dict[int, Kind] = {
     408: "busy",
     429: "busy",
 }
-# Services send these with status 400, 403 or 429, so the words outrank the status.
+# Services send these errors with status 400, 403 or 429, so the words are checked first.
 _BEFORE_STATUS: dict[Kind, str] = {
     "credit": r"billing_error|credit balance|insufficient[_ ](?:quota|credit|balance|funds)"
     r"|quota exceeded\. check your plan|out of credits|credits_required"
@@ -72,9 +77,12 @@ _VARIABLE = re.compile(r"\b(?!TREADLE_)[A-Z][A-Z\d]*(?:_[A-Z\d]+)+\b")
 
 @dataclass(frozen=True)
 class Fault:
+    """A fault is an error that a CLI reported, together with its kind."""
+
     kind: Kind
     cause: str
     resets_at: float | None = None
+    """A busy service is expected back at this time, in epoch seconds."""
 
     @property
     def ending(self) -> Ending:
@@ -83,24 +91,32 @@ class Fault:
         return "crashed" if self.kind == "other" else "unusable"
 
     def explain(self, agent: str, login: str) -> str:
+        """Return the cause, followed by the remedy if there is one for this kind of fault."""
         remedy = {
             "credit": "Add credit or raise the account's spending cap, or choose another --agent.",
             "account": "Ask the account's owner or its provider, or choose another --agent.",
-            "hook": f"Mend or remove the hook in {agent}'s settings. "
+            "hook": f"Fix or remove the hook in {agent}'s settings. "
             "If it objects to this task alone, reword the task or skip it.",
             "login": login,
             "model": f"Name a model that the account can use: --agent {agent}:MODEL",
             "proxy": "Give the proxy's credentials in HTTPS_PROXY, or bypass it with NO_PROXY.",
             "setup": f"Check {agent}'s installation and settings, and any --agent-arg {agent}=ARG.",
         }.get(self.kind)
-        return f"{agent}: {self.cause}" + (f"\n  {remedy}" if remedy else "")
+        if remedy:
+            return f"{agent}: {self.cause}\n  {remedy}"
+        return f"{agent}: {self.cause}"
 
 
 def diagnose(message: str, status: int = 0, codes: str = "", resets: float | None = None) -> Fault:
-    """The fault behind an error event. `codes` are its fields meant for programs."""
+    """Return the fault behind an error event.
+
+    `status` is the HTTP status, `codes` holds the event's machine-readable fields, and `resets` is
+    the time at which the limit resets. Pass those that the event has.
+    """
     evidence = f"{codes[:2000]} {message[:4000]}"
-    if not status and (found := _STATUS.search(evidence)):
-        status = int(found[1])
+    if not status:
+        match = _STATUS.search(evidence)
+        status = int(match[1]) if match else 0
     cause = one_line(message or codes, 500) or "it reported an error without a message"
     if status and str(status) not in cause:
         cause += f" (HTTP {status})"
@@ -108,24 +124,24 @@ def diagnose(message: str, status: int = 0, codes: str = "", resets: float | Non
     kind = _kind(evidence, status)
     if _SPEND_CAP.search(evidence) and kind in ("busy", "other") and not (resets or stated):
         kind = "credit"
-    elif kind == "other" and stated:  # Whatever it is called, it passes with time.
+    elif kind == "other" and stated:  # An error that names a reset is temporary.
         kind = "busy"
     return Fault(kind, cause, (resets or stated) if kind == "busy" else None)
 
 
 def blocked_prompt(message: str) -> Fault:
-    """The fault of a turn that the CLI ended without asking the model, as a hook makes it do."""
-    if said := one_line(message, 500):
-        return Fault("hook", f"a hook blocked the prompt: {said}")
+    """Return the fault for a turn that ended without a request to the model, as after a hook."""
+    if reason := one_line(message, 500):
+        return Fault("hook", f"a hook blocked the prompt: {reason}")
     return Fault("hook", "it ended without asking the model, as when a hook blocks the prompt")
 
 
 def startup_fault(stderr: str, code: int) -> Fault | None:
-    """The fault of the set-up, if any, that made a CLI exit before its first event."""
+    """Return the fault in the set-up, if any, that made a CLI exit before its first event."""
     if code in (126, 127) or _BAD_SETUP.search(stderr):
         lines = [line for line in stderr.splitlines() if _BAD_SETUP.search(line)]
-        said = one_line(" ".join(lines) or stderr, 500) or f"exit code {code}"
-        return Fault("setup", f"refused to start: {said}")
+        reason = one_line(" ".join(lines) or stderr, 500) or f"exit code {code}"
+        return Fault("setup", f"refused to start: {reason}")
     fault = diagnose(tail(stderr, 5))
     return fault if fault.ending == "unusable" else None
 
@@ -135,13 +151,13 @@ def is_about_prompt(fault: Fault) -> bool:
 
 
 def mentions_setup(stderr: str, variables: Collection[str]) -> bool:
-    """Whether a program's last words name one of its `variables`, or an error of the system."""
+    """Return whether `stderr` names one of the environment's `variables`, or a system error."""
     named = any(name in variables for name in _VARIABLE.findall(stderr))
     return named or bool(_SYSTEM_ERROR.search(stderr))
 
 
 def retry_after(header: str) -> float | None:
-    """The time that a retry-after header names, in seconds from now or as a date."""
+    """Return the time in a retry-after header, which holds either a wait in seconds or a date."""
     from email.utils import parsedate_to_datetime
 
     if re.fullmatch(r"\d{1,9}(\.\d+)?", header):
@@ -158,5 +174,9 @@ def _kind(evidence: str, status: int) -> Kind:
             return kind
     if status >= 500:
         return "busy"
-    by_words = (kind for kind, words in _BY_WORDS.items() if re.search(words, evidence, re.I))
-    return _BY_STATUS.get(status) or next(by_words, "other")
+    if status in _BY_STATUS:
+        return _BY_STATUS[status]
+    for kind, words in _BY_WORDS.items():
+        if re.search(words, evidence, re.I):
+            return kind
+    return "other"

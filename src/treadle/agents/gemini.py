@@ -1,4 +1,4 @@
-"""Google's Gemini CLI, through `gemini -o stream-json`."""
+"""This module drives Google's Gemini CLI, through `gemini -o stream-json`."""
 
 import glob
 import re
@@ -15,15 +15,15 @@ from treadle.ports import Call
 from treadle.system.process import ProcessSpec
 
 POLICY = str(Path(__file__).with_name("gemini-read-only.toml"))
-# The admin tier outranks the user's rules, but is ignored on a machine that has its own.
+# The admin tier overrides the user's rules, but is ignored on a machine that has its own.
 READ_ONLY = ("--approval-mode", "default", "--admin-policy", POLICY, "--policy", POLICY)
 SAFE_WHEN_READ_ONLY = {"-m", "--model", "--include-directories"}
 NEED_APPROVAL = {"run_shell_command", "write_file", "replace", "web_fetch"}
 ALIASES = ("", "pro", "flash", "flash-lite")
-"""Names for which gemini picks a model of its own."""
+"""For these names, gemini picks the model itself."""
 MESSAGE_CHARS = 1 << 20
 FATAL_EXITS: dict[int, Kind] = {41: "login", 44: "setup", 52: "setup", 54: "setup", 55: "setup"}
-"""Authentication, the sandbox, the configuration, a full disk, and an untrusted folder."""
+"""The codes concern the login, the sandbox, the settings, a full disk and an untrusted folder."""
 BAD_INPUT = 42
 _RETRY = re.compile(rb"Attempt \d+ failed")
 
@@ -50,7 +50,7 @@ class GeminiTranscript(Transcript):
             self._action = describe(self._tool, event.at("parameters"))
             self.record_progress(self._action, uses_tools=True)
         elif kind == "tool_result":
-            self._outcome(event.text("error.type"))
+            self._check_denial(event.text("error.type"))
         elif kind == "error":
             self._error = event.text("message")
         elif kind == "result":
@@ -82,30 +82,31 @@ class GeminiTranscript(Transcript):
 
     def exit_fault(self, code: int, stderr: str) -> Fault | None:
         kind = FATAL_EXITS.get(code)
-        # After the first event, bad input is the prompt's and so concerns one task.
+        # After the first event, the bad input is the prompt, which concerns only one task.
         if code == BAD_INPUT and not self.started:
             kind = "setup"
         if kind is None:
             return super().exit_fault(code, stderr)
-        said = self.fault.cause if self.fault else one_line(tail(stderr, 5), 500)
-        return Fault(kind, f"{said} (exit code {code})".strip())
+        cause = self.fault.cause if self.fault else one_line(tail(stderr, 5), 500)
+        return Fault(kind, f"{cause} (exit code {code})".strip())
 
     def read_stderr(self, line: bytes) -> None:
-        if _RETRY.match(line) and not self.finished:
-            said = line[:4000].decode(errors="replace")
-            fault = diagnose(said)
-            # A sub-agent's success sends no event, so only the count shows that a series is new.
-            if said.startswith("Attempt 1 "):
-                self.clear_failures()
-            if "Max attempts reached" in said:  # It now falls back to another model, or exits.
-                self.clear_failures()
-            else:
-                self.record_retry(Fault("busy", fault.cause) if fault.kind == "other" else fault)
+        if self.finished or not _RETRY.match(line):
+            return
+        text = line[:4000].decode(errors="replace")
+        # A sub-agent's success sends no event, so only the count shows that a series is new.
+        if text.startswith("Attempt 1 "):
+            self.clear_failures()
+        if "Max attempts reached" in text:  # gemini now falls back to another model, or exits.
+            self.clear_failures()
+            return
+        fault = diagnose(text)
+        self.record_retry(Fault("busy", fault.cause) if fault.kind == "other" else fault)
 
-    def _outcome(self, error: str) -> None:
+    def _check_denial(self, error_type: str) -> None:
         # A tool that would need approval is not offered at all.
-        withheld = error == "tool_not_registered" and self._tool in NEED_APPROVAL
-        if withheld or error == "policy_violation":
+        withheld = error_type == "tool_not_registered" and self._tool in NEED_APPROVAL
+        if withheld or error_type == "policy_violation":
             self.record_denial(
                 self._action, "grant it with --agent-arg gemini=--approval-mode=yolo"
             )
@@ -119,7 +120,7 @@ def _tokens(model: str, stats: JsonObject) -> Tokens:
 
 
 def _saved_requests(spec: ProcessSpec, session: str, since: float) -> list[Tokens]:
-    """Every request of the session and of its sub-agents, from the time `since` on."""
+    """Return every request of the session and of its sub-agents, from the time `since` on."""
     home = (
         session_files.folder_from_variable(spec, "GEMINI_CLI_HOME")
         or session_files.home_folder(spec)
@@ -143,7 +144,7 @@ def _saved_requests(spec: ProcessSpec, session: str, since: float) -> list[Token
 
 class Gemini(StreamingAgent):
     name = program = "gemini"
-    package = "@google/gemini-cli"
+    install = "Install it (npm install -g @google/gemini-cli)"
     login = "Run `gemini` once to log in, or set GEMINI_API_KEY."
     transcript = GeminiTranscript
 
@@ -165,5 +166,6 @@ class Gemini(StreamingAgent):
         return model in ALIASES or model.startswith("auto") or has_price(model)
 
     def environment(self, call: Call) -> dict[str, str | None]:
-        unboxed = call.yolo and not call.read_only and not options.has(call.args, "-s", "--sandbox")
-        return {"GEMINI_SANDBOX": "false"} if unboxed else {}
+        if call.yolo and not call.read_only and not options.has(call.args, "-s", "--sandbox"):
+            return {"GEMINI_SANDBOX": "false"}
+        return {}

@@ -1,4 +1,4 @@
-"""opencode, through `opencode run --format json`."""
+"""This module drives opencode, through `opencode run --format json`."""
 
 import json
 import os
@@ -19,7 +19,8 @@ from treadle.system.files import write_atomically
 from treadle.system.stopwatch import Stopwatch
 
 READER = "treadle-reader"
-# An agent's own rules outrank the project's; OPENCODE_PERMISSION does not.
+# Read-only calls use an opencode agent of their own, because an agent's rules override those of
+# the project, and OPENCODE_PERMISSION does not.
 READER_RULES = {
     **dict.fromkeys(("*", "edit", "bash", "task"), "deny"),
     **dict.fromkeys(("read", "grep", "glob"), "allow"),
@@ -36,9 +37,9 @@ class OpenCodeTranscript(Transcript):
     """opencode has no event for the end of a turn, and it goes on after some of its errors."""
 
     _since_failure: Stopwatch | None = None
-    _logged = ""
+    _logged_error = ""
     _reported_error = False
-    _failed_inside = False
+    _failed_internally = False
     _step_failed = False
     """An error event has come since the last step began, and says more than the log does."""
     _compacting = False
@@ -49,7 +50,7 @@ class OpenCodeTranscript(Transcript):
     def read(self, kind: str, event: JsonObject) -> None:
         self.session = self.session or event.text("sessionID")
         if event.text("sessionID") not in ("", self.session):
-            return
+            return  # The event belongs to a sub-agent.
         part = event.at("part")
         if kind == "step_start":
             self.message = ""
@@ -64,39 +65,45 @@ class OpenCodeTranscript(Transcript):
             self.message = part.text("text")
             self.record_progress(self.message, uses_tools=self._called_tool)
         elif kind == "tool_use":
-            self._called_tool = True
-            if part.text("tool") == "task":
-                self.cost.leave_out("opencode's sub-agents, whose usage it does not report")
-            action = describe(part.text("tool"), part.at("state.input"))
-            self.record_progress(action, uses_tools=True)
-            if _REFUSAL.match(part.text("state.error")):
-                self.record_denial(action, "grant it with --yolo, or allow it in opencode.json")
+            self._read_tool_use(part)
         elif kind == "step_finish":
-            self._step(part)
+            self._read_step_finish(part)
         elif kind == "error":
-            self._error(event.at("error"))
+            self._read_error(event.at("error"))
+
+    def _read_tool_use(self, part: JsonObject) -> None:
+        self._called_tool = True
+        if part.text("tool") == "task":
+            self.cost.leave_out("opencode's sub-agents, whose usage it does not report")
+        action = describe(part.text("tool"), part.at("state.input"))
+        self.record_progress(action, uses_tools=True)
+        if _REFUSAL.match(part.text("state.error")):
+            self.record_denial(action, "grant it with --yolo, or allow it in opencode.json")
 
     def read_stderr(self, line: bytes) -> None:
-        if b"level=ERROR" not in line or not (found := _LOGGED_ERROR.search(line, 0, 4000)):
+        if b"level=ERROR" not in line:
             return
-        self._logged = found[1].decode(errors="replace")
+        match = _LOGGED_ERROR.search(line, 0, 4000)
+        if not match:
+            return
+        self._logged_error = match[1].decode(errors="replace")
         if b'message="stream error"' in line:
             # A sub-agent's recovery sends no event, so its failures cannot be counted.
             is_main_agent = b"small=false" in line and b"mode=subagent" not in line
             if is_main_agent and not (self._step_failed or self.finished):
                 self._since_failure = Stopwatch()
-                fault = diagnose(self._logged)
+                fault = diagnose(self._logged_error)
                 self.record_retry(Fault("busy", fault.cause, fault.resets_at))
         elif self.fault and self.fault.cause.startswith("Unexpected server error"):
-            self.fault = diagnose(self._logged)
+            self.fault = diagnose(self._logged_error)
 
     def exit_timeout(self) -> float | None:
-        # opencode obeys any retry-after in silence, but reports at once when a reply begins.
+        # opencode waits out any retry-after without an event, but reports the start of a reply.
         if self.fault and self._since_failure and not self._step_failed:
             self.gave_up |= self._since_failure.read() > self.longest_retry()
         return super().exit_timeout()
 
-    def explains_exit(self, code: int) -> bool:
+    def is_normal_exit(self, code: int) -> bool:
         # opencode exits 1 after any error event, even one that it has recovered from.
         return code == 0 or (code == 1 and self._reported_error)
 
@@ -106,14 +113,14 @@ class OpenCodeTranscript(Transcript):
 
     def exit_fault(self, code: int, stderr: str) -> Fault | None:
         fault = super().exit_fault(code, stderr)
-        # A plugin that rejects the prompt makes opencode fail inside, before any request.
-        if fault and fault.kind == "other" and self._failed_inside and not self.model_replied:
+        # A plugin that rejects the prompt makes opencode fail internally, before any request.
+        if fault and fault.kind == "other" and self._failed_internally and not self.model_replied:
             return Fault("setup", f"failed before asking the model: {fault.cause}")
         return fault
 
-    def _error(self, error: JsonObject) -> None:
+    def _read_error(self, error: JsonObject) -> None:
         self._reported_error = self._step_failed = True
-        self._failed_inside = error.text("data.message").startswith("Unexpected server error")
+        self._failed_internally = error.text("data.message").startswith("Unexpected server error")
         self._compacting = error.text("name") == "ContextOverflowError"
         fault = self._failure(error)
         if self._compacting or fault.kind == "other":
@@ -123,7 +130,7 @@ class OpenCodeTranscript(Transcript):
         else:
             self.finish(fault)
 
-    def _step(self, part: JsonObject) -> None:
+    def _read_step_finish(self, part: JsonObject) -> None:
         self._step_is_open = False
         used = part.at("tokens")
         tokens = Tokens(
@@ -143,12 +150,12 @@ class OpenCodeTranscript(Transcript):
         self._compacting = False
 
     def _failure(self, error: JsonObject) -> Fault:
-        said = error.text("data.message")
-        if said.startswith("Unexpected server error"):
-            said = self._logged or said
+        message = error.text("data.message")
+        if message.startswith("Unexpected server error"):
+            message = self._logged_error or message
         codes = f"{error.text('name')} {error.text('data.responseBody')}"
         resets = retry_after(error.text("data.responseHeaders.retry-after"))
-        fault = diagnose(said, error.total("data.statusCode"), codes, resets)
+        fault = diagnose(message, error.total("data.statusCode"), codes, resets)
         if fault.kind == "other" and error.get("data.isRetryable") is True:
             return Fault("busy", fault.cause, resets)
         return fault
@@ -156,7 +163,7 @@ class OpenCodeTranscript(Transcript):
 
 class OpenCode(StreamingAgent):
     name = program = "opencode"
-    package = "opencode-ai"
+    install = "Install it (npm install -g opencode-ai)"
     login = "Log in with `opencode auth login`, or set the provider's API key."
     transcript = OpenCodeTranscript
 
@@ -194,16 +201,19 @@ class OpenCode(StreamingAgent):
 
 @contextmanager
 def _without_added_schema(cwd: Path) -> Iterator[None]:
-    """Take out the line that opencode adds to each config it loads. The agent's edits stay."""
+    """Remove the `$schema` line that opencode adds to each config file, but keep other edits."""
     paths = [folder / name for folder in (cwd, *cwd.absolute().parents) for name in CONFIGS]
-    before = {path: text for path in paths if b"{" in (text := _read(path))}
+    originals = {path: _read(path) for path in paths}
     try:
         yield
     finally:
-        for path, text in before.items():
-            added = _ADDED_SCHEMA.match(now := _read(path))
-            if added and b'"$schema"' not in text:
-                write_atomically(path, text[: text.index(b"{") + 1] + now[added.end() :])
+        for path, original in originals.items():
+            if b"{" not in original or b'"$schema"' in original:
+                continue
+            current = _read(path)
+            if added := _ADDED_SCHEMA.match(current):
+                opening = original[: original.index(b"{") + 1]
+                write_atomically(path, opening + current[added.end() :])
 
 
 def _read(path: Path) -> bytes:

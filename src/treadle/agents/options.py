@@ -1,9 +1,13 @@
-"""The user's own arguments for an agent's CLI, taken as options with their values."""
+"""These helpers read and build the command-line arguments of an agent's CLI.
+
+An option is a list of words: one that starts with a dash, and the values that follow it.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 
 
 def group(args: Sequence[str]) -> list[list[str]]:
+    """Split `args` into options."""
     options: list[list[str]] = []
     for arg in args:
         if arg.startswith("-") or not options:
@@ -12,18 +16,29 @@ def group(args: Sequence[str]) -> list[list[str]]:
     return options
 
 
+def flatten(options: Iterable[Sequence[str]]) -> list[str]:
+    """Join `options` into one list of arguments."""
+    return [word for option in options for word in option]
+
+
 def name(option: Sequence[str]) -> str:
-    """`--model` for `--model=x`, and `-m` for `-mx`."""
+    """Return the option's name, such as `--model` for `--model=x`, or `-m` for `-mx`."""
     word = option[0]
     return word.partition("=")[0] if word.startswith("--") else word[:2]
 
 
 def value(option: Sequence[str]) -> str:
-    return option[0].removeprefix(name(option)).removeprefix("=") or " ".join(option[1:])
+    """Return the option's value, whether it is attached to the name or follows it."""
+    attached = option[0].removeprefix(name(option)).removeprefix("=")
+    return attached or " ".join(option[1:])
 
 
 def last_value(args: Sequence[str], *names: str) -> str:
-    return next((value(option) for option in reversed(group(args)) if name(option) in names), "")
+    """Return the value of the last option that has one of `names`, or "" if there is none."""
+    for option in reversed(group(args)):
+        if name(option) in names:
+            return value(option)
+    return ""
 
 
 def has(args: Sequence[str], *names: str) -> bool:
@@ -31,15 +46,12 @@ def has(args: Sequence[str], *names: str) -> bool:
 
 
 def select(args: Sequence[str], names: Collection[str]) -> list[str]:
+    """Return only the options that have one of `names`, with their values."""
     return flatten(option for option in group(args) if name(option) in names)
 
 
-def flatten(options: Iterable[Sequence[str]]) -> list[str]:
-    return [word for option in options for word in option]
-
-
 def flag(option: str, text: str) -> list[str]:
-    """`option` with `text`, or nothing without one. Text that starts with a dash stays a value."""
-    if text.startswith("-"):
+    """Return the arguments that set `option` to `text`, or none if `text` is empty."""
+    if text.startswith("-"):  # As a word of its own, it would be taken for another option.
         return [f"{option}={text}"]
     return [option, text] if text else []

@@ -1,4 +1,4 @@
-"""What tokens cost, by the list prices that are bundled with genai-prices."""
+"""This module works out what tokens cost, from the list prices bundled with genai-prices."""
 
 import math
 import re
@@ -14,26 +14,27 @@ _MINOR_VERSION = re.compile(r"(\D+\d+)([.-])(\d)(\D.*|)")
 
 @dataclass(frozen=True)
 class Tokens:
-    """What one request to a model used."""
+    """These are the tokens that one request to a model used."""
 
     model: str
     input: int
-    """Cached tokens included."""
+    """The count includes cached tokens."""
     output: int
-    """Reasoning included."""
+    """The count includes reasoning tokens."""
     cache_read: int = 0
     cache_write: int = 0
     cache_write_1h: int = 0
-    """The part of `cache_write` that is kept for an hour, at a higher price."""
+    """This part of `cache_write` is kept for an hour, at a higher price."""
     summed: bool = False
     """These are the totals of several requests."""
 
 
 @lru_cache(maxsize=4096)  # Under a budget, a running call's requests are priced again and again.
 def price(tokens: Tokens) -> float | None:
-    """The cost in dollars, or None if the model has no known price."""
+    """Return the cost in dollars, or None if the model has no known price."""
     from genai_prices import Usage, calc_price  # The import takes a quarter of a second.
 
+    # Totals are priced as several short requests, to avoid the higher rate for long prompts.
     requests = max(1, math.ceil(tokens.input / SHORT_REQUEST)) if tokens.summed else 1
     # The library refuses parts that add up to more than their whole.
     read = min(tokens.cache_read, tokens.input)
@@ -45,7 +46,7 @@ def price(tokens: Tokens) -> float | None:
         cache_write_tokens=written // requests,
         cache_write_1h_tokens=min(tokens.cache_write_1h, written) // requests,
     )
-    for model in _names(tokens.model):
+    for model in _price_list_names(tokens.model):
         try:
             return float(calc_price(usage, model).total_price) * requests
         except LookupError:
@@ -57,15 +58,15 @@ def has_price(model: str) -> bool:
     return price(Tokens(model, 1, 1)) is not None
 
 
-def _names(model: str) -> Iterator[str]:
-    """The model's own name, and then those of its earlier minor versions.
+def _price_list_names(model: str) -> Iterator[str]:
+    """Yield the model's name without a gateway's additions, then its earlier minor versions.
 
     A CLI's default model is often newer than the price list.
     """
     name = _GATEWAY_PARTS.sub("", _GATEWAY_PARTS.sub("", model))
     yield name
-    if found := _MINOR_VERSION.fullmatch(name):
-        major, separator, minor, variant = found.groups()
+    if match := _MINOR_VERSION.fullmatch(name):
+        major, separator, minor, variant = match.groups()
         for earlier in reversed(range(int(minor))):
             yield f"{major}{separator}{earlier}{variant}"
         yield major + variant

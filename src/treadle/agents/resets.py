@@ -1,4 +1,4 @@
-"""Reading when a usage limit resets, from the text of an error."""
+"""This module reads the time at which a usage limit resets from the text of an error."""
 
 import re
 import time
@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 _WAIT = re.compile(
     r"(?:try again|retry|resets?) (?:in|after) ((?:[\d.]{1,12} ?[a-z]+,? ?(?:and )?){1,4})"
 )
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_SECONDS_PER_UNIT = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _DAY = (
     r"\d{4}-\d\d-\d\d|today|tomorrow|(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
     r"|(?:[a-z]{3,9},? )?(?:[a-z]{3,9} \d\d?(?:st|nd|rd|th)?\b|\d\d? [a-z]{3,9})(?:,? \d{4})?"
@@ -31,49 +31,63 @@ _ABBREVIATIONS = {
     "JST": "Asia/Tokyo",
 }
 JUST_PASSED = timedelta(hours=1)
-"""A time this recent is a reset that is running late, and not the one of the next day."""
+"""A time this recent means that the reset is late, not that it is due on the next day."""
 
 
 def announced_reset(text: str) -> float | None:
-    """The reset that `text` names, as a wait or as a time, in epoch seconds."""
-    found = _WAIT.search(text.lower())
-    parts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|[dhms])", found[1]) if found else []
-    if seconds := sum(float(amount) * _UNITS.get(unit, 0.001) for amount, unit in parts):
+    """Return the reset that `text` gives as a wait or as a time, in epoch seconds."""
+    if seconds := _stated_wait(text):
         return time.time() + seconds
     return stated_time(text, time.time())
 
 
+def _stated_wait(text: str) -> float:
+    """Return the seconds in a phrase such as "try again in 2 hours 5 minutes", or else 0."""
+    match = _WAIT.search(text.lower())
+    if not match:
+        return 0
+    parts = re.findall(r"(\d+(?:\.\d+)?) ?(ms|[dhms])", match[1])
+    return sum(float(amount) * _SECONDS_PER_UNIT[unit] for amount, unit in parts)
+
+
 def stated_time(text: str, now: float) -> float | None:
-    """Reads "resets 3pm (UTC)" or "try again at Jan 2nd, 2027 7:37 AM". No zone means local."""
-    if not (found := _MOMENT.search(text)):
+    """Return the time in a phrase such as "resets 3pm (UTC)" or "try again at Jan 2nd 7:37 AM".
+
+    A time without a zone is local.
+    """
+    match = _MOMENT.search(text)
+    if not match:
         return None
     try:
-        zone = _zone(found["named"] or found["bare"] or found["day_zone"] or "")
-        day = (found["day"] or found["whole_day"] or "").lower()
-        return _next_time(day, found["clock"] or "", datetime.fromtimestamp(now, zone)).timestamp()
+        zone = _zone(match["named"] or match["bare"] or match["day_zone"] or "")
+        day = (match["day"] or match["whole_day"] or "").lower()
+        return _next_time(day, match["clock"] or "", datetime.fromtimestamp(now, zone)).timestamp()
     except (ValueError, LookupError, OverflowError, OSError):
         return None
 
 
 def _next_time(day: str, clock: str, now: datetime) -> datetime:
+    """Return the next moment that fits `day` and `clock`, either of which may be empty."""
     from dateutil import parser
     from dateutil.relativedelta import relativedelta
 
     midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if day in ("today", "tomorrow"):
-        return parser.parse(clock or "0:00", default=midnight) + timedelta(days=day == "tomorrow")
+        today = parser.parse(clock or "0:00", default=midnight)
+        return today if day == "today" else today + timedelta(days=1)
     due = parser.parse(f"{day} {clock}", default=midnight)
     if due >= now - JUST_PASSED or re.search(r"\d{4}", day):
         return due
     if not day:
         return due + timedelta(days=1)
-    if day.isalpha():
+    if day.isalpha():  # It is a day of the week.
         return due + timedelta(weeks=1)
     # A date of a few days ago is a stale message. One of months ago is next year's.
     return due + relativedelta(years=1) if now - due > timedelta(days=30) else due
 
 
 def _zone(name: str) -> tzinfo | None:
+    """Return the time zone that `name` stands for, or None for the local one."""
     from zoneinfo import ZoneInfo
 
     if name.upper() in ("Z", "UTC", "GMT"):

@@ -1,4 +1,8 @@
-"""A shell command in place of an agent: one item per process, described on stdin."""
+"""This module runs a user's shell command in place of an agent, as `--runner` asks.
+
+The command runs once for each attempt. It gets the task as JSON on stdin and in `AGENT_SPACE_`
+variables, which is the contract of Todo Runner, and it reports through its exit code.
+"""
 
 import json
 import os
@@ -19,9 +23,11 @@ from treadle.system.process import CannotStart, Exit, shell, supervise
 PAYLOAD_BYTES = 120_000
 """Linux refuses to start a process with a variable of 128 KiB."""
 TEXT_UNITS = 2048
+"""The contract limits a text variable to this many UTF-16 code units."""
 ACTIVITY_SECONDS = 0.2
-_SHELL_COMPLAINT = re.compile(r"^/bin/sh: (?:(?:line )?\d+: )?(?:exec: )?(.+?): ", re.M)
-_DECLARED = re.compile(rb'"status"\s*:\s*"error"|"is_error"\s*:\s*true')
+"""The live activity line is updated at most once in this interval."""
+_SHELL_ERROR = re.compile(r"^/bin/sh: (?:(?:line )?\d+: )?(?:exec: )?(.+?): ", re.M)
+_FAILURE_FIELD = re.compile(rb'"status"\s*:\s*"error"|"is_error"\s*:\s*true')
 
 
 class _Item(msgspec.Struct, gc=False):
@@ -32,6 +38,8 @@ class _Item(msgspec.Struct, gc=False):
 
 
 class Runner:
+    """This agent is a shell command."""
+
     name = "runner"
     program = "/bin/sh"
     reports_cost = False
@@ -41,10 +49,10 @@ class Runner:
         self.command = command
 
     def ask(self, call: Call) -> Reply:
-        payload, env = request(call)
+        payload, env = _stdin_and_environment(call)
         output = _Output(call)
         try:
-            done = supervise(
+            exited = supervise(
                 shell(self.command),
                 call.spec,
                 stdin=payload + b"\n",
@@ -54,24 +62,29 @@ class Runner:
             )
         except CannotStart as error:
             return _unusable(str(error))
-        said = tail(done.stdout)
-        if cut := interruption(done, call.spec):
-            last = tail(done.output, LAST_LINES)
-            return Reply(cut[0], said, f"the runner {cut[1]}\n{last}".strip())
-        if self._is_missing(done):
-            return _unusable(tail(done.stderr, 3))
+        message = tail(exited.stdout)
+        if interrupted := interruption(exited, call.spec):
+            ending, reason = interrupted
+            last_lines = tail(exited.output, LAST_LINES)
+            return Reply(ending, message, f"the runner {reason}\n{last_lines}".strip())
+        if self._program_is_missing(exited):
+            return _unusable(tail(exited.stderr, 3))
         if output.error:
-            return Reply("crashed", said, output.error)
-        if done.code:
-            reason = tail(done.stderr) or said or f"the runner {describe_exit(done)}"
-            return Reply("crashed", said, reason)
-        return Reply("answered", said)
+            return Reply("crashed", message, output.error)
+        if exited.code:
+            reason = tail(exited.stderr) or message or f"the runner {describe_exit(exited)}"
+            return Reply("crashed", message, reason)
+        return Reply("answered", message)
 
-    def _is_missing(self, done: Exit) -> bool:
-        """A script passes on the 127 of any command in it, which may concern this item alone."""
-        return done.code in (126, 127) and any(
+    def _program_is_missing(self, exited: Exit) -> bool:
+        """Return whether the shell could not start a program that the command itself names.
+
+        The exit code is not enough. A script passes on the 127 of any command in it, and that
+        failure may concern only this task.
+        """
+        return exited.code in (126, 127) and any(
             os.path.basename(program) in self.command
-            for program in _SHELL_COMPLAINT.findall(done.stderr)
+            for program in _SHELL_ERROR.findall(exited.stderr)
         )
 
 
@@ -81,7 +94,7 @@ def _unusable(cause: str) -> Reply:
 
 
 class _Output:
-    """Watches standard output for a line that declares failure, and for something to show."""
+    """This class shows the runner's output as activity, and notes a line that reports failure."""
 
     def __init__(self, call: Call) -> None:
         self.error = ""
@@ -89,19 +102,26 @@ class _Output:
         self._next_show = 0.0
 
     def on_stdout(self, line: bytes) -> None:
-        if (now := time.monotonic()) >= self._next_show and line.strip():
+        now = time.monotonic()
+        if now >= self._next_show and line.strip():
             self._next_show = now + ACTIVITY_SECONDS
             self._show(one_line(line[:1000].decode(errors="replace"), 120))
-        if CUT in line and line.lstrip().startswith(b"{") and _DECLARED.search(line):
+        if CUT in line and line.lstrip().startswith(b"{") and _FAILURE_FIELD.search(line):
             self.error = "the runner reported an error, in a line too long to read"
-        elif ord("{") in line and b'error"' in line and (event := JsonObject.parse(line.strip())):
-            failed = event.text("type") == "result" and event.get("is_error") is True
-            if failed or event.text("status") == "error":
-                self.error = tail(event.text("error")) or "the runner reported an error"
+        elif ord("{") in line and b'error"' in line:
+            self._read_json(line)
+
+    def _read_json(self, line: bytes) -> None:
+        event = JsonObject.parse(line.strip())
+        if event is None:
+            return
+        is_failed_result = event.text("type") == "result" and event.get("is_error") is True
+        if is_failed_result or event.text("status") == "error":
+            self.error = tail(event.text("error")) or "the runner reported an error"
 
 
-def request(call: Call) -> tuple[bytes, dict[str, str | None]]:
-    """The JSON for the runner's stdin, and the variables for its environment."""
+def _stdin_and_environment(call: Call) -> tuple[bytes, dict[str, str | None]]:
+    """Return the JSON for the runner's stdin, and the variables for its environment."""
     runner_input = call.runner_input or RunnerInput("", "", "", Task("1", call.prompt), 1, 1, ())
     task = runner_input.task
     text = f"{task.title}\n\n{task.body}" if task.body.strip() else task.title
@@ -142,7 +162,7 @@ def request(call: Call) -> tuple[bytes, dict[str, str | None]]:
 def _encode(payload: object) -> bytes:
     try:
         return msgspec.json.encode(payload)
-    except UnicodeEncodeError:
+    except UnicodeEncodeError:  # The text holds a lone surrogate, which msgspec refuses.
         text = json.dumps(
             payload, ensure_ascii=False, separators=(",", ":"), default=msgspec.structs.asdict
         )
@@ -150,7 +170,7 @@ def _encode(payload: object) -> bytes:
 
 
 def _fit(text: str) -> tuple[str, str]:
-    """As much of `text` as a variable holds, in UTF-16 units, and "1" if that is not all."""
+    """Return as much of `text` as a variable may hold, and "1" if it was truncated or else "0"."""
     units = valid(text.replace("\0", "")[: TEXT_UNITS + 1]).encode("utf-16-le")
     kept = units[: 2 * TEXT_UNITS].decode("utf-16-le", errors="ignore")
     return os.fsdecode(kept.encode()), str(int(len(units) > 2 * TEXT_UNITS))

@@ -1,7 +1,7 @@
-"""Reading the usage that the CLIs write to their session files while they work.
+"""These helpers read the session files, in which the CLIs record their usage while they work.
 
-These files are all that is left of a call that was cut off. They are no stable interface, so one
-that is missing or cannot be read counts as empty.
+These files are the only record of what an interrupted call cost. Their formats are not a stable
+interface, so a file that is missing or cannot be read counts as empty.
 """
 
 import os
@@ -15,6 +15,7 @@ from treadle.system.process import ProcessSpec
 
 
 def folder_from_variable(spec: ProcessSpec, variable: str) -> Path | None:
+    """Return the folder that `variable` names in the agent's environment, if it is set."""
     value = spec.env.get(variable, os.environ.get(variable))
     return spec.cwd / value if value else None
 
@@ -24,10 +25,12 @@ def home_folder(spec: ProcessSpec) -> Path:
 
 
 def records(path: Path, *words: bytes) -> Iterator[JsonObject]:
-    """The lines that hold one of `words`. Most lines are long, and not worth parsing."""
+    """Yield the records that contain one of `words`. Most others are long, and slow to parse."""
     with suppress(OSError), path.open("rb") as file:
         for line in file:
-            if any(word in line for word in words) and (record := JsonObject.parse(line)):
+            if not any(word in line for word in words):
+                continue
+            if record := JsonObject.parse(line):
                 yield record
 
 

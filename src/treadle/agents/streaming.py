@@ -1,7 +1,10 @@
-"""What the agent CLIs share: a prompt on stdin, JSON events on stdout, and the ways to end."""
+"""This module runs an agent CLI that reads a prompt on stdin and prints events as JSON lines.
+
+`StreamingAgent` starts the process, passes its output to a `Transcript`, and works out how the
+call ended. The subclass for one CLI supplies the command line and the transcript's class.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 
@@ -13,79 +16,79 @@ from treadle.system.process import CannotStart, Exit, ProcessSpec, supervise
 
 
 class StreamingAgent(ABC):
+    """A subclass declares everything that Treadle needs to know about one CLI."""
+
     name: str
+    """Users choose the agent by this name, as in `--agent NAME`."""
     program: str
+    """This executable is looked for on PATH."""
+    transcript: type[Transcript]
+    """This class reads the program's output."""
+    install = "Install it"
+    """This advice is shown when the program is missing. It has no full stop, as more follows."""
+    login: str
+    """This advice is shown when the login fails."""
     reports_cost = True
     reports_status = True
-    package: str
-    """The npm package that installs the program."""
-    login: str
-    """The remedy for a failed login."""
-    transcript: Callable[[Call], Transcript]
 
     @abstractmethod
     def arguments(self, call: Call, session: str) -> list[str]:
-        """The command line after the program's name. `session` is the one to resume, if any."""
+        """Return the arguments for the program. `session` names the session to resume, if any."""
 
     def environment(self, call: Call) -> dict[str, str | None]:
+        """Return the variables to set for the program. A value of None unsets a variable."""
         return {}
 
     def can_price(self, model: str) -> bool:
-        """Whether calls to `model` will have a cost, as far as can be told before the first."""
+        """Return whether calls to `model` are expected to have a known cost."""
         return True
 
-    def installing(self) -> str:
-        return f"Install it (npm install -g {self.package})"
-
     def ask(self, call: Call) -> Reply:
+        """Run the CLI to its end. Start a new session if the earlier one cannot be resumed."""
         if call.resume and call.resume.session:
-            reply, worked = self._run(call, call.resume.session)
+            reply, model_replied = self._run(call, call.resume.session)
             # A session that is gone makes the CLI fail before the model says anything.
-            if worked or reply.ending not in ("crashed", "unusable"):
+            if model_replied or reply.ending not in ("crashed", "unusable"):
                 return reply
-        return self._run(replace(call, resume=None), "")[0]
+        reply, _ = self._run(replace(call, resume=None), "")
+        return reply
 
     def _run(self, call: Call, session: str) -> tuple[Reply, bool]:
-        transcript = before_cut = self.transcript(call)
-        budget = BudgetWatch(transcript, call.is_over_budget) if call.is_over_budget else None
-        over_budget = False
-
-        def exit_timeout() -> float | None:
-            nonlocal before_cut, over_budget
-            wait = transcript.exit_timeout()
-            over_budget = wait is None and budget is not None and budget.must_end()
-            before_cut = copy(transcript)
-            return 0 if over_budget else wait
-
+        """Run one process. Return its reply, and whether the model replied at all."""
+        transcript = self.transcript(call)
+        watch = _ExitWatch(transcript)
         try:
-            done = supervise(
+            exited = supervise(
                 [self.program, *self.arguments(call, session)],
                 call.spec,
                 stdin=valid(call.prompt).encode(),
                 env=self.environment(call),
                 on_line=transcript.on_stdout,
                 on_error_line=transcript.on_stderr,
-                patience=exit_timeout,
+                patience=watch.exit_timeout,
             )
         except CannotStart as error:
-            remedy = f"{self.installing()}, or choose another --agent."
+            remedy = f"{self.install}, or choose another --agent."
             return Reply("unusable", error=f"{error}\n  {remedy}"), False
+        return self._reply(transcript, watch, exited), transcript.model_replied
+
+    def _reply(self, transcript: Transcript, watch: "_ExitWatch", exited: Exit) -> Reply:
         # A CLI that is being ended may report that as an error, which is not why it was ended.
-        judged = before_cut if done.cut else transcript
+        outcome = watch.last_seen if exited.cut else transcript
+        over_budget = watch.over_budget
         if over_budget and transcript.finished and transcript.message and not transcript.fault:
-            judged, over_budget = (
-                transcript,
-                False,
-            )  # The answer came while the CLI was being ended.
-        ending, problem = self._judge(judged, replace(done, cut="halted") if over_budget else done)
+            outcome, over_budget = transcript, False  # The answer came as the CLI was being ended.
+        if over_budget:
+            exited = replace(exited, cut="halted")
+        ending, error = self._ending(outcome, exited)
         transcript.complete_cost()
         cost = transcript.cost
-        reply = Reply(
+        return Reply(
             ending,
-            message=judged.message,
-            error=problem,
+            message=outcome.message,
+            error=error,
             denials=tuple(transcript.denials),
-            resets_at=judged.fault.resets_at if judged.fault and ending == "limited" else None,
+            resets_at=outcome.fault.resets_at if outcome.fault and ending == "limited" else None,
             session=transcript.session,
             cost_usd=cost.usd,
             input_tokens=cost.input_tokens,
@@ -94,43 +97,76 @@ class StreamingAgent(ABC):
             cost_estimated=cost.estimated,
             cost_incomplete=cost.incomplete,
             uncounted=tuple(cost.uncounted),
-            setup_suspected=ending == "crashed" and transcript.suspects_setup(done.stderr),
+            setup_suspected=ending == "crashed" and transcript.suspects_setup(exited.stderr),
             over_budget=over_budget,
         )
-        return reply, transcript.model_replied
 
-    def _judge(self, transcript: Transcript, done: Exit) -> tuple[Ending, str]:
-        settled = transcript.finished or transcript.gave_up
-        fault = transcript.fault
+    def _ending(self, transcript: Transcript, exited: Exit) -> tuple[Ending, str]:
+        """Return how the call ended, and the error to show unless the agent answered."""
+        if exited.cut == "halted":
+            return "halted", f"{self.name} was stopped"
         # Time that ran out while the service was failing or refusing is no fault of the task.
-        settled |= fault is not None and fault.ending != "crashed"
-        if (done.cut == "halted" or not settled) and (
-            cut := interruption(done, transcript.call.spec)
-        ):
-            said = "" if done.cut == "halted" else tail("\n".join(transcript.last_lines))
-            return cut[0], f"{self.name} {cut[1]}\n{said}".strip()
-        if fault := transcript.exit_fault(done.code, done.stderr):
+        service_failed = transcript.fault is not None and transcript.fault.ending != "crashed"
+        outcome_is_known = transcript.finished or transcript.gave_up or service_failed
+        interrupted = interruption(exited, transcript.call.spec)
+        if interrupted and not outcome_is_known:
+            ending, reason = interrupted
+            last_lines = tail("\n".join(transcript.last_lines))
+            return ending, f"{self.name} {reason}\n{last_lines}".strip()
+        if fault := transcript.exit_fault(exited.code, exited.stderr):
             return fault.ending, fault.explain(self.name, self.login)
-        clean = transcript.explains_exit(done.code) or bool(done.cut)
-        if clean and transcript.denials and not (transcript.finished and transcript.message):
-            return (
-                "denied",
-                f"{self.name} was refused a permission: {'; '.join(transcript.denials)}",
-            )
-        if clean and transcript.finished:
-            return "answered", ""
-        said = tail(done.stderr or ("" if transcript.started else done.stdout), 10, 1000)
-        unfinished = "" if transcript.finished else " without a result"
-        return "crashed", f"{self.name} {describe_exit(done)}{unfinished}\n{said}".strip()
+        if transcript.is_normal_exit(exited.code) or exited.cut:
+            if transcript.denials and not (transcript.finished and transcript.message):
+                denials = "; ".join(transcript.denials)
+                return "denied", f"{self.name} was refused a permission: {denials}"
+            if transcript.finished:
+                return "answered", ""
+        return "crashed", self._describe_crash(transcript, exited)
+
+    def _describe_crash(self, transcript: Transcript, exited: Exit) -> str:
+        summary = f"{self.name} {describe_exit(exited)}"
+        if not transcript.finished:
+            summary += " without a result"
+        output = exited.stderr
+        if not output and not transcript.started:
+            output = exited.stdout
+        return f"{summary}\n{tail(output, 10, 1000)}".strip()
 
 
-def interruption(done: Exit, spec: ProcessSpec) -> tuple[Ending, str] | None:
-    if done.cut == "timeout":
+class _ExitWatch:
+    """This class tells the process's supervisor when a running CLI should be ended."""
+
+    def __init__(self, transcript: Transcript) -> None:
+        self._transcript = transcript
+        is_over_budget = transcript.call.is_over_budget
+        self._budget = BudgetWatch(transcript, is_over_budget) if is_over_budget else None
+        self.over_budget = False
+        self.last_seen = transcript
+        """This is the transcript as it was at the last check, before the CLI was signalled."""
+
+    def exit_timeout(self) -> float | None:
+        """Return the seconds that the CLI has left to exit, or None while it may go on working."""
+        timeout = self._transcript.exit_timeout()
+        self.over_budget = timeout is None and self._budget is not None and self._budget.must_end()
+        self.last_seen = copy(self._transcript)
+        return 0 if self.over_budget else timeout
+
+
+def interruption(exited: Exit, spec: ProcessSpec) -> tuple[Ending, str] | None:
+    """Return the ending and the reason if a time-out or a stop ended the process.
+
+    The reason continues a sentence that starts with the agent's name.
+    """
+    if exited.cut == "timeout":
         return "timeout", f"was still running after {spec.timeout:g} s (--timeout)"
-    if done.cut == "idle":
+    if exited.cut == "idle":
         return "idle", f"was idle for {spec.idle_timeout:g} s (--idle-timeout)"
-    return ("halted", "was stopped") if done.cut == "halted" else None
+    if exited.cut == "halted":
+        return "halted", "was stopped"
+    return None
 
 
-def describe_exit(done: Exit) -> str:
-    return f"was ended by signal {-done.code}" if done.code < 0 else f"exited with code {done.code}"
+def describe_exit(exited: Exit) -> str:
+    if exited.code < 0:
+        return f"was ended by signal {-exited.code}"
+    return f"exited with code {exited.code}"

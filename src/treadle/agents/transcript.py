@@ -1,4 +1,9 @@
-"""What one agent process has said so far, in bounded memory. Each CLI supplies `read`."""
+"""This module keeps track of what one agent process has reported so far, in bounded memory.
+
+Each CLI has a subclass of `Transcript`. Its `read` method takes the CLI's events one at a time and
+calls `record_progress`, `record_retry`, `record_denial` and `finish`. When the process has ended,
+`StreamingAgent` builds the reply from the transcript's fields.
+"""
 
 import os
 import re
@@ -17,12 +22,13 @@ from treadle.system.process import LINGER_SECONDS
 from treadle.system.stopwatch import Stopwatch
 
 LONGEST_RETRY_SECONDS = 60
-"""How long a CLI may retry before the model's first reply.
+"""A CLI may retry for this long before the model's first reply.
 
-Ending it then loses nothing. Treadle's own wait shows on screen, and another agent can take over.
+Ending the CLI at that point loses nothing. Treadle's own wait shows on screen, and another agent
+can take over.
 """
 LONGEST_RETRY_AT_WORK_SECONDS = 300
-"""How long it may retry once it has a conversation to lose. Every CLI's own back-off is shorter."""
+"""A CLI may retry for this long once it has work to lose. Every CLI's own back-off is shorter."""
 MAX_DENIALS = 20
 LAST_LINES = 8
 _SUBJECTS = ("command", "file_path", "filePath", "pattern", "path", "url", "query", "description")
@@ -34,66 +40,98 @@ def describe(tool: str, arguments: JsonObject) -> str:
 
 
 class Transcript(ABC):
+    """A transcript holds the state of one call, as far as the CLI's output has shown it."""
+
     def __init__(self, call: Call) -> None:
         self.call = call
         self.started = False
+        """The CLI has printed at least one event."""
         self.model_replied = False
+        """The model has produced some output, so the login and the service have worked."""
         self.uses_tools = False
-        """The model's latest output is a tool call, and so no part of a final answer."""
+        """The model's latest output is a tool call, and so is no part of a final answer."""
         self.finished = False
+        """The CLI has reported the end of its turn."""
         self.gave_up = False
+        """Treadle will not wait for any more of the CLI's retries."""
         self.message = ""
+        """This is the agent's final message, if the turn ends now."""
         self.session = ""
+        """A later call can resume the conversation by this id."""
         self.fault: Fault | None = None
         self.denials: dict[str, None] = {}
+        """The keys describe the refused permissions, in order and without repeats."""
         self.resumed_at = time.time() if call.resume else 0.0
-        """What the session's file holds from before then belongs to an earlier call."""
+        """Records in the session file from before this time belong to an earlier call."""
         self.model = options.last_value(call.args, "-m", "--model") or call.model
         self.cost = Cost()
         self.totals: dict[str, float] = {}
+        """These are the running totals of the whole conversation. See `share_of_total`."""
         self.last_lines: deque[str] = deque(maxlen=LAST_LINES)
-        """Its latest words and actions, and what it printed beside its events."""
+        """These are the latest messages, tool calls and other output, shown after a time-out."""
         self._refusals = 0
-        self._failing: Stopwatch | None = None
+        self._time_failing: Stopwatch | None = None
 
-    @abstractmethod
-    def read(self, kind: str, event: JsonObject) -> None:
-        """Take in one event of standard output."""
+    # The process's supervisor calls these three methods.
 
     def on_stdout(self, line: bytes) -> None:
-        if line[0] == ord("{") and b'"type"' in line and (event := JsonObject.parse(line)):
-            self.started = True
-            self.read(event.text("type"), event)
-        else:
+        may_be_event = line[0] == ord("{") and b'"type"' in line
+        event = JsonObject.parse(line) if may_be_event else None
+        if event is None:
             self.last_lines.append(line[:300].decode(errors="replace"))
+            return
+        self.started = True
+        self.read(event.text("type"), event)
 
     def on_stderr(self, line: bytes) -> None:
         self.last_lines.append(line[:300].decode(errors="replace"))
         self.read_stderr(line)
 
-    def read_stderr(self, line: bytes) -> None:  # noqa: B027
-        """Take in one line of standard error, where some CLIs log their retries."""
-
-    def complete_cost(self) -> None:  # noqa: B027
-        """The process has ended. Add to `cost` what its events have not told."""
-
-    def pending_requests(self) -> list[Tokens]:
-        """The requests that are known by now, but that `cost` does not hold yet."""
-        return []
-
-    def has_session_file(self) -> bool:
-        """Whether the session's id is known, and is fit to be part of a file's name."""
-        return bool(re.fullmatch(r"[\w-]{1,100}", self.session))
-
     def exit_timeout(self) -> float | None:
-        if self._failing:
-            self._failing.read()  # It counts only the time during which it is read often.
+        """Return the seconds that the CLI has left to exit, or None while it may go on working."""
+        if self._time_failing:
+            self._time_failing.read()  # A stopwatch counts only while it is read often.
         if self.gave_up:
             return 0
         return LINGER_SECONDS if self.finished else None
 
+    # A subclass defines the abstract methods here, and overrides the others as its CLI requires.
+
+    @abstractmethod
+    def read(self, kind: str, event: JsonObject) -> None:
+        """Update the transcript from one event on standard output. `kind` is the event's type."""
+
+    def read_stderr(self, line: bytes) -> None:  # noqa: B027
+        """Read one line of standard error, where some CLIs log their retries."""
+
+    def pending_requests(self) -> list[Tokens]:
+        """Return the requests to the model that are known by now, but are not yet in `cost`."""
+        return []
+
+    def complete_cost(self) -> None:  # noqa: B027
+        """Add to `cost` whatever the events did not report. The process has ended by now."""
+
+    def is_normal_exit(self, code: int) -> bool:
+        return code == 0
+
+    def exit_fault(self, code: int, stderr: str) -> Fault | None:
+        """Return the fault, if any, of a CLI that has exited with `code`."""
+        if self.fault is None and code and not self.started:
+            return startup_fault(stderr, code)
+        return self.fault
+
+    def suspects_setup(self, stderr: str) -> bool:
+        """Return whether a crash came before any reply, for a cause that need not be the prompt."""
+        if self.model_replied or self.cost.input_tokens:
+            return False
+        if self.fault:
+            return not is_about_prompt(self.fault)
+        return mentions_setup(stderr, {*os.environ, *self.call.spec.env})
+
+    # A subclass calls the remaining methods as it reads events.
+
     def record_progress(self, activity: str = "", *, uses_tools: bool = False) -> None:
-        """The model replied, so the turn is open and earlier failures are over."""
+        """Record output from the model, which shows that earlier failures are over."""
         self.model_replied = True
         self.uses_tools = uses_tools
         self.clear_failures()
@@ -101,65 +139,55 @@ class Transcript(ABC):
             self.last_lines.extend(tail(activity, LAST_LINES, 1000).splitlines())
             self.call.on_activity(line)
 
-    def clear_failures(self) -> None:
-        """The CLI goes on by another way, so its failures so far no longer count."""
-        self.finished = self.gave_up = False
-        self.fault = None
-        self._refusals = 0
-        self._failing = None
-
     def finish(self, fault: Fault | None = None) -> None:
+        """Record the end of the turn, which failed if there is a `fault`."""
         self.finished = True
         self.gave_up = False
         self.fault = fault
 
-    def longest_retry(self) -> float:
-        return LONGEST_RETRY_AT_WORK_SECONDS if self.model_replied else LONGEST_RETRY_SECONDS
-
     def record_retry(self, fault: Fault, *, let_finish: bool = False) -> None:
-        """The CLI will repeat a failed request, and is left to do so unless that is hopeless.
+        """Record that the CLI will repeat a failed request, and give up if that is hopeless.
 
-        With `let_finish`, its retries are about to end in a fallback or in its own account of the
-        fault. Only a long announced wait is then a reason to end it.
+        Pass `let_finish` when the retries are about to end in a fallback or in the CLI's own error
+        report. Only a long announced wait is then a reason to give up.
         """
-        far_off = (fault.resets_at or 0) > time.time() + self.longest_retry()
+        wait_is_long = (fault.resets_at or 0) > time.time() + self.longest_retry()
         # A short delay is the CLI's own back-off, not a promise that the service will be back.
-        self.fault = fault if far_off else Fault(fault.kind, fault.cause)
-        self.gave_up = far_off
+        self.fault = fault if wait_is_long else Fault(fault.kind, fault.cause)
+        self.gave_up = wait_is_long
         if not let_finish:
-            self._failing = self._failing or Stopwatch()
-            # Once the model has replied, the login has worked, so a refusal may pass.
-            self._refusals += fault.ending == "unusable" and not self.model_replied
-            # The first refusal is forgiven, so that a CLI can renew an expired token.
-            if self._refusals >= 2 or self._failing.read() > self.longest_retry():
+            self._time_failing = self._time_failing or Stopwatch()
+            # Once the model has replied, the login has worked, so a refusal may be temporary.
+            if fault.ending == "unusable" and not self.model_replied:
+                self._refusals += 1
+            # One refusal is allowed, so that a CLI can renew an expired token.
+            if self._refusals >= 2 or self._time_failing.read() > self.longest_retry():
                 self.gave_up = True
         self.call.on_activity(one_line(f"retrying: {fault.cause}", 120))
 
-    def exit_fault(self, code: int, stderr: str) -> Fault | None:
-        """The fault, if any, of a CLI that has exited with `code`."""
-        if self.fault is None and code and not self.started:
-            return startup_fault(stderr, code)
-        return self.fault
+    def longest_retry(self) -> float:
+        """Return the seconds for which the CLI may keep retrying at this point of the call."""
+        return LONGEST_RETRY_AT_WORK_SECONDS if self.model_replied else LONGEST_RETRY_SECONDS
 
-    def suspects_setup(self, stderr: str) -> bool:
-        """Whether a crash came before any reply, with a cause that need not be the prompt."""
-        if self.model_replied or self.cost.input_tokens:
-            return False
-        if self.fault:
-            return not is_about_prompt(self.fault)
-        return mentions_setup(stderr, {*os.environ, *self.call.spec.env})
+    def clear_failures(self) -> None:
+        """Forget the failures so far and reopen the turn, because the CLI has gone on."""
+        self.finished = self.gave_up = False
+        self.fault = None
+        self._refusals = 0
+        self._time_failing = None
 
-    def explains_exit(self, code: int) -> bool:
-        """Whether this exit code is no sign of a failure."""
-        return code == 0
-
-    def record_denial(self, action: str, grant: str) -> None:
+    def record_denial(self, action: str, remedy: str) -> None:
+        """Record that `action` was refused. `remedy` tells the user how to grant it."""
         if len(self.denials) < MAX_DENIALS:
-            how = "this call is read-only" if self.call.read_only else grant
-            self.denials[f"{action} ({how})"] = None
+            note = "this call is read-only" if self.call.read_only else remedy
+            self.denials[f"{action} ({note})"] = None
 
     def share_of_total(self, name: str, total: float) -> float:
-        """This call's share of a figure that the CLI adds up over the whole conversation."""
+        """Return this call's share of a figure that the CLI adds up over the whole conversation."""
         self.totals[name] = total
         before = self.call.resume.totals.get(name, 0) if self.call.resume else 0
         return total - before if total >= before else total
+
+    def has_session_file(self) -> bool:
+        """Return whether the session's id is known, and is safe to use in a file's name."""
+        return bool(re.fullmatch(r"[\w-]{1,100}", self.session))
