@@ -65,7 +65,7 @@ MISSHAPEN = [
     (routes('skill: ""', top=""), 5, "leads nowhere"),
     (routes("skil: a", top=""), 5, 'Is "skil" meant'),
     (routes("skill: a"), 5, "needs an id"),
-    (routes("id: x, when: OK, skill: a"), 5, "when has no place"),
+    (routes("id: x, when: OK, skill: a"), 5, "when is not allowed"),
     (routes("id: x, skill: <DONE>"), 5, "done: true"),
     (routes("id: x, criteria: c, done: true", "id: y, skill: a"), 6, "needs criteria"),
     (routes("id: x, done: true, skill: a"), 5, "both done and skill"),

@@ -158,7 +158,7 @@ def mentions_setup(stderr: str, variables: Collection[str]) -> bool:
 
 def retry_after(header: str) -> float | None:
     """Return the time in a retry-after header, which holds either a wait in seconds or a date."""
-    from email.utils import parsedate_to_datetime
+    from email.utils import parsedate_to_datetime  # It would add milliseconds to every start-up.
 
     if re.fullmatch(r"\d{1,9}(\.\d+)?", header):
         return time.time() + float(header)

@@ -68,6 +68,7 @@ def stated_time(text: str, now: float) -> float | None:
 
 def _next_time(day: str, clock: str, now: datetime) -> datetime:
     """Return the next moment that fits `day` and `clock`, either of which may be empty."""
+    # Few runs meet a usage limit, so these imports are kept out of every command's start-up.
     from dateutil import parser
     from dateutil.relativedelta import relativedelta
 
@@ -88,7 +89,7 @@ def _next_time(day: str, clock: str, now: datetime) -> datetime:
 
 def _zone(name: str) -> tzinfo | None:
     """Return the time zone that `name` stands for, or None for the local one."""
-    from zoneinfo import ZoneInfo
+    from zoneinfo import ZoneInfo  # This import would add milliseconds to every start-up.
 
     if name.upper() in ("Z", "UTC", "GMT"):
         return UTC

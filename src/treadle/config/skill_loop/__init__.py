@@ -1,4 +1,8 @@
-"""`skill-loop.yml`, in any of its three dialects, as a Script."""
+"""This package loads a flow from a file in the format of `skill-loop.yml`.
+
+`yaml_reader` parses the file, `dialects` checks it and builds the `Script`, and `instructions`
+finds the text of each skill.
+"""
 
 from pathlib import Path
 
@@ -9,7 +13,7 @@ from treadle.config.skill_loop.dialects import read_script
 from treadle.config.skill_loop.yaml_reader import YamlReader
 from treadle.core.errors import TreadleError
 from treadle.core.plan import nearest
-from treadle.core.script import Script
+from treadle.core.script import Script, Skill
 from treadle.core.text import valid
 from treadle.sources.files.disk import shown
 
@@ -17,25 +21,34 @@ SCHEMA = Path(__file__).with_name("schema.json")
 
 
 def load(path: Path, root: Path, cwd: Path, entry: str | None = None) -> tuple[Script, list[str]]:
-    """The script with its skills' text, and warnings. `entry` overrides the first skill."""
+    """Return the flow with its skills' text, and the warnings. `entry` sets its first skill."""
     reader = YamlReader(path, shown(path, root))
-    script = usual = read_script(reader)
+    script = as_written = read_script(reader)
     if entry and entry not in script.skills:
         raise TreadleError(
             f'{shown(path, root)} has no skill "{entry}"',
             f"{nearest(entry, script.skills)}Give --entrypoint one of: {', '.join(script.skills)}",
         )
     script = replace(script, entry=entry or script.entry)
-    _warn_of_shape(reader, script, usual)
-    finder = instructions.SkillFinder(path.parent, cwd, root)
+    _warn_about_routes(reader, script, as_written)
+    skills = _skills_with_text(
+        reader, script, instructions.SkillFinder(path.parent, cwd, root), root
+    )
+    return replace(script, skills=skills), reader.warnings()
+
+
+def _skills_with_text(
+    reader: YamlReader, script: Script, finder: instructions.SkillFinder, root: Path
+) -> dict[str, Skill]:
+    """Return the skills with their instructions, and warn of reachable ones that have none."""
     skills, reachable = {}, set(script.reachable())
     for name, skill in script.skills.items():
-        if found := finder.find(name, skill.runtime.agent.name):
+        if path := finder.find(name, skill.runtime.agent.name):
             skill = replace(
                 skill,
-                text=instructions.read(found),
-                path=valid(shown(found, root)),
-                command_in=valid(instructions.command_folder(skill, found, root)),
+                text=instructions.read(path),
+                path=valid(shown(path, root)),
+                command_in=valid(instructions.command_folder(skill, path, root)),
             )
         elif name in reachable:
             reader.warn(
@@ -44,14 +57,17 @@ def load(path: Path, root: Path, cwd: Path, entry: str | None = None) -> tuple[S
                 f"Write .claude/skills/{name}/SKILL.md",
             )
         skills[name] = skill
-    return replace(script, skills=skills), reader.warnings()
+    return skills
 
 
-def _warn_of_shape(reader: YamlReader, script: Script, usual: Script) -> None:
-    """`usual` starts where the file says."""
+def _warn_about_routes(reader: YamlReader, script: Script, as_written: Script) -> None:
+    """Warn of skills that no route reaches, and of those from which the flow cannot end.
+
+    `as_written` is the same flow, with the first skill that the file names.
+    """
     nodes = reader.top.get("skills")
-    used = {*script.reachable(), *usual.reachable()}
+    used = {*script.reachable(), *as_written.reachable()}
     for name in script.skills.keys() - used:
-        reader.warn(nodes.get(name), f'no route from "{usual.entry}" leads to "{name}".')
+        reader.warn(nodes.get(name), f'no route from "{as_written.entry}" leads to "{name}".')
     for name in script.endless():
         reader.warn(nodes.get(name), f'no route from "{name}" leads to an end.')

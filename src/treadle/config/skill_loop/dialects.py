@@ -1,7 +1,8 @@
-"""The rules of the three dialects.
+"""This module turns a flow's file into a `Script`, and checks the rules of its dialect.
 
-The oldest says `entrypoint` and puts `model` on the skill. The next routes by markers (`when`).
-The newest has a router agent choose among routes that have an `id`.
+skill-loop has had three dialects. The oldest says `entrypoint` and puts `model` on the skill. The
+second takes the route whose marker (`when`) is in the skill's final message. In the newest, a
+router agent chooses among routes that have an `id`.
 """
 
 import re
@@ -15,6 +16,8 @@ from treadle.core.text import one_line, some
 from treadle.sources.text.tree import Node
 
 DONE = "<DONE>"
+"""A route that names this in place of a skill ends the flow."""
+DEFAULT_RUNTIME = "claude"
 RUNTIMES = {
     "claude": "claude",
     "codex": "codex",
@@ -31,9 +34,11 @@ SKILL_KEYS = ("agent", "model", "next")
 AGENT_KEYS = ("runtime", "model", "args")
 ROUTE_KEYS = ("skill", "when", "criteria", "id", "done", "blocked")
 _ROUTED_KEYS = ("id", "done", "blocked")
+"""Only the newest dialect has these keys on a route."""
 
 
 def read_script(reader: YamlReader) -> Script:
+    """Return the flow that the file describes, without the text of its skills."""
     top = reader.top
     reader.check_keys(top, "a flow", "default_entrypoint: build", FLOW_KEYS)
     nodes = reader.mapping(top.get("skills"), "skills", "skills: {build: {next: [...]}}")
@@ -48,30 +53,47 @@ def read_script(reader: YamlReader) -> Script:
         key in route.members for route in routes for key in _ROUTED_KEYS
     )
     skills = {name: _skill(reader, name, routed) for name in nodes}
-    if (restarts := reader.number(top, "max_restarts")) and restarts < 0:
-        raise reader.error(top.get("max_restarts"), "max_restarts is negative", "0 allows none.")
+    restarts = reader.number(top, "max_restarts")
+    if restarts is not None and restarts < 0:
+        raise reader.error(
+            top.get("max_restarts"), "max_restarts is negative", "Use 0 to allow no restarts."
+        )
     return Script(
-        name=re.sub(r"[\W_]+", "-", (reader.text(top, "name") or reader.stem).lower()).strip("-")
-        or "default",
+        name=_flow_name(reader),
         entry=_entry(reader),
         skills=skills,
         routed=routed,
         router=_router(reader, skills) if routed else None,
-        max_iterations=max(reader.number(top, "max_iterations") or 0, 0) or 100,
-        idle_timeout=max(reader.number(top, "idle_timeout_seconds") or 0, 0) or 900,
+        max_iterations=_limit(reader, "max_iterations", default=100),
+        idle_timeout=_limit(reader, "idle_timeout_seconds", default=900),
         max_restarts=2 if restarts is None else restarts,
         schedule=_schedule(reader),
     )
 
 
+def _flow_name(reader: YamlReader) -> str:
+    """Return the name of the flow, or else of its file, in lower case and with dashes."""
+    name = reader.text(reader.top, "name") or reader.stem
+    return re.sub(r"[\W_]+", "-", name.lower()).strip("-") or "default"
+
+
+def _limit(reader: YamlReader, key: str, *, default: int) -> int:
+    """Return the number under `key` if it is positive, or else `default`."""
+    number = reader.number(reader.top, key)
+    return number if number is not None and number > 0 else default
+
+
 def _missing_key_remedy(node: Node, key: str) -> str:
-    """The remedy for a missing key, which may only be misspelt."""
+    """Return the advice for a missing key, which may only be misspelt."""
     known = {*FLOW_KEYS, *SKILL_KEYS, *ROUTE_KEYS}
-    near = [own for own in node.members if own not in known and nearest(own, [key])]
-    return f'Is "{one_line(near[0], 80)}" meant to be "{key}"?' if near else f'Add "{key}".'
+    for written in node.members:
+        if written not in known and nearest(written, [key]):
+            return f'Is "{one_line(written, 80)}" meant to be "{key}"?'
+    return f'Add "{key}".'
 
 
 def _entry(reader: YamlReader) -> str:
+    """Return the name of the first skill."""
     top = reader.top
     given = [key for key in ("default_entrypoint", "entrypoint") if reader.text(top, key)]
     if not given:
@@ -85,7 +107,9 @@ def _entry(reader: YamlReader) -> str:
 
 
 def _known_skill(reader: YamlReader, parent: Node, key: str) -> str:
-    names, name = list(reader.top.get("skills").members), reader.text(parent, key)
+    """Return the name under `key`, which must be that of a skill in the flow."""
+    names = list(reader.top.get("skills").members)
+    name = reader.text(parent, key)
     if name not in names:
         raise reader.error(
             parent.get(key),
@@ -105,18 +129,20 @@ def _skill(reader: YamlReader, name: str, routed: bool) -> Skill:
     for route in routes:
         reader.check_keys(route, "a route", "- skill: review", ROUTE_KEYS)
     if not routed:
-        return Skill(name, runtime, _by_markers(reader, routes))
+        return Skill(name, runtime, _marker_branches(reader, routes))
     if not routes:
         raise reader.error(
             node, f'the skill "{name}" has no route', _missing_key_remedy(node, "next")
         )
-    return Skill(name, runtime, _by_router(reader, routes))
+    return Skill(name, runtime, _router_branches(reader, routes))
 
 
 def _runtime(reader: YamlReader, parent: Node, key: str, model: str = "") -> Runtime:
+    """Return the agent under `key`, with its arguments. `model` applies if it names none."""
     node = parent.get(key)
     reader.check_keys(node, key, f"{key}: {{runtime: codex}}", AGENT_KEYS)
-    if (name := reader.text(node, "runtime") or "claude") not in RUNTIMES:
+    name = reader.text(node, "runtime") or DEFAULT_RUNTIME
+    if name not in RUNTIMES:
         raise reader.error(
             node.get("runtime"),
             f'"{one_line(name, 80)}" is not a runtime',
@@ -126,10 +152,11 @@ def _runtime(reader: YamlReader, parent: Node, key: str, model: str = "") -> Run
     return Runtime(AgentChoice(RUNTIMES[name], reader.text(node, "model") or model), tuple(args))
 
 
-def _by_markers(reader: YamlReader, routes: list[Node]) -> tuple[Branch, ...]:
+def _marker_branches(reader: YamlReader, routes: list[Node]) -> tuple[Branch, ...]:
     branches, markers = [], set()
     for route in routes:
-        if not (target := reader.text(route, "skill")):
+        target = reader.text(route, "skill")
+        if not target:
             remedy = f"{_missing_key_remedy(route, 'skill')} It takes a skill's name, or {DONE}."
             raise reader.error(route, "this route leads nowhere", remedy)
         when = reader.scalar(route.get("when"), "when")
@@ -142,44 +169,58 @@ def _by_markers(reader: YamlReader, routes: list[Node]) -> tuple[Branch, ...]:
     return tuple(branches)
 
 
-def _by_router(reader: YamlReader, routes: list[Node]) -> tuple[Branch, ...]:
+def _router_branches(reader: YamlReader, routes: list[Node]) -> tuple[Branch, ...]:
     branches: dict[str, Branch] = {}
-    why = "in a flow that uses router, id, done or blocked"
     for route in routes:
-        name, target, criteria = (reader.text(route, key) for key in ("id", "skill", "criteria"))
-        done, blocked = reader.boolean(route, "done"), reader.boolean(route, "blocked")
-        if reader.text(route, "when"):
-            raise reader.error(route.get("when"), f"when has no place {why}", "Use criteria.")
-        if target == DONE:
-            raise reader.error(route.get("skill"), f"{DONE} has no place {why}", "Use done: true.")
-        if not name:
-            raise reader.error(
-                route, f"every route needs an id {why}", _missing_key_remedy(route, "id")
-            )
-        if name in branches:
-            problem = f'two routes of this skill have the id "{one_line(name, 80)}"'
+        route_id = _route_id(reader, route)
+        if route_id in branches:
+            problem = f'two routes of this skill have the id "{one_line(route_id, 80)}"'
             raise reader.error(route.get("id"), problem, "Rename one.")
+        criteria = reader.text(route, "criteria")
         if len(routes) > 1 and not criteria:
             problem = "a route that is one of several needs criteria"
             raise reader.error(route, problem, _missing_key_remedy(route, "criteria"))
-        if done and (target or blocked):
-            other = "blocked" if blocked else "skill"
-            raise reader.error(route, f"this route has both done and {other}", "Keep one.")
-        if blocked and not target:
-            raise reader.error(
-                route,
-                "a blocked route needs a skill to resume at",
-                _missing_key_remedy(route, "skill"),
-            )
-        if not (done or target):
-            remedy = f"{_missing_key_remedy(route, 'skill')} Or end the flow with done: true."
-            raise reader.error(route, "this route leads nowhere", remedy)
-        to = "" if done else _known_skill(reader, route, "skill")
-        branches[name] = Branch(to, name, criteria=criteria, blocked=blocked)
+        target = _route_target(reader, route)
+        blocked = reader.boolean(route, "blocked")
+        branches[route_id] = Branch(target, route_id, criteria=criteria, blocked=blocked)
     return tuple(branches.values())
 
 
+def _route_id(reader: YamlReader, route: Node) -> str:
+    """Return the id of a router's route, and refuse a route written in the marker dialect."""
+    where = "in a flow that uses router, id, done or blocked"
+    if reader.text(route, "when"):
+        raise reader.error(route.get("when"), f"when is not allowed {where}", "Use criteria.")
+    if reader.text(route, "skill") == DONE:
+        raise reader.error(route.get("skill"), f"{DONE} is not allowed {where}", "Use done: true.")
+    route_id = reader.text(route, "id")
+    if not route_id:
+        remedy = _missing_key_remedy(route, "id")
+        raise reader.error(route, f"every route needs an id {where}", remedy)
+    return route_id
+
+
+def _route_target(reader: YamlReader, route: Node) -> str:
+    """Return the skill that a router's route leads to, or "" if the route ends the flow."""
+    target = reader.text(route, "skill")
+    blocked = reader.boolean(route, "blocked")
+    if reader.boolean(route, "done"):
+        if target or blocked:
+            other = "blocked" if blocked else "skill"
+            raise reader.error(route, f"this route has both done and {other}", "Keep one.")
+        return ""
+    if target:
+        return _known_skill(reader, route, "skill")
+    remedy = _missing_key_remedy(route, "skill")
+    if blocked:
+        raise reader.error(route, "a blocked route needs a skill to resume at", remedy)
+    raise reader.error(
+        route, "this route leads nowhere", f"{remedy} Or end the flow with done: true."
+    )
+
+
 def _router(reader: YamlReader, skills: dict[str, Skill]) -> Runtime | None:
+    """Return the router. A flow needs none if each of its skills has only one route."""
     top = reader.top
     router = _runtime(reader, top, "router")
     if any(top.get("router").get(key).value for key in AGENT_KEYS):
@@ -195,15 +236,18 @@ def _router(reader: YamlReader, skills: dict[str, Skill]) -> Runtime | None:
 
 
 def _schedule(reader: YamlReader) -> str:
-    if text := reader.text(reader.top, "schedule"):
-        from treadle.config.schedule import next_time
+    """Return the flow's schedule, if it has one, after checking that it can be read."""
+    text = reader.text(reader.top, "schedule")
+    if not text:
+        return ""
+    from treadle.config.schedule import next_time  # It would add milliseconds to every start-up.
 
-        try:
-            next_time(text, time.time())
-        except ValueError as error:
-            raise reader.error(
-                reader.top.get("schedule"),
-                f"the schedule cannot be kept: {error}",
-                'For example: "*/15 9-17 * * MON-FRI", "@daily" or "@every 90s"',
-            ) from error
+    try:
+        next_time(text, time.time())
+    except ValueError as error:
+        raise reader.error(
+            reader.top.get("schedule"),
+            f"the schedule is not valid: {error}",
+            'For example: "*/15 9-17 * * MON-FRI", "@daily" or "@every 90s"',
+        ) from error
     return text

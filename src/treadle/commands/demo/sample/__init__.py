@@ -1,4 +1,4 @@
-"""The demo's project, and the scripted worker that works on it."""
+"""This package holds the demo's sample project, and the scripted worker that works on it."""
 
 from pathlib import Path
 

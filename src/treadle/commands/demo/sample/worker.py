@@ -1,4 +1,6 @@
-"""A stand-in for a coding agent: it makes the edits in script.toml, and speaks as claude does.
+"""This script stands in for a coding agent in the demo.
+
+It makes the edits that script.toml lists, and prints events in the format of Claude Code.
 
 Usage: worker.py SCRIPT PAUSE_SECONDS
 """
@@ -11,34 +13,37 @@ import tomllib
 from pathlib import Path
 
 
-def main(script: str, pause: str) -> None:
-    def emit(**event: object) -> None:
-        sys.stdout.write(json.dumps(event) + "\n")
-        sys.stdout.flush()
-
-    def use(tool: str, path: str) -> None:
-        block = {"type": "tool_use", "name": tool, "input": {"file_path": path}}
-        emit(type="assistant", message={"content": [block]})
-        time.sleep(float(pause))
-
+def main(script_path: str, pause: float) -> None:
     sys.stdin.read()
-    scripted = tomllib.loads(Path(script).read_text("utf-8"))
-    attempts = scripted[os.environ["TREADLE_TASK_ID"]]
+    script = tomllib.loads(Path(script_path).read_text("utf-8"))
+    attempts = script[os.environ["TREADLE_TASK_ID"]]
     attempt = attempts[min(int(os.environ["TREADLE_ATTEMPT"]), len(attempts)) - 1]
     if os.environ["TREADLE_ROLE"] == "verifier":
         for path in attempt["write"]:
-            use("Read", path)
-        emit(type="result", is_error=False, result=scripted["verdicts"][attempt["verdict"]])
+            print_tool_call("Read", path, pause)
+        print_event(type="result", is_error=False, result=script["verdicts"][attempt["verdict"]])
         return
     for path in attempt["read"]:
         Path(path).read_bytes()
-        use("Read", path)
+        print_tool_call("Read", path, pause)
     for path, text in attempt.get("write", {}).items():
         tool = "Edit" if os.path.exists(path) else "Write"
         Path(path).write_text(text, "utf-8")
-        use(tool, path)
-    emit(type="result", is_error=False, result=attempt["report"])
+        print_tool_call(tool, path, pause)
+    print_event(type="result", is_error=False, result=attempt["report"])
+
+
+def print_tool_call(tool: str, path: str, pause: float) -> None:
+    """Print the event for a tool call, and pause so that a viewer has time to read it."""
+    block = {"type": "tool_use", "name": tool, "input": {"file_path": path}}
+    print_event(type="assistant", message={"content": [block]})
+    time.sleep(pause)
+
+
+def print_event(**event: object) -> None:
+    sys.stdout.write(json.dumps(event) + "\n")
+    sys.stdout.flush()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1], float(sys.argv[2]))
