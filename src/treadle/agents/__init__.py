@@ -1,17 +1,28 @@
-"""The coding agents that Treadle can drive, in the order in which PATH is searched for them."""
+"""This package drives the command-line programs of coding agents.
+
+To add an agent, write a module with a `StreamingAgent` and a `Transcript`, and add a row to
+`TABLE`. The `--agent` option, `doctor`, flow files and their schema, the search for skills and the
+dashboard's log page all take what they need from that table.
+"""
 
 from treadle.agents.claude import Claude
 from treadle.agents.codex import Codex
 from treadle.agents.cursor import Cursor
 from treadle.agents.gemini import Gemini
 from treadle.agents.opencode import OpenCode
+from treadle.agents.streaming import StreamingAgent
 from treadle.ports import Agent
 
-AGENTS: dict[str, Agent] = {
-    "claude": Claude(),
-    "codex": Codex(),
-    "opencode": OpenCode(),
-    "gemini": Gemini(),
-}
-KNOWN: dict[str, Agent] = {**AGENTS, "cursor": Cursor()}
-"""Cursor's program is `agent`, which could be anything, so it is started only when named."""
+TABLE: tuple[StreamingAgent, ...] = (
+    Claude(),
+    Codex(),
+    OpenCode(),
+    Cursor(),
+    Gemini(),
+)
+"""The order is the one in which PATH is searched for programs, and folders for skills."""
+
+AGENTS: dict[str, Agent] = {agent.name: agent for agent in TABLE if agent.auto_detect}
+"""Treadle looks for these agents on PATH when the user names none."""
+KNOWN: dict[str, Agent] = AGENTS | {agent.name: agent for agent in TABLE}
+"""The user may name any of these agents."""

@@ -4,14 +4,16 @@ import glob
 import os
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 from treadle.agents import options, session_files
+from treadle.agents.entries import Entry, tool_call, turn_result
 from treadle.agents.faults import Fault, blocked_prompt, diagnose
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens
 from treadle.agents.streaming import StreamingAgent
-from treadle.agents.transcript import Transcript, describe
+from treadle.agents.transcript import Transcript
 from treadle.core.text import one_line
 from treadle.ports import Call
 from treadle.system.process import ProcessSpec
@@ -35,6 +37,8 @@ MAX_MESSAGES = 20_000
 
 
 class ClaudeTranscript(Transcript):
+    quiet_types = ("assistant", "user", "system", "rate_limit_event", "stream_event")
+
     _resets_at: float | None = None
     _error_code = ""
     _hook_message: str | None = None
@@ -47,6 +51,13 @@ class ClaudeTranscript(Transcript):
         """This maps a message's id to its tokens, until a result reports their cost."""
         self._forbidden: dict[str, str] = {}
         """This maps the id of a refused tool call to the kind of setting that forbade it."""
+
+    @staticmethod
+    def decode(kind: str, event: JsonObject) -> Iterator[Entry]:
+        if kind in ("assistant", "user"):
+            yield from map(_decode_block, event.each("message.content"))
+        elif kind == "result":
+            yield turn_result(event)
 
     def read(self, kind: str, event: JsonObject) -> None:
         for outcome in event.each("tool_result_meta"):
@@ -119,15 +130,10 @@ class ClaudeTranscript(Transcript):
             self._error_code = event.text("error")
             return
         self._error_code = ""
-        for block in event.each("message.content"):
-            if block.text("type") == "tool_use":
-                self.record_progress(
-                    describe(block.text("name"), block.at("input")), uses_tools=True
-                )
-            else:
-                self.record_progress(
-                    block.text("text"), uses_tools=bool(event.get("parent_tool_use_id"))
-                )
+        # All that a sub-agent does is part of the main agent's tool call.
+        is_sub_agent = bool(event.get("parent_tool_use_id"))
+        for entry in self.decode("assistant", event):
+            self.record_progress(entry, uses_tools=is_sub_agent or entry.kind == "action")
 
     def _read_retry(self, event: JsonObject) -> None:
         due = self._resets_at or time.time() + event.total("retry_delay_ms") / 1000
@@ -144,7 +150,7 @@ class ClaudeTranscript(Transcript):
         for denial in event.each("permission_denials"):
             tool = denial.text("tool_name")[:100]
             remedy = self._remedy(tool, denial.text("tool_use_id"))
-            self.record_denial(describe(tool, denial.at("tool_input")), remedy)
+            self.record_denial(tool_call(tool, denial.at("tool_input")), remedy)
         # API failures come as subtype "success", and an interrupted turn exits 0.
         failed = event.get("is_error") or event.text("subtype").startswith("error")
         self.message = "" if failed else event.text("result")
@@ -199,6 +205,18 @@ class ClaudeTranscript(Transcript):
         stamp = re.search(r"limit reached\|(\d{10})\b", reason)
         resets = float(stamp[1]) if stamp else self._resets_at
         return diagnose(reason, event.total("api_error_status"), codes, resets)
+
+
+def _decode_block(block: JsonObject) -> Entry:
+    """Return the entry for one block of a message's content."""
+    block_type = block.text("type")
+    if block_type == "tool_use":
+        return tool_call(block.text("name"), block.at("input"))
+    if block_type == "tool_result":
+        parts = (part.text("text") for part in block.each("content"))
+        text = block.text("content") or "\n".join(parts)
+        return Entry("error" if block.get("is_error") else "output", text)
+    return Entry("message", block.text("text"))
 
 
 def _tokens(model: str, usage: JsonObject) -> Tokens:

@@ -3,17 +3,19 @@
 import os
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from treadle.agents import options, session_files
+from treadle.agents.entries import Entry, error_message, tool_call
 from treadle.agents.faults import Fault, blocked_prompt, diagnose
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens, has_price
 from treadle.agents.resets import stated_time
 from treadle.agents.streaming import StreamingAgent
-from treadle.agents.transcript import Transcript, describe
+from treadle.agents.transcript import Transcript
 from treadle.ports import Call
 from treadle.system.process import ProcessSpec
 
@@ -47,9 +49,20 @@ def reset_time(message: str, now: datetime) -> float | None:
 
 
 class CodexTranscript(Transcript):
+    quiet_types = ("thread.started", "turn.started", "turn.completed", "item.updated")
+
     _retry_at: float | None = None
     _turn: Tokens | None = None
     """A completed turn reports these totals. They name no model, and omit sub-agents."""
+
+    @staticmethod
+    def decode(kind: str, event: JsonObject) -> Iterator[Entry]:
+        if kind in ("item.started", "item.completed"):
+            yield _decode_item(event.at("item"), begins=kind == "item.started")
+        elif kind in ("error", "turn.failed"):
+            message = error_message(event) or event.text("message")
+            if message:
+                yield Entry("error", message)
 
     def read(self, kind: str, event: JsonObject) -> None:
         if kind == "thread.started":
@@ -113,17 +126,39 @@ class CodexTranscript(Transcript):
             if item.text("message").startswith("Falling back"):
                 self.clear_failures()
             return
-        paths = ", ".join(change.text("path") for change in item.each("changes"))
-        action = f"edit: {paths}" if paths else describe(item.text("tool") or "run", item)
-        if kind == "agent_message":
-            self.message = action = item.text("text")
+        is_message = kind == "agent_message"
+        if is_message:
+            self.message = item.text("text")
         elif begins and kind in ("command_execution", "file_change"):
             self.message = ""
         # A command that was left running, or the plan, may be completed after the final message.
-        tool = kind not in ("agent_message", "reasoning") and (begins or not self.message)
-        self.record_progress(action if begins or kind == "agent_message" else "", uses_tools=tool)
-        if item.text("status") == "declined" or (paths and item.text("status") == "failed"):
-            self.record_denial(action, "if its sandbox is the cause, lift that with --yolo")
+        uses_tools = kind not in ("agent_message", "reasoning") and (begins or not self.message)
+        entry = _decode_item(item, begins=begins) if begins or is_message else None
+        self.record_progress(entry, uses_tools=uses_tools)
+        status = item.text("status")
+        if status == "declined" or (status == "failed" and _changed_paths(item)):
+            self.record_denial(_action(item), "if its sandbox is the cause, lift that with --yolo")
+
+
+def _decode_item(item: JsonObject, *, begins: bool) -> Entry:
+    """Return the entry for an item. codex prints one when it begins and again when it ends."""
+    if item.text("type") == "error":
+        return Entry("error", item.text("message"))
+    if item.get("text"):
+        return Entry("message", "" if begins else item.text("text"))
+    if begins:
+        return _action(item)
+    return Entry("output", item.text("aggregated_output"))
+
+
+def _action(item: JsonObject) -> Entry:
+    if paths := _changed_paths(item):
+        return Entry("action", f"edit: {paths}")
+    return tool_call(item.text("tool") or "run", item)
+
+
+def _changed_paths(item: JsonObject) -> str:
+    return ", ".join(change.text("path") for change in item.each("changes"))
 
 
 def _saved_requests(spec: ProcessSpec, session: str, since: float) -> list[Tokens]:

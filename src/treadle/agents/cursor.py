@@ -3,12 +3,15 @@
 It is written from Cursor's documentation, and has not been run against the real program.
 """
 
+from collections.abc import Iterator
+
 from treadle.agents import options
+from treadle.agents.entries import Entry, tool_call, turn_result
 from treadle.agents.faults import diagnose
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens, has_price
 from treadle.agents.streaming import StreamingAgent
-from treadle.agents.transcript import Transcript, describe
+from treadle.agents.transcript import Transcript
 from treadle.ports import Call
 
 PERMISSION_OPTIONS = ("-f", "--force", "--yolo", "--mode", "--plan", "--sandbox")
@@ -19,21 +22,43 @@ SAFE_WHEN_READ_ONLY = {"-m", "--model", "--api-key", "-H", "--header", "--worksp
 
 
 class CursorTranscript(Transcript):
+    quiet_types = ("system", "user", "tool_call")
+
+    @staticmethod
+    def decode(kind: str, event: JsonObject) -> Iterator[Entry]:
+        if kind == "assistant":
+            blocks = event.each("message.content")
+            yield Entry("message", "".join(block.text("text") for block in blocks))
+        elif kind == "tool_call" and event.text("subtype") == "started":
+            yield from (action for action, _ in _tool_calls(event))
+        elif kind == "result":
+            yield turn_result(event)
+
     def read(self, kind: str, event: JsonObject) -> None:
         self.session = event.text("session_id") or self.session
         if kind == "assistant":
-            self.message = "".join(block.text("text") for block in event.each("message.content"))
-            self.record_progress(self.message)
+            entry = next(self.decode(kind, event))
+            self.message = entry.text
+            self.record_progress(entry)
         elif kind == "tool_call":
-            self._tool(event)
+            self._read_tool_call(event)
         elif kind == "result":
-            self._count(event.at("usage"))
-            if event.get("is_error") or event.text("subtype").startswith("error"):
-                self.finish(diagnose(event.text("result")))
-            else:
-                # The result joins all the messages of the turn, so it may hold earlier markers.
-                self.message = self.message or event.text("result")
-                self.finish()
+            self._read_result(event)
+
+    def _read_tool_call(self, event: JsonObject) -> None:
+        for action, details in _tool_calls(event):
+            self.record_progress(action if event.text("subtype") == "started" else None)
+            if details.get("result.rejected") is not None:
+                self.record_denial(action, "grant it with --agent-arg cursor=--force")
+
+    def _read_result(self, event: JsonObject) -> None:
+        self._count(event.at("usage"))
+        if event.get("is_error") or event.text("subtype").startswith("error"):
+            self.finish(diagnose(event.text("result")))
+        else:
+            # The result joins all the messages of the turn, so it may hold earlier markers.
+            self.message = self.message or event.text("result")
+            self.finish()
 
     def _count(self, usage: JsonObject) -> None:
         read, written = usage.total("cacheReadTokens"), usage.total("cacheWriteTokens")
@@ -41,22 +66,18 @@ class CursorTranscript(Transcript):
         output = usage.total("outputTokens")
         self.cost.add(Tokens(self.model, whole, output, read, written, summed=True))
 
-    def _tool(self, event: JsonObject) -> None:
-        calls = event.get("tool_call")
-        names = (
-            [key for key in calls if key.endswith("ToolCall")] if isinstance(calls, dict) else []
-        )
-        for name in names:
-            call = event.at("tool_call").at(name)
-            action = describe(name.removesuffix("ToolCall"), call.at("args"))
-            self.record_progress(action if event.text("subtype") == "started" else "")
-            if call.get("result.rejected") is not None:
-                self.record_denial(action, "grant it with --agent-arg cursor=--force")
+
+def _tool_calls(event: JsonObject) -> Iterator[tuple[Entry, JsonObject]]:
+    """Yield the action and the details of each call, which are under a key like `readToolCall`."""
+    for key, details in event.members("tool_call").items():
+        if key.endswith("ToolCall"):
+            yield tool_call(key.removesuffix("ToolCall"), details.at("args")), details
 
 
 class Cursor(StreamingAgent):
     name = "cursor"
     program = "agent"
+    auto_detect = False  # A program called `agent` could be anything.
     install = "Install Cursor's CLI"
     login = "Log in with `agent login`, or set CURSOR_API_KEY."
     transcript = CursorTranscript

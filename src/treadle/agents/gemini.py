@@ -2,14 +2,16 @@
 
 import glob
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from treadle.agents import options, session_files
+from treadle.agents.entries import Entry, error_message, tool_call, turn_result
 from treadle.agents.faults import Fault, Kind, blocked_prompt, diagnose
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens, has_price
 from treadle.agents.streaming import StreamingAgent
-from treadle.agents.transcript import Transcript, describe
+from treadle.agents.transcript import Transcript
 from treadle.core.text import one_line, tail
 from treadle.ports import Call
 from treadle.system.process import ProcessSpec
@@ -29,25 +31,39 @@ _RETRY = re.compile(rb"Attempt \d+ failed")
 
 
 class GeminiTranscript(Transcript):
+    quiet_types = ("init", "message")
+
     def __init__(self, call: Call) -> None:
         super().__init__(call)
-        self._tool = self._action = self._error = ""
+        self._tool = self._error = ""
+        self._action = Entry("action", "")
+        """This is the latest tool call. The event with its result does not repeat the call."""
         self._stats = JsonObject(None)
+
+    @staticmethod
+    def decode(kind: str, event: JsonObject) -> Iterator[Entry]:
+        if kind == "message" and event.text("role") == "assistant":
+            yield Entry("message", event.text("content"))
+        elif kind == "tool_use":
+            yield tool_call(event.text("tool_name"), event.at("parameters"))
+        elif kind == "tool_result":
+            error = error_message(event)
+            yield Entry("error", error) if error else Entry("output", event.text("output"))
+        elif kind == "error" and event.text("message"):
+            yield Entry("error", event.text("message"))
+        elif kind == "result":
+            yield turn_result(event)
 
     def read(self, kind: str, event: JsonObject) -> None:
         if kind == "init":
             self.session = event.text("session_id")
             self.model = event.text("model") or self.model
         elif kind == "message" and event.text("role") == "assistant":
-            before = self.message if event.get("delta") else ""
-            self.message = (before + event.text("content"))[-MESSAGE_CHARS:]
-            self.record_progress("" if before else self.message)
-            if before:
-                self.last_lines.extend(tail(event.text("content")).splitlines())
+            self._read_message(next(self.decode(kind, event)), is_delta=bool(event.get("delta")))
         elif kind == "tool_use":
             self.message = ""
             self._tool = event.text("tool_name")
-            self._action = describe(self._tool, event.at("parameters"))
+            self._action = next(self.decode(kind, event))
             self.record_progress(self._action, uses_tools=True)
         elif kind == "tool_result":
             self._check_denial(event.text("error.type"))
@@ -56,6 +72,16 @@ class GeminiTranscript(Transcript):
         elif kind == "result":
             self._stats = event.at("stats")
             self.finish(self._failure(event))
+
+    def _read_message(self, entry: Entry, *, is_delta: bool) -> None:
+        """Read a message, or one more piece of it. Only its first piece is shown live."""
+        if is_delta and self.message:
+            self.message = (self.message + entry.text)[-MESSAGE_CHARS:]
+            self.record_progress()
+            self.last_lines.extend(tail(entry.text).splitlines())
+        else:
+            self.message = entry.text[-MESSAGE_CHARS:]
+            self.record_progress(entry)
 
     def pending_requests(self) -> list[Tokens]:
         if not self.has_session_file():

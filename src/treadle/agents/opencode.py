@@ -8,11 +8,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from treadle.agents import options
+from treadle.agents.entries import Entry, error_message, tool_call
 from treadle.agents.faults import Fault, diagnose, retry_after
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens
 from treadle.agents.streaming import StreamingAgent
-from treadle.agents.transcript import Transcript, describe
+from treadle.agents.transcript import Transcript
 from treadle.core.errors import TreadleError
 from treadle.ports import Call, Reply
 from treadle.system.files import write_atomically
@@ -36,6 +37,8 @@ _REFUSAL = re.compile(r"The user (?:rejected permission|has specified a rule)")
 class OpenCodeTranscript(Transcript):
     """opencode has no event for the end of a turn, and it goes on after some of its errors."""
 
+    quiet_types = ("step_start", "step_finish")
+
     _since_failure: Stopwatch | None = None
     _logged_error = ""
     _reported_error = False
@@ -46,6 +49,18 @@ class OpenCodeTranscript(Transcript):
     """The next reply is a summary of the conversation, which is no answer to the prompt."""
     _called_tool = False
     _step_is_open = False
+
+    @staticmethod
+    def decode(kind: str, event: JsonObject) -> Iterator[Entry]:
+        if kind == "text" and event.get("part"):
+            yield Entry("message", event.text("part.text"))
+        elif kind == "tool_use":
+            # opencode reports a tool call only once it has ended, together with its outcome.
+            yield tool_call(event.text("part.tool"), event.at("part.state.input"))
+            yield Entry("output", event.text("part.state.output"))
+            yield Entry("error", event.text("part.state.error"))
+        elif kind == "error" and error_message(event):
+            yield Entry("error", error_message(event))
 
     def read(self, kind: str, event: JsonObject) -> None:
         self.session = self.session or event.text("sessionID")
@@ -62,20 +77,20 @@ class OpenCodeTranscript(Transcript):
         elif kind == "text" and part.get("synthetic"):  # opencode tells the model to continue.
             self.record_progress()
         elif kind == "text":
-            self.message = part.text("text")
-            self.record_progress(self.message, uses_tools=self._called_tool)
+            entry = next(self.decode(kind, event), None)
+            self.message = entry.text if entry else ""
+            self.record_progress(entry, uses_tools=self._called_tool)
         elif kind == "tool_use":
-            self._read_tool_use(part)
+            self._read_tool_use(next(self.decode(kind, event)), part)
         elif kind == "step_finish":
             self._read_step_finish(part)
         elif kind == "error":
             self._read_error(event.at("error"))
 
-    def _read_tool_use(self, part: JsonObject) -> None:
+    def _read_tool_use(self, action: Entry, part: JsonObject) -> None:
         self._called_tool = True
         if part.text("tool") == "task":
             self.cost.leave_out("opencode's sub-agents, whose usage it does not report")
-        action = describe(part.text("tool"), part.at("state.input"))
         self.record_progress(action, uses_tools=True)
         if _REFUSAL.match(part.text("state.error")):
             self.record_denial(action, "grant it with --yolo, or allow it in opencode.json")

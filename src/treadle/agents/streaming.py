@@ -28,6 +28,8 @@ class StreamingAgent(ABC):
     """This advice is shown when the program is missing. It has no full stop, as more follows."""
     login: str
     """This advice is shown when the login fails."""
+    auto_detect = True
+    """Treadle may choose the agent because its program is on PATH, without the user naming it."""
     reports_cost = True
     reports_status = True
 

@@ -1,8 +1,9 @@
 """This module keeps track of what one agent process has reported so far, in bounded memory.
 
-Each CLI has a subclass of `Transcript`. Its `read` method takes the CLI's events one at a time and
-calls `record_progress`, `record_retry`, `record_denial` and `finish`. When the process has ended,
-`StreamingAgent` builds the reply from the transcript's fields.
+Each CLI has a subclass of `Transcript`, with two methods. `decode` turns one of the CLI's events
+into entries that can be shown. `read` follows the events of a running call, and passes what they
+mean to `record_progress`, `record_retry`, `record_denial` and `finish`. When the process has
+ended, `StreamingAgent` builds the reply from the transcript's fields.
 """
 
 import os
@@ -10,9 +11,11 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections import deque
+from collections.abc import Collection, Iterator
 
 from treadle.agents import options
 from treadle.agents.cost import Cost
+from treadle.agents.entries import Entry
 from treadle.agents.faults import Fault, is_about_prompt, mentions_setup, startup_fault
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens
@@ -31,16 +34,15 @@ LONGEST_RETRY_AT_WORK_SECONDS = 300
 """A CLI may retry for this long once it has work to lose. Every CLI's own back-off is shorter."""
 MAX_DENIALS = 20
 LAST_LINES = 8
-_SUBJECTS = ("command", "file_path", "filePath", "pattern", "path", "url", "query", "description")
-
-
-def describe(tool: str, arguments: JsonObject) -> str:
-    subject = next(filter(None, map(arguments.text, _SUBJECTS)), "")
-    return one_line(f"{tool}: {subject}" if subject else tool, 120)
 
 
 class Transcript(ABC):
     """A transcript holds the state of one call, as far as the CLI's output has shown it."""
+
+    type_field = "type"
+    """This field of an event holds its type. A line without the field is not an event."""
+    quiet_types: Collection[str] = ()
+    """The log page omits events of these types if they have no entries. It shows others as JSON."""
 
     def __init__(self, call: Call) -> None:
         self.call = call
@@ -69,19 +71,20 @@ class Transcript(ABC):
         """These are the running totals of the whole conversation. See `share_of_total`."""
         self.last_lines: deque[str] = deque(maxlen=LAST_LINES)
         """These are the latest messages, tool calls and other output, shown after a time-out."""
+        self._quoted_type_field = f'"{self.type_field}"'.encode()
         self._refusals = 0
         self._time_failing: Stopwatch | None = None
 
     # The process's supervisor calls these three methods.
 
     def on_stdout(self, line: bytes) -> None:
-        may_be_event = line[0] == ord("{") and b'"type"' in line
+        may_be_event = line[0] == ord("{") and self._quoted_type_field in line
         event = JsonObject.parse(line) if may_be_event else None
         if event is None:
             self.last_lines.append(line[:300].decode(errors="replace"))
             return
         self.started = True
-        self.read(event.text("type"), event)
+        self.read(event.text(self.type_field), event)
 
     def on_stderr(self, line: bytes) -> None:
         self.last_lines.append(line[:300].decode(errors="replace"))
@@ -96,6 +99,14 @@ class Transcript(ABC):
         return LINGER_SECONDS if self.finished else None
 
     # A subclass defines the abstract methods here, and overrides the others as its CLI requires.
+
+    @staticmethod
+    @abstractmethod
+    def decode(kind: str, event: JsonObject) -> Iterator[Entry]:
+        """Yield the entries in one event, or none for an unknown event. `kind` is its type.
+
+        The log page starts reading anywhere in a log, so this cannot depend on earlier events.
+        """
 
     @abstractmethod
     def read(self, kind: str, event: JsonObject) -> None:
@@ -130,13 +141,15 @@ class Transcript(ABC):
 
     # A subclass calls the remaining methods as it reads events.
 
-    def record_progress(self, activity: str = "", *, uses_tools: bool = False) -> None:
-        """Record output from the model, which shows that earlier failures are over."""
+    def record_progress(self, entry: Entry | None = None, *, uses_tools: bool = False) -> None:
+        """Record output from the model, which ends earlier failures, and show `entry` live."""
         self.model_replied = True
         self.uses_tools = uses_tools
         self.clear_failures()
-        if line := one_line(activity, 120):
-            self.last_lines.extend(tail(activity, LAST_LINES, 1000).splitlines())
+        if entry is None:
+            return
+        if line := one_line(entry.text, 120):
+            self.last_lines.extend(tail(entry.text, LAST_LINES, 1000).splitlines())
             self.call.on_activity(line)
 
     def finish(self, fault: Fault | None = None) -> None:
@@ -176,11 +189,11 @@ class Transcript(ABC):
         self._refusals = 0
         self._time_failing = None
 
-    def record_denial(self, action: str, remedy: str) -> None:
+    def record_denial(self, action: Entry, remedy: str) -> None:
         """Record that `action` was refused. `remedy` tells the user how to grant it."""
         if len(self.denials) < MAX_DENIALS:
             note = "this call is read-only" if self.call.read_only else remedy
-            self.denials[f"{action} ({note})"] = None
+            self.denials[f"{action.text} ({note})"] = None
 
     def share_of_total(self, name: str, total: float) -> float:
         """Return this call's share of a figure that the CLI adds up over the whole conversation."""

@@ -1,129 +1,94 @@
-"""A step's log, a piece at a time, with the agents' JSON events put into words."""
+"""This module reads a step's log in pieces for the dashboard, and puts agents' events into words.
+
+The log holds the raw output of the step's processes. Each agent decodes its own events, so nothing
+here depends on the format of any CLI.
+"""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from treadle.agents import TABLE
+from treadle.agents.entries import Entry
 from treadle.agents.json_object import JsonObject
-from treadle.agents.transcript import describe
 from treadle.core.text import inert
 from treadle.monitor.records import Log, LogLine
 
-MOST_BYTES = 512 << 10
-MOST_LINES = 1000
+MAX_BYTES = 512 << 10
+MAX_LINES = 1000
 LONGEST_LINE = 4000
 LONGEST_OUTPUT = 600
-_BOOKKEEPING = frozenset(
-    {"system", "rate_limit_event", "stream_event", "init", "step_start", "step_finish"}
-    | {"thread.started", "turn.started", "turn.completed", "item.updated"}
-)
+"""A tool's output is shortened more than other lines, because there is so much of it."""
 
 
 class LogFile(NamedTuple):
     path: Path
     growing: bool
+    """The step is still running."""
     events: bool
-    """It may hold an agent's events. A gate's JSON is only output."""
+    """The log may hold an agent's events. JSON that a gate prints is ordinary output."""
 
 
 def read(log: LogFile, after: int) -> Log:
-    """What follows the offset `after`, or the end of that if it is too much."""
+    """Return the lines that follow the byte offset `after`, or only the last if they are many."""
     try:
         with log.path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size
-            start = max(min(after, size), size - MOST_BYTES)
+            start = max(min(after, size), size - MAX_BYTES)
             file.seek(start)
             data = file.read(size - start)
     except FileNotFoundError:
-        why = (
-            "Nothing has been written here yet. On Temporal, the log is on the worker."
-            if log.growing
-            else "This log is not on this machine."
-        )
-        return Log((), after, note=why)
-    if log.growing and (b"\n" in data or start <= after):
-        data = data[: data.rfind(b"\n") + 1]  # Half an event cannot be read.
-    raw = data.removesuffix(b"\n").split(b"\n") if data else []
-    if start > after and len(raw) > 1:
-        del raw[0]
-    lines = [_capped(line) for one in raw[-MOST_LINES:] for line in _told(one, log.events)]
-    return Log(tuple(lines), start + len(data), cut=start > after or len(raw) > MOST_LINES)
+        return Log((), after, note=_why_missing(log))
+    skipped_bytes = start > after
+    if log.growing and (b"\n" in data or not skipped_bytes):
+        data = data[: data.rfind(b"\n") + 1]  # An unfinished line is left for the next request.
+    raw_lines = data.removesuffix(b"\n").split(b"\n") if data else []
+    if skipped_bytes and len(raw_lines) > 1:
+        del raw_lines[0]  # The start of this line was skipped.
+    lines = [_shorten(line) for raw in raw_lines[-MAX_LINES:] for line in _decode(raw, log.events)]
+    return Log(tuple(lines), start + len(data), cut=skipped_bytes or len(raw_lines) > MAX_LINES)
 
 
-def _capped(line: LogLine) -> LogLine:
-    most = LONGEST_OUTPUT if line.kind == "output" else LONGEST_LINE
-    more = len(line.text) - most
-    rest = f" … ({more:,} more characters)" if more > 0 else ""
-    return LogLine(line.kind, inert(line.text[:most]).rstrip() + rest)
+def _why_missing(log: LogFile) -> str:
+    if log.growing:
+        return "Nothing has been written here yet. On Temporal, the log is on the worker."
+    return "This log is not on this machine."
 
 
-def _told(raw: bytes, events: bool) -> list[LogLine]:
-    # A progress bar redraws its line; the last drawing is what a terminal would show.
-    plain = LogLine("text", raw.rstrip(b"\r").rpartition(b"\r")[2].decode(errors="replace"))
-    if not (events and raw.startswith(b"{") and (event := JsonObject.parse(raw))):
-        return [plain]
-    if event.text("type") in _BOOKKEEPING:
-        return []
-    found = list(_lines(event.text("type"), event))
-    return [line for line in found if line.text.strip()] if found else [plain]
+def _decode(raw: bytes, may_be_event: bool) -> list[LogLine]:
+    """Return the lines to show for one line of the file."""
+    if may_be_event and raw.startswith(b"{"):
+        event = JsonObject.parse(raw)
+        entries = _entries(event) if event else None
+        if entries is not None:
+            return [LogLine(entry.kind, entry.text) for entry in entries]
+    # A progress bar redraws its line. A terminal would show only the last version.
+    last_version = raw.rstrip(b"\r").rpartition(b"\r")[2]
+    return [LogLine("text", last_version.decode(errors="replace"))]
 
 
-def _lines(kind: str, event: JsonObject) -> Iterator[LogLine]:
-    """Nothing for an event of an unknown kind. No two agents use one kind in conflicting ways."""
-    problem = event.text("error.data.message") or event.text("error.message") or event.text("error")
-    match kind:
-        case "assistant" | "user":  # claude
-            yield LogLine("text", "")
-            yield from map(_block, event.each("message.content"))
-        case "item.started" | "item.completed":  # codex
-            yield _item(event.at("item"), begins=kind == "item.started")
-        case "tool_call":  # cursor
-            yield LogLine("action", _call(event) if event.text("subtype") == "started" else "")
-        case "message":  # gemini
-            yield LogLine("message", event.text("content") * (event.text("role") == "assistant"))
-        case "tool_use" if event.get("tool_name"):
-            yield LogLine("action", describe(event.text("tool_name"), event.at("parameters")))
-        case "tool_result":
-            yield LogLine("error", problem) if problem else LogLine("output", event.text("output"))
-        case "tool_use":  # opencode
-            yield LogLine("action", describe(event.text("part.tool"), event.at("part.state.input")))
-            yield LogLine("output", event.text("part.state.output"))
-            yield LogLine("error", event.text("part.state.error"))
-        case "text" if event.get("part"):
-            yield LogLine("message", event.text("part.text"))
-        case "result":
-            failed = problem or event.get("is_error")
-            yield LogLine("error" if failed else "result", problem or event.text("result"))
-        case "error" | "turn.failed" if problem or event.text("message"):
-            yield LogLine("error", problem or event.text("message"))
+def _entries(event: JsonObject) -> list[Entry] | None:
+    """Return the entries to show for an event, or None if no agent recognises it.
+
+    One log can hold the output of several agents, or of a runner that starts one. So every agent
+    is tried, and the first that finds some text in the event is used.
+    """
+    recognised = False
+    for agent in TABLE:
+        transcript = agent.transcript
+        kind = event.text(transcript.type_field)
+        entries = list(transcript.decode(kind, event))
+        if with_text := [entry for entry in entries if entry.text.strip()]:
+            return with_text
+        if entries or kind in transcript.quiet_types:
+            recognised = True
+    return [] if recognised else None
 
 
-def _block(block: JsonObject) -> LogLine:
-    match block.text("type"):
-        case "tool_use":
-            return LogLine("action", describe(block.text("name"), block.at("input")))
-        case "tool_result":
-            parts = (part.text("text") for part in block.each("content"))
-            text = block.text("content") or "\n".join(parts)
-            return LogLine("error" if block.get("is_error") else "output", text)
-    return LogLine("message", block.text("text"))
-
-
-def _call(event: JsonObject) -> str:
-    calls = event.get("tool_call")
-    name = next((k for k in calls if k.endswith("ToolCall")), "") if isinstance(calls, dict) else ""
-    return describe(name.removesuffix("ToolCall"), event.at("tool_call").at(name).at("args"))
-
-
-def _item(item: JsonObject, *, begins: bool) -> LogLine:
-    if item.text("type") == "error":
-        return LogLine("error", item.text("message"))
-    if item.get("text"):
-        return LogLine("message", "" if begins else item.text("text"))
-    if not begins:
-        return LogLine("output", item.text("aggregated_output"))
-    paths = ", ".join(change.text("path") for change in item.each("changes"))
-    return LogLine(
-        "action", f"edit: {paths}" if paths else describe(item.text("tool") or "run", item)
-    )
+def _shorten(line: LogLine) -> LogLine:
+    """Cut the line to its limit, and remove anything that a terminal would act on."""
+    limit = LONGEST_OUTPUT if line.kind == "output" else LONGEST_LINE
+    text = inert(line.text[:limit]).rstrip()
+    if len(line.text) > limit:
+        text += f" … ({len(line.text) - limit:,} more characters)"
+    return LogLine(line.kind, text)
