@@ -1,6 +1,5 @@
 """The three dialects, their errors, the schema, and where skills are found."""
 
-import json
 import time
 from datetime import datetime
 
@@ -10,12 +9,12 @@ import yaml
 
 from tests.flows.kit import MARKERS, ROUTED
 from treadle.config.schedule import next_time
-from treadle.config.skill_loop import SCHEMA, dialects, load
+from treadle.config.skill_loop import dialects, load, schema
 from treadle.core.errors import TreadleError
 from treadle.core.script import Branch, by_marker
 
 OLDEST = "entrypoint: a\nskills:\n  a:\n    model: small\n    next: [{skill: <DONE>}]\n"
-VALIDATOR = jsonschema.Draft7Validator(json.loads(SCHEMA.read_text()))
+VALIDATOR = jsonschema.Draft7Validator(schema())
 
 
 @pytest.fixture
@@ -128,13 +127,16 @@ def test_the_schema_rejects_what_is_misshapen_or_misspelt(text):
 
 
 def test_the_schema_has_the_loaders_keys():
-    VALIDATOR.check_schema(schema := VALIDATOR.schema)
-    parts = {name: part.get("properties") for name, part in schema["definitions"].items()}
-    assert set(schema["properties"]) == set(dialects.FLOW_KEYS)
+    VALIDATOR.check_schema(VALIDATOR.schema)
+    parts = {name: part.get("properties") for name, part in schema()["definitions"].items()}
+    assert set(schema()["properties"]) == set(dialects.FLOW_KEYS)
     assert set(parts["skill"]) == set(dialects.SKILL_KEYS)
     assert set(parts["agent"]) == set(dialects.AGENT_KEYS)
     assert set(parts["route"]) == set(dialects.ROUTE_KEYS)
-    assert set(parts["agent"]["runtime"]["enum"]) == {*dialects.RUNTIMES, None}
+    assert parts["agent"]["runtime"] == {
+        "enum": ["claude", "codex", "opencode", "cursor-cli", "gemini", None],
+        "default": "claude",
+    }
 
 
 def test_a_missing_file_is_named(tmp_path):
@@ -247,6 +249,43 @@ def test_the_project_outranks_the_home_and_a_runtime_prefers_its_own_copy(read):
     files = {f"{place}/skills/a/SKILL.md": place for place in places}
     assert read(one(""), files=files)[0].skills["a"].text == "repo/.claude"
     assert read(one("{agent: {runtime: codex}}"))[0].skills["a"].text == "repo/.agents"
+
+
+def test_opencode_prefers_claudes_copy_to_the_shared_one(read):
+    files = {f"repo/{place}/skills/a/SKILL.md": place for place in (".claude", ".agents")}
+    assert read(one("{agent: {runtime: opencode}}"), files=files)[0].skills["a"].text == ".claude"
+
+
+@pytest.mark.parametrize(
+    ("variable", "folder"),
+    [
+        ("CLAUDE_CONFIG_DIR", "moved"),
+        ("CODEX_HOME", "moved"),
+        ("XDG_CONFIG_HOME", "moved/opencode"),
+    ],
+)
+def test_a_skill_is_found_in_a_moved_user_folder(read, tmp_path, monkeypatch, variable, folder):
+    monkeypatch.setenv(variable, str(tmp_path / "moved"))
+    files = {f"{folder}/skills/a/SKILL.md": "Do it."}
+    assert read(one(""), files=files)[0].skills["a"].text == "Do it."
+
+
+@pytest.mark.parametrize(
+    ("agent", "path", "command_in"),
+    [
+        ("{args: [--bare]}", ".claude/commands/a.md", ""),
+        ("{runtime: cursor-cli}", ".cursor/commands/a.md", "."),
+        ("{runtime: cursor-cli}", ".claude/commands/a.md", ""),
+        ("{runtime: gemini}", ".gemini/commands/a.toml", "."),
+        ("{runtime: gemini}", ".gemini/skills/a/SKILL.md", ""),
+        ("{runtime: codex}", ".claude/commands/a.md", "."),
+    ],
+)
+def test_a_slash_command_is_used_only_where_the_cli_cannot_mistake_it(
+    read, agent, path, command_in
+):
+    script, warnings = read(one(f"{{agent: {agent}}}"), files={f"repo/{path}": 'prompt = "Do it."'})
+    assert (script.skills["a"].command_in, warnings) == (command_in, [])
 
 
 def test_a_command_of_gemini_gives_its_prompt(read):

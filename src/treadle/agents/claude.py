@@ -12,6 +12,7 @@ from treadle.agents.entries import Entry, tool_call, turn_result
 from treadle.agents.faults import Fault, blocked_prompt, diagnose
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens
+from treadle.agents.skill_folders import SkillFolders
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript
 from treadle.core.text import one_line
@@ -249,6 +250,12 @@ class Claude(StreamingAgent):
     install = "Install it (npm install -g @anthropic-ai/claude-code)"
     login = "Log in with `claude auth login`, or set ANTHROPIC_API_KEY."
     transcript = ClaudeTranscript
+    skill_folders = SkillFolders(
+        ".claude",
+        user_folder=lambda: os.environ.get("CLAUDE_CONFIG_DIR"),
+        commands=("skills/{}/SKILL.md", "commands/{}.md"),
+        disabling_options=("--bare", "--setting-sources", "--disable-slash-commands"),
+    )
 
     def arguments(self, call: Call, session: str) -> list[str]:
         return [

@@ -14,6 +14,7 @@ from treadle.agents.faults import Fault, blocked_prompt, diagnose
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens, has_price
 from treadle.agents.resets import stated_time
+from treadle.agents.skill_folders import SkillFolders
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript
 from treadle.ports import Call
@@ -215,6 +216,7 @@ class Codex(StreamingAgent):
     install = "Install it (npm install -g @openai/codex)"
     login = "Log in with `codex login`, or set the provider's API key."
     transcript = CodexTranscript
+    skill_folders = SkillFolders(".codex", user_folder=lambda: os.environ.get("CODEX_HOME"))
 
     def arguments(self, call: Call, session: str) -> list[str]:
         return [

@@ -10,6 +10,7 @@ from treadle.agents.entries import Entry, tool_call, turn_result
 from treadle.agents.faults import diagnose
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens, has_price
+from treadle.agents.skill_folders import SkillFolders
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript
 from treadle.ports import Call
@@ -76,11 +77,13 @@ def _tool_calls(event: JsonObject) -> Iterator[tuple[Entry, JsonObject]]:
 
 class Cursor(StreamingAgent):
     name = "cursor"
+    flow_name = "cursor-cli"
     program = "agent"
     auto_detect = False  # A program called `agent` could be anything.
     install = "Install Cursor's CLI"
     login = "Log in with `agent login`, or set CURSOR_API_KEY."
     transcript = CursorTranscript
+    skill_folders = SkillFolders(".cursor", commands=("skills/{}/SKILL.md", "commands/{}.md"))
 
     def can_price(self, model: str) -> bool:
         return has_price(model)

@@ -10,6 +10,7 @@ from treadle.agents.entries import Entry, error_message, tool_call, turn_result
 from treadle.agents.faults import Fault, Kind, blocked_prompt, diagnose
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens, has_price
+from treadle.agents.skill_folders import SkillFolders
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript
 from treadle.core.text import one_line, tail
@@ -173,6 +174,7 @@ class Gemini(StreamingAgent):
     install = "Install it (npm install -g @google/gemini-cli)"
     login = "Run `gemini` once to log in, or set GEMINI_API_KEY."
     transcript = GeminiTranscript
+    skill_folders = SkillFolders(".gemini", commands=("commands/{}.toml",))
 
     def arguments(self, call: Call, session: str) -> list[str]:
         if call.read_only:

@@ -12,6 +12,7 @@ from treadle.agents.entries import Entry, error_message, tool_call
 from treadle.agents.faults import Fault, diagnose, retry_after
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens
+from treadle.agents.skill_folders import SkillFolders
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript
 from treadle.core.errors import TreadleError
@@ -176,11 +177,16 @@ class OpenCodeTranscript(Transcript):
         return fault
 
 
+def _user_folder() -> Path:
+    return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "opencode")
+
+
 class OpenCode(StreamingAgent):
     name = program = "opencode"
     install = "Install it (npm install -g opencode-ai)"
     login = "Log in with `opencode auth login`, or set the provider's API key."
     transcript = OpenCodeTranscript
+    skill_folders = SkillFolders(".opencode", user_folder=_user_folder, also_reads=(".claude",))
 
     def ask(self, call: Call) -> Reply:
         try:

@@ -9,6 +9,7 @@ from copy import copy
 from dataclasses import replace
 
 from treadle.agents.budget import BudgetWatch
+from treadle.agents.skill_folders import SkillFolders
 from treadle.agents.transcript import Transcript
 from treadle.core.text import tail, valid
 from treadle.ports import Call, Ending, Reply
@@ -28,6 +29,9 @@ class StreamingAgent(ABC):
     """This advice is shown when the program is missing. It has no full stop, as more follows."""
     login: str
     """This advice is shown when the login fails."""
+    skill_folders: SkillFolders
+    flow_name = ""
+    """Flow files use this name for the agent, if it differs from `name`."""
     auto_detect = True
     """Treadle may choose the agent because its program is on PATH, without the user naming it."""
     reports_cost = True

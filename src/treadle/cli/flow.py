@@ -1,3 +1,4 @@
+import json
 import sys
 from typing import Any
 
@@ -5,7 +6,7 @@ import click
 
 from treadle.cli import options, starting
 from treadle.commands import flow as flow_command
-from treadle.config.skill_loop import SCHEMA
+from treadle.config import skill_loop
 from treadle.core.profiles import FLOW
 from treadle.store.project import Project
 from treadle.views.screen import Line, Screen
@@ -41,7 +42,7 @@ def flow(
     resumes at the same skill.
     """
     if schema:
-        click.echo(SCHEMA.read_text(encoding="utf-8"), nl=False)
+        click.echo(json.dumps(skill_loop.schema(), indent=2))
         return 0
     project, given = Project(), options.given(flags)
     if check or mermaid:

@@ -4,12 +4,14 @@
 finds the text of each skill.
 """
 
+import json
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from treadle.config.skill_loop import instructions
-from treadle.config.skill_loop.dialects import read_script
+from treadle.config.skill_loop.dialects import DEFAULT_RUNTIME, RUNTIMES, read_script
 from treadle.config.skill_loop.yaml_reader import YamlReader
 from treadle.core.errors import TreadleError
 from treadle.core.plan import nearest
@@ -17,7 +19,13 @@ from treadle.core.script import Script, Skill
 from treadle.core.text import valid
 from treadle.sources.files.disk import shown
 
-SCHEMA = Path(__file__).with_name("schema.json")
+
+def schema() -> dict[str, Any]:
+    """Return the JSON Schema of a flow's file. It is `schema.json` with the agents filled in."""
+    document: dict[str, Any] = json.loads(Path(__file__).with_name("schema.json").read_bytes())
+    runtime = {"enum": [*RUNTIMES, None], "default": DEFAULT_RUNTIME}
+    document["definitions"]["agent"]["properties"]["runtime"] = runtime
+    return document
 
 
 def load(path: Path, root: Path, cwd: Path, entry: str | None = None) -> tuple[Script, list[str]]:

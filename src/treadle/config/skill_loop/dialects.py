@@ -8,6 +8,7 @@ router agent chooses among routes that have an `id`.
 import re
 import time
 
+from treadle.agents import TABLE
 from treadle.config.skill_loop.yaml_reader import YamlReader
 from treadle.core.plan import nearest
 from treadle.core.policy import AgentChoice
@@ -18,14 +19,8 @@ from treadle.sources.text.tree import Node
 DONE = "<DONE>"
 """A route that names this in place of a skill ends the flow."""
 DEFAULT_RUNTIME = "claude"
-RUNTIMES = {
-    "claude": "claude",
-    "codex": "codex",
-    "opencode": "opencode",
-    "cursor-cli": "cursor",
-    "gemini": "gemini",
-}
-"""A flow's name for an agent, and Treadle's."""
+RUNTIMES = {agent.flow_name or agent.name: agent.name for agent in TABLE}
+"""This maps the name of an agent in a flow's file to its name in Treadle."""
 FLOW_KEYS = (
     *("name", "default_entrypoint", "entrypoint", "skills", "router", "schedule", "tracker"),
     *("max_iterations", "idle_timeout_seconds", "max_restarts"),
