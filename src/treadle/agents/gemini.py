@@ -28,6 +28,7 @@ MESSAGE_CHARS = 1 << 20
 FATAL_EXITS: dict[int, Kind] = {41: "login", 44: "setup", 52: "setup", 54: "setup", 55: "setup"}
 """The codes concern the login, the sandbox, the settings, a full disk and an untrusted folder."""
 BAD_INPUT = 42
+_NO_ACTION = Entry("action", "")
 _RETRY = re.compile(rb"Attempt \d+ failed")
 
 
@@ -37,7 +38,7 @@ class GeminiTranscript(Transcript):
     def __init__(self, call: Call) -> None:
         super().__init__(call)
         self._tool = self._error = ""
-        self._action = Entry("action", "")
+        self._action = _NO_ACTION
         """This is the latest tool call. The event with its result does not repeat the call."""
         self._stats = JsonObject(None)
 
@@ -45,7 +46,7 @@ class GeminiTranscript(Transcript):
     def decode(kind: str, event: JsonObject) -> Iterator[Entry]:
         if kind == "message" and event.text("role") == "assistant":
             yield Entry("message", event.text("content"))
-        elif kind == "tool_use":
+        elif kind == "tool_use" and event.get("tool_name"):
             yield tool_call(event.text("tool_name"), event.at("parameters"))
         elif kind == "tool_result":
             error = error_message(event)
@@ -64,7 +65,7 @@ class GeminiTranscript(Transcript):
         elif kind == "tool_use":
             self.message = ""
             self._tool = event.text("tool_name")
-            self._action = next(self.decode(kind, event))
+            self._action = next(self.decode(kind, event), _NO_ACTION)
             self.record_progress(self._action, uses_tools=True)
         elif kind == "tool_result":
             self._check_denial(event.text("error.type"))
