@@ -109,19 +109,28 @@ class FirstGates(Struct):
 
 Note = TypeVar("Note", Memo, Interruption, Intent, Advance, SharedSetup, FirstGates)
 
+_FILE_NAMES: dict[type[Struct], str] = {
+    Memo: "memo",
+    Interruption: "interruption",
+    Intent: "intent",
+    Advance: "advance",
+    SharedSetup: "sharedsetup",
+    FirstGates: "firstgates",
+}
+
 
 def save(folder: Path, note: Note) -> None:
     # Not replaced atomically: a torn note is one that no journalled baseline refers to.
     discard(folder, type(note))  # ext4 writes a truncated file to the disk at once, which is slow.
-    (folder / type(note).__name__.lower()).write_bytes(msgspec.msgpack.encode(note))
+    (folder / _FILE_NAMES[type(note)]).write_bytes(msgspec.msgpack.encode(note))
 
 
 def load(folder: Path, kind: type[Note]) -> Note | None:
     try:
-        return msgspec.msgpack.decode((folder / kind.__name__.lower()).read_bytes(), type=kind)
+        return msgspec.msgpack.decode((folder / _FILE_NAMES[kind]).read_bytes(), type=kind)
     except (OSError, msgspec.DecodeError):
         return None
 
 
 def discard(folder: Path, kind: type[Note]) -> None:
-    (folder / kind.__name__.lower()).unlink(missing_ok=True)
+    (folder / _FILE_NAMES[kind]).unlink(missing_ok=True)
