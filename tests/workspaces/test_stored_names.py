@@ -10,12 +10,12 @@ import pytest
 from treadle.core.events import Baseline
 from treadle.workspaces import task_state
 from treadle.workspaces.backups import FileState
-from treadle.workspaces.file_stamps import Seal
+from treadle.workspaces.file_stamps import FileStamp
 from treadle.workspaces.inventory import Inventory
 from treadle.workspaces.task_state import (
     Advance,
+    CommitIntent,
     FirstGates,
-    Intent,
     Interruption,
     Memo,
     SharedSetup,
@@ -33,7 +33,7 @@ RECORDS = {
         "base tree index at_ns missing damaged_refs settings",
     ),
     "sharedsetup": (SharedSetup(Memo(BASE)), "noted left"),
-    "intent": (Intent(BASE, {}), "base wanted"),
+    "intent": (CommitIntent(BASE, {}), "base wanted"),
     "advance": (Advance("refs/heads/main", "old", "new"), "ref old new kept"),
     "firstgates": (FirstGates("run"), "run_id"),
 }
@@ -64,4 +64,4 @@ def test_the_parts_that_are_stored_as_arrays_keep_their_order():
         mode=1, size=2, changed_ns=3, modified_ns=4, inode=5, copy="c", blob="b", samples=(6,)
     )
     assert stored(state) == [1, 2, 3, 4, 5, "c", "b", [6]]
-    assert stored(Seal(mode=1, size=2, changed_ns=3, link="l")) == [1, 2, 3, "l"]
+    assert stored(FileStamp(mode=1, size=2, changed_ns=3, link="l")) == [1, 2, 3, "l"]

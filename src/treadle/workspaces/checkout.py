@@ -11,7 +11,7 @@ from treadle.core.events import Baseline
 from treadle.core.text import some
 from treadle.ports import PathFilter
 from treadle.system.git import Change, Entry
-from treadle.workspaces import disk, links, nested, spelling, task_state
+from treadle.workspaces import disk, letter_case, links, nested, task_state
 from treadle.workspaces.backups import Backup, Copies
 from treadle.workspaces.inventory import OwnFiles
 from treadle.workspaces.merge import Conflict, replay, replay_all
@@ -19,8 +19,8 @@ from treadle.workspaces.originals import Originals
 from treadle.workspaces.protection import Protector
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import GITLINK, Snapshots
-from treadle.workspaces.surroundings import Surroundings
-from treadle.workspaces.task_state import Intent, Interruption, Memo
+from treadle.workspaces.task_state import CommitIntent, Interruption, Memo
+from treadle.workspaces.unversioned_state import UnversionedState
 from treadle.workspaces.user_index import UserIndex
 from treadle.workspaces.writing import Writer
 
@@ -35,23 +35,23 @@ class Checkout:
         self.protector = Protector(repo, self.notes)
         self.copies = Copies(repo)
         self.originals = Originals(self.snapshots, self.copies)
-        self.surroundings = Surroundings(repo, own or OwnFiles(), self.notes)
+        self.unversioned = UnversionedState(repo, own or OwnFiles(), self.notes)
         self._memo = task_state.load(repo.private, Memo)
 
     @property
-    def latest(self) -> Memo:
+    def latest_start(self) -> Memo:
         """What was noted for the latest task, whose copies of unchanged files serve the next."""
         return self._memo or Memo(Baseline("", "", ""))
 
-    def remember(self, noted: Memo) -> None:
+    def save_start(self, noted: Memo) -> None:
         task_state.discard(self.repo.private, Interruption)
-        task_state.discard(self.repo.private, Intent)
+        task_state.discard(self.repo.private, CommitIntent)
         task_state.save(self.repo.private, noted)
         self._memo = noted
         states = (*noted.files.values(), *noted.inventory.copied.values())
         self.copies.keep_only({state.copy for state in states})
 
-    def recall(self, base: Baseline) -> Memo:
+    def start_of(self, base: Baseline) -> Memo:
         if self._memo is None or self._memo.base != base:
             self._memo = Memo(base, hooks_path=self.protector.hooks_path())
         return self._memo
@@ -60,7 +60,7 @@ class Checkout:
         """The uncommitted work that the task found."""
         return self.snapshots.diff(self.repo.tree_of(base.head), base.tree)
 
-    def leaks(self, intent: Intent, committed: Mapping[str, Change]) -> list[str]:
+    def leaked_paths(self, intent: CommitIntent, committed: Mapping[str, Change]) -> list[str]:
         """Where a commit holds more than was intended, and that is the user's."""
         base = intent.base
         users, staged = (
@@ -71,13 +71,13 @@ class Checkout:
             path
             for path, (_, new) in committed.items()
             if intent.wanted.get(os.fsencode(path)) != (new.oid if new else "")
-            and (path in users or path in staged or self.recall(base).was_ignored(path))
+            and (path in users or path in staged or self.start_of(base).was_ignored(path))
         ]
 
-    def rewind(self, base: Baseline, label: str) -> list[str]:
+    def restore_head(self, base: Baseline, label: str) -> list[str]:
         """Return HEAD to the baseline, after saving where it was. The files stay as they are."""
         repo = self.repo
-        for verb in repo.operations():
+        for verb in repo.unfinished_operations():
             repo.git.run(verb, "--quit")
         head, ref = repo.head(), repo.branch()
         if (head, ref) == (base.head, base.ref):
@@ -93,10 +93,10 @@ class Checkout:
         return [f"HEAD moved while the task ran, and was put back.{saved}"]
 
     def follow_head(self, base: Baseline, *, restamp: bool) -> Baseline:
-        repo, noted = self.repo, self.recall(base)
+        repo, noted = self.repo, self.start_of(base)
         head = repo.head()
         if head and base.head:
-            head = repo.foundation(head, base.head, noted.began, "--remotes")
+            head = repo.base_of_new_commits(head, base.head, noted.began, "--remotes")
             if repo.branch() == base.ref and repo.contains(base.head, head):
                 head = base.head  # An amend or a reset, which is part of the work.
         moved = Baseline(head if base.head else "", repo.branch(), base.tree)
@@ -111,26 +111,26 @@ class Checkout:
                     f"HEAD has moved, and {conflict.path} also held work from before the cycle",
                     "Go back to where you were, or close the cycle: treadle grade abandon",
                 ) from None
-            moved = replace(moved, tree=self.snapshots.derive(base.tree, files))
+            moved = replace(moved, tree=self.snapshots.tree_with(base.tree, files))
             self.snapshots.write_entries(self.user_index.saved, index)
-        seals = self.protector.vault.seal(noted.watched) if restamp else noted.seals
-        self.snapshots.refs.hold(moved.tree)
+        seals = self.protector.backups.seal(noted.watched) if restamp else noted.seals
+        self.snapshots.refs.keep(moved.tree)
         raw = noted.raw if moved.head == base.head else {}
         # A person has been at work, so what they did to the surroundings stays.
-        noted = self.surroundings.record_again(replace(noted, base=moved, seals=seals, raw=raw))
-        self.remember(noted)
+        noted = self.unversioned.record_again(replace(noted, base=moved, seals=seals, raw=raw))
+        self.save_start(noted)
         return moved
 
-    def transplant(self, base: Baseline, tip: str) -> list[str]:
+    def drop_other_history(self, base: Baseline, tip: str) -> list[str]:
         """HEAD was at `tip`. If that is another line of history, keep only what was done on it.
 
         Otherwise the task's commit would revert, or bring in, other people's commits. Returns
-        the paths whose change does not fit the baseline; `rewind` has saved them.
+        the paths whose change does not fit the baseline; `restore_head` has saved them.
         """
         repo, snapshots = self.repo, self.snapshots
         if not tip or not base.head or tip == base.head:
             return []
-        under = repo.tree_of(repo.foundation(tip, base.head, self.recall(base).began))
+        under = repo.tree_of(repo.base_of_new_commits(tip, base.head, self.start_of(base).began))
         now = snapshots.diff(base.tree, snapshots.tree)
         entries, stale = {}, []
         for path, missed in snapshots.diff(under, repo.tree_of(base.head)).items():
@@ -144,9 +144,9 @@ class Checkout:
             self.write(base, entries)
         return stale
 
-    def isolate(self, base: Baseline, aside: PathFilter) -> tuple[str, list[str]]:
+    def reduce_to_task_change(self, base: Baseline, aside: PathFilter) -> tuple[str, list[str]]:
         """Reduce the latest snapshot to the task's change. Also returns what it un-ignored."""
-        snapshots, noted = self.snapshots, self.recall(base)
+        snapshots, noted = self.snapshots, self.start_of(base)
         self._see_case_renames(noted)
         changes = snapshots.diff(base.tree, snapshots.tree)
         added = {path for path, change in changes.items() if change.old is None}
@@ -166,7 +166,7 @@ class Checkout:
         """Return the latest snapshot's paths that the disk spells otherwise, with that spelling."""
         if not self.repo.ignores_case:
             return {}
-        return spelling.respelled(self.repo.root, self.snapshots.entries())
+        return letter_case.mismatches(self.repo.root, self.snapshots.entries())
 
     def _see_case_renames(self, noted: Memo) -> None:
         entries: dict[str, Entry | None] = {}
@@ -182,7 +182,7 @@ class Checkout:
 
         One that returns to its version in the baseline gets its former bytes and mode.
         """
-        snapshots, noted = self.snapshots, self.recall(base)
+        snapshots, noted = self.snapshots, self.start_of(base)
         snapshots.take()
         self._see_case_renames(noted)
         now = snapshots.tree
@@ -190,11 +190,11 @@ class Checkout:
         absent = [path for path, (_, new) in changes.items() if _was_absent(noted, path, new)]
         changes |= {path: Change(changes[path].old, None) for path in absent}
         repositories = [p for p, change in changes.items() if _is_new_repository(noted, p, *change)]
-        self.take_out_of_tree(noted, repositories)
+        self.move_to_backup(noted, repositories)
         self._write(noted, changes)
         snapshots.leave_absent(absent)
         self._write_raw(noted, entries)
-        self.surroundings.restore_files(noted)
+        self.unversioned.restore_files(noted)
 
     def _write(self, noted: Memo, changes: Mapping[str, Change]) -> None:
         writer = Writer(self.snapshots, noted.files, noted.folders)
@@ -210,9 +210,9 @@ class Checkout:
             if found and path in entries and entries[path] == self.users(noted.base)[path].new:
                 (self.repo.root / path).write_bytes(found[1])
 
-    def rewrite(self, base: Baseline, paths: list[str]) -> None:
+    def restore_exact_files(self, base: Baseline, paths: list[str]) -> None:
         """Give these files their former bytes and modes, where git sees no change in them."""
-        noted = self.recall(base)
+        noted = self.start_of(base)
         changed = self.snapshots.diff(base.tree, self.snapshots.take()) if paths else {}
         changes = {}
         for path in paths:
@@ -222,7 +222,7 @@ class Checkout:
                 changes[path] = Change(entry, entry)
         self._write(noted, changes)
 
-    def take_out_of_tree(self, noted: Memo, paths: list[str]) -> None:
+    def move_to_backup(self, noted: Memo, paths: list[str]) -> None:
         """Move what no shelf can hold, such as a nested repository, into a backup."""
         backup = Backup(self.repo)
         for path in paths:

@@ -57,7 +57,7 @@ class DeletedFiles:
         # A folder that lacks some of its files is not called restored.
         incomplete = {folder for path in (*uncopied, *unfit) for folder in disk.folders(path)}
         absent = {*uncopied, *unfit, *incomplete.intersection(paths)}
-        moved = moved_files.Origins(self._root, inventory, map(os.fsencode, absent)).search()
+        moved = moved_files.MoveDetector(self._root, inventory, map(os.fsencode, absent)).search()
         self.destinations.update(moved.values())
         backup, restored, lost = Backup(self._repo), [], []
         modes = inventory.folder_modes() | noted.folders
@@ -110,7 +110,9 @@ class DeletedFiles:
         # A database and its log are of use only together.
         return unfit | {p for p in copied if byproducts.database_of(p) in (*unfit, *uncopied)}
 
-    def thinned_folders(self, inventory: Inventory, may_change: Callable[[str], bool]) -> list[str]:
+    def report_shrunken_folders(
+        self, inventory: Inventory, may_change: Callable[[str], bool]
+    ) -> list[str]:
         """Return a note on the uncopied folders that have lost entries that nothing else names."""
         named = Counter(os.path.dirname(path) for path in {path for path, _ in self._named})
         thinned = []

@@ -61,11 +61,11 @@ def undo(checkout: Checkout, noted: Memo, until_ns: int | None = None) -> list[s
 
 
 def _withhold(checkout: Checkout, found: _Exposed) -> None:
-    checkout.snapshots.withhold([*found.moved, *found.copied, *found.no_longer_ignored])
+    checkout.snapshots.exclude_temporarily([*found.moved, *found.copied, *found.no_longer_ignored])
 
 
 def _find(checkout: Checkout, noted: Memo) -> _Exposed:
-    checkout.snapshots.withhold(())
+    checkout.snapshots.exclude_temporarily(())
     if noted.inventory.is_empty():
         return _Exposed({}, {}, [])
     listed = checkout.snapshots.run("ls-files", "-moz", "--exclude-standard").fields
@@ -75,15 +75,15 @@ def _find(checkout: Checkout, noted: Memo) -> _Exposed:
     copied = secret_copies.among(checkout, noted, others)
     unignored = list(filter(noted.was_ignored, listed))
     repositories = [path for path in unignored if path.endswith("/")]
-    return _Exposed(moved, copied, [*repositories, *checkout.surroundings.private_among(unignored)])
+    return _Exposed(moved, copied, [*repositories, *checkout.unversioned.private_among(unignored)])
 
 
 def _moved(checkout: Checkout, noted: Memo, paths: Iterable[str]) -> dict[str, str]:
     """Return the origin of each of `paths`, or of the folder above it, that was ignored before."""
     replaced = moved_files.replaced(checkout.repo.root, noted.inventory.copied)
-    names = (*checkout.surroundings.displaced(noted), *replaced)
+    names = (*checkout.unversioned.displaced(noted), *replaced)
     ignored = [name for name in names if noted.was_ignored_file_or_folder(os.fsdecode(name))]
-    origins = moved_files.Origins(checkout.repo.root, noted.inventory, ignored)
+    origins = moved_files.MoveDetector(checkout.repo.root, noted.inventory, ignored)
     found: dict[str, str] = {}
     for path in paths if ignored else ():
         for name in (*disk.folders(path), path):

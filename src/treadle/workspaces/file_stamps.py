@@ -13,7 +13,7 @@ from msgspec import Struct
 from treadle.workspaces import disk
 
 
-class Seal(Struct, frozen=True, array_like=True):
+class FileStamp(Struct, frozen=True, array_like=True):
     """For a symbolic link, the first three fields describe the file that it leads to."""
 
     mode: int
@@ -35,25 +35,25 @@ def _link(path: str) -> str:
     return os.readlink(path) if os.path.islink(path) else ""
 
 
-def _seal(path: str) -> Seal | None:
+def _seal(path: str) -> FileStamp | None:
     try:
         status = os.stat(path)
     except OSError:
         return None
-    return Seal(status.st_mode, status.st_size, status.st_ctime_ns, _link(path))
+    return FileStamp(status.st_mode, status.st_size, status.st_ctime_ns, _link(path))
 
 
-class Vault:
+class ProtectedBackups:
     """Keeps a copy of each watched file, so that a change can be told from a touch, and undone."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._kept: dict[str, Seal] = {}
+        self._kept: dict[str, FileStamp] = {}
 
     def _copy(self, path: str) -> Path:
         return self._folder / f"{zlib.crc32(os.fsencode(path)):08x}-{os.path.basename(path)[:200]}"
 
-    def seal(self, places: Iterable[str]) -> dict[str, Seal]:
+    def seal(self, places: Iterable[str]) -> dict[str, FileStamp]:
         seals = {}
         for path in (path for place in places for path in files_under(Path(place))):
             if (seal := _seal(path)) and stat.S_ISREG(seal.mode):
@@ -66,7 +66,7 @@ class Vault:
         return seals
 
     def changed(
-        self, places: Iterable[str], seals: dict[str, Seal], until_ns: int | None = None
+        self, places: Iterable[str], seals: dict[str, FileStamp], until_ns: int | None = None
     ) -> list[str]:
         """Return the watched files that were added, changed or removed by `until_ns`."""
         found = (path for place in places for path in files_under(Path(place)))
@@ -78,14 +78,14 @@ class Vault:
             and not disk.changed_after(Path(os.path.realpath(path)), until_ns)
         ]
 
-    def _is_intact(self, path: str, was: Seal | None) -> bool:
+    def _is_intact(self, path: str, was: FileStamp | None) -> bool:
         now, copy = _seal(path), self._copy(path)
         if not (was and now and was.mode == now.mode):
             return was == now
         touched = (was.size, was.changed_ns) != (now.size, now.changed_ns)
         return not touched or (copy.exists() and copy.read_bytes() == Path(path).read_bytes())
 
-    def put_back(self, path: str, was: Seal | None, saved: Path) -> None:
+    def put_back(self, path: str, was: FileStamp | None, saved: Path) -> None:
         """Undo a change. The version that is replaced goes to `saved`, in case it is the user's."""
         still_linked = was is not None and was.link != "" and was.link == _link(path)
         replaced = os.path.realpath(path) if still_linked else path

@@ -23,10 +23,10 @@ from treadle.workspaces import (
 )
 from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.inventory import Inventory, OwnFiles
-from treadle.workspaces.landing import Lander
+from treadle.workspaces.landing import CommitAttempt
 from treadle.workspaces.merge import Conflict, replay_all
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.snapshots import GITLINK, Survey, nul_list, signature
+from treadle.workspaces.snapshots import GITLINK, TreeStatus, nul_list, signature
 from treadle.workspaces.task_state import Interruption, Memo
 
 # Ignored as a whole, these folders may still hold protected files.
@@ -53,27 +53,27 @@ class InPlace:
             refs = pool.submit(self._users_refs)
             noted = self._record_tree()
             noted.refs = refs.result()
-        self._checkout.remember(noted)
+        self._checkout.save_start(noted)
         self._rested = None  # The last task may have had the same baseline.
         return noted.base
 
     def _record_tree(self) -> Memo:
         repo, checkout, snapshots = self._repo, self._checkout, self._snapshots
         if checkout.user_index.changed_between_tasks():
-            snapshots.seed(repo.index)
+            snapshots.load_index(repo.index)
         head = repo.head()
         snapshots.refs.start_task(head)
-        snapshots.withhold(())
+        snapshots.exclude_temporarily(())
         survey, private = self._survey()
         if not snapshots.tree or survey.has_edits or survey.untracked:
             snapshots.take()
         base = Baseline(head, repo.branch(), snapshots.tree)
         checkout.user_index.save()
-        snapshots.refs.hold(base.tree)
-        checkout.user_index.hold_staged(base.head)
+        snapshots.refs.keep(base.tree)
+        checkout.user_index.keep_staged(base.head)
         return self._note(base, survey, private)
 
-    def _survey(self) -> tuple[Survey, list[str]]:
+    def _survey(self) -> tuple[TreeStatus, list[str]]:
         """Look at the files. Also returns the private ones, which now stay out of snapshots."""
         self._snapshots.exclude(())
         survey = self._snapshots.survey()
@@ -81,15 +81,15 @@ class InPlace:
             os.fsdecode(row.partition(b" ")[2]) for row in self._accepted_rows(survey.untracked)
         }
         untracked = [path for path in survey.untracked if path not in accepted and path[-1] != "/"]
-        private = self._checkout.surroundings.private_among(untracked)
+        private = self._checkout.unversioned.private_among(untracked)
         # An ignored file is named too, in case the task removes the rule that hides it.
         self._snapshots.exclude(
-            [*private, *self._checkout.surroundings.private_among(survey.ignored)]
+            [*private, *self._checkout.unversioned.private_among(survey.ignored)]
         )
         return survey, private
 
-    def _note(self, base: Baseline, survey: Survey, private: list[str]) -> Memo:
-        checkout, earlier = self._checkout, self._checkout.latest
+    def _note(self, base: Baseline, survey: TreeStatus, private: list[str]) -> Memo:
+        checkout, earlier = self._checkout, self._checkout.latest_start
         inner = [path for folder in survey.ignored for path in _CONFIG_FOLDERS.get(folder, ())]
         watched = [str(self.root / path) for path in (*self._protected(survey.ignored), *inner)]
         watched += self._own_hooks()
@@ -103,7 +103,7 @@ class InPlace:
             files=files,
             inventory=self._inventory(unversioned, private),
             watched=watched,
-            seals=checkout.protector.vault.seal(watched),
+            seals=checkout.protector.backups.seal(watched),
             hooks_path=checkout.protector.hooks_path(),
             hooks_folder=str(checkout.protector.hooks_folder()),
             settings=git_settings.read(self._settings_files()),
@@ -119,8 +119,8 @@ class InPlace:
         return noted
 
     def _inventory(self, roots: list[str], private: list[str]) -> Inventory:
-        return self._checkout.surroundings.recorder.record(
-            roots, private, self._checkout.latest.inventory
+        return self._checkout.unversioned.recorder.record(
+            roots, private, self._checkout.latest_start.inventory
         )
 
     def _own_hooks(self) -> list[str]:
@@ -136,27 +136,27 @@ class InPlace:
         return user_refs.read(self._repo, self._repo.branch())
 
     def _restore_protected(self, base: Baseline) -> list[str]:
-        return self._checkout.protector.restore(self._checkout.recall(base))
+        return self._checkout.protector.restore(self._checkout.start_of(base))
 
     def capture(self, base: Baseline, label: str, aside: PathFilter) -> Capture:
-        checkout, noted = self._checkout, self._checkout.recall(base)
+        checkout, noted = self._checkout, self._checkout.start_of(base)
         violations = self._restore_protected(base) + exposure.undo(checkout, noted)
-        violations += checkout.surroundings.restore(noted)
+        violations += checkout.unversioned.restore(noted)
         exposure.take_snapshot(checkout, noted)
-        staging.adopt(checkout, base)
+        staging.add_to_snapshot(checkout, base)
         tip = self._repo.head()
-        notes = checkout.rewind(base, label)
+        notes = checkout.restore_head(base, label)
         checkout.user_index.restore()
-        checkout.surroundings.restore_refs(noted)
-        if stale := checkout.transplant(base, tip):
+        checkout.unversioned.restore_refs(noted)
+        if stale := checkout.drop_other_history(base, tip):
             violations.append(
                 f"it edited another commit's version of {some(stale)}; that was undone"
             )
         notes += self._rescue(base)
-        tree, unignored = checkout.isolate(base, aside)
+        tree, unignored = checkout.reduce_to_task_change(base, aside)
         if unignored:
             notes.append(f"git ignored {some(unignored)} before, so it was left alone.")
-        return Capture(tree, (*violations, *self._uncommittable(base, tree)), tuple(notes))
+        return Capture(tree, (*violations, *self._commit_obstacles(base, tree)), tuple(notes))
 
     def take_notes(self) -> list[str]:
         notes = list(dict.fromkeys(self._checkout.notes))
@@ -177,18 +177,20 @@ class InPlace:
             checkout.write(base, swept)
         # `git stash pop` brings a file back, but without its mode or what a filter strips.
         unchanged = (os.fsencode(path) for path in users if path not in changes)
-        checkout.rewrite(base, checkout.originals.altered(checkout.recall(base).files, unchanged))
+        checkout.restore_exact_files(
+            base, checkout.originals.altered(checkout.start_of(base).files, unchanged)
+        )
         # An empty folder stands in for a repository, and the surroundings tell what became of it.
         files = [path for path, entry in swept.items() if not entry or entry.mode != GITLINK]
         if not files:
             return []
         return [f"your uncommitted work in {some(files)} was discarded; Treadle put it back."]
 
-    def _uncommittable(self, base: Baseline, tree: str) -> list[str]:
-        return leftovers.uncommittable(self._checkout, base, tree)
+    def _commit_obstacles(self, base: Baseline, tree: str) -> list[str]:
+        return leftovers.commit_obstacles(self._checkout, base, tree)
 
     def undo_moves(self, base: Baseline) -> None:
-        self._checkout.surroundings.move_back(self._checkout.recall(base))
+        self._checkout.unversioned.move_back(self._checkout.start_of(base))
 
     def clear_leftovers(self, base: Baseline) -> None:
         leftovers.restore_folders(self._checkout, base)
@@ -221,14 +223,14 @@ class InPlace:
         return sorted(touched)
 
     def ignored_new_files(self, base: Baseline) -> list[str]:
-        checkout, noted = self._checkout, self._checkout.recall(base)
+        checkout, noted = self._checkout, self._checkout.start_of(base)
         changes = self._snapshots.diff(base.tree, self._snapshots.tree)
         ignored = os.fsdecode(noted.ignored).split("\0")[:-1]
         if checkout.originals.has_new_names(
             noted.folders, lambda p: p in changes or noted.was_ignored(p)
         ):
             ignored = self._snapshots.survey().ignored
-        return checkout.surroundings.new_source_files(noted, ignored)
+        return checkout.unversioned.new_source_files(noted, ignored)
 
     def follow_head(self, base: Baseline, *, restamp: bool) -> Baseline:
         return self._checkout.follow_head(base, restamp=restamp)
@@ -241,8 +243,8 @@ class InPlace:
 
     def snapshot_before_wait(self, base: Baseline) -> None:
         tree, index = self._snapshots.take(), signature(self._repo.index)
-        noted = self._checkout.recall(base)
-        displaced = self._checkout.surroundings.displaced(noted)
+        noted = self._checkout.start_of(base)
+        displaced = self._checkout.unversioned.displaced(noted)
         settings = git_settings.read_again(noted.settings)
         left = Interruption(base, tree, index, time.time_ns(), displaced, settings=settings)
         task_state.save(self._repo.private, left)
@@ -256,7 +258,9 @@ class InPlace:
         if now != (left.tree, left.index) or self.head_has_moved(base):
             return True
         checkout = self._checkout
-        checkout.remember(checkout.surroundings.record_again(checkout.recall(base), left.missing))
+        checkout.save_start(
+            checkout.unversioned.record_again(checkout.start_of(base), left.missing)
+        )
         return False
 
     def changes(self, old: str, new: str) -> list[str]:
@@ -284,7 +288,7 @@ class InPlace:
         changes = self._snapshots.diff(old, new)
         entries = {path: changes[path].old for path in paths}
         kept = new if len(entries) == len(changes) else None
-        only = kept or self._snapshots.derive(old, {path: changes[path].new for path in paths})
+        only = kept or self._snapshots.tree_with(old, {path: changes[path].new for path in paths})
         shelf = self._snapshots.shelve(label, base.head, old, only)
         self._checkout.write(base, entries)
         return shelf
@@ -298,7 +302,7 @@ class InPlace:
             entries = replay_all(self._repo, self._snapshots.diff(*trees), moved)
         except Conflict:
             return False
-        if any(map(self._checkout.recall(base).was_ignored, entries)):
+        if any(map(self._checkout.start_of(base).was_ignored, entries)):
             return False
         self._checkout.write(base, entries)
         return True
@@ -309,7 +313,7 @@ class InPlace:
         self._repo.hooks = self._hooks_folder()
         differing = self._snapshots.diff(self._snapshots.tree, tree)
         self._snapshots.amend({path: change.new for path, change in differing.items()})
-        return Lander(self._checkout, base, tree).land(message, spec, last_try=last_try)
+        return CommitAttempt(self._checkout, base, tree).land(message, spec, last_try=last_try)
 
     def find_commit(self, base: Baseline, trailers: str) -> str:
         return recovery.complete_commit(self._checkout, base, trailers)
@@ -318,7 +322,7 @@ class InPlace:
         left = task_state.load(self._repo.private, Interruption)
         if left is None or left.base != base:
             return []
-        exposure.take_snapshot(self._checkout, self._checkout.recall(base))
+        exposure.take_snapshot(self._checkout, self._checkout.start_of(base))
         later = self._snapshots.diff(left.tree, self._snapshots.tree)
         return list(later.keys() - self._snapshots.diff(base.tree, left.tree).keys())
 

@@ -93,7 +93,7 @@ def _names_in(folder: Path, most: int) -> list[str] | None:
         return None
 
 
-class Recorder:
+class InventoryRecorder:
     def __init__(self, repo: Repository, own: OwnFiles) -> None:
         self._root = repo.root
         self._copies = Copies(repo)

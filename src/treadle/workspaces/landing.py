@@ -12,14 +12,14 @@ from treadle.workspaces import task_state
 from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.hook_setup import COMMIT_HOOKS
 from treadle.workspaces.merge import Conflict, refuse_clashes, replay, replay_all
-from treadle.workspaces.snapshots import clone_file
-from treadle.workspaces.task_state import Intent
+from treadle.workspaces.snapshots import copy_index
+from treadle.workspaces.task_state import CommitIntent
 
 _COINCIDENCE = 32
 """Two files of up to so many bytes may be the same by chance."""
 
 
-class Lander:
+class CommitAttempt:
     """One try at one commit. `tree` is what the private index holds."""
 
     def __init__(self, checkout: Checkout, base: Baseline, tree: str) -> None:
@@ -45,7 +45,7 @@ class Lander:
             self._repo.wait_for_index()
         except GitError as error:
             return CommitResult("refused", detail=str(error))
-        clone_file(self._snapshots.index, self._index)
+        copy_index(self._snapshots.index, self._index)
         if self._users:
             at_head = {path: change.old for path, change in self._users.items()}
             merged = {path: wanted[path].new for path in wanted.keys() & at_head.keys()}
@@ -53,19 +53,19 @@ class Lander:
 
         hooks = [name for name in COMMIT_HOOKS if os.access(self._repo.hooks / name, os.X_OK)]
         blobs = {os.fsencode(path): new.oid if new else "" for path, (_, new) in wanted.items()}
-        intent = Intent(self._base, blobs)
+        intent = CommitIntent(self._base, blobs)
         task_state.save(self._repo.private, intent)
         ended = self._run_commit(message, spec)
         made = self._repo.head()
         touched = self._snapshots.diff(self._tree, self._snapshots.take()) if hooks else {}
         reformatted = {} if last_try else {p: c for p, c in touched.items() if p in self._task}
         if made == self._base.head:
-            task_state.discard(self._repo.private, Intent)
+            task_state.discard(self._repo.private, CommitIntent)
             return self._refusal(ended, "pre-commit" in hooks, bool(reformatted))
 
         committed = self._snapshots.diff(self._head_tree, self._repo.tree_of(made))
         extra = [path for path, change in committed.items() if wanted.get(path) != change]
-        leaked = self._checkout.leaks(intent, committed) if extra else []
+        leaked = self._checkout.leaked_paths(intent, committed) if extra else []
         dropped = sorted(wanted.keys() - committed.keys() - touched.keys())
         # A formatter that does not stage its edits would leave them behind as the user's.
         if leaked or dropped or reformatted.keys() - set(extra):
@@ -88,7 +88,7 @@ class Lander:
         return CommitResult("committed", made)
 
     def _undo_commit(self) -> None:
-        task_state.discard(self._repo.private, Intent)
+        task_state.discard(self._repo.private, CommitIntent)
         self._repo.move_head(self._base.ref, self._base.head, "treadle: undo the commit")
 
     def _separate(self) -> dict[str, Change]:

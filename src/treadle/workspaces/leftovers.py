@@ -44,9 +44,9 @@ def edited_repositories(checkout: Checkout, noted: Memo, new: list[str]) -> dict
     return edited
 
 
-def uncommittable(checkout: Checkout, base: Baseline, tree: str) -> list[str]:
+def commit_obstacles(checkout: Checkout, base: Baseline, tree: str) -> list[str]:
     """Return why a commit of `tree` would not hold the task's whole change, if it would not."""
-    noted, added = checkout.recall(base), new_repositories(checkout, base, tree)
+    noted, added = checkout.start_of(base), new_repositories(checkout, base, tree)
     found = [
         f"git cannot add a file ({line})" for line in checkout.snapshots.unaddable - noted.unaddable
     ]
@@ -73,13 +73,15 @@ def _declared_submodules(checkout: Checkout) -> list[str]:
 
 def clear(checkout: Checkout, base: Baseline, until_ns: int | None = None) -> None:
     """Finish rolling a task back, and name what stays. Changes after `until_ns` are the user's."""
-    root, noted = checkout.repo.root, checkout.recall(base)
+    root, noted = checkout.repo.root, checkout.start_of(base)
 
     def by_the_task(paths: Iterable[str]) -> list[str]:
         return [path for path in paths if not disk.changed_after(root / path, until_ns)]
 
-    checkout.rewrite(base, by_the_task(checkout.originals.altered(noted.files, noted.files)))
-    checkout.take_out_of_tree(noted, by_the_task(newly_left_out(checkout, noted)))
+    checkout.restore_exact_files(
+        base, by_the_task(checkout.originals.altered(noted.files, noted.files))
+    )
+    checkout.move_to_backup(noted, by_the_task(newly_left_out(checkout, noted)))
     if edited := list(edited_repositories(checkout, noted, [])):
         checkout.notes.append(
             f"the files in the repository {some(edited)} were changed, and stay so."
@@ -94,7 +96,7 @@ def restore_folders(checkout: Checkout, base: Baseline, until_ns: int | None = N
 
     Changes after `until_ns` are the user's.
     """
-    root, noted = checkout.repo.root, checkout.recall(base)
+    root, noted = checkout.repo.root, checkout.start_of(base)
     modes = {os.fsdecode(name): mode for name, mode in noted.folders.items()}
     modes = {name: m for name, m in modes.items() if not disk.changed_after(root / name, until_ns)}
     for folder, mode in modes.items():

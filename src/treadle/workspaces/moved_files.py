@@ -13,7 +13,7 @@ from treadle.workspaces.task_state import Memo
 from treadle.workspaces.writing import make_folders
 
 
-class Origins:
+class MoveDetector:
     """Recognises the files and folders `names` of the inventory under other names.
 
     One that is moved keeps its inode. A new file may get a freed inode, so more must agree.

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treadle.system.git import NO_HOOKS
-from treadle.workspaces import disk, exposure, snapshot_refs, task_state, unversioned
+from treadle.workspaces import disk, exposure, snapshot_refs, task_state, unversioned_work
 from treadle.workspaces.backups import Backup
 from treadle.workspaces.checkout import Checkout
-from treadle.workspaces.protection import HookWatch
+from treadle.workspaces.protection import SharedSetupGuard
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import shelve
 from treadle.workspaces.task_state import Memo
 from treadle.workspaces.trunk import Trunk
 from treadle.workspaces.worktree import Worktree
-from treadle.workspaces.worktree_folder import plain_folder
+from treadle.workspaces.worktree_folder import shell_safe_folder
 
 
 @dataclass(eq=False)
@@ -47,7 +47,7 @@ class Pool:
         self._folder = folder
         self._trunk = trunk
         self._protected = protected
-        self._hooks = HookWatch(repo)
+        self._hooks = SharedSetupGuard(repo)
         self._lock = threading.RLock()
         self._slots = leftovers(folder)
 
@@ -61,7 +61,7 @@ class Pool:
             free = [slot for slot in self._slots if not slot.taken and slot.worktree]
             slot = min(free, key=lambda slot: slot.label != label, default=None)
             if slot is None:
-                folder = plain_folder(self._folder)
+                folder = shell_safe_folder(self._folder)
                 folder.mkdir(parents=True, exist_ok=True, mode=0o700)
                 self._slots.append(slot := Slot(folder / f"treadle-{os.urandom(4).hex()}"))
             slot.label, slot.taken = label, True
@@ -75,7 +75,7 @@ class Pool:
             _remove(self._repo, slot.path)
             git.run(*NO_HOOKS, "worktree", "add", "-q", "--detach", str(slot.path), tip)
         if set_up:
-            with self._hooks.excusing():
+            with self._hooks.allowing_changes():
                 set_up(slot.path)
         repo = Repository.find(slot.path)
         # If the agent deletes the worktree's .git, git must not find a repository further up.
@@ -100,7 +100,7 @@ class Pool:
 
 def leftovers(folder: Path) -> list[Slot]:
     """Those that a dead process left in `folder`."""
-    notes = sorted({*folder.glob("*.task"), *plain_folder(folder).glob("*.task")})
+    notes = sorted({*folder.glob("*.task"), *shell_safe_folder(folder).glob("*.task")})
     labels = {note.with_suffix(""): note.read_text() for note in notes}
     return [Slot(path, label, taken=bool(label)) for path, label in labels.items()]
 
@@ -118,8 +118,8 @@ def salvage(main: Repository, slot: Slot, saved: str = "") -> tuple[str, list[st
     try:
         checkout = Checkout(repo)
         exposure.take_snapshot(checkout, noted)
-        tree, _ = checkout.isolate(noted.base, lambda path: False)
-        unversioned.save(checkout, noted.base)
+        tree, _ = checkout.reduce_to_task_change(noted.base, lambda path: False)
+        unversioned_work.save(checkout, noted.base)
         if tree in (saved, noted.base.tree):
             return "", checkout.notes
         return shelve(repo.git, slot.label, repo.head(), noted.base.tree, tree), checkout.notes
@@ -136,7 +136,7 @@ def clear_away(repo: Repository, folder: Path, slots: Sequence[Slot]) -> None:
             slot.worktree.close()
         _remove(repo, slot.path)
         slot.note.unlink(missing_ok=True)
-    for place in {folder, plain_folder(folder)}:
+    for place in {folder, shell_safe_folder(folder)}:
         with suppress(OSError):
             place.rmdir()
 

@@ -10,7 +10,7 @@ from treadle.core.events import Baseline
 from treadle.core.text import some
 from treadle.workspaces import disk, git_settings, task_state, user_refs
 from treadle.workspaces.backups import Backup
-from treadle.workspaces.file_stamps import Vault
+from treadle.workspaces.file_stamps import ProtectedBackups
 from treadle.workspaces.hook_setup import ProjectHooks, active_hooks
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import signature
@@ -23,7 +23,7 @@ class Protector:
     def __init__(self, repo: Repository, notes: list[str]) -> None:
         self._repo = repo
         self._notes = notes
-        self.vault = Vault(repo.private / "protected")
+        self.backups = ProtectedBackups(repo.private / "protected")
         self._read_at: tuple[int, int] | None = None
         self._hooks_path = ""
         self._hooks_folder = repo.hooks
@@ -63,7 +63,7 @@ class Protector:
             self._repo, noted.settings, left.settings if left else {}
         )
         until_ns = left.at_ns if left else None
-        if not (changed := self.vault.changed(noted.watched, noted.seals, until_ns)):
+        if not (changed := self.backups.changed(noted.watched, noted.seals, until_ns)):
             return []
         root, backup = self._repo.root, Backup(self._repo)
         project = ProjectHooks(self._repo, noted.base.head or "HEAD")
@@ -77,7 +77,7 @@ class Protector:
                 self.accepted_setup = True
                 continue
             name = str(file.relative_to(root if file.is_relative_to(root) else "/"))
-            self.vault.put_back(path, was, backup.place(name))
+            self.backups.put_back(path, was, backup.place(name))
             (reinstalled if is_setup else violations).append(os.path.relpath(path, root))
         if reinstalled:
             self._notes.append(
@@ -109,7 +109,7 @@ class Protector:
         return []
 
 
-class HookWatch:
+class SharedSetupGuard:
     """Worktrees share their hooks, so a change to one is held against every task then at work.
 
     They also share git's configuration and the refs, which are watched here too.
@@ -134,7 +134,7 @@ class HookWatch:
         noted = Memo(
             Baseline("", "", ""),
             watched=watched,
-            seals=protector.vault.seal(watched),
+            seals=protector.backups.seal(watched),
             hooks_path=protector.hooks_path(),
             hooks_folder=str(protector.hooks_folder()),
             settings=git_settings.read(git_settings.shared_files(repo)),
@@ -175,7 +175,7 @@ class HookWatch:
         task_state.discard(self._repo.private, SharedSetup)
 
     @contextmanager
-    def excusing(self) -> Iterator[None]:
+    def allowing_changes(self) -> Iterator[None]:
         """For the set-up command, which may well install hooks."""
         self.incidents()
         with self._lock:

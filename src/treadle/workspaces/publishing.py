@@ -30,7 +30,7 @@ def publish(snapshots: Snapshots, offer: BranchPush, spec: ProcessSpec) -> tuple
             raise TreadleError(
                 f"its change to {conflict.path} builds on commits that {offer.remote}/{onto} lacks"
             ) from None
-        own = repo.copy_commit(own, snapshots.derive(tip, entries), tips[onto])
+        own = repo.copy_commit(own, snapshots.tree_with(tip, entries), tips[onto])
     if branch in tips:  # Pushed before an interruption, if it is the same change.
         remote.fetch(tips[branch], f"refs/heads/{branch}")
         own = tips[branch] if repo.tree_of(tips[branch]) == repo.tree_of(own) else own

@@ -12,7 +12,7 @@ from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.merge import Conflict, replay
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import signature
-from treadle.workspaces.task_state import Intent, Interruption, Memo, SharedSetup
+from treadle.workspaces.task_state import CommitIntent, Interruption, Memo, SharedSetup
 
 OURS = "treadle-task"
 """GIT_REFLOG_ACTION of every child, so that the reflog tells their commits from the user's."""
@@ -39,7 +39,7 @@ def note_interruption(repo: Repository, run_id: str, at_ns: int) -> None:
     changes = checkout.snapshots.diff(base.tree, checkout.snapshots.tree)
     later = {path: c.old for path, c in changes.items() if _changed_ns(repo, path) > at_ns}
     tree = checkout.snapshots.amend(later)
-    missing, refs = checkout.surroundings.missing(noted), user_refs.damaged(repo, noted.refs)
+    missing, refs = checkout.unversioned.missing(noted), user_refs.damaged(repo, noted.refs)
     task_state.save(repo.private, Interruption(base, tree, index, at_ns, missing, refs, settings))
 
 
@@ -54,7 +54,7 @@ def complete_commit(checkout: Checkout, base: Baseline, trailers: str) -> str:
     """Find the task's commit, if it was made, and do what was left to do after it."""
     repo, head = checkout.repo, checkout.repo.head()
     # The agent can work out the trailers, so they alone do not prove that the commit is ours.
-    intent = task_state.load(repo.private, Intent)
+    intent = task_state.load(repo.private, CommitIntent)
     if intent is None or intent.base != base or head in (base.head, ""):
         return ""
     for commit, *parents in repo.with_trailers(base.head, head, trailers):
@@ -63,7 +63,7 @@ def complete_commit(checkout: Checkout, base: Baseline, trailers: str) -> str:
             if commit != head:
                 since = checkout.snapshots.diff(repo.tree_of(commit), repo.tree_of(head))
                 committed = {path: c for path, c in committed.items() if path not in since}
-            elif checkout.leaks(intent, committed):
+            elif checkout.leaked_paths(intent, committed):
                 return ""
             checkout.user_index.follow(base.head, commit, committed)
             return commit
@@ -75,17 +75,17 @@ def take_out(checkout: Checkout, base: Baseline, label: str, aside: PathFilter) 
     left = task_state.load(repo.private, Interruption)
     if left and left.base != base:
         left = None
-    noted, until_ns = checkout.recall(base), left.at_ns if left else None
+    noted, until_ns = checkout.start_of(base), left.at_ns if left else None
     leftovers.restore_folders(checkout, base, until_ns)
-    checkout.surroundings.keep_later_changes(noted, left)
+    checkout.unversioned.keep_later_changes(noted, left)
     notes = checkout.protector.restore(noted, left)
-    checkout.surroundings.move_back(noted, until_ns)
+    checkout.unversioned.move_back(noted, until_ns)
     notes += exposure.undo(checkout, noted, until_ns)
-    notes += checkout.surroundings.restore(noted, until_ns)
+    notes += checkout.unversioned.restore(noted, until_ns)
     exposure.take_snapshot(checkout, noted)
     notes += _undo_own_commits(checkout, base, label)
-    checkout.surroundings.restore_refs(noted)
-    now, _ = checkout.isolate(base, aside)
+    checkout.unversioned.restore_refs(noted)
+    now, _ = checkout.reduce_to_task_change(base, aside)
     theirs = snapshots.diff(repo.tree_of(base.head), repo.tree_of(repo.head()))
     changes, ours = (
         snapshots.diff(base.tree, now),
@@ -104,7 +104,7 @@ def take_out(checkout: Checkout, base: Baseline, label: str, aside: PathFilter) 
         if before != current:
             entries[path] = before
     if entries:
-        snapshots.shelve(label, repo.head(), snapshots.derive(now, entries), now)
+        snapshots.shelve(label, repo.head(), snapshots.tree_with(now, entries), now)
         checkout.write(base, entries)
     leftovers.clear(checkout, base, until_ns)
     _unstage(checkout, base, left, list(ours))
@@ -128,7 +128,7 @@ def _undo_own_commits(checkout: Checkout, base: Baseline, label: str) -> list[st
             break
         moves.append(action.startswith(OURS))
     if moves and all(moves):
-        return checkout.rewind(base, label)
+        return checkout.restore_head(base, label)
     if any(moves):
         return [
             "the agent had committed unchecked work, and you have built on it since. Review it."

@@ -138,7 +138,7 @@ class Repository:
         args = ("commit-tree", *(["-S"] if signed else []), "-p", parent, tree)
         return self.git.run(*args, stdin=message).text
 
-    def operations(self) -> set[str]:
+    def unfinished_operations(self) -> set[str]:
         """Return the git commands, such as a merge, that were begun here and not finished."""
         found = {verb for ref, verb in _OPERATION_REFS.items() if self.git.resolve(ref)}
         # No command reports the rest, which are files whatever the format of the refs.
@@ -233,7 +233,7 @@ class Repository:
     def contains(self, tip: str, commit: str) -> bool:
         return not self.git.run("merge-base", "--is-ancestor", commit, tip, check=False).code
 
-    def foundation(self, tip: str, start: str, since: float, *others: str) -> str:
+    def base_of_new_commits(self, tip: str, start: str, since: float, *others: str) -> str:
         """The commit on which those made after `since`, and not in `start` or `others`, stand."""
         options = ("--first-parent", "--timestamp", "--parents")
         log = self.git.run("rev-list", *options, tip, "--not", start, *others)
@@ -245,7 +245,7 @@ class Repository:
 
     def check_fit(self, *, commit: bool) -> None:
         """Refuse a repository in which a task could not be worked safely."""
-        for verb in self.operations():
+        for verb in self.unfinished_operations():
             raise TreadleError(
                 f"a git {verb} is in progress in {self.root}",
                 f"Finish it, or run: git {verb} --abort",

@@ -48,7 +48,7 @@ def _rewritten(checkout: Checkout, noted: Memo, paths: Sequence[str]) -> dict[st
     """Return those of `paths` that hold a secret of an `.env` file that is gone, with that file."""
     root, found = checkout.repo.root, {}
     small = [path for path in paths if _is_small_file(root / path)]
-    for name in checkout.surroundings.missing(noted) if small else ():
+    for name in checkout.unversioned.missing(noted) if small else ():
         origin, state = os.fsdecode(name), noted.inventory.copied.get(name)
         if state and stat.S_ISREG(state.mode) and _is_env_file(origin):
             variables = variables_in(checkout.copies.path(state.copy))

@@ -25,10 +25,10 @@ class SnapshotRefs:
         """Let go of the last task's snapshots, and hold the commit at which the next one starts."""
         self._held = set()
         if head:
-            self.hold(head)
+            self.keep(head)
             self._held.add(self._repo.tree_of(head))
 
-    def hold(self, oid: str) -> None:
+    def keep(self, oid: str) -> None:
         if oid not in self._held:
             self._repo.git.set_ref(f"{self._prefix}-{len(self._held)}", oid)
             self._held.add(oid)

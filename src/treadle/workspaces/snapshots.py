@@ -19,7 +19,7 @@ Entries = Mapping[str, Entry | None]
 GITLINK = "160000"
 
 # Never a task's work, even in a repository that forgot to ignore them.
-LITTER = f"""\
+_ALWAYS_EXCLUDED = f"""\
 __pycache__/
 node_modules/
 .coverage
@@ -47,7 +47,7 @@ _SHELVER = {
 }
 
 
-def clone_file(source: Path, target: Path) -> None:
+def copy_index(source: Path, target: Path) -> None:
     """git replaces an index and never edits one, so a hard link is as good as a copy."""
     target.unlink(missing_ok=True)
     try:
@@ -92,7 +92,7 @@ def commit_tree(git: Git, tree: str, parent: str, message: str) -> str:
 
 
 @dataclass(frozen=True)
-class Survey:
+class TreeStatus:
     """How the files differ from the latest snapshot. An ignored folder's path ends in a slash."""
 
     ignored: list[str]
@@ -123,7 +123,7 @@ class Snapshots:
         self._users_patterns = self._users_excludes()
         for lock in repo.private.glob("*index.lock"):  # Ours alone: we hold the tree's lock.
             lock.unlink()
-        self.seed(repo.index)
+        self.load_index(repo.index)
 
     def exclude(self, paths: Iterable[str]) -> None:
         """Keep these untracked paths out of snapshots, in place of any named before."""
@@ -133,7 +133,7 @@ class Snapshots:
             hidden.write_bytes(patterns)
             self._write_excludes()
 
-    def withhold(self, paths: Iterable[str]) -> None:
+    def exclude_temporarily(self, paths: Iterable[str]) -> None:
         """Do as `exclude` does, with a second list that does not outlast this process."""
         if (patterns := list(map(_pattern, paths))) != self._withheld:
             self._withheld = patterns
@@ -142,7 +142,7 @@ class Snapshots:
     def _write_excludes(self) -> None:
         hidden = self.repo.private / "hidden"
         parts = (
-            LITTER.encode(),
+            _ALWAYS_EXCLUDED.encode(),
             *(os.fsencode(f"!{_pattern(folder)}") for folder in self._vendored),
             self._users_patterns,
             hidden.read_bytes() if hidden.exists() else b"",
@@ -157,9 +157,9 @@ class Snapshots:
         except OSError:
             return b""
 
-    def seed(self, index: Path) -> None:
+    def load_index(self, index: Path) -> None:
         """Start again from a copy of `index`, without the flags that would hide edits."""
-        clone_file(index, self.index)
+        copy_index(index, self.index)
         self.tree, self._absent = "", {}
         rows = self.run("ls-files", "-vz").fields
         # A project that commits a node_modules folder means the files that it adds there.
@@ -198,12 +198,12 @@ class Snapshots:
             listed = set(self.run("ls-files", "-z").fields)
             self._set_flag("--no-skip-worktree", [path for path in returned if path in listed])
 
-    def mirror(self, tree: str) -> None:
+    def copy_real_index(self, tree: str) -> None:
         """Start from the real index, which git has just set to `tree`."""
         if self.has_flags:
-            self.seed(self.repo.index)
+            self.load_index(self.repo.index)
         else:
-            clone_file(self.repo.index, self.index)
+            copy_index(self.repo.index, self.index)
         self.tree = tree
 
     def run(
@@ -212,11 +212,11 @@ class Snapshots:
         index = index or self.index
         return self.git.run(*self._options, *args, index=index, stdin=stdin, check=check)
 
-    def survey(self) -> Survey:
+    def survey(self) -> TreeStatus:
         self._see_returned_files()
         options = ("--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=dirty")
         rows = self.run("status", *options, "-uall", "--ignored=matching").fields
-        return Survey(
+        return TreeStatus(
             ignored=[row[2:] for row in rows if row[0] == "!"],
             untracked=[row[2:] for row in rows if row[0] == "?"],
             has_edits=any(row[0] == "u" or (row[0] == "1" and row[3] != ".") for row in rows),
@@ -259,7 +259,7 @@ class Snapshots:
     def _write_tree(self) -> None:
         self.tree = ""
         self.tree = self.run("write-tree").text
-        self.refs.hold(self.tree)
+        self.refs.keep(self.tree)
 
     def diff(self, old: str, new: str) -> dict[str, Change]:
         if (old, new) not in self._diffs:
@@ -297,14 +297,14 @@ class Snapshots:
         self.run("read-tree", tree, index=scratch)
         return scratch
 
-    def derive(self, tree: str, entries: Entries) -> str:
+    def tree_with(self, tree: str, entries: Entries) -> str:
         """`tree` with other entries."""
         if not entries:
             return tree
         scratch = self.scratch_index(tree)
         self.write_entries(scratch, entries)
         derived = self.run("write-tree", index=scratch).text
-        self.refs.hold(derived)
+        self.refs.keep(derived)
         return derived
 
     def shelve(self, label: str, parent: str, old: str, new: str) -> str:

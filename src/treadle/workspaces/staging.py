@@ -9,7 +9,7 @@ from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.snapshots import GITLINK, signature
 
 
-def adopt(checkout: Checkout, base: Baseline) -> None:
+def add_to_snapshot(checkout: Checkout, base: Baseline) -> None:
     """Bring those changes into the latest snapshot, before the user's index is put back."""
     repo, snapshots, index = checkout.repo, checkout.snapshots, checkout.user_index
     if signature(index.path) == signature(index.saved):

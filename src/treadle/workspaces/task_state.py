@@ -14,7 +14,7 @@ from msgspec import Struct, field
 from treadle.core.events import Baseline
 from treadle.workspaces.backups import FileState
 from treadle.workspaces.disk import folders
-from treadle.workspaces.file_stamps import Seal
+from treadle.workspaces.file_stamps import FileStamp
 from treadle.workspaces.git_settings import Contents
 from treadle.workspaces.inventory import Inventory
 from treadle.workspaces.nested import Edits
@@ -33,7 +33,7 @@ class Memo(Struct, dict=True):
     """The first release wrote this in place of `files`: the blobs of the user's exact bytes."""
     inventory: Inventory = field(default_factory=Inventory)
     watched: list[str] = []
-    seals: dict[str, Seal] = {}
+    seals: dict[str, FileStamp] = {}
     hooks_path: str = ""
     """The repository's own core.hooksPath."""
     hooks_folder: str = ""
@@ -84,7 +84,7 @@ class SharedSetup(Struct):
     """How they stood when the run was killed, if it was."""
 
 
-class Intent(Struct):
+class CommitIntent(Struct):
     """Treadle is about to commit: the blob wanted at each path, or nothing to remove it."""
 
     base: Baseline
@@ -107,30 +107,30 @@ class FirstGates(Struct):
     run_id: str
 
 
-Note = TypeVar("Note", Memo, Interruption, Intent, Advance, SharedSetup, FirstGates)
+Record = TypeVar("Record", Memo, Interruption, CommitIntent, Advance, SharedSetup, FirstGates)
 
 _FILE_NAMES: dict[type[Struct], str] = {
     Memo: "memo",
     Interruption: "interruption",
-    Intent: "intent",
+    CommitIntent: "intent",
     Advance: "advance",
     SharedSetup: "sharedsetup",
     FirstGates: "firstgates",
 }
 
 
-def save(folder: Path, note: Note) -> None:
+def save(folder: Path, note: Record) -> None:
     # Not replaced atomically: a torn note is one that no journalled baseline refers to.
     discard(folder, type(note))  # ext4 writes a truncated file to the disk at once, which is slow.
     (folder / _FILE_NAMES[type(note)]).write_bytes(msgspec.msgpack.encode(note))
 
 
-def load(folder: Path, kind: type[Note]) -> Note | None:
+def load(folder: Path, kind: type[Record]) -> Record | None:
     try:
         return msgspec.msgpack.decode((folder / _FILE_NAMES[kind]).read_bytes(), type=kind)
     except (OSError, msgspec.DecodeError):
         return None
 
 
-def discard(folder: Path, kind: type[Note]) -> None:
+def discard(folder: Path, kind: type[Record]) -> None:
     (folder / _FILE_NAMES[kind]).unlink(missing_ok=True)

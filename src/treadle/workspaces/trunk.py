@@ -18,7 +18,7 @@ from treadle.workspaces.repository import Repository
 from treadle.workspaces.task_state import Advance
 from treadle.workspaces.writing import make_folders
 
-USER_PATIENCE = 600.0
+USER_TIMEOUT = 600.0
 
 
 class Trunk(Protocol):
@@ -32,7 +32,7 @@ class Trunk(Protocol):
         branch has moved, the landing's detail is anything that the user should know.
         """
 
-    def receive(self, root: Path, paths: Sequence[str]) -> list[str]:
+    def copy_ignored_files(self, root: Path, paths: Sequence[str]) -> list[str]:
         """Copy ignored files from `root` to the user's tree, where it has none. Returns those."""
 
     def uncommitted_user_paths(self) -> list[str]:
@@ -87,7 +87,7 @@ class LocalTrunk:
 
     def _wait_for_user(self) -> bool:
         """If the branch moved under their git command, their next commit would undo the task."""
-        give_up = time.monotonic() + USER_PATIENCE
+        give_up = time.monotonic() + USER_TIMEOUT
         while busy := self._busy():
             if time.monotonic() > give_up:
                 raise TreadleError(f"nothing can land while {busy}", "See to it, and run again.")
@@ -98,14 +98,14 @@ class LocalTrunk:
 
     def _busy(self) -> str:
         repo = self._repo
-        for verb in repo.operations():
+        for verb in repo.unfinished_operations():
             return f"a git {verb} is in progress in {repo.root}"
         if repo.branch() == self._ref:
             return f"{repo.index}.lock exists" if os.path.exists(f"{repo.index}.lock") else ""
         listed = repo.git.run("worktree", "list", "--porcelain").text.splitlines()
         return f"another worktree has {self._ref}" if f"branch {self._ref}" in listed else ""
 
-    def receive(self, root: Path, paths: Sequence[str]) -> list[str]:
+    def copy_ignored_files(self, root: Path, paths: Sequence[str]) -> list[str]:
         here, copied = self._repo.root, []
         for path in paths if self._repo.branch() == self._ref else ():
             source = root / path
@@ -134,7 +134,7 @@ class RemoteTrunk:
     def uncommitted_user_paths(self) -> list[str]:
         return []
 
-    def receive(self, root: Path, paths: Sequence[str]) -> list[str]:
+    def copy_ignored_files(self, root: Path, paths: Sequence[str]) -> list[str]:
         return []
 
     def advance(self, old: str, new: str, kept: Sequence[str]) -> CommitResult:

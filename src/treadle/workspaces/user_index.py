@@ -8,7 +8,7 @@ from pathlib import Path
 
 from treadle.system.git import Change, Entry, parse_raw_diff, wait_for_lock
 from treadle.workspaces.merge import Conflict, replay
-from treadle.workspaces.snapshots import Snapshots, clone_file, nul_list, signature
+from treadle.workspaces.snapshots import Snapshots, copy_index, nul_list, signature
 
 
 class UserIndex:
@@ -24,7 +24,7 @@ class UserIndex:
         self._staged: tuple[object, dict[str, Entry | None]] | None = None
 
     def save(self) -> None:
-        clone_file(self.path, self.saved)
+        copy_index(self.path, self.saved)
 
     def changed_between_tasks(self) -> bool:
         """Return whether somebody else has written the index since Treadle last saw it."""
@@ -48,7 +48,7 @@ class UserIndex:
         if signature(source) == signature(self.path):
             return True
         self._repo.wait_for_index()
-        clone_file(source, self._incoming)
+        copy_index(source, self._incoming)
         began = time.monotonic()
         while not self._take_lock():
             wait_for_lock(self._lock, began)
@@ -81,13 +81,13 @@ class UserIndex:
             self._staged = key, self.differences(None, head)
         return self._staged[1]
 
-    def hold_staged(self, head: str) -> None:
+    def keep_staged(self, head: str) -> None:
         """Keep the staged versions from `git gc`, as they may be in no commit and no snapshot."""
         entries = {path: entry for path, entry in self.staged(head).items() if entry}
         if entries and entries != self._held[0]:
-            self._held = entries, self._snapshots.derive(self._repo.empty_tree, entries)
+            self._held = entries, self._snapshots.tree_with(self._repo.empty_tree, entries)
         if entries:
-            self._snapshots.refs.hold(self._held[1])
+            self._snapshots.refs.keep(self._held[1])
 
     def differences(self, index: Path | None, head: str) -> dict[str, Entry | None]:
         args = ("diff-index", "--cached", "-z", "--no-renames", "--ignore-submodules=none")
@@ -98,7 +98,7 @@ class UserIndex:
         """Set or remove paths in one write. A path that stays keeps its flags."""
         edited = self._repo.private / "edited-index"
         while entries:
-            clone_file(self.path, edited)
+            copy_index(self.path, edited)
             before = signature(edited)
             rows = self._repo.git.run("ls-files", "-vz", index=edited).fields
             tags = {row[2:]: row[0] for row in rows if entries.get(row[2:])}

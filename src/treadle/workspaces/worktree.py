@@ -16,16 +16,16 @@ from treadle.workspaces import (
     byproducts,
     disk,
     git_settings,
+    letter_case,
     nested,
-    spelling,
-    unversioned,
+    unversioned_work,
     user_refs,
 )
 from treadle.workspaces.inplace import InPlace
 from treadle.workspaces.inventory import Inventory
-from treadle.workspaces.protection import HookWatch
+from treadle.workspaces.protection import SharedSetupGuard
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.snapshots import GITLINK, Survey, commit_tree
+from treadle.workspaces.snapshots import GITLINK, TreeStatus, commit_tree
 from treadle.workspaces.trunk import Trunk
 
 _MOST_HIDDEN = 200
@@ -40,7 +40,7 @@ class Worktree(InPlace):
         repo: Repository,
         protected: Callable[[Sequence[str]], list[str]],
         trunk: Trunk,
-        hooks: HookWatch,
+        hooks: SharedSetupGuard,
     ) -> None:
         """`repo` is as the set-up command has left it."""
         super().__init__(repo, protected)
@@ -72,7 +72,7 @@ class Worktree(InPlace):
         self._snapshots.exclude(hidden)
         return folders
 
-    def _survey(self) -> tuple[Survey, list[str]]:
+    def _survey(self) -> tuple[TreeStatus, list[str]]:
         return self._snapshots.survey(), []
 
     def _inventory(self, roots: list[str], private: list[str]) -> Inventory:
@@ -97,15 +97,15 @@ class Worktree(InPlace):
     def take_notes(self) -> list[str]:
         return self._hooks.take_notes() + super().take_notes()
 
-    def _uncommittable(self, base: Baseline, tree: str) -> list[str]:
-        unpublished = unversioned.unpublished(self._checkout, base, tree)
-        return super()._uncommittable(base, tree) + [
+    def _commit_obstacles(self, base: Baseline, tree: str) -> list[str]:
+        unpublished = unversioned_work.unpublished(self._checkout, base, tree)
+        return super()._commit_obstacles(base, tree) + [
             f"it committed in the submodule {path}, and no remote of that has the commit"
             for path in unpublished
         ]
 
     def save_unversioned(self, base: Baseline) -> None:
-        self._ignored_work, dropped = unversioned.save(self._checkout, base)
+        self._ignored_work, dropped = unversioned_work.save(self._checkout, base)
         if dropped and not self._has_dropped_output:
             self._has_dropped_output = True
             self._checkout.notes.append(
@@ -123,13 +123,13 @@ class Worktree(InPlace):
         """Return whether the file is there, and not only one that differs from it in case."""
         if disk.blocking_parent(self.root, path) or not (self.root / path).is_file():
             return False
-        return not (self._repo.ignores_case and spelling.respelled(self.root, [path]))
+        return not (self._repo.ignores_case and letter_case.mismatches(self.root, [path]))
 
     def clear_leftovers(self, base: Baseline) -> None:
         """What the agent left has been saved, and the next task resets the worktree."""
 
     def ignored_new_files(self, base: Baseline) -> list[str]:
-        return self._sources_among(unversioned.written_files(self._checkout, base))
+        return self._sources_among(unversioned_work.written_files(self._checkout, base))
 
     def _sources_among(self, paths: Iterable[str]) -> list[str]:
         return [path for path in paths if byproducts.looks_like_source(self.root, path)]
@@ -138,13 +138,13 @@ class Worktree(InPlace):
         known, incidents = self._incidents, self._hooks.incidents()
         self._incidents = len(incidents)
         shared = [f"{found}, or something else did meanwhile" for found in incidents[known:]]
-        return shared + self._checkout.protector.restore_files(self._checkout.recall(base))
+        return shared + self._checkout.protector.restore_files(self._checkout.start_of(base))
 
     def capture(self, base: Baseline, label: str, aside: PathFilter) -> Capture:
         head, branch = self._repo.head(), self._repo.branch()
         committed = head != base.head and self._repo.was_committed_here(head)
         found = super().capture(base, label, aside)
-        if branch and self._repo.branch_made_since(branch, self._checkout.recall(base).began):
+        if branch and self._repo.branch_made_since(branch, self._checkout.start_of(base).began):
             self._repo.git.run("update-ref", "-d", branch)  # Its commits are on a shelf.
         if committed and self._repo.contains(self._trunk.tip(), head):
             raise TreadleError(
@@ -160,7 +160,7 @@ class Worktree(InPlace):
                 (self.root / path).unlink()
         self._ignored_work, self._no_longer_tracked = [], []
         base = self._reset(self._trunk.tip())
-        ignored = os.fsdecode(self._checkout.recall(base).ignored).split("\0")[:-1]
+        ignored = os.fsdecode(self._checkout.start_of(base).ignored).split("\0")[:-1]
         self._ignored_before = set(byproducts.files_worth_keeping(self.root, ignored))
         return base
 
@@ -190,7 +190,7 @@ class Worktree(InPlace):
     def _reset(self, commit: str) -> Baseline:
         git, snapshots = self._repo.git, self._snapshots
         git.run(*NO_HOOKS, "checkout", "-q", "--force", "--detach", commit)
-        snapshots.mirror(self._repo.tree_of(commit))
+        snapshots.copy_real_index(self._repo.tree_of(commit))
         snapshots.run("clean", "-ffdq")
         for folder in self._folders:
             (self.root / folder).mkdir(parents=True, exist_ok=True)
@@ -201,7 +201,7 @@ class Worktree(InPlace):
 
     def restore(self, base: Baseline, tree: str) -> None:
         """Become the worktree in which a task's last step ended."""
-        self._snapshots.refs.hold(tree)
+        self._snapshots.refs.keep(tree)
         self._apply(self._reset(base.head), self._snapshots.diff(base.tree, tree))
 
     def rebase(self, base: Baseline, tree: str, tip: str) -> Rebased:
@@ -213,7 +213,7 @@ class Worktree(InPlace):
         if arrived.keys() & own.keys() or git.run(*plain, check=False).code:
             work = commit_tree(git, tree, base.head, "this task")
             self._reset(tip)
-            snapshots.refs.hold(work)
+            snapshots.refs.keep(work)
             merged = git.run(
                 *NO_HOOKS, "-c", "rerere.enabled=false", "cherry-pick", "-n", work, check=False
             )
@@ -225,11 +225,11 @@ class Worktree(InPlace):
             git.run("reset", "-q")
             wanted = {p: entry for p, entry in merged_entries.items() if p not in conflicts}
         else:
-            snapshots.mirror(moved.tree)
+            snapshots.copy_real_index(moved.tree)
             self._checkout.user_index.save()
-            noted = self._checkout.recall(base)
+            noted = self._checkout.start_of(base)
             gitlinks = {*noted.gitlinks, *map(os.fsencode, _submodules_among(arrived))}
-            self._checkout.remember(replace(noted, base=moved, gitlinks=sorted(gitlinks)))
+            self._checkout.save_start(replace(noted, base=moved, gitlinks=sorted(gitlinks)))
             self.on_reset()
             wanted = {path: change.new for path, change in own.items()}
         # The files alone do not show a submodule's commit, or a file that git now ignores.
@@ -239,7 +239,7 @@ class Worktree(InPlace):
         )
         self._reset_submodules(self._set_up_submodules.intersection(_submodules_among(own)))
         snapshots.take()
-        tree, _ = self._checkout.isolate(moved, lambda path: path.startswith(MEMORY))
+        tree, _ = self._checkout.reduce_to_task_change(moved, lambda path: path.startswith(MEMORY))
         arrivals = some([f'"{subject}"' for subject in self._repo.subjects(base.head, tip)])
         return Rebased(moved, tree, conflicts, arrivals)
 
@@ -265,7 +265,7 @@ class Worktree(InPlace):
     def _hand_over_ignored_work(self) -> None:
         """Leave the user's tree as it would be if the task had been worked there."""
         paths, self._ignored_work = self._sources_among(self._ignored_work), []
-        if copied := self._trunk.receive(self.root, paths):
+        if copied := self._trunk.copy_ignored_files(self.root, paths):
             self._checkout.notes.append(f"Treadle copied the ignored {some(copied)} to your tree.")
 
     def uncommitted_user_paths(self, base: Baseline) -> Sequence[str]:

@@ -11,7 +11,7 @@ from treadle.core.model import digest
 _PLAIN = re.compile(r"[\w./@+,=-]+")
 
 
-def plain_folder(folder: Path) -> Path:
+def shell_safe_folder(folder: Path) -> Path:
     """Return `folder` if its path needs no quoting, or else another that stands for it."""
     if _PLAIN.fullmatch(str(folder)):
         return folder

@@ -18,7 +18,7 @@ def save(checkout: Checkout, base: Baseline) -> tuple[list[str], list[str]]:
 
     Returns the ignored files that were saved, and the output of a build, which was not.
     """
-    root, noted, tree = checkout.repo.root, checkout.recall(base), checkout.snapshots.tree
+    root, noted, tree = checkout.repo.root, checkout.start_of(base), checkout.snapshots.tree
     added = leftovers.new_repositories(checkout, base, tree)
     published = [path for path in added if (root / path / ".git").is_file()]
     others = [
@@ -59,7 +59,7 @@ def unpublished(checkout: Checkout, base: Baseline, tree: str) -> list[str]:
 
 def written_files(checkout: Checkout, base: Baseline) -> list[str]:
     """Return the ignored files that were written during the task, but for caches and packages."""
-    noted, written = checkout.recall(base), []
+    noted, written = checkout.start_of(base), []
     ignored = byproducts.files_worth_keeping(
         checkout.repo.root, checkout.snapshots.survey().ignored
     )

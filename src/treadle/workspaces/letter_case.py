@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 
-def respelled(root: Path, paths: Iterable[str]) -> dict[str, str]:
+def mismatches(root: Path, paths: Iterable[str]) -> dict[str, str]:
     """Return those of `paths` that the disk spells in another case, each with that spelling."""
 
     @cache

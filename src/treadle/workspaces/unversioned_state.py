@@ -10,13 +10,13 @@ from treadle.core.text import some
 from treadle.workspaces import byproducts, disk, git_settings, moved_files, nested, user_refs
 from treadle.workspaces.backups import Backup
 from treadle.workspaces.deleted_files import DeletedFiles
-from treadle.workspaces.inventory import OwnFiles, Recorder
+from treadle.workspaces.inventory import InventoryRecorder, OwnFiles
 from treadle.workspaces.overwritten_files import OverwrittenFiles
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.task_state import Interruption, Memo
 
 
-class Surroundings:
+class UnversionedState:
     """What is put back or lost is added to `notes`."""
 
     def __init__(self, repo: Repository, own: OwnFiles, notes: list[str]) -> None:
@@ -24,7 +24,7 @@ class Surroundings:
         self._root = repo.root
         self._own = own
         self._notes = notes
-        self.recorder = Recorder(repo, own)
+        self.recorder = InventoryRecorder(repo, own)
         self._deleted = DeletedFiles(repo, own)
         self._overwritten = OverwrittenFiles(repo, own)
 
@@ -80,7 +80,7 @@ class Surroundings:
 
     def move_back(self, noted: Memo, until_ns: int | None = None) -> None:
         """Undo the task's moves. One made after `until_ns` is the user's, and stays."""
-        origins = moved_files.Origins(self._root, noted.inventory, self.displaced(noted))
+        origins = moved_files.MoveDetector(self._root, noted.inventory, self.displaced(noted))
         backup, undone = Backup(self._repo), []
         for origin, path in origins.search().items():
             if disk.changed_after(self._root / path, until_ns):
@@ -97,7 +97,7 @@ class Surroundings:
         inventory = noted.inventory
         self.restore_files(noted)
         may_change = self._may_change(noted)
-        self._notes += self._deleted.thinned_folders(inventory, may_change)
+        self._notes += self._deleted.report_shrunken_folders(inventory, may_change)
         violations = self._overwritten.restore_private(inventory, until_ns)
         self._notes += self._overwritten.save(inventory, may_change, until_ns)
         self._notes += self._overwritten.restore_private_modes(inventory, until_ns)
