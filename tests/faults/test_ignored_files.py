@@ -171,7 +171,7 @@ def test_a_large_file_that_moves_with_its_folder_is_not_called_lost(project, end
         "mv data/customers.csv conf/app.ini",
         "[ $TREADLE_ATTEMPT = 2 ] || { rm -r data; exit 1; }; mv data d",
         "cp linked/.env settings",
-        "mv .env settings; sed -i '1i PORT=1' settings",
+        "mv .env settings; { echo PORT=1; cat settings; } > t; mv t settings",
         "mv conf config; kill -9 $PPID",
     ],
 )
