@@ -29,7 +29,7 @@ def test_output_whose_source_the_task_renames_is_not_put_back(project):
     project.agent("mv src/old.ts src/new.ts; rm -r lib; mkdir lib; touch lib/new.js", task="1")
     done = project.run("--gate", "[ $(ls lib | wc -l) = 1 ]", *ONCE)
     assert (done.code, project.saved("lib/old.js")) == (0, ["old\n"])
-    assert "put that back" not in done.gaps
+    assert "Treadle put" not in done.gaps
     assert "the commit lacks" not in done.gaps
 
 
@@ -61,7 +61,7 @@ def test_a_large_file_that_is_moved_and_later_deleted_is_named_as_lost(project):
     project.backlog("Move", **{".gitignore": "*.bin\n"})
     project.write("a.bin", LARGE)
     project.agent("work; [ -e b.bin ] || { mv a.bin b.bin; exit 1; }; rm b.bin")
-    assert "it deleted a.bin, which git does not track. That is lost" in project.run().gaps
+    assert "does not track were deleted: a.bin. They are lost" in project.run().gaps
 
 
 def test_what_a_crashed_task_has_deleted_is_not_held_against_the_next(project):
@@ -140,9 +140,7 @@ def test_files_that_leave_a_folder_that_was_not_copied_whole_are_named(project):
         project.write(f"data/{n}", "")
         project.write(f"kept/{n}", "")
     project.agent("rm out/* data/*; touch kept/new.log; work")
-    assert "it deleted files in data/, out/, which git does not track. That is lost" in (
-        project.run().gaps
-    )
+    assert "were deleted from data/, out/. They are lost" in (project.run().gaps)
 
 
 @pytest.mark.parametrize("ending", ["true", "exit 1"])
@@ -302,7 +300,9 @@ def test_a_private_file_stays_private(project, script):
     for name in (".env", "id_rsa"):
         project.write(name, "secret\n", mode=0o600)
     project.agent(f"{script}; work")
-    assert "it let others read id_rsa, .env. Treadle undid that." in project.run().gaps
+    assert (
+        "other users were given access to id_rsa, .env. Treadle undid that." in project.run().gaps
+    )
     assert (mode(project, ".env"), mode(project, "id_rsa")) == (0o600, 0o600)
 
 
@@ -325,7 +325,7 @@ def test_build_output_that_goes_with_a_worktree_is_named_once(project):
     project.backlog("Add a", "Add b", **{".gitignore": "dist/\n", "web/package.json": "{}"})
     project.agent("work; mkdir -p web/dist; for n in $(seq 21); do date > web/dist/$n; done")
     (gap,) = project.run("--isolate", "--gate", "true").report["gaps"]
-    assert "build output in its worktree is not kept: web/dist/1" in gap
+    assert "build output in the task's worktree is not kept: web/dist/1" in gap
 
 
 @both_ways
@@ -333,7 +333,7 @@ def test_compiled_files_are_no_gap(project, how):
     project.backlog("Add", **{".gitignore": "lib/\n"})
     project.agent("mkdir src lib; echo x > src/a.ts; touch lib/a.js lib/a.d.ts lib/a.js.map")
     gaps = project.run("--gate", "true", *how).report["gaps"]
-    assert [gap for gap in gaps if not (how and "build output in its worktree" in gap)] == []
+    assert [gap for gap in gaps if not (how and "build output in the task's worktree" in gap)] == []
 
 
 def test_a_task_does_not_find_the_ignored_files_of_a_failed_one_in_its_worktree(project):

@@ -116,7 +116,7 @@ def test_a_small_nested_repository_that_the_agent_removes_is_restored(project, c
         "mine",
         "?? nested/",
     )
-    assert "it deleted nested, which git does not track. Treadle put that back." in done.gaps
+    assert "does not track were deleted: nested. Treadle put them back." in done.gaps
 
 
 def test_a_nested_repository_that_is_too_large_is_named_as_lost(project):
@@ -125,8 +125,8 @@ def test_a_nested_repository_that_is_too_large_is_named_as_lost(project):
     project.write("nested/video", bytes(6 << 20))
     project.agent("work; rm -rf nested")
     gaps = project.run(*ONCE).gaps
-    assert "it deleted nested/video, which git does not track. That is lost" in gaps
-    assert "deleted nested," not in gaps
+    assert "does not track were deleted: nested/video. They are lost" in gaps
+    assert ("deleted: nested." in gaps, "deleted: nested," in gaps) == (False, False)
     assert "work in nested was discarded" not in gaps
 
 
@@ -141,7 +141,7 @@ def test_a_nested_repository_with_objects_that_were_not_copied_goes_to_a_backup(
     project.agent("work; rm -rf nested", task="1")
     done = project.run(*ONCE)
     assert (done.code, project.saved("nested/notes"), project.status()) == (0, ["mine\n"], "")
-    assert ("That is lost" in done.gaps, "put that back" in done.gaps) == (True, False)
+    assert ("They are lost" in done.gaps, "Treadle put" in done.gaps) == (True, False)
 
 
 @pytest.mark.parametrize("script", ["true", "rm -rf nested"])
@@ -169,8 +169,8 @@ def test_after_git_clean_small_ignored_files_are_back_and_the_rest_is_named(proj
     done = project.run("--gate", clean if by == "gate" else "true", *ONCE)
     assert (done.code, project.read(".env"), mode(project, ".env")) == (0, "secret\n", 0o600)
     assert (project.read("secrets/deep/key"), project.files_in()) == ("key\n", ["1.txt"])
-    assert "it deleted .env, secrets, which git does not track. Treadle put" in done.gaps
-    assert "it deleted model.bin, node_modules, which git does not track. That is lost" in done.gaps
+    assert "does not track were deleted: .env, secrets. Treadle put" in done.gaps
+    assert "does not track were deleted: model.bin, node_modules. They are lost" in done.gaps
 
 
 def test_what_the_user_deletes_or_sets_after_a_crash_stays_so(project):
@@ -194,7 +194,7 @@ def test_an_ignored_file_that_the_agent_overwrites_is_saved_once(project):
     project.write(".env", "secret\n")
     project.agent("work; echo $TREADLE_TASK_ID > .env")
     done = project.run()
-    assert (project.saved(".env"), done.gaps.count("it overwrote .env")) == (["secret\n"], 1)
+    assert (project.saved(".env"), done.gaps.count("overwritten: .env")) == (["secret\n"], 1)
 
 
 def test_a_file_that_leaves_a_large_ignored_folder_is_saved_but_not_put_back(project):
@@ -202,7 +202,7 @@ def test_a_file_that_leaves_a_large_ignored_folder_is_saved_but_not_put_back(pro
     for n in range(120):
         project.write(f"secrets/{n}", f"{n}\n")
     project.agent("work; rm secrets/7")
-    assert "was not put back" in project.run().gaps
+    assert "did not put them back" in project.run().gaps
     assert (project.exists("secrets/7"), project.saved("secrets/7")) == (False, ["7\n"])
 
 

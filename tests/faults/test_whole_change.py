@@ -142,7 +142,10 @@ def test_an_edit_in_a_nested_repository_that_already_had_edits_is_not_done(proje
     project.write("lib/mine", "mine\n")
     project.agent("work; echo more >> lib/TODO.md", task="1")
     done = project.run(*ONCE)
-    assert (done.outcomes["1"], "lib were changed, and stay so" in done.gaps) == ("failed", True)
+    assert (done.outcomes["1"], "lib were changed, and Treadle did not undo" in done.gaps) == (
+        "failed",
+        True,
+    )
 
 
 def test_the_users_work_in_a_submodule_is_put_back_or_saved(project):
@@ -154,7 +157,7 @@ def test_the_users_work_in_a_submodule_is_put_back_or_saved(project):
     done = project.run(*ONCE)
     assert (project.read("lib/untracked"), project.read("lib/.env")) == ("mine\n", "mine\n")
     assert project.saved("lib/TODO.md") == ["mine\n"]
-    assert "it overwrote lib/TODO.md" in done.gaps
+    assert "overwritten: lib/TODO.md" in done.gaps
 
 
 def test_an_ignored_file_in_a_submodule_that_the_task_removes_is_saved(project):

@@ -1,4 +1,8 @@
-"""Copies of what git does not hold. They are kept in a folder that only its owner can enter."""
+"""Keeps copies of what git does not hold, in folders that only their owner can enter.
+
+`Copies` holds what Treadle may have to put back during one task. A `Backup` holds what the user
+may want back later.
+"""
 
 import os
 import shutil
@@ -16,7 +20,10 @@ from treadle.workspaces.repository import Repository
 
 
 class FileState(Struct, frozen=True, array_like=True, gc=False):
-    """A file, link or folder as a task found it."""
+    """This describes a file, link or folder as a task found it.
+
+    The fields are stored by position, so their order must stay.
+    """
 
     mode: int
     size: int
@@ -24,24 +31,24 @@ class FileState(Struct, frozen=True, array_like=True, gc=False):
     modified_ns: int
     inode: int
     copy: str = ""
-    """The name of its content in `Copies`, if that was copied."""
+    """This is the name of the content in `Copies`, if the content was copied."""
     blob: str = ""
-    """The id of its content in the task's first snapshot, if it is there."""
+    """This is the id of the content in the task's first snapshot, if it is there."""
     samples: tuple[int, ...] = ()
-    """The checksums of some blocks of a file that is too large to copy."""
+    """These are the checksums of some blocks of a file that is too large to copy."""
 
     @classmethod
-    def of(cls, found: os.stat_result, copy: str = "", blob: str = "") -> "FileState":
-        times = found.st_ctime_ns, found.st_mtime_ns
-        return cls(found.st_mode, found.st_size, *times, found.st_ino, copy, blob)
+    def of(cls, status: os.stat_result, copy: str = "", blob: str = "") -> "FileState":
+        times = status.st_ctime_ns, status.st_mtime_ns
+        return cls(status.st_mode, status.st_size, *times, status.st_ino, copy, blob)
 
-    def matches(self, found: os.stat_result) -> bool:
-        """Return whether the file has not been touched since."""
-        return self.changed_ns == found.st_ctime_ns and self.size == found.st_size
+    def matches(self, status: os.stat_result) -> bool:
+        """Return whether a file with this status is untouched since the state was recorded."""
+        return self.changed_ns == status.st_ctime_ns and self.size == status.st_size
 
 
 class Copies:
-    """The contents that the current task may have to put back, each named by its blob id."""
+    """This stores the contents that the current task may have to put back, by their blob ids."""
 
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
@@ -51,11 +58,11 @@ class Copies:
         return self._folder / name
 
     def name_of(self, source: Path) -> str:
-        """Return the name that a copy would have, or nothing if `source` cannot be copied."""
+        """Return the name that a copy would have, or "" if `source` cannot be copied."""
         return disk.id_of(source, len(self._repo.empty_tree))
 
     def add(self, source: Path) -> str:
-        """Copy a file's bytes, or a link's target, and return the copy's name, if it has one."""
+        """Copy a file's bytes or a link's target. Return the copy's name, or "" on failure."""
         name = self.name_of(source)
         if name and not self.path(name).exists():
             self._folder.mkdir(exist_ok=True)
@@ -63,7 +70,7 @@ class Copies:
             disk.install(self.path(name), content, stat.S_IFREG | 0o600)
         return name
 
-    def put(self, state: FileState, target: Path) -> None:
+    def restore(self, state: FileState, target: Path) -> None:
         """Make `target` the file, link or folder that `state` describes."""
         if stat.S_ISDIR(state.mode):
             target.mkdir(0o700, exist_ok=True)
@@ -73,18 +80,22 @@ class Copies:
             os.utime(target, ns=(state.modified_ns, state.modified_ns), follow_symlinks=False)
 
     def keep_only(self, names: Collection[str]) -> None:
+        """Delete every copy that is not in `names`."""
         for path in self._folder.glob("*"):
             if path.name not in names:
                 path.unlink()
 
 
 class Backup:
-    """A new folder for files that the user may want back. Treadle never removes it."""
+    """This is a new folder for files that the user may want back.
+
+    The folder is made when it is first used, and Treadle never removes it.
+    """
 
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
         self.paths: list[str] = []
-        """The paths that it holds."""
+        """These are the paths that the backup holds."""
 
     @cached_property
     def folder(self) -> Path:
@@ -92,17 +103,17 @@ class Backup:
         parent.mkdir(exist_ok=True)
         return Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=parent))
 
-    def place(self, path: str) -> Path:
-        """Return where `path` goes in this backup, and count it as saved."""
+    def reserve(self, path: str) -> Path:
+        """Count `path` as saved, and return where in the backup the caller must put it."""
         target = self.folder / path
         target.parent.mkdir(parents=True, exist_ok=True)
         self.paths.append(path)
         return target
 
     def copy(self, path: str) -> None:
-        """Copy a file or a link of the working tree."""
-        shutil.copy2(self._repo.root / path, self.place(path), follow_symlinks=False)
+        """Copy a file or a link of the working tree into the backup."""
+        shutil.copy2(self._repo.root / path, self.reserve(path), follow_symlinks=False)
 
     def move(self, path: str) -> None:
-        """Take a file, a link or a whole folder out of the working tree."""
-        shutil.move(self._repo.root / path, self.place(path))
+        """Move a file, a link or a whole folder from the working tree into the backup."""
+        shutil.move(self._repo.root / path, self.reserve(path))

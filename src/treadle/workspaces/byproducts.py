@@ -1,4 +1,4 @@
-"""Telling what tools make from what people write, by its name and place.
+"""Tells the files that tools make from those that people write, by their names and folders.
 
 In every function here, a folder's path ends in a slash.
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from treadle.system.files import SCRATCH_SUFFIX
 
-# Bringing back a stale one of these would do harm, and nobody misses it.
+# Nobody misses these files, and putting back a stale one would do harm.
 _DISPOSABLE = re.compile(
     rf"""(?:^|/)(?: __pycache__ | \.\w+_cache | \.hypothesis | \.loop/(?:state|journal) )(?:/|$)
       | (?:^|/)(?: \.DS_Store | \.coverage(?:\.[^/]*)? | coverage\.xml | \.eslintcache
@@ -34,6 +34,7 @@ _LIBRARY = re.compile(r"\.(?:a|so|dylib)$")
 _TRANSPILED = re.compile(r"(.+?)\.(?:d\.[cm]?ts|[cm]?js|css)(?:\.map)?")
 _TRANSPILED_FROM = ("ts", "tsx", "mts", "cts", "jsx", "scss", "sass", "less")
 _DATABASE_LOGS = ("-wal", "-journal")
+_HIDDEN_OR_LOG = re.compile(r"(?:^|/)\.|\.log$")
 
 
 def is_disposable(path: str) -> bool:
@@ -55,8 +56,8 @@ def is_built(root: Path, path: str) -> bool:
 
     Such a folder is at the top of a project or a package. Elsewhere, `build` may hold source.
     """
-    for found in _BUILT_BESIDE_A_MANIFEST.finditer(path):
-        parent = path[: found.start()]
+    for match in _BUILT_BESIDE_A_MANIFEST.finditer(path):
+        parent = path[: match.start()]
         if not parent or any(os.path.exists(root / parent / name) for name in _MANIFESTS):
             return True
     return bool(_ALWAYS_BUILT.search(path))
@@ -67,41 +68,48 @@ def is_compiled(root: Path, path: str) -> bool:
 
     The source of `lib/a.js`, for example, would be `lib/a.ts` or `src/a.ts`.
     """
-    if not (found := _TRANSPILED.fullmatch(path)):
+    match = _TRANSPILED.fullmatch(path)
+    if match is None:
         return bool(_LIBRARY.search(path))
-    parts = found[1].split("/")
-    places = [parts, *([*parts[:n], "src", *parts[n + 1 :]] for n in range(len(parts) - 1))]
-    sources = (f"{'/'.join(place)}.{suffix}" for place in places for suffix in _TRANSPILED_FROM)
+    stems = [match[1]]
+    parts = match[1].split("/")
+    for position in range(len(parts) - 1):
+        stems.append("/".join([*parts[:position], "src", *parts[position + 1 :]]))
+    sources = (f"{stem}.{suffix}" for stem in stems for suffix in _TRANSPILED_FROM)
     return any(os.path.exists(root / source) for source in sources)
 
 
 def database_of(path: str) -> str:
-    """Return the SQLite database to which the file belongs, if it is named like one's log."""
-    return next((path.removesuffix(end) for end in _DATABASE_LOGS if path.endswith(end)), "")
+    """Return the SQLite database whose log this file is, or "" if it is not named like a log."""
+    for suffix in _DATABASE_LOGS:
+        if path.endswith(suffix):
+            return path.removesuffix(suffix)
+    return ""
 
 
 def logs_of_database(path: str) -> list[str]:
-    return [path + end for end in _DATABASE_LOGS]
+    """Return the paths that the logs would have if the file were an SQLite database."""
+    return [path + suffix for suffix in _DATABASE_LOGS]
 
 
 def looks_like_source(root: Path, path: str) -> bool:
     """Return whether an ignored path may be one that the project needs."""
-    if re.search(r"(?:^|/)\.|\.log$", path) or is_disposable(path) or database_of(path):
+    if _HIDDEN_OR_LOG.search(path) or is_disposable(path) or database_of(path):
         return False
     return not (is_built(root, path) or is_compiled(root, path))
 
 
 def files_worth_keeping(root: Path, paths: Iterable[str]) -> Iterator[str]:
-    """Yield the files at and below `paths`, but for caches and installed packages."""
-    left = list(paths)
-    while left:
-        path = left.pop()
+    """Yield the files at and below `paths`, except caches and installed packages."""
+    pending = list(paths)
+    while pending:
+        path = pending.pop()
         if is_disposable(path) or is_installed(root, path):
             continue
         if path.endswith("/") and os.access(root / path, os.R_OK):
             with os.scandir(root / path) as entries:
                 for entry in entries:
                     slash = "/" if entry.is_dir(follow_symlinks=False) else ""
-                    left.append(path + entry.name + slash)
+                    pending.append(path + entry.name + slash)
         elif (root / path).is_file() and not (root / path).is_symlink():
             yield path

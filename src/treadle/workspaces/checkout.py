@@ -1,4 +1,4 @@
-"""The user's tree, index, HEAD and hooks, and how each is returned to a baseline."""
+"""Returns the files and the HEAD of a working tree to a task's baseline."""
 
 import os
 import stat
@@ -18,7 +18,7 @@ from treadle.workspaces.merge import Conflict, replay, replay_all
 from treadle.workspaces.originals import Originals
 from treadle.workspaces.protection import Protector
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.snapshots import GITLINK, Snapshots
+from treadle.workspaces.snapshots import EXECUTABLE, REGULAR, SYMLINK, Snapshots, is_gitlink
 from treadle.workspaces.task_state import CommitIntent, Interruption, Memo
 from treadle.workspaces.unversioned_state import UnversionedState
 from treadle.workspaces.user_index import UserIndex
@@ -26,204 +26,245 @@ from treadle.workspaces.writing import Writer
 
 
 class Checkout:
+    """This brings together the objects that record and restore the parts of one working tree."""
+
     def __init__(self, repo: Repository, own: OwnFiles | None = None) -> None:
         self.repo = repo
         self.notes: list[str] = []
-        """What was saved, put back or lost, until a step takes it into the report."""
+        """These say what was saved, put back or lost. A step moves them into the report."""
         self.snapshots = Snapshots(repo)
         self.user_index = UserIndex(self.snapshots)
         self.protector = Protector(repo, self.notes)
         self.copies = Copies(repo)
         self.originals = Originals(self.snapshots, self.copies)
         self.unversioned = UnversionedState(repo, own or OwnFiles(), self.notes)
-        self._memo = task_state.load(repo.private, Memo)
+        self._start = task_state.load(repo.private, Memo)
 
     @property
     def latest_start(self) -> Memo:
-        """What was noted for the latest task, whose copies of unchanged files serve the next."""
-        return self._memo or Memo(Baseline("", "", ""))
+        """Return the latest task's record. The next task reuses its copies of unchanged files."""
+        return self._start or Memo(Baseline("", "", ""))
 
-    def save_start(self, noted: Memo) -> None:
+    def save_start(self, start: Memo) -> None:
+        """Store the record of a task's start, and delete what only earlier tasks needed."""
         task_state.discard(self.repo.private, Interruption)
         task_state.discard(self.repo.private, CommitIntent)
-        task_state.save(self.repo.private, noted)
-        self._memo = noted
-        states = (*noted.files.values(), *noted.inventory.copied.values())
+        task_state.save(self.repo.private, start)
+        self._start = start
+        states = (*start.files.values(), *start.inventory.copied.values())
         self.copies.keep_only({state.copy for state in states})
 
     def start_of(self, base: Baseline) -> Memo:
-        if self._memo is None or self._memo.base != base:
-            self._memo = Memo(base, hooks_path=self.protector.hooks_path())
-        return self._memo
+        """Return the record of the task with this baseline, or an empty one if it is lost."""
+        if self._start is None or self._start.base != base:
+            self._start = Memo(base, hooks_path=self.protector.hooks_path())
+        return self._start
 
-    def users(self, base: Baseline) -> dict[str, Change]:
-        """The uncommitted work that the task found."""
+    def user_changes(self, base: Baseline) -> dict[str, Change]:
+        """Return the uncommitted changes that were in the tree when the task began."""
         return self.snapshots.diff(self.repo.tree_of(base.head), base.tree)
 
     def leaked_paths(self, intent: CommitIntent, committed: Mapping[str, Change]) -> list[str]:
-        """Where a commit holds more than was intended, and that is the user's."""
+        """Return the paths at which a commit took in the user's work, against the `intent`."""
         base = intent.base
-        users, staged = (
-            self.users(base),
-            self.user_index.differences(self.user_index.saved, base.head),
-        )
-        return [
-            path
-            for path, (_, new) in committed.items()
-            if intent.wanted.get(os.fsencode(path)) != (new.oid if new else "")
-            and (path in users or path in staged or self.start_of(base).was_ignored(path))
-        ]
+        user_changes = self.user_changes(base)
+        staged = self.user_index.staged_at_start(base.head)
+        leaked = []
+        for path, (_, new) in committed.items():
+            blob = new.oid if new else ""
+            if intent.wanted.get(os.fsencode(path)) == blob:
+                continue
+            if path in user_changes or path in staged or self.start_of(base).was_ignored(path):
+                leaked.append(path)
+        return leaked
 
     def restore_head(self, base: Baseline, label: str) -> list[str]:
-        """Return HEAD to the baseline, after saving where it was. The files stay as they are."""
+        """Shelve any new commits, move HEAD back to the baseline, and return notes.
+
+        The files stay as they are.
+        """
         repo = self.repo
-        for verb in repo.unfinished_operations():
-            repo.git.run(verb, "--quit")
-        head, ref = repo.head(), repo.branch()
-        if (head, ref) == (base.head, base.ref):
+        for command in repo.unfinished_operations():
+            repo.git.run(command, "--quit")
+        head = repo.head()
+        if (head, repo.branch()) == (base.head, base.ref):
             return []
-        tips = {head, repo.git.resolve(base.ref) if base.ref else head} - {base.head, ""}
+        branch_tip = repo.git.resolve(base.ref) if base.ref else head
         tree = self.snapshots.tree
         shelves = [
             self.snapshots.shelve(f"{label}/head-{tip[:7]}", tip, repo.tree_of(tip), tree)
-            for tip in sorted(tips)
+            for tip in sorted({head, branch_tip} - {base.head, ""})
         ]
         repo.move_head(base.ref, base.head, "treadle: back to the start of the task")
-        saved = f" The commits are saved on {some(shelves)}." if shelves else ""
-        return [f"HEAD moved while the task ran, and was put back.{saved}"]
+        note = "HEAD moved while the task ran, and was put back."
+        if shelves:
+            note += f" The commits are saved on {some(shelves)}."
+        return [note]
 
     def follow_head(self, base: Baseline, *, restamp: bool) -> Baseline:
-        repo, noted = self.repo, self.start_of(base)
-        head = repo.head()
-        if head and base.head:
-            head = repo.base_of_new_commits(head, base.head, noted.began, "--remotes")
-            if repo.branch() == base.ref and repo.contains(base.head, head):
-                head = base.head  # An amend or a reset, which is part of the work.
-        moved = Baseline(head if base.head else "", repo.branch(), base.tree)
+        """Move the baseline along with a person's pull or switch of branch, and return it.
+
+        With `restamp`, the protected files are accepted as they are now.
+        """
+        start = self.start_of(base)
+        moved = Baseline(self._new_base_commit(start), self.repo.branch(), base.tree)
+        legacy_blobs = start.legacy_blobs
         if moved.head != base.head:
-            arrived = self.snapshots.diff(repo.tree_of(base.head), repo.tree_of(moved.head))
-            users = {path: change.new for path, change in self.users(base).items()}
-            staged = self.user_index.differences(self.user_index.saved, base.head)
-            try:
-                files, index = replay_all(repo, arrived, users), replay_all(repo, arrived, staged)
-            except Conflict as conflict:
-                raise TreadleError(
-                    f"HEAD has moved, and {conflict.path} also held work from before the cycle",
-                    "Go back to where you were, or close the cycle: treadle grade abandon",
-                ) from None
-            moved = replace(moved, tree=self.snapshots.tree_with(base.tree, files))
-            self.snapshots.write_entries(self.user_index.saved, index)
-        seals = self.protector.backups.seal(noted.watched) if restamp else noted.seals
+            moved = replace(moved, tree=self._move_user_work(base, moved.head))
+            legacy_blobs = {}
+        stamps = self.protector.backups.record(start.watched) if restamp else start.stamps
         self.snapshots.refs.keep(moved.tree)
-        raw = noted.raw if moved.head == base.head else {}
-        # A person has been at work, so what they did to the surroundings stays.
-        noted = self.unversioned.record_again(replace(noted, base=moved, seals=seals, raw=raw))
-        self.save_start(noted)
+        start = replace(start, base=moved, stamps=stamps, legacy_blobs=legacy_blobs)
+        # A person has worked here, so their changes to ignored files, refs and settings stay.
+        self.save_start(self.unversioned.record_again(start))
         return moved
 
-    def drop_other_history(self, base: Baseline, tip: str) -> list[str]:
-        """HEAD was at `tip`. If that is another line of history, keep only what was done on it.
+    def _new_base_commit(self, start: Memo) -> str:
+        """Return the commit that the task's work now stands on, without the task's own commits."""
+        repo, base = self.repo, start.base
+        head = repo.head()
+        if not (head and base.head):
+            return ""
+        commit = repo.base_of_new_commits(head, base.head, start.began, "--remotes")
+        if repo.branch() == base.ref and repo.contains(base.head, commit):
+            return base.head  # An amend or a reset moved HEAD, and that is part of the work.
+        return commit
 
-        Otherwise the task's commit would revert, or bring in, other people's commits. Returns
-        the paths whose change does not fit the baseline; `restore_head` has saved them.
+    def _move_user_work(self, base: Baseline, commit: str) -> str:
+        """Apply the changes up to `commit` to the saved index and to the baseline's tree.
+
+        Return the new tree.
+        """
+        repo = self.repo
+        incoming = self.snapshots.diff(repo.tree_of(base.head), repo.tree_of(commit))
+        uncommitted = {path: change.new for path, change in self.user_changes(base).items()}
+        staged = self.user_index.staged_at_start(base.head)
+        try:
+            file_entries = replay_all(repo, incoming, uncommitted)
+            index_entries = replay_all(repo, incoming, staged)
+        except Conflict as conflict:
+            raise TreadleError(
+                f"HEAD has moved, and its change to {conflict.path} conflicts with uncommitted "
+                "work from before the cycle",
+                "Move HEAD back to where it was, or close the cycle: treadle grade abandon",
+            ) from None
+        tree = self.snapshots.tree_with(base.tree, file_entries)
+        self.snapshots.write_entries(self.user_index.saved, index_entries)
+        return tree
+
+    def drop_other_history(self, base: Baseline, tip: str) -> list[str]:
+        """If the agent left HEAD at a `tip` on another line of history, keep only its own edits.
+
+        Otherwise the task's commit would revert, or bring in, other people's commits. Return the
+        paths whose edits do not apply to the baseline, which `restore_head` has already shelved.
         """
         repo, snapshots = self.repo, self.snapshots
         if not tip or not base.head or tip == base.head:
             return []
-        under = repo.tree_of(repo.base_of_new_commits(tip, base.head, self.start_of(base).began))
-        now = snapshots.diff(base.tree, snapshots.tree)
-        entries, stale = {}, []
-        for path, missed in snapshots.diff(under, repo.tree_of(base.head)).items():
-            if path in now:
+        other_base = repo.base_of_new_commits(tip, base.head, self.start_of(base).began)
+        changes = snapshots.diff(base.tree, snapshots.tree)
+        way_back = snapshots.diff(repo.tree_of(other_base), repo.tree_of(base.head))
+        entries, conflicts = {}, []
+        for path, correction in way_back.items():
+            if path in changes:
                 try:
-                    entries[path] = replay(repo, path, missed, now[path].new)
+                    entries[path] = replay(repo, path, correction, changes[path].new)
                 except Conflict:
-                    entries[path] = now[path].old
-                    stale.append(path)
+                    entries[path] = changes[path].old
+                    conflicts.append(path)
         if entries:
             self.write(base, entries)
-        return stale
+        return conflicts
 
     def reduce_to_task_change(self, base: Baseline, aside: PathFilter) -> tuple[str, list[str]]:
-        """Reduce the latest snapshot to the task's change. Also returns what it un-ignored."""
-        snapshots, noted = self.snapshots, self.start_of(base)
-        self._see_case_renames(noted)
+        """Remove from the latest snapshot whatever is not the task's change. The files stay.
+
+        Return the new snapshot, and the paths that git ignored before the task but no longer does.
+        """
+        snapshots, start = self.snapshots, self.start_of(base)
+        self._record_case_renames(start)
         changes = snapshots.diff(base.tree, snapshots.tree)
         added = {path for path, change in changes.items() if change.old is None}
-        unignored = sorted(path for path in added if noted.was_ignored(path))
+        unignored = sorted(path for path in added if start.was_ignored(path))
         dropped = {*unignored, *filter(aside, changes)}
         new_links = (
-            p for p, (old, new) in changes.items() if not old and new and new.mode == "120000"
+            path for path, (old, new) in changes.items() if not old and new and new.mode == SYMLINK
         )
         dropped.update(links.to_ignored_folders(snapshots, new_links))
         if added and any(os.path.basename(path) == ".gitignore" for path in changes):
-            dropped |= added.intersection(
-                snapshots.run("ls-files", "-ciz", "--exclude-standard").fields
-            )
+            # An earlier snapshot may have taken in a file that the task has since had git ignore.
+            dropped |= added.intersection(snapshots.ignored_entries())
         return snapshots.amend({path: changes[path].old for path in dropped}), unignored
 
-    def misspelled(self) -> dict[str, str]:
-        """Return the latest snapshot's paths that the disk spells otherwise, with that spelling."""
+    def case_mismatches(self) -> dict[str, str]:
+        """Map each path of the snapshot that has another letter case on disk to its name there."""
         if not self.repo.ignores_case:
             return {}
         return letter_case.mismatches(self.repo.root, self.snapshots.entries())
 
-    def _see_case_renames(self, noted: Memo) -> None:
+    def _record_case_renames(self, start: Memo) -> None:
+        """Add to the latest snapshot the task's renames that changed only letter case."""
         entries: dict[str, Entry | None] = {}
-        known = set(noted.misspelled)
-        for old, new in self.misspelled().items():
+        known = set(start.case_mismatches)
+        for old, new in self.case_mismatches().items():
             # A file that the sparse checkout leaves out was not renamed with its folder.
             if os.fsencode(old) not in known and os.path.lexists(self.repo.root / new):
                 entries |= {old: None, new: self.snapshots.entries()[old]}
         self.snapshots.amend(entries)
 
     def write(self, base: Baseline, entries: Mapping[str, Entry | None]) -> None:
-        """Set files, whose present entries the caller has saved.
+        """Make the files match `entries`. The caller must have saved their present versions.
 
-        One that returns to its version in the baseline gets its former bytes and mode.
+        A file that returns to its version in the baseline gets its former bytes and mode.
         """
-        snapshots, noted = self.snapshots, self.start_of(base)
+        snapshots, start = self.snapshots, self.start_of(base)
         snapshots.take()
-        self._see_case_renames(noted)
-        now = snapshots.tree
-        changes = dict(snapshots.diff(now, snapshots.amend(entries)))
-        absent = [path for path, (_, new) in changes.items() if _was_absent(noted, path, new)]
+        self._record_case_renames(start)
+        current_tree = snapshots.tree
+        changes = dict(snapshots.diff(current_tree, snapshots.amend(entries)))
+        absent = [path for path, change in changes.items() if _was_absent(start, path, change.new)]
         changes |= {path: Change(changes[path].old, None) for path in absent}
-        repositories = [p for p, change in changes.items() if _is_new_repository(noted, p, *change)]
-        self.move_to_backup(noted, repositories)
-        self._write(noted, changes)
+        repositories = [
+            path for path, change in changes.items() if _removes_new_repository(start, path, change)
+        ]
+        self.move_to_backup(start, repositories)
+        self._write_changes(start, changes)
         snapshots.leave_absent(absent)
-        self._write_raw(noted, entries)
-        self.unversioned.restore_files(noted)
+        self._write_legacy_blobs(start, entries)
+        self.unversioned.restore_deleted(start)
 
-    def _write(self, noted: Memo, changes: Mapping[str, Change]) -> None:
-        writer = Writer(self.snapshots, noted.files, noted.folders)
+    def _write_changes(self, start: Memo, changes: Mapping[str, Change]) -> None:
+        writer = Writer(self.snapshots, start.files, start.folders)
         try:
             writer.write(changes)
         finally:
             self.notes += writer.notes()
 
-    def _write_raw(self, noted: Memo, entries: Mapping[str, Entry | None]) -> None:
-        for name, oid in noted.raw.items():
+    def _write_legacy_blobs(self, start: Memo, entries: Mapping[str, Entry | None]) -> None:
+        """Restore the user's exact bytes from a record that the first release wrote."""
+        for name, oid in start.legacy_blobs.items():
             path = os.fsdecode(name)
-            found = self.repo.git.lookup(oid)
-            if found and path in entries and entries[path] == self.users(noted.base)[path].new:
-                (self.repo.root / path).write_bytes(found[1])
+            stored = self.repo.git.lookup(oid)
+            if stored is None or path not in entries:
+                continue
+            if entries[path] == self.user_changes(start.base)[path].new:
+                (self.repo.root / path).write_bytes(stored[1])
 
     def restore_exact_files(self, base: Baseline, paths: list[str]) -> None:
         """Give these files their former bytes and modes, where git sees no change in them."""
-        noted = self.start_of(base)
+        start = self.start_of(base)
         changed = self.snapshots.diff(base.tree, self.snapshots.take()) if paths else {}
         changes = {}
         for path in paths:
-            was = noted.files[os.fsencode(path)]
+            original = start.files[os.fsencode(path)]
             if path not in changed and not disk.blocking_parent(self.repo.root, path):
-                entry = Entry("100755" if was.mode & stat.S_IXUSR else "100644", was.blob)
+                mode = EXECUTABLE if original.mode & stat.S_IXUSR else REGULAR
+                entry = Entry(mode, original.blob)
                 changes[path] = Change(entry, entry)
-        self._write(noted, changes)
+        self._write_changes(start, changes)
 
-    def move_to_backup(self, noted: Memo, paths: list[str]) -> None:
-        """Move what no shelf can hold, such as a nested repository, into a backup."""
+    def move_to_backup(self, start: Memo, paths: list[str]) -> None:
+        """Move what no shelf can hold, such as a nested repository, from the tree to a backup."""
         backup = Backup(self.repo)
         for path in paths:
             if disk.is_folder(self.repo.root / path):
@@ -231,19 +272,23 @@ class Checkout:
                 disk.remove_folder(self.repo.root / path)
             elif os.path.lexists(self.repo.root / path):
                 backup.move(path)
-            disk.remove_empty_folders(self.repo.root, path, noted.folders)
+            disk.remove_empty_folders(self.repo.root, path, start.folders)
         if backup.paths:
             self.notes.append(
-                f"no shelf can hold {some(backup.paths)}, so that was moved to {backup.folder}."
+                f"git cannot store {some(backup.paths)}, so Treadle moved that to {backup.folder}."
             )
 
 
-def _was_absent(noted: Memo, path: str, entry: Entry | None) -> bool:
+def _was_absent(start: Memo, path: str, entry: Entry | None) -> bool:
     """Return whether the baseline has this entry, but its sparse checkout had no such file."""
-    was = noted.files.get(os.fsencode(path))
-    return bool(entry and was and not was.mode and was.blob == entry.oid)
+    original = start.files.get(os.fsencode(path))
+    if entry is None or original is None:
+        return False
+    return original.mode == 0 and original.blob == entry.oid
 
 
-def _is_new_repository(noted: Memo, path: str, now: Entry | None, wanted: Entry | None) -> bool:
-    leaves = now and now.mode == GITLINK and not (wanted and wanted.mode == GITLINK)
-    return bool(leaves) and os.fsencode(path) not in (*noted.gitlinks, *noted.left_out)
+def _removes_new_repository(start: Memo, path: str, change: Change) -> bool:
+    """Return whether the change removes a nested repository that the task has created."""
+    if not is_gitlink(change.old) or is_gitlink(change.new):
+        return False
+    return os.fsencode(path) not in (*start.gitlinks, *start.left_out)

@@ -1,4 +1,8 @@
-"""Python installed with `pip install -e` imports the user's tree, wherever it is run from."""
+"""Finds the folders of the user's tree that Python imports from, wherever it is run.
+
+After `pip install -e`, the tests in a worktree would import the user's code instead of the
+task's. The caller prevents that by putting the worktree's own folders first on PYTHONPATH.
+"""
 
 import os
 import re
@@ -9,23 +13,29 @@ from pathlib import Path
 
 
 def import_folders(root: Path) -> list[Path]:
-    """The folders of `root`, relative to it, from which a Python here would import."""
-    listed = map(Path, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    found = (path.resolve() for path in (*listed, *_installed(root)) if path.is_absolute())
-    return list(dict.fromkeys(p.relative_to(root) for p in found if p.is_relative_to(root)))
+    """Return the folders below `root` that Python would import from, relative to `root`."""
+    on_python_path = map(Path, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    candidates = (*on_python_path, *_installed_folders(root))
+    resolved = (path.resolve() for path in candidates if path.is_absolute())
+    inside = (path.relative_to(root) for path in resolved if path.is_relative_to(root))
+    return list(dict.fromkeys(inside))
 
 
-def _installed(root: Path) -> Iterator[Path]:
+def _installed_folders(root: Path) -> Iterator[Path]:
+    """Yield the editable installs of the project's virtual environments, and of those on PATH."""
     programs = filter(None, map(shutil.which, ("python", "python3", "pytest")))
-    prefixes = {root / ".venv", root / "venv", *(Path(p).parent.parent for p in programs)}
+    prefixes = {root / ".venv", root / "venv", *(Path(path).parent.parent for path in programs)}
     for prefix in sorted(prefixes):
-        for checkout in prefix.glob("lib/python*/site-packages"):
+        for site_packages in prefix.glob("lib/python*/site-packages"):
             with suppress(OSError):
-                for file in checkout.glob("*.pth"):
-                    yield from map(Path, file.read_text(errors="replace").splitlines())
-                for file in checkout.glob(
-                    "__editable__*finder.py"
-                ):  # It names packages, not folders.
-                    mapping = re.search(r"^MAPPING\b.*", file.read_text(errors="replace"), re.M)
-                    packages = re.findall(r": '([^']+)'", mapping[0]) if mapping else ()
-                    yield from (Path(package).parent for package in packages)
+                yield from _editable_folders(site_packages)
+
+
+def _editable_folders(site_packages: Path) -> Iterator[Path]:
+    for file in site_packages.glob("*.pth"):
+        yield from map(Path, file.read_text(errors="replace").splitlines())
+    # A setuptools finder names each package, whose parent is the folder to import from.
+    for file in site_packages.glob("__editable__*finder.py"):
+        if mapping := re.search(r"^MAPPING\b.*", file.read_text(errors="replace"), re.M):
+            for package in re.findall(r": '([^']+)'", mapping[0]):
+                yield Path(package).parent

@@ -1,4 +1,8 @@
-"""Protected files that git's snapshots do not see: hooks, and those that are ignored."""
+"""Detects and undoes changes to the protected files that no snapshot holds, such as hooks.
+
+Each file gets a stamp and a backup. The stamp shows cheaply that a file has not been touched.
+The backup tells a real change from a mere touch, and is used to undo the change.
+"""
 
 import os
 import shutil
@@ -14,7 +18,11 @@ from treadle.workspaces import disk
 
 
 class FileStamp(Struct, frozen=True, array_like=True):
-    """For a symbolic link, the first three fields describe the file that it leads to."""
+    """This holds the facts about a file that change when it is touched.
+
+    For a symbolic link, the first three fields describe the file that it leads to. The fields are
+    stored by position, so their order must stay.
+    """
 
     mode: int
     size: int
@@ -22,81 +30,89 @@ class FileStamp(Struct, frozen=True, array_like=True):
     link: str = ""
 
 
-def files_under(place: Path) -> Iterator[str]:
-    if not place.is_dir():
-        if os.path.lexists(place):
-            yield str(place)
-        return
-    for folder, _, names in os.walk(place):
-        yield from (f"{folder}/{name}" for name in names if not name.endswith(".sample"))
+def _files_under(watched: Iterable[str]) -> Iterator[str]:
+    """Yield the watched files, and the files in the watched folders, but no sample hooks."""
+    for path in map(Path, watched):
+        if path.is_dir():
+            for folder, _, names in os.walk(path):
+                yield from (f"{folder}/{name}" for name in names if not name.endswith(".sample"))
+        elif os.path.lexists(path):
+            yield str(path)
 
 
-def _link(path: str) -> str:
+def _link_target(path: str) -> str:
     return os.readlink(path) if os.path.islink(path) else ""
 
 
-def _seal(path: str) -> FileStamp | None:
+def _stamp(path: str) -> FileStamp | None:
     try:
         status = os.stat(path)
     except OSError:
         return None
-    return FileStamp(status.st_mode, status.st_size, status.st_ctime_ns, _link(path))
+    return FileStamp(status.st_mode, status.st_size, status.st_ctime_ns, _link_target(path))
 
 
 class ProtectedBackups:
-    """Keeps a copy of each watched file, so that a change can be told from a touch, and undone."""
+    """This keeps a copy of each watched file in `folder`. All paths are absolute."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._kept: dict[str, FileStamp] = {}
+        self._copied: dict[str, FileStamp] = {}
 
-    def _copy(self, path: str) -> Path:
+    def _copy_of(self, path: str) -> Path:
         return self._folder / f"{zlib.crc32(os.fsencode(path)):08x}-{os.path.basename(path)[:200]}"
 
-    def seal(self, places: Iterable[str]) -> dict[str, FileStamp]:
-        seals = {}
-        for path in (path for place in places for path in files_under(Path(place))):
-            if (seal := _seal(path)) and stat.S_ISREG(seal.mode):
-                with suppress(PermissionError):  # What the user cannot read is not watched.
-                    if self._kept.get(path) != seal:
-                        self._folder.mkdir(exist_ok=True)
-                        disk.install(self._copy(path), Path(path), stat.S_IFREG | 0o600)
-                    seals[path] = seal
-        self._kept = dict(seals)
-        return seals
+    def record(self, watched: Iterable[str]) -> dict[str, FileStamp]:
+        """Back up the files at and below the `watched` paths, and return their stamps."""
+        stamps = {}
+        for path in _files_under(watched):
+            stamp = _stamp(path)
+            if stamp is None or not stat.S_ISREG(stamp.mode):
+                continue
+            with suppress(PermissionError):  # A file that the user cannot read is not watched.
+                if self._copied.get(path) != stamp:
+                    self._folder.mkdir(exist_ok=True)
+                    disk.install(self._copy_of(path), Path(path), stat.S_IFREG | 0o600)
+                stamps[path] = stamp
+        self._copied = dict(stamps)
+        return stamps
 
     def changed(
-        self, places: Iterable[str], seals: dict[str, FileStamp], until_ns: int | None = None
+        self, watched: Iterable[str], stamps: dict[str, FileStamp], until_ns: int | None = None
     ) -> list[str]:
         """Return the watched files that were added, changed or removed by `until_ns`."""
-        found = (path for place in places for path in files_under(Path(place)))
-        present = {path for path in found if os.path.isfile(path) and os.access(path, os.R_OK)}
+        present = set(filter(disk.is_readable_file, _files_under(watched)))
         return [
             path
-            for path in sorted(present | seals.keys())
-            if not self._is_intact(path, seals.get(path))
+            for path in sorted(present | stamps.keys())
+            if not self._is_intact(path, stamps.get(path))
             and not disk.changed_after(Path(os.path.realpath(path)), until_ns)
         ]
 
-    def _is_intact(self, path: str, was: FileStamp | None) -> bool:
-        now, copy = _seal(path), self._copy(path)
-        if not (was and now and was.mode == now.mode):
-            return was == now
-        touched = (was.size, was.changed_ns) != (now.size, now.changed_ns)
-        return not touched or (copy.exists() and copy.read_bytes() == Path(path).read_bytes())
+    def _is_intact(self, path: str, recorded: FileStamp | None) -> bool:
+        current = _stamp(path)
+        if recorded is None or current is None:
+            return recorded == current
+        if recorded.mode != current.mode:
+            return False
+        if (recorded.size, recorded.changed_ns) == (current.size, current.changed_ns):
+            return True
+        copy = self._copy_of(path)
+        return copy.exists() and copy.read_bytes() == Path(path).read_bytes()
 
-    def put_back(self, path: str, was: FileStamp | None, saved: Path) -> None:
-        """Undo a change. The version that is replaced goes to `saved`, in case it is the user's."""
-        still_linked = was is not None and was.link != "" and was.link == _link(path)
+    def put_back(self, path: str, recorded: FileStamp | None, save_to: Path) -> None:
+        """Undo a change. The replaced version goes to `save_to`, in case it is the user's."""
+        link = recorded.link if recorded else ""
+        still_linked = link != "" and link == _link_target(path)
         replaced = os.path.realpath(path) if still_linked else path
         if os.path.lexists(replaced):
-            shutil.move(replaced, saved)
-        if was is None:
+            shutil.move(replaced, save_to)
+        if recorded is None:
             return
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        if was.link and not still_linked:
-            os.symlink(was.link, path)
+        if link and not still_linked:
+            os.symlink(link, path)
         target = Path(os.path.realpath(path))
         if not target.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
-            disk.install(target, self._copy(path), was.mode)
+            disk.install(target, self._copy_of(path), recorded.mode)

@@ -1,7 +1,7 @@
-"""Telling a project's own set-up of its git hooks from an agent's tampering with them.
+"""Tells a project's own set-up of its git hooks from an agent's tampering with them.
 
-`npm install` and its like install the hooks that a project declares. What the project declares is
-read from the commit at which the task began, so an agent cannot add to it.
+Commands such as `npm install` install the hooks that a project declares. The declarations are
+read from the commit at which the task began, so an agent cannot add to them.
 """
 
 import os
@@ -16,12 +16,14 @@ _HOOKS = (*COMMIT_HOOKS, "pre-push", "post-checkout", "post-merge")
 
 
 class _Manager(NamedTuple):
+    """This describes a tool that installs hooks."""
+
     declared_in: str
-    """A pattern for the names of the files that declare it."""
+    """This pattern matches the names of the files in which a project declares the tool."""
     mentioned_as: bytes
-    """What such a file must hold."""
+    """Such a file must contain this text."""
     signature: bytes
-    """A pattern for the hooks that it writes."""
+    """This pattern matches the hooks that the tool writes."""
 
 
 _MANAGERS = (
@@ -35,7 +37,7 @@ _MANAGERS = (
 )
 
 
-# Any `git lfs` command installs these, before a commit has declared the first pattern for it.
+# Any `git lfs` command installs such hooks, even before a commit declares that LFS is used.
 _LFS_HOOK = re.compile(
     rb"#!/bin/sh\n"
     rb'command -v git-lfs >/dev/null 2>&1 \|\| \{ (?:echo|printf) >&2(?: "[^"`$]*")+; exit 2; \}\n'
@@ -44,17 +46,23 @@ _LFS_HOOK = re.compile(
 
 
 def active_hooks(folder: Path) -> set[str]:
+    """Return the names of the common hooks that git would run from this folder."""
     return {name for name in _HOOKS if os.access(folder / name, os.X_OK)}
 
 
 class ProjectHooks:
+    """This recognises the hooks that a project declares in one commit."""
+
     def __init__(self, repo: Repository, commit: str) -> None:
         self._repo = repo
-        listed = repo.git.run("ls-tree", "-rz", commit).fields if repo.git.resolve(commit) else []
-        rows = (row.partition("\t") for row in listed)
-        self._blobs = {path: header.split()[2] for header, _, path in rows}
+        self._blobs: dict[str, str] = {}
+        if repo.git.resolve(commit):
+            for row in repo.git.run("ls-tree", "-rz", commit).fields:
+                header, _, path = row.partition("\t")
+                self._blobs[path] = header.split()[2]
 
     def _signatures(self) -> set[bytes]:
+        """Return the signatures of the hook managers that the project uses."""
         return {
             manager.signature
             for manager in _MANAGERS
@@ -63,13 +71,14 @@ class ProjectHooks:
             and manager.mentioned_as in self._repo.read_blob(oid)
         }
 
-    def wrote(self, hook: Path, *, is_new: bool) -> bool:
-        """Return whether the file comes from the project's hook manager, or is one of its files."""
+    def is_project_hook(self, hook: Path, *, is_new: bool) -> bool:
+        """Return whether the project's hook manager wrote the file, or it is a committed hook."""
         if not hook.is_file():
             return False
         content = hook.read_bytes()
         if is_new and _LFS_HOOK.fullmatch(content):
             return True
+        # For a new hook, a folder with the manager's name is evidence too.
         evidence = bytes(hook.parent) + content if is_new else content
         if any(re.search(signature, evidence) for signature in self._signatures()):
             return True
@@ -86,6 +95,6 @@ class ProjectHooks:
         if any(str(folder / name) in self._blobs for name in _HOOKS):
             return True
         manifest = self._blobs.get(str(folder.parent / "package.json"))
-        return folder.name == ".husky" and bool(
-            manifest and b"husky" in self._repo.read_blob(manifest)
-        )
+        if folder.name != ".husky" or manifest is None:
+            return False
+        return b"husky" in self._repo.read_blob(manifest)

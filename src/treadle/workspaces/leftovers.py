@@ -1,4 +1,8 @@
-"""What a task leaves in the tree that no commit or shelf can hold."""
+"""Finds and clears up what a task leaves in the tree that no commit or shelf can hold.
+
+That includes nested repositories and edits inside them, files that git cannot read, empty
+folders, and permissions.
+"""
 
 import os
 import stat
@@ -9,112 +13,116 @@ from treadle.core.text import some
 from treadle.system.git import Git
 from treadle.workspaces import disk, nested
 from treadle.workspaces.checkout import Checkout
-from treadle.workspaces.snapshots import GITLINK
+from treadle.workspaces.snapshots import is_gitlink
 from treadle.workspaces.task_state import Memo
-from treadle.workspaces.writing import make_folders
 
 
 def new_repositories(checkout: Checkout, base: Baseline, tree: str) -> list[str]:
     """Return the nested repositories that `tree` adds, whether or not they are submodules."""
     changes = checkout.snapshots.diff(base.tree, tree)
-    return [
-        path
-        for path, (old, new) in changes.items()
-        if new and new.mode == GITLINK and not (old and old.mode == GITLINK)
-    ]
+    return [path for path, (old, new) in changes.items() if is_gitlink(new) and not is_gitlink(old)]
 
 
-def newly_left_out(checkout: Checkout, noted: Memo) -> list[str]:
+def newly_left_out(checkout: Checkout, start: Memo) -> list[str]:
     """Return the new paths that git could not add to the latest snapshot."""
-    if not checkout.snapshots.unaddable - noted.unaddable:
+    if checkout.snapshots.add_errors <= start.add_errors:
         return []
-    return [
-        path for path in checkout.snapshots.left_out() if os.fsencode(path) not in noted.left_out
-    ]
+    left_out = checkout.snapshots.left_out()
+    return [path for path in left_out if os.fsencode(path) not in start.left_out]
 
 
-def edited_repositories(checkout: Checkout, noted: Memo, new: list[str]) -> dict[str, list[str]]:
-    """Return the nested repositories in which the task has changed files, with those files."""
-    repositories = [*map(os.fsdecode, (*noted.gitlinks, *noted.left_out)), *new]
-    now, edited = nested.uncommitted(checkout.repo.root, repositories).edits, {}
-    for name in sorted(now.keys() | noted.nested_edits.keys()):
-        differing = now.get(name, {}).items() ^ noted.nested_edits.get(name, {}).items()
+def edited_repositories(checkout: Checkout, start: Memo, new: list[str]) -> dict[str, list[str]]:
+    """Map each nested repository in which the task has changed files to those files.
+
+    The repositories that the task found are examined, and also the `new` ones.
+    """
+    repositories = [*map(os.fsdecode, (*start.gitlinks, *start.left_out)), *new]
+    before = start.nested_edits
+    after = nested.uncommitted(checkout.repo.root, repositories).edits
+    edited = {}
+    for name in sorted(after.keys() | before.keys()):
+        differing = after.get(name, {}).items() ^ before.get(name, {}).items()
         if differing:
             edited[os.fsdecode(name)] = sorted({os.fsdecode(file) for file, _ in differing})
     return edited
 
 
 def commit_obstacles(checkout: Checkout, base: Baseline, tree: str) -> list[str]:
-    """Return why a commit of `tree` would not hold the task's whole change, if it would not."""
-    noted, added = checkout.start_of(base), new_repositories(checkout, base, tree)
-    found = [
-        f"git cannot add a file ({line})" for line in checkout.snapshots.unaddable - noted.unaddable
-    ]
+    """Return the reasons why a commit of `tree` would lack part of the task's change."""
+    start = checkout.start_of(base)
+    new_errors = checkout.snapshots.add_errors - start.add_errors
+    reasons = [f"git cannot add a file ({error})" for error in new_errors]
+    added = new_repositories(checkout, base, tree)
     declared = _declared_submodules(checkout) if added else []
-    strays = [path for path in added if path not in declared]
-    found += [f"{path} is a repository of its own, which no commit can hold" for path in strays]
-    submodules = [path for path in added if path in declared]
-    for path, files in edited_repositories(checkout, noted, submodules).items():
+    new_submodules = []
+    for path in added:
+        if path in declared:
+            new_submodules.append(path)
+        else:
+            reasons.append(f"{path} is a repository of its own, which no commit can hold")
+    for path, files in edited_repositories(checkout, start, new_submodules).items():
         was_removed = not nested.is_checked_out(checkout.repo.root / path)
-        if not (was_removed and os.fsencode(path) in noted.nested_edits):
-            kind = "submodule" if path in _declared_submodules(checkout) else "nested repository"
-            found.append(
-                f"it changed {some(files)} in the {kind} {path}, "
-                "whose files no commit here can hold"
-            )
-    return found
+        if was_removed and os.fsencode(path) in start.nested_edits:
+            continue  # The note on deleted files covers this.
+        kind = "submodule" if path in _declared_submodules(checkout) else "nested repository"
+        reasons.append(
+            f"files were changed in the {kind} {path} ({some(files)}), "
+            "and a commit of the outer repository cannot hold them"
+        )
+    return reasons
 
 
 def _declared_submodules(checkout: Checkout) -> list[str]:
-    asked = ("config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$")
-    # It fails where there is no such file or key, and then no repository passes for a submodule.
-    return [row.partition("\n")[2] for row in checkout.repo.git.run(*asked, check=False).fields]
+    args = ("config", "-z", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$")
+    # git fails if there is no such file or key, and then there are no submodules.
+    return [row.partition("\n")[2] for row in checkout.repo.git.run(*args, check=False).fields]
 
 
 def clear(checkout: Checkout, base: Baseline, until_ns: int | None = None) -> None:
-    """Finish rolling a task back, and name what stays. Changes after `until_ns` are the user's."""
-    root, noted = checkout.repo.root, checkout.start_of(base)
+    """Finish undoing a task, and report what stays. Changes after `until_ns` are the user's."""
+    root, start = checkout.repo.root, checkout.start_of(base)
 
-    def by_the_task(paths: Iterable[str]) -> list[str]:
+    def changed_by_task(paths: Iterable[str]) -> list[str]:
         return [path for path in paths if not disk.changed_after(root / path, until_ns)]
 
-    checkout.restore_exact_files(
-        base, by_the_task(checkout.originals.altered(noted.files, noted.files))
-    )
-    checkout.move_to_backup(noted, by_the_task(newly_left_out(checkout, noted)))
-    if edited := list(edited_repositories(checkout, noted, [])):
+    altered = checkout.originals.altered(start.files, start.files)
+    checkout.restore_exact_files(base, changed_by_task(altered))
+    checkout.move_to_backup(start, changed_by_task(newly_left_out(checkout, start)))
+    if edited := list(edited_repositories(checkout, start, [])):
         checkout.notes.append(
-            f"the files in the repository {some(edited)} were changed, and stay so."
+            f"files in the repository {some(edited)} were changed, and Treadle did not undo that."
         )
-    for path in map(os.fsdecode, noted.gitlinks):
+    for path in map(os.fsdecode, start.gitlinks):
         if nested.is_checked_out(root / path):
-            _name_moved_head(checkout, base, path)
+            _report_moved_head(checkout, base, path)
 
 
 def restore_folders(checkout: Checkout, base: Baseline, until_ns: int | None = None) -> None:
-    """Bring back empty folders and the modes of all, which git does not know.
+    """Restore empty folders and the modes of all folders, neither of which git records.
 
     Changes after `until_ns` are the user's.
     """
-    root, noted = checkout.repo.root, checkout.start_of(base)
-    modes = {os.fsdecode(name): mode for name, mode in noted.folders.items()}
-    modes = {name: m for name, m in modes.items() if not disk.changed_after(root / name, until_ns)}
-    for folder, mode in modes.items():
-        now = disk.status(root / folder)
-        if now and stat.S_ISDIR(now.st_mode) and stat.S_IMODE(now.st_mode) != mode:
-            (root / folder).chmod(mode)
-        elif not (now or noted.was_ignored(f"{folder}/") or disk.blocking_parent(root, folder)):
-            make_folders(root, f"{folder}/", noted.folders)
+    root, start = checkout.repo.root, checkout.start_of(base)
+    recorded = {os.fsdecode(name): mode for name, mode in start.folders.items()}
+    # The folders are chosen first, because making one changes the time of its parent.
+    folders = [folder for folder in recorded if not disk.changed_after(root / folder, until_ns)]
+    for folder in folders:
+        status = disk.status(root / folder)
+        if status is None:
+            if not (start.was_ignored(f"{folder}/") or disk.blocking_parent(root, folder)):
+                disk.make_folders(root, f"{folder}/", start.folders)
+        elif stat.S_ISDIR(status.st_mode) and stat.S_IMODE(status.st_mode) != recorded[folder]:
+            (root / folder).chmod(recorded[folder])
 
 
-def _name_moved_head(checkout: Checkout, base: Baseline, path: str) -> None:
-    listed = checkout.repo.git.run("--literal-pathspecs", "ls-tree", base.tree, "--", path).text
-    was = listed.split()[2] if listed else ""
-    now = (
-        Git(checkout.repo.root / path).run("rev-parse", "-q", "--verify", "HEAD", check=False).text
-    )
-    if was and now != was:
+def _report_moved_head(checkout: Checkout, base: Baseline, path: str) -> None:
+    """Add a note if the nested repository at `path` is no longer at the baseline's commit."""
+    row = checkout.repo.git.run("--literal-pathspecs", "ls-tree", base.tree, "--", path).text
+    original = row.split()[2] if row else ""
+    git = Git(checkout.repo.root / path)
+    current = git.run("rev-parse", "-q", "--verify", "HEAD", check=False).text
+    if original and current != original:
         checkout.notes.append(
-            f"the repository {path} was moved to another commit, and stays there. "
-            f"To go back: git -C {path} checkout {was[:10]}"
+            f"the repository {path} was moved to another commit, and Treadle left it there. "
+            f"To go back, run: git -C {path} checkout {original[:10]}"
         )

@@ -1,4 +1,4 @@
-"""Renames that change only the case of a name, which git misses where the disk ignores case."""
+"""Finds renames that change only letter case, which git misses on a case-insensitive disk."""
 
 import os
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def mismatches(root: Path, paths: Iterable[str]) -> dict[str, str]:
-    """Return those of `paths` that the disk spells in another case, each with that spelling."""
+    """Map each of `paths` that has another letter case on the disk to its name there."""
 
     @cache
     def names_in(folder: str) -> tuple[set[str], dict[str, str]]:
@@ -20,8 +20,11 @@ def mismatches(root: Path, paths: Iterable[str]) -> dict[str, str]:
     @cache
     def on_disk(path: str) -> str:
         parent, name = os.path.split(path)
-        parent = on_disk(parent) if parent else ""
-        exact, folded = names_in(parent)
-        return os.path.join(parent, name if name in exact else folded.get(name.casefold(), name))
+        if parent:
+            parent = on_disk(parent)
+        exact_names, by_folded_name = names_in(parent)
+        if name not in exact_names:
+            name = by_folded_name.get(name.casefold(), name)
+        return os.path.join(parent, name)
 
     return {path: on_disk(path) for path in paths if on_disk(path) != path}

@@ -1,4 +1,8 @@
-"""Undoing or saving the changes that a task has made to the files of the inventory."""
+"""Deals with the files of the inventory that a task has changed.
+
+A private file is put back. Any other keeps its new content, and its earlier version goes into a
+backup.
+"""
 
 import os
 import stat
@@ -12,7 +16,7 @@ from treadle.workspaces.repository import Repository
 
 
 class OverwrittenFiles:
-    """A change that was made after `until_ns` is the user's, and each method leaves it alone."""
+    """Each method leaves alone a change that was made after `until_ns`, as that is the user's."""
 
     def __init__(self, repo: Repository, own: OwnFiles) -> None:
         self._repo = repo
@@ -20,74 +24,84 @@ class OverwrittenFiles:
         self._copies = Copies(repo)
         self._own = own
         self._saved: set[str] = set()
-        """The paths whose earlier version has gone to a backup. That is done once in a run."""
+        """The earlier versions of these paths are in a backup. Each is saved once in a run."""
 
     def _changed(
         self, inventory: Inventory, names: Iterable[bytes], until_ns: int | None
     ) -> dict[str, FileState]:
-        """Return the former state of those of `names` that are still there, with other content."""
+        """Return the former state of each of `names` that is still there, with other content."""
         changed = {}
         for name in names:
-            was, file = inventory.copied.get(name), self._root / os.fsdecode(name)
+            original = inventory.copied.get(name)
+            file = self._root / os.fsdecode(name)
             status = disk.status(file)
-            if not (was and was.copy and status) or was.matches(status):
+            if not (original and original.copy and status) or original.matches(status):
                 continue
-            if not disk.changed_after(file, until_ns) and self._copies.name_of(file) != was.copy:
-                changed[os.fsdecode(name)] = was
+            if disk.changed_after(file, until_ns):
+                continue
+            if self._copies.name_of(file) != original.copy:
+                changed[os.fsdecode(name)] = original
         return changed
 
     def restore_private(self, inventory: Inventory, until_ns: int | None) -> list[str]:
-        """Undo changes to the private, untracked files. Returns the violations."""
+        """Undo changes to the private, untracked files, and return the violations."""
         backup = Backup(self._repo)
-        for path, was in self._changed(inventory, inventory.private, until_ns).items():
+        for path, original in self._changed(inventory, inventory.private, until_ns).items():
             if not disk.blocking_parent(self._root, path):
                 backup.move(path)
-                self._copies.put(was, self._root / path)
+                self._copies.restore(original, self._root / path)
         if not backup.paths:
             return []
         return [
-            f"it changed your private, untracked {some(backup.paths)}, which was put back "
-            f"(its version is in {backup.folder})"
+            f"your private, untracked files were changed: {some(backup.paths)}. "
+            f"Treadle put them back (the changed versions are in {backup.folder})"
         ]
 
     def restore_private_modes(self, inventory: Inventory, until_ns: int | None) -> list[str]:
-        """Restore the mode of each path that more people can read now. Returns notes."""
+        """Restore the mode of each path that more people can read now, and return notes."""
         restored = []
-        for name, was in (*inventory.copied.items(), *inventory.uncopied.items()):
-            if not (barred := disk.READABLE_BY_OTHERS & ~was.mode):
+        for name, original in (*inventory.copied.items(), *inventory.uncopied.items()):
+            denied = disk.READABLE_BY_OTHERS & ~original.mode
+            if not denied:
                 continue
             path = os.fsdecode(name)
-            now = disk.status(self._root / path)
-            if not now or stat.S_IFMT(now.st_mode) != stat.S_IFMT(was.mode) or "/.git/" in path:
+            file = self._root / path
+            status = disk.status(file)
+            if status is None or not status.st_mode & denied:
                 continue
-            is_later = disk.changed_after(self._root / path, until_ns)
-            if now.st_mode & barred and not (is_later or disk.blocking_parent(self._root, path)):
-                (self._root / path).chmod(stat.S_IMODE(was.mode))
-                restored.append(path)
-        return [f"it let others read {some(restored)}. Treadle undid that."] if restored else []
+            if stat.S_IFMT(status.st_mode) != stat.S_IFMT(original.mode) or "/.git/" in path:
+                continue
+            if disk.changed_after(file, until_ns) or disk.blocking_parent(self._root, path):
+                continue
+            file.chmod(stat.S_IMODE(original.mode))
+            restored.append(path)
+        if not restored:
+            return []
+        return [f"other users were given access to {some(restored)}. Treadle undid that."]
 
     def save(
         self, inventory: Inventory, may_change: Callable[[str], bool], until_ns: int | None
     ) -> list[str]:
-        """Save the user's version of each file that has been written over. Returns notes.
+        """Back up the earlier version of each file that was overwritten, and return notes.
 
         The new version stays, as it may be the user's own edit or what the task asked for.
         """
         backup = Backup(self._repo)
-        for path, was in self._changed(inventory, inventory.copied, until_ns).items():
+        for path, original in self._changed(inventory, inventory.copied, until_ns).items():
             if "/.git/" in path or path.endswith(".log") or byproducts.database_of(path):
                 continue
             if path in self._saved or may_change(path) or self._own.includes(path):
                 continue
-            if not disk.starts_with(self._root / path, was.size, was.copy):
-                self._saved.add(path)
-                self._copies.put(was, backup.place(path))
-                for log in byproducts.logs_of_database(path):
-                    if state := inventory.copied.get(os.fsencode(log)):
-                        self._copies.put(state, backup.folder / log)
+            if disk.starts_with(self._root / path, original.size, original.copy):
+                continue  # The file was only appended to, so nothing is lost.
+            self._saved.add(path)
+            self._copies.restore(original, backup.reserve(path))
+            for log in byproducts.logs_of_database(path):
+                if state := inventory.copied.get(os.fsencode(log)):
+                    self._copies.restore(state, backup.folder / log)
         if not backup.paths:
             return []
         return [
-            f"it overwrote {some(backup.paths)}, of which git had no copy. "
-            f"The earlier version is in {backup.folder}."
+            f"files of which git has no copy were overwritten: {some(backup.paths)}. "
+            f"The earlier versions are in {backup.folder}."
         ]

@@ -1,4 +1,8 @@
-"""Offering one commit on a branch of its own, without anything else that is only local."""
+"""Pushes one task's commit as a branch of its own, for a pull request.
+
+The local branch may hold other commits that have not been pushed. They must not be published
+with the task, so its change is applied to the tip of the remote's branch where that differs.
+"""
 
 from treadle.core.errors import TreadleError
 from treadle.ports import BranchPush
@@ -9,8 +13,9 @@ from treadle.workspaces.snapshots import Snapshots
 
 
 def publish(snapshots: Snapshots, offer: BranchPush, spec: ProcessSpec) -> tuple[str, str]:
+    """Push the branch. Return the name of the branch that it is built on, and the pushed commit."""
     repo, git, branch = snapshots.repo, snapshots.git, offer.branch
-    # What the branch is built on must be read from where it will be pushed.
+    # The branch to build on must be read from the address that the push will go to.
     remote = Remote(repo, git.run("remote", "get-url", "--push", "--", offer.remote).text, spec)
     default, tips = remote.branches()
     if branch in (offer.base, default):
@@ -19,21 +24,31 @@ def publish(snapshots: Snapshots, offer: BranchPush, spec: ProcessSpec) -> tuple
     if onto not in tips:
         raise TreadleError(f'{offer.remote} has no branch "{onto}"', "Set backlog.base.")
     remote.fetch(tips[onto], f"refs/heads/{onto}")
-    parent, own = git.resolve(f"{offer.commit}^"), offer.commit
-    before, tip = repo.tree_of(parent), repo.tree_of(tips[onto])
-    changes = snapshots.diff(before, repo.tree_of(own))
-    if parent != tips[onto] or changes.keys() - set(offer.paths):
-        moved = {path: change.new for path, change in snapshots.diff(before, tip).items()}
-        try:
-            entries = replay_all(repo, {p: changes[p] for p in offer.paths if p in changes}, moved)
-        except Conflict as conflict:
-            raise TreadleError(
-                f"its change to {conflict.path} builds on commits that {offer.remote}/{onto} lacks"
-            ) from None
-        own = repo.copy_commit(own, snapshots.tree_with(tip, entries), tips[onto])
-    if branch in tips:  # Pushed before an interruption, if it is the same change.
+    try:
+        commit = _commit_on(snapshots, offer, tips[onto])
+    except Conflict as conflict:
+        raise TreadleError(
+            f"the task's change to {conflict.path} builds on commits that "
+            f"{offer.remote}/{onto} lacks"
+        ) from None
+    if branch in tips:
         remote.fetch(tips[branch], f"refs/heads/{branch}")
-        own = tips[branch] if repo.tree_of(tips[branch]) == repo.tree_of(own) else own
-    remote.push(f"{own}:refs/heads/{branch}")
-    git.run("update-ref", f"refs/heads/{branch}", own, "", check=False)
-    return onto, own
+        if repo.tree_of(tips[branch]) == repo.tree_of(commit):
+            commit = tips[branch]  # The same change was pushed before an interruption.
+    remote.push(f"{commit}:refs/heads/{branch}")
+    git.run("update-ref", f"refs/heads/{branch}", commit, "", check=False)
+    return onto, commit
+
+
+def _commit_on(snapshots: Snapshots, offer: BranchPush, tip: str) -> str:
+    """Return a commit on top of `tip` that changes only the offered paths, or raise Conflict."""
+    repo = snapshots.repo
+    parent = repo.git.resolve(f"{offer.commit}^")
+    parent_tree, tip_tree = repo.tree_of(parent), repo.tree_of(tip)
+    changes = snapshots.diff(parent_tree, repo.tree_of(offer.commit))
+    if parent == tip and changes.keys() <= set(offer.paths):
+        return offer.commit
+    offered = {path: changes[path] for path in offer.paths if path in changes}
+    differing = {path: change.new for path, change in snapshots.diff(parent_tree, tip_tree).items()}
+    entries = replay_all(repo, offered, differing)
+    return repo.copy_commit(offer.commit, snapshots.tree_with(tip_tree, entries), tip)

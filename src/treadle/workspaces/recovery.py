@@ -1,13 +1,16 @@
-"""After an interruption: telling a task's half-done work from what the user did since."""
+"""Takes an interrupted task's work out of the tree, and keeps what the user has done since.
 
-import os
+When a run stops or is killed, the run or its watchdog records the tree as it was left. The next
+run shelves and undoes the changes up to that record. Any later change is the user's.
+"""
+
 from contextlib import suppress
 
 from treadle.core.events import Baseline
 from treadle.core.text import some
 from treadle.ports import PathFilter
 from treadle.system.git import Change, Entry
-from treadle.workspaces import exposure, git_settings, leftovers, task_state, user_refs
+from treadle.workspaces import disk, exposure, git_settings, leftovers, task_state, user_refs
 from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.merge import Conflict, replay
 from treadle.workspaces.repository import Repository
@@ -15,138 +18,174 @@ from treadle.workspaces.snapshots import signature
 from treadle.workspaces.task_state import CommitIntent, Interruption, Memo, SharedSetup
 
 OURS = "treadle-task"
-"""GIT_REFLOG_ACTION of every child, so that the reflog tells their commits from the user's."""
+"""A run's processes get this GIT_REFLOG_ACTION, which tells their commits from the user's."""
 
 
 def note_interruption(repo: Repository, run_id: str, at_ns: int) -> None:
-    """Record the tree as the run leaves it. By `at_ns`, all of the run's children were gone."""
-    shared = task_state.load(repo.private, SharedSetup)
-    if shared and shared.left is None:
-        settings = git_settings.read_again(shared.noted.settings)
-        left = Interruption(shared.noted.base, "", signature(repo.index), at_ns, settings=settings)
-        task_state.save(repo.private, SharedSetup(shared.noted, left))
-    noted = task_state.load(repo.private, Memo)
+    """Record the tree as the run leaves it. By `at_ns`, all of its child processes had ended."""
+    _record_shared_setup(repo, at_ns)
+    start = task_state.load(repo.private, Memo)
     earlier = task_state.load(repo.private, Interruption)
-    if noted is None or (earlier and earlier.base == noted.base):
+    if start is None or (earlier and earlier.base == start.base):
         return
-    base, index = noted.base, signature(repo.index)
+    base = start.base
+    index = signature(repo.index)
     checkout = Checkout(repo)
-    # Until then, the user's next commit would revert the task.
+    # If the task's commit was made, the index must follow at once. Otherwise the user's next
+    # commit would revert the task.
     if complete_commit(checkout, base, f"Treadle-Run: {run_id}\n"):
         return
-    settings = git_settings.read_again(noted.settings)
-    exposure.take_snapshot(checkout, noted)
+    settings = git_settings.read_again(start.settings)
+    exposure.take_snapshot(checkout, start)
     changes = checkout.snapshots.diff(base.tree, checkout.snapshots.tree)
-    later = {path: c.old for path, c in changes.items() if _changed_ns(repo, path) > at_ns}
-    tree = checkout.snapshots.amend(later)
-    missing, refs = checkout.unversioned.missing(noted), user_refs.damaged(repo, noted.refs)
+    by_user = [path for path in changes if _was_written_after(repo, path, at_ns)]
+    tree = checkout.snapshots.amend({path: changes[path].old for path in by_user})
+    missing = checkout.unversioned.missing(start)
+    refs = user_refs.damaged(repo, start.refs)
     task_state.save(repo.private, Interruption(base, tree, index, at_ns, missing, refs, settings))
 
 
-def _changed_ns(repo: Repository, path: str) -> int:
-    try:
-        return os.lstat(repo.root / path).st_ctime_ns
-    except OSError:
-        return 0
+def _record_shared_setup(repo: Repository, at_ns: int) -> None:
+    """If the run used worktrees, record their shared settings as the run leaves them."""
+    shared = task_state.load(repo.private, SharedSetup)
+    if shared is None or shared.interruption is not None:
+        return
+    settings = git_settings.read_again(shared.start.settings)
+    index = signature(repo.index)
+    interruption = Interruption(shared.start.base, "", index, at_ns, settings=settings)
+    task_state.save(repo.private, SharedSetup(shared.start, interruption))
+
+
+def _was_written_after(repo: Repository, path: str, time_ns: int) -> bool:
+    status = disk.status(repo.root / path)
+    return status is not None and status.st_ctime_ns > time_ns
 
 
 def complete_commit(checkout: Checkout, base: Baseline, trailers: str) -> str:
-    """Find the task's commit, if it was made, and do what was left to do after it."""
-    repo, head = checkout.repo, checkout.repo.head()
-    # The agent can work out the trailers, so they alone do not prove that the commit is ours.
+    """If the task's commit was made, update the user's index and return the commit, or else ""."""
+    repo, snapshots = checkout.repo, checkout.snapshots
+    head = repo.head()
+    # An agent can work out the trailers, so they alone do not prove that Treadle made a commit.
     intent = task_state.load(repo.private, CommitIntent)
     if intent is None or intent.base != base or head in (base.head, ""):
         return ""
+    expected_parents = [base.head] if base.head else []
     for commit, *parents in repo.with_trailers(base.head, head, trailers):
-        if "".join(parents) == base.head:
-            committed = checkout.snapshots.diff(repo.tree_of(base.head), repo.tree_of(commit))
-            if commit != head:
-                since = checkout.snapshots.diff(repo.tree_of(commit), repo.tree_of(head))
-                committed = {path: c for path, c in committed.items() if path not in since}
-            elif checkout.leaked_paths(intent, committed):
-                return ""
-            checkout.user_index.follow(base.head, commit, committed)
-            return commit
+        if parents != expected_parents:
+            continue
+        committed = snapshots.diff(repo.tree_of(base.head), repo.tree_of(commit))
+        if commit != head:
+            since = snapshots.diff(repo.tree_of(commit), repo.tree_of(head))
+            committed = {path: change for path, change in committed.items() if path not in since}
+        elif checkout.leaked_paths(intent, committed):
+            return ""
+        checkout.user_index.advance(base.head, commit, committed)
+        return commit
     return ""
 
 
 def take_out(checkout: Checkout, base: Baseline, label: str, aside: PathFilter) -> list[str]:
-    repo, snapshots = checkout.repo, checkout.snapshots
-    left = task_state.load(repo.private, Interruption)
-    if left and left.base != base:
-        left = None
-    noted, until_ns = checkout.start_of(base), left.at_ns if left else None
-    leftovers.restore_folders(checkout, base, until_ns)
-    checkout.unversioned.keep_later_changes(noted, left)
-    notes = checkout.protector.restore(noted, left)
-    checkout.unversioned.move_back(noted, until_ns)
-    notes += exposure.undo(checkout, noted, until_ns)
-    notes += checkout.unversioned.restore(noted, until_ns)
-    exposure.take_snapshot(checkout, noted)
-    notes += _undo_own_commits(checkout, base, label)
-    checkout.unversioned.restore_refs(noted)
-    now, _ = checkout.reduce_to_task_change(base, aside)
-    theirs = snapshots.diff(repo.tree_of(base.head), repo.tree_of(repo.head()))
-    changes, ours = (
-        snapshots.diff(base.tree, now),
-        snapshots.diff(base.tree, left.tree if left else now),
-    )
+    """Shelve and undo an interrupted task's work, and return notes.
 
-    entries: dict[str, Entry | None] = {}
-    for path in changes.keys() & ours.keys():
-        before, current = changes[path]
-        if path in theirs:
-            # What the user has committed stays; only what lies on top of it is in question.
-            before = theirs[path].new
-        else:
-            with suppress(Conflict):
-                before = replay(repo, path, Change(ours[path].new, before), current)
-        if before != current:
-            entries[path] = before
+    Without a record of the interruption, every uncommitted change since `base` counts as the
+    task's.
+    """
+    repo, snapshots = checkout.repo, checkout.snapshots
+    interruption = task_state.load(repo.private, Interruption)
+    if interruption and interruption.base != base:
+        interruption = None
+    until_ns = interruption.at_ns if interruption else None
+    start = checkout.start_of(base)
+
+    # First, everything that no snapshot holds is restored.
+    leftovers.restore_folders(checkout, base, until_ns)
+    checkout.unversioned.keep_later_changes(start, interruption)
+    notes = checkout.protector.restore(start, interruption)
+    checkout.unversioned.move_back(start, until_ns)
+    notes += exposure.undo(checkout, start, until_ns)
+    notes += checkout.unversioned.restore(start, until_ns)
+    exposure.take_snapshot(checkout, start)
+    notes += _undo_agents_commits(checkout, base, label)
+    checkout.unversioned.restore_refs(start)
+
+    tree, _ = checkout.reduce_to_task_change(base, aside)
+    by_task = snapshots.diff(base.tree, interruption.tree if interruption else tree)
+    entries = _entries_without_task(checkout, base, tree, by_task)
     if entries:
-        snapshots.shelve(label, repo.head(), snapshots.tree_with(now, entries), now)
+        snapshots.shelve(label, repo.head(), snapshots.tree_with(tree, entries), tree)
         checkout.write(base, entries)
     leftovers.clear(checkout, base, until_ns)
-    _unstage(checkout, base, left, list(ours))
+    _unstage(checkout, base, interruption, set(by_task))
     if shelves := snapshots.shelves(label):
-        taken = f" ({some(sorted(entries))})" if entries else ""
+        paths = f" ({some(sorted(entries))})" if entries else ""
         notes.append(
-            f"the interrupted work{taken} left the tree and is saved on {some(shelves, 20)}."
+            f"the interrupted work{paths} was taken out of the tree, "
+            f"and is saved on {some(shelves, 20)}."
         )
     return notes
 
 
-def _undo_own_commits(checkout: Checkout, base: Baseline, label: str) -> list[str]:
+def _entries_without_task(
+    checkout: Checkout, base: Baseline, tree: str, by_task: dict[str, Change]
+) -> dict[str, Entry | None]:
+    """Return the entries that take the task's changes out of `tree`, and keep the user's."""
+    repo, snapshots = checkout.repo, checkout.snapshots
+    committed = snapshots.diff(repo.tree_of(base.head), repo.tree_of(repo.head()))
+    changes = snapshots.diff(base.tree, tree)
+    entries = {}
+    for path in changes.keys() & by_task.keys():
+        original, current = changes[path]
+        wanted = original
+        if path in committed:
+            # What the user has committed stays. Only the changes on top of it are undone.
+            wanted = committed[path].new
+        else:
+            # If the user's later edits conflict, they go to the shelf with the task's.
+            with suppress(Conflict):
+                wanted = replay(repo, path, Change(by_task[path].new, original), current)
+        if wanted != current:
+            entries[path] = wanted
+    return entries
+
+
+def _undo_agents_commits(checkout: Checkout, base: Baseline, label: str) -> list[str]:
+    """Put HEAD back if the reflog shows that only the run has moved it, and return notes."""
     repo = checkout.repo
     if (repo.head(), repo.branch()) == (base.head, base.ref):
         return []
     reflog = repo.git.run("log", "-g", "-z", "-n200", "--format=%H %gs", "HEAD", "--", check=False)
-    moves: list[bool] = []
+    moved_by_run: list[bool] = []
     for record in reflog.fields:
         commit, _, action = record.partition(" ")
-        if commit == base.head and (moves or not action.startswith(OURS)):
+        is_by_run = action.startswith(OURS)
+        if commit == base.head and (moved_by_run or not is_by_run):
             break
-        moves.append(action.startswith(OURS))
-    if moves and all(moves):
+        moved_by_run.append(is_by_run)
+    if not any(moved_by_run):
+        return []
+    if all(moved_by_run):
         return checkout.restore_head(base, label)
-    if any(moves):
-        return [
-            "the agent had committed unchecked work, and you have built on it since. Review it."
-        ]
-    return []
+    return [
+        "the agent had committed unchecked work, and you have built on it since. "
+        "Review the agent's commits."
+    ]
 
 
 def _unstage(
-    checkout: Checkout, base: Baseline, left: Interruption | None, paths: list[str]
+    checkout: Checkout, base: Baseline, interruption: Interruption | None, task_paths: set[str]
 ) -> None:
-    """Undo the agent's staging, but not the user's since."""
-    index, head = checkout.user_index, checkout.repo.head()
-    if signature(index.path) == signature(index.saved):
+    """Undo what the agent staged, but not what the user has staged since."""
+    repo, index = checkout.repo, checkout.user_index
+    head = repo.head()
+    if index.is_unchanged():
         return
-    if head == base.head and left and left.index == signature(index.path):
+    if head == base.head and interruption and interruption.index == signature(index.path):
         index.restore()
         return
-    committed = checkout.snapshots.diff(checkout.repo.empty_tree, checkout.repo.tree_of(head))
-    before = index.differences(index.saved, base.head) if head == base.head else {}
-    at_head = {path: committed[path].new if path in committed else None for path in paths}
-    index.set({p: before.get(p, at_head[p]) for p in index.staged(head).keys() & set(paths)})
+    at_head = checkout.snapshots.diff(repo.empty_tree, repo.tree_of(head))
+    staged_before = index.staged_at_start(base.head) if head == base.head else {}
+    entries: dict[str, Entry | None] = {}
+    for path in index.staged(head).keys() & task_paths:
+        committed = at_head[path].new if path in at_head else None
+        entries[path] = staged_before.get(path, committed)
+    index.set_entries(entries)

@@ -1,4 +1,8 @@
-"""A run's work on its way between machines, as refs on the remote."""
+"""Passes a run's work between machines, as refs on the git remote.
+
+The steps of a task may run on different workers. So snapshots and long texts are pushed under
+refs/treadle-work/, which is deleted when the run ends, and shelves under refs/treadle/.
+"""
 
 import os
 from pathlib import Path
@@ -16,52 +20,59 @@ class RefTransfer:
         self._git = repo.git
         self._remote = remote
         self._trunk = trunk
-        self._work = f"refs/treadle-work/{run_id}/"
-        self._shelves = f"refs/treadle/{run_id}/"
-        self._sent: set[str] = set()
+        self._work_prefix = f"refs/treadle-work/{run_id}/"
+        self._shelf_prefix = f"refs/treadle/{run_id}/"
+        self._sent_shelves: set[str] = set()
 
     def _push(self, *refspecs: str) -> None:
-        # The user's pre-push hook is about what they publish, and runs at the landing.
+        # The user's pre-push hook checks what they publish, so it runs only when a task lands.
         self._remote.push(*refspecs, options=("--force", "--no-verify"))
 
     def send_tree(self, base: Baseline, tree: str) -> None:
+        """Push a task's snapshot, unless it equals the baseline."""
         if tree != base.tree:
-            self._push(f"{commit_tree(self._git, tree, base.head, 'Work')}:{self._work}{tree}")
+            commit = commit_tree(self._git, tree, base.head, "Work")
+            self._push(f"{commit}:{self._work_prefix}{tree}")
 
     def fetch_tree(self, base: Baseline, tree: str) -> None:
+        """Fetch a snapshot that `send_tree` pushed, and the baseline's commit."""
         if tree != base.tree:
-            self._remote.fetch(tree, f"{self._work}{tree}")
+            self._remote.fetch(tree, f"{self._work_prefix}{tree}")
         self.fetch_commit(base.head)
 
     def fetch_commit(self, commit: str) -> None:
+        """Fetch a commit of the trunk."""
         self._remote.fetch(commit, self._trunk)
 
     def send_text(self, text: str) -> str:
-        """Returns its name for `fetch_file`."""
+        """Push a text, and return the name by which `fetch_file` finds it."""
         blob = self._git.run("hash-object", "-w", "--stdin", stdin=text.encode()).text
         tree = self._git.run("mktree", stdin=f"100644 blob {blob}\ttext\n".encode()).text
-        self._push(f"{commit_tree(self._git, tree, '', 'Hand-over')}:{self._work}{blob}")
+        commit = commit_tree(self._git, tree, "", "Hand-over")
+        self._push(f"{commit}:{self._work_prefix}{blob}")
         return blob
 
     def fetch_file(self, name: str, folder: Path) -> None:
-        self._remote.fetch(name, f"{self._work}{name}")
-        if found := self._git.lookup(name):
-            (folder / name).write_bytes(found[1])
+        """Fetch a text that `send_text` pushed, and write it to the file `name` in `folder`."""
+        self._remote.fetch(name, f"{self._work_prefix}{name}")
+        if stored := self._git.lookup(name):
+            (folder / name).write_bytes(stored[1])
 
     def send_shelves(self) -> None:
-        made = self._git.run("for-each-ref", "--format=%(refname)", self._shelves).text.split()
-        if new := sorted(set(made) - self._sent):
+        """Push the run's shelves that have not been pushed yet."""
+        output = self._git.run("for-each-ref", "--format=%(refname)", self._shelf_prefix)
+        if new := sorted(set(output.text.split()) - self._sent_shelves):
             self._push(*(f"{ref}:{ref}" for ref in new))
-            self._sent.update(new)
+            self._sent_shelves.update(new)
 
     def fetch_shelves(self, also: str = "") -> None:
-        """`also` may be an earlier run's."""
-        folders = {
-            self._shelves,
-            *([f"{os.path.dirname(also)}/"] if also.startswith("refs/") else []),
-        }
-        self._remote.fetch_refs(*(f"+{folder}*:{folder}*" for folder in sorted(folders)))
+        """Fetch the run's shelves, and those beside `also`, which may be an earlier run's shelf."""
+        prefixes = {self._shelf_prefix}
+        if also.startswith("refs/"):
+            prefixes.add(f"{os.path.dirname(also)}/")
+        self._remote.fetch_refs(*(f"+{prefix}*:{prefix}*" for prefix in sorted(prefixes)))
 
     def sweep(self) -> None:
-        if refs := self._remote.refs(f"{self._work}*"):
+        """Delete the run's snapshots and texts from the remote. Its shelves stay."""
+        if refs := self._remote.refs(f"{self._work_prefix}*"):
             self._push(*(f":{ref}" for ref in refs))

@@ -1,4 +1,4 @@
-"""Recognising copies of the user's private files, and of `.env` files that set a secret."""
+"""Recognises copies of the user's private files, and of `.env` files that set a secret."""
 
 import os
 import stat
@@ -12,100 +12,113 @@ from treadle.workspaces import disk
 from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.task_state import Memo
 
-SHORTEST_SECRET = 7
+MIN_SECRET_BYTES = 7
 """A file of fewer bytes may have the same content as another by chance."""
-LARGEST_ENV_FILE = 1 << 16
-MOST_ADDED = 4096
-"""A copy of a secret file is recognised with up to so many bytes added to it."""
+MAX_ENV_FILE_BYTES = 1 << 16
+MAX_APPENDED_BYTES = 4096
+"""A copy of a secret file is still recognised with this many bytes appended to it."""
 
 
 class _Secret(NamedTuple):
+    """This identifies the content of a secret file."""
+
     size: int
     blob: str
 
 
-def among(checkout: Checkout, noted: Memo, paths: Sequence[str]) -> dict[str, str]:
-    """Return those of `paths` that are such copies, each with its original."""
-    return _copied(checkout, noted, paths) | _rewritten(checkout, noted, paths)
+def among(checkout: Checkout, start: Memo, paths: Sequence[str]) -> dict[str, str]:
+    """Map each of `paths` that is a copy of a secret file to the path of that file."""
+    if not paths:
+        return {}
+    return _plain_copies(checkout, start, paths) | _edited_copies(checkout, start, paths)
 
 
-def _copied(checkout: Checkout, noted: Memo, paths: Sequence[str]) -> dict[str, str]:
-    """Return those of `paths` that start with the content of a secret file, with that file."""
-    root, secrets, found = checkout.repo.root, _secrets(checkout, noted) if paths else {}, {}
-    for path in paths if secrets else ():
-        status = disk.status(root / path)
+def _plain_copies(checkout: Checkout, start: Memo, paths: Sequence[str]) -> dict[str, str]:
+    """Map each of `paths` that starts with the content of a secret file to that file."""
+    secrets = _secret_files(checkout, start)
+    if not secrets:
+        return {}
+    origins = {}
+    for path in paths:
+        file = checkout.repo.root / path
+        status = disk.status(file)
         size = status.st_size if status and stat.S_ISREG(status.st_mode) else 0
         for secret, origin in secrets.items():
-            is_copy = 0 <= size - secret.size <= MOST_ADDED and disk.starts_with(
-                root / path, *secret
-            )
-            if is_copy and not _is_in_an_example(checkout, noted, secret):
-                found[path] = origin
-    return found
+            if not 0 <= size - secret.size <= MAX_APPENDED_BYTES:
+                continue
+            is_copy = disk.starts_with(file, secret.size, secret.blob)
+            if is_copy and not _is_in_an_example(checkout, start, secret):
+                origins[path] = origin
+    return origins
 
 
-def _rewritten(checkout: Checkout, noted: Memo, paths: Sequence[str]) -> dict[str, str]:
-    """Return those of `paths` that hold a secret of an `.env` file that is gone, with that file."""
-    root, found = checkout.repo.root, {}
-    small = [path for path in paths if _is_small_file(root / path)]
-    for name in checkout.unversioned.missing(noted) if small else ():
-        origin, state = os.fsdecode(name), noted.inventory.copied.get(name)
-        if state and stat.S_ISREG(state.mode) and _is_env_file(origin):
-            variables = variables_in(checkout.copies.path(state.copy))
-            secrets = {secret for variable in variables for secret in secrets_in(*variable)}
-            for path in small:
-                text = (root / path).read_text(errors="replace")
-                if any(
-                    each in text and not _is_committed(checkout, noted, each) for each in secrets
-                ):
-                    found[path] = origin
-    return found
+def _edited_copies(checkout: Checkout, start: Memo, paths: Sequence[str]) -> dict[str, str]:
+    """Map each of `paths` that holds a secret from a deleted `.env` file to that file."""
+    root = checkout.repo.root
+    small_files = [path for path in paths if _is_small_file(root / path)]
+    if not small_files:
+        return {}
+    origins = {}
+    for name in checkout.unversioned.missing(start):
+        origin, state = os.fsdecode(name), start.inventory.copied.get(name)
+        if not (state and stat.S_ISREG(state.mode) and _is_env_file(origin)):
+            continue
+        variables = variables_in(checkout.copies.path(state.copy))
+        secrets = {secret for variable in variables for secret in secrets_in(*variable)}
+        for path in small_files:
+            text = (root / path).read_text(errors="replace")
+            present = (secret for secret in secrets if secret in text)
+            if any(not _is_committed(checkout, start, secret) for secret in present):
+                origins[path] = origin
+    return origins
 
 
-def _is_committed(checkout: Checkout, noted: Memo, value: str) -> bool:
+def _is_committed(checkout: Checkout, start: Memo, value: str) -> bool:
     """Return whether the last commit before the task holds each line of this value."""
-    command = ("grep", "-qF", "--all-match", "-f", "-", checkout.repo.tree_of(noted.base.head))
-    return (
-        checkout.repo.git.run(*command, stdin=value.encode(errors="replace"), check=False).code == 0
-    )
+    args = ("grep", "-qF", "--all-match", "-f", "-", checkout.repo.tree_of(start.base.head))
+    output = checkout.repo.git.run(*args, stdin=value.encode(errors="replace"), check=False)
+    return output.code == 0
 
 
 def _is_small_file(path: Path) -> bool:
-    return path.is_file() and os.access(path, os.R_OK) and path.stat().st_size <= LARGEST_ENV_FILE
+    return path.is_file() and os.access(path, os.R_OK) and path.stat().st_size <= MAX_ENV_FILE_BYTES
 
 
 def _is_env_file(path: str) -> bool:
     return os.path.basename(path).startswith(".env")
 
 
-def _is_in_an_example(checkout: Checkout, noted: Memo, secret: _Secret) -> bool:
+def _is_in_an_example(checkout: Checkout, start: Memo, secret: _Secret) -> bool:
     """Return whether a file of the baseline, such as `.env.example`, starts with this content."""
-    for name, state in noted.files.items():
+    for name, state in start.files.items():
         if state.blob == secret.blob:
             return True
-        if b"env" in os.path.basename(name) and secret.size < state.size <= LARGEST_ENV_FILE:
-            start = checkout.repo.read_blob(state.blob)[: secret.size]
-            if disk.blob_id(start, len(secret.blob)) == secret.blob:
+        if b"env" in os.path.basename(name) and secret.size < state.size <= MAX_ENV_FILE_BYTES:
+            prefix = checkout.repo.read_blob(state.blob)[: secret.size]
+            if disk.blob_id(prefix, len(secret.blob)) == secret.blob:
                 return True
     return False
 
 
-def _secrets(checkout: Checkout, noted: Memo) -> dict[_Secret, str]:
-    """Return the ignored files that are private, and the `.env` files that set a secret."""
-    readers, copies, found = checkout.repo.readers_of_objects(), checkout.copies, {}
-    for name, state in noted.inventory.copied.items():
+def _secret_files(checkout: Checkout, start: Memo) -> dict[_Secret, str]:
+    """Return the ignored files that are private or are `.env` files with a secret, by content."""
+    root, copies = checkout.repo.root, checkout.copies
+    readers = checkout.repo.readers_of_objects()
+    paths = {}
+    for name, state in start.inventory.copied.items():
         path = os.fsdecode(name)
         is_private = readers & ~state.mode
-        if not (state.copy and (is_private or _is_env_file(path)) and noted.was_ignored(path)):
+        if not (state.copy and (is_private or _is_env_file(path)) and start.was_ignored(path)):
             continue
         if stat.S_ISREG(state.mode):
-            content, secret = copies.path(state.copy), _Secret(state.size, state.copy)
-        elif (content := (checkout.repo.root / path).resolve()).is_file():
-            if os.fsencode(os.path.relpath(content, checkout.repo.root)) in noted.files:
-                continue
-            secret = _Secret(content.stat().st_size, copies.name_of(content))
+            file = copies.path(state.copy)
+            secret = _Secret(state.size, state.copy)
         else:
-            continue
-        if secret.size >= SHORTEST_SECRET and (is_private or sets_a_secret(content)):
-            found[secret] = path
-    return found
+            # A link's secret is the file that it leads to, unless the baseline holds that file.
+            file = (root / path).resolve()
+            if not file.is_file() or os.fsencode(os.path.relpath(file, root)) in start.files:
+                continue
+            secret = _Secret(file.stat().st_size, copies.name_of(file))
+        if secret.size >= MIN_SECRET_BYTES and (is_private or sets_a_secret(file)):
+            paths[secret] = path
+    return paths

@@ -1,4 +1,8 @@
-"""The changes that an agent can make only in git's index, and that the files do not show."""
+"""Picks up the changes that an agent has made only in git's index, and that no file shows.
+
+Examples are `git rm --cached`, a new commit for a submodule that is not checked out, and
+`git update-index --chmod`.
+"""
 
 import os
 
@@ -6,16 +10,16 @@ from treadle.core.events import Baseline
 from treadle.system.git import Entry
 from treadle.workspaces import nested
 from treadle.workspaces.checkout import Checkout
-from treadle.workspaces.snapshots import GITLINK, signature
+from treadle.workspaces.snapshots import GITLINK, skip_worktree_paths
 
 
 def add_to_snapshot(checkout: Checkout, base: Baseline) -> None:
-    """Bring those changes into the latest snapshot, before the user's index is put back."""
+    """Add such changes to the latest snapshot. Call this before the user's index is restored."""
     repo, snapshots, index = checkout.repo, checkout.snapshots, checkout.user_index
-    if signature(index.path) == signature(index.saved):
+    if index.is_unchanged():
         return
-    _bring_back_sparse(checkout, base)
-    before = index.differences(index.saved, base.head)
+    _restore_newly_sparse(checkout, base)
+    before = index.staged_at_start(base.head)
     staged = {
         path: entry
         for path, entry in index.differences(None, base.head).items()
@@ -23,34 +27,41 @@ def add_to_snapshot(checkout: Checkout, base: Baseline) -> None:
     }
     entries: dict[str, Entry | None] = dict.fromkeys(_no_longer_tracked(checkout, staged))
     for path, entry in staged.items():
-        if entry and entry.mode == GITLINK:
+        if entry is None:
+            continue
+        if entry.mode == GITLINK:
             if (repo.root / path).is_dir() and not nested.is_checked_out(repo.root / path):
                 entries[path] = entry
-        elif entry and entry.mode.startswith("100") and not repo.tracks_modes:
-            # `git update-index --chmod` is then the only way to change a mode.
-            now = snapshots.entries().get(path)
-            if now and now.mode.startswith("100"):
-                entries[path] = Entry(entry.mode, now.oid)
+        elif _is_file(entry) and not repo.tracks_modes:
+            # With core.fileMode off, the index is the only place where a mode can change.
+            current = snapshots.entries().get(path)
+            if current and _is_file(current):
+                entries[path] = Entry(entry.mode, current.oid)
     snapshots.amend(entries)
+
+
+def _is_file(entry: Entry) -> bool:
+    return entry.mode.startswith("100")
 
 
 def _no_longer_tracked(checkout: Checkout, staged: dict[str, Entry | None]) -> list[str]:
     """Return the files that were removed with `git rm --cached`, and that git now ignores."""
     root = checkout.repo.root
-    removed = [path for path, entry in staged.items() if not entry and os.path.lexists(root / path)]
+    removed = {path for path, entry in staged.items() if not entry and os.path.lexists(root / path)}
     if not removed:
         return []
-    ignored = checkout.snapshots.run("ls-files", "-ciz", "--exclude-standard").fields
-    return sorted(set(removed).intersection(ignored))
+    return sorted(removed.intersection(checkout.snapshots.ignored_entries()))
 
 
-def _bring_back_sparse(checkout: Checkout, base: Baseline) -> None:
-    """A file that left the disk because the agent narrowed the sparse checkout was not deleted."""
+def _restore_newly_sparse(checkout: Checkout, base: Baseline) -> None:
+    """Restore the files that left the disk only because the agent narrowed the sparse checkout."""
+    git = checkout.repo.git
     changes = checkout.snapshots.diff(base.tree, checkout.snapshots.tree)
-    if deleted := {path for path, change in changes.items() if change.new is None}:
-        rows = checkout.repo.git.run("ls-files", "-vz").fields
-        skipped = deleted.intersection(row[2:] for row in rows if row[0] in "Ss")
-        saved = checkout.repo.git.run("ls-files", "-vz", index=checkout.user_index.saved).fields
-        skipped -= {row[2:] for row in saved if row[0] in "Ss"}
-        if skipped:
-            checkout.write(base, {path: changes[path].old for path in skipped})
+    deleted = {path for path, change in changes.items() if change.new is None}
+    if not deleted:
+        return
+    rows_now = git.run("ls-files", "-vz").fields
+    rows_before = git.run("ls-files", "-vz", index=checkout.user_index.saved).fields
+    newly_sparse = skip_worktree_paths(rows_now) - skip_worktree_paths(rows_before)
+    if paths := deleted & newly_sparse:
+        checkout.write(base, {path: changes[path].old for path in paths})

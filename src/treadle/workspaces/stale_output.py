@@ -1,6 +1,6 @@
-"""Recognising the deleted, ignored files that belong to a source that the task has removed.
+"""Recognises deleted, ignored files that were built from a source file that the task has removed.
 
-With such a file back in the tree, the gates would not see that its source is gone.
+Such a file must not be put back, or the gates would not notice that its source is gone.
 """
 
 import os
@@ -14,35 +14,43 @@ from treadle.workspaces.repository import Repository
 from treadle.workspaces.task_state import Memo
 
 
-def among(repo: Repository, noted: Memo, deleted: Sequence[str]) -> Iterator[str]:
-    """Yield those that are named after a removed file, or were in a folder that is gone with one.
+def among(repo: Repository, start: Memo, deleted: Sequence[str]) -> Iterator[str]:
+    """Yield the `deleted` files that are named after a removed file, or went with its folder.
 
     `a.js` and `a_pb2.py` are named after `a.ts` and `a.proto`. A hidden or private file is the
     user's own, whatever its name.
     """
-    removed = _removed_files(repo, noted) if deleted else []
+    removed = _removed_files(repo, start) if deleted else []
+    if not removed:
+        return
     folders_by_stem: dict[str, set[str]] = defaultdict(set)
     for path in removed:
         folders_by_stem[os.path.basename(path).partition(".")[0]].add(os.path.dirname(path))
-    emptied = {folder for path in removed for folder in disk.folders(path)}
-    gone = {folder for folder in emptied if not os.path.lexists(repo.root / folder)}
+    parents = {folder for path in removed for folder in disk.folders(path)}
+    removed_folders = {folder for folder in parents if not os.path.lexists(repo.root / folder)}
     readers = repo.readers_of_objects()
-    for path in deleted if removed else ():
+    for path in deleted:
         folder, name = os.path.split(path)
-        mode = noted.inventory.copied[os.fsencode(path)].mode
+        mode = start.inventory.copied[os.fsencode(path)].mode
         is_users = name.startswith(".") or stat.S_ISDIR(mode) or readers & ~mode
-        if is_users or not noted.was_ignored(path):
+        if is_users or not start.was_ignored(path):
             continue
-        stems = [name[: found.start()] for found in re.finditer("[._]", name)]
-        sources = {place for stem in filter(None, stems) for place in folders_by_stem.get(stem, ())}
+        sources = {source for stem in _stems(name) for source in folders_by_stem.get(stem, ())}
         # Output lies beside its source, or in an ignored folder.
-        is_named_after = folder in sources or (sources and noted.was_ignored(f"{folder}/"))
-        if is_named_after or gone.intersection(disk.folders(path)):
+        is_named_after = folder in sources or (sources and start.was_ignored(f"{folder}/"))
+        if is_named_after or removed_folders.intersection(disk.folders(path)):
             yield path
 
 
-def _removed_files(repo: Repository, noted: Memo) -> list[str]:
+def _stems(name: str) -> list[str]:
+    """Return each start of the name that a dot or an underscore follows."""
+    return [name[: match.start()] for match in re.finditer("[._]", name) if match.start() > 0]
+
+
+def _removed_files(repo: Repository, start: Memo) -> list[str]:
     """Return the committed files that the task has removed."""
-    users = repo.git.diff(repo.tree_of(noted.base.head), noted.base.tree)
-    paths = (os.fsdecode(name) for name, was in noted.files.items() if was.mode)
-    return [path for path in paths if path not in users and not os.path.lexists(repo.root / path)]
+    user_changes = repo.git.diff(repo.tree_of(start.base.head), start.base.tree)
+    paths = (os.fsdecode(name) for name, state in start.files.items() if state.mode)
+    return [
+        path for path in paths if path not in user_changes and not os.path.lexists(repo.root / path)
+    ]

@@ -1,6 +1,10 @@
-"""What a workspace notes at the start of a task and when a run is interrupted.
+"""Stores the records from which a task is undone, or recovered after an interruption.
 
-These are local facts, too bulky or too private for the journal. They last for one task.
+The records are too large or too private for the journal, so each is a msgpack file in the
+working tree's private folder. A record lasts for one task.
+
+The file names and the field names are a stored format: a run that an earlier release left
+crashed is recovered from them. To rename a field, keep its stored name with `field(name=...)`.
 """
 
 import os
@@ -22,87 +26,104 @@ from treadle.workspaces.user_refs import Refs
 
 
 class Memo(Struct, dict=True):
+    """This records how the working tree and the repository stood when a task began.
+
+    Paths are bytes, because a file's name need not be valid text.
+    """
+
     base: Baseline
     ignored: bytes = b""
-    """NUL-separated; a folder ends in a slash. Bytes, as a file's name need not be text."""
+    """This lists the ignored and private paths, each ended by NUL. A folder ends in a slash."""
     files: dict[bytes, FileState] = {}
-    """The exact state of each file of the baseline."""
+    """This holds the exact state of each file of the baseline."""
     folders: dict[bytes, int] = {}
-    """The mode of each folder."""
-    raw: dict[bytes, str] = {}
+    """This holds the mode of each folder."""
+    legacy_blobs: dict[bytes, str] = field(default_factory=dict, name="raw")
     """The first release wrote this in place of `files`: the blobs of the user's exact bytes."""
     inventory: Inventory = field(default_factory=Inventory)
     watched: list[str] = []
-    seals: dict[str, FileStamp] = {}
+    """These are the protected files and folders that no snapshot holds, such as the hooks."""
+    stamps: dict[str, FileStamp] = field(default_factory=dict, name="seals")
+    """This holds the stamp of each file in `watched`."""
     hooks_path: str = ""
-    """The repository's own core.hooksPath."""
+    """This is the value of core.hooksPath in the repository's own configuration."""
     hooks_folder: str = ""
     settings: Contents = {}
     refs: Refs = {}
     gitlinks: list[bytes] = []
-    """The submodules and other nested repositories that the baseline holds."""
+    """These are the submodules and other nested repositories that the baseline holds."""
     left_out: list[bytes] = []
-    """The paths that no snapshot could take."""
-    unaddable: set[str] = set()
+    """These are the paths that git could not add to a snapshot."""
+    add_errors: set[str] = field(default_factory=set, name="unaddable")
+    """These are git's error messages about the paths in `left_out`."""
     nested_edits: dict[bytes, Edits] = {}
-    misspelled: list[bytes] = []
-    """The files whose names the disk already spelled in another case than git."""
+    """This holds the uncommitted files of each nested repository."""
+    case_mismatches: list[bytes] = field(default_factory=list, name="misspelled")
+    """These files already had a name in another letter case on the disk than in git."""
     began: float = 0
     began_ns: int = 0
-    """The same time by the file system's clock, which can be compared with a file's."""
+    """This is `began` by the file system's clock, so it can be compared with a file's times."""
 
     @cached_property
     def _ignored(self) -> frozenset[str]:
         return frozenset(os.fsdecode(self.ignored).split("\0"))
 
+    def ignored_paths(self) -> list[str]:
+        return os.fsdecode(self.ignored).split("\0")[:-1]
+
     def was_ignored(self, path: str) -> bool:
+        """Return whether the path, or a folder above it, was ignored or private."""
         return path in self._ignored or any(f"{name}/" in self._ignored for name in folders(path))
 
     def was_ignored_file_or_folder(self, path: str) -> bool:
+        """Do as `was_ignored` does, for a path that may be a folder without its final slash."""
         return self.was_ignored(path) or self.was_ignored(f"{path}/")
 
 
 class Interruption(Struct):
-    """The tree as the run left it. Whatever differs later is the user's doing."""
+    """This records the tree as a run left it. Any later difference was made by the user."""
 
     base: Baseline
     tree: str
     index: tuple[int, int]
+    """This is the signature of the user's index."""
     at_ns: int
-    """By this time, all of the run's children were gone."""
+    """By this time, all of the run's child processes had ended."""
     missing: list[bytes] = []
-    """The ignored files that the task had deleted or moved by then."""
+    """These are the ignored files that the task had deleted or moved by then."""
     damaged_refs: Refs = {}
     settings: Contents = {}
 
 
 class SharedSetup(Struct):
-    """The hooks and settings that a run's worktrees share, as they stood before its agents."""
+    """This records the hooks, settings and refs that a run's worktrees share."""
 
-    noted: Memo
-    left: Interruption | None = None
-    """How they stood when the run was killed, if it was."""
+    start: Memo = field(name="noted")
+    """This is how they stood before the run's agents began."""
+    interruption: Interruption | None = field(default=None, name="left")
+    """This is how they stood when the run was killed, if it was."""
 
 
 class CommitIntent(Struct):
-    """Treadle is about to commit: the blob wanted at each path, or nothing to remove it."""
+    """This records that Treadle is about to commit."""
 
     base: Baseline
     wanted: dict[bytes, str]
+    """This holds the blob that the commit should have at each path, or "" to remove the path."""
 
 
 class Advance(Struct):
-    """The checked-out branch is about to move to a commit that was made in a worktree."""
+    """This records that the checked-out branch is about to move to a commit from a worktree."""
 
     ref: str
     old: str
     new: str
     kept: list[bytes] = []
-    """The files that stay on the disk, although the commit stops tracking them."""
+    """These files stay on the disk, although the commit stops tracking them."""
 
 
 class FirstGates(Struct):
-    """The gates are being tried in this tree, before the first task of a run."""
+    """This records that the gates are being tried in this tree, before a run's first task."""
 
     run_id: str
 
@@ -119,13 +140,16 @@ _FILE_NAMES: dict[type[Struct], str] = {
 }
 
 
-def save(folder: Path, note: Record) -> None:
-    # Not replaced atomically: a torn note is one that no journalled baseline refers to.
-    discard(folder, type(note))  # ext4 writes a truncated file to the disk at once, which is slow.
-    (folder / _FILE_NAMES[type(note)]).write_bytes(msgspec.msgpack.encode(note))
+def save(folder: Path, record: Record) -> None:
+    """Write the record, in place of any earlier one of its kind."""
+    # The write need not be atomic: no baseline in the journal refers to a half-written record.
+    # The old file is removed first, because ext4 flushes a truncated file at once, which is slow.
+    discard(folder, type(record))
+    (folder / _FILE_NAMES[type(record)]).write_bytes(msgspec.msgpack.encode(record))
 
 
 def load(folder: Path, kind: type[Record]) -> Record | None:
+    """Return the record of this kind, or None if it is missing or half-written."""
     try:
         return msgspec.msgpack.decode((folder / _FILE_NAMES[kind]).read_bytes(), type=kind)
     except (OSError, msgspec.DecodeError):

@@ -1,4 +1,7 @@
-"""The branch that isolated tasks start from and land on: the user's own, or a remote's."""
+"""Lands commits on the trunk, which is the branch that tasks in worktrees start from.
+
+The trunk is a branch of the user's repository, or, for Temporal's workers, a branch on a remote.
+"""
 
 import os
 import time
@@ -16,31 +19,31 @@ from treadle.workspaces.merge import Conflict
 from treadle.workspaces.remote import Remote
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.task_state import Advance
-from treadle.workspaces.writing import make_folders
 
 USER_TIMEOUT = 600.0
+"""A landing waits this many seconds for a git command of the user's to finish."""
 
 
 class Trunk(Protocol):
     def tip(self) -> str:
-        """The newest commit, present in this repository."""
+        """Return the branch's newest commit, and make sure that this repository has it."""
 
     def advance(self, old: str, new: str, kept: Sequence[str]) -> CommitResult:
-        """Move it from `old` to `new`, unless it is no longer at `old`.
+        """Move the branch from `old` to `new`, unless it is no longer at `old`.
 
-        The user's copies of the `kept` files stay, although `new` no longer tracks them. If the
-        branch has moved, the landing's detail is anything that the user should know.
+        The user's copies of the `kept` files stay, although `new` no longer tracks them. After a
+        successful landing, the result's detail holds any notes for the user.
         """
 
-    def copy_ignored_files(self, root: Path, paths: Sequence[str]) -> list[str]:
-        """Copy ignored files from `root` to the user's tree, where it has none. Returns those."""
+    def copy_ignored_files(self, worktree: Path, paths: Sequence[str]) -> list[str]:
+        """Copy those of a worktree's files that the user's tree lacks, and return their paths."""
 
     def uncommitted_user_paths(self) -> list[str]:
-        """Where somebody has uncommitted work on it."""
+        """Return the paths at which the user has uncommitted work on the branch."""
 
 
 class LocalTrunk:
-    """While the branch is checked out, the user's files follow it, around their own work."""
+    """This trunk is a local branch. While it is checked out, a landing updates the user's files."""
 
     def __init__(self, repo: Repository, ref: str, stop_flag: StopFlag) -> None:
         self._stop_flag = stop_flag
@@ -50,12 +53,19 @@ class LocalTrunk:
         following.complete_advance(self._checkout)
 
     def tip(self) -> str:
-        if not (tip := self._repo.git.resolve(self._ref)):
-            raise TreadleError(f"the branch {self._ref} is gone", "Bring it back, and run again.")
+        tip = self._repo.git.resolve(self._ref)
+        if not tip:
+            raise TreadleError(
+                f"the branch {self._ref} no longer exists",
+                "Create the branch again, then run the same command again.",
+            )
         return tip
 
+    def _is_checked_out(self) -> bool:
+        return self._repo.branch() == self._ref
+
     def uncommitted_user_paths(self) -> list[str]:
-        if self._repo.branch() != self._ref:
+        if not self._is_checked_out():
             return []
         rows = self._repo.git.run("status", "--porcelain", "-z", "--no-renames", "-uall").fields
         return [row[3:] for row in rows]
@@ -67,58 +77,77 @@ class LocalTrunk:
         if self.tip() != old:
             return CommitResult("moved")
         notes = following.complete_advance(self._checkout)
-        if repo.branch() == self._ref:
+        if self._is_checked_out():
             changes = self._checkout.snapshots.diff(repo.tree_of(old), repo.tree_of(new))
             try:
                 following.check(self._checkout, old, changes, kept)
             except Conflict as conflict:
                 return CommitResult("overlap", detail=conflict.path)
-            task_state.save(
-                repo.private, Advance(self._ref, old, new, list(map(os.fsencode, kept)))
-            )
-        moved = repo.git.run("update-ref", "-m", "treadle: land", self._ref, new, old, check=False)
-        if moved.code:
+            advance = Advance(self._ref, old, new, list(map(os.fsencode, kept)))
+            task_state.save(repo.private, advance)
+        output = repo.git.run("update-ref", "-m", "treadle: land", self._ref, new, old, check=False)
+        if output.code:
             task_state.discard(repo.private, Advance)
             if self.tip() == old:
-                raise repo.git.failure(["update-ref"], moved)
+                raise repo.git.failure(["update-ref"], output)
             return CommitResult("moved")
         notes += following.complete_advance(self._checkout)
         return CommitResult("committed", new, detail=" ".join(notes))
 
     def _wait_for_user(self) -> bool:
-        """If the branch moved under their git command, their next commit would undo the task."""
-        give_up = time.monotonic() + USER_TIMEOUT
-        while busy := self._busy():
-            if time.monotonic() > give_up:
-                raise TreadleError(f"nothing can land while {busy}", "See to it, and run again.")
+        """Wait until the branch can be moved. Return False if the run is stopped meanwhile.
+
+        If the branch moved during a git command of the user's, their next commit would undo the
+        task.
+        """
+        deadline = time.monotonic() + USER_TIMEOUT
+        while reason := self._reason_to_wait():
+            if time.monotonic() > deadline:
+                raise TreadleError(
+                    f"no task can land while {reason}",
+                    "Resolve that, then run the same command again.",
+                )
             self._stop_flag.sleep(0.2)
             if self._stop_flag:
                 return False
         return True
 
-    def _busy(self) -> str:
+    def _reason_to_wait(self) -> str:
+        """Return why the branch must not move now, or "" if it may."""
         repo = self._repo
-        for verb in repo.unfinished_operations():
-            return f"a git {verb} is in progress in {repo.root}"
-        if repo.branch() == self._ref:
-            return f"{repo.index}.lock exists" if os.path.exists(f"{repo.index}.lock") else ""
-        listed = repo.git.run("worktree", "list", "--porcelain").text.splitlines()
-        return f"another worktree has {self._ref}" if f"branch {self._ref}" in listed else ""
+        if operations := repo.unfinished_operations():
+            return f"a git {operations.pop()} is in progress in {repo.root}"
+        if self._is_checked_out():
+            lock = f"{repo.index}.lock"
+            return f"{lock} exists" if os.path.exists(lock) else ""
+        worktrees = repo.git.run("worktree", "list", "--porcelain").text.splitlines()
+        if f"branch {self._ref}" in worktrees:
+            return f"another worktree has {self._ref} checked out"
+        return ""
 
-    def copy_ignored_files(self, root: Path, paths: Sequence[str]) -> list[str]:
-        here, copied = self._repo.root, []
-        for path in paths if self._repo.branch() == self._ref else ():
-            source = root / path
-            free = not (os.path.lexists(here / path) or disk.blocking_parent(here, path))
-            if free and source.is_file() and not source.is_symlink():
-                modes = {os.fsencode(f): (root / f).stat().st_mode for f in disk.folders(path)}
-                make_folders(here, path, modes)
-                disk.install(here / path, source, source.stat().st_mode)
+    def copy_ignored_files(self, worktree: Path, paths: Sequence[str]) -> list[str]:
+        if not self._is_checked_out():
+            return []
+        root = self._repo.root
+        copied = []
+        for path in paths:
+            source = worktree / path
+            if os.path.lexists(root / path) or disk.blocking_parent(root, path):
+                continue
+            if source.is_file() and not source.is_symlink():
+                modes = {
+                    os.fsencode(folder): (worktree / folder).stat().st_mode
+                    for folder in disk.folders(path)
+                }
+                disk.make_folders(root, path, modes)
+                disk.install(root / path, source, source.stat().st_mode)
                 copied.append(path)
         return copied
 
 
 class RemoteTrunk:
+    """This trunk is a branch on a remote, so it has no user's tree to update."""
+
     def __init__(self, repo: Repository, remote: Remote, ref: str) -> None:
         self._repo = repo
         self._remote = remote
@@ -134,11 +163,11 @@ class RemoteTrunk:
     def uncommitted_user_paths(self) -> list[str]:
         return []
 
-    def copy_ignored_files(self, root: Path, paths: Sequence[str]) -> list[str]:
+    def copy_ignored_files(self, worktree: Path, paths: Sequence[str]) -> list[str]:
         return []
 
     def advance(self, old: str, new: str, kept: Sequence[str]) -> CommitResult:
-        """A compare-and-swap, which a worker that was given up for dead cannot win twice."""
+        """Push with a compare-and-swap, so that a timed-out worker cannot land a task twice."""
         try:
             lease = f"--force-with-lease={self._ref}:{old}"
             self._remote.push(f"{new}:{self._ref}", options=(lease,), once=True)

@@ -1,4 +1,9 @@
-"""What a task can destroy that no snapshot holds: ignored files, nested repositories and refs."""
+"""Restores what a task can destroy and no snapshot holds: ignored files, nested repositories, refs.
+
+Each method takes `start`, the record of how these stood when the task began. After an
+interruption, `until_ns` is the time at which the run ended. A later change is the user's, and
+stays.
+"""
 
 import os
 import stat
@@ -17,7 +22,7 @@ from treadle.workspaces.task_state import Interruption, Memo
 
 
 class UnversionedState:
-    """What is put back or lost is added to `notes`."""
+    """This restores the unversioned state, and adds to `notes` what it put back or found lost."""
 
     def __init__(self, repo: Repository, own: OwnFiles, notes: list[str]) -> None:
         self._repo = repo
@@ -30,127 +35,141 @@ class UnversionedState:
 
     def private_among(self, paths: Iterable[str]) -> list[str]:
         """Return the files and folders that fewer people can read than can read git's objects."""
-        readers, private = self._repo.readers_of_objects(), []
-        for path in paths if readers else ():
+        readers = self._repo.readers_of_objects()
+        if not readers:
+            return []
+        private = []
+        for path in paths:
             statuses = (disk.status(self._root / name) for name in (*disk.folders(path), path))
-            hidden = any(status and readers & ~status.st_mode for status in statuses)
-            if hidden and not self._own.includes(path):
+            has_fewer_readers = any(status and readers & ~status.st_mode for status in statuses)
+            if has_fewer_readers and not self._own.includes(path):
                 private.append(path)
         return private
 
-    def _free_submodules(self, noted: Memo) -> list[str]:
+    def _changeable_submodules(self, start: Memo) -> list[str]:
         """Return the nested repositories that the task may move to another commit or remove.
 
-        It may not remove one that holds edits, or one that the user has not committed.
+        The task may not remove one that holds edits, or one that the user has not committed.
         """
-        repo, free = self._repo, []
-        users = repo.git.diff(repo.tree_of(noted.base.head), noted.base.tree)
-        for name in noted.gitlinks:
+        repo = self._repo
+        user_changes = repo.git.diff(repo.tree_of(start.base.head), start.base.tree)
+        changeable = []
+        for name in start.gitlinks:
             path = os.fsdecode(name)
-            if path not in users or users[path].old:
-                removed = not disk.is_folder(self._root / path) and name not in noted.nested_edits
-                if removed or nested.is_checked_out(self._root / path):
-                    free.append(path)
-        return free
+            if path in user_changes and user_changes[path].old is None:
+                continue
+            removed = not disk.is_folder(self._root / path) and name not in start.nested_edits
+            if removed or nested.is_checked_out(self._root / path):
+                changeable.append(path)
+        return changeable
 
-    def _may_change(self, noted: Memo) -> Callable[[str], bool]:
+    def _may_change(self, start: Memo) -> Callable[[str], bool]:
         """Return a test for the committed files of the submodules that the task may change."""
-        free = set(self._free_submodules(noted)) if noted.gitlinks else set()
-        uncommitted = set(map(os.fsdecode, noted.inventory.roots)) - free
+        submodules = set(self._changeable_submodules(start)) if start.gitlinks else set()
+        uncommitted = set(map(os.fsdecode, start.inventory.roots)) - submodules
 
-        def is_committed_there(path: str) -> bool:
-            places = {path, *disk.folders(path)}
-            return bool(places & free) and not places & uncommitted
+        def is_committed_in_submodule(path: str) -> bool:
+            path_and_folders = {path, *disk.folders(path)}
+            return bool(path_and_folders & submodules) and not path_and_folders & uncommitted
 
-        return is_committed_there
+        return is_committed_in_submodule
 
-    def missing(self, noted: Memo) -> list[bytes]:
-        return self._deleted.find(noted.inventory, self._may_change(noted))
+    def missing(self, start: Memo) -> list[bytes]:
+        """Return the paths of the inventory that are gone, although they should have stayed."""
+        return self._deleted.find(start.inventory, self._may_change(start))
 
-    def restore_files(self, noted: Memo) -> None:
-        if missing := self.missing(noted):
-            removed = [
-                p for p in self._free_submodules(noted) if not disk.is_folder(self._root / p)
-            ]
-            self._notes += self._deleted.restore(noted, missing, removed)
+    def restore_deleted(self, start: Memo) -> None:
+        missing = self.missing(start)
+        if not missing:
+            return
+        submodules = self._changeable_submodules(start)
+        removed = [path for path in submodules if not disk.is_folder(self._root / path)]
+        self._notes += self._deleted.restore(start, missing, removed)
 
-    def displaced(self, noted: Memo) -> list[bytes]:
-        """Return what is no longer in its place, and so may be somewhere else."""
-        return [*self.missing(noted), *moved_files.replaced(self._root, noted.inventory.uncopied)]
+    def displaced(self, start: Memo) -> list[bytes]:
+        """Return the paths whose file is missing or was replaced, and so may have been moved."""
+        return [*self.missing(start), *moved_files.replaced(self._root, start.inventory.uncopied)]
 
-    def move_back(self, noted: Memo, until_ns: int | None = None) -> None:
-        """Undo the task's moves. One made after `until_ns` is the user's, and stays."""
-        origins = moved_files.MoveDetector(self._root, noted.inventory, self.displaced(noted))
-        backup, undone = Backup(self._repo), []
-        for origin, path in origins.search().items():
+    def move_back(self, start: Memo, until_ns: int | None = None) -> None:
+        """Move the files that the task has moved back to where they were."""
+        detector = moved_files.MoveDetector(self._root, start.inventory, self.displaced(start))
+        backup = Backup(self._repo)
+        undone = []
+        for origin, path in detector.search().items():
             if disk.changed_after(self._root / path, until_ns):
-                noted.inventory.forget(os.fsencode(origin))
+                start.inventory.remove(os.fsencode(origin))
             elif not moved_files.is_rotated_log(self._root, origin):
-                moved_files.move_back(self._root, noted, path, origin, backup)
+                moved_files.move_back(self._root, start, path, origin, backup)
                 undone.append(f"{path} back to {origin}")
         if undone:
-            saved = f" What was in the way is in {backup.folder}." if backup.paths else ""
-            self._notes.append(f"Treadle moved {some(undone)}.{saved}")
+            note = f"Treadle moved {some(undone)}."
+            if backup.paths:
+                note += f" The files that were in the way are in {backup.folder}."
+            self._notes.append(note)
 
-    def restore(self, noted: Memo, until_ns: int | None = None) -> list[str]:
-        """Put back deleted files, and save overwritten ones. Returns the violations."""
-        inventory = noted.inventory
-        self.restore_files(noted)
-        may_change = self._may_change(noted)
+    def restore(self, start: Memo, until_ns: int | None = None) -> list[str]:
+        """Put back deleted files, back up overwritten ones, and return the violations."""
+        inventory = start.inventory
+        self.restore_deleted(start)
+        may_change = self._may_change(start)
         self._notes += self._deleted.report_shrunken_folders(inventory, may_change)
         violations = self._overwritten.restore_private(inventory, until_ns)
         self._notes += self._overwritten.save(inventory, may_change, until_ns)
         self._notes += self._overwritten.restore_private_modes(inventory, until_ns)
         return violations
 
-    def restore_refs(self, noted: Memo) -> None:
-        damaged = user_refs.damaged(self._repo, noted.refs)
-        notes, lost = user_refs.restore(self._repo, noted.refs, damaged)
+    def restore_refs(self, start: Memo) -> None:
+        """Put back damaged refs. One that cannot be put back is reported only once."""
+        damaged = user_refs.damaged(self._repo, start.refs)
+        notes, lost = user_refs.restore(self._repo, start.refs, damaged)
         self._notes += notes
         for name in lost:
-            del noted.refs[name]
+            del start.refs[name]
 
-    def keep_later_changes(self, noted: Memo, left: Interruption | None) -> None:
-        """Drop from `noted` what the user has deleted or moved since the run was interrupted."""
-        if left is None:
+    def keep_later_changes(self, start: Memo, interruption: Interruption | None) -> None:
+        """Remove from `start` what the user has deleted or moved since the interruption."""
+        if interruption is None:
             return
-        for name in set(self.missing(noted)).difference(left.missing):
-            noted.inventory.forget(name)
-        for name in list(noted.inventory.entry_counts):
-            if disk.changed_after(self._root / os.fsdecode(name), left.at_ns):
-                del noted.inventory.entry_counts[name]
-        for name, oid in user_refs.damaged(self._repo, noted.refs).items():
-            if left.damaged_refs.get(name) != oid:
-                del noted.refs[name]
+        for name in set(self.missing(start)).difference(interruption.missing):
+            start.inventory.remove(name)
+        for name in list(start.inventory.entry_counts):
+            if disk.changed_after(self._root / os.fsdecode(name), interruption.at_ns):
+                del start.inventory.entry_counts[name]
+        for name, oid in user_refs.damaged(self._repo, start.refs).items():
+            if interruption.damaged_refs.get(name) != oid:
+                del start.refs[name]
 
-    def record_again(self, noted: Memo, displaced: Iterable[bytes] = ()) -> Memo:
-        """Return `noted` with the surroundings as they are now, after the user has had the tree.
+    def record_again(self, start: Memo, displaced: Iterable[bytes] = ()) -> Memo:
+        """Return `start` with the unversioned state as it is now, after the user has worked here.
 
-        What the task had `displaced` before that keeps its former record.
+        The paths that the task had `displaced` before that keep their former records.
         """
-        old = noted.inventory
+        old = start.inventory
         private = [os.fsdecode(name) for name in old.private]
         new = self.recorder.record(map(os.fsdecode, old.roots), private, old)
         for name in displaced:
             new.copied.pop(name, None)
-            (new.copied if name in old.copied else new.uncopied)[name] = old.state(name)
+            if name in old.copied:
+                new.copied[name] = old.copied[name]
+            else:
+                new.uncopied[name] = old.uncopied[name]
         return replace(
-            noted,
+            start,
             inventory=new,
-            settings=git_settings.read_again(noted.settings),
-            refs=user_refs.read(self._repo, noted.base.ref),
+            settings=git_settings.read_again(start.settings),
+            refs=user_refs.read(self._repo, start.base.ref),
         )
 
-    def new_source_files(self, noted: Memo, ignored: Iterable[str]) -> list[str]:
-        """Return what is new among the `ignored` files and folders, and looks like work."""
+    def new_source_files(self, start: Memo, ignored: Iterable[str]) -> list[str]:
+        """Return the paths at and below `ignored` that are new, and that look like source code."""
         new = []
         for path in ignored:
             if self._own.includes(path) or self._own.is_state(self._root / path):
                 continue
-            if not noted.was_ignored(path):
+            if not start.was_ignored(path):
                 new.append(path)
             elif path.endswith("/"):
-                new += self._new_in(path.rstrip("/"), noted)
+                new += self._new_in(path.rstrip("/"), start)
         moved = self._deleted.destinations
         return [path for path in new if path.rstrip("/") not in moved and self._holds_source(path)]
 
@@ -161,18 +180,19 @@ class UnversionedState:
         files = byproducts.files_worth_keeping(root, [path])
         return any(byproducts.looks_like_source(root, file) for file in files)
 
-    def _new_in(self, folder: str, noted: Memo) -> list[str]:
-        """Return what is new in an ignored folder, as far as the inventory lists that whole."""
-        inventory = noted.inventory
-        was = inventory.copied.get(os.fsencode(folder))
-        if not (was and stat.S_ISDIR(was.mode) and disk.is_folder(self._root / folder)):
+    def _new_in(self, folder: str, start: Memo) -> list[str]:
+        """Return the new paths in an ignored folder, if the inventory lists all its old ones."""
+        inventory = start.inventory
+        original = inventory.copied.get(os.fsencode(folder))
+        if not (original and stat.S_ISDIR(original.mode) and disk.is_folder(self._root / folder)):
             return []
         if self._own.includes_folder(folder):
             return []
         new = []
-        for path in (f"{folder}/{name}" for name in sorted(os.listdir(self._root / folder))):
+        for name in sorted(os.listdir(self._root / folder)):
+            path = f"{folder}/{name}"
             if os.fsencode(path) in inventory.copied:
-                new += self._new_in(path, noted)
+                new += self._new_in(path, start)
             elif os.fsencode(path) not in inventory.uncopied:
                 new.append(f"{path}/" if disk.is_folder(self._root / path) else path)
         return new

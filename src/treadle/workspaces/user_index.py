@@ -1,4 +1,4 @@
-"""The user's own index: kept as it is through a task, and brought past the task's commit."""
+"""Keeps the user's own index unchanged through a task, and updates it after the task's commit."""
 
 import os
 import time
@@ -12,38 +12,49 @@ from treadle.workspaces.snapshots import Snapshots, copy_index, nul_list, signat
 
 
 class UserIndex:
+    """This reads and replaces the working tree's real index, under git's own lock."""
+
     def __init__(self, snapshots: Snapshots) -> None:
         self._snapshots = snapshots
         self._repo = snapshots.repo
         self.path = self._repo.index
         self.saved = self._repo.private / "saved-index"
+        """This is a copy of the index as the task found it."""
         self._lock = Path(f"{self.path}.lock")
         self._incoming = self._repo.private / "incoming"
-        self._known = signature(self.path)
-        self._held: tuple[dict[str, Entry], str] = {}, ""
-        self._staged: tuple[object, dict[str, Entry | None]] | None = None
+        self._last_seen = signature(self.path)
+        self._kept_entries: dict[str, Entry] = {}
+        self._kept_tree = ""
+        self._staged: dict[str, Entry | None] = {}
+        self._staged_for: tuple[str, tuple[int, int]] | None = None
+        """This is the commit and the index's signature for which `_staged` is valid."""
 
     def save(self) -> None:
+        """Copy the index, so that `restore` can put it back."""
         copy_index(self.path, self.saved)
+
+    def is_unchanged(self) -> bool:
+        """Return whether the index is still the one that `save` copied."""
+        return signature(self.path) == signature(self.saved)
 
     def changed_between_tasks(self) -> bool:
         """Return whether somebody else has written the index since Treadle last saw it."""
-        known, self._known = self._known, signature(self.path)
-        return known != self._known
+        previous, self._last_seen = self._last_seen, signature(self.path)
+        return previous != self._last_seen
 
     def restore(self) -> None:
         """Undo whatever was staged or unstaged since `save`."""
-        if signature(self.path) == signature(self.saved):
+        if self.is_unchanged():
             return
         if self.saved.exists():
-            self.install(self.saved)
+            self._install(self.saved)
         else:
             self.path.unlink()
 
-    def install(self, source: Path, expected: tuple[int, int] | None = None) -> bool:
-        """Replace the index the way git does: through index.lock.
+    def _install(self, source: Path, expected: tuple[int, int] | None = None) -> bool:
+        """Replace the index with `source` as git does, through index.lock.
 
-        If the index no longer has the `expected` signature, it is left, and the result is False.
+        If the index no longer has the `expected` signature, leave it and return False.
         """
         if signature(source) == signature(self.path):
             return True
@@ -52,84 +63,100 @@ class UserIndex:
         began = time.monotonic()
         while not self._take_lock():
             wait_for_lock(self._lock, began)
-        unchanged = expected in (None, signature(self.path))
-        if unchanged:
+        is_as_expected = expected in (None, signature(self.path))
+        if is_as_expected:
             os.replace(self._lock, self.path)
         else:
             self._lock.unlink()
         self._incoming.unlink(missing_ok=True)
-        return unchanged
+        return is_as_expected
 
     def _take_lock(self) -> bool:
-        """Make the incoming index the lock file, unless there is one."""
+        """Make the incoming index the lock file. Return False if there already is a lock file."""
         try:
-            try:
-                os.link(self._incoming, self._lock)
-            except FileExistsError:
-                raise
-            except OSError:  # This file system has no hard links.
-                os.close(os.open(self._lock, os.O_CREAT | os.O_EXCL))
-                os.replace(self._incoming, self._lock)
+            os.link(self._incoming, self._lock)
         except FileExistsError:
             return False
+        except OSError:  # This file system has no hard links.
+            try:
+                os.close(os.open(self._lock, os.O_CREAT | os.O_EXCL))
+            except FileExistsError:
+                return False
+            os.replace(self._incoming, self._lock)
         return True
 
     def staged(self, head: str) -> dict[str, Entry | None]:
-        """What the index holds where it differs from the commit `head`."""
+        """Return the entries in which the index differs from the commit `head`."""
         key = (head, signature(self.path))
-        if self._staged is None or self._staged[0] != key:
-            self._staged = key, self.differences(None, head)
-        return self._staged[1]
+        if self._staged_for != key:
+            self._staged = self.differences(None, head)
+            self._staged_for = key
+        return self._staged
+
+    def staged_at_start(self, head: str) -> dict[str, Entry | None]:
+        """Return the entries in which the saved index differs from the commit `head`."""
+        return self.differences(self.saved, head)
 
     def keep_staged(self, head: str) -> None:
-        """Keep the staged versions from `git gc`, as they may be in no commit and no snapshot."""
+        """Protect the staged versions from `git gc`, as no commit or snapshot may hold them."""
         entries = {path: entry for path, entry in self.staged(head).items() if entry}
-        if entries and entries != self._held[0]:
-            self._held = entries, self._snapshots.tree_with(self._repo.empty_tree, entries)
-        if entries:
-            self._snapshots.refs.keep(self._held[1])
+        if not entries:
+            return
+        if entries != self._kept_entries:
+            self._kept_tree = self._snapshots.tree_with(self._repo.empty_tree, entries)
+            self._kept_entries = entries
+        self._snapshots.refs.keep(self._kept_tree)
 
     def differences(self, index: Path | None, head: str) -> dict[str, Entry | None]:
+        """Return the entries in which `index`, or else the real index, differs from `head`."""
         args = ("diff-index", "--cached", "-z", "--no-renames", "--ignore-submodules=none")
-        listed = self._repo.git.run(*args, self._repo.tree_of(head), "--", index=index)
-        return {path: change.new for path, change in parse_raw_diff(listed.fields).items()}
+        output = self._repo.git.run(*args, self._repo.tree_of(head), "--", index=index)
+        return {path: change.new for path, change in parse_raw_diff(output.fields).items()}
 
-    def set(self, entries: Mapping[str, Entry | None]) -> None:
-        """Set or remove paths in one write. A path that stays keeps its flags."""
+    def set_entries(self, entries: Mapping[str, Entry | None]) -> None:
+        """Set or remove paths in one write. If somebody else writes meanwhile, start again."""
+        if not entries:
+            return
         edited = self._repo.private / "edited-index"
-        while entries:
+        while True:
             copy_index(self.path, edited)
             before = signature(edited)
-            rows = self._repo.git.run("ls-files", "-vz", index=edited).fields
-            tags = {row[2:]: row[0] for row in rows if entries.get(row[2:])}
-            self._snapshots.write_entries(edited, entries)
-            flagged = {
-                "--assume-unchanged": [path for path, tag in tags.items() if tag.islower()],
-                "--skip-worktree": [path for path, tag in tags.items() if tag in "Ss"],
-            }
-            for flag, paths in flagged.items():
-                if paths:
-                    args = ("update-index", "-z", flag, "--stdin")
-                    self._repo.git.run(*args, index=edited, stdin=nul_list(paths))
-            if self.install(edited, expected=before):
+            self._write_keeping_flags(edited, entries)
+            if self._install(edited, expected=before):
                 return
 
-    def follow(
-        self, old: str, new: str, committed: Mapping[str, Change], ready: Path | None = None
-    ) -> None:
-        """Carry the index from commit `old` to `new`, or it would show `new` staged in reverse.
+    def _write_keeping_flags(self, index: Path, entries: Mapping[str, Entry | None]) -> None:
+        """Write entries to `index`, and then set again the flags that git clears in doing so."""
+        rows = self._repo.git.run("ls-files", "-vz", index=index).fields
+        tags = {row[2:]: row[0] for row in rows if entries.get(row[2:])}
+        self._snapshots.write_entries(index, entries)
+        flagged = {
+            "--assume-unchanged": [path for path, tag in tags.items() if tag.islower()],
+            "--skip-worktree": [path for path, tag in tags.items() if tag in "Ss"],
+        }
+        for flag, paths in flagged.items():
+            if paths:
+                args = ("update-index", "-z", flag, "--stdin")
+                self._repo.git.run(*args, index=index, stdin=nul_list(paths))
 
-        Doing it twice changes nothing more. `ready` is an index that is exactly `new`.
+    def advance(
+        self, old: str, new: str, committed: Mapping[str, Change], exact_index: Path | None = None
+    ) -> None:
+        """Update the index from commit `old` to `new`, or it would show `new` staged in reverse.
+
+        It is safe to call this again. `exact_index` is an index that holds exactly `new`, if the
+        caller has one.
         """
         staged = self.staged(old)
-        if ready and not staged and not self._snapshots.has_flags:
-            self.install(ready)
+        if exact_index and not staged and not self._snapshots.has_flags:
+            self._install(exact_index)
         else:
             entries = {}
             for path, change in committed.items():
-                with suppress(Conflict):  # What the user staged comes first.
+                with suppress(Conflict):  # In a conflict, what the user staged stays.
                     entries[path] = replay(self._repo, path, change, staged.get(path, change.old))
-            self.set(entries)
-        self._known = signature(self.path)
+            self.set_entries(entries)
+        self._last_seen = signature(self.path)
         if not staged.keys() & committed.keys():
-            self._staged = (new, signature(self.path)), staged
+            self._staged = staged
+            self._staged_for = (new, signature(self.path))

@@ -1,4 +1,7 @@
-"""Where worktrees are made. Makefiles and shell scripts break under a path with a space in it."""
+"""Chooses a folder for worktrees whose path needs no quoting in a shell.
+
+Many Makefiles and shell scripts break under a path with a space in it.
+"""
 
 import os
 import re
@@ -8,15 +11,15 @@ from pathlib import Path
 from treadle.core.errors import TreadleError
 from treadle.core.model import digest
 
-_PLAIN = re.compile(r"[\w./@+,=-]+")
+_SHELL_SAFE = re.compile(r"[\w./@+,=-]+")
 
 
 def shell_safe_folder(folder: Path) -> Path:
-    """Return `folder` if its path needs no quoting, or else another that stands for it."""
-    if _PLAIN.fullmatch(str(folder)):
+    """Return `folder` if its path needs no quoting, or else a substitute that is named after it."""
+    if _SHELL_SAFE.fullmatch(str(folder)):
         return folder
     parent = Path.home() / ".local/state/treadle/worktrees"
-    if not _PLAIN.fullmatch(str(parent)):
+    if not _SHELL_SAFE.fullmatch(str(parent)):
         parent = _own_temporary_folder()
     return parent / digest(str(folder))
 

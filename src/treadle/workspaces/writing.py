@@ -1,7 +1,8 @@
-"""Writing and removing files in a working tree. All of Treadle's changes to one pass through here.
+"""Applies changes between git trees to the files of a working tree.
 
-git would write over an ignored file, and forget a file's mode and what a filter has stripped from
-it. Here, whatever no snapshot holds goes into a backup first.
+`git checkout` would overwrite an ignored file, and would lose a file's mode and whatever a filter
+has stripped from it. This module keeps those, and first saves in a backup anything that it
+replaces and that no snapshot holds.
 """
 
 import os
@@ -15,14 +16,14 @@ from treadle.system.git import Change, Entry
 from treadle.workspaces import disk
 from treadle.workspaces.backups import Backup, Copies, FileState
 from treadle.workspaces.originals import FROM_GIT, Files
-from treadle.workspaces.snapshots import GITLINK, Snapshots
+from treadle.workspaces.snapshots import EXECUTABLE, GITLINK, Snapshots, is_gitlink
 
 
 class Writer:
-    """One set of changes. The old entry of each is what the file holds now, as git would store it.
+    """This applies one set of changes, with one backup folder.
 
-    A file that returns to its version in `originals` gets those exact bytes and that mode. The
-    `folders` stay when they are emptied, and get these modes when they are made again.
+    A file that returns to its version in `originals` gets those exact bytes and that mode. A
+    folder in `folders` stays when it is emptied, and gets that mode when it is made again.
     """
 
     def __init__(
@@ -37,40 +38,50 @@ class Writer:
         self._backup = Backup(self._repo)
 
     def notes(self) -> list[str]:
+        """Return a note on the files that went into the backup, if any did."""
         if not self._backup.paths:
             return []
         return [
-            f"git had no exact copy of {some(self._backup.paths)}, so that was saved in "
-            f"{self._backup.folder} before it was replaced."
+            f"git had no exact copy of {some(self._backup.paths)}, so Treadle saved that in "
+            f"{self._backup.folder} before replacing it."
         ]
 
     def write(self, changes: Mapping[str, Change]) -> None:
-        files = {p: new for p, (_, new) in changes.items() if new and new.mode != GITLINK}
-        self._stage({path: new for path, new in files.items() if not self._is_copied(path, new)})
+        """Apply the changes. Each old entry is what the file holds now, as git would store it."""
+        files = {path: new for path, (_, new) in changes.items() if new and new.mode != GITLINK}
+        self._stage({path: new for path, new in files.items() if self._needs_checkout(path, new)})
         for path, (old, new) in changes.items():
-            if old and old.mode != GITLINK:
+            if old is None:
+                continue
+            if not is_gitlink(old):
                 self._save_if_unique(path, old)
-            if old and (new is None or new.mode == GITLINK != old.mode):
+            if new is None or (is_gitlink(new) and not is_gitlink(old)):
                 self._remove(path)
         for path, (old, new) in changes.items():
             if path in files:
                 self._write_file(path, files[path], replaces=bool(old))
             elif new and not disk.is_folder(self._root / path):
-                self._clear(path, replaces=False)
+                # As in git, a nested repository that is not checked out is an empty folder.
+                self._make_room(path, replaces=False)
                 (self._root / path).mkdir()
         disk.remove_folder(self._staging)
 
     def _original(self, path: str, entry: Entry) -> FileState | None:
-        was = self._originals.get(os.fsencode(path))
-        same_kind = was and was.mode and stat.S_ISLNK(was.mode) == stat.S_ISLNK(int(entry.mode, 8))
-        return was if was and same_kind and was.blob == entry.oid else None
+        """Return the file's recorded state, if `entry` is the version that was recorded."""
+        original = self._originals.get(os.fsencode(path))
+        if original is None or not original.mode or original.blob != entry.oid:
+            return None
+        if stat.S_ISLNK(original.mode) != stat.S_ISLNK(int(entry.mode, 8)):
+            return None
+        return original
 
-    def _is_copied(self, path: str, entry: Entry) -> bool:
-        was = self._original(path, entry)
-        return was is not None and was.copy != FROM_GIT
+    def _needs_checkout(self, path: str, entry: Entry) -> bool:
+        """Return whether git has to produce the file's bytes, as they were not recorded."""
+        original = self._original(path, entry)
+        return original is None or original.copy == FROM_GIT
 
     def _stage(self, files: Mapping[str, Entry]) -> None:
-        """Have git write these files elsewhere, with its filters and line ends."""
+        """Have git write these files to the staging folder, with its filters and line ends."""
         disk.remove_folder(self._staging)
         if files:
             index = self._repo.private / "staging-index"
@@ -79,7 +90,7 @@ class Writer:
             self._snapshots.run("checkout-index", "-af", f"--prefix={self._staging}/", index=index)
 
     def _save_if_unique(self, path: str, entry: Entry) -> None:
-        """Save a file that git could not give back. Line ends alone are not worth a backup."""
+        """Back up a file that git could not reproduce, unless only its line ends differ."""
         file = self._root / path
         if file.is_symlink() or not file.is_file():
             return
@@ -102,36 +113,38 @@ class Writer:
         disk.remove_empty_folders(self._root, path, self._folders)
 
     def _write_file(self, path: str, entry: Entry, *, replaces: bool) -> None:
-        target, was = self._root / path, self._original(path, entry)
+        """Write one file. `replaces` says that a file at this path is expected, and is saved."""
+        target = self._root / path
         content, mode = self._content(path, entry)
-        present = None if disk.blocking_parent(self._root, path) else disk.status(target)
-        is_file = present is not None and stat.S_ISREG(present.st_mode)
-        if present and is_file and not was and stat.S_ISREG(mode):
-            mode = present.st_mode
+        existing = None if disk.blocking_parent(self._root, path) else disk.status(target)
+        if existing and stat.S_ISREG(existing.st_mode):
+            if stat.S_ISREG(mode) and not self._original(path, entry):
+                mode = existing.st_mode
+            if not replaces:  # An unexpected file needs no backup if it has the same bytes.
+                new_bytes = content if isinstance(content, bytes) else content.read_bytes()
+                replaces = target.read_bytes() == new_bytes
         if stat.S_ISREG(mode) and self._repo.tracks_modes:
             mode = _with_executable_bit(mode, entry)
-        if is_file and not replaces:
-            replaces = target.read_bytes() == (
-                content if isinstance(content, bytes) else content.read_bytes()
-            )
-        self._clear(path, replaces=replaces)
+        self._make_room(path, replaces=replaces)
         disk.install(target, content, mode)
 
     def _content(self, path: str, entry: Entry) -> tuple[Path | bytes, int]:
-        """Return what the file is to hold, and the mode that goes with that."""
-        was, staged = self._original(path, entry), self._staging / path
-        if was is None or was.copy == FROM_GIT:
+        """Return what the file is to hold, and the mode that goes with that content."""
+        original = self._original(path, entry)
+        if original is None or original.copy == FROM_GIT:
+            staged = self._staging / path
             content = os.readlink(bytes(staged)) if staged.is_symlink() else staged
-            return content, was.mode if was else staged.lstat().st_mode
-        if was.copy:
-            return Copies(self._repo).path(was.copy), was.mode
-        return self._repo.read_blob(entry.oid), was.mode
+            mode = original.mode if original else staged.lstat().st_mode
+            return content, mode
+        if original.copy:
+            return Copies(self._repo).path(original.copy), original.mode
+        return self._repo.read_blob(entry.oid), original.mode
 
-    def _clear(self, path: str, *, replaces: bool) -> None:
+    def _make_room(self, path: str, *, replaces: bool) -> None:
         """Make the folders for `path`, and move into the backup whatever is in its way."""
         if parent := disk.blocking_parent(self._root, path):
             self._backup.move(parent)
-        make_folders(self._root, path, self._folders)
+        disk.make_folders(self._root, path, self._folders)
         target = self._root / path
         if disk.is_folder(target) and not disk.files_in(target):
             disk.remove_folder(target)
@@ -139,18 +152,11 @@ class Writer:
             self._backup.move(path)
 
 
-def make_folders(root: Path, path: str, modes: Mapping[bytes, int]) -> None:
-    """Make the missing folders above `path`, each with its former mode if that is known."""
-    for folder in disk.folders(path):
-        if not os.path.lexists(root / folder):
-            mode = modes.get(os.fsencode(folder))
-            (root / folder).mkdir(0o777 if mode is None else 0o700)
-            if mode is not None:
-                (root / folder).chmod(mode | stat.S_IRWXU)
-
-
 def _with_executable_bit(mode: int, entry: Entry) -> int:
-    executable = entry.mode == "100755"
+    """Return `mode`, made executable or not as the entry says."""
+    executable = entry.mode == EXECUTABLE
     if executable == bool(mode & stat.S_IXUSR):
         return mode
-    return mode | (mode & 0o444) >> 2 if executable else mode & ~0o111
+    if executable:
+        return mode | ((mode & 0o444) >> 2)  # Whoever may read the file may now run it.
+    return mode & ~0o111
