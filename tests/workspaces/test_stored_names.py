@@ -17,14 +17,14 @@ from treadle.workspaces.task_state import (
     CommitIntent,
     FirstGates,
     Interruption,
-    Memo,
     SharedSetup,
+    TaskStart,
 )
 
 BASE = Baseline("head", "refs/heads/main", "tree")
 RECORDS = {
     "memo": (
-        Memo(BASE),
+        TaskStart(BASE),
         "base ignored files folders raw inventory watched seals hooks_path hooks_folder settings "
         "refs gitlinks left_out unaddable nested_edits misspelled began began_ns",
     ),
@@ -32,7 +32,7 @@ RECORDS = {
         Interruption(BASE, "tree", (1, 2), 3),
         "base tree index at_ns missing damaged_refs settings",
     ),
-    "sharedsetup": (SharedSetup(Memo(BASE)), "noted left"),
+    "sharedsetup": (SharedSetup(TaskStart(BASE)), "noted left"),
     "intent": (CommitIntent(BASE, {}), "base wanted"),
     "advance": (Advance("refs/heads/main", "old", "new"), "ref old new kept"),
     "firstgates": (FirstGates("run"), "run_id"),

@@ -105,7 +105,7 @@ class Doctor:
         yield Check("git", "ok", version)
         try:
             repo = Repository.find(self._project.root)
-            repo.check_fit(commit=False)
+            repo.require_usable(commit=False)
         except TreadleError as error:
             yield _failed("repository", error)
             return
@@ -113,7 +113,7 @@ class Doctor:
             branch = repo.branch().removeprefix("refs/heads/") or "a detached HEAD"
             yield Check("repository", "ok", f"{repo.root}, on {branch}")
             try:
-                repo.check_fit(commit=True)
+                repo.require_usable(commit=True)
             except TreadleError as error:
                 will_commit = self._configured.get("commit")
                 yield _failed("commits", error, "problem" if will_commit else "warning")

@@ -112,7 +112,7 @@ class _Drafter:
             yield
             return
         with locked(project, Policy()), closing((repo := Repository.find(project.root)).git):
-            repo.check_fit(commit=False)
+            repo.require_usable(commit=False)
             # Its own records: those of a crashed run are still needed to resume it.
             repo.private = repo.private / "draft"
             repo.private.mkdir(exist_ok=True)

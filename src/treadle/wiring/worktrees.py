@@ -17,7 +17,7 @@ from treadle.sources.missing import MissingSource
 from treadle.system.process import ProcessSpec, shell, supervise
 from treadle.wiring.workspaces import git_workspace, protected_paths
 from treadle.workspaces.editable import import_folders
-from treadle.workspaces.pool import Pool, Slot, salvage
+from treadle.workspaces.pool import Pool, Slot, save_work
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import shelve
 from treadle.workspaces.trunk import Trunk
@@ -48,7 +48,7 @@ class Worktrees:
         worktree = slot.worktree
         if worktree is None:
             set_up = partial(self._run_setup, spec) if self._setup else None
-            worktree = self._pool.furnish(slot, set_up)
+            worktree = self._pool.create_worktree(slot, set_up)
             made = TaskWorktree(git_workspace(worktree), _no_backlog(), env=self._env(slot.path))
             self._task_worktrees[slot] = made
             worktree.on_reset = partial(self._read_backlog, made)
@@ -108,7 +108,7 @@ class Worktrees:
     def shelve_interrupted(self, label: str, active: ActiveTask) -> Sequence[str]:
         """Shelve both the worktree's files and the snapshot of the task's last finished step."""
         base, slot = active.base, self._pool.held(label)
-        shelf, notes = salvage(self._repo, slot, active.tree) if slot else ("", [])
+        shelf, notes = save_work(self._repo, slot, active.tree) if slot else ("", [])
         shelves = [shelf]
         if base and active.tree != base.tree and self._repo.git.resolve(active.tree):
             shelves.append(shelve(self._repo.git, label, base.head, base.tree, active.tree))

@@ -19,7 +19,7 @@ from treadle.workspaces.originals import Originals
 from treadle.workspaces.protection import Protector
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import EXECUTABLE, REGULAR, SYMLINK, Snapshots, is_gitlink
-from treadle.workspaces.task_state import CommitIntent, Interruption, Memo
+from treadle.workspaces.task_state import CommitIntent, Interruption, TaskStart
 from treadle.workspaces.unversioned_state import UnversionedState
 from treadle.workspaces.user_index import UserIndex
 from treadle.workspaces.writing import Writer
@@ -38,14 +38,14 @@ class Checkout:
         self.copies = Copies(repo)
         self.originals = Originals(self.snapshots, self.copies)
         self.unversioned = UnversionedState(repo, own or OwnFiles(), self.notes)
-        self._start = task_state.load(repo.private, Memo)
+        self._start = task_state.load(repo.private, TaskStart)
 
     @property
-    def latest_start(self) -> Memo:
+    def latest_start(self) -> TaskStart:
         """Return the latest task's record. The next task reuses its copies of unchanged files."""
-        return self._start or Memo(Baseline("", "", ""))
+        return self._start or TaskStart(Baseline("", "", ""))
 
-    def save_start(self, start: Memo) -> None:
+    def save_start(self, start: TaskStart) -> None:
         """Store the record of a task's start, and delete what only earlier tasks needed."""
         task_state.discard(self.repo.private, Interruption)
         task_state.discard(self.repo.private, CommitIntent)
@@ -54,10 +54,10 @@ class Checkout:
         states = (*start.files.values(), *start.inventory.copied.values())
         self.copies.keep_only({state.copy for state in states})
 
-    def start_of(self, base: Baseline) -> Memo:
+    def start_of(self, base: Baseline) -> TaskStart:
         """Return the record of the task with this baseline, or an empty one if it is lost."""
         if self._start is None or self._start.base != base:
-            self._start = Memo(base, hooks_path=self.protector.hooks_path())
+            self._start = TaskStart(base, hooks_path=self.protector.hooks_path())
         return self._start
 
     def user_changes(self, base: Baseline) -> dict[str, Change]:
@@ -119,7 +119,7 @@ class Checkout:
         self.save_start(self.unversioned.record_again(start))
         return moved
 
-    def _new_base_commit(self, start: Memo) -> str:
+    def _new_base_commit(self, start: TaskStart) -> str:
         """Return the commit that the task's work now stands on, without the task's own commits."""
         repo, base = self.repo, start.base
         head = repo.head()
@@ -202,7 +202,7 @@ class Checkout:
             return {}
         return letter_case.mismatches(self.repo.root, self.snapshots.entries())
 
-    def _record_case_renames(self, start: Memo) -> None:
+    def _record_case_renames(self, start: TaskStart) -> None:
         """Add to the latest snapshot the task's renames that changed only letter case."""
         entries: dict[str, Entry | None] = {}
         known = set(start.case_mismatches)
@@ -233,14 +233,14 @@ class Checkout:
         self._write_legacy_blobs(start, entries)
         self.unversioned.restore_deleted(start)
 
-    def _write_changes(self, start: Memo, changes: Mapping[str, Change]) -> None:
+    def _write_changes(self, start: TaskStart, changes: Mapping[str, Change]) -> None:
         writer = Writer(self.snapshots, start.files, start.folders)
         try:
             writer.write(changes)
         finally:
             self.notes += writer.notes()
 
-    def _write_legacy_blobs(self, start: Memo, entries: Mapping[str, Entry | None]) -> None:
+    def _write_legacy_blobs(self, start: TaskStart, entries: Mapping[str, Entry | None]) -> None:
         """Restore the user's exact bytes from a record that the first release wrote."""
         for name, oid in start.legacy_blobs.items():
             path = os.fsdecode(name)
@@ -263,7 +263,7 @@ class Checkout:
                 changes[path] = Change(entry, entry)
         self._write_changes(start, changes)
 
-    def move_to_backup(self, start: Memo, paths: list[str]) -> None:
+    def move_to_backup(self, start: TaskStart, paths: list[str]) -> None:
         """Move what no shelf can hold, such as a nested repository, from the tree to a backup."""
         backup = Backup(self.repo)
         for path in paths:
@@ -279,7 +279,7 @@ class Checkout:
             )
 
 
-def _was_absent(start: Memo, path: str, entry: Entry | None) -> bool:
+def _was_absent(start: TaskStart, path: str, entry: Entry | None) -> bool:
     """Return whether the baseline has this entry, but its sparse checkout had no such file."""
     original = start.files.get(os.fsencode(path))
     if entry is None or original is None:
@@ -287,7 +287,7 @@ def _was_absent(start: Memo, path: str, entry: Entry | None) -> bool:
     return original.mode == 0 and original.blob == entry.oid
 
 
-def _removes_new_repository(start: Memo, path: str, change: Change) -> bool:
+def _removes_new_repository(start: TaskStart, path: str, change: Change) -> bool:
     """Return whether the change removes a nested repository that the task has created."""
     if not is_gitlink(change.old) or is_gitlink(change.new):
         return False

@@ -13,7 +13,7 @@ from treadle.workspaces import byproducts, disk, moved_files, nested, stale_outp
 from treadle.workspaces.backups import Backup, Copies
 from treadle.workspaces.inventory import Inventory, OwnFiles, count_entries
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.task_state import Memo
+from treadle.workspaces.task_state import TaskStart
 
 _NO_COPY = (
     "They are lost, because Treadle keeps no copy of large files and folders, build output or "
@@ -62,7 +62,7 @@ class DeletedFiles:
         return any(file.name == name for file in disk.files_in(self._root / backlog))
 
     def restore(
-        self, start: Memo, names: Collection[bytes], removed_submodules: Collection[str]
+        self, start: TaskStart, names: Collection[bytes], removed_submodules: Collection[str]
     ) -> list[str]:
         """Put back the deleted `names` where that does no harm, and return notes."""
         inventory = start.inventory
@@ -100,7 +100,7 @@ class DeletedFiles:
 
     def _unsafe_to_put_back(
         self,
-        start: Memo,
+        start: TaskStart,
         copied: Sequence[str],
         uncopied: Sequence[str],
         removed_submodules: Collection[str],

@@ -12,7 +12,7 @@ from treadle.core.text import some
 from treadle.workspaces import disk, moved_files, secret_copies
 from treadle.workspaces.backups import Backup
 from treadle.workspaces.checkout import Checkout
-from treadle.workspaces.task_state import Memo
+from treadle.workspaces.task_state import TaskStart
 
 
 class _Exposed(NamedTuple):
@@ -24,13 +24,13 @@ class _Exposed(NamedTuple):
     """These are the private files and the repositories whose ignore rule the task has removed."""
 
 
-def take_snapshot(checkout: Checkout, start: Memo) -> None:
+def take_snapshot(checkout: Checkout, start: TaskStart) -> None:
     """Take a snapshot without any file that the task has exposed."""
     _exclude_exposed(checkout, start)
     checkout.snapshots.take()
 
 
-def undo(checkout: Checkout, start: Memo, until_ns: int | None = None) -> list[str]:
+def undo(checkout: Checkout, start: TaskStart, until_ns: int | None = None) -> list[str]:
     """Undo the moves and copies, but none made after `until_ns`, and return the violations."""
     root = checkout.repo.root
     exposed = _exclude_exposed(checkout, start)
@@ -63,7 +63,7 @@ def undo(checkout: Checkout, start: Memo, until_ns: int | None = None) -> list[s
     ]
 
 
-def _exclude_exposed(checkout: Checkout, start: Memo) -> _Exposed:
+def _exclude_exposed(checkout: Checkout, start: TaskStart) -> _Exposed:
     """Find the exposed paths, keep them out of the next snapshots, and return them."""
     checkout.snapshots.exclude_temporarily(())
     exposed = _find(checkout, start)
@@ -72,7 +72,7 @@ def _exclude_exposed(checkout: Checkout, start: Memo) -> _Exposed:
     return exposed
 
 
-def _find(checkout: Checkout, start: Memo) -> _Exposed:
+def _find(checkout: Checkout, start: TaskStart) -> _Exposed:
     if start.inventory.is_empty():
         return _Exposed({}, {}, [])
     to_be_added = checkout.snapshots.run("ls-files", "-moz", "--exclude-standard").fields
@@ -85,7 +85,7 @@ def _find(checkout: Checkout, start: Memo) -> _Exposed:
     return _Exposed(moved, copied, [*repositories, *checkout.unversioned.private_among(unignored)])
 
 
-def _find_moved(checkout: Checkout, start: Memo, paths: Iterable[str]) -> dict[str, str]:
+def _find_moved(checkout: Checkout, start: TaskStart, paths: Iterable[str]) -> dict[str, str]:
     """Map each of `paths`, or a folder above it, to the ignored path that it was moved from."""
     replaced = moved_files.replaced(checkout.repo.root, start.inventory.copied)
     names = (*checkout.unversioned.displaced(start), *replaced)

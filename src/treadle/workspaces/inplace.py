@@ -35,7 +35,7 @@ from treadle.workspaces.landing import CommitAttempt
 from treadle.workspaces.merge import Conflict, replay_all
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import TreeStatus, is_gitlink, nul_list, signature
-from treadle.workspaces.task_state import Interruption, Memo
+from treadle.workspaces.task_state import Interruption, TaskStart
 
 # git lists an ignored folder without its contents, but these folders may hold protected files.
 _CONFIG_FOLDERS = {".loop/": (".loop/config.json", ".loop/rubrics")}
@@ -71,7 +71,7 @@ class InPlace:
         self._before_wait = None  # The last task may have had the same baseline.
         return start.base
 
-    def _record_tree(self) -> Memo:
+    def _record_tree(self) -> TaskStart:
         """Take the task's first snapshot, and record everything else but the refs."""
         repo, checkout, snapshots = self._repo, self._checkout, self._snapshots
         if checkout.user_index.changed_between_tasks():
@@ -99,7 +99,7 @@ class InPlace:
         self._snapshots.exclude([*private, *unversioned.private_among(status.ignored)])
         return status, private
 
-    def _record_start(self, base: Baseline, status: TreeStatus, private: list[str]) -> Memo:
+    def _record_start(self, base: Baseline, status: TreeStatus, private: list[str]) -> TaskStart:
         """Record what is needed to undo a task, beyond what its first snapshot holds."""
         checkout = self._checkout
         watched = self._watched_paths(status.ignored)
@@ -108,7 +108,7 @@ class InPlace:
         left_out = self._snapshots.left_out()
         nested_work = nested.uncommitted(self.root, [*gitlinks, *left_out])
         unversioned = [*status.ignored, *nested_work.paths, *left_out, *gitlinks]
-        start = Memo(
+        start = TaskStart(
             base,
             ignored=nul_list([*status.ignored, *private]),
             files=files,
@@ -353,7 +353,7 @@ class InPlace:
         return list(by_user.keys() - by_task.keys())
 
     def recover(self, base: Baseline, label: str, aside: PathFilter) -> Sequence[str]:
-        return recovery.take_out(self._checkout, base, label, aside)
+        return recovery.undo_interrupted_task(self._checkout, base, label, aside)
 
 
 def _file_system_time(folder: Path) -> int:

@@ -14,7 +14,7 @@ from treadle.system.git import Git
 from treadle.workspaces import disk, nested
 from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.snapshots import is_gitlink
-from treadle.workspaces.task_state import Memo
+from treadle.workspaces.task_state import TaskStart
 
 
 def new_repositories(checkout: Checkout, base: Baseline, tree: str) -> list[str]:
@@ -23,7 +23,7 @@ def new_repositories(checkout: Checkout, base: Baseline, tree: str) -> list[str]
     return [path for path, (old, new) in changes.items() if is_gitlink(new) and not is_gitlink(old)]
 
 
-def newly_left_out(checkout: Checkout, start: Memo) -> list[str]:
+def newly_left_out(checkout: Checkout, start: TaskStart) -> list[str]:
     """Return the new paths that git could not add to the latest snapshot."""
     if checkout.snapshots.add_errors <= start.add_errors:
         return []
@@ -31,7 +31,9 @@ def newly_left_out(checkout: Checkout, start: Memo) -> list[str]:
     return [path for path in left_out if os.fsencode(path) not in start.left_out]
 
 
-def edited_repositories(checkout: Checkout, start: Memo, new: list[str]) -> dict[str, list[str]]:
+def edited_repositories(
+    checkout: Checkout, start: TaskStart, new: list[str]
+) -> dict[str, list[str]]:
     """Map each nested repository in which the task has changed files to those files.
 
     The repositories that the task found are examined, and also the `new` ones.

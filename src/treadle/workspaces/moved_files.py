@@ -9,7 +9,7 @@ from pathlib import Path
 from treadle.workspaces import byproducts, disk
 from treadle.workspaces.backups import Backup, FileState
 from treadle.workspaces.inventory import Inventory
-from treadle.workspaces.task_state import Memo
+from treadle.workspaces.task_state import TaskStart
 
 
 class MoveDetector:
@@ -105,7 +105,7 @@ def is_rotated_log(root: Path, origin: str) -> bool:
     return origin.endswith(".log") and (root / origin).is_file()
 
 
-def move_back(root: Path, start: Memo, path: str, origin: str, backup: Backup) -> None:
+def move_back(root: Path, start: TaskStart, path: str, origin: str, backup: Backup) -> None:
     """Move `path` back to `origin`. Whatever is in the way goes to the backup."""
     if in_the_way := disk.blocking_parent(root, origin):
         backup.move(in_the_way)

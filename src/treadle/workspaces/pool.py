@@ -19,7 +19,7 @@ from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.shared_setup import SharedSetupGuard
 from treadle.workspaces.snapshots import shelve
-from treadle.workspaces.task_state import Memo
+from treadle.workspaces.task_state import TaskStart
 from treadle.workspaces.trunk import Trunk
 from treadle.workspaces.worktree import Worktree
 from treadle.workspaces.worktree_folder import shell_safe_folder
@@ -57,7 +57,7 @@ class Pool:
         self._protected = protected
         self._guard = SharedSetupGuard(repo)
         self._lock = threading.RLock()
-        self._slots = leftovers(folder)
+        self._slots = abandoned_slots(folder)
 
     def held(self, label: str) -> Slot | None:
         """Return the slot that the task has now, if it has one."""
@@ -83,7 +83,7 @@ class Pool:
         self._slots.append(slot)
         return slot
 
-    def furnish(self, slot: Slot, set_up: Callable[[Path], None] | None) -> Worktree:
+    def create_worktree(self, slot: Slot, set_up: Callable[[Path], None] | None) -> Worktree:
         """Create the slot's worktree at the trunk's tip, and run `set_up` in it."""
         git, tip = self._repo.git, self._trunk.tip()
         with self._lock:  # git reads the records of every other worktree, even half-written ones.
@@ -108,14 +108,14 @@ class Pool:
         """Remove every worktree, after saving any work that is still in it."""
         with self._lock:
             slots, self._slots = self._slots, []
-        clear_away(self._repo, self._folder, slots)
+        remove_worktrees(self._repo, self._folder, slots)
         self._guard.close()
 
     def take_notes(self) -> list[str]:
         return self._guard.take_notes()
 
 
-def leftovers(folder: Path) -> list[Slot]:
+def abandoned_slots(folder: Path) -> list[Slot]:
     """Return the slots that a dead process left in `folder`."""
     slots = []
     for file in sorted({*folder.glob("*.task"), *shell_safe_folder(folder).glob("*.task")}):
@@ -124,12 +124,12 @@ def leftovers(folder: Path) -> list[Slot]:
     return slots
 
 
-def salvage(main: Repository, slot: Slot, saved_tree: str = "") -> tuple[str, list[str]]:
+def save_work(main: Repository, slot: Slot, saved_tree: str = "") -> tuple[str, list[str]]:
     """Save all the work in the slot. Return its shelf, or "" if none was needed, and notes.
 
     The work needs no shelf if it is `saved_tree`, which the caller saves itself.
     """
-    start = task_state.load(_git_dir_of(main, slot.path) / "treadle", Memo)
+    start = task_state.load(_git_dir_of(main, slot.path) / "treadle", TaskStart)
     if start is None or not slot.path.is_dir():  # No task has begun in the slot.
         return "", []
     if not (slot.path / ".git").is_file():
@@ -149,11 +149,11 @@ def salvage(main: Repository, slot: Slot, saved_tree: str = "") -> tuple[str, li
         repo.git.close()
 
 
-def clear_away(repo: Repository, folder: Path, slots: Sequence[Slot]) -> None:
+def remove_worktrees(repo: Repository, folder: Path, slots: Sequence[Slot]) -> None:
     """Remove the worktrees, after saving any work that is still in them."""
     for slot in slots:
         if slot.taken:
-            salvage(repo, slot)
+            save_work(repo, slot)
         if slot.worktree:
             slot.worktree.close()
         _remove_worktree(repo, slot.path)

@@ -14,7 +14,7 @@ from treadle.workspaces.file_stamps import ProtectedBackups
 from treadle.workspaces.hook_setup import ProjectHooks, active_hooks
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import signature
-from treadle.workspaces.task_state import Interruption, Memo
+from treadle.workspaces.task_state import Interruption, TaskStart
 
 
 class Protector:
@@ -56,7 +56,7 @@ class Protector:
             return []
         return [str(folder)]
 
-    def restore(self, start: Memo, interruption: Interruption | None = None) -> list[str]:
+    def restore(self, start: TaskStart, interruption: Interruption | None = None) -> list[str]:
         """Undo what has changed since `start`, but not what the user did after an interruption."""
         self.accepted_setup = False
         until_ns = interruption.at_ns if interruption else None
@@ -66,7 +66,9 @@ class Protector:
             violations += self._restore_hooks_path(start)
         return violations
 
-    def restore_files(self, start: Memo, interruption: Interruption | None = None) -> list[str]:
+    def restore_files(
+        self, start: TaskStart, interruption: Interruption | None = None
+    ) -> list[str]:
         """Do as `restore` does, but leave the repository's core.hooksPath as it is."""
         settings = interruption.settings if interruption else {}
         self._notes += git_settings.restore(self._repo, start.settings, settings)
@@ -74,7 +76,7 @@ class Protector:
         changed = self.backups.changed(start.watched, start.stamps, until_ns)
         return self._put_back(start, changed) if changed else []
 
-    def _put_back(self, start: Memo, changed: list[str]) -> list[str]:
+    def _put_back(self, start: TaskStart, changed: list[str]) -> list[str]:
         """Put back the changed files, except new hooks that the project's set-up installed."""
         root = self._repo.root
         backup = Backup(self._repo)
@@ -105,7 +107,7 @@ class Protector:
             f"Treadle put them back (see {backup.folder})"
         ]
 
-    def _restore_hooks_path(self, start: Memo) -> list[str]:
+    def _restore_hooks_path(self, start: TaskStart) -> list[str]:
         """Put back core.hooksPath, unless the project's set-up changed it and disabled no hook."""
         original, current = start.hooks_path, self.hooks_path()
         if current == original:

@@ -15,16 +15,16 @@ from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.merge import Conflict, replay
 from treadle.workspaces.repository import Repository
 from treadle.workspaces.snapshots import signature
-from treadle.workspaces.task_state import CommitIntent, Interruption, Memo, SharedSetup
+from treadle.workspaces.task_state import CommitIntent, Interruption, SharedSetup, TaskStart
 
-OURS = "treadle-task"
+REFLOG_ACTION = "treadle-task"
 """A run's processes get this GIT_REFLOG_ACTION, which tells their commits from the user's."""
 
 
-def note_interruption(repo: Repository, run_id: str, at_ns: int) -> None:
+def record_interruption(repo: Repository, run_id: str, at_ns: int) -> None:
     """Record the tree as the run leaves it. By `at_ns`, all of its child processes had ended."""
     _record_shared_setup(repo, at_ns)
-    start = task_state.load(repo.private, Memo)
+    start = task_state.load(repo.private, TaskStart)
     earlier = task_state.load(repo.private, Interruption)
     if start is None or (earlier and earlier.base == start.base):
         return
@@ -84,7 +84,9 @@ def complete_commit(checkout: Checkout, base: Baseline, trailers: str) -> str:
     return ""
 
 
-def take_out(checkout: Checkout, base: Baseline, label: str, aside: PathFilter) -> list[str]:
+def undo_interrupted_task(
+    checkout: Checkout, base: Baseline, label: str, aside: PathFilter
+) -> list[str]:
     """Shelve and undo an interrupted task's work, and return notes.
 
     Without a record of the interruption, every uncommitted change since `base` counts as the
@@ -157,7 +159,7 @@ def _undo_agents_commits(checkout: Checkout, base: Baseline, label: str) -> list
     moved_by_run: list[bool] = []
     for record in reflog.fields:
         commit, _, action = record.partition(" ")
-        is_by_run = action.startswith(OURS)
+        is_by_run = action.startswith(REFLOG_ACTION)
         if commit == base.head and (moved_by_run or not is_by_run):
             break
         moved_by_run.append(is_by_run)

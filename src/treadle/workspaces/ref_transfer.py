@@ -72,7 +72,7 @@ class RefTransfer:
             prefixes.add(f"{os.path.dirname(also)}/")
         self._remote.fetch_refs(*(f"+{prefix}*:{prefix}*" for prefix in sorted(prefixes)))
 
-    def sweep(self) -> None:
+    def delete_work_refs(self) -> None:
         """Delete the run's snapshots and texts from the remote. Its shelves stay."""
         if refs := self._remote.refs(f"{self._work_prefix}*"):
             self._push(*(f":{ref}" for ref in refs))

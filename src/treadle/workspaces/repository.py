@@ -262,7 +262,7 @@ class Repository:
             base = parents[0] if parents else ""
         return base
 
-    def check_fit(self, *, commit: bool) -> None:
+    def require_usable(self, *, commit: bool) -> None:
         """Raise TreadleError if a task could not be worked safely in this repository.
 
         With `commit`, also check that git would be able to commit.

@@ -10,7 +10,7 @@ from treadle.system.secret_values import secrets_in
 from treadle.system.secrets import sets_a_secret, variables_in
 from treadle.workspaces import disk
 from treadle.workspaces.checkout import Checkout
-from treadle.workspaces.task_state import Memo
+from treadle.workspaces.task_state import TaskStart
 
 MIN_SECRET_BYTES = 7
 """A file of fewer bytes may have the same content as another by chance."""
@@ -26,14 +26,14 @@ class _Secret(NamedTuple):
     blob: str
 
 
-def among(checkout: Checkout, start: Memo, paths: Sequence[str]) -> dict[str, str]:
+def among(checkout: Checkout, start: TaskStart, paths: Sequence[str]) -> dict[str, str]:
     """Map each of `paths` that is a copy of a secret file to the path of that file."""
     if not paths:
         return {}
     return _plain_copies(checkout, start, paths) | _edited_copies(checkout, start, paths)
 
 
-def _plain_copies(checkout: Checkout, start: Memo, paths: Sequence[str]) -> dict[str, str]:
+def _plain_copies(checkout: Checkout, start: TaskStart, paths: Sequence[str]) -> dict[str, str]:
     """Map each of `paths` that starts with the content of a secret file to that file."""
     secrets = _secret_files(checkout, start)
     if not secrets:
@@ -52,7 +52,7 @@ def _plain_copies(checkout: Checkout, start: Memo, paths: Sequence[str]) -> dict
     return origins
 
 
-def _edited_copies(checkout: Checkout, start: Memo, paths: Sequence[str]) -> dict[str, str]:
+def _edited_copies(checkout: Checkout, start: TaskStart, paths: Sequence[str]) -> dict[str, str]:
     """Map each of `paths` that holds a secret from a deleted `.env` file to that file."""
     root = checkout.repo.root
     small_files = [path for path in paths if _is_small_file(root / path)]
@@ -73,7 +73,7 @@ def _edited_copies(checkout: Checkout, start: Memo, paths: Sequence[str]) -> dic
     return origins
 
 
-def _is_committed(checkout: Checkout, start: Memo, value: str) -> bool:
+def _is_committed(checkout: Checkout, start: TaskStart, value: str) -> bool:
     """Return whether the last commit before the task holds each line of this value."""
     args = ("grep", "-qF", "--all-match", "-f", "-", checkout.repo.tree_of(start.base.head))
     output = checkout.repo.git.run(*args, stdin=value.encode(errors="replace"), check=False)
@@ -88,7 +88,7 @@ def _is_env_file(path: str) -> bool:
     return os.path.basename(path).startswith(".env")
 
 
-def _is_in_an_example(checkout: Checkout, start: Memo, secret: _Secret) -> bool:
+def _is_in_an_example(checkout: Checkout, start: TaskStart, secret: _Secret) -> bool:
     """Return whether a file of the baseline, such as `.env.example`, starts with this content."""
     for name, state in start.files.items():
         if state.blob == secret.blob:
@@ -100,7 +100,7 @@ def _is_in_an_example(checkout: Checkout, start: Memo, secret: _Secret) -> bool:
     return False
 
 
-def _secret_files(checkout: Checkout, start: Memo) -> dict[_Secret, str]:
+def _secret_files(checkout: Checkout, start: TaskStart) -> dict[_Secret, str]:
     """Return the ignored files that are private or are `.env` files with a secret, by content."""
     root, copies = checkout.repo.root, checkout.copies
     readers = checkout.repo.readers_of_objects()

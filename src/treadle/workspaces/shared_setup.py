@@ -13,7 +13,7 @@ from treadle.core.events import Baseline
 from treadle.workspaces import git_settings, task_state, user_refs
 from treadle.workspaces.protection import Protector
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.task_state import Memo, SharedSetup
+from treadle.workspaces.task_state import SharedSetup, TaskStart
 
 
 class SharedSetupGuard:
@@ -35,11 +35,11 @@ class SharedSetupGuard:
             self._notes += (f"before the interruption, {violation}." for violation in undone)
         self._start = self._record()
 
-    def _record(self) -> Memo:
+    def _record(self) -> TaskStart:
         """Record the shared state as it is now, and store the record in case of a crash."""
         repo, protector = self._repo, self._protector
         watched = protector.watched_hooks()
-        start = Memo(
+        start = TaskStart(
             Baseline("", "", ""),
             watched=watched,
             stamps=protector.backups.record(watched),

@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 
 from treadle.workspaces import disk
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.task_state import Memo
+from treadle.workspaces.task_state import TaskStart
 
 
-def among(repo: Repository, start: Memo, deleted: Sequence[str]) -> Iterator[str]:
+def among(repo: Repository, start: TaskStart, deleted: Sequence[str]) -> Iterator[str]:
     """Yield the `deleted` files that are named after a removed file, or went with its folder.
 
     `a.js` and `a_pb2.py` are named after `a.ts` and `a.proto`. A hidden or private file is the
@@ -47,7 +47,7 @@ def _stems(name: str) -> list[str]:
     return [name[: match.start()] for match in re.finditer("[._]", name) if match.start() > 0]
 
 
-def _removed_files(repo: Repository, start: Memo) -> list[str]:
+def _removed_files(repo: Repository, start: TaskStart) -> list[str]:
     """Return the committed files that the task has removed."""
     user_changes = repo.git.diff(repo.tree_of(start.base.head), start.base.tree)
     paths = (os.fsdecode(name) for name, state in start.files.items() if state.mode)

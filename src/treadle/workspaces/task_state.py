@@ -25,7 +25,7 @@ from treadle.workspaces.nested import Edits
 from treadle.workspaces.user_refs import Refs
 
 
-class Memo(Struct, dict=True):
+class TaskStart(Struct, dict=True):
     """This records how the working tree and the repository stood when a task began.
 
     Paths are bytes, because a file's name need not be valid text.
@@ -98,7 +98,7 @@ class Interruption(Struct):
 class SharedSetup(Struct):
     """This records the hooks, settings and refs that a run's worktrees share."""
 
-    start: Memo = field(name="noted")
+    start: TaskStart = field(name="noted")
     """This is how they stood before the run's agents began."""
     interruption: Interruption | None = field(default=None, name="left")
     """This is how they stood when the run was killed, if it was."""
@@ -128,10 +128,10 @@ class FirstGates(Struct):
     run_id: str
 
 
-Record = TypeVar("Record", Memo, Interruption, CommitIntent, Advance, SharedSetup, FirstGates)
+Record = TypeVar("Record", TaskStart, Interruption, CommitIntent, Advance, SharedSetup, FirstGates)
 
 _FILE_NAMES: dict[type[Struct], str] = {
-    Memo: "memo",
+    TaskStart: "memo",
     Interruption: "interruption",
     CommitIntent: "intent",
     Advance: "advance",

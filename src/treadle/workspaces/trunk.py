@@ -13,7 +13,7 @@ from treadle.core.errors import TreadleError
 from treadle.ports import CommitResult
 from treadle.system.git import GitError
 from treadle.system.stop_flag import StopFlag
-from treadle.workspaces import disk, following, task_state
+from treadle.workspaces import disk, fast_forward, task_state
 from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.merge import Conflict
 from treadle.workspaces.remote import Remote
@@ -50,7 +50,7 @@ class LocalTrunk:
         self._repo = repo
         self._ref = ref
         self._checkout = Checkout(repo)
-        following.complete_advance(self._checkout)
+        fast_forward.complete_advance(self._checkout)
 
     def tip(self) -> str:
         tip = self._repo.git.resolve(self._ref)
@@ -76,11 +76,11 @@ class LocalTrunk:
             return CommitResult("halted")
         if self.tip() != old:
             return CommitResult("moved")
-        notes = following.complete_advance(self._checkout)
+        notes = fast_forward.complete_advance(self._checkout)
         if self._is_checked_out():
             changes = self._checkout.snapshots.diff(repo.tree_of(old), repo.tree_of(new))
             try:
-                following.check(self._checkout, old, changes, kept)
+                fast_forward.check(self._checkout, old, changes, kept)
             except Conflict as conflict:
                 return CommitResult("overlap", detail=conflict.path)
             advance = Advance(self._ref, old, new, list(map(os.fsencode, kept)))
@@ -91,7 +91,7 @@ class LocalTrunk:
             if self.tip() == old:
                 raise repo.git.failure(["update-ref"], output)
             return CommitResult("moved")
-        notes += following.complete_advance(self._checkout)
+        notes += fast_forward.complete_advance(self._checkout)
         return CommitResult("committed", new, detail=" ".join(notes))
 
     def _wait_for_user(self) -> bool:

@@ -18,7 +18,7 @@ from treadle.workspaces.deleted_files import DeletedFiles
 from treadle.workspaces.inventory import InventoryRecorder, OwnFiles
 from treadle.workspaces.overwritten_files import OverwrittenFiles
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.task_state import Interruption, Memo
+from treadle.workspaces.task_state import Interruption, TaskStart
 
 
 class UnversionedState:
@@ -46,7 +46,7 @@ class UnversionedState:
                 private.append(path)
         return private
 
-    def _changeable_submodules(self, start: Memo) -> list[str]:
+    def _changeable_submodules(self, start: TaskStart) -> list[str]:
         """Return the nested repositories that the task may move to another commit or remove.
 
         The task may not remove one that holds edits, or one that the user has not committed.
@@ -63,7 +63,7 @@ class UnversionedState:
                 changeable.append(path)
         return changeable
 
-    def _may_change(self, start: Memo) -> Callable[[str], bool]:
+    def _may_change(self, start: TaskStart) -> Callable[[str], bool]:
         """Return a test for the committed files of the submodules that the task may change."""
         submodules = set(self._changeable_submodules(start)) if start.gitlinks else set()
         uncommitted = set(map(os.fsdecode, start.inventory.roots)) - submodules
@@ -74,11 +74,11 @@ class UnversionedState:
 
         return is_committed_in_submodule
 
-    def missing(self, start: Memo) -> list[bytes]:
+    def missing(self, start: TaskStart) -> list[bytes]:
         """Return the paths of the inventory that are gone, although they should have stayed."""
         return self._deleted.find(start.inventory, self._may_change(start))
 
-    def restore_deleted(self, start: Memo) -> None:
+    def restore_deleted(self, start: TaskStart) -> None:
         missing = self.missing(start)
         if not missing:
             return
@@ -86,11 +86,11 @@ class UnversionedState:
         removed = [path for path in submodules if not disk.is_folder(self._root / path)]
         self._notes += self._deleted.restore(start, missing, removed)
 
-    def displaced(self, start: Memo) -> list[bytes]:
+    def displaced(self, start: TaskStart) -> list[bytes]:
         """Return the paths whose file is missing or was replaced, and so may have been moved."""
         return [*self.missing(start), *moved_files.replaced(self._root, start.inventory.uncopied)]
 
-    def move_back(self, start: Memo, until_ns: int | None = None) -> None:
+    def move_back(self, start: TaskStart, until_ns: int | None = None) -> None:
         """Move the files that the task has moved back to where they were."""
         detector = moved_files.MoveDetector(self._root, start.inventory, self.displaced(start))
         backup = Backup(self._repo)
@@ -107,7 +107,7 @@ class UnversionedState:
                 note += f" The files that were in the way are in {backup.folder}."
             self._notes.append(note)
 
-    def restore(self, start: Memo, until_ns: int | None = None) -> list[str]:
+    def restore(self, start: TaskStart, until_ns: int | None = None) -> list[str]:
         """Put back deleted files, back up overwritten ones, and return the violations."""
         inventory = start.inventory
         self.restore_deleted(start)
@@ -118,7 +118,7 @@ class UnversionedState:
         self._notes += self._overwritten.restore_private_modes(inventory, until_ns)
         return violations
 
-    def restore_refs(self, start: Memo) -> None:
+    def restore_refs(self, start: TaskStart) -> None:
         """Put back damaged refs. One that cannot be put back is reported only once."""
         damaged = user_refs.damaged(self._repo, start.refs)
         notes, lost = user_refs.restore(self._repo, start.refs, damaged)
@@ -126,7 +126,7 @@ class UnversionedState:
         for name in lost:
             del start.refs[name]
 
-    def keep_later_changes(self, start: Memo, interruption: Interruption | None) -> None:
+    def keep_later_changes(self, start: TaskStart, interruption: Interruption | None) -> None:
         """Remove from `start` what the user has deleted or moved since the interruption."""
         if interruption is None:
             return
@@ -139,7 +139,7 @@ class UnversionedState:
             if interruption.damaged_refs.get(name) != oid:
                 del start.refs[name]
 
-    def record_again(self, start: Memo, displaced: Iterable[bytes] = ()) -> Memo:
+    def record_again(self, start: TaskStart, displaced: Iterable[bytes] = ()) -> TaskStart:
         """Return `start` with the unversioned state as it is now, after the user has worked here.
 
         The paths that the task had `displaced` before that keep their former records.
@@ -160,7 +160,7 @@ class UnversionedState:
             refs=user_refs.read(self._repo, start.base.ref),
         )
 
-    def new_source_files(self, start: Memo, ignored: Iterable[str]) -> list[str]:
+    def new_source_files(self, start: TaskStart, ignored: Iterable[str]) -> list[str]:
         """Return the paths at and below `ignored` that are new, and that look like source code."""
         new = []
         for path in ignored:
@@ -180,7 +180,7 @@ class UnversionedState:
         files = byproducts.files_worth_keeping(root, [path])
         return any(byproducts.looks_like_source(root, file) for file in files)
 
-    def _new_in(self, folder: str, start: Memo) -> list[str]:
+    def _new_in(self, folder: str, start: TaskStart) -> list[str]:
         """Return the new paths in an ignored folder, if the inventory lists all its old ones."""
         inventory = start.inventory
         original = inventory.copied.get(os.fsencode(folder))

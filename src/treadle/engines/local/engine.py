@@ -51,7 +51,7 @@ def run(project: Project, source: Source, preflight: Preflight, agents: Sequence
             try:
                 driver.drive()
                 if session.state.is_unsettled:
-                    workdir.note_interruption(this_run.id)
+                    workdir.record_interruption(this_run.id)
             except TreadleError as error:
                 raise Interrupted(error.message, error.remedy) from error
         return session.state

@@ -18,12 +18,12 @@ def main(run_id: str, pid_file: str, root: str) -> None:
 
 def _note(run_id: str, root: Path, at_ns: int) -> None:
     from treadle.workspaces.checkout import Checkout
-    from treadle.workspaces.following import complete_advance
-    from treadle.workspaces.recovery import note_interruption
+    from treadle.workspaces.fast_forward import complete_advance
+    from treadle.workspaces.recovery import record_interruption
     from treadle.workspaces.repository import Repository
 
     repo = Repository.find(root)
-    note_interruption(repo, run_id, at_ns)
+    record_interruption(repo, run_id, at_ns)
     complete_advance(Checkout(repo))
 
 

@@ -21,12 +21,12 @@ from treadle.system.lock import Lock
 from treadle.system.process_tree import ProcessTree, marked
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring.workspaces import git_workspace, protected_paths
-from treadle.workspaces import following, recovery, snapshot_refs, task_state
+from treadle.workspaces import fast_forward, recovery, snapshot_refs, task_state
 from treadle.workspaces.checkout import Checkout
 from treadle.workspaces.inplace import InPlace
 from treadle.workspaces.inventory import OwnFiles
 from treadle.workspaces.repository import Repository
-from treadle.workspaces.task_state import Advance, FirstGates, Memo
+from treadle.workspaces.task_state import Advance, FirstGates, TaskStart
 from treadle.workspaces.untouched import untouched
 
 
@@ -88,7 +88,7 @@ class WorkingDirectory:
     def workspace(self, policy: Policy, source: Source) -> Workspace:
         return untouched(self._project.root)
 
-    def note_interruption(self, run_id: str) -> None:
+    def record_interruption(self, run_id: str) -> None:
         """Record the tree, because the run ends with a task's work still in it."""
 
     def release_snapshots(self) -> None:
@@ -132,7 +132,7 @@ class ManagedTree(WorkingDirectory):
         super().__init__(project, stack)
         self._repo = Repository.find(project.root)
         self.watchdog_lock = self._repo.private / "warden-lock"
-        self.env["GIT_REFLOG_ACTION"] = recovery.OURS
+        self.env["GIT_REFLOG_ACTION"] = recovery.REFLOG_ACTION
         self._lock(self._repo.private / "lock", project.root)
         stack.callback(self._repo.git.close)
         home = project.home.path
@@ -147,7 +147,7 @@ class ManagedTree(WorkingDirectory):
 
     def prepare(self, policy: Policy, *, dry_run: bool) -> Policy:
         repo = self._repo
-        repo.check_fit(commit=policy.commit)
+        repo.require_usable(commit=policy.commit)
         if policy.branch and dry_run:
             repo.git.run("check-ref-format", f"refs/heads/{policy.branch}")
             if not repo.branch():  # The run will have a branch, but this check has none to use.
@@ -179,7 +179,7 @@ class ManagedTree(WorkingDirectory):
 
     def workspace(self, policy: Policy, source: Source) -> Workspace:
         if policy.isolate:
-            task_state.discard(self._repo.private, Memo)  # No task is worked in this tree.
+            task_state.discard(self._repo.private, TaskStart)  # No task is worked in this tree.
             return super().workspace(policy, source)
         return git_workspace(InPlace(self._repo, protected_paths(policy), self._own_files(source)))
 
@@ -191,8 +191,8 @@ class ManagedTree(WorkingDirectory):
 
         return OwnFiles(includes, self._project.home.path)
 
-    def note_interruption(self, run_id: str) -> None:
-        recovery.note_interruption(self._repo, run_id, time.time_ns())
+    def record_interruption(self, run_id: str) -> None:
+        recovery.record_interruption(self._repo, run_id, time.time_ns())
 
     def release_snapshots(self) -> None:
         snapshot_refs.release(self._repo, self._repo.private)
@@ -203,7 +203,7 @@ class ManagedTree(WorkingDirectory):
             yield
             return
         private = self._repo.private
-        task_state.discard(private, Memo)  # An earlier task's baseline must not be restored.
+        task_state.discard(private, TaskStart)  # An earlier task's baseline must not be restored.
         task_state.save(private, FirstGates(run_id))
         yield
         task_state.discard(private, FirstGates)
@@ -211,7 +211,7 @@ class ManagedTree(WorkingDirectory):
     def recover(self, source: Source) -> list[str]:
         notes: list[str] = []
         if task_state.load(self._repo.private, Advance):
-            notes += following.complete_advance(Checkout(self._repo))
+            notes += fast_forward.complete_advance(Checkout(self._repo))
         if first_gates := task_state.load(self._repo.private, FirstGates):
             notes += self._recover_first_gates(first_gates.run_id, source)
             task_state.discard(self._repo.private, FirstGates)
@@ -219,11 +219,13 @@ class ManagedTree(WorkingDirectory):
 
     def _recover_first_gates(self, run_id: str, source: Source) -> list[str]:
         ProcessTree.orphaned(run_id, self._project.home.pid_file(run_id)).end()
-        start = task_state.load(self._repo.private, Memo)
+        start = task_state.load(self._repo.private, TaskStart)
         if start is None:
             return []
         own_files = self._own_files(source)
         checkout = Checkout(self._repo, own_files)
-        notes = recovery.take_out(checkout, start.base, f"{run_id}/checks", own_files.includes)
+        notes = recovery.undo_interrupted_task(
+            checkout, start.base, f"{run_id}/checks", own_files.includes
+        )
         prefix = "An earlier run was killed while it tried the gates"
         return [f"{prefix}: {note}" for note in notes + checkout.notes]

@@ -163,7 +163,7 @@ class Executor:
         return Reading(None if new_digest == known_digest else backlog, new_digest)
 
     def remove_transfer_refs(self) -> None:
-        self._transfer.sweep()
+        self._transfer.delete_work_refs()
 
     def close(self) -> None:
         self._worktrees.close()

@@ -11,7 +11,7 @@ from treadle.core.model import digest
 from treadle.system import watchdog
 from treadle.system.lock import Lock
 from treadle.system.process_tree import ProcessTree
-from treadle.workspaces.pool import clear_away, leftovers
+from treadle.workspaces.pool import abandoned_slots, remove_worktrees
 from treadle.workspaces.repository import Repository
 
 
@@ -34,7 +34,9 @@ class WorkerDirectory:
         for link in self.path.glob("worktrees/*.repo"):
             with suppress(TreadleError, OSError):
                 with closing((repo := Repository.find(link.resolve())).git):
-                    clear_away(repo, link.with_suffix(""), leftovers(link.with_suffix("")))
+                    remove_worktrees(
+                        repo, link.with_suffix(""), abandoned_slots(link.with_suffix(""))
+                    )
                 link.unlink()
 
 
