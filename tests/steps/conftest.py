@@ -15,8 +15,8 @@ from treadle.system.secrets import Secrets
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring.agents import agents_for
 from treadle.wiring.workspaces import git_workspace, protected_paths
-from treadle.workspaces.inplace import InPlace
-from treadle.workspaces.repository import Repository
+from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.in_place.workspace import InPlace
 
 
 class Stepper:

@@ -8,11 +8,11 @@ import msgspec
 import pytest
 
 from treadle.core.events import Baseline
-from treadle.workspaces import task_state
-from treadle.workspaces.backups import FileState
-from treadle.workspaces.file_stamps import FileStamp
-from treadle.workspaces.inventory import Inventory
-from treadle.workspaces.task_state import (
+from treadle.workspaces.files.file_stamps import FileStamp
+from treadle.workspaces.records import task_state
+from treadle.workspaces.records.backups import FileState
+from treadle.workspaces.records.inventory import Inventory
+from treadle.workspaces.records.task_state import (
     Advance,
     CommitIntent,
     FirstGates,

@@ -31,7 +31,7 @@ from treadle.system.git import Git
 from treadle.system.process import CannotStart, ProcessSpec, supervise
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring.agents import AgentUnavailable
-from treadle.workspaces.repository import Repository
+from treadle.workspaces.git.repository import Repository
 
 OLDEST_GIT = (2, 32)
 VERSION_SECONDS = 30

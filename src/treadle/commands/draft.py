@@ -24,8 +24,8 @@ from treadle.system.process import ProcessSpec
 from treadle.system.process_tree import ProcessTree
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring.agents import known_agent
-from treadle.workspaces.inplace import InPlace
-from treadle.workspaces.repository import Repository
+from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.in_place.workspace import InPlace
 
 ASKS = 2
 

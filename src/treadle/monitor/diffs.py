@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from treadle.core.errors import TreadleError
 from treadle.core.text import inert
 from treadle.monitor.records import Diff
-from treadle.workspaces.repository import Repository
+from treadle.workspaces.git.repository import Repository
 
 MOST_CHARACTERS = 300_000
 MOST_LINES = 5000

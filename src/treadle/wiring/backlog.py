@@ -12,8 +12,8 @@ from treadle.core.text import inert, some
 from treadle.steps.listing import History, listing
 from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag
-from treadle.workspaces import shallow
-from treadle.workspaces.repository import Repository
+from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.remotes import shallow
 
 
 def history(project: Project, state: State, tip: str = "") -> History:

@@ -6,7 +6,7 @@ from functools import partial
 from treadle import guards
 from treadle.core.policy import Policy
 from treadle.ports import Workspace
-from treadle.workspaces.inplace import InPlace
+from treadle.workspaces.in_place.workspace import InPlace
 
 
 def protected_paths(policy: Policy) -> Callable[[Sequence[str]], list[str]]:

@@ -16,11 +16,11 @@ from treadle.sources import open_source
 from treadle.sources.missing import MissingSource
 from treadle.system.process import ProcessSpec, shell, supervise
 from treadle.wiring.workspaces import git_workspace, protected_paths
-from treadle.workspaces.editable import import_folders
-from treadle.workspaces.pool import Pool, Slot, save_work
-from treadle.workspaces.repository import Repository
-from treadle.workspaces.snapshots import shelve
-from treadle.workspaces.trunk import Trunk
+from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.git.snapshots import shelve
+from treadle.workspaces.worktrees.editable import import_folders
+from treadle.workspaces.worktrees.pool import Pool, Slot, save_work
+from treadle.workspaces.worktrees.trunk import Trunk
 
 
 class Worktrees:

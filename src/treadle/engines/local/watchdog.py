@@ -17,10 +17,10 @@ def main(run_id: str, pid_file: str, root: str) -> None:
 
 
 def _note(run_id: str, root: Path, at_ns: int) -> None:
-    from treadle.workspaces.checkout import Checkout
-    from treadle.workspaces.fast_forward import complete_advance
-    from treadle.workspaces.recovery import record_interruption
-    from treadle.workspaces.repository import Repository
+    from treadle.workspaces.git.repository import Repository
+    from treadle.workspaces.in_place.checkout import Checkout
+    from treadle.workspaces.in_place.recovery import record_interruption
+    from treadle.workspaces.worktrees.fast_forward import complete_advance
 
     repo = Repository.find(root)
     record_interruption(repo, run_id, at_ns)

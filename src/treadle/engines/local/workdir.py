@@ -21,13 +21,16 @@ from treadle.system.lock import Lock
 from treadle.system.process_tree import ProcessTree, marked
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring.workspaces import git_workspace, protected_paths
-from treadle.workspaces import fast_forward, recovery, snapshot_refs, task_state
-from treadle.workspaces.checkout import Checkout
-from treadle.workspaces.inplace import InPlace
-from treadle.workspaces.inventory import OwnFiles
-from treadle.workspaces.repository import Repository
-from treadle.workspaces.task_state import Advance, FirstGates, TaskStart
+from treadle.workspaces.git import snapshot_refs
+from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.in_place import recovery
+from treadle.workspaces.in_place.checkout import Checkout
+from treadle.workspaces.in_place.workspace import InPlace
+from treadle.workspaces.records import task_state
+from treadle.workspaces.records.inventory import OwnFiles
+from treadle.workspaces.records.task_state import Advance, FirstGates, TaskStart
 from treadle.workspaces.untouched import untouched
+from treadle.workspaces.worktrees import fast_forward
 
 
 def folder_of(project: Project, policy: Policy) -> Path | None:
@@ -170,7 +173,7 @@ class ManagedTree(WorkingDirectory):
             return None
         # A run in place starts sooner without these.
         from treadle.wiring.worktrees import Worktrees
-        from treadle.workspaces.trunk import LocalTrunk
+        from treadle.workspaces.worktrees.trunk import LocalTrunk
 
         # Every run of this tree uses the same folder, and so clears away what earlier ones left.
         folder = self._project.home.path / "worktrees" / digest(self._project.tree)

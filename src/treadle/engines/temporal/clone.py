@@ -10,7 +10,7 @@ from treadle.engines.temporal.worker_dir import WorkerDirectory
 from treadle.store.project import Project
 from treadle.system.git import Git
 from treadle.system.secrets import without_credentials
-from treadle.workspaces.repository import Repository
+from treadle.workspaces.git.repository import Repository
 
 
 def clone_for(project: Project, worker_dir: WorkerDirectory, policy: Policy) -> Repository:

@@ -36,10 +36,10 @@ from treadle.system.process_tree import marked
 from treadle.wiring.agents import agents_for
 from treadle.wiring.sources import source_for, write_back_targets
 from treadle.wiring.worktrees import Worktrees
-from treadle.workspaces.ref_transfer import RefTransfer
-from treadle.workspaces.remote import Remote
-from treadle.workspaces.trunk import RemoteTrunk
+from treadle.workspaces.remotes.ref_transfer import RefTransfer
+from treadle.workspaces.remotes.remote import Remote
 from treadle.workspaces.untouched import untouched
+from treadle.workspaces.worktrees.trunk import RemoteTrunk
 
 _HOST = socket.gethostname()
 RETRY_DELAYS = (1, 3, 9)

@@ -17,9 +17,9 @@ from treadle.store.project import Project
 from treadle.system.files import write_atomically
 from treadle.system.lock import Lock
 from treadle.system.process import ProcessSpec
-from treadle.workspaces.ref_transfer import RefTransfer
-from treadle.workspaces.remote import Remote
-from treadle.workspaces.repository import Repository
+from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.remotes.ref_transfer import RefTransfer
+from treadle.workspaces.remotes.remote import Remote
 
 POLL_SECONDS = 0.25
 STOP_SECONDS = 30.0

@@ -28,7 +28,7 @@ from treadle.system.secrets import Secrets, without_credentials
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring import backlog
 from treadle.wiring.agents import agents_for
-from treadle.workspaces.repository import Repository
+from treadle.workspaces.git.repository import Repository
 
 STOP_SECONDS = 20.0
 

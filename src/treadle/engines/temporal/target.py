@@ -10,8 +10,8 @@ from treadle.core.policy import Policy
 from treadle.engines.preflight import Preflight
 from treadle.ports import Source
 from treadle.system.process import ProcessSpec
-from treadle.workspaces.remote import Remote
-from treadle.workspaces.repository import Repository
+from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.remotes.remote import Remote
 
 
 def choose_target(

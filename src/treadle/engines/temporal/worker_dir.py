@@ -11,8 +11,8 @@ from treadle.core.model import digest
 from treadle.system import watchdog
 from treadle.system.lock import Lock
 from treadle.system.process_tree import ProcessTree
-from treadle.workspaces.pool import abandoned_slots, remove_worktrees
-from treadle.workspaces.repository import Repository
+from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.worktrees.pool import abandoned_slots, remove_worktrees
 
 
 class WorkerDirectory:

@@ -1,0 +1,1 @@
+"""These modules read, write and classify files on the disk, without running git."""

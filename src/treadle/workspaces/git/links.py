@@ -1,0 +1,33 @@
+"""Finds symbolic links that take the place of an ignored folder, such as `node_modules`."""
+
+import shutil
+from collections.abc import Iterable
+
+from treadle.workspaces.files import disk
+from treadle.workspaces.git.snapshots import Snapshots, nul_list
+
+
+def to_ignored_folders(snapshots: Snapshots, paths: Iterable[str]) -> list[str]:
+    """Return those of `paths` that link to a folder, and that git would ignore if they were one.
+
+    A rule that ends in a slash does not match a link. So git is run in a scratch tree that has
+    the same rules, and a folder in the place of each link.
+    """
+    root = snapshots.repo.root
+    scratch = snapshots.repo.private / "scratch-tree"
+    links = [path for path in paths if (root / path).is_dir()]
+    if not links:
+        return []
+    disk.remove_folder(scratch)
+    for path in links:
+        (scratch / path).mkdir(parents=True, exist_ok=True)
+        for folder in ("", *disk.folders(path)):
+            if (root / folder / ".gitignore").is_file():
+                shutil.copyfile(root / folder / ".gitignore", scratch / folder / ".gitignore")
+    in_scratch = ("-C", str(scratch), f"--git-dir={snapshots.repo.git_dir}", "--work-tree=.")
+    args = ("check-ignore", "--no-index", "-z", "--stdin")
+    output = snapshots.run(*in_scratch, *args, stdin=nul_list(links), check=False)
+    disk.remove_folder(scratch)
+    if output.code > 1:  # Exit code 1 only means that none of the paths is ignored.
+        raise snapshots.git.failure(args, output)
+    return output.fields

@@ -1,0 +1,301 @@
+"""Locates the parts of a git repository, and answers questions about its HEAD and history."""
+
+import os
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from treadle.core.errors import TreadleError
+from treadle.core.text import tail
+from treadle.system.git import Git, GitError, wait_for_lock
+from treadle.workspaces.files.disk import READABLE_BY_OTHERS
+
+# Each of these refs exists while the git command beside it is unfinished.
+_OPERATION_REFS = {
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+# git's own parser would miss the trailers that a squash merge leaves indented in mid-message.
+_TRAILERS = re.compile(r"^\s*Treadle-Source: (.*)\n\s*Treadle-Task: (.*)$", re.MULTILINE)
+
+
+def _private_folder(git_dir: Path) -> Path:
+    path = git_dir / "treadle"
+    path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+@dataclass
+class Repository:
+    """This represents one working tree of a git repository, and runs git in it."""
+
+    git: Git
+    root: Path
+    git_dir: Path
+    config: Path
+    hooks: Path
+    _trees: dict[str, str] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def find(cls, cwd: Path) -> "Repository":
+        """Return the repository that contains `cwd`, or raise TreadleError."""
+        folders = ("--show-toplevel", "--absolute-git-dir")
+        git_paths = ("--git-path", "config", "--git-path", "hooks")
+        output = Git(cwd).run(
+            "rev-parse", "--path-format=absolute", *folders, *git_paths, check=False
+        )
+        if output.code:
+            if "not a git repository" not in output.error:
+                raise TreadleError(f"git cannot work in {cwd}: {tail(output.error, 6)}")
+            raise TreadleError(
+                f"{cwd} is not in a git repository",
+                "Treadle needs one to see and undo an agent's changes. Run: git init",
+            )
+        root, git_dir, config, hooks = map(Path, output.text.split("\n"))
+        return cls(Git(root), root, git_dir, config, hooks)
+
+    @property
+    def index(self) -> Path:
+        return self.git_dir / "index"
+
+    @property
+    def common_dir(self) -> Path:
+        """Return the git folder that all of the repository's worktrees share."""
+        return self.config.parent
+
+    @cached_property
+    def private(self) -> Path:
+        """Return Treadle's own folder for this working tree."""
+        return _private_folder(self.git_dir)
+
+    @cached_property
+    def shared(self) -> Path:
+        """Return Treadle's own folder for the files that must outlast a worktree."""
+        return _private_folder(self.common_dir)
+
+    @cached_property
+    def tracks_modes(self) -> bool:
+        return self.is_enabled("core.fileMode", default=True)
+
+    @cached_property
+    def ignores_case(self) -> bool:
+        return self.is_enabled("core.ignoreCase")
+
+    def readers_of_objects(self) -> int:
+        """Return the mode bits with which other people can read git's objects."""
+        return (self.git_dir / "HEAD").stat().st_mode & READABLE_BY_OTHERS
+
+    def is_enabled(self, key: str, *, default: bool = False) -> bool:
+        """Return the value of a boolean key in git's configuration."""
+        args = ("config", "--type=bool", f"--default={default}", "--get", key)
+        return self.git.run(*args).text == "true"
+
+    def find_hooks(self) -> Path:
+        """Return the folder from which git would run hooks now."""
+        return Path(self.git.run("rev-parse", "--path-format=absolute", "--git-path", "hooks").text)
+
+    def read_blob(self, oid: str) -> bytes:
+        stored = self.git.lookup(oid)
+        if stored is None:
+            raise GitError(f"git has lost the object {oid}", f"Run: git -C {self.root} fsck")
+        return stored[1]
+
+    @cached_property
+    def empty_tree(self) -> str:
+        return self.git.run("hash-object", "-w", "-t", "tree", "--stdin", stdin=b"").text
+
+    def head(self) -> str:
+        """Return the id of the current commit, or "" before the first commit."""
+        return self.git.resolve("HEAD")
+
+    def branch(self) -> str:
+        """Return the full name of the current branch, or "" if HEAD is detached."""
+        text = os.fsdecode((self.git_dir / "HEAD").read_bytes()).strip()
+        if text.endswith("/.invalid"):  # The reftable format keeps HEAD elsewhere.
+            return self.git.run("symbolic-ref", "-q", "HEAD", check=False).text
+        return text.removeprefix("ref: ") if text.startswith("ref: ") else ""
+
+    def tree_of(self, commit: str) -> str:
+        """Return the tree of a commit, or the empty tree if there is no such commit.
+
+        The result is cached, so `commit` must be an id, and never a name that could move.
+        """
+        if commit not in self._trees:
+            stored = self.git.lookup(commit) if commit else None
+            if stored is None:
+                return self.empty_tree
+            self._trees[commit] = stored[1].split(maxsplit=2)[1].decode()
+        return self._trees[commit]
+
+    def patch(self, old: str, new: str) -> str:
+        """Return the diff between two trees. Large files are only named."""
+        options = ("-c", "core.bigFileThreshold=256k", "-c", "core.quotePath=false")
+        output = self.git.run(*options, "diff-tree", "-p", "-M", "--no-color", old, new, "--")
+        return output.data.decode(errors="replace")
+
+    def copy_commit(self, commit: str, tree: str, parent: str) -> str:
+        """Commit `tree` on top of `parent` with the message of `commit`, and return the new id."""
+        stored = self.git.lookup(commit)
+        message = stored[1].partition(b"\n\n")[2] if stored else b""
+        signing = ["-S"] if self.is_enabled("commit.gpgSign") else []
+        return self.git.run("commit-tree", *signing, "-p", parent, tree, stdin=message).text
+
+    def unfinished_operations(self) -> set[str]:
+        """Return the git commands, such as a merge, that were begun here and not finished."""
+        commands = {command for ref, command in _OPERATION_REFS.items() if self.git.resolve(ref)}
+        # No git command reports the other operations. They leave files in any format of refs.
+        if (self.git_dir / "MERGE_HEAD").exists():
+            commands.add("merge")
+        if (self.git_dir / "rebase-apply/applying").exists():
+            commands.add("am")
+        elif (self.git_dir / "rebase-apply").exists() or (self.git_dir / "rebase-merge").exists():
+            commands.add("rebase")
+        # Between two commits of a longer cherry-pick or revert, only its list of steps exists.
+        steps = self.git_dir / "sequencer/todo"
+        if steps.exists():
+            commands.add("revert" if steps.read_bytes().startswith(b"revert") else "cherry-pick")
+        return commands
+
+    def wait_for_index(self) -> None:
+        """Wait until no other git command has locked the index. Raise GitError for a stale lock."""
+        lock = Path(f"{self.index}.lock")
+        with suppress(FileNotFoundError):
+            if lock.samefile(self.private / "incoming"):  # Treadle was killed while it held this.
+                lock.unlink()
+        wait_for_lock(lock)
+
+    def move_head(self, ref: str, commit: str, reason: str) -> None:
+        """Point HEAD at the branch `ref`, and that branch at `commit`. Files and index stay.
+
+        An empty `ref` detaches HEAD. An empty `commit` leaves the branch without any commit.
+        """
+        if ref and self.branch() != ref:
+            self.git.run("symbolic-ref", "-m", reason, "HEAD", ref)
+        current = self.head()
+        if not ref:
+            self.git.run("update-ref", "-m", reason, "--no-deref", "HEAD", commit)
+        elif current != commit:
+            update = (ref, commit, current) if commit else ("-d", ref, current)
+            self.git.run("update-ref", "-m", reason, *update)
+
+    def finished_tasks(self, source: str, tip: str) -> dict[str, str]:
+        """Return the newest commit for each task key of `source` that is reachable from `tip`."""
+        if not tip:
+            return {}
+        options = ("-z", "--no-show-signature", "--grep=Treadle-Task: ", "--format=%H%n%B")
+        commits: dict[str, str] = {}
+        for record in self.git.run("log", *options, tip, "--").fields:
+            for name, key in _TRAILERS.findall(record):
+                if name.strip() == source:
+                    commits.setdefault(key.strip(), record.partition("\n")[0])
+        return commits
+
+    def reachable(self, commits: Collection[str], tip: str) -> set[str]:
+        """Return those of `commits` that `tip` contains."""
+        present = [commit for commit in commits if self.git.resolve(commit)]
+        if not present or not tip:
+            return set()
+        revisions = "".join(f"{name}\n" for name in (*present, f"^{tip}")).encode()
+        unreachable = self.git.run("rev-list", "--stdin", stdin=revisions).text.split()
+        return set(present) - set(unreachable)
+
+    def with_trailers(self, old: str, new: str, trailers: str) -> list[list[str]]:
+        """Return each commit in `old..new` whose message has `trailers`, as [id, *parents]."""
+        span = f"{old}..{new}" if old else new
+        log = self.git.run("log", "-z", "--no-show-signature", "--format=%H %P%n%B", span, "--")
+        return [record.partition("\n")[0].split() for record in log.fields if trailers in record]
+
+    def subjects(self, old: str, new: str, limit: int = 6) -> list[str]:
+        """Return the subjects of the newest commits in `old..new`, following first parents."""
+        subjects: list[str] = []
+        commit = new
+        while commit != old and len(subjects) < limit:
+            stored = self.git.lookup(commit)
+            if stored is None:
+                break
+            header, _, message = stored[1].decode(errors="replace").partition("\n\n")
+            subjects.append(message.partition("\n")[0])
+            parent = re.search(r"^parent (\w+)", header, re.M)
+            if parent is None:
+                break
+            commit = parent[1]
+        return subjects
+
+    def was_committed_here(self, commit: str) -> bool:
+        """Return whether the reflog shows that the commit was made in this working tree.
+
+        A commit that was only fetched, merged or checked out here does not count.
+        """
+        log = self.git.run(
+            "log", "-g", "-z", "-n50", "--format=%H%x00%gs%x00%s", "HEAD", "--", check=False
+        ).fields
+        rows = zip(log[::3], log[1::3], log[2::3], strict=True)
+        return any(
+            oid == commit and action.endswith(f": {subject}") for oid, action, subject in rows
+        )
+
+    def branch_made_since(self, ref: str, since: float) -> bool:
+        """Return whether the branch's reflog shows that it was created at or after this time."""
+        log = self.git.run("log", "-g", "--date=unix", "--format=%gd %gs", ref, "--", check=False)
+        creation = re.search(r"@\{(\d+)\} branch: Created from .*\Z", log.text)
+        return creation is not None and int(creation[1]) >= int(since)
+
+    def contains(self, tip: str, commit: str) -> bool:
+        """Return whether `commit` is `tip` or one of its ancestors."""
+        return not self.git.run("merge-base", "--is-ancestor", commit, tip, check=False).code
+
+    def base_of_new_commits(self, tip: str, start: str, since: float, *others: str) -> str:
+        """Follow first parents from `tip`, and return the first commit that is not new.
+
+        A commit is new if it was made at or after `since`, and neither `start` nor `others`
+        contain it. Where `others` are given, a merge does not count as new.
+        """
+        options = ("--first-parent", "--timestamp", "--parents")
+        log = self.git.run("rev-list", *options, tip, "--not", start, *others)
+        base = tip
+        for timestamp, commit, *parents in map(str.split, log.text.splitlines()):
+            if int(timestamp) < int(since) or (others and len(parents) > 1):
+                return commit
+            base = parents[0] if parents else ""
+        return base
+
+    def require_usable(self, *, commit: bool) -> None:
+        """Raise TreadleError if a task could not be worked safely in this repository.
+
+        With `commit`, also check that git would be able to commit.
+        """
+        if operations := self.unfinished_operations():
+            command = operations.pop()
+            raise TreadleError(
+                f"a git {command} is in progress in {self.root}",
+                f"Finish it, or run: git {command} --abort",
+            )
+        if unmerged := self.git.run("ls-files", "-uz").fields:
+            path = unmerged[0].partition("\t")[2]
+            raise TreadleError(
+                f"{path} has an unresolved conflict",
+                "Resolve the conflict, then stage the file with git add.",
+            )
+        if not commit:
+            return
+        self.wait_for_index()
+        for identity in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"):
+            if self.git.run("var", identity, check=False).code:
+                raise TreadleError(
+                    "git has no name and email address to commit with",
+                    'Run: git config user.name "NAME" && git config user.email ADDRESS',
+                )
+
+    def switch(self, branch: str) -> None:
+        """Switch to `branch`, creating it if needed. git refuses to overwrite uncommitted work."""
+        ref = f"refs/heads/{branch}"
+        if self.branch() == ref:
+            return
+        self.git.run("check-ref-format", ref)
+        if self.git.resolve(ref):
+            self.git.run("switch", "-q", "--", branch)
+        else:
+            self.git.run("switch", "-q", f"--create={branch}")

@@ -1,0 +1,1 @@
+"""These modules capture, commit, undo and recover a task's change in one working tree."""

@@ -1,0 +1,196 @@
+"""Takes an interrupted task's work out of the tree, and keeps what the user has done since.
+
+When a run stops or is killed, the run or its watchdog records the tree as it was left. The next
+run shelves and undoes the changes up to that record. Any later change is the user's.
+"""
+
+from contextlib import suppress
+
+from treadle.core.events import Baseline
+from treadle.core.text import some
+from treadle.ports import PathFilter
+from treadle.system.git import Change, Entry
+from treadle.workspaces.files import disk
+from treadle.workspaces.git import user_refs
+from treadle.workspaces.git.merge import Conflict, replay
+from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.git.snapshots import signature
+from treadle.workspaces.in_place import exposure, leftovers
+from treadle.workspaces.in_place.checkout import Checkout
+from treadle.workspaces.records import git_settings, task_state
+from treadle.workspaces.records.task_state import CommitIntent, Interruption, SharedSetup, TaskStart
+
+REFLOG_ACTION = "treadle-task"
+"""A run's processes get this GIT_REFLOG_ACTION, which tells their commits from the user's."""
+
+
+def record_interruption(repo: Repository, run_id: str, at_ns: int) -> None:
+    """Record the tree as the run leaves it. By `at_ns`, all of its child processes had ended."""
+    _record_shared_setup(repo, at_ns)
+    start = task_state.load(repo.private, TaskStart)
+    earlier = task_state.load(repo.private, Interruption)
+    if start is None or (earlier and earlier.base == start.base):
+        return
+    base = start.base
+    index = signature(repo.index)
+    checkout = Checkout(repo)
+    # If the task's commit was made, the index must follow at once. Otherwise the user's next
+    # commit would revert the task.
+    if complete_commit(checkout, base, f"Treadle-Run: {run_id}\n"):
+        return
+    settings = git_settings.read_again(start.settings)
+    exposure.take_snapshot(checkout, start)
+    changes = checkout.snapshots.diff(base.tree, checkout.snapshots.tree)
+    by_user = [path for path in changes if _was_written_after(repo, path, at_ns)]
+    tree = checkout.snapshots.amend({path: changes[path].old for path in by_user})
+    missing = checkout.unversioned.missing(start)
+    refs = user_refs.damaged(repo, start.refs)
+    task_state.save(repo.private, Interruption(base, tree, index, at_ns, missing, refs, settings))
+
+
+def _record_shared_setup(repo: Repository, at_ns: int) -> None:
+    """If the run used worktrees, record their shared settings as the run leaves them."""
+    shared = task_state.load(repo.private, SharedSetup)
+    if shared is None or shared.interruption is not None:
+        return
+    settings = git_settings.read_again(shared.start.settings)
+    index = signature(repo.index)
+    interruption = Interruption(shared.start.base, "", index, at_ns, settings=settings)
+    task_state.save(repo.private, SharedSetup(shared.start, interruption))
+
+
+def _was_written_after(repo: Repository, path: str, time_ns: int) -> bool:
+    status = disk.status(repo.root / path)
+    return status is not None and status.st_ctime_ns > time_ns
+
+
+def complete_commit(checkout: Checkout, base: Baseline, trailers: str) -> str:
+    """If the task's commit was made, update the user's index and return the commit, or else ""."""
+    repo, snapshots = checkout.repo, checkout.snapshots
+    head = repo.head()
+    # An agent can work out the trailers, so they alone do not prove that Treadle made a commit.
+    intent = task_state.load(repo.private, CommitIntent)
+    if intent is None or intent.base != base or head in (base.head, ""):
+        return ""
+    expected_parents = [base.head] if base.head else []
+    for commit, *parents in repo.with_trailers(base.head, head, trailers):
+        if parents != expected_parents:
+            continue
+        committed = snapshots.diff(repo.tree_of(base.head), repo.tree_of(commit))
+        if commit != head:
+            since = snapshots.diff(repo.tree_of(commit), repo.tree_of(head))
+            committed = {path: change for path, change in committed.items() if path not in since}
+        elif checkout.leaked_paths(intent, committed):
+            return ""
+        checkout.user_index.advance(base.head, commit, committed)
+        return commit
+    return ""
+
+
+def undo_interrupted_task(
+    checkout: Checkout, base: Baseline, label: str, aside: PathFilter
+) -> list[str]:
+    """Shelve and undo an interrupted task's work, and return notes.
+
+    Without a record of the interruption, every uncommitted change since `base` counts as the
+    task's.
+    """
+    repo, snapshots = checkout.repo, checkout.snapshots
+    interruption = task_state.load(repo.private, Interruption)
+    if interruption and interruption.base != base:
+        interruption = None
+    until_ns = interruption.at_ns if interruption else None
+    start = checkout.start_of(base)
+
+    # First, everything that no snapshot holds is restored.
+    leftovers.restore_folders(checkout, base, until_ns)
+    checkout.unversioned.keep_later_changes(start, interruption)
+    notes = checkout.protector.restore(start, interruption)
+    checkout.unversioned.move_back(start, until_ns)
+    notes += exposure.undo(checkout, start, until_ns)
+    notes += checkout.unversioned.restore(start, until_ns)
+    exposure.take_snapshot(checkout, start)
+    notes += _undo_agents_commits(checkout, base, label)
+    checkout.unversioned.restore_refs(start)
+
+    tree, _ = checkout.reduce_to_task_change(base, aside)
+    by_task = snapshots.diff(base.tree, interruption.tree if interruption else tree)
+    entries = _entries_without_task(checkout, base, tree, by_task)
+    if entries:
+        snapshots.shelve(label, repo.head(), snapshots.tree_with(tree, entries), tree)
+        checkout.write(base, entries)
+    leftovers.clear(checkout, base, until_ns)
+    _unstage(checkout, base, interruption, set(by_task))
+    if shelves := snapshots.shelves(label):
+        paths = f" ({some(sorted(entries))})" if entries else ""
+        notes.append(
+            f"the interrupted work{paths} was taken out of the tree, "
+            f"and is saved on {some(shelves, 20)}."
+        )
+    return notes
+
+
+def _entries_without_task(
+    checkout: Checkout, base: Baseline, tree: str, by_task: dict[str, Change]
+) -> dict[str, Entry | None]:
+    """Return the entries that take the task's changes out of `tree`, and keep the user's."""
+    repo, snapshots = checkout.repo, checkout.snapshots
+    committed = snapshots.diff(repo.tree_of(base.head), repo.tree_of(repo.head()))
+    changes = snapshots.diff(base.tree, tree)
+    entries = {}
+    for path in changes.keys() & by_task.keys():
+        original, current = changes[path]
+        wanted = original
+        if path in committed:
+            # What the user has committed stays. Only the changes on top of it are undone.
+            wanted = committed[path].new
+        else:
+            # If the user's later edits conflict, they go to the shelf with the task's.
+            with suppress(Conflict):
+                wanted = replay(repo, path, Change(by_task[path].new, original), current)
+        if wanted != current:
+            entries[path] = wanted
+    return entries
+
+
+def _undo_agents_commits(checkout: Checkout, base: Baseline, label: str) -> list[str]:
+    """Put HEAD back if the reflog shows that only the run has moved it, and return notes."""
+    repo = checkout.repo
+    if (repo.head(), repo.branch()) == (base.head, base.ref):
+        return []
+    reflog = repo.git.run("log", "-g", "-z", "-n200", "--format=%H %gs", "HEAD", "--", check=False)
+    moved_by_run: list[bool] = []
+    for record in reflog.fields:
+        commit, _, action = record.partition(" ")
+        is_by_run = action.startswith(REFLOG_ACTION)
+        if commit == base.head and (moved_by_run or not is_by_run):
+            break
+        moved_by_run.append(is_by_run)
+    if not any(moved_by_run):
+        return []
+    if all(moved_by_run):
+        return checkout.restore_head(base, label)
+    return [
+        "the agent had committed unchecked work, and you have built on it since. "
+        "Review the agent's commits."
+    ]
+
+
+def _unstage(
+    checkout: Checkout, base: Baseline, interruption: Interruption | None, task_paths: set[str]
+) -> None:
+    """Undo what the agent staged, but not what the user has staged since."""
+    repo, index = checkout.repo, checkout.user_index
+    head = repo.head()
+    if index.is_unchanged():
+        return
+    if head == base.head and interruption and interruption.index == signature(index.path):
+        index.restore()
+        return
+    at_head = checkout.snapshots.diff(repo.empty_tree, repo.tree_of(head))
+    staged_before = index.staged_at_start(base.head) if head == base.head else {}
+    entries: dict[str, Entry | None] = {}
+    for path in index.staged(head).keys() & task_paths:
+        committed = at_head[path].new if path in at_head else None
+        entries[path] = staged_before.get(path, committed)
+    index.set_entries(entries)

@@ -1,0 +1,1 @@
+"""These modules fetch from and push to a git remote."""

@@ -1,0 +1,94 @@
+"""Runs git commands against a remote, within a time limit and without asking for a password."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from treadle.core.text import tail
+from treadle.system.git import REDIRECTIONS, GitError
+from treadle.system.process import ProcessSpec, supervise
+from treadle.workspaces.git.repository import Repository
+
+TIMEOUT = 600.0
+
+
+class Remote:
+    """This represents the remote with this name or URL.
+
+    A command that fails is tried again after each of the `pauses`, which are in seconds.
+    """
+
+    def __init__(
+        self, repo: Repository, name: str, spec: ProcessSpec, pauses: Sequence[float] = ()
+    ) -> None:
+        self._pauses = pauses
+        self._repo = repo
+        self.name = name
+        self._common_commit = ""
+        """Both repositories are known to have this commit."""
+        self._spec = replace(spec, cwd=repo.root, timeout=TIMEOUT, idle_timeout=0)
+
+    def _run(self, command: str, options: list[str], *args: str) -> list[str]:
+        """Run a git command, with retries, and return the lines of its output."""
+        for seconds in self._pauses:
+            with suppress(GitError):
+                return self._run_once(command, options, *args)
+            self._spec.stop_flag.sleep(seconds)
+        return self._run_once(command, options, *args)
+
+    def _run_once(self, command: str, options: list[str], *args: str) -> list[str]:
+        lines: list[str] = []
+        git = [self._repo.git.program, "-c", "maintenance.auto=false", "-c", "gc.auto=0"]
+        ended = supervise(
+            [*git, command, *options, "--", self.name, *args],
+            self._spec,
+            env=dict.fromkeys(REDIRECTIONS) | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
+            on_line=lambda line: lines.append(line.decode(errors="replace").rstrip("\n")),
+        )
+        if ended.code or ended.cut:
+            raise GitError(
+                f"git {command} failed: {tail(ended.output, 4) or ended.cut}",
+                "Check that git can reach the remote without asking for a password, and that it "
+                "has permission to do this.",
+            )
+        return lines
+
+    def refs(self, *patterns: str) -> dict[str, str]:
+        """Return the object of each of the remote's refs that matches a pattern."""
+        rows = (line.split("\t") for line in self._run("ls-remote", [], *patterns))
+        return {name: oid for oid, name in rows}
+
+    def branches(self) -> tuple[str, dict[str, str]]:
+        """Return the name of the default branch, and the tip of each branch."""
+        default, tips = "", {}
+        for line in self._run("ls-remote", ["--symref"], "HEAD", "refs/heads/*"):
+            value, _, name = line.partition("\t")
+            if name == "HEAD" and value.startswith("ref: "):
+                default = value.removeprefix("ref: refs/heads/")
+            elif name.startswith("refs/heads/"):
+                tips[name.removeprefix("refs/heads/")] = value
+        return default, tips
+
+    def fetch(self, oid: str, ref: str) -> None:
+        """Fetch the remote's `ref` to get the object `oid`, unless that is already here."""
+        if not self._repo.git.resolve(oid):
+            self.fetch_refs(ref)
+        if ref.startswith("refs/heads/"):
+            self._common_commit = oid
+
+    def fetch_refs(self, *refspecs: str) -> None:
+        """Fetch these refspecs, and leave the remote-tracking branches and the tags alone."""
+        options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
+        options.append("--refmap=")
+        if self._common_commit:
+            # No local ref tracks these fetches, so git must be told what it has already.
+            options.append(f"--negotiation-tip={self._common_commit}")
+        self._run("fetch", options, *refspecs)
+
+    def push(self, *refspecs: str, options: tuple[str, ...] = (), once: bool = False) -> None:
+        """Push these refspecs. With `once`, do not try again after a failure."""
+        all_options = ["--quiet", "--no-follow-tags", "--recurse-submodules=no", *options]
+        if once:
+            self._run_once("push", all_options, *refspecs)
+        else:
+            self._run("push", all_options, *refspecs)

@@ -1,0 +1,1 @@
+"""These modules put files, hooks and settings back from the snapshots and the records."""

@@ -1,0 +1,185 @@
+"""Creates worktrees outside the user's tree as tasks need them, reuses them, and removes them.
+
+Beside each worktree, a file names the task that is using it. From those files, a later process
+can find the worktrees of a killed run, and save the work in them.
+"""
+
+import os
+import shutil
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from treadle.system.git import NO_HOOKS
+from treadle.workspaces.files import disk
+from treadle.workspaces.git import snapshot_refs
+from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.git.snapshots import shelve
+from treadle.workspaces.in_place import exposure
+from treadle.workspaces.in_place.checkout import Checkout
+from treadle.workspaces.records import task_state
+from treadle.workspaces.records.backups import Backup
+from treadle.workspaces.records.task_state import TaskStart
+from treadle.workspaces.worktrees import unversioned_work
+from treadle.workspaces.worktrees.shared_setup import SharedSetupGuard
+from treadle.workspaces.worktrees.trunk import Trunk
+from treadle.workspaces.worktrees.worktree import Worktree
+from treadle.workspaces.worktrees.worktree_folder import shell_safe_folder
+
+
+@dataclass(eq=False)
+class Slot:
+    """This is the place for one worktree, which may not have been created yet."""
+
+    path: Path
+    label: str = ""
+    """This names the task that has the slot now, or that had it last."""
+    taken: bool = False
+    worktree: Worktree | None = None
+
+    @property
+    def label_file(self) -> Path:
+        """Return the file that holds the label while the worktree may hold unsaved work."""
+        return self.path.with_name(f"{self.path.name}.task")
+
+
+class Pool:
+    """This hands out the slots in `folder` to tasks, which may run in several threads."""
+
+    def __init__(
+        self,
+        repo: Repository,
+        folder: Path,
+        trunk: Trunk,
+        protected: Callable[[Sequence[str]], list[str]],
+    ) -> None:
+        self._repo = repo
+        self._folder = folder
+        self._trunk = trunk
+        self._protected = protected
+        self._guard = SharedSetupGuard(repo)
+        self._lock = threading.RLock()
+        self._slots = abandoned_slots(folder)
+
+    def held(self, label: str) -> Slot | None:
+        """Return the slot that the task has now, if it has one."""
+        with self._lock:
+            return next((slot for slot in self._slots if slot.taken and slot.label == label), None)
+
+    def take(self, label: str) -> Slot:
+        """Give the task a slot: the one that it had last, another free one, or else a new one."""
+        with self._lock:
+            free = [slot for slot in self._slots if not slot.taken and slot.worktree]
+            if free:
+                slot = next((slot for slot in free if slot.label == label), free[0])
+            else:
+                slot = self._add_slot()
+            slot.label, slot.taken = label, True
+            slot.label_file.write_text(label)
+            return slot
+
+    def _add_slot(self) -> Slot:
+        folder = shell_safe_folder(self._folder)
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        slot = Slot(folder / f"treadle-{os.urandom(4).hex()}")
+        self._slots.append(slot)
+        return slot
+
+    def create_worktree(self, slot: Slot, set_up: Callable[[Path], None] | None) -> Worktree:
+        """Create the slot's worktree at the trunk's tip, and run `set_up` in it."""
+        git, tip = self._repo.git, self._trunk.tip()
+        with self._lock:  # git reads the records of every other worktree, even half-written ones.
+            _remove_worktree(self._repo, slot.path)
+            git.run(*NO_HOOKS, "worktree", "add", "-q", "--detach", str(slot.path), tip)
+        if set_up:
+            with self._guard.allowing_changes():
+                set_up(slot.path)
+        repo = Repository.find(slot.path)
+        # If the agent deletes the worktree's .git, git must not find a repository further up.
+        repo.git.env = {**git.env, "GIT_CEILING_DIRECTORIES": str(repo.root.parent)}
+        slot.worktree = Worktree(repo, self._protected, self._trunk, self._guard)
+        return slot.worktree
+
+    def release(self, slot: Slot) -> None:
+        """Free the slot for another task. The work in it must have landed or been saved."""
+        with self._lock:
+            slot.label_file.write_text("")
+            slot.taken = False
+
+    def close(self) -> None:
+        """Remove every worktree, after saving any work that is still in it."""
+        with self._lock:
+            slots, self._slots = self._slots, []
+        remove_worktrees(self._repo, self._folder, slots)
+        self._guard.close()
+
+    def take_notes(self) -> list[str]:
+        return self._guard.take_notes()
+
+
+def abandoned_slots(folder: Path) -> list[Slot]:
+    """Return the slots that a dead process left in `folder`."""
+    slots = []
+    for file in sorted({*folder.glob("*.task"), *shell_safe_folder(folder).glob("*.task")}):
+        label = file.read_text()
+        slots.append(Slot(file.with_suffix(""), label, taken=bool(label)))
+    return slots
+
+
+def save_work(main: Repository, slot: Slot, saved_tree: str = "") -> tuple[str, list[str]]:
+    """Save all the work in the slot. Return its shelf, or "" if none was needed, and notes.
+
+    The work needs no shelf if it is `saved_tree`, which the caller saves itself.
+    """
+    start = task_state.load(_git_dir_of(main, slot.path) / "treadle", TaskStart)
+    if start is None or not slot.path.is_dir():  # No task has begun in the slot.
+        return "", []
+    if not (slot.path / ".git").is_file():
+        backup = Backup(main)
+        shutil.move(slot.path, backup.reserve("worktree"))
+        return "", [f"the task's worktree was damaged. Its files are saved in {backup.folder}."]
+    repo = Repository.find(slot.path)
+    try:
+        checkout = Checkout(repo)
+        exposure.take_snapshot(checkout, start)
+        tree, _ = checkout.reduce_to_task_change(start.base, lambda path: False)
+        unversioned_work.save(checkout, start.base)
+        if tree in (saved_tree, start.base.tree):
+            return "", checkout.notes
+        return shelve(repo.git, slot.label, repo.head(), start.base.tree, tree), checkout.notes
+    finally:
+        repo.git.close()
+
+
+def remove_worktrees(repo: Repository, folder: Path, slots: Sequence[Slot]) -> None:
+    """Remove the worktrees, after saving any work that is still in them."""
+    for slot in slots:
+        if slot.taken:
+            save_work(repo, slot)
+        if slot.worktree:
+            slot.worktree.close()
+        _remove_worktree(repo, slot.path)
+        slot.label_file.unlink(missing_ok=True)
+    for parent in {folder, shell_safe_folder(folder)}:
+        with suppress(OSError):
+            parent.rmdir()
+
+
+def _git_dir_of(repo: Repository, worktree: Path) -> Path:
+    return repo.common_dir / "worktrees" / worktree.name
+
+
+def _remove_worktree(repo: Repository, worktree: Path) -> None:
+    """Remove a worktree and git's records of it.
+
+    `git worktree prune` would also drop a worktree of the user's that is on an unmounted disk.
+    """
+    git_dir = _git_dir_of(repo, worktree)
+    if git_dir.exists():
+        snapshot_refs.release(repo, git_dir / "treadle")
+    disk.remove_folder(worktree)
+    disk.remove_folder(git_dir)
+    with suppress(OSError):
+        git_dir.parent.rmdir()

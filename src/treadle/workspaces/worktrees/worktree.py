@@ -1,0 +1,313 @@
+"""Implements the workspace in which a task runs in a git worktree of Treadle's own.
+
+It works like the user's own tree, with three differences. Nobody else works there, so the files
+are reset for each task. A commit counts only once it has landed on the trunk. And the hooks and
+settings are shared with other worktrees, so one guard watches them for all.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from treadle.core.errors import TreadleError
+from treadle.core.events import Baseline
+from treadle.core.text import some
+from treadle.ports import MEMORY, Capture, CommitResult, PathFilter, Rebased
+from treadle.system.git import NO_HOOKS, Change, Git
+from treadle.system.process import ProcessSpec
+from treadle.workspaces.files import byproducts, disk, letter_case
+from treadle.workspaces.git import user_refs
+from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.git.snapshots import GITLINK, Entries, TreeStatus, commit_tree, is_gitlink
+from treadle.workspaces.in_place.workspace import InPlace
+from treadle.workspaces.records import git_settings, nested
+from treadle.workspaces.records.inventory import Inventory
+from treadle.workspaces.worktrees import unversioned_work
+from treadle.workspaces.worktrees.shared_setup import SharedSetupGuard
+from treadle.workspaces.worktrees.trunk import Trunk
+
+_MAX_EXCLUDED_FILES = 200
+"""A folder with more files than this is excluded whole, as git is slow with many patterns."""
+
+
+class Worktree(InPlace):
+    """This workspace serves one task at a time. Create it right after the set-up command."""
+
+    def __init__(
+        self,
+        repo: Repository,
+        protected: Callable[[Sequence[str]], list[str]],
+        trunk: Trunk,
+        guard: SharedSetupGuard,
+    ) -> None:
+        super().__init__(repo, protected)
+        self._trunk = trunk
+        self._guard = guard
+        self._violations_seen = 0
+        self.on_reset: Callable[[], None] = lambda: None
+        """This is called whenever the worktree has moved to another commit."""
+        self._setup_folders = self._exclude_setup_files()
+        self._setup_submodules = {
+            path for path in self._submodules() if nested.is_checked_out(self.root / path)
+        }
+        self._ignored_work: list[str] = []
+        """These are the ignored files that the agent has written, until its task has landed."""
+        self._ignored_before: set[str] = set()
+        self._no_longer_tracked: list[str] = []
+        """The task's commit removes these files, although its agent has kept them on the disk."""
+        self._has_reported_output = False
+
+    def _exclude_setup_files(self) -> list[str]:
+        """Keep the untracked files that the set-up made out of snapshots, and return its folders.
+
+        A task may add to such a folder, so its files are excluded one by one where possible.
+        """
+        list_untracked = ("ls-files", "-oz", "--exclude-standard")
+        outermost = self._snapshots.run(*list_untracked, "--directory").fields
+        if not outermost:
+            return []
+        files = self._snapshots.run(*list_untracked).fields
+        folders = [path for path in outermost if path.endswith("/")]
+        excluded = [path for path in outermost if not path.endswith("/")]
+        for folder in folders:
+            inside = [path for path in files if path.startswith(folder)]
+            excluded += inside if len(inside) <= _MAX_EXCLUDED_FILES else [folder]
+        self._snapshots.exclude(excluded)
+        return folders
+
+    def _read_status(self) -> tuple[TreeStatus, list[str]]:
+        """Return the tree's status. The user has no private files here."""
+        return self._snapshots.status(), []
+
+    def _record_inventory(self, roots: list[str], private: list[str]) -> Inventory:
+        """Record only single files, such as an `.env` that the set-up has made for every task."""
+        files = [root for root in roots if not root.endswith("/")]
+        return super()._record_inventory(files, private)
+
+    def _watched_hooks(self) -> list[str]:
+        """Return the hooks folder only if it is in this worktree. The guard watches any other."""
+        if self._checkout.protector.hooks_folder().is_relative_to(self.root):
+            return super()._watched_hooks()
+        return []
+
+    def _hooks_folder(self) -> Path:
+        # A relative core.hooksPath may name an ignored folder that only the user's tree has.
+        folder = super()._hooks_folder()
+        return folder if folder.exists() else self._guard.hooks_folder()
+
+    def _settings_files(self) -> list[Path]:
+        return git_settings.own_files(self._repo)
+
+    def _users_refs(self) -> user_refs.Refs:
+        return {}  # The guard watches them.
+
+    def take_notes(self) -> list[str]:
+        return self._guard.take_notes() + super().take_notes()
+
+    def _commit_obstacles(self, base: Baseline, tree: str) -> list[str]:
+        unpublished = unversioned_work.unpublished_submodules(self._checkout, base, tree)
+        return super()._commit_obstacles(base, tree) + [
+            f"a commit was made in the submodule {path}, and none of its remotes has that commit"
+            for path in unpublished
+        ]
+
+    def save_unversioned(self, base: Baseline) -> None:
+        self._ignored_work, build_output = unversioned_work.save(self._checkout, base)
+        if build_output and not self._has_reported_output:
+            self._has_reported_output = True
+            self._checkout.notes.append(
+                f"build output in the task's worktree is not kept: {some(build_output, 3)}. "
+                "The same goes for later tasks."
+            )
+        changes = self._snapshots.diff(base.tree, self._snapshots.tree)
+        self._no_longer_tracked = [
+            path
+            for path, change in changes.items()
+            if change.new is None and self._has_file_with_exact_name(path)
+        ]
+
+    def _has_file_with_exact_name(self, path: str) -> bool:
+        """Return whether the file exists, and not only under a name in another letter case."""
+        if disk.blocking_parent(self.root, path) or not (self.root / path).is_file():
+            return False
+        return not (self._repo.ignores_case and letter_case.mismatches(self.root, [path]))
+
+    def clear_leftovers(self, base: Baseline) -> None:
+        """Do nothing. What the agent left has been saved, and the next task resets the files."""
+
+    def ignored_new_files(self, base: Baseline) -> list[str]:
+        return self._sources_among(unversioned_work.written_files(self._checkout, base))
+
+    def _sources_among(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if byproducts.looks_like_source(self.root, path)]
+
+    def _restore_protected(self, base: Baseline) -> list[str]:
+        all_violations = self._guard.restore()
+        shared = [
+            f"{violation}; this task or something that ran beside it made the change"
+            for violation in all_violations[self._violations_seen :]
+        ]
+        self._violations_seen = len(all_violations)
+        return shared + self._checkout.protector.restore_files(self._checkout.start_of(base))
+
+    def capture(self, base: Baseline, label: str, aside: PathFilter) -> Capture:
+        head, branch = self._repo.head(), self._repo.branch()
+        agent_committed = head != base.head and self._repo.was_committed_here(head)
+        capture = super().capture(base, label, aside)
+        if branch and self._repo.branch_made_since(branch, self._checkout.start_of(base).began):
+            # The agent made this branch, and its commits are now on a shelf.
+            self._repo.git.run("update-ref", "-d", branch)
+        if agent_committed and self._repo.contains(self._trunk.tip(), head):
+            raise TreadleError(
+                f"the agent put its unchecked commit {head[:10]} directly on the branch",
+                "Revert or remove that commit, then run the same command again.",
+            )
+        return capture
+
+    def record_baseline(self) -> Baseline:
+        # If the last task did not land, this one must not come to rely on its ignored files.
+        for path in self._sources_among(set(self._ignored_work) - self._ignored_before):
+            if not disk.blocking_parent(self.root, path) and (self.root / path).is_file():
+                (self.root / path).unlink()
+        self._ignored_work, self._no_longer_tracked = [], []
+        base = self._reset(self._trunk.tip())
+        ignored = self._checkout.start_of(base).ignored_paths()
+        self._ignored_before = set(byproducts.files_worth_keeping(self.root, ignored))
+        return base
+
+    def _submodules(self) -> list[str]:
+        if not (self.root / ".gitmodules").exists():
+            return []
+        rows = self._snapshots.run("ls-files", "-sz").fields
+        return [row.partition("\t")[2] for row in rows if row.startswith(GITLINK)]
+
+    def _reset_submodules(self, paths: Iterable[str]) -> None:
+        """Reset the submodules that the set-up checked out, and empty the others."""
+        for path in paths:
+            folder = self.root / path
+            if path in self._setup_submodules:
+                update = ("submodule", "update", "-q", "--checkout", "--force", "--recursive")
+                self._snapshots.run(*NO_HOOKS, *update, "--", path)
+                Git(folder).run("clean", "-ffdq")
+            elif disk.is_folder(folder):
+                disk.remove_folder(folder)
+                folder.mkdir()
+
+    def _reset(self, commit: str) -> Baseline:
+        """Discard every change, check out `commit`, and record it as the baseline."""
+        git, snapshots = self._repo.git, self._snapshots
+        git.run(*NO_HOOKS, "checkout", "-q", "--force", "--detach", commit)
+        snapshots.copy_real_index(self._repo.tree_of(commit))
+        snapshots.run("clean", "-ffdq")
+        for folder in self._setup_folders:
+            (self.root / folder).mkdir(parents=True, exist_ok=True)
+        self._reset_submodules(self._submodules())
+        self._violations_seen = len(self._guard.restore())
+        self.on_reset()
+        return super().record_baseline()
+
+    def restore(self, base: Baseline, tree: str) -> None:
+        """Set the files to `tree` on top of `base`, as a task's last step left them elsewhere."""
+        self._snapshots.refs.keep(tree)
+        new_base = self._reset(base.head)
+        if changes := self._snapshots.diff(base.tree, tree):
+            self._checkout.write(new_base, {path: change.new for path, change in changes.items()})
+            self._reset_submodules(_submodules_among(changes))
+
+    def rebase(self, base: Baseline, tree: str, tip: str) -> Rebased:
+        """Move the task's change onto `tip`. A conflict is left in the files, between markers."""
+        snapshots = self._snapshots
+        new_base = Baseline(tip, "", self._repo.tree_of(tip))
+        incoming = snapshots.diff(base.tree, new_base.tree)
+        task_changes = snapshots.diff(base.tree, tree)
+        entries: Entries
+        if incoming.keys().isdisjoint(task_changes) and self._try_checkout(tip):
+            self._move_baseline(base, new_base, incoming)
+            entries = {path: change.new for path, change in task_changes.items()}
+            conflicts: list[str] = []
+        else:
+            entries, conflicts = self._cherry_pick(base, tree, tip)
+        # The files alone do not show a submodule's commit, or a file that git now ignores.
+        snapshots.amend(entries)
+        self._reset_submodules(
+            path for path in _submodules_among(incoming) if path not in task_changes
+        )
+        self._reset_submodules(self._setup_submodules.intersection(_submodules_among(task_changes)))
+        snapshots.take()
+        new_tree, _ = self._checkout.reduce_to_task_change(
+            new_base, lambda path: path.startswith(MEMORY)
+        )
+        subjects = some([f'"{subject}"' for subject in self._repo.subjects(base.head, tip)])
+        return Rebased(new_base, new_tree, conflicts, subjects)
+
+    def _try_checkout(self, commit: str) -> bool:
+        """Check out `commit` around the task's uncommitted files, and return whether git could."""
+        args = (*NO_HOOKS, "checkout", "-q", "--detach", commit)
+        return self._repo.git.run(*args, check=False).code == 0
+
+    def _move_baseline(self, old: Baseline, new: Baseline, incoming: dict[str, Change]) -> None:
+        """Bring the records up to date after `_try_checkout` has moved HEAD."""
+        self._snapshots.copy_real_index(new.tree)
+        self._checkout.user_index.save()
+        start = self._checkout.start_of(old)
+        gitlinks = {*start.gitlinks, *map(os.fsencode, _submodules_among(incoming))}
+        self._checkout.save_start(replace(start, base=new, gitlinks=sorted(gitlinks)))
+        self.on_reset()
+
+    def _cherry_pick(self, base: Baseline, tree: str, tip: str) -> tuple[Entries, list[str]]:
+        """Reset to `tip` and merge the task's change in. Return the clean entries and conflicts."""
+        git = self._repo.git
+        work = commit_tree(git, tree, base.head, "this task")
+        self._reset(tip)
+        self._snapshots.refs.keep(work)
+        args = (*NO_HOOKS, "-c", "rerere.enabled=false", "cherry-pick", "-n", work)
+        output = git.run(*args, check=False)
+        unmerged = git.run("ls-files", "-uz").fields
+        conflicts = sorted({row.partition("\t")[2] for row in unmerged})
+        if output.code and not conflicts:
+            raise git.failure(["cherry-pick"], output)
+        merged = self._checkout.user_index.differences(None, tip)
+        git.run("reset", "-q")
+        return {path: entry for path, entry in merged.items() if path not in conflicts}, conflicts
+
+    def commit(
+        self, base: Baseline, tree: str, message: str, spec: ProcessSpec, *, last_try: bool
+    ) -> CommitResult:
+        self._guard.restore()  # Another task's agent may have changed git's configuration.
+        result = super().commit(base, tree, message, spec, last_try=last_try)
+        if not result.commit:
+            return result
+        landing = CommitResult("moved")
+        try:
+            landing = self._trunk.advance(base.head, result.commit, self._no_longer_tracked)
+        finally:
+            if not landing.commit:
+                self._repo.move_head("", base.head, "treadle: it did not land")
+                self._checkout.user_index.restore()
+        if landing.commit:
+            if landing.detail:
+                self._checkout.notes.append(landing.detail)
+            self._copy_ignored_work_to_user()
+        return landing
+
+    def _copy_ignored_work_to_user(self) -> None:
+        """Give the user's tree the ignored source files, as if the task had been worked there."""
+        paths = self._sources_among(self._ignored_work)
+        self._ignored_work = []
+        if copied := self._trunk.copy_ignored_files(self.root, paths):
+            self._checkout.notes.append(f"Treadle copied the ignored {some(copied)} to your tree.")
+
+    def uncommitted_user_paths(self, base: Baseline) -> Sequence[str]:
+        return self._trunk.uncommitted_user_paths()
+
+    def snapshot_before_wait(self, base: Baseline) -> None:
+        """Do nothing, because the user does not edit a worktree during a wait."""
+
+    def close(self) -> None:
+        self._repo.git.close()
+
+
+def _submodules_among(changes: dict[str, Change]) -> list[str]:
+    return [path for path, change in changes.items() if is_gitlink(change.new)]
