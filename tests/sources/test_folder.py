@@ -2,7 +2,8 @@ import pytest
 
 from treadle.core.errors import TreadleError
 from treadle.sources import open_source
-from treadle.sources.files import disk, layout, pages
+from treadle.sources.files import folder_file, layout
+from treadle.sources.text import content
 
 
 class Folder:
@@ -204,8 +205,8 @@ def test_unmark_moves_a_file_back_and_keeps_other_edits(folder):
 def test_only_changed_files_are_parsed_again(folder, monkeypatch):
     source = folder({"1.md": "# A", "2.md": "# B"})
     before = source.read()
-    parsed, parse = [], pages.parse
-    monkeypatch.setattr(pages, "parse", lambda *args: parsed.append(args[0]) or parse(*args))
+    parsed, parse = [], folder_file.parse
+    monkeypatch.setattr(folder_file, "parse", lambda *args: parsed.append(args[0]) or parse(*args))
     assert source.read() is before
     folder({"2.md": "# C"})
     first, second = source.read().tasks
@@ -215,11 +216,11 @@ def test_only_changed_files_are_parsed_again(folder, monkeypatch):
 
 def test_unchanged_folder_is_neither_listed_nor_opened_again(folder, monkeypatch):
     source = folder({"1.md": "# A", "done/2.md": "# B"})
-    monkeypatch.setattr(disk, "_FINE_NS", -(10**9))
-    monkeypatch.setattr(disk, "_COARSE_NS", -(10**9))
+    monkeypatch.setattr(content, "_FINE_NS", -(10**9))
+    monkeypatch.setattr(content, "_COARSE_NS", -(10**9))
     before = source.read()
     monkeypatch.delattr(layout, "contents")
-    monkeypatch.setattr(disk, "open", None, raising=False)
+    monkeypatch.setattr(content, "open", None, raising=False)
     assert source.read() is before
 
 

@@ -71,7 +71,9 @@ def test_checklist_loads_no_other_reader(tmp_path):
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
     readers = [name for name in loaded if ".formats." in name or name == "yaml"]
-    assert readers == ["treadle.sources.formats.checklist"]
+    assert sorted(readers) == [
+        f"treadle.sources.formats.{name}" for name in ("checklist", "filenames")
+    ]
 
 
 def test_discover_suggests_every_format_but_not_other_tools_files(tmp_path):

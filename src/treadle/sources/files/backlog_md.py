@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from treadle.core.errors import TreadleError
 from treadle.ports import Mark
-from treadle.sources.files.disk import load
 from treadle.sources.tasks.statuses import State, meaning
+from treadle.sources.text.content import load
 from treadle.sources.text.document import decode
 
 

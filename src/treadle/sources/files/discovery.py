@@ -10,7 +10,7 @@ from pathlib import Path
 from treadle.core.errors import TreadleError
 from treadle.sources.files.file import FileSource
 from treadle.sources.files.folder import FolderSource
-from treadle.sources.formats import DATA, MARKDOWN, TEXT
+from treadle.sources.formats.filenames import DATA, MARKDOWN, TEXT
 
 _FOLDERS = ("issues", "tasks", "tickets", "backlog", "stories", "todo", "todos")
 _LIKELY = re.compile(

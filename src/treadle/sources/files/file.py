@@ -9,10 +9,10 @@ from typing import Literal
 from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Task
 from treadle.ports import Mark
-from treadle.sources.files.disk import Content, load
-from treadle.sources.files.listing import Listing, parse
+from treadle.sources.files.list_file import Listing, parse
 from treadle.sources.formats import FILE_FORMATS, FileFormat
-from treadle.sources.tasks.entries import Linked
+from treadle.sources.tasks.linking import Linked
+from treadle.sources.text.content import Content, load
 from treadle.sources.text.document import decode
 
 

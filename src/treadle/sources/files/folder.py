@@ -14,15 +14,16 @@ from msgspec.structs import replace
 from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Task
 from treadle.ports import Mark
-from treadle.sources.files import backlog_md, layout, pages
-from treadle.sources.files.disk import Content, Stamp, load, stamp, unreadable
-from treadle.sources.files.listing import Listing
-from treadle.sources.files.pages import Page, filed_under, refiled
-from treadle.sources.formats import MARKDOWN
+from treadle.sources.files import backlog_md, folder_file, layout
+from treadle.sources.files.folder_file import Page, filed_under, refiled
+from treadle.sources.files.list_file import Listing
+from treadle.sources.formats.filenames import MARKDOWN
 from treadle.sources.limits import check_count, check_depth, check_size
-from treadle.sources.tasks.entries import BESIDE, Entry, Linked
+from treadle.sources.tasks.entries import BESIDE, Entry
+from treadle.sources.tasks.linking import Linked
 from treadle.sources.tasks.slots import habits, words_like
 from treadle.sources.tasks.statuses import meaning, respell, state_of
+from treadle.sources.text.content import Content, Stamp, load, stamp, unreadable
 from treadle.sources.text.document import Edit, decode
 from treadle.system.files import write_atomically
 
@@ -115,7 +116,7 @@ class FolderSource:
                 known.content, found[path] = content, known
             else:
                 own = self._board.states if self._board else {}
-                found[path] = pages.parse(path, name, self._path / path, content, own)
+                found[path] = folder_file.parse(path, name, self._path / path, content, own)
         return found
 
     def _walk(self, folder: str, found: dict[str, Page]) -> Iterator[str]:
@@ -138,7 +139,7 @@ class FolderSource:
             yield from self._walk(f"{folder}{name}/", found)
 
     def _broken(self, path: str, error: TreadleError) -> Page:
-        page = pages.broken(path, error)
+        page = folder_file.broken(path, error)
         return self._pages[path] if self._pages.get(path) == page else page
 
     def _link(self) -> Backlog:
@@ -171,7 +172,9 @@ class FolderSource:
             listing = self._in_own_words(page.listing) if page.single else page.listing
             if entry.task.status_text or path == page.path:
                 after = listing.mark(self._path / page.path, marks)
-                self._pages[page.path] = pages.listed(page.path, Content(after.document.raw), after)
+                self._pages[page.path] = folder_file.listed(
+                    page.path, Content(after.document.raw), after
+                )
                 self._backlog = None
         else:
             text, new = entry.task.status_text, marks[0]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path, PurePath
 
-from treadle.sources.formats import DATA, LISTS, MARKDOWN
+from treadle.sources.formats.filenames import DATA, LISTS, MARKDOWN
 
 CONTAINERS = ("issues", "tasks", "tickets", "stories", "epics")
 _IGNORED = ("node_modules", "templates", "assets", "attachments")

@@ -5,17 +5,9 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from treadle.sources.formats.filenames import CSV, DATA, JSON, MARKDOWN, TEXT, YAML
 from treadle.sources.tasks.entries import Reading
 from treadle.sources.text.document import Document
-
-MARKDOWN = (".md", ".markdown", ".mdx")
-JSON = (".json", ".jsonl", ".ndjson", ".jsonc")
-YAML = (".yaml", ".yml")
-CSV = (".csv", ".tsv")
-TEXT = ("", ".txt", ".text", ".todo", ".list", ".tasks")
-DATA = (*JSON, *YAML, *CSV)
-LISTS = re.compile(r"(?:.*[-_. @])?(?:to[-_ ]?dos?|tasks|backlog|fix_plan|checklist)", re.I)
-"""The names that people give to a list of tasks."""
 
 
 class FileFormat(NamedTuple):
@@ -74,14 +66,14 @@ FILE_FORMATS = (
     FileFormat(
         "json",
         _RECORDS,
-        _reader("data.read_json", r'\A\s*(?:\{|\[\s*[{"])', always=JSON, never=()),
+        _reader("structured.read_json", r'\A\s*(?:\{|\[\s*[{"])', always=JSON, never=()),
         JSON.__contains__,
     ),
     FileFormat(
         "yaml",
         _RECORDS,
         _reader(
-            "data.read_yaml",
+            "structured.read_yaml",
             r"\A(?:(?:#.*|---|\s*?)\r?\n)*+(?:[\w-]+:.*\n(?:[\w-]+:.*\n|[ #].*\n|\r?\n)*?)? *- "
             r"\{?(?:id|title|name|task|description): ",
             always=YAML,

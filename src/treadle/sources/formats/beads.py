@@ -12,7 +12,7 @@ from treadle.core.text import tail
 from treadle.sources.formats.record_status import Statuses
 from treadle.sources.formats.records import Record
 from treadle.sources.tasks.entries import Reading
-from treadle.sources.tasks.names import Reference
+from treadle.sources.tasks.references import Reference
 from treadle.sources.text.document import Document
 from treadle.sources.text.tree import Node
 from treadle.system.output import whole_output

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 from treadle.core.model import Task
 from treadle.core.text import one_line
 from treadle.ports import Mark
-from treadle.sources.formats import TEXT
+from treadle.sources.formats.filenames import TEXT
 from treadle.sources.limits import check_count, check_depth
 from treadle.sources.tasks.entries import Entry, Reading
 from treadle.sources.tasks.fields import Fields, field_name, wrapped
-from treadle.sources.tasks.names import slug, split_id
+from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.slots import BOXES, box_state
 from treadle.sources.tasks.statuses import DEFAULT_RANK, State, meaning, rank, state_of, with_status
 from treadle.sources.text.document import Document, Edit

@@ -7,11 +7,12 @@ from itertools import accumulate, zip_longest
 
 from treadle.core.model import Task
 from treadle.ports import Mark
-from treadle.sources.formats import LISTS, checklist
+from treadle.sources.formats import checklist
+from treadle.sources.formats.filenames import LISTS
 from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import Entry, Reading
 from treadle.sources.tasks.fields import Fields, field_name, wrapped
-from treadle.sources.tasks.names import slug, split_id
+from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.slots import (
     Slot,
     box_slot,

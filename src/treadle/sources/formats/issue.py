@@ -7,7 +7,8 @@ from treadle.core.model import Task
 from treadle.core.text import one_line
 from treadle.sources.tasks.entries import Entry
 from treadle.sources.tasks.fields import Fields, field_name, stated, wrapped
-from treadle.sources.tasks.names import Reference, key, split_id
+from treadle.sources.tasks.ids import key, split_id
+from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.slots import Slot, status_line, without_labels
 from treadle.sources.tasks.statuses import status_word
 from treadle.sources.text.document import Document, Edit

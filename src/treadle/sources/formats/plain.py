@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from itertools import pairwise, zip_longest
 
 from treadle.core.model import Task
-from treadle.sources.formats import LISTS
 from treadle.sources.formats.checklist import BOXED, Section, passed_over, titled
+from treadle.sources.formats.filenames import LISTS
 from treadle.sources.limits import check_count, check_depth
 from treadle.sources.tasks.entries import Entry, Reading
 from treadle.sources.tasks.fields import Fields
-from treadle.sources.tasks.names import slug, split_id
+from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.slots import Slot, box_slot, done_style, new_box, remark_slot
 from treadle.sources.text.document import Document
 from treadle.sources.text.markdown import Line, outline, plain, unticked

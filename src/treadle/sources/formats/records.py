@@ -8,7 +8,8 @@ from functools import lru_cache
 from treadle.core.model import Task
 from treadle.core.text import one_line
 from treadle.sources.tasks.fields import Fields, field_name
-from treadle.sources.tasks.names import Reference, slug, split_id
+from treadle.sources.tasks.ids import slug, split_id
+from treadle.sources.tasks.references import Reference
 from treadle.sources.text.document import Document
 from treadle.sources.text.markdown import outline, unticked
 from treadle.sources.text.tree import NOTHING, Node

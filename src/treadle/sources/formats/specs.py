@@ -11,7 +11,7 @@ from treadle.sources.formats import checklist
 from treadle.sources.formats.checklist import Item
 from treadle.sources.tasks import waves
 from treadle.sources.tasks.entries import Entry, Reading
-from treadle.sources.tasks.names import Reference
+from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.statuses import DEFAULT_RANK
 from treadle.sources.text.document import Document
 from treadle.sources.text.markdown import Line, outline, plain

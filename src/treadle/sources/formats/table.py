@@ -9,12 +9,12 @@ from itertools import groupby, islice
 from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
-from treadle.sources.formats import CSV
+from treadle.sources.formats.filenames import CSV
 from treadle.sources.formats.record_status import Statuses, shows_status
 from treadle.sources.formats.records import Record, role, words
 from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import Reading
-from treadle.sources.tasks.names import Reference
+from treadle.sources.tasks.references import Reference
 from treadle.sources.text.document import Document, Edit
 from treadle.sources.text.markdown import Line, outline, plain
 from treadle.sources.text.tree import MAX_NODES, Node, too_many_values

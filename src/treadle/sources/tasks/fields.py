@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from treadle.core.model import Task
 from treadle.sources.tasks.commands import is_command
-from treadle.sources.tasks.names import Reference
+from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.statuses import DEFAULT_RANK, rank, state_of
 from treadle.sources.text.markdown import Line, plain
 

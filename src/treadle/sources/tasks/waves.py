@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from treadle.sources.tasks.entries import Entry, Linked
+from treadle.sources.tasks.entries import Entry
+from treadle.sources.tasks.linking import Linked
 
 _FILE = re.compile(r"(?<![\w./-])[\w./-]*\w\.[a-z]{1,6}\b")
 

@@ -14,8 +14,8 @@ from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Task
 from treadle.core.plan import natural, nearest
 from treadle.ports import Mark
-from treadle.sources.files.disk import Content, load, unreadable
 from treadle.sources.tasks.statuses import State, with_status
+from treadle.sources.text.content import Content, load, unreadable
 from treadle.sources.trackers import Setting
 from treadle.system.files import write_atomically
 

@@ -11,8 +11,9 @@ from treadle.core.model import Backlog, Task
 from treadle.core.text import one_line, tail, valid
 from treadle.ports import Mark
 from treadle.sources.limits import check_count
-from treadle.sources.tasks.entries import Entry, Linked
+from treadle.sources.tasks.entries import Entry
 from treadle.sources.tasks.fields import Fields, field_name
+from treadle.sources.tasks.linking import Linked
 from treadle.sources.tasks.statuses import meaning, status_word, with_status
 from treadle.sources.trackers import Setting
 from treadle.system.output import whole_output

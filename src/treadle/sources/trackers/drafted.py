@@ -15,7 +15,7 @@ from treadle.core.model import Task
 from treadle.core.text import backticks, inert, one_line, some
 from treadle.sources import open_source
 from treadle.sources.tasks.fields import Fields
-from treadle.sources.tasks.names import split_id
+from treadle.sources.tasks.ids import split_id
 from treadle.sources.text.document import decode
 from treadle.sources.text.markdown import outline, plain
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.sources.tasks.fields import Fields, wrapped
-from treadle.sources.tasks.names import Reference, resolve
+from treadle.sources.tasks.references import Reference, resolve
 from treadle.sources.tasks.statuses import DEFAULT_RANK, rank, state_of
 from treadle.sources.text.document import decode
 from treadle.sources.text.markdown import outline, unticked

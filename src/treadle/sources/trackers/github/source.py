@@ -16,8 +16,8 @@ from treadle.core.text import valid
 from treadle.ports import Mark
 from treadle.sources.trackers import Setting
 from treadle.sources.trackers.github.api import Api, Unreachable
+from treadle.sources.trackers.github.backlog import Listing
 from treadle.sources.trackers.github.issues import Issue, as_task
-from treadle.sources.trackers.github.listing import Listing
 from treadle.sources.trackers.github.remotes import Repository, find_repository
 from treadle.system.process import ProcessSpec
 

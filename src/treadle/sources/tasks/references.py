@@ -4,62 +4,23 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from treadle.core.model import digest
+from treadle.sources.tasks.ids import DECORATION, ID, NOUN
 
-ID = r"(?:[A-Za-z]{1,12}[-_]?){0,2}\d{1,12}(?:\.\d{1,6}){0,9}[a-z]?"
-_NOUN = r"(?:task|issue|ticket|story|item|step|slice)s?"
-_OWN = rf"(?![Pp]\d\b)(?:#|(?i:{_NOUN})[ -]#?)?(?:(?:[A-Z]{{1,10}}[-_]?){{1,2}}|[a-z])?"
-_OWN += r"\d{1,12}(?:\.\d{1,6}){0,9}[a-z]?"
-_STANDARD = r"(?!(?:UTF|SHA|ISO|RFC|AES|GPT|COVID)-?\d)"
-_LEADING_ID = re.compile(
-    rf"{_STANDARD}(?:\*\*({_OWN})[.:]?\*\*|\[({_OWN})\](?!\()|\(({_OWN})\)"
-    rf"|(?:\*\*)?(?:({_OWN})(?=[:.)](?:\s|\*)|\s+[-–—]\s)"
-    r"|(#\d+|\d+(?:\.\d+)+[a-z]?|(?:T\d+|[A-Z]\d{3,}|[A-Z]{1,10}-\d+)[a-z]?)(?=\s)))"
-    r"[:.)]?\s*(?:[-–—]\s+)?"
-)
 _NOTHING = re.compile(
     r"[\W_]*(?:$|(?:none|nothing|n/?a|nil|null|no|ninguno|aucun)(?![^\W_]))", re.I
 )
 _LINK = re.compile(r"\[\[([^\[\]|]*)[^\[\]]*\]\]|\[([^\[\]]*)\]\(([^()]*)\)")
 _ASIDE = re.compile(r"[(（][^()（）]*[)）]")
 _SEPARATOR = re.compile(r"[,;&、，]|\s(?:and|\+|/)\s")
-_TOKEN = re.compile(rf"(?:{_NOUN} )?([^\s:]+\.md\b|(?:[\w.-]+/)?#?{ID}(?!\w))[ .]*", re.I)
-_MENTION = re.compile(rf"(?<![\w/.-])(?:[\w/.-]+\.md\b|#\d+|{_NOUN} #?{ID}|[A-Z]+-?\d+\b)")
+_TOKEN = re.compile(rf"(?:{NOUN} )?([^\s:]+\.md\b|(?:[\w.-]+/)?#?{ID}(?!\w))[ .]*", re.I)
+_MENTION = re.compile(rf"(?<![\w/.-])(?:[\w/.-]+\.md\b|#\d+|{NOUN} #?{ID}|[A-Z]+-?\d+\b)")
 _RANGE = re.compile(r"#?([A-Za-z]*-?)(\d{1,6}) ?(?:[-–]|\.\.|to|through) ?#?\1?(\d{1,6})")
-_TRIM = " \t*_`'\"“”[]<>.:"
 
 
 class Reference(NamedTuple):
     text: str
     sure: bool = True
     """It is certainly meant to name tasks. Otherwise it may be prose, and only ids count."""
-
-
-def split_id(text: str) -> tuple[str, str]:
-    """The id that `text` opens with, if any, and the rest."""
-    match = _LEADING_ID.match(text)
-    if not match or match.end() == len(text):
-        return "", text
-    own = next(group for group in match.groups() if group)
-    return re.sub(rf"(?i)^(?:{_NOUN} )?#?", "", own), text[match.end() :]
-
-
-def slug(title: str, context: str = "") -> str:
-    """A short id that depends only on the task's own words and its parent's."""
-    words = re.findall(r"[^\W_]+", title.lower())
-    short = "-".join(words)
-    if len(short) <= 32 and words and not context and not re.search(r"[+#<>=*%$@]", title):
-        return short
-    short = short[:28].rsplit("-", 1)[0] if len(short) > 27 else short
-    return f"{short or 'task'}-{digest(context + title)[:4]}"
-
-
-def key(name: str) -> str:
-    """The same for `#2`, `2`, `02` and `Task 2`, and for titles that differ only in marks."""
-    name = name.strip(_TRIM).casefold().removesuffix(".md")
-    name = re.sub(rf"^(?:{_NOUN}[ _-]?)?#?(?=\d)", "", name)
-    name = re.sub(r"(?<![\d.])0+(?=\d)|[`*]|(?<=[a-z])[-_](?=\d)", "", name)
-    return " ".join(name.replace("-", " ").replace("_", " ").split())
 
 
 def resolve(reference: Reference, find: Callable[[str], str | None]) -> list[str]:
@@ -74,7 +35,7 @@ def resolve(reference: Reference, find: Callable[[str], str | None]) -> list[str
     ids: list[str] = []
     unknown: list[str] = []
     describing = False
-    for part in filter(None, (part.strip(_TRIM) for part in _SEPARATOR.split(text))):
+    for part in filter(None, (part.strip(DECORATION) for part in _SEPARATOR.split(text))):
         if found := find(part):
             ids.append(found)
             continue
@@ -90,7 +51,7 @@ def resolve(reference: Reference, find: Callable[[str], str | None]) -> list[str
             unknown.append(part)
         describing = describing or bool(ids and rest)
     if not ids and reference.sure:
-        return list(_mentions(whole, find)) or [whole.strip(_TRIM)]
+        return list(_mentions(whole, find)) or [whole.strip(DECORATION)]
     return ids + unknown
 
 

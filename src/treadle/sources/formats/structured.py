@@ -11,17 +11,19 @@ from msgspec.structs import replace
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.text import one_line
-from treadle.sources.files.disk import load
-from treadle.sources.formats import JSON, YAML, beads
+from treadle.sources.formats import beads
+from treadle.sources.formats.filenames import JSON, YAML
 from treadle.sources.formats.record_status import Statuses, shows_status
 from treadle.sources.formats.records import Record, texts, words
 from treadle.sources.limits import check_count
 from treadle.sources.tasks import waves
 from treadle.sources.tasks.entries import Entry, Reading
 from treadle.sources.tasks.fields import Fields
-from treadle.sources.tasks.names import Reference, slug, split_id
+from treadle.sources.tasks.ids import slug, split_id
+from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.slots import remark_slot
 from treadle.sources.tasks.statuses import DEFAULT_RANK, State, rank, state_of
+from treadle.sources.text.content import load
 from treadle.sources.text.document import Document
 from treadle.sources.text.tree import Node
 

@@ -9,14 +9,15 @@ from pathlib import Path, PurePosixPath
 from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
-from treadle.sources.files import listing
-from treadle.sources.files.disk import Content
+from treadle.sources.files import list_file
 from treadle.sources.files.layout import CONTAINERS, looks_like_work
-from treadle.sources.files.listing import Listing
-from treadle.sources.formats import DATA, LISTS, MARKDOWN, issue
+from treadle.sources.files.list_file import Listing
+from treadle.sources.formats import issue
+from treadle.sources.formats.filenames import DATA, LISTS, MARKDOWN
 from treadle.sources.tasks.entries import Entry
 from treadle.sources.tasks.slots import unknown_status
 from treadle.sources.tasks.statuses import State, meaning, state_of, state_shown, with_status
+from treadle.sources.text.content import Content
 from treadle.sources.text.document import Document, decode
 
 _LIST_NAMES = ("todo", "tasks", "backlog")
@@ -69,16 +70,16 @@ def _listing(document: Document) -> Listing | None:
     """A numbered file's boxes are its criteria; a file named as a list holds tasks."""
     numbered = issue.FILE_ID.match(document.stem)
     if document.suffix in DATA:
-        found = listing.parse(document)
+        found = list_file.parse(document)
         return found if found and (found.reading.sure or looks_like_work(document.name)) else None
     if document.stem.lower() in _LIST_NAMES:
-        return listing.parse(document)
+        return list_file.parse(document)
     if numbered or _OWN_STATUS.match(document.text):
         return None
     if LISTS.fullmatch(document.stem) and not _ONE_TASK.match(document.text):
-        return listing.parse(document)
+        return list_file.parse(document)
     if re.search(r"^(?:#+ \[.\]|- \[.\] T\d{3}) ", document.text, re.M):
-        found = listing.parse(document)
+        found = list_file.parse(document)
         return found if found and found.format in ("headings", "spec-kit") else None
     return None
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.ports import Mark
-from treadle.sources.files.disk import load
 from treadle.sources.formats import FILE_FORMATS, FileFormat
 from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import Reading
 from treadle.sources.tasks.statuses import with_status
+from treadle.sources.text.content import load
 from treadle.sources.text.document import Document, Edit, decode
 from treadle.system.files import write_atomically
 

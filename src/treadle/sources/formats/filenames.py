@@ -1,0 +1,12 @@
+"""These are the suffixes and names by which formats are recognised."""
+
+import re
+
+MARKDOWN = (".md", ".markdown", ".mdx")
+JSON = (".json", ".jsonl", ".ndjson", ".jsonc")
+YAML = (".yaml", ".yml")
+CSV = (".csv", ".tsv")
+TEXT = ("", ".txt", ".text", ".todo", ".list", ".tasks")
+DATA = (*JSON, *YAML, *CSV)
+LISTS = re.compile(r"(?:.*[-_. @])?(?:to[-_ ]?dos?|tasks|backlog|fix_plan|checklist)", re.I)
+"""The names that people give to a list of tasks."""
