@@ -13,6 +13,7 @@ from treadle.sources.tasks.references import Reference
 from treadle.sources.text.document import Document
 from treadle.sources.text.markdown import outline, unticked
 from treadle.sources.text.tree import NOTHING, Node
+from treadle.system.encoding import Decoded
 
 # Where several keys have one role, the earliest here wins.
 _ROLES = {
@@ -106,7 +107,7 @@ class Record:
         if _DESCRIBES.search(body):
             # Prose gives only criteria and issue numbers: a sentence must not become a command.
             described = Fields()
-            described.add_lines(outline(Document(document.name, body, body, "utf-8", b"")))
+            described.add_lines(outline(Document(document.name, body, Decoded(body))))
             fields.acceptance = fields.acceptance or described.acceptance
             numbered = (each for each in described.blockers if re.match(r"\W*#\d", each.text))
             fields.blockers += [Reference(each.text) for each in numbered]

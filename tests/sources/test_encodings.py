@@ -1,0 +1,99 @@
+"""A backlog reads the same in any encoding, and a mark changes no other byte."""
+
+import codecs
+import random
+
+import pytest
+
+from treadle.core.errors import TreadleError
+from treadle.sources import open_source
+from treadle.system.encoding import decode
+
+UNICODE = ["utf_8", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+WESTERN = [
+    "- [ ] A",
+    "- [ ] ÉÉ",
+    "- [ ] À É Î",
+    "# €5 fee\n\nStatus: open\n",
+    "- [ ] Café\r- [ ] Größe\r\n- [ ] It’s\n",
+    "- [ ] Øl på båt\n" * 300,
+    "# coding: latin-1\n- [ ] Añadir\n",
+    "- [ ] a \x1b[31mred\n",
+    "- [ ] Add the export page\n" * 5000 + "- [ ] Café\n",
+]
+OTHER = ["- [ ] Добавить вход\n", "- [ ] 添加登录页面\n", "- [ ] 🚀 Ship ✅\n"]
+
+
+def short(value):
+    return ascii(value[:24])
+
+
+@pytest.mark.parametrize("text", WESTERN + OTHER, ids=short)
+def test_unicode_is_read_in_every_form_with_or_without_a_bom(text):
+    for encoding in UNICODE:
+        for bom in ("", "\ufeff"):
+            raw = (bom + text).encode(encoding)
+            decoded = decode(raw, "a.md")
+            assert (decoded.text, decoded.encoding, decoded.to_bytes()) == (text, encoding, raw)
+
+
+@pytest.mark.parametrize("text", WESTERN, ids=short)
+def test_windows_1252_is_read(text):
+    decoded = decode(text.encode("cp1252"), "a.md")
+    assert (decoded.text, decoded.to_bytes()) == (text, text.encode("cp1252"))
+    assert decoded.encoding == ("utf_8" if text.isascii() else "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("raw", "text"),
+    [
+        (b"", ""),
+        (codecs.BOM_UTF8, ""),
+        (codecs.BOM_UTF16_BE, ""),
+        (b"\xe9", "é"),
+        ("添加".encode("utf_16"), "添加"),
+        ("Café ✅ ".encode() + b"It\x92s", "Café ✅ It’s"),
+        (codecs.BOM_UTF8 + b"It\x92s", "It’s"),
+        (b"a\x81b", "a\ufffdb"),
+    ],
+    ids=short,
+)
+def test_tiny_files_and_stray_bytes_are_read(raw, text):
+    decoded = decode(raw, "a.md")
+    assert (decoded.text, decoded.to_bytes()) == (text, raw)
+
+
+@pytest.mark.parametrize(
+    ("raw", "line"),
+    [
+        (b"- [ ] One\n- [ ] Two\0\n\n", 2),
+        (b"- [ ] One\n" + b"\0" * 100, 2),
+        (b"\x00\x01\x02\xff" * 50, 1),
+        (b"\0" + random.Random(1).randbytes(999), 1),
+        ("- [ ] One\n".encode("utf_16")[:-1], 1),
+        ("添加".encode("utf_16")[:-1], 1),
+    ],
+    ids=["zero", "padded", "pattern", "random", "cut-short", "cut-short-without-zero"],
+)
+def test_binary_or_damaged_content_is_refused_with_its_place_and_a_remedy(raw, line):
+    with pytest.raises(TreadleError, match=rf"a\.md:{line}: .*binary.*\n.*UTF-8"):
+        decode(raw, "a.md")
+
+
+@pytest.mark.parametrize("bom", ["", "\ufeff"], ids=["no-bom", "bom"])
+@pytest.mark.parametrize("encoding", UNICODE)
+def test_a_mark_is_written_in_the_encoding_and_line_ends_of_the_file(tmp_path, encoding, bom):
+    text = bom + "# Café\r\n\r\nMixed\rline ends\n"
+    (tmp_path / "1.md").write_bytes(text.encode(encoding))
+    open_source(".", tmp_path, tmp_path).mark("1", "done")
+    marked = text.replace("Café", "Café\r\n\r\nStatus: done")
+    assert (tmp_path / "1.md").read_bytes() == marked.encode(encoding)
+
+
+def test_a_stray_byte_changes_no_other_title_and_survives_a_mark(tmp_path):
+    raw = "- [ ] Café ✅\n".encode() + b"- [ ] It\x92s late\n"
+    (tmp_path / "TODO.md").write_bytes(raw)
+    source = open_source("TODO.md", tmp_path, tmp_path)
+    assert [task.title for task in source.read().tasks] == ["Café ✅", "It’s late"]
+    source.mark("café", "done")
+    assert (tmp_path / "TODO.md").read_bytes() == raw.replace(b"[ ] C", b"[x] C")
