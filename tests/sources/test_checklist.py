@@ -208,7 +208,7 @@ def test_own_mark_is_not_parsed_again_but_an_edit_of_equal_size_is(todo, monkeyp
     source = todo("- [ ] A\n- [ ] B\n")
     before = source.read()
     with monkeypatch.context() as patch:
-        patch.delattr(checklist, "outline")
+        patch.delattr(checklist, "parse_lines")
         assert source.read() is before
         source.mark("a", "done")
         assert source.read().tasks[0].status == "done"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from treadle.core.errors import TreadleError
 from treadle.ports import Mark
-from treadle.sources.tasks.statuses import State, meaning
-from treadle.sources.text.content import load
+from treadle.sources.tasks.statuses import State, state_of_status
+from treadle.sources.text.content import read_content
 from treadle.sources.text.document import decode
 
 
@@ -27,7 +27,7 @@ def find(path: Path) -> Board | None:
     from treadle.sources.text import yaml_text
 
     try:
-        roots = yaml_text.load(decode(load(config, config.name).raw, config.name))
+        roots = yaml_text.load(decode(read_content(config, config.name).raw, config.name))
     except TreadleError:
         return None
     if not roots or not {"project_name", "statuses"} & roots[0].members.keys():
@@ -35,7 +35,7 @@ def find(path: Path) -> Board | None:
     names = [name.text for name in roots[0].get("statuses").items if name.text]
     names = names or ["To Do", "In Progress", "Done"]
     # A word that says what it means keeps that meaning: a last column "Wontfix" is not done.
-    states = {name: meaning(name) for name in names}
+    states = {name: state_of_status(name) for name in names}
     states[names[-1]] = states[names[-1]] or "done"
     states[names[0]] = states[names[0]] or "open"
     if len(names) == 3:

@@ -33,7 +33,7 @@ def discover(root: Path) -> list[str]:
         path = root / name
         with suppress(TreadleError):
             source = FolderSource(path, name) if path.is_dir() else FileSource(path, name)
-            if isinstance(source, FileSource) and not source.sure:
+            if isinstance(source, FileSource) and not source.is_clearly_backlog:
                 continue
             if any(task.status == "open" and not task.vague for task in source.read().tasks):
                 found.append(name)

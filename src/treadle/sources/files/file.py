@@ -9,10 +9,10 @@ from typing import Literal
 from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Task
 from treadle.ports import Mark
-from treadle.sources.files.list_file import Listing, parse
+from treadle.sources.files.list_file import ListFile, parse
 from treadle.sources.formats import FILE_FORMATS, FileFormat
-from treadle.sources.tasks.linking import Linked
-from treadle.sources.text.content import Content, load
+from treadle.sources.tasks.linking import LinkedTasks
+from treadle.sources.text.content import Content, read_content
 from treadle.sources.text.document import decode
 
 
@@ -26,8 +26,8 @@ class FileSource:
         self.name = name + part
         self._path, self._file, self._formats = path, name, formats
         self._content: Content | None = None
-        self._known: tuple[Listing, Backlog] | None = None
-        self._linked = Linked([])
+        self._known: tuple[ListFile, Backlog] | None = None
+        self._linked = LinkedTasks([])
         self._lock = RLock()
 
     def read(self) -> Backlog:
@@ -35,10 +35,10 @@ class FileSource:
             return self._current()[1]
 
     @property
-    def sure(self) -> bool:
+    def is_clearly_backlog(self) -> bool:
         """Whether it would pass for a backlog if nobody had named it as one."""
         with self._lock:
-            return self._current()[0].reading.sure
+            return self._current()[0].reading.is_clearly_backlog
 
     def mark(self, task_id: str, mark: Mark) -> None:
         with self._lock:
@@ -53,8 +53,8 @@ class FileSource:
     def owns(self, path: Path) -> bool:
         return os.path.realpath(path) == os.path.realpath(self._path)
 
-    def _current(self) -> tuple[Listing, Backlog]:
-        content = load(self._path, self._file, self._content)
+    def _current(self) -> tuple[ListFile, Backlog]:
+        content = read_content(self._path, self._file, self._content)
         if not (self._content and self._content.raw == content.raw):
             document = decode(content.raw, self._file, self._path)
             if not (listing := parse(document, self._formats)):
@@ -68,11 +68,11 @@ class FileSource:
         assert self._known
         return self._known
 
-    def _keep(self, listing: Listing) -> None:
+    def _keep(self, listing: ListFile) -> None:
         if self._known and self._known[0] is listing:
             return
         reading = listing.reading
-        self._linked = self._linked.renewed(reading.entries)
+        self._linked = self._linked.updated(reading.entries)
         warnings = (*reading.warnings, *self._linked.warnings)
         tasks = tuple(self._linked.tasks)
         self._known = listing, Backlog(listing.format, tasks, warnings, tuple(reading.errors))

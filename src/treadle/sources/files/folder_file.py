@@ -11,12 +11,18 @@ from msgspec.structs import replace
 from treadle.core.errors import TreadleError
 from treadle.sources.files import list_file
 from treadle.sources.files.layout import CONTAINERS, looks_like_work
-from treadle.sources.files.list_file import Listing
+from treadle.sources.files.list_file import ListFile
 from treadle.sources.formats import issue
-from treadle.sources.formats.filenames import DATA, LISTS, MARKDOWN
+from treadle.sources.formats.filenames import DATA, LIST_NAME, MARKDOWN
 from treadle.sources.tasks.entries import Entry
-from treadle.sources.tasks.slots import unknown_status
-from treadle.sources.tasks.statuses import State, meaning, state_of, state_shown, with_status
+from treadle.sources.tasks.slots import unknown_status_warning
+from treadle.sources.tasks.statuses import (
+    State,
+    state_of_status,
+    state_of_word,
+    task_state,
+    with_status,
+)
 from treadle.sources.text.content import Content
 from treadle.sources.text.document import Document, decode
 
@@ -31,21 +37,23 @@ _ONE_TASK = re.compile(
 
 
 @dataclass
-class Page:
+class FolderFile:
     path: str
     """Relative to the source's folder."""
     content: Content | None = None
     entries: list[Entry] = field(default_factory=list)
-    listing: Listing | None = None
+    listing: ListFile | None = None
     """Unless it is one task in Markdown."""
     error: str = ""
 
     @property
-    def single(self) -> bool:
-        return not self.listing or self.listing.reading.single
+    def is_single_task(self) -> bool:
+        return not self.listing or self.listing.reading.is_single_task
 
 
-def parse(path: str, name: str, file: Path, content: Content, own: Mapping[str, State]) -> Page:
+def parse(
+    path: str, name: str, file: Path, content: Content, own: Mapping[str, State]
+) -> FolderFile:
     """`own` has the statuses that the folder's settings define."""
     try:
         document = decode(content.raw, name, file)
@@ -53,30 +61,34 @@ def parse(path: str, name: str, file: Path, content: Content, own: Mapping[str, 
             return listed(path, content, found)
         numbered = issue.FILE_ID.match(document.stem)
         if document.stem.lower() in _LIST_NAMES:
-            return Page(path, content)  # An empty list.
+            return FolderFile(path, content)  # An empty list.
         if document.suffix in MARKDOWN or (numbered and document.suffix not in DATA):
             entry = issue.read(document, document.stem)
             text = entry.task.status_text
-            state = (meaning(text) or own.get(text.lower())) if text else "open"
-            entry.warnings = () if state else (unknown_status(entry.task.location, text),)
-            return Page(path, content, [_placed(entry, path, state or "held")])
+            state = (state_of_status(text) or own.get(text.lower())) if text else "open"
+            entry.warnings = () if state else (unknown_status_warning(entry.task.location, text),)
+            return FolderFile(path, content, [_placed(entry, path, state or "held")])
     except TreadleError as error:
         if path.lower().endswith(MARKDOWN) or looks_like_work(path):
             return broken(path, error, content)
-    return Page(path, content)
+    return FolderFile(path, content)
 
 
-def _listing(document: Document) -> Listing | None:
+def _listing(document: Document) -> ListFile | None:
     """A numbered file's boxes are its criteria; a file named as a list holds tasks."""
     numbered = issue.FILE_ID.match(document.stem)
     if document.suffix in DATA:
         found = list_file.parse(document)
-        return found if found and (found.reading.sure or looks_like_work(document.name)) else None
+        return (
+            found
+            if found and (found.reading.is_clearly_backlog or looks_like_work(document.name))
+            else None
+        )
     if document.stem.lower() in _LIST_NAMES:
         return list_file.parse(document)
     if numbered or _OWN_STATUS.match(document.text):
         return None
-    if LISTS.fullmatch(document.stem) and not _ONE_TASK.match(document.text):
+    if LIST_NAME.fullmatch(document.stem) and not _ONE_TASK.match(document.text):
         return list_file.parse(document)
     if re.search(r"^(?:#+ \[.\]|- \[.\] T\d{3}) ", document.text, re.M):
         found = list_file.parse(document)
@@ -84,36 +96,36 @@ def _listing(document: Document) -> Listing | None:
     return None
 
 
-def listed(path: str, content: Content, found: Listing) -> Page:
+def listed(path: str, content: Content, found: ListFile) -> FolderFile:
     stem = PurePosixPath(path).stem
     entries = [copy(entry) for entry in found.reading.entries]
-    if found.reading.single:
+    if found.reading.is_single_task:
         number, entry = issue.FILE_ID.match(stem), entries[0]
-        if not entry.own_id:
+        if not entry.has_explicit_id:
             entry.task = replace(entry.task, id=number[0] if number else stem)
-            entry.own_id = bool(number)
+            entry.has_explicit_id = bool(number)
         entry.aliases += (stem, entry.task.id)
         entry.task = replace(entry.task, priority=entry.task.priority[:1])
     for entry in entries:
-        _placed(entry, path, state_shown(entry.task), "" if found.reading.single else stem)
-    return Page(path, content, entries, found)
+        _placed(entry, path, task_state(entry.task), "" if found.reading.is_single_task else stem)
+    return FolderFile(path, content, entries, found)
 
 
-def broken(path: str, error: TreadleError, content: Content | None = None) -> Page:
-    return Page(path, content, error=f"{error.message}. {error.remedy}")
+def broken(path: str, error: TreadleError, content: Content | None = None) -> FolderFile:
+    return FolderFile(path, content, error=f"{error.message}. {error.remedy}")
 
 
-def filed_under(path: str) -> tuple[str, State | None]:
+def status_folder(path: str) -> tuple[str, State | None]:
     """The folder on `path` that is named for a status, such as done/, and that status."""
-    states = [(folder, state_of(folder)) for folder in path.split("/")[:-1]]
+    states = [(folder, state_of_word(folder)) for folder in path.split("/")[:-1]]
     closed = [pair for pair in states if pair[1] in ("done", "held")]
     return next(iter(closed or [pair for pair in states if pair[1]]), ("", None))
 
 
-def refiled(path: str, folder: str) -> str:
+def with_status_folder(path: str, folder: str) -> str:
     """`path` with `folder`, or none, in place of the one that is named for a status."""
     *folders, name = path.split("/")
-    old, _ = filed_under(path)
+    old, _ = status_folder(path)
     at = folders.index(old) if old else len(folders)
     folders[at : at + 1] = [folder] if folder else []
     return "/".join([*folders, name])
@@ -122,13 +134,13 @@ def refiled(path: str, folder: str) -> str:
 def _placed(entry: Entry, path: str, state: State, list_name: str = "") -> Entry:
     task = entry.task
     *folders, _ = path.split("/")
-    features = [name for name in folders if not state_of(name)] + [list_name]
+    features = [name for name in folders if not state_of_word(name)] + [list_name]
     entry.scope = "/".join(name for name in features if name and name.lower() not in CONTAINERS)
     # Always qualified, so that an id does not change on the day a second feature reuses it.
-    if entry.scope and (list_name or task.id[0].isdigit() or not entry.own_id):
+    if entry.scope and (list_name or task.id[0].isdigit() or not entry.has_explicit_id):
         entry.aliases += (task.id,)
         task = replace(task, id=f"{entry.scope}/{task.id}")
-    folder, filed = filed_under(path)
+    folder, filed = status_folder(path)
     hold = task.hold_reason or entry.hold
     if filed == "held":
         hold = entry.hold = f"filed under {folder}/"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path, PurePath
 
-from treadle.sources.formats.filenames import DATA, LISTS, MARKDOWN
+from treadle.sources.formats.filenames import DATA, LIST_NAME, MARKDOWN
 
 CONTAINERS = ("issues", "tasks", "tickets", "stories", "epics")
 _IGNORED = ("node_modules", "templates", "assets", "attachments")
@@ -44,7 +44,7 @@ def includes(folder: Path, path: PurePath) -> bool:
 
 def is_list(path: str) -> bool:
     stem = PurePath(path).stem
-    return bool(LISTS.fullmatch(stem)) or stem.lower() in ("prd", *CONTAINERS)
+    return bool(LIST_NAME.fullmatch(stem)) or stem.lower() in ("prd", *CONTAINERS)
 
 
 def looks_like_work(path: str) -> bool:

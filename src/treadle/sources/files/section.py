@@ -9,9 +9,9 @@ from functools import partial
 from treadle.core.errors import TreadleError
 from treadle.core.text import one_line, some
 from treadle.sources.formats import SECTION_FORMATS, FileFormat
-from treadle.sources.tasks.entries import Reading
+from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.text.document import Document
-from treadle.sources.text.markdown import outline, plain
+from treadle.sources.text.markdown import parse_lines, strip_markup
 
 
 def formats(heading: str) -> list[FileFormat]:
@@ -19,8 +19,8 @@ def formats(heading: str) -> list[FileFormat]:
 
 
 def _read(
-    read: Callable[[Document], Reading | None], heading: str, whole: Document
-) -> Reading | None:
+    read: Callable[[Document], ParseResult | None], heading: str, whole: Document
+) -> ParseResult | None:
     """The rest of the file is blanked, so that positions and line numbers still hold."""
     start, end = _span(whole, heading)
     before = re.sub(r"[^\r\n]", " ", whole.text[:start])
@@ -28,9 +28,9 @@ def _read(
 
 
 def _span(document: Document, heading: str) -> tuple[int, int]:
-    heads = [line for line in outline(document) if line.kind == "heading"]
+    heads = [line for line in parse_lines(document) if line.kind == "heading"]
     wanted = heading.lstrip("# ").strip()
-    same = [line for line in heads if plain(line.text) == wanted] or [
+    same = [line for line in heads if strip_markup(line.text) == wanted] or [
         line for line in heads if _words(line.text) == _words(wanted)
     ]
     if len(same) > 1:
@@ -40,7 +40,7 @@ def _span(document: Document, heading: str) -> tuple[int, int]:
             "Rename one of the two.",
         )
     if not same:
-        names = [one_line(plain(line.text), 60) for line in heads if line.text]
+        names = [one_line(strip_markup(line.text), 60) for line in heads if line.text]
         close = difflib.get_close_matches(wanted, names, n=1)
         raise TreadleError(
             f'{document.name}: has no heading "{wanted}"',
@@ -55,4 +55,4 @@ def _span(document: Document, heading: str) -> tuple[int, int]:
 
 def _words(text: str) -> list[str]:
     """The same for `Next up 🚀` and its link anchor, `next-up`."""
-    return re.findall(r"[^\W_]+", plain(text).casefold()) or [text]
+    return re.findall(r"[^\W_]+", strip_markup(text).casefold()) or [text]

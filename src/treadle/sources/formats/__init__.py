@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from treadle.sources.formats.filenames import CSV, DATA, JSON, MARKDOWN, TEXT, YAML
-from treadle.sources.tasks.entries import Reading
+from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.text.document import Document
 
 
@@ -15,24 +15,24 @@ class FileFormat(NamedTuple):
 
     name: str
     looks_for: str
-    read: Callable[[Document], Reading | None]
+    read: Callable[[Document], ParseResult | None]
     suits: Callable[[str], bool] = lambda suffix: suffix not in DATA
     """Whether to name it when a file with this suffix holds no tasks."""
 
 
 def _reader(
     where: str, sign: str = "", *, always: tuple[str, ...] = (), never: tuple[str, ...] = DATA
-) -> Callable[[Document], Reading | None]:
+) -> Callable[[Document], ParseResult | None]:
     """The function `where`, for files with an `always` suffix, and for others that show `sign`.
 
     A suffix can rule a format out: a box in a YAML description does not make a checklist.
     """
     module, _, function = where.partition(".")
 
-    def read(document: Document) -> Reading | None:
+    def read(document: Document) -> ParseResult | None:
         suffix = document.suffix
         if suffix in always or (sign and suffix not in never and re.search(sign, document.text)):
-            found: Reading | None = getattr(
+            found: ParseResult | None = getattr(
                 importlib.import_module(f"{__name__}.{module}"), function
             )(document)
             return found

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
 from treadle.core.text import tail
-from treadle.sources.formats.record_status import Statuses
+from treadle.sources.formats.record_status import RecordStatuses
 from treadle.sources.formats.records import Record
-from treadle.sources.tasks.entries import Reading
+from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.tasks.references import Reference
 from treadle.sources.text.document import Document
 from treadle.sources.text.tree import Node
@@ -23,8 +23,8 @@ _NOT_WORK = ("message", "gate", "agent", "role", "rig", "event")
 _TIMEOUT = 120.0
 
 
-def read(document: Document, root: Node) -> Reading | None:
-    issues = [each for each in root.each if each.get("id").text]
+def read(document: Document, root: Node) -> ParseResult | None:
+    issues = [each for each in root.as_list if each.get("id").text]
     if not any("issue_type" in issue.members and "status" in issue.members for issue in issues):
         return None
     deleted = {each.get("id").text for each in issues if each.get("status").text == "tombstone"}
@@ -33,7 +33,7 @@ def read(document: Document, root: Node) -> Reading | None:
         for issue in issues
         if issue.get("id").text not in deleted and issue.get("_type").text != "memory"
     ]
-    statuses = Statuses(
+    statuses = RecordStatuses(
         document,
         records,
         quoted=True,
@@ -53,9 +53,9 @@ def read(document: Document, root: Node) -> Reading | None:
         kind = record.node.get("issue_type").text
         hold = f'of the type "{kind}"' if kind in _NOT_WORK else ""
         task = replace(task, title=task.title or task.id, priority=(fields.rank_or_default,))
-        entries.append(statuses.entry(record, task, fields, True, "open", hold))
+        entries.append(statuses.make_entry(record, task, fields, True, "open", hold))
         entries[-1].epic = kind == "epic"
-    return Reading(entries, format="beads", tell=_tell) if entries else None
+    return ParseResult(entries, format="beads", update_tool=_tell) if entries else None
 
 
 def _tell(path: Path, issue: str, status: str) -> None:

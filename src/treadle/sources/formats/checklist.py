@@ -11,13 +11,20 @@ from treadle.core.text import one_line
 from treadle.ports import Mark
 from treadle.sources.formats.filenames import TEXT
 from treadle.sources.limits import check_count, check_depth
-from treadle.sources.tasks.entries import Entry, Reading
-from treadle.sources.tasks.fields import Fields, field_name, wrapped
+from treadle.sources.tasks.entries import Entry, ParseResult
+from treadle.sources.tasks.fields import Fields, field_name, full_item_text
 from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.slots import BOXES, box_state
-from treadle.sources.tasks.statuses import DEFAULT_RANK, State, meaning, rank, state_of, with_status
+from treadle.sources.tasks.statuses import (
+    DEFAULT_RANK,
+    State,
+    parse_rank,
+    state_of_status,
+    state_of_word,
+    with_status,
+)
 from treadle.sources.text.document import Document, Edit
-from treadle.sources.text.markdown import Line, outline, plain, unticked
+from treadle.sources.text.markdown import Line, clear_boxes, parse_lines, strip_markup
 
 BOXED = re.compile(r"^[ \t>]*(?:[-*+•]|\d+[.)])[ \t\xa0]*\[.{0,3}\]", re.M)
 _LEGEND = re.compile(
@@ -63,17 +70,17 @@ class Section:
     tests: int = 0
     """The level of an "Acceptance tests" heading above: work, unless it is part of a task."""
 
-    def under(self, title: str, level: int) -> "Section":
-        words = re.sub(r"^[\W\d_]+", "", plain(title))
+    def under_heading(self, title: str, level: int) -> "Section":
+        words = re.sub(r"^[\W\d_]+", "", strip_markup(title))
         ranked = _PRIORITY.search(words)
         word = next(filter(None, ranked.groups())) if ranked else ""
-        stated_rank = rank(word)
+        stated_rank = parse_rank(word)
         held = _NOT_NOW.match(words) or re.search(r"\((?:optional|future|deferred)\)", words, re.I)
-        generic = stated_rank is not None or state_of(words) or _GENERIC.match(words)
+        generic = stated_rank is not None or state_of_word(words) or _GENERIC.match(words)
         tests = words.lower().startswith("acceptance test")
         return Section(
             level=level,
-            topic=self.topic if generic or not 1 < level < 7 else plain(title),
+            topic=self.topic if generic or not 1 < level < 7 else strip_markup(title),
             rank=self.rank if stated_rank is None else stated_rank,
             hold=f'listed under "{words}"' if held and level > 1 else self.hold,
             ignored=self.ignored or (_is_aside(words) and not tests),
@@ -90,10 +97,10 @@ class Item:
     details: list[Line] = field(default_factory=list)
 
 
-def read(document: Document) -> Reading | None:
+def read(document: Document) -> ParseResult | None:
     if not count(document):
         return None
-    lines = outline(document)
+    lines = parse_lines(document)
     found = items(lines, document.name)
     if not found:
         return None
@@ -106,11 +113,11 @@ def read(document: Document) -> Reading | None:
         if (line.kind == "text" and line.text.startswith("[ ] "))
         or (document.suffix in TEXT and re.search(r"\w.*[^:]$", line.text) and line is not lines[0])
     ]
-    result.warnings += passed_over(document, loose, 'Start a task with "- [ ]"')
+    result.warnings += unread_lines_warning(document, loose, 'Start a task with "- [ ]"')
     return result
 
 
-def passed_over(document: Document, lines: list[Line], remedy: str) -> list[str]:
+def unread_lines_warning(document: Document, lines: list[Line], remedy: str) -> list[str]:
     """A warning that names lines which may be work but are not read as tasks."""
     if not lines:
         return []
@@ -134,7 +141,7 @@ def reading(
     items: list[Item],
     boxes: Mapping[str, State] | None = None,
     done: str = "x",
-) -> Reading:
+) -> ParseResult:
     """An entry for each item. `boxes` is what a dialect means by its own, unless a legend says."""
     legend = {**(boxes or {}), **_legend(lines, items)}
 
@@ -147,7 +154,7 @@ def reading(
         box = item.line.box or ""
         entry.task = with_status(entry.task, box, box_meaning(box), entry.hold)
         entries.append(entry)
-    if not any(entry.own_id for entry in entries):
+    if not any(entry.has_explicit_id for entry in entries):
         for position, (entry, item) in enumerate(zip(entries, items, strict=True), 1):
             if item.parent is None or not items[0].line.ordinal:
                 entry.aliases = (item.line.ordinal or str(position),)
@@ -159,7 +166,7 @@ def reading(
         words[mark] = next(spellings, default)
     for entry in entries:
         entry.words = words
-    return Reading(entries, box_meaning, _unclosed_fence(lines, document.name))
+    return ParseResult(entries, box_meaning, _unclosed_fence(lines, document.name))
 
 
 def _is_aside(label: str) -> bool:
@@ -180,7 +187,7 @@ def items(lines: list[Line], name: str) -> list[Item]:
                 headings.pop()
             # A document's title is no section: "# Future plans" at the top holds nothing.
             above = headings[-1] if headings[-1].level > 1 else Section(rank=headings[-1].rank)
-            headings.append(section := above.under(line.text, line.level))
+            headings.append(section := above.under_heading(line.text, line.level))
             if line.level == 1 and len(headings) == 2 and items and _NOT_NOW.match(line.text):
                 headings[-1] = section = replace(section, hold=f'listed under "{line.text}"')
             heading = line.text
@@ -190,7 +197,7 @@ def items(lines: list[Line], name: str) -> list[Item]:
                 stack.pop()
             if line.kind == "text" and not stack:
                 if line.text.endswith((":", "**")):
-                    section = headings[-1].under(line.text, 7)
+                    section = headings[-1].under_heading(line.text, 7)
                 elif previous.kind == "blank":
                     section = headings[-1]
         owner, aside = stack[-1][1:] if stack else (None, False)
@@ -201,8 +208,8 @@ def items(lines: list[Line], name: str) -> list[Item]:
             if owner is not None:
                 items[owner].details.append(line)
             if line.kind == "item":
-                stack.append((line, owner, aside or _is_aside(plain(line.text))))
-            elif line.kind == "text" and stack and _is_aside(plain(line.text)):
+                stack.append((line, owner, aside or _is_aside(strip_markup(line.text))))
+            elif line.kind == "text" and stack and _is_aside(strip_markup(line.text)):
                 stack[-1] = (stack[-1][0], owner, True)
         if line.kind == "item":
             check_depth(len(stack), f"{name}:{line.number}")
@@ -228,7 +235,7 @@ def _legend(lines: list[Line], items: list[Item]) -> dict[str, State]:
     for line in lines:
         if "[" in line.raw and line.number not in tasks:
             for box, words in re.findall(r"\[([~/>!?-])\]([^\[]*)", line.raw):
-                if (state := meaning(words)) in ("started", "held"):
+                if (state := state_of_status(words)) in ("started", "held"):
                     legend[box] = state
     return legend
 
@@ -242,9 +249,9 @@ def _entry(item: Item, earlier: list[Entry], name: str) -> Entry:
     fields.add_inline(text, title=True)
     position = {detail.number: index for index, detail in enumerate(item.details)}
     for bullet in fields.add_lines(item.details):
-        fields.acceptance.append(wrapped(item.details, position[bullet.number]))
-    own = own or fields.single.get("id", "")
-    title, body = titled(text)
+        fields.acceptance.append(full_item_text(item.details, position[bullet.number]))
+    own = own or fields.scalars.get("id", "")
+    title, body = split_title(text)
     body.append(textwrap.dedent("\n".join(detail.raw for detail in item.details)).strip("\n"))
     if parent:
         body.append(f"Part of: {parent.task.title}")
@@ -254,27 +261,29 @@ def _entry(item: Item, earlier: list[Entry], name: str) -> Entry:
     task = Task(
         id=own or slug(title, parent.task.title if parent else ""),
         title=title,
-        body=unticked("\n\n".join(filter(None, body))),
+        body=clear_boxes("\n\n".join(filter(None, body))),
         priority=(inherited if fields.rank is None else fields.rank, len(earlier)),
         location=f"{name}:{line.number}",
     )
     return Entry(
-        fields.onto(task),
+        fields.apply_to(task),
         slot=(line.box_at, line.box_at + len(line.box or "")),
         hold=hold or (parent.hold if parent else "") or item.section.hold,
-        release=release,
-        own_id=bool(own),
+        release_edits=release,
+        has_explicit_id=bool(own),
         heading=item.heading,
         blockers=fields.blockers,
         parents=fields.parents,
-        nested_in=item.parent,
+        parent_index=item.parent,
     )
 
 
-def titled(text: str) -> tuple[str, list[str]]:
+def split_title(text: str) -> tuple[str, list[str]]:
     """An item's title and, if that leaves anything out, its whole text to open the body."""
-    title = plain(_NOTE.sub("", text)) or text
-    body = [text] if title != plain(text) or "](" in text or len(title) > _TITLE_LIMIT else []
+    title = strip_markup(_NOTE.sub("", text)) or text
+    body = (
+        [text] if title != strip_markup(text) or "](" in text or len(title) > _TITLE_LIMIT else []
+    )
     if len(title) > _TITLE_LIMIT:
         title = title[:_TITLE_LIMIT].rsplit(" ", 1)[0] + "…"
     return title, body
@@ -287,7 +296,7 @@ def _without_hold(line: Line) -> tuple[str, str, tuple[Edit, ...]]:
     if text.startswith(("* ", "\\* ")):
         reason, spans = "optional", [(0, text.index(" "))]
     elif word := _HOLD.search(text):
-        reason = f'marked "{plain(word[0]).strip("()[]:-–— ")}"'
+        reason = f'marked "{strip_markup(word[0]).strip("()[]:-–— ")}"'
         spans = [(word.start(), word.end() + (word.start() == 0 and text[word.end() :][:1] == " "))]
         if word[0].strip(" *()[]").lower() == "optional":
             reason, spans = "optional", []

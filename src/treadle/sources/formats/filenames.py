@@ -8,5 +8,5 @@ YAML = (".yaml", ".yml")
 CSV = (".csv", ".tsv")
 TEXT = ("", ".txt", ".text", ".todo", ".list", ".tasks")
 DATA = (*JSON, *YAML, *CSV)
-LISTS = re.compile(r"(?:.*[-_. @])?(?:to[-_ ]?dos?|tasks|backlog|fix_plan|checklist)", re.I)
+LIST_NAME = re.compile(r"(?:.*[-_. @])?(?:to[-_ ]?dos?|tasks|backlog|fix_plan|checklist)", re.I)
 """The names that people give to a list of tasks."""

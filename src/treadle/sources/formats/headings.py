@@ -8,23 +8,23 @@ from itertools import accumulate, zip_longest
 from treadle.core.model import Task
 from treadle.ports import Mark
 from treadle.sources.formats import checklist
-from treadle.sources.formats.filenames import LISTS
+from treadle.sources.formats.filenames import LIST_NAME
 from treadle.sources.limits import check_count
-from treadle.sources.tasks.entries import Entry, Reading
-from treadle.sources.tasks.fields import Fields, field_name, wrapped
+from treadle.sources.tasks.entries import Entry, ParseResult
+from treadle.sources.tasks.fields import Fields, field_name, full_item_text
 from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.slots import (
     Slot,
     box_slot,
-    habits,
+    find_status_line,
+    most_used_words,
     new_box,
     remark_slot,
-    status_line,
-    words_like,
+    words_for_marks,
 )
-from treadle.sources.tasks.statuses import heading_state, status_word
+from treadle.sources.tasks.statuses import heading_state, match_status_word
 from treadle.sources.text.document import Document
-from treadle.sources.text.markdown import Line, outline, plain, unticked
+from treadle.sources.text.markdown import Line, clear_boxes, parse_lines, strip_markup
 
 _NAMED = re.compile(r"\W*(?:(?i:task|issue|ticket|story) #?\d|T\d|[A-Z]{1,10}-\d|[A-Z]\d{3})")
 _GROUP = re.compile(r"\W*(?:phase|milestone|sprint|stage|wave|week|notes?\W*$|legend\W*$)", re.I)
@@ -52,14 +52,14 @@ class _Part:
         return split_id(self.text)[0]
 
 
-def read(document: Document, *, every: bool = False, bare: bool = False) -> Reading | None:
+def read(document: Document, *, every: bool = False, bare: bool = False) -> ParseResult | None:
     """With `every`, the topmost headings are tasks even if nothing else says so.
 
     With `bare`, so are plain headings that do not merely group others.
     """
     check_count(document.text.count("\n#"), document.name)
     checklist.count(document)
-    lines = outline(document)
+    lines = parse_lines(document)
     parts = list(_parts(document, lines))
     chosen = _tasks(parts, lines, document.name)
     if every and not chosen:
@@ -89,30 +89,32 @@ def read(document: Document, *, every: bool = False, bare: bool = False) -> Read
         elif above:
             owned[above[-1]][1].extend([part.head, *part.lines])
     boxes = any(part.boxed for part in chosen)
-    used = habits(part.status.text for part in chosen if part.status)
+    used = most_used_words(part.status.text for part in chosen if part.status)
     entries: list[Entry] = []
     for part, details, parent in owned:
-        slot = _slot(part, boxes, used).under(part.filed or part.group)
+        slot = _slot(part, boxes, used).under_heading(part.filed or part.group)
         entries.append(_entry(document, part, details, slot, len(entries)))
-        entries[-1].nested_in, entries[-1].heading = parent, part.group
-    warnings = checklist.passed_over(document, unread, "Give a task a heading of its own")
-    reading = Reading(entries, warnings=warnings)
+        entries[-1].parent_index, entries[-1].heading = parent, part.group
+    warnings = checklist.unread_lines_warning(document, unread, "Give a task a heading of its own")
+    reading = ParseResult(entries, warnings=warnings)
     if entries and all(re.fullmatch(r"T\d{3}\w?", entry.task.id) for entry in entries):
-        from treadle.sources.formats.specs import in_order
+        from treadle.sources.formats.specs import rank_by_position
 
         phases = accumulate(part.head.number not in heads for part in parts)
         marks = zip(phases, parts, strict=True)
-        in_order(reading, document.name, [(n, p.text) for n, p in marks if p.head.number in heads])
+        rank_by_position(
+            reading, document.name, [(n, p.text) for n, p in marks if p.head.number in heads]
+        )
     return reading if entries else None
 
 
-def read_every(document: Document) -> Reading | None:
+def read_every(document: Document) -> ParseResult | None:
     return read(document, every=True)
 
 
-def read_plain(document: Document) -> Reading | None:
+def read_plain(document: Document) -> ParseResult | None:
     """Any document has headings, so the file must be named as a backlog."""
-    return read(document, bare=True) if LISTS.fullmatch(document.stem) else None
+    return read(document, bare=True) if LIST_NAME.fullmatch(document.stem) else None
 
 
 def _plain_tasks(parts: list[_Part]) -> tuple[list[_Part], list[Line]]:
@@ -151,7 +153,7 @@ def _filing(heading: str) -> str:
     """The heading, if it states the status of all below it."""
     if heading_state(heading):
         return heading
-    return "on hold" if checklist.Section().under(heading, 2).hold else ""
+    return "on hold" if checklist.Section().under_heading(heading, 2).hold else ""
 
 
 def _is_detail(heading: str) -> bool:
@@ -164,7 +166,7 @@ def _parts(document: Document, lines: list[Line]) -> Iterator[_Part]:
         head, below = lines[start], lines[start + 1 : end]
         box = box_slot(head.text, head.text_at)
         slot, text = box or remark_slot(head.text, head.text_at)
-        status = None if box or slot.text else status_line(document.text, below)
+        status = None if box or slot.text else find_status_line(document.text, below)
         yield _Part(head, below, slot, text, bool(box), status)
 
 
@@ -178,7 +180,7 @@ def _tasks(parts: list[_Part], lines: list[Line], name: str) -> list[_Part]:
         or not (part.head.level == 1 or field_name(part.text) or _GROUP.match(part.text))
     ]
     if not sure:
-        stating = [part for part in parts if part.status and status_word(part.status.text)]
+        stating = [part for part in parts if part.status and match_status_word(part.status.text)]
         sure = [part for part in stating if _NAMED.match(part.text)]
         # Above boxes that are tasks, any other heading is only their group.
         if not sure and all(item.section.tests > 2 for item in checklist.items(lines, name)):
@@ -204,14 +206,14 @@ def _states_work(part: _Part) -> bool:
 def _slot(part: _Part, boxes: bool, used: dict[Mark, str]) -> Slot:
     """Where its status is, or else where the other headings have theirs."""
     if part.status:
-        return part.status._replace(words=words_like(part.status.text, used))
+        return part.status._replace(words=words_for_marks(part.status.text, used))
     if part.boxed or part.slot.text:
         return part.slot
     if boxes:
         return new_box(part.head.text_at)
     if used:
         end = part.head.start + len(part.head.raw)
-        return Slot("", (end, end), ("\nStatus: ", ""), words=words_like("", used))
+        return Slot("", (end, end), ("\nStatus: ", ""), words=words_for_marks("", used))
     return part.slot
 
 
@@ -223,16 +225,16 @@ def _entry(document: Document, part: _Part, lines: list[Line], slot: Slot, posit
     if not fields.acceptance:
         index = {line.number: n for n, line in enumerate(lines)}
         boxes = (line for line in listed if line.box is not None)
-        fields.acceptance += [wrapped(lines, index[line.number]) for line in boxes]
-    own = own or fields.single.get("id", "")
-    title = plain(text) or text
+        fields.acceptance += [full_item_text(lines, index[line.number]) for line in boxes]
+    own = own or fields.scalars.get("id", "")
+    title = strip_markup(text) or text
     status_at = part.status.span[0] if part.status else -1
     body = [line.raw for line in lines if not 0 <= status_at - line.start <= len(line.raw)]
     task = Task(
         id=own or slug(title),
         title=title,
-        body=unticked("\n".join(body)).strip().removesuffix("---").strip(),
+        body=clear_boxes("\n".join(body)).strip().removesuffix("---").strip(),
         priority=(fields.rank_or_default, position),
         location=f"{document.name}:{part.head.number}",
     )
-    return slot.entry(task, fields, own_id=bool(own))
+    return slot.make_entry(task, fields, has_explicit_id=bool(own))

@@ -6,13 +6,19 @@ from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.text import one_line
 from treadle.sources.tasks.entries import Entry
-from treadle.sources.tasks.fields import Fields, field_name, stated, wrapped
-from treadle.sources.tasks.ids import key, split_id
+from treadle.sources.tasks.fields import Fields, field_name, full_item_text, stated_fields
+from treadle.sources.tasks.ids import normalize_name, split_id
 from treadle.sources.tasks.references import Reference
-from treadle.sources.tasks.slots import Slot, status_line, without_labels
-from treadle.sources.tasks.statuses import status_word
+from treadle.sources.tasks.slots import Slot, find_status_line, without_labels
+from treadle.sources.tasks.statuses import match_status_word
 from treadle.sources.text.document import Document, Edit
-from treadle.sources.text.markdown import Line, before_comments, outline, plain, unticked
+from treadle.sources.text.markdown import (
+    Line,
+    clear_boxes,
+    parse_lines,
+    strip_markup,
+    without_comment_sections,
+)
 
 _FRONTMATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*\r?(?:\n|\Z)", re.S | re.M)
 _OPENS_FRONTMATTER = re.compile(r"---[ \t]*\r?\n[\w-]+:")
@@ -42,32 +48,34 @@ def read(document: Document, stem: str) -> Entry:
         raise TreadleError(f"{document.name}:1: is empty", "Describe the task, or delete the file.")
     fields = Fields()
     front = _frontmatter(document, fields)
-    lines = outline(document, front.end() if front else 0)
+    lines = parse_lines(document, front.end() if front else 0)
     heading = _title_line(lines)
     rest = [line for line in lines if line is not heading]
-    listed = fields.add_lines(before_comments(rest))
+    listed = fields.add_lines(without_comment_sections(rest))
     status = _status(text, front, lines, heading)
 
     body = _body(document, status, heading)
     opening = "" if front else one_line(body.partition("\n")[0])
     from_name = stem[numbered.end() if numbered else 0 :].replace("-", " ").replace("_", " ")
     titled = (heading and heading.text) or from_name.strip() or opening or stem
-    if "title" in fields.single and (front or not heading):
-        titled = fields.single["title"]
+    if "title" in fields.scalars and (front or not heading):
+        titled = fields.scalars["title"]
     in_title, title = split_id(titled)
-    own = fields.single.get("id", "").strip("`*# ") or (numbered[0] if numbered else in_title)
-    if in_title and key(in_title).lstrip("abcdefghijklmnopqrstuvwxyz") not in key(own):
+    own = fields.scalars.get("id", "").strip("`*# ") or (numbered[0] if numbered else in_title)
+    if in_title and normalize_name(in_title).lstrip(
+        "abcdefghijklmnopqrstuvwxyz"
+    ) not in normalize_name(own):
         title = titled
-    title = plain(title) or stem
+    title = strip_markup(title) or stem
 
-    kinds = {word.lower() for word in (fields.single.get("type", ""), *fields.labels)}
+    kinds = {word.lower() for word in (fields.scalars.get("type", ""), *fields.labels)}
     epic = bool(kinds & {"epic", "prd"} or _UMBRELLA.match(title) or _UMBRELLA.match(from_name))
     position = {line.number: index for index, line in enumerate(rest)}
     if epic:
         fields.children += [Reference(line.text, False) for line in listed if line.box is not None]
     elif not fields.acceptance:
         boxes = (line for line in listed if line.box is not None)
-        fields.acceptance += [wrapped(rest, position[line.number]) for line in boxes]
+        fields.acceptance += [full_item_text(rest, position[line.number]) for line in boxes]
     fields.acceptance = [re.sub(r"^#\d+ ", "", text) for text in fields.acceptance]
     concrete = fields.acceptance or fields.verify
     loose = not (own or status.text or fields.blockers or fields.parents)
@@ -82,13 +90,13 @@ def read(document: Document, stem: str) -> Entry:
         location=f"{document.name}:1",
     )
     return Entry(
-        fields.onto(task),
+        fields.apply_to(task),
         slot=status.span,
         frame=status.frame,
         erase=status.erase,
         hold=fields.hold,
-        release=_release(text, fields.held_by),
-        own_id=bool(own),
+        release_edits=_release(text, fields.holding_labels),
+        has_explicit_id=bool(own),
         aliases=tuple(filter(None, (own, stem, numbered and numbered[0], in_title, from_name))),
         blockers=fields.blockers,
         parents=fields.parents,
@@ -141,7 +149,10 @@ def _title_line(lines: list[Line]) -> Line | None:
         or first.text.lower() in ("description", "summary")
     ):
         return None
-    if any(each.name == "status" and status_word(each.value) for each in stated(first.text)):
+    if any(
+        each.name == "status" and match_status_word(each.value)
+        for each in stated_fields(first.text)
+    ):
         return None
     opens = not any(line.text for line in lines[: first.number - lines[0].number])
     return first if first.level == 1 or opens else None
@@ -155,7 +166,7 @@ def _status(text: str, front: re.Match[str] | None, lines: list[Line], title: Li
             return Slot("", (colon, colon), (" ", ""), erase)
         value = found[1].rstrip()
         return Slot(value, (found.start(1), found.start(1) + len(value)), erase=erase)
-    if status := status_line(text, [line for line in lines if line is not title]):
+    if status := find_status_line(text, [line for line in lines if line is not title]):
         return status
     if front:
         return Slot("", (front.end(1), front.end(1)), ("status: ", "\n"))
@@ -177,7 +188,7 @@ def _body(document: Document, status: Slot, title: Line | None) -> str:
     for start, end in sorted(cuts, reverse=True):
         text = text[:start] + text[end:]
     return (
-        unticked(_UPDATED.sub("", text.replace("\r\n", "\n")))
+        clear_boxes(_UPDATED.sub("", text.replace("\r\n", "\n")))
         .strip()
         .removeprefix("---\n---")
         .strip()

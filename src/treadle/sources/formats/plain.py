@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from itertools import pairwise, zip_longest
 
 from treadle.core.model import Task
-from treadle.sources.formats.checklist import BOXED, Section, passed_over, titled
-from treadle.sources.formats.filenames import LISTS
+from treadle.sources.formats.checklist import BOXED, Section, split_title, unread_lines_warning
+from treadle.sources.formats.filenames import LIST_NAME
 from treadle.sources.limits import check_count, check_depth
-from treadle.sources.tasks.entries import Entry, Reading
+from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields
 from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.slots import Slot, box_slot, done_style, new_box, remark_slot
 from treadle.sources.text.document import Document
-from treadle.sources.text.markdown import Line, outline, plain, unticked
+from treadle.sources.text.markdown import Line, clear_boxes, parse_lines, strip_markup
 
 _TITLE = re.compile(r"\W*(?:\w+ ){0,2}?(?:to[ -]?dos?|tasks|backlog)(?: list)?\W*", re.I)
 _NOTES = re.compile(r"\W*(?:notes?|links|references|resources)\W*", re.I)
@@ -23,20 +23,20 @@ _RANKED = re.compile(r"\(([A-Z])\) +(?:\d{4}-\d\d-\d\d +)?")
 _Item = tuple[Line, Section, str, list[Line]]
 
 
-def read_markdown(document: Document) -> Reading | None:
+def read_markdown(document: Document) -> ParseResult | None:
     """Bullets are usually remarks, so the file must be named as a backlog and hold only them."""
-    return read(document, bare=True) if LISTS.fullmatch(document.stem) else None
+    return read(document, bare=True) if LIST_NAME.fullmatch(document.stem) else None
 
 
-def read_section(document: Document) -> Reading | None:
+def read_section(document: Document) -> ParseResult | None:
     return read(document, bullets=True)
 
 
-def read(document: Document, *, bullets: bool = False, bare: bool = False) -> Reading | None:
+def read(document: Document, *, bullets: bool = False, bare: bool = False) -> ParseResult | None:
     check_count(len(re.findall(r"^[^\s#]", document.text, re.M)), document.name)
     if BOXED.search(document.text):
         return None  # The checklist reader found that they are examples or criteria.
-    lines = outline(document)
+    lines = parse_lines(document)
     prose = (line.kind == "text" and not (line.indent or box_slot(line.text, 0)) for line in lines)
     if bare and any(prose):
         return None
@@ -63,14 +63,16 @@ def read(document: Document, *, bullets: bool = False, bare: bool = False) -> Re
         )
         if boxes and line.kind == "text" and not slot.text and not box_slot(line.text, 0):
             slot = new_box(line.text_at)
-        slot = slot.under(filed)
+        slot = slot.under_heading(filed)
         entries.append(_entry(document, (line, section, filed, details), slot, text, len(entries)))
-    if not any(entry.own_id for entry in entries):
+    if not any(entry.has_explicit_id for entry in entries):
         for position, (entry, (line, *_)) in enumerate(zip(entries, items, strict=True), 1):
             entry.aliases = (line.ordinal or str(position),)
     remedy = "If it is one, write it like the other items, with no colon at its end"
-    warnings = passed_over(document, sorted(loose, key=lambda line: line.number), remedy)
-    return Reading(entries, warnings=warnings, sure=bool(LISTS.fullmatch(document.stem)))
+    warnings = unread_lines_warning(document, sorted(loose, key=lambda line: line.number), remedy)
+    return ParseResult(
+        entries, warnings=warnings, is_clearly_backlog=bool(LIST_NAME.fullmatch(document.stem))
+    )
 
 
 def _is_listed(line: Line) -> bool:
@@ -105,8 +107,8 @@ def _items(lines: list[Line], bullets: bool, name: str) -> Iterator[_Item]:
         ):
             item[3].append(line)
         elif line.kind == "heading" or (line.text.endswith(":") and not _is_listed(line)):
-            heading, item = plain(line.text).strip(": "), None
-            section = Section().under(heading, line.level or 2)
+            heading, item = strip_markup(line.text).strip(": "), None
+            section = Section().under_heading(heading, line.level or 2)
         elif not _is_listed(line) and (bullets or line.kind != "text"):
             item = None
         elif re.search(r"[^\W_]", line.text) and not re.match(r"#(?!\d)|//", line.text):
@@ -120,7 +122,7 @@ def _is_title(line: Line, lines: list[Line]) -> bool:
     below = lines[line.number : line.number + 1]
     apart = bool(below) and below[0].kind == "blank" and len(lines) > line.number + 1
     text = remark_slot(line.text, 0)[1]
-    return bool(_TITLE.fullmatch(text)) and (apart or bool(LISTS.fullmatch(text.strip(" =*"))))
+    return bool(_TITLE.fullmatch(text)) and (apart or bool(LIST_NAME.fullmatch(text.strip(" =*"))))
 
 
 def _is_prose(texts: list[str]) -> bool:
@@ -137,17 +139,17 @@ def _entry(document: Document, item: _Item, slot: Slot, text: str, position: int
     fields = Fields()
     fields.add_inline(text, title=True)
     fields.add_lines(details)
-    own = own or fields.single.get("id", "")
-    title, body = titled(text)
+    own = own or fields.scalars.get("id", "")
+    title, body = split_title(text)
     body.append(textwrap.dedent("\n".join(detail.raw for detail in details)))
     rank = (ord(ranked[1]) - ord("A")) / 13 if ranked else fields.rank
     task = Task(
         id=own or slug(title),
         title=title,
-        body=unticked("\n\n".join(filter(None, body))),
+        body=clear_boxes("\n\n".join(filter(None, body))),
         priority=(section.rank if rank is None else rank, position),
         location=f"{document.name}:{line.number}",
     )
-    entry = slot.entry(task, fields, own_id=bool(own), hold=section.hold)
+    entry = slot.make_entry(task, fields, has_explicit_id=bool(own), hold=section.hold)
     entry.heading = heading
     return entry

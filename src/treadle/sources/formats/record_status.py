@@ -8,12 +8,12 @@ from datetime import date
 from treadle.core.model import Task
 from treadle.ports import Mark
 from treadle.sources.formats.records import Record
-from treadle.sources.tasks.entries import BESIDE, Entry, Spot
+from treadle.sources.tasks.entries import FLAG_SEPARATOR, EditableValue, Entry
 from treadle.sources.tasks.fields import Fields
-from treadle.sources.tasks.slots import Slot, habits, without_labels, words_like
-from treadle.sources.tasks.statuses import State, meaning, status_word
+from treadle.sources.tasks.slots import Slot, most_used_words, without_labels, words_for_marks
+from treadle.sources.tasks.statuses import State, match_status_word, state_of_status
 from treadle.sources.text.document import Document, Edit
-from treadle.sources.text.tree import Node, removal, room_for
+from treadle.sources.text.tree import Node, insertion_point, removal_edit
 
 _PAIRS = (
     *(("false", "true"), ("no", "yes"), ("n", "y"), ("0", "1"), ("falsch", "wahr")),
@@ -47,18 +47,18 @@ def _members(record: Record) -> tuple[tuple[str, Node] | None, tuple[str, Node] 
                 else:
                     word = word or (key, node)
             elif name == "flag" and _truth(node.text) is None:
-                word = word or ((key, node) if status_word(node.text) else None)
+                word = word or ((key, node) if match_status_word(node.text) else None)
             elif not word or (name == "flag" and node.text and not _DATE.match(node.text)):
                 flag = flag or (key, node)  # Beside a word, a date is only a record of when.
     return word, flag
 
 
-def shows_status(record: Record) -> bool:
+def has_status(record: Record) -> bool:
     word, flag = _members(record)
-    return bool(flag or (word and status_word(word[1].text)))
+    return bool(flag or (word and match_status_word(word[1].text)))
 
 
-class Statuses:
+class RecordStatuses:
     """Reads the statuses of a file's records, and knows how that file spells each."""
 
     def __init__(
@@ -73,12 +73,12 @@ class Statuses:
     ) -> None:
         """`own` are the format's words, and `flag` its key for done. JSON's text is `quoted`."""
         self._text, self._quote = document.text, '"' * quoted
-        self._room = room or (lambda key, record: room_for(key, record.node, document.text))
+        self._room = room or (lambda key, record: insertion_point(key, record.node, document.text))
         self._table = room is not None
         found = [_members(record) for record in records]
         said = [word for word, _ in found if word]
         flags = [each for _, each in found if each]
-        self._usual = {**(own or {}), **habits(node.text for _, node in said)}
+        self._usual = {**(own or {}), **most_used_words(node.text for _, node in said)}
         self._word_key = said[0][0] if said else "status"
         self._flag_key = flags[0][0] if flags else flag
         self._prefers_flag = len(flags) > len(said) or bool(flag and not said)
@@ -87,12 +87,12 @@ class Statuses:
             self._flags.setdefault(_truth(raw.strip("\"'").replace("null", "")), raw)
         self._dated = bool(re.search(r"(?i)[ _](?:at|on)$|[a-z](?-i:At)$|date", self._flag_key))
 
-    def entry(
+    def make_entry(
         self,
         record: Record,
         task: Task,
         fields: Fields,
-        own_id: bool,
+        has_explicit_id: bool,
         default: State,
         hold: str = "",
     ) -> Entry:
@@ -100,12 +100,12 @@ class Statuses:
         value = word[1].text if word else ""
         full = bool(_FULL.fullmatch(record.first("progress").text))
         default = "done" if full else default
-        state = meaning(value) if value else default
+        state = state_of_status(value) if value else default
         if _truth(record.first("archived").text):
             hold = hold or "archived"
         spot = self._spot(record, word, self._word_key)
         second = self._spot(record, flag, self._flag_key or "done")
-        spelt = words_like(value if meaning(value) else "", self._usual)
+        spelt = words_for_marks(value if state_of_status(value) else "", self._usual)
         words: dict[Mark, str] = {
             mark: self._spelt(spot.text, value, spelt[mark]) for mark in _MARKS
         }
@@ -117,29 +117,29 @@ class Statuses:
             state = "done" if done else "open" if state == "done" else state
             for mark in _MARKS:
                 flipped = self._flag(mark == "done", second.text, done)
-                words[mark] = (words[mark] if word else "") + (flipped and BESIDE + flipped)
-            text += second.text and BESIDE + second.text
+                words[mark] = (words[mark] if word else "") + (flipped and FLAG_SEPARATOR + flipped)
+            text += second.text and FLAG_SEPARATOR + second.text
         if full and state in ("open", "started"):
             warnings.append(f"{task.location}: it is 100% complete, but its status is not done")
-        entry = Slot(spot.text, spot.span, spot.frame, spot.erase, words, state).entry(
-            task, fields, own_id=own_id, hold=hold, shown=text
+        entry = Slot(spot.text, spot.span, spot.frame, spot.erase, words, state).make_entry(
+            task, fields, has_explicit_id=has_explicit_id, hold=hold, shown=text
         )
         entry.flag = second
         entry.warnings += tuple(warnings)
-        entry.release = tuple(self._release(record, fields.held_by))
+        entry.release_edits = tuple(self._release(record, fields.holding_labels))
         return entry
 
     def _raw(self, node: Node) -> str:
         return self._text[node.start : node.end]
 
-    def _spot(self, record: Record, member: tuple[str, Node] | None, key: str) -> Spot:
+    def _spot(self, record: Record, member: tuple[str, Node] | None, key: str) -> EditableValue:
         if not member or member[1].key_at < 0:
             at, frame = self._room(member[0] if member else key, record)
-            return Spot("", (at, at), frame)
+            return EditableValue("", (at, at), frame)
         node = member[1]
         bare = not self._table and node.start == node.end
-        erase = None if self._table else removal(node, record.node, self._text)
-        return Spot(self._raw(node), (node.start, node.end), (" " * bare, ""), erase)
+        erase = None if self._table else removal_edit(node, record.node, self._text)
+        return EditableValue(self._raw(node), (node.start, node.end), (" " * bare, ""), erase)
 
     def _spelt(self, raw: str, value: str, word: str) -> str:
         """`word` in the quotes that `raw` has, or that the file needs."""
@@ -174,13 +174,13 @@ class Statuses:
     def _release(self, record: Record, held: list[str]) -> list[Edit]:
         edits = []
         for _, node in record.roles.get("labels", ()) if held else ():
-            for item in node.each:
+            for item in node.as_list:
                 if (rest := without_labels(self._raw(item), held)) == self._raw(item):
                     continue
                 edit = None
                 if not (self._table or rest.strip("\"' ")):
-                    edit = removal(item, node, self._text) if node.items else None
+                    edit = removal_edit(item, node, self._text) if node.items else None
                     if not edit and not (node.items and node.flow):
-                        edit = removal(node, record.node, self._text)
+                        edit = removal_edit(node, record.node, self._text)
                 edits.append(edit or Edit(item.start, item.end, rest))
         return edits

@@ -11,7 +11,7 @@ from treadle.sources.tasks.fields import Fields, field_name
 from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.references import Reference
 from treadle.sources.text.document import Document
-from treadle.sources.text.markdown import outline, unticked
+from treadle.sources.text.markdown import clear_boxes, parse_lines
 from treadle.sources.text.tree import NOTHING, Node
 from treadle.system.encoding import Decoded
 
@@ -107,7 +107,7 @@ class Record:
         if _DESCRIBES.search(body):
             # Prose gives only criteria and issue numbers: a sentence must not become a command.
             described = Fields()
-            described.add_lines(outline(Document(document.name, body, Decoded(body))))
+            described.add_lines(parse_lines(Document(document.name, body, Decoded(body))))
             fields.acceptance = fields.acceptance or described.acceptance
             numbered = (each for each in described.blockers if re.match(r"\W*#\d", each.text))
             fields.blockers += [Reference(each.text) for each in numbered]
@@ -127,7 +127,7 @@ class Record:
             and (text := _laid_out(node))
         ]
         body = "\n\n".join(filter(None, [*parts, "\n".join(lines)]))
-        return unticked(body.replace("\r\n", "\n"))
+        return clear_boxes(body.replace("\r\n", "\n"))
 
 
 def add(fields: Fields, name: str, node: Node) -> None:
@@ -151,13 +151,13 @@ def texts(node: Node, name: str) -> list[str]:
     if name in ("acceptance", "verify", "gates"):
         keys = ("command", "run", "text", "description", "criterion")
     named = (
-        next(filter(None, (each.get(key).text for key in keys)), "") or each.said()
-        for each in node.each
+        next(filter(None, (each.get(key).text for key in keys)), "") or each.as_text()
+        for each in node.as_list
     )
     return list(filter(None, named))
 
 
 def _laid_out(node: Node) -> str:
     if len(node.items) > 1:
-        return "\n".join(f"- {item.said()}" for item in node.items)
-    return node.said()
+        return "\n".join(f"- {item.as_text()}" for item in node.items)
+    return node.as_text()

@@ -10,11 +10,11 @@ from treadle.core import graph
 from treadle.sources.formats import checklist
 from treadle.sources.formats.checklist import Item
 from treadle.sources.tasks import waves
-from treadle.sources.tasks.entries import Entry, Reading
+from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.statuses import DEFAULT_RANK
 from treadle.sources.text.document import Document
-from treadle.sources.text.markdown import Line, outline, plain
+from treadle.sources.text.markdown import Line, parse_lines, strip_markup
 
 _T_ID = re.compile(r"[*~\[]*T\d{2,}")
 _NUMBER = re.compile(r"(?:\\?\* +)?(?:\*\*|~~)?(\d+(?:\.\d+)+[a-z]?|\d+(?=\.))\.?(?:\*\*)?\s")
@@ -29,9 +29,9 @@ _RULE = re.compile(
 _NAMED_IDS = re.compile(rf"(?:^|(?<=before )|(?<=blocks )|(?<=after ))[A-Za-z][\w ]*\(({_IDS})\)")
 
 
-def read(document: Document) -> Reading | None:
+def read(document: Document) -> ParseResult | None:
     checklist.count(document)
-    lines = outline(document)
+    lines = parse_lines(document)
     items = checklist.items(lines, document.name)
     named = document.stem == "tasks"
     top = [item for item in items if item.parent is None]
@@ -46,7 +46,7 @@ def read(document: Document) -> Reading | None:
     return None
 
 
-def _spec_kit(document: Document, lines: list[Line], items: list[Item]) -> Reading:
+def _spec_kit(document: Document, lines: list[Line], items: list[Item]) -> ParseResult:
     phases = _phases(lines)
     with_tasks = {phases[item.line.number][0] for item in items if _T_ID.match(item.line.text)}
     skipped = [item.line for item in items if phases[item.line.number][0] not in with_tasks]
@@ -63,7 +63,7 @@ def _spec_kit(document: Document, lines: list[Line], items: list[Item]) -> Readi
         _, about = phases[item.line.number]
         entry.task = replace(entry.task, body="\n\n".join(filter(None, (entry.task.body, *about))))
     _prose_edges(reading.entries, lines)
-    in_order(reading, document.name, [(item.heading, item.line.text) for item in items])
+    rank_by_position(reading, document.name, [(item.heading, item.line.text) for item in items])
     reading.format = "spec-kit"
     return reading
 
@@ -83,7 +83,9 @@ def _phases(lines: list[Line]) -> dict[int, tuple[int, list[str]]]:
     return phases
 
 
-def _numbered(document: Document, lines: list[Line], items: list[Item], openspec: bool) -> Reading:
+def _numbered(
+    document: Document, lines: list[Line], items: list[Item], openspec: bool
+) -> ParseResult:
     place: dict[str, int] = {}
     for index, item in enumerate(items):
         if number := _NUMBER.match(item.line.text):
@@ -106,16 +108,18 @@ def _numbered(document: Document, lines: list[Line], items: list[Item], openspec
     for index, below in children.items():
         # With only optional tests beneath it, a parent's own details are the work.
         if entries[index].task.acceptance and all(each.hold == "optional" for each in below):
-            reading.meaning = None
+            reading.state_of_status = None
             for each in below if entries[index].task.status != "done" else ():
-                each.nested_in = None
+                each.parent_index = None
     marks = [((item.heading, item.parent), item.line.text) for item in items]
-    in_order(reading, document.name, marks)
+    rank_by_position(reading, document.name, marks)
     reading.format = "openspec" if openspec else "kiro"
     return reading
 
 
-def in_order(reading: Reading, name: str, marks: Sequence[tuple[Hashable, str]]) -> None:
+def rank_by_position(
+    reading: ParseResult, name: str, marks: Sequence[tuple[Hashable, str]]
+) -> None:
     """Rank by position alone. `marks` has each entry's phase, and its text with any `[P]`."""
     for position, entry in enumerate(reading.entries):
         task = entry.task
@@ -164,6 +168,6 @@ def _rules(lines: list[Line]) -> Iterator[tuple[str, str]]:
         if line.kind == "heading":
             heading = line.text.lower()
         elif line.kind == "item" and line.box is None and "parallel" not in heading:
-            text = _NAMED_IDS.sub(r"\1", plain(line.text))
+            text = _NAMED_IDS.sub(r"\1", strip_markup(line.text))
             if rule := _RULE.fullmatch(re.sub(r" ?\((?![^()]*T\d)[^()]*\)", "", text)):
                 yield (rule[1], rule[3]) if rule[2] else (rule[3], rule[1])

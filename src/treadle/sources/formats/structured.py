@@ -13,17 +13,17 @@ from treadle.core.model import Task
 from treadle.core.text import one_line
 from treadle.sources.formats import beads
 from treadle.sources.formats.filenames import JSON, YAML
-from treadle.sources.formats.record_status import Statuses, shows_status
+from treadle.sources.formats.record_status import RecordStatuses, has_status
 from treadle.sources.formats.records import Record, texts, words
 from treadle.sources.limits import check_count
 from treadle.sources.tasks import waves
-from treadle.sources.tasks.entries import Entry, Reading
+from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields
 from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.slots import remark_slot
-from treadle.sources.tasks.statuses import DEFAULT_RANK, State, rank, state_of
-from treadle.sources.text.content import load
+from treadle.sources.tasks.statuses import DEFAULT_RANK, State, parse_rank, state_of_word
+from treadle.sources.text.content import read_content
 from treadle.sources.text.document import Document
 from treadle.sources.text.tree import Node
 
@@ -44,7 +44,7 @@ class _Found:
     nested: tuple[Node, ...] = ()
 
 
-def read_json(document: Document) -> Reading | None:
+def read_json(document: Document) -> ParseResult | None:
     from treadle.sources.text import json_text
 
     try:
@@ -60,11 +60,11 @@ def read_json(document: Document) -> Reading | None:
         raise TreadleError(errors[0], "No other line holds a task.")
     if reading:
         reading.errors += errors
-        reading.single &= not lines
+        reading.is_single_task &= not lines
     return reading
 
 
-def read_yaml(document: Document) -> Reading | None:
+def read_yaml(document: Document) -> ParseResult | None:
     from treadle.sources.text import yaml_text
 
     try:
@@ -80,8 +80,8 @@ def _whole(roots: list[Node]) -> Node:
     return roots[0] if len(roots) == 1 else Node(roots, 0, 0)
 
 
-def _read(document: Document, root: Node, form: str) -> Reading | None:
-    if any("apiVersion" in each.members for each in root.each):
+def _read(document: Document, root: Node, form: str) -> ParseResult | None:
+    if any("apiVersion" in each.members for each in root.as_list):
         return None
     if form == "json" and (tasks := _task_master(document, root)):
         root, form = tasks, "task-master"
@@ -91,13 +91,13 @@ def _read(document: Document, root: Node, form: str) -> Reading | None:
     found = [each for named, records in lists if named for each in records]
     alone = Record(root)
     single = bool(alone.title) and not any(each.record.node.members for each in found)
-    single = single and (shows_status(alone) or {"id", "title"} <= set(root.members))
+    single = single and (has_status(alone) or {"id", "title"} <= set(root.members))
     if single:
         found = [_Found(alone, "", "open")]
     found = list(_with_children(found or [each for _, records in lists for each in records]))
     check_count(len(found), document.name)
     reading = _reading(document, found, form)
-    reading.single = single
+    reading.is_single_task = single
     return reading if reading.entries else None
 
 
@@ -114,7 +114,7 @@ def _task_master(document: Document, root: Node) -> Node | None:
     current = "master"
     if document.path:
         with suppress(TreadleError, ValueError, LookupError, TypeError, RecursionError):
-            state = load(document.path.parent.parent / "state.json", "state.json")
+            state = read_content(document.path.parent.parent / "state.json", "state.json")
             current = str(json.loads(state.raw)["currentTag"])
     if current not in tags and len(tags) == 1 and current == "master":
         [current] = tags
@@ -128,26 +128,24 @@ def _task_master(document: Document, root: Node) -> Node | None:
 
 def _records(node: Node, key: str) -> list[Record]:
     """The items of `node`, if it is a list of tasks or a mapping from id to task."""
-    named = bool(_TASKS.fullmatch(key) or state_of(key))
+    named = bool(_TASKS.fullmatch(key) or state_of_word(key))
     if node.members:
         records = [Record(each, name) for name, each in node.members.items()]
         keyed = named and all(each.members for each in node.members.values())
-        return (
-            records if keyed and any(each.title and shows_status(each) for each in records) else []
-        )
+        return records if keyed and any(each.title and has_status(each) for each in records) else []
     records = [Record(item) for item in node.items if item.value]
     if named and all(record.node.text for record in records):
         return records
     titled = [record for record in records if record.title]
-    if any(map(shows_status, titled)):
+    if any(map(has_status, titled)):
         return records
     # Without a status, a name alone is as likely an Ansible step or a package.
-    plain = any(
+    strip_markup = any(
         (each.first("id").text or each.first("body").text)
         or any(words(key) != "name" for key, _ in each.roles.get("title", ()))
         for each in titled
     )
-    return records if named and plain else []
+    return records if named and strip_markup else []
 
 
 def _lists(
@@ -159,8 +157,8 @@ def _lists(
     # A phase is a heading, and so is an entry of a bare list that has nothing but a name.
     heads = _GROUPS.fullmatch(key) or (top and not any(each.first("id").text for each in inner))
     if records and not (inner and heads and len(inner) * 2 > len(records) and not _is_work(inner)):
-        state = state_of(key) or "open"
-        named = bool(_TASKS.fullmatch(key) or state_of(key))
+        state = state_of_word(key) or "open"
+        named = bool(_TASKS.fullmatch(key) or state_of_word(key))
         yield named, [_Found(record, group, state) for record in records]
         return
     title = Record(node).first("title").text if not top else ""
@@ -198,15 +196,15 @@ def _with_children(found: list[_Found]) -> Iterator[_Found]:
         yield each
 
 
-def _reading(document: Document, found: list[_Found], form: str) -> Reading:
-    statuses = Statuses(
+def _reading(document: Document, found: list[_Found], form: str) -> ParseResult:
+    statuses = RecordStatuses(
         document,
         [each.record for each in found],
         quoted=document.text.lstrip()[:1] in "[{/",
         own={"open": "pending"} if form == "task-master" else None,
         flag="passes" if form == "ralph" else "",
     )
-    reading = Reading([], format=form)
+    reading = ParseResult([], format=form)
     entries, groups = reading.entries, []
     place: dict[int | None, int] = {}
     local: dict[int, bool] = {}
@@ -220,12 +218,12 @@ def _reading(document: Document, found: list[_Found], form: str) -> Reading:
         if record.node.text:
             entry = _line(document, record.node, each.state)
         else:
-            task, fields, own_id = record.task(document, each.nested)
+            task, fields, has_explicit_id = record.task(document, each.nested)
             hold = ""
             if parent and above is not None:
                 if local.setdefault(above, form == "task-master" or task.id == "1"):
                     task = _subtask(task, fields, parent.task)
-                elif not own_id:
+                elif not has_explicit_id:
                     task = replace(task, id=slug(task.title, parent.task.title))
                 if form == "task-master" and parent.task.status == "done":
                     hold = "its parent is finished"
@@ -238,19 +236,25 @@ def _reading(document: Document, found: list[_Found], form: str) -> Reading:
             )
             body = "\n\n".join(filter(None, (task.body, context)))
             task = replace(task, title=task.title or task.id, body=body)
-            entry = statuses.entry(record, task, fields, own_id, each.state, hold)
+            entry = statuses.make_entry(record, task, fields, has_explicit_id, each.state, hold)
             entry.blocks = [Reference(text) for text in record.texts("blocks")]
-        stated = rank(" ".join(record.texts("priority")))
-        level = (parent.task.priority[0] if parent else DEFAULT_RANK) if stated is None else stated
+        stated_fields = parse_rank(" ".join(record.texts("priority")))
+        level = (
+            (parent.task.priority[0] if parent else DEFAULT_RANK)
+            if stated_fields is None
+            else stated_fields
+        )
         if form == "task-master" and parent and parent.task.started:
             level -= 10
         entry.task = replace(entry.task, priority=(level, len(entries)))
-        entry.nested_in = above
+        entry.parent_index = above
         place[number] = len(entries)
         entries.append(entry)
-        groups.append(rank(record.first("wave").text))
+        groups.append(parse_rank(record.first("wave").text))
     _imply_order(document.name, entries, groups, form)
-    reading.sure = form in ("ralph", "task-master") or any(shows_status(f.record) for f in found)
+    reading.is_clearly_backlog = form in ("ralph", "task-master") or any(
+        has_status(f.record) for f in found
+    )
     return reading
 
 
@@ -277,8 +281,8 @@ def _line(document: Document, node: Node, state: State) -> Entry:
     task = Task(
         own or slug(title), title, text * (text != title), location=document.place(node.start)
     )
-    return slot.under({"done": "done", "held": "on hold"}.get(state, "")).entry(
-        task, fields, own_id=bool(own)
+    return slot.under_heading({"done": "done", "held": "on hold"}.get(state, "")).make_entry(
+        task, fields, has_explicit_id=bool(own)
     )
 
 

@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
 from treadle.sources.formats.filenames import CSV
-from treadle.sources.formats.record_status import Statuses, shows_status
+from treadle.sources.formats.record_status import RecordStatuses, has_status
 from treadle.sources.formats.records import Record, role, words
 from treadle.sources.limits import check_count
-from treadle.sources.tasks.entries import Reading
+from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.tasks.references import Reference
 from treadle.sources.text.document import Document, Edit
-from treadle.sources.text.markdown import Line, outline, plain
-from treadle.sources.text.tree import MAX_NODES, Node, too_many_values
+from treadle.sources.text.markdown import Line, parse_lines, strip_markup
+from treadle.sources.text.tree import MAX_NODES, Node, too_many_values_error
 
 Row = list[Node]
 _STATUS = {"status", "flag", "finished at"}
@@ -25,7 +25,7 @@ _HEADER_WITHIN = 20
 _SUMMARY = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.I)
 
 
-def read_csv(document: Document) -> Reading | None:
+def read_csv(document: Document) -> ParseResult | None:
     known, at, delimiter = max(_header(document, delimiter) for delimiter in ",;\t|")
     if known < (1 if document.suffix in CSV else 2):
         return None
@@ -33,7 +33,7 @@ def read_csv(document: Document) -> Reading | None:
     reading = _reading(document, [(header, rows)], delimiter)
     if not _STATUS & _roles(header):
         name = "Status" if any(cell.text[:1].isupper() for cell in header) else "status"
-        reading.prepare = [
+        reading.prepare_edits = [
             Edit(end, end, delimiter + name * (row is header))
             for row in (header, *rows)
             if len(row) >= len(header) and (end := _cell_end(document.text, row[len(header) - 1]))
@@ -42,16 +42,16 @@ def read_csv(document: Document) -> Reading | None:
     return reading if reading.entries else None
 
 
-def read_markdown(document: Document) -> Reading | None:
+def read_markdown(document: Document) -> ParseResult | None:
     """Tables are used for much else, so one counts only with a title and a status."""
     tables = []
-    lines = outline(document)
+    lines = parse_lines(document)
     for is_row, run in groupby(lines, lambda line: line.kind == "text" and line.text[0] == "|"):
         rows = [_cells(line) for line in run] if is_row else []
         if len(rows) > 2 and (roles := _roles(rows[0])) & _STATUS and roles & {"title", "body"}:
             tables.append((rows[0], [row for row in rows[2:] if len(row) >= len(rows[0])]))
     reading = _reading(document, tables, "|")
-    return reading if reading.entries and reading.sure else None
+    return reading if reading.entries and reading.is_clearly_backlog else None
 
 
 def _cells(line: Line) -> Row:
@@ -59,7 +59,7 @@ def _cells(line: Line) -> Row:
     for cell in re.finditer(r"\| ?((?:\\.|[^|\\])*+)(?=\||(?<=[^|\s])$)", line.text):
         start = line.text_at + cell.start(1)
         start += len(cell[1]) - len(cell[1].lstrip()) if cell[1].strip() else 0
-        cells.append(Node(plain(cell[1]), start, start + len(cell[1].strip()), start))
+        cells.append(Node(strip_markup(cell[1]), start, start + len(cell[1].strip()), start))
     return cells
 
 
@@ -101,7 +101,7 @@ def _rows(document: Document, delimiter: str, *, strict: bool = False) -> Iterat
         value = raw[1:-1].replace('""', '"') if match[1] else raw
         row.append(Node(value.replace("\xa0", " "), start, start + len(raw), start))
         if (cells := cells + 1) > MAX_NODES:
-            raise too_many_values(document.name)
+            raise too_many_values_error(document.name)
         at = match.end() + 1 + text.startswith("\r\n", match.end())
         if not text.startswith(delimiter, match.end()):
             if any(each.text for each in row):
@@ -124,13 +124,15 @@ def _record(header: Row, row: Row) -> Record:
             members[name.text] = cell
         elif role(name.text)[0] not in (*_STATUS, "title", "id"):
             # Jira repeats a column for each label and link.
-            members[name.text] = Node([*members[name.text].each, cell], cell.start, cell.end)
+            members[name.text] = Node([*members[name.text].as_list, cell], cell.start, cell.end)
     members.pop("", None)
     return Record(Node(members, row[0].start, row[-1].end))
 
 
-def _reading(document: Document, tables: list[tuple[Row, list[Row]]], delimiter: str) -> Reading:
-    reading = Reading([])
+def _reading(
+    document: Document, tables: list[tuple[Row, list[Row]]], delimiter: str
+) -> ParseResult:
+    reading = ParseResult([])
     records: list[Record] = []
     shapes = {}
     notes: dict[int, list[str]] = defaultdict(list)
@@ -165,18 +167,18 @@ def _reading(document: Document, tables: list[tuple[Row, list[Row]]], delimiter:
         column = names.index(key) if key in names else len(names)
         return record.node.end, (delimiter * (column + 1 - length), "")
 
-    statuses = Statuses(document, records, room=room)
+    statuses = RecordStatuses(document, records, room=room)
     # A spreadsheet may write the id 7 as 7.0.
     floats = all(re.fullmatch(r"\d+\.0", record.first("id").text) for record in records)
     for position, record in enumerate(records):
-        task, fields, own_id = record.task(document)
+        task, fields, has_explicit_id = record.task(document)
         own = task.id.removesuffix(".0") if floats else task.id
         body = "\n\n".join(filter(None, (task.body, *notes[position])))
         task = replace(task, id=own, body=body, priority=(fields.rank_or_default, position))
-        entry = statuses.entry(record, task, fields, own_id, "open")
+        entry = statuses.make_entry(record, task, fields, has_explicit_id, "open")
         entry.aliases = tuple(record.texts("id"))
         entry.blocks = [Reference(text) for text in record.texts("blocks")]
-        entry.epic = fields.single.get("type", "").lower() == "epic"
+        entry.epic = fields.scalars.get("type", "").lower() == "epic"
         reading.entries.append(entry)
-    reading.sure = any(map(shows_status, records))
+    reading.is_clearly_backlog = any(map(has_status, records))
     return reading

@@ -11,11 +11,11 @@ from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.statuses import State
 from treadle.sources.text.document import Edit
 
-BESIDE = "\0"
+FLAG_SEPARATOR = "\0"
 """Joins a status word and a flag such as `passes` in one `status_text`."""
 
 
-class Spot(NamedTuple):
+class EditableValue(NamedTuple):
     """A value in the text, or the place where it would go."""
 
     text: str
@@ -42,14 +42,14 @@ class Entry:
     """What goes around a status that is written where there was none."""
     erase: Edit | None = None
     """Takes the status out altogether."""
-    flag: Spot | None = None
+    flag: EditableValue | None = None
     words: Mapping[Mark, str] | None = None
     """How its status is spelt for each mark. One that is left out cannot be written."""
     hold: str = ""
     """A reason not to work it, other than its status."""
-    release: tuple[Edit, ...] = ()
+    release_edits: tuple[Edit, ...] = ()
     """Takes that reason out."""
-    own_id: bool = True
+    has_explicit_id: bool = True
     scope: str = ""
     """The part of the source within which its numbers count."""
     heading: str = ""
@@ -59,35 +59,35 @@ class Entry:
     blocks: Sequence[Reference] = ()
     parents: Sequence[Reference] = ()
     children: Sequence[Reference] = ()
-    nested_in: int | None = None
+    parent_index: int | None = None
     """The index of its parent's entry."""
     epic: bool = False
     warnings: tuple[str, ...] = ()
 
     def write(self, text: str) -> list[Edit]:
         """The edits that make the status read `text`."""
-        word, _, flag = text.partition(BESIDE)
-        old = self.task.status_text.partition(BESIDE)[0]
-        edits = Spot(old, self.slot, self.frame, self.erase).write(word)
+        word, _, flag = text.partition(FLAG_SEPARATOR)
+        old = self.task.status_text.partition(FLAG_SEPARATOR)[0]
+        edits = EditableValue(old, self.slot, self.frame, self.erase).write(word)
         return edits + self.flag.write(flag) if self.flag else edits
 
 
 @dataclass
-class Reading:
+class ParseResult:
     """What a format found in one file."""
 
     entries: list[Entry]
-    meaning: Callable[[str], State] | None = None
+    state_of_status: Callable[[str], State] | None = None
     """Given if a status of the same length can change nothing else, which saves reading again."""
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
-    prepare: Sequence[Edit] = ()
+    prepare_edits: Sequence[Edit] = ()
     """Makes room for statuses in a file that has none."""
-    single: bool = False
+    is_single_task: bool = False
     """The file is one task, not a list."""
-    sure: bool = True
+    is_clearly_backlog: bool = True
     """It is a backlog beyond doubt, even if nobody named the file."""
     format: str = ""
     """Its name, if the reader knows several."""
-    tell: Callable[[Path, str, str], None] | None = None
+    update_tool: Callable[[Path, str, str], None] | None = None
     """Gives a task's new status to the tool that owns the file, before the file is edited."""

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from treadle.core.model import Task
 from treadle.sources.tasks.commands import is_command
 from treadle.sources.tasks.references import Reference
-from treadle.sources.tasks.statuses import DEFAULT_RANK, rank, state_of
-from treadle.sources.text.markdown import Line, plain
+from treadle.sources.tasks.statuses import DEFAULT_RANK, parse_rank, state_of_word
+from treadle.sources.text.markdown import Line, strip_markup
 
 _NAMES = {
     "id": "id, task id",
@@ -59,7 +59,7 @@ _SHELLS = ("", "sh", "bash", "shell", "zsh", "console")
 _STATEFUL = re.compile(r"^(?:cd|export|source|\.|for|if|while|case|set) |^\w+=|<<|[\\|&{]$", re.M)
 
 
-class Stated(NamedTuple):
+class StatedField(NamedTuple):
     name: str
     value: str
     start: int
@@ -73,11 +73,11 @@ def field_name(label: str) -> str:
     return _FIELDS.get(" ".join(words), "")
 
 
-def stated(text: str) -> Iterator[Stated]:
+def stated_fields(text: str) -> Iterator[StatedField]:
     """The fields of a line such as `**Status:** open | **Blocked by:** 02`, or a table's row."""
     if row := _ROW.match(text):
         if name := field_name(row[1]):
-            yield Stated(name, row[2].rstrip(), 0, row.start(2))
+            yield StatedField(name, row[2].rstrip(), 0, row.start(2))
         return
     at = 0
     while match := _FIELD.match(text, at):
@@ -85,7 +85,9 @@ def stated(text: str) -> Iterator[Stated]:
         cuts = () if name in ("verify", "gates") else _NEXT.finditer(text, match.end())
         cut = next((cut for cut in cuts if _FIELD.match(text, cut.end())), None)
         if name:
-            yield Stated(name, text[match.end() : cut and cut.start()].rstrip(), at, match.end())
+            yield StatedField(
+                name, text[match.end() : cut and cut.start()].rstrip(), at, match.end()
+            )
         if not cut:
             return
         at = cut.end()
@@ -95,7 +97,7 @@ def stated(text: str) -> Iterator[Stated]:
 class Fields:
     """Collects what a task states about itself."""
 
-    single: dict[str, str] = field(default_factory=dict)
+    scalars: dict[str, str] = field(default_factory=dict)
     blockers: list[Reference] = field(default_factory=list)
     parents: list[Reference] = field(default_factory=list)
     children: list[Reference] = field(default_factory=list)
@@ -126,9 +128,9 @@ class Fields:
         elif name in ("agent", "model"):
             # "Model: User" describes the work; it does not choose who does it.
             if exact or re.fullmatch(r"[a-z][\w./:@\[\]-]*", value.strip("`")):
-                self.single.setdefault(name, value.strip("`"))
+                self.scalars.setdefault(name, value.strip("`"))
         else:
-            self.single.setdefault(name, value)
+            self.scalars.setdefault(name, value)
 
     def run(self, name: str, commands: Sequence[str]) -> None:
         if name == "verify":
@@ -161,7 +163,7 @@ class Fields:
                 continue
             if opener and not _continues(opener, line):
                 name, opener = "", None
-            found = list(stated(line.text))
+            found = list(stated_fields(line.text))
             if found and not found[0].value.strip("*_"):
                 name, opener = found[0].name, line
             elif line.kind != "item" and (label := _label(line)):
@@ -178,7 +180,7 @@ class Fields:
 
     def _add_listed(self, name: str, line: Line, lines: Sequence[Line], index: int) -> None:
         if line.kind == "item":
-            text = wrapped(lines, index) if name == "acceptance" else line.text
+            text = full_item_text(lines, index) if name == "acceptance" else line.text
             self.add(name, text, box=line.box)
         elif index and lines[index - 1].kind in ("item", "text") and line.indent:
             return
@@ -191,36 +193,38 @@ class Fields:
 
     @property
     def rank(self) -> float | None:
-        return rank(self.single.get("priority", ""))
+        return parse_rank(self.scalars.get("priority", ""))
 
     @property
     def rank_or_default(self) -> float:
         return DEFAULT_RANK if self.rank is None else self.rank
 
     @property
-    def held_by(self) -> list[str]:
-        return [label for label in self.labels if state_of(label) == "held"]
+    def holding_labels(self) -> list[str]:
+        return [label for label in self.labels if state_of_word(label) == "held"]
 
     @property
     def hold(self) -> str:
-        return next((f'labelled "{label}"' for label in self.held_by), "")
+        return next((f'labelled "{label}"' for label in self.holding_labels), "")
 
-    def onto(self, task: Task) -> Task:
+    def apply_to(self, task: Task) -> Task:
         return replace(
             task,
             acceptance=tuple(self.acceptance),
             verify=tuple(self.verify),
             gates=None if self.gates is None else tuple(self.gates),
-            agent=self.single.get("agent", ""),
-            model=self.single.get("model", ""),
+            agent=self.scalars.get("agent", ""),
+            model=self.scalars.get("model", ""),
             labels=tuple(dict.fromkeys(self.labels)),
         )
 
 
-def wrapped(lines: Sequence[Line], index: int) -> str:
+def full_item_text(lines: Sequence[Line], index: int) -> str:
     """An item's text with the lines that it runs over."""
     end = index + 1
-    while end < len(lines) and lines[end].kind == "text" and not any(stated(lines[end].text)):
+    while (
+        end < len(lines) and lines[end].kind == "text" and not any(stated_fields(lines[end].text))
+    ):
         if lines[end].number != lines[end - 1].number + 1:
             break
         end += 1
@@ -229,7 +233,7 @@ def wrapped(lines: Sequence[Line], index: int) -> str:
 
 def _label(line: Line) -> str:
     titled = line.kind == "heading" or (line.text.startswith("**") and line.text.endswith("**"))
-    return field_name(plain(line.text)) if titled else ""
+    return field_name(strip_markup(line.text)) if titled else ""
 
 
 def _continues(opener: Line, line: Line) -> bool:

@@ -37,7 +37,7 @@ def slug(title: str, context: str = "") -> str:
     return f"{short or 'task'}-{digest(context + title)[:4]}"
 
 
-def key(name: str) -> str:
+def normalize_name(name: str) -> str:
     """The same for `#2`, `2`, `02` and `Task 2`, and for titles that differ only in marks."""
     name = name.strip(DECORATION).casefold().removesuffix(".md")
     name = re.sub(rf"^(?:{NOUN}[ _-]?)?#?(?=\d)", "", name)

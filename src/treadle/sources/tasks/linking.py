@@ -10,12 +10,12 @@ from treadle.core.errors import TreadleError
 from treadle.core.model import Task, digest
 from treadle.ports import Mark
 from treadle.sources.tasks.entries import Entry
-from treadle.sources.tasks.ids import key
+from treadle.sources.tasks.ids import normalize_name
 from treadle.sources.tasks.references import Reference, resolve
-from treadle.sources.tasks.statuses import state_shown
+from treadle.sources.tasks.statuses import task_state
 
 
-class Linked:
+class LinkedTasks:
     """The tasks of `entries`, in the same order. Tasks equal to one in `before` are that one."""
 
     def __init__(self, entries: Sequence[Entry], before: Sequence[Task] = ()) -> None:
@@ -30,7 +30,7 @@ class Linked:
         for entry, own in zip(entries, ids, strict=True):
             for other in names.resolve(entry, entry.blocks):
                 blocked[other].append(own)
-            above = [] if entry.nested_in is None else [ids[entry.nested_in]]
+            above = [] if entry.parent_index is None else [ids[entry.parent_index]]
             pairs = [(parent, own) for parent in above + names.resolve(entry, entry.parents)]
             pairs += [(own, child) for child in names.resolve(entry, entry.children)]
             for parent, child in pairs:
@@ -46,7 +46,7 @@ class Linked:
             task = _linked(entry, own, blockers, tuple(children[own]))
             self.tasks.append(known[own] if known.get(own) == task else task)
 
-    def renewed(self, entries: Sequence[Entry]) -> "Linked":
+    def updated(self, entries: Sequence[Entry]) -> "LinkedTasks":
         """For a later reading. If no name or reference has changed, none is resolved again."""
         pairs = enumerate(zip(self._entries, entries, strict=False))
         changed = [(index, old, new) for index, (old, new) in pairs if old is not new]
@@ -54,7 +54,7 @@ class Linked:
             _links(old) != _links(new) or (self.warnings and old.task.location != new.task.location)
             for _, old, new in changed
         ):
-            return Linked(entries, self.tasks)
+            return LinkedTasks(entries, self.tasks)
         self._entries = entries
         for index, _, entry in changed:
             was = self.tasks[index]
@@ -86,12 +86,12 @@ class Linked:
                 if follows and index not in changes and task.status != "held":
                     changes[index] = "done" if mark == "done" else "open"
                     queue.append(parent)
-        return {n: new for n, new in changes.items() if state_shown(self.tasks[n]) != new}
+        return {n: new for n, new in changes.items() if task_state(self.tasks[n]) != new}
 
     def _unique_ids(self, entries: Sequence[Entry]) -> list[str]:
         wishes = list(zip(entries, _wanted_ids(entries), strict=True))
         first: dict[str, Task] = {}
-        for entry, wanted in sorted(wishes, key=lambda wish: not wish[0].own_id):
+        for entry, wanted in sorted(wishes, key=lambda wish: not wish[0].has_explicit_id):
             first.setdefault(wanted, entry.task)
         repeats: dict[str, int] = {}
         ids = []
@@ -100,7 +100,7 @@ class Linked:
             while first.setdefault(new, entry.task) is not entry.task:
                 repeats[wanted] = repeats.get(wanted, 1) + 1
                 new = f"{wanted}-{repeats[wanted]}"
-            if new != wanted and entry.own_id:
+            if new != wanted and entry.has_explicit_id:
                 self.warnings.append(
                     f'{entry.task.location}: the id "{wanted}" is also used at'
                     f' {first[wanted].location}; this task is listed as "{new}"'
@@ -116,10 +116,10 @@ def _wanted_ids(entries: Sequence[Entry]) -> list[str]:
     other takes over its id, and with it the record that it is done.
     """
     ids = [entry.task.id for entry in entries]
-    uses = Counter(entry.task.id for entry in entries if not entry.own_id)
+    uses = Counter(entry.task.id for entry in entries if not entry.has_explicit_id)
     copies: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for index, entry in enumerate(entries):
-        if not entry.own_id and uses[entry.task.id] > 1:
+        if not entry.has_explicit_id and uses[entry.task.id] > 1:
             copies[entry.task.id, entry.task.title, entry.heading, entry.task.body].append(index)
     for traits, indexes in copies.items():
         for number, index in enumerate(indexes, 1):
@@ -134,9 +134,16 @@ def _is_settled(task: Task) -> bool:
 
 def _links(entry: Entry) -> tuple[object, ...]:
     """All that ids, references and warnings are made from."""
-    context = entry.own_id or (entry.heading, entry.task.body)
-    names = (context, entry.task.id, entry.task.title, entry.own_id, entry.scope, entry.aliases)
-    edges = (entry.blockers, entry.blocks, entry.parents, entry.children, entry.nested_in)
+    context = entry.has_explicit_id or (entry.heading, entry.task.body)
+    names = (
+        context,
+        entry.task.id,
+        entry.task.title,
+        entry.has_explicit_id,
+        entry.scope,
+        entry.aliases,
+    )
+    edges = (entry.blockers, entry.blocks, entry.parents, entry.children, entry.parent_index)
     return (*names, *edges, entry.warnings)
 
 
@@ -162,7 +169,7 @@ class _Names:
         named += [(entry.scope, alias, own) for entry, own in pairs for alias in entry.aliases]
         named += [(entry.scope, entry.task.title, own) for entry, own in pairs]
         for scope, name, own in named:
-            if (name := key(name)) and (scope, name) not in self._near:
+            if (name := normalize_name(name)) and (scope, name) not in self._near:
                 self._near[scope, name] = own
                 self._restarts |= name in self._far and name.isdigit()
                 self._far[name] = None if name in self._far else own
@@ -180,9 +187,9 @@ class _Names:
             # Paths go stale when files move, so only the feature and the file's name count.
             *folders, name = name.split("/")
             for folder in reversed(folders):
-                if found := self._near.get((folder, key(name))):
+                if found := self._near.get((folder, normalize_name(name))):
                     return found
-        wanted = key(name)
+        wanted = normalize_name(name)
         if found := self._near.get((scope, wanted)):
             return found
         return None if self._restarts and wanted.isdigit() else self._far.get(wanted)

@@ -19,7 +19,7 @@ _RANGE = re.compile(r"#?([A-Za-z]*-?)(\d{1,6}) ?(?:[-–]|\.\.|to|through) ?#?\1
 
 class Reference(NamedTuple):
     text: str
-    sure: bool = True
+    is_certain: bool = True
     """It is certainly meant to name tasks. Otherwise it may be prose, and only ids count."""
 
 
@@ -41,16 +41,16 @@ def resolve(reference: Reference, find: Callable[[str], str | None]) -> list[str
             continue
         names, rest = _leading_names(part)
         # After `01: Parser`, the words `, 2 passes` still belong to that title.
-        prose = (describing or not reference.sure) and rest[:1].isalpha()
+        prose = (describing or not reference.is_certain) and rest[:1].isalpha()
         if names and not (prose and names[0].isdigit()):
-            certain = reference.sure or not rest
+            certain = reference.is_certain or not rest
             ids += [find(name) or name for name in names if certain or find(name)]
         elif mentioned := list(_mentions(part, find)):
             ids += mentioned
-        elif reference.sure and not describing:
+        elif reference.is_certain and not describing:
             unknown.append(part)
         describing = describing or bool(ids and rest)
-    if not ids and reference.sure:
+    if not ids and reference.is_certain:
         return list(_mentions(whole, find)) or [whole.strip(DECORATION)]
     return ids + unknown
 

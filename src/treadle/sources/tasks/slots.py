@@ -12,19 +12,19 @@ from msgspec.structs import replace
 from treadle.core.model import Task
 from treadle.ports import Mark
 from treadle.sources.tasks.entries import Entry
-from treadle.sources.tasks.fields import Fields, stated
+from treadle.sources.tasks.fields import Fields, stated_fields
 from treadle.sources.tasks.statuses import (
     State,
     heading_state,
-    meaning,
-    respell,
-    spelling,
-    state_of,
-    status_word,
+    match_status_word,
+    replace_status_word,
+    state_of_status,
+    state_of_word,
+    status_spelling,
     with_status,
 )
 from treadle.sources.text.document import Edit
-from treadle.sources.text.markdown import BOX, Line, before_comments, plain
+from treadle.sources.text.markdown import BOX, Line, strip_markup, without_comment_sections
 
 BOXES: Mapping[Mark, str] = {"open": " ", "started": "~", "done": "x"}
 _OURS: Mapping[Mark, str] = {"open": "open", "started": "in-progress", "done": "done"}
@@ -49,20 +49,26 @@ class Slot(NamedTuple):
     state: State | None = None
     """What `text` means, if the usual words do not say."""
 
-    def under(self, heading: str) -> "Slot":
+    def under_heading(self, heading: str) -> "Slot":
         """Without a status of its own, what is listed as done or dropped is that."""
         state = None if self.text.strip() else heading_state(heading)
         if state == "done":
             return self._replace(state=state, words={})
         return self._replace(state=state) if state == "held" else self
 
-    def entry(
-        self, task: Task, fields: Fields, *, own_id: bool, hold: str = "", shown: str | None = None
+    def make_entry(
+        self,
+        task: Task,
+        fields: Fields,
+        *,
+        has_explicit_id: bool,
+        hold: str = "",
+        shown: str | None = None,
     ) -> Entry:
         """`shown` is the whole status, if this slot holds only a part."""
-        state = self.state or (meaning(self.text) if self.text else "open")
+        state = self.state or (state_of_status(self.text) if self.text else "open")
         hold = hold or fields.hold
-        task = with_status(fields.onto(task), self.text, state or "held", hold)
+        task = with_status(fields.apply_to(task), self.text, state or "held", hold)
         return Entry(
             task if shown is None else replace(task, status_text=shown),
             slot=self.span,
@@ -70,15 +76,15 @@ class Slot(NamedTuple):
             erase=self.erase,
             words=self.words,
             hold=hold,
-            own_id=own_id,
+            has_explicit_id=has_explicit_id,
             blockers=fields.blockers,
             parents=fields.parents,
             children=fields.children,
-            warnings=() if state else (unknown_status(task.location, self.text),),
+            warnings=() if state else (unknown_status_warning(task.location, self.text),),
         )
 
 
-def unknown_status(location: str, text: str) -> str:
+def unknown_status_warning(location: str, text: str) -> str:
     word = text.strip("\"'")
     return (
         f'{location}: the status "{word}" is unknown, so the task is held; write "open" or "done"'
@@ -129,7 +135,7 @@ def _unremarked(text: str) -> tuple[str, State]:
     if (lead := _LEAD.match(text)) and text[lead.end() :]:
         return text[lead.end() :], "done"
     trail = _TRAIL.search(text)
-    if trail and (state := state_of(trail[1]) if trail[1] else "done"):
+    if trail and (state := state_of_word(trail[1]) if trail[1] else "done"):
         return text[: trail.start()], state
     return text, "open"
 
@@ -155,16 +161,16 @@ def without_labels(text: str, labels: Iterable[str]) -> str:
     return text
 
 
-def habits(used: Iterable[str]) -> dict[Mark, str]:
+def most_used_words(used: Iterable[str]) -> dict[Mark, str]:
     """The word that a source uses most for each status that it shows."""
     words: dict[Mark, str] = {}
     for text, _ in Counter(used).most_common():
-        if (state := meaning(text)) and state != "held":
-            words.setdefault(state, spelling(text))
+        if (state := state_of_status(text)) and state != "held":
+            words.setdefault(state, status_spelling(text))
     return words
 
 
-def words_like(old: str, usual: Mapping[Mark, str]) -> Mapping[Mark, str]:
+def words_for_marks(old: str, usual: Mapping[Mark, str]) -> Mapping[Mark, str]:
     """The status `old` respelt for each mark: in the `usual` word, else ours in its style."""
     return _words_like(old, tuple(usual.items()))
 
@@ -177,21 +183,21 @@ def _words_like(old: str, usual: tuple[tuple[Mark, str], ...]) -> Mapping[Mark, 
         words = {mark: word.upper() for mark, word in words.items()}
     elif re.match(r"\W*[A-Z]", model):
         words = {mark: word.replace("-", " ").title() for mark, word in words.items()}
-    return {mark: respell(old, word) for mark, word in (words | dict(usual)).items()}
+    return {mark: replace_status_word(old, word) for mark, word in (words | dict(usual)).items()}
 
 
-def status_line(text: str, lines: list[Line]) -> Slot | None:
+def find_status_line(text: str, lines: list[Line]) -> Slot | None:
     """The first `Status: x` among `lines`, or the line under a heading "Status"."""
     in_section = False
     announced: Line | None = None
-    for line in before_comments(lines):
+    for line in without_comment_sections(lines):
         if line.kind not in ("text", "item", "heading") or line.box is not None:
             continue
         if announced and line.kind != "heading" and line.text and "<!--" not in line.text:
             at = line.text_at
             return Slot(line.text, (at, at + len(line.text)), erase=_erase(text, announced, line))
         announced = None
-        fields = list(stated(line.text))
+        fields = list(stated_fields(line.text))
         for each in fields:
             # Further down, "Status: 404" or "State: idle" describes the work.
             usual = not in_section and "status" in line.text[: each.value_at].lower()
@@ -200,11 +206,11 @@ def status_line(text: str, lines: list[Line]) -> Slot | None:
             start = line.text_at + each.value_at
             if each.name == "status" and usual and each.value and not value:
                 return Slot("", (start, start), ("", " "))
-            if each.name == "status" and comment and value and (usual or status_word(value)):
+            if each.name == "status" and comment and value and (usual or match_status_word(value)):
                 start += hint.end() if hint else 0
                 span = (start, start + len(value.rstrip()))
                 return Slot(value.rstrip(), span, erase=Edit(start, start + len(value), ""))
-            if each.name == "status" and value and (usual or status_word(value)):
+            if each.name == "status" and value and (usual or match_status_word(value)):
                 if not usual and line.kind == "item" and in_section:
                     continue
                 start += hint.end() if hint else 0
@@ -217,7 +223,7 @@ def status_line(text: str, lines: list[Line]) -> Slot | None:
                 return Slot(value, (start, end), erase=erase)
         if line.kind == "heading":
             in_section = True
-            announced = line if plain(line.text).lower().rstrip(":") == "status" else None
+            announced = line if strip_markup(line.text).lower().rstrip(":") == "status" else None
     return None
 
 

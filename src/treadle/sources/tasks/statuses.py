@@ -49,7 +49,7 @@ DEFAULT_RANK = 2.0
 _WRAPPING = " \t\"'()[]"
 
 
-def state_of(word: str) -> State | None:
+def state_of_word(word: str) -> State | None:
     """What a word means on its own, as a folder's name or a label."""
     return _STATES.get(word.lower().replace("-", " ").replace("_", " ").strip())
 
@@ -57,50 +57,55 @@ def state_of(word: str) -> State | None:
 def heading_state(text: str) -> State | None:
     """What a heading such as "✅ Completed tasks" says of all that is listed under it."""
     words = re.findall(r"[^\W\d_]+(?:'t)?", text.partition("(")[0].lower())
-    return state_of(" ".join(word for word in words if word not in ("tasks", "items", "issues")))
+    return state_of_word(
+        " ".join(word for word in words if word not in ("tasks", "items", "issues"))
+    )
 
 
-def status_word(text: str) -> re.Match[str] | None:
+def match_status_word(text: str) -> re.Match[str] | None:
     """Group 1 is the status in a value such as `✅ Done (2 May)`."""
     return _STATUS.match(text)
 
 
-def meaning(text: str) -> State | None:
+def state_of_status(text: str) -> State | None:
     """A word for done counts only if the rest says no more than when or where."""
-    if not (word := status_word(text)):
+    if not (word := match_status_word(text)):
         return None
-    if (state := state_of(word[1])) != "done":
+    if (state := state_of_word(word[1])) != "done":
         return state
     before, after = text[: word.start(1)], text[word.end(1) :]
-    if state_of(after.strip(_WRAPPING + "*:,-–—")) == "held" and "archived" not in after.lower():
+    if (
+        state_of_word(after.strip(_WRAPPING + "*:,-–—")) == "held"
+        and "archived" not in after.lower()
+    ):
         return "held"
     rest = _WHEN_AND_WHERE.sub("", re.sub(r"""(?<=["']) +#.*""", "", after))
     return None if _NOT_YET.search(before + rest) or re.search(r"[^\W_]|[%/]", rest) else "done"
 
 
-def spelling(text: str) -> str:
+def status_spelling(text: str) -> str:
     """A status with its sign and without its remark: `✅ Done` of `**✅ Done** (2 May)`."""
-    if not (word := status_word(text)):
+    if not (word := match_status_word(text)):
         return ""
     before = re.search(rf"{_SIGN} *", text[: word.start(1)])
     after = re.match(rf" *{_SIGN}", text[word.end(1) :])
     return (before[0] if before else "") + word[1] + (after[0] if after else "")
 
 
-def respell(text: str, word: str) -> str:
+def replace_status_word(text: str, word: str) -> str:
     """`text` with `word` for its status. A remark after the old word stays.
 
     The old sign goes, as does a percentage. A remark that would cast doubt on done is put in
     the past: `Done (was open, ask Ann)`.
     """
-    if not (old := status_word(text)) or not meaning(text):
+    if not (old := match_status_word(text)) or not state_of_status(text):
         return word
     before = _SIGNS.sub("", text[: old.start(1)])
     after = re.sub(rf" *{_SIGN}", "", text[old.end(1) :])
-    if meaning(word) != "done":
+    if state_of_status(word) != "done":
         return before + word + after
     after = _PROGRESS.sub("", after) if not re.search(r"[^\W\d_]", after) else after
-    if meaning(before + word + after) == "done":
+    if state_of_status(before + word + after) == "done":
         return before + word + after
     opening = before.strip()
     if opening and opening[::-1] != after[-len(opening) :]:
@@ -113,7 +118,9 @@ def respell(text: str, word: str) -> str:
 def with_status(task: Task, text: str, state: State, hold: str = "") -> Task:
     """`task` with the status spelt `text`. `hold` is any other reason not to work it."""
     if state == "held":
-        remark = re.search(r"[(\[]([^()\[\]]+)[)\]]$", text) if not status_word(text) else None
+        remark = (
+            re.search(r"[(\[]([^()\[\]]+)[)\]]$", text) if not match_status_word(text) else None
+        )
         word = remark[1] if remark else text.strip(_WRAPPING)
         hold = hold or (f'marked "{word}"' if word else "listed among those not to be worked")
     return replace(
@@ -125,11 +132,11 @@ def with_status(task: Task, text: str, state: State, hold: str = "") -> Task:
     )
 
 
-def state_shown(task: Task) -> State:
+def task_state(task: Task) -> State:
     return "started" if task.started else task.status
 
 
-def rank(text: str) -> float | None:
+def parse_rank(text: str) -> float | None:
     """A stated priority (`high`, `P1`, `3`) as a number; lower goes first."""
     if number := re.match(r"\W*[pP]?(\d{1,9})\b", text):
         return float(number[1])

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from msgspec.structs import replace
 
 from treadle.sources.tasks.entries import Entry
-from treadle.sources.tasks.linking import Linked
+from treadle.sources.tasks.linking import LinkedTasks
 
 _FILE = re.compile(r"(?<![\w./-])[\w./-]*\w\.[a-z]{1,6}\b")
 
@@ -30,7 +30,7 @@ def assign(entries: Sequence[Entry], name: str, order: Sequence[tuple[int, Hasha
 
 
 def _needs(entries: Sequence[Entry]) -> tuple[list[list[int]], set[int]]:
-    linked = Linked(entries)
+    linked = LinkedTasks(entries)
     needs = [
         [linked.place[name] for name in (*task.blocked_by, *task.children) if name in linked.place]
         for task in linked.tasks

@@ -22,7 +22,7 @@ class Content(NamedTuple):
     """Set only if any later change is sure to alter it."""
 
 
-def load(path: str | Path, name: str, known: Content | None = None) -> Content:
+def read_content(path: str | Path, name: str, known: Content | None = None) -> Content:
     try:
         now = time.time_ns()
         info = os.stat(path)
@@ -34,11 +34,11 @@ def load(path: str | Path, name: str, known: Content | None = None) -> Content:
         with open(path, "rb") as file:
             raw = file.read()
     except OSError as error:
-        raise unreadable(name, error) from error
+        raise unreadable_error(name, error) from error
     return Content(raw, _settled(info, now))
 
 
-def stamp(path: str) -> Stamp | None:
+def reliable_stamp(path: str) -> Stamp | None:
     """A value that any later change is sure to alter, if there is one yet."""
     try:
         now = time.time_ns()
@@ -56,7 +56,7 @@ def _settled(info: os.stat_result, now: int) -> Stamp | None:
     return _stamp(info) if now - info.st_ctime_ns > wait else None
 
 
-def unreadable(name: str, error: OSError) -> TreadleError:
+def unreadable_error(name: str, error: OSError) -> TreadleError:
     return TreadleError(
         f"{name}: cannot be read: {error.strerror}",
         "Check that it exists and that you may read it.",

@@ -54,7 +54,7 @@ class Document:
     def raw(self) -> bytes:
         return self.original.to_bytes()
 
-    def edited(self, edits: Iterable[Edit]) -> "Document":
+    def with_edits(self, edits: Iterable[Edit]) -> "Document":
         """Return a copy with the edits made, in the file's own encoding and line ends."""
         line_end = _LINE_END.search(self.original.text)
         replacements = []

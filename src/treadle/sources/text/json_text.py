@@ -7,7 +7,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.text import valid
 from treadle.sources.limits import MAX_DEPTH, MAX_TASKS, check_count, check_depth
 from treadle.sources.text.document import Document
-from treadle.sources.text.tree import MAX_NODES, Node, too_many_values
+from treadle.sources.text.tree import MAX_NODES, Node, too_many_values_error
 
 _SPACE = r"\s*+(?:(?://[^\n]*+|/\*.*?\*/)\s*+)*+"
 _TOKEN = re.compile(
@@ -44,7 +44,7 @@ class Parser:
         start = self._start
         self._nodes += 1
         if self._nodes > MAX_NODES:
-            raise too_many_values(self._document.name)
+            raise too_many_values_error(self._document.name)
         if token in ("[", "{"):
             if depth > MAX_DEPTH:
                 check_depth(depth, self._document.place(start))

@@ -46,7 +46,7 @@ class Line:
         return self.start + self.raw.rfind(self.text)
 
 
-def outline(document: Document, skip: int = 0) -> list[Line]:
+def parse_lines(document: Document, skip: int = 0) -> list[Line]:
     """The lines from offset `skip` on."""
     text = document.text[skip:]
     raws = text.split("\n")
@@ -79,7 +79,7 @@ def outline(document: Document, skip: int = 0) -> list[Line]:
     return lines
 
 
-def plain(text: str) -> str:
+def strip_markup(text: str) -> str:
     """`text` without bold, strike-through, link targets or comments. Code spans stay."""
     if "](" in text:
         text = _LINK.sub(r"\1", text)
@@ -137,18 +137,22 @@ def _classify(line: Line) -> None:
         line.kind = "text" if line.text else "blank"
 
 
-def before_comments(lines: list[Line]) -> list[Line]:
+def without_comment_sections(lines: list[Line]) -> list[Line]:
     """Remarks made on the way ("was blocked by 03") state nothing about the task."""
     kept: list[Line] = []
     level = 0
     for line in lines:
         if line.kind == "heading" and (not level or line.level <= level):
-            level = line.level if plain(line.text).lower() in ("comments", "log", "history") else 0
+            level = (
+                line.level
+                if strip_markup(line.text).lower() in ("comments", "log", "history")
+                else 0
+            )
         if not level or line.kind == "heading":
             kept.append(line)
     return kept
 
 
-def unticked(text: str) -> str:
+def clear_boxes(text: str) -> str:
     """`text` with its boxes empty, so that ticking a criterion does not make it another task."""
     return _TICKED.sub(r"\1[ ]", text) if "[" in text else text

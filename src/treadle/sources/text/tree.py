@@ -33,32 +33,32 @@ class Node:
         return self.value if isinstance(self.value, dict) else {}
 
     @property
-    def each(self) -> "list[Node]":
+    def as_list(self) -> "list[Node]":
         """A list's items; anything else stands for a list of one."""
         return self.value if isinstance(self.value, list) else [self]
 
     def get(self, key: str) -> "Node":
         return self.members.get(key, NOTHING)
 
-    def said(self) -> str:
+    def as_text(self) -> str:
         """All that it holds, on one line unless a value has more."""
         if isinstance(self.value, list):
-            return ", ".join(filter(None, (item.said() for item in self.value)))
-        pairs = ((key, node.said()) for key, node in self.members.items())
+            return ", ".join(filter(None, (item.as_text() for item in self.value)))
+        pairs = ((key, node.as_text()) for key, node in self.members.items())
         return self.text or ", ".join(f"{key}: {text}" for key, text in pairs if text)
 
 
 NOTHING = Node("", 0, 0)
 
 
-def too_many_values(name: str) -> TreadleError:
+def too_many_values_error(name: str) -> TreadleError:
     return TreadleError(
         f"{name}: expands to over the limit of {MAX_NODES:,} values",
         "Split it, or remove the YAML aliases that repeat one another.",
     )
 
 
-def room_for(key: str, record: Node, text: str) -> tuple[int, tuple[str, str]]:
+def insertion_point(key: str, record: Node, text: str) -> tuple[int, tuple[str, str]]:
     """Where a new member can go, and what goes around its value, in the style of the others."""
     own = [node for node in record.members.values() if node.key_at >= 0]
     first = own[0].key_at if own else record.start
@@ -77,7 +77,7 @@ def room_for(key: str, record: Node, text: str) -> tuple[int, tuple[str, str]]:
     return first, (f"{key}: ", f"\n{indent}")
 
 
-def removal(node: Node, parent: Node, text: str) -> Edit | None:
+def removal_edit(node: Node, parent: Node, text: str) -> Edit | None:
     """Takes a member out of its mapping, or an item out of its list, unless it is the only one."""
     siblings = parent.items or [each for each in parent.members.values() if each.key_at >= 0]
     at = next((n for n, each in enumerate(siblings) if each is node), None)

@@ -11,7 +11,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.text import valid
 from treadle.sources.limits import MAX_BYTES, MAX_DEPTH, MAX_TASKS, check_count, check_depth
 from treadle.sources.text.document import Document
-from treadle.sources.text.tree import MAX_NODES, Node, too_many_values
+from treadle.sources.text.tree import MAX_NODES, Node, too_many_values_error
 
 LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 # Values that people leave unquoted though YAML forbids it, or would read as a comment. Their
@@ -89,7 +89,7 @@ def build(events: Iterable[Any], document: Document, offset: int) -> list[Node]:
         else:
             continue
         if nodes > MAX_NODES or size > MAX_BYTES:
-            raise too_many_values(document.name)
+            raise too_many_values_error(document.name)
         if anchor:
             anchors[anchor] = node, nodes - before[0], size - before[1], depth
         depths[-1] = max(depths[-1], depth)
@@ -105,7 +105,7 @@ def _mapping(children: list[Node]) -> dict[str, Node]:
     members: dict[str, Node] = {}
     for key, node in zip(children[::2], children[1::2], strict=True):
         if key.value == "<<":
-            for merged in node.each:
+            for merged in node.as_list:
                 for name, inherited in merged.members.items():
                     members.setdefault(name, replace(inherited, key_at=-1))
         else:

@@ -15,7 +15,7 @@ from treadle.core.model import Backlog, Task
 from treadle.core.plan import natural, nearest
 from treadle.ports import Mark
 from treadle.sources.tasks.statuses import State, with_status
-from treadle.sources.text.content import Content, load, unreadable
+from treadle.sources.text.content import Content, read_content, unreadable_error
 from treadle.sources.trackers import Setting
 from treadle.system.files import write_atomically
 
@@ -94,7 +94,7 @@ class ClaudeList:
         try:
             names = os.listdir(self._folder)
         except OSError as error:
-            raise unreadable(str(self._folder), error) from error
+            raise unreadable_error(str(self._folder), error) from error
         ids = (name.removesuffix(".json") for name in names if name.endswith(".json"))
         return sorted((own for own in ids if own[:1] not in ("", ".")), key=natural)
 
@@ -103,7 +103,7 @@ class ClaudeList:
 
     def _item(self, own: str) -> _Item:
         path = self._path(own)
-        content = self._files[own] = load(path, str(path), self._files.get(own))
+        content = self._files[own] = read_content(path, str(path), self._files.get(own))
         try:
             return msgspec.json.decode(content.raw.decode("utf-8-sig"), type=_Item)
         except (ValueError, RecursionError) as error:

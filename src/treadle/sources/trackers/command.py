@@ -13,8 +13,8 @@ from treadle.ports import Mark
 from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import Entry
 from treadle.sources.tasks.fields import Fields, field_name
-from treadle.sources.tasks.linking import Linked
-from treadle.sources.tasks.statuses import meaning, status_word, with_status
+from treadle.sources.tasks.linking import LinkedTasks
+from treadle.sources.tasks.statuses import match_status_word, state_of_status, with_status
 from treadle.sources.trackers import Setting
 from treadle.system.output import whole_output
 from treadle.system.process import ProcessSpec, shell
@@ -82,7 +82,7 @@ def _backlog(items: list[Any]) -> Backlog:
             entries.append(entry)
         else:
             errors.append(f'{place} is skipped: it needs an "id" and a "title"')
-    linked = Linked(entries)
+    linked = LinkedTasks(entries)
     return Backlog("cmd", tuple(linked.tasks), tuple(linked.warnings), tuple(errors))
 
 
@@ -96,7 +96,7 @@ def _entry(item: dict[str, Any], place: str) -> Entry | None:
         if name and name not in ("verify", "gates"):
             for each in _texts(value):
                 fields.add(name, each, exact=True)
-    own, title = (text(key) or fields.single.get(key, "") for key in ("id", "title"))
+    own, title = (text(key) or fields.scalars.get(key, "") for key in ("id", "title"))
     if not own or not title:
         return None
     task = Task(
@@ -108,11 +108,11 @@ def _entry(item: dict[str, Any], place: str) -> Entry | None:
     )
     skip = item.get("skip") is True or text("skip").lower() in ("true", "1")
     hold = (text("skipReason", "skip_reason") or "the tracker says to skip it") if skip else ""
-    status = fields.single.get("status", "")
+    status = fields.scalars.get("status", "")
     # A tracker has words of its own, but "Done except for tests" is for a person to judge.
-    state = meaning(status) or ("held" if status_word(status) else "open")
+    state = state_of_status(status) or ("held" if match_status_word(status) else "open")
     return Entry(
-        with_status(fields.onto(task), status, state, hold or fields.hold),
+        with_status(fields.apply_to(task), status, state, hold or fields.hold),
         slot=(0, 0),
         blockers=fields.blockers,
         parents=fields.parents,

@@ -17,7 +17,7 @@ from treadle.sources import open_source
 from treadle.sources.tasks.fields import Fields
 from treadle.sources.tasks.ids import split_id
 from treadle.sources.text.document import decode
-from treadle.sources.text.markdown import outline, plain
+from treadle.sources.text.markdown import parse_lines, strip_markup
 
 _ID = re.compile(r"\w[\w./-]{0,79}")
 _OPENING = re.compile(r'\{\s*"\w+"\s*:|\[\s*\{\s*"')
@@ -103,7 +103,7 @@ def _task(item: Item) -> Task:
     origin = f"Source: {line(item.source)}" if item.source else ""
     return Task(
         name(item.id),
-        plain(line(item.title)),
+        strip_markup(line(item.title)),
         "\n\n".join(filter(None, (inert(item.body or "").strip(), origin))),
         blocked_by=tuple(dict.fromkeys(map(name, item.blocked_by or ()))),
         acceptance=tuple(filter(None, map(line, item.acceptance or ()))),
@@ -147,7 +147,7 @@ def _quoted(body: str) -> str:
     fields = Fields()
     try:
         # The last line shows whether a fence or a comment is left open.
-        lines = outline(decode(f"{body}\n\n# End".encode(), "body"))
+        lines = parse_lines(decode(f"{body}\n\n# End".encode(), "body"))
         fields.add_lines(lines[:-1])
         structural = any(line.kind == "heading" or line.box is not None for line in lines[:-1])
         if fields == Fields() and not structural and lines[-1].kind == "heading":

@@ -18,7 +18,7 @@ HIDDEN = "an issue that this login cannot see"
 _ID = re.compile(r"(?:(\w[\w-]*/[\w.-]+)#)?([0-9]+)", re.A)
 
 
-class Listing:
+class BacklogReader:
     """An id is `N` here and `OWNER/REPO#N` elsewhere.
 
     A reading with nothing new costs one conditional request for each page of open issues, and one

@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
-from treadle.sources.tasks.fields import Fields, wrapped
+from treadle.sources.tasks.fields import Fields, full_item_text
 from treadle.sources.tasks.references import Reference, resolve
-from treadle.sources.tasks.statuses import DEFAULT_RANK, rank, state_of
+from treadle.sources.tasks.statuses import DEFAULT_RANK, parse_rank, state_of_word
 from treadle.sources.text.document import decode
-from treadle.sources.text.markdown import outline, unticked
+from treadle.sources.text.markdown import clear_boxes, parse_lines
 
 _ISSUE = re.compile(
     r"(?:https?://[\w.-]+/(\w[\w-]*/\w[\w.-]*)/(?:issues|pull)/"
@@ -90,7 +90,7 @@ class Issue(Struct, frozen=True):
 
     @property
     def holding_label(self) -> str:
-        held = (state_of(word) == "held" or word in _FOR_PEOPLE for word in self.words)
+        held = (state_of_word(word) == "held" or word in _FOR_PEOPLE for word in self.words)
         return next((each.name for each, is_ in zip(self.labels, held, strict=False) if is_), "")
 
 
@@ -109,7 +109,7 @@ def read_text(issue: Issue) -> Text:
     fields, lines = Fields(), []
     # One absurdly nested body must not take the backlog down.
     with suppress(TreadleError):
-        lines = outline(decode((issue.body or "").encode(), issue.html_url))
+        lines = parse_lines(decode((issue.body or "").encode(), issue.html_url))
     fields.add_inline(issue.title, title=True)
     boxes = [line for line in fields.add_lines(lines) if line.box is not None]
 
@@ -121,7 +121,7 @@ def read_text(issue: Issue) -> Text:
         for reference in references:
             # Nothing is left of "None (it was #3)".
             if written := resolve(Reference(reference.text), lambda name: None):
-                numbers = [named(f"#{name}") or [name] for name in written if reference.sure]
+                numbers = [named(f"#{name}") or [name] for name in written if reference.is_certain]
                 found += named(reference.text) or [each[0] for each in numbers]
         return found
 
@@ -132,7 +132,7 @@ def read_text(issue: Issue) -> Text:
         if (_ISSUE.match(item) or issue.is_epic) and (child := named(item)[:1]):
             text.children += child
         elif not fields.acceptance:
-            text.acceptance.append(wrapped(lines, line.number - lines[0].number))
+            text.acceptance.append(full_item_text(lines, line.number - lines[0].number))
     text.acceptance += fields.acceptance
     return text
 
@@ -140,15 +140,17 @@ def read_text(issue: Issue) -> Text:
 def as_task(issue: Issue, task_id: str, acceptance: list[str]) -> Task:
     labels = tuple(label.name for label in issue.labels)
     ranks = (
-        rank(re.sub(r"(?i)prio(?:rity)?", "", name)) for name in labels if _PRIORITY.fullmatch(name)
+        parse_rank(re.sub(r"(?i)prio(?:rity)?", "", name))
+        for name in labels
+        if _PRIORITY.fullmatch(name)
     )
-    body = unticked((issue.body or "").replace("\r\n", "\n")).strip()
+    body = clear_boxes((issue.body or "").replace("\r\n", "\n")).strip()
     loose = not body or bool(re.match(rf"\W*(?:{_PLANNING})\b", issue.title, re.I))
     return Task(
         task_id,
         issue.title,
         body,
-        started=issue.state == "open" and "started" in map(state_of, issue.words),
+        started=issue.state == "open" and "started" in map(state_of_word, issue.words),
         status_text=issue.state,
         acceptance=tuple(acceptance),
         labels=labels,

@@ -16,7 +16,7 @@ from treadle.core.text import valid
 from treadle.ports import Mark
 from treadle.sources.trackers import Setting
 from treadle.sources.trackers.github.api import Api, Unreachable
-from treadle.sources.trackers.github.backlog import Listing
+from treadle.sources.trackers.github.backlog import BacklogReader
 from treadle.sources.trackers.github.issues import Issue, as_task
 from treadle.sources.trackers.github.remotes import Repository, find_repository
 from treadle.system.process import ProcessSpec
@@ -52,7 +52,7 @@ class GitHub:
         self._api = Api(
             repository.host, ProcessSpec(setting.root, timeout=TIMEOUT, stop_flag=setting.stop_flag)
         )
-        self._listing = Listing(self._api, repository.name, setting)
+        self._listing = BacklogReader(self._api, repository.name, setting)
         self._backlog = Backlog("github", ())
         self._unclosed: dict[str, Task | None] = {}
         self._lock = Lock()
