@@ -1,4 +1,4 @@
-"""How much a source may hold before it is refused."""
+"""These limits refuse a source that is so large that reading it could exhaust the machine."""
 
 from treadle.core.errors import TreadleError
 
@@ -9,16 +9,22 @@ MAX_DEPTH = 100
 
 def check_size(size: int, name: str) -> None:
     if size > MAX_BYTES:
-        raise TreadleError(f"{name}: is over the limit of 50 MB", "Split it into smaller backlogs.")
+        raise TreadleError(
+            f"{name}: its size is over the limit of 50 MB", "Split it into smaller backlogs."
+        )
 
 
 def check_count(tasks: int, name: str) -> None:
     if tasks > MAX_TASKS:
         raise TreadleError(
-            f"{name}: has over the limit of {MAX_TASKS:,} tasks", "Split it into smaller backlogs."
+            f"{name}: its length is over the limit of {MAX_TASKS:,} tasks",
+            "Split it into smaller backlogs.",
         )
 
 
 def check_depth(depth: int, place: str) -> None:
     if depth > MAX_DEPTH:
-        raise TreadleError(f"{place}: is nested over {MAX_DEPTH} levels deep", "Flatten it.")
+        raise TreadleError(
+            f"{place}: the content is nested over {MAX_DEPTH} levels deep",
+            "Use fewer levels of nesting.",
+        )

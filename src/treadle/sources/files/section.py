@@ -14,7 +14,7 @@ from treadle.sources.text.document import Document
 from treadle.sources.text.markdown import parse_lines, strip_markup
 
 
-def formats(heading: str) -> list[FileFormat]:
+def section_formats(heading: str) -> list[FileFormat]:
     return [form._replace(read=partial(_read, form.read, heading)) for form in SECTION_FORMATS]
 
 

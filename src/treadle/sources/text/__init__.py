@@ -1,1 +1,1 @@
-"""These modules parse text and keep positions, so that one value can be edited alone."""
+"""These modules read and parse text. They keep positions, so one value can be edited alone."""

@@ -1,4 +1,7 @@
-"""JSON read into a tree that keeps positions. Comments and trailing commas are let through."""
+"""This module parses JSON into nodes that record their positions, which `json` cannot do.
+
+It accepts comments and trailing commas, because people write them in files that they edit by hand.
+"""
 
 import json
 import re
@@ -9,7 +12,9 @@ from treadle.sources.limits import MAX_DEPTH, MAX_TASKS, check_count, check_dept
 from treadle.sources.text.document import Document
 from treadle.sources.text.tree import MAX_NODES, Node, too_many_values_error
 
+# Comments count as white space.
 _SPACE = r"\s*+(?:(?://[^\n]*+|/\*.*?\*/)\s*+)*+"
+# The last alternative is empty, so this always matches. An empty token is an error or the end.
 _TOKEN = re.compile(
     _SPACE + r'("(?:[^"\\\n]++|\\.)*+"|[\[\]{}:,]|-?\d[\d.eE+-]*+|true|false|null|NaN|-?Infinity|)',
     re.S,
@@ -17,75 +22,117 @@ _TOKEN = re.compile(
 
 
 class BadJsonError(TreadleError):
-    pass
+    """The text is not JSON, as opposed to JSON that is over a limit."""
 
 
-class Parser:
+def load(document: Document) -> tuple[list[Node], list[str]]:
+    """Return the top-level values, and an error for each broken line if the text is JSON Lines."""
+    try:
+        return _Parser(document).parse(), []
+    except BadJsonError:
+        lines = list(re.finditer(r"\S[^\n]*", document.text))
+        object_count = sum(1 for line in lines if re.fullmatch(r"\{.*\}\s*", line[0]))
+        is_json_lines = object_count * 2 >= len(lines) and document.text.lstrip().startswith("{")
+        if not is_json_lines:
+            raise
+        values, errors = _load_each_line(document, lines)
+        if not values:
+            raise
+        return values, errors
+
+
+def _load_each_line(document: Document, lines: list[re.Match[str]]) -> tuple[list[Node], list[str]]:
+    check_count(len(lines), document.name)
+    parser = _Parser(document)
+    values, errors = [], []
+    for line in lines:
+        try:
+            values += parser.parse(*line.span())
+        except BadJsonError as error:
+            errors.append(f"{error.message}. {error.remedy}")
+    return values, errors
+
+
+class _Parser:
     def __init__(self, document: Document) -> None:
-        self._document, self._text = document, document.text
-        self._at = self._start = self._end = self._nodes = 0
+        self._document = document
+        self._text = document.text
+        self._token_start = 0
+        self._token_end = 0
+        self._end = 0
+        self._node_count = 0
 
-    def values(self, start: int = 0, end: int | None = None) -> list[Node]:
-        """The values that follow one another in this stretch of the text."""
-        self._at, self._end = start, len(self._text) if end is None else end
-        found = []
-        while (token := self._next()) or self._start < self._end:
-            found.append(self._value(token, 1))
-            check_count(len(found), self._document.name)
-        return found
+    def parse(self, start: int = 0, end: int | None = None) -> list[Node]:
+        """Return the values that follow one another between `start` and `end`."""
+        self._token_end = start
+        self._end = len(self._text) if end is None else end
+        values: list[Node] = []
+        while True:
+            token = self._next_token()
+            if self._is_at_end():
+                return values
+            values.append(self._parse_value(token, 1))
+            check_count(len(values), self._document.name)
 
-    def _next(self) -> str:
-        token = _TOKEN.match(self._text, self._at, self._end)
+    def _next_token(self) -> str:
+        token = _TOKEN.match(self._text, self._token_end, self._end)
         assert token
-        self._start, self._at = token.span(1)
+        self._token_start, self._token_end = token.span(1)
         return token[1]
 
-    def _value(self, token: str, depth: int) -> Node:
-        start = self._start
-        self._nodes += 1
-        if self._nodes > MAX_NODES:
+    def _is_at_end(self) -> bool:
+        return self._token_start >= self._end
+
+    def _parse_value(self, token: str, depth: int) -> Node:
+        start = self._token_start
+        self._node_count += 1
+        if self._node_count > MAX_NODES:
             raise too_many_values_error(self._document.name)
         if token in ("[", "{"):
             if depth > MAX_DEPTH:
                 check_depth(depth, self._document.place(start))
-            inside = self._list(depth) if token == "[" else self._mapping(depth)
-            return Node(inside, start, self._at)
+            collection = self._parse_list(depth) if token == "[" else self._parse_mapping(depth)
+            return Node(collection, start, self._token_end)
         if token in ("", "]", "}", ":", ","):
             raise self._expected("a value")
-        text = self._string(token) if token[0] == '"' else "" if token == "null" else token
-        return Node(text, start, self._at)
+        if token[0] == '"':
+            return Node(self._unquote(token), start, self._token_end)
+        return Node("" if token == "null" else token, start, self._token_end)
 
-    def _list(self, depth: int) -> list[Node]:
+    def _parse_list(self, depth: int) -> list[Node]:
         items: list[Node] = []
-        while (token := self._next()) != "]":
-            items.append(self._value(token, depth + 1))
+        while (token := self._next_token()) != "]":
+            items.append(self._parse_value(token, depth + 1))
             if len(items) > MAX_TASKS:
                 check_count(len(items), self._document.name)
-            if self._closes("]"):
+            if self._read_comma_or("]") == "]":
                 break
         return items
 
-    def _mapping(self, depth: int) -> dict[str, Node]:
+    def _parse_mapping(self, depth: int) -> dict[str, Node]:
         members: dict[str, Node] = {}
-        while (token := self._next()) != "}":
+        while (token := self._next_token()) != "}":
             if token[:1] != '"':
                 raise self._expected("a key in double quotes")
-            key, key_at = self._string(token), self._start
-            if self._next() != ":":
+            key, key_at = self._unquote(token), self._token_start
+            if self._next_token() != ":":
                 raise self._expected('":"')
-            members.pop(key, None)
-            members[key] = node = self._value(self._next(), depth + 1)
+            node = self._parse_value(self._next_token(), depth + 1)
             node.key_at = key_at
-            if self._closes("}"):
+            # A repeated key moves to the end, so that members stay in the order of the text.
+            members.pop(key, None)
+            members[key] = node
+            if self._read_comma_or("}") == "}":
                 break
         return members
 
-    def _closes(self, bracket: str) -> bool:
-        if (token := self._next()) not in (",", bracket):
+    def _read_comma_or(self, bracket: str) -> str:
+        token = self._next_token()
+        if token not in (",", bracket):
             raise self._expected(f'"," or "{bracket}"')
-        return token == bracket
+        return token
 
-    def _string(self, token: str) -> str:
+    def _unquote(self, token: str) -> str:
         if "\\" not in token:
             return token[1:-1]
         try:
@@ -93,30 +140,8 @@ class Parser:
         except ValueError as error:
             raise self._expected("a doubled backslash") from error
 
-    def _expected(self, what: str) -> TreadleError:
-        ended = ", but it ends there" if self._start >= self._end else ""
-        return BadJsonError(
-            f"{self._document.place(self._start)}: invalid JSON: expected {what}{ended}",
-            "Fix that line.",
-        )
-
-
-def load(document: Document) -> tuple[list[Node], list[str]]:
-    """One value, or one for each line of JSON Lines, with an error for each broken line."""
-    try:
-        return Parser(document).values(), []
-    except BadJsonError:
-        lines = list(re.finditer(r"\S[^\n]*", document.text))
-        whole = sum(bool(re.fullmatch(r"\{.*\}\s*", line[0])) for line in lines)
-        if whole * 2 < len(lines) or document.text.lstrip()[:1] != "{":
-            raise
-        check_count(len(lines), document.name)
-        values, errors, parser = [], [], Parser(document)
-        for line in lines:
-            try:
-                values += parser.values(*line.span())
-            except BadJsonError as error:
-                errors.append(f"{error.message}. {error.remedy}")
-        if not values:
-            raise
-        return values, errors
+    def _expected(self, expectation: str) -> BadJsonError:
+        message = f"{self._document.place(self._token_start)}: invalid JSON: expected {expectation}"
+        if self._is_at_end():
+            message += ", but it ends there"
+        return BadJsonError(message, "Fix that line.")

@@ -1,4 +1,4 @@
-"""Structured data whose every value knows where it stands, so that one can be edited alone."""
+"""JSON, YAML and tables are parsed into these nodes, which record where each value stands."""
 
 import re
 from dataclasses import dataclass
@@ -7,18 +7,21 @@ from treadle.core.errors import TreadleError
 from treadle.sources.text.document import Edit
 
 MAX_NODES = 5_000_000
+_LINE_END = re.compile(r"\r?\n")
 
 
 @dataclass(slots=True)
 class Node:
+    """A node is a scalar, a list or a mapping. Asked for another kind, it gives an empty one."""
+
     value: "str | list[Node] | dict[str, Node]"
-    """A scalar stays text, so that the id 1.10 is not 1.1. Null is empty."""
+    """A scalar stays text, so that the id 1.10 does not become 1.1. Null is the empty string."""
     start: int
     end: int
     key_at: int = -1
-    """Where its key begins, if it has one that is written in its own mapping."""
+    """The node's key begins here. It is -1 if there is no key, or if YAML merged the key in."""
     flow: bool = True
-    """A collection in brackets, not one laid out by indentation."""
+    """A collection in flow style is written in brackets, not laid out by indentation."""
 
     @property
     def text(self) -> str:
@@ -34,14 +37,14 @@ class Node:
 
     @property
     def as_list(self) -> "list[Node]":
-        """A list's items; anything else stands for a list of one."""
+        """Return the items of a list. Any other node stands for a list of one."""
         return self.value if isinstance(self.value, list) else [self]
 
     def get(self, key: str) -> "Node":
         return self.members.get(key, NOTHING)
 
     def as_text(self) -> str:
-        """All that it holds, on one line unless a value has more."""
+        """Return all the values that the node holds, joined with commas."""
         if isinstance(self.value, list):
             return ", ".join(filter(None, (item.as_text() for item in self.value)))
         pairs = ((key, node.as_text()) for key, node in self.members.items())
@@ -49,52 +52,65 @@ class Node:
 
 
 NOTHING = Node("", 0, 0)
+"""This node stands for a member that is missing."""
 
 
 def too_many_values_error(name: str) -> TreadleError:
     return TreadleError(
-        f"{name}: expands to over the limit of {MAX_NODES:,} values",
+        f"{name}: the file expands to over the limit of {MAX_NODES:,} values",
         "Split it, or remove the YAML aliases that repeat one another.",
     )
 
 
-def insertion_point(key: str, record: Node, text: str) -> tuple[int, tuple[str, str]]:
-    """Where a new member can go, and what goes around its value, in the style of the others."""
-    own = [node for node in record.members.values() if node.key_at >= 0]
-    first = own[0].key_at if own else record.start
-    if record.flow:
-        last = own[-1] if own else record
-        before = text[max(record.start, last.key_at - 200) : last.key_at]
-        gap = before[len(before.rstrip()) :].replace("\r", "")
-        tight = text[last.start - 1] == ":"
-        key = f'"{key}"' if text[first] == '"' else key
-        gap = gap[gap.rfind("\n") :] if "\n" in gap else "" if tight else " "
-        return last.end, (f",{gap}{key}:{'' if tight else ' '}", "")
-    indent = " " * (first - text.rfind("\n", 0, first) - 1)
-    for node in reversed(own):
+def insertion_point(key: str, mapping: Node, text: str) -> tuple[int, tuple[str, str]]:
+    """Return where in `text` a new member of `mapping` can go, and what goes around its value.
+
+    The new member is written in the style of the others.
+    """
+    members = _written_members(mapping)
+    first_key_at = members[0].key_at if members else mapping.start
+    if mapping.flow:
+        last = members[-1] if members else mapping
+        if text[first_key_at] == '"':
+            key = f'"{key}"'
+        after_colon = "" if text[last.start - 1] == ":" else " "
+        before_last_key = text[max(mapping.start, last.key_at - 200) : last.key_at]
+        spacing = before_last_key[len(before_last_key.rstrip()) :].replace("\r", "")
+        after_comma = spacing[spacing.rfind("\n") :] if "\n" in spacing else after_colon
+        return last.end, (f",{after_comma}{key}:{after_colon}", "")
+    indent = " " * (first_key_at - text.rfind("\n", 0, first_key_at) - 1)
+    # Only after a member that fits on one line is it certain where a new line may begin.
+    for node in reversed(members):
         if node.text and "\n" not in text[node.key_at : node.end]:
             return _line_end(text, node.end), (f"\n{indent}{key}: ", "")
-    return first, (f"{key}: ", f"\n{indent}")
+    return first_key_at, (f"{key}: ", f"\n{indent}")
 
 
 def removal_edit(node: Node, parent: Node, text: str) -> Edit | None:
-    """Takes a member out of its mapping, or an item out of its list, unless it is the only one."""
-    siblings = parent.items or [each for each in parent.members.values() if each.key_at >= 0]
-    at = next((n for n, each in enumerate(siblings) if each is node), None)
-    if at is None or len(siblings) == 1:
+    """Return the edit that takes `node` out of its list or mapping, unless it is the only one."""
+    siblings = parent.items or _written_members(parent)
+    index = next((index for index, sibling in enumerate(siblings) if sibling is node), None)
+    if index is None or len(siblings) == 1:
         return None
 
-    def begins(each: Node) -> int:
-        return each.start if parent.items else each.key_at
+    def start_of(sibling: Node) -> int:
+        return sibling.start if parent.items else sibling.key_at
 
-    if at == 0:
-        return Edit(begins(node), begins(siblings[1]), "")
+    if index == 0:
+        return Edit(start_of(node), start_of(siblings[1]), "")
     if parent.flow:
-        return Edit(siblings[at - 1].end, node.end, "")
-    line = text.rfind("\n", 0, begins(node))
-    return Edit(line - (text[line - 1] == "\r"), _line_end(text, node.end), "")
+        return Edit(siblings[index - 1].end, node.end, "")
+    previous_line_end = text.rfind("\n", 0, start_of(node))
+    if text[previous_line_end - 1] == "\r":
+        previous_line_end -= 1
+    return Edit(previous_line_end, _line_end(text, node.end), "")
 
 
-def _line_end(text: str, at: int) -> int:
-    end = re.compile(r"\r?\n").search(text, at)
-    return end.start() if end else len(text)
+def _written_members(mapping: Node) -> list[Node]:
+    """Return the members that are written in the mapping itself, not merged into it."""
+    return [node for node in mapping.members.values() if node.key_at >= 0]
+
+
+def _line_end(text: str, position: int) -> int:
+    line_end = _LINE_END.search(text, position)
+    return line_end.start() if line_end else len(text)
