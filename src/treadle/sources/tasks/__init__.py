@@ -1,1 +1,1 @@
-"""These modules turn what a format has found into tasks with ids, fields and statuses."""
+"""These modules interpret the ids, fields, statuses and references of tasks in any format."""

@@ -1,4 +1,4 @@
-"""Tells a shell command from a sentence that describes a check."""
+"""This module tells a shell command from a sentence that describes a check."""
 
 import re
 
@@ -8,8 +8,8 @@ _PROGRAMS = re.compile(
     r"|ruby|php|composer|mix|flutter|dart|zig|cmake|ctest|bazel|docker|terraform|git|(?:ba|z)?sh"
     r"|grep|rg|diff|cmp|curl|cat|ls|echo|sleep|touch|exit|true|false|Rscript)"
 )
-_QUOTED = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|\s#.*""")
-_SHELL = re.compile(r"^(?:\.{0,2}/|~/|\$|[A-Z_]+=|[\[!] )|\s(?:--?[A-Za-z]|&&|\|\|?\s)")
+_QUOTE_OR_COMMENT = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|\s#.*""")
+_SHELL_SYNTAX = re.compile(r"^(?:\.{0,2}/|~/|\$|[A-Z_]+=|[\[!] )|\s(?:--?[A-Za-z]|&&|\|\|?\s)")
 _PATH = re.compile(r"[\w.*-]*/[\w./*:-]*|[\w-]+\.[a-z]{1,4}")
 _ENGLISH = re.compile(
     r"(?<!\S)(?:the|an?(?= \w)|and|or|is|are|should|must|sure|that|to|with|without|then|when|in|for"
@@ -17,20 +17,25 @@ _ENGLISH = re.compile(
     r"|manually)[.,]?(?!\S)|[a-z)]\.$",
     re.I,
 )
-_COMPOUND = re.compile(r"(?:for|if|while) .*; *(?:do|then)\b|.*(?:&&|\|\|)")
+_COMPOUND_COMMAND = re.compile(r"(?:for|if|while) .*; *(?:do|then)\b|.*(?:&&|\|\|)")
 
 
 def is_command(text: str) -> bool:
-    """Only when it clearly is: a sentence run as a command would fail a task that is done."""
-    bare = _QUOTED.sub(" _", text).strip()
-    if not bare or bare.startswith("`") or bare.lower() == "n/a":
+    """Tell whether `text` is clearly a command.
+
+    An unclear text is not one, because a sentence that is run would fail a task that is done.
+    """
+    unquoted = _QUOTE_OR_COMMENT.sub(" _", text).strip()
+    if not unquoted or unquoted.startswith("`") or unquoted.lower() == "n/a":
         return False
-    first, *rest = bare.split()
-    known = bool(_PROGRAMS.fullmatch(first))
-    if not known and re.fullmatch(r"[A-Z][a-z]*:?|run|check|see|open", first):
+    words = unquoted.split()
+    is_known_program = bool(_PROGRAMS.fullmatch(words[0]))
+    if not is_known_program and re.fullmatch(r"[A-Z][a-z]*:?|run|check|see|open", words[0]):
         return False
-    if _COMPOUND.match(bare):
+    if _COMPOUND_COMMAND.match(unquoted):
         return True
-    if _ENGLISH.search(bare):
+    if _ENGLISH.search(unquoted):
         return False
-    return known or bool(_SHELL.search(bare)) or any(map(_PATH.fullmatch, [first, *rest[:2]]))
+    if is_known_program or _SHELL_SYNTAX.search(unquoted):
+        return True
+    return any(_PATH.fullmatch(word) for word in words[:3])

@@ -1,4 +1,8 @@
-"""What a format reports, and how that becomes tasks with unique ids and resolved references."""
+"""The reader of each format reports its tasks as entries.
+
+An entry holds a task, says where and how its status is written, and keeps its references to other
+tasks as they are written. `linking` then turns the entries of a whole backlog into tasks.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,82 +16,94 @@ from treadle.sources.tasks.statuses import State
 from treadle.sources.text.document import Edit
 
 FLAG_SEPARATOR = "\0"
-"""Joins a status word and a flag such as `passes` in one `status_text`."""
+"""This joins a status word and a flag, such as Ralph's `passes`, in one `status_text`."""
 
 
 class EditableValue(NamedTuple):
-    """A value in the text, or the place where it would go."""
+    """This is a value in a document, or the place where a missing value would go."""
 
     text: str
     span: tuple[int, int]
     frame: tuple[str, str] = ("", "")
+    """These two strings go around a value that is written where there was none."""
     erase: Edit | None = None
+    """This edit takes the value out altogether, with its key."""
 
     def write(self, text: str) -> list[Edit]:
+        """Return the edits that make the value read `text`."""
         if text == self.text:
             return []
-        if not text and self.erase:
-            return [self.erase]
-        return [Edit(*self.span, self.frame[0] + text + self.frame[1] if text else "")]
+        if not text:
+            return [self.erase or Edit(*self.span, "")]
+        before, after = self.frame
+        return [Edit(*self.span, before + text + after)]
 
 
 @dataclass(slots=True)
 class Entry:
-    """A task as its format found it, before other tasks are known."""
+    """An entry is a task as its format's reader found it, before the other tasks are known."""
 
     task: Task
     slot: tuple[int, int]
-    """Where `task.status_text` stands or, if there is none, where it would go."""
+    """This is the span of the status in the document, or the place where a status would go."""
     frame: tuple[str, str] = ("", "")
-    """What goes around a status that is written where there was none."""
+    """These two strings go around a status that is written where there was none."""
     erase: Edit | None = None
-    """Takes the status out altogether."""
+    """This edit takes the status out altogether."""
     flag: EditableValue | None = None
+    """A record may have a flag such as `passes` beside its status word, or instead of one."""
     words: Mapping[Mark, str] | None = None
-    """How its status is spelt for each mark. One that is left out cannot be written."""
+    """These are the texts to write for each mark. A mark that is left out cannot be written."""
     hold: str = ""
-    """A reason not to work it, other than its status."""
+    """This is a reason not to work the task that does not come from its status."""
     release_edits: tuple[Edit, ...] = ()
-    """Takes that reason out."""
+    """These edits remove the cause of `hold`, such as a label."""
     has_explicit_id: bool = True
+    """The source states the id. Otherwise the id was made from the title."""
     scope: str = ""
-    """The part of the source within which its numbers count."""
+    """Task numbers count within this part of the source, such as one feature's folder."""
     heading: str = ""
-    """Tells it from a task with the same words and no id."""
+    """The heading above the task tells it from another with the same title and no id."""
     aliases: tuple[str, ...] = ()
+    """References may use these names for the task, besides its id and title."""
     blockers: Sequence[Reference] = ()
     blocks: Sequence[Reference] = ()
     parents: Sequence[Reference] = ()
     children: Sequence[Reference] = ()
     parent_index: int | None = None
-    """The index of its parent's entry."""
+    """If the task is nested in another, this is the index of the other's entry."""
     epic: bool = False
+    """An epic only groups other tasks, so it is held if it has no children."""
     warnings: tuple[str, ...] = ()
 
-    def write(self, text: str) -> list[Edit]:
-        """The edits that make the status read `text`."""
-        word, _, flag = text.partition(FLAG_SEPARATOR)
-        old = self.task.status_text.partition(FLAG_SEPARATOR)[0]
-        edits = EditableValue(old, self.slot, self.frame, self.erase).write(word)
-        return edits + self.flag.write(flag) if self.flag else edits
+    def write(self, status_text: str) -> list[Edit]:
+        """Return the edits that make the task's status read `status_text`."""
+        word, _, flag = status_text.partition(FLAG_SEPARATOR)
+        old_word = self.task.status_text.partition(FLAG_SEPARATOR)[0]
+        edits = EditableValue(old_word, self.slot, self.frame, self.erase).write(word)
+        if self.flag:
+            edits += self.flag.write(flag)
+        return edits
 
 
 @dataclass
 class ParseResult:
-    """What a format found in one file."""
+    """This is what the reader of a format found in one file."""
 
     entries: list[Entry]
     state_of_status: Callable[[str], State] | None = None
-    """Given if a status of the same length can change nothing else, which saves reading again."""
+    """A reader sets this if a new status of the same length changes nothing else in the result.
+    The file then need not be parsed again after a mark."""
     warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     prepare_edits: Sequence[Edit] = ()
-    """Makes room for statuses in a file that has none."""
+    """These edits make room for statuses in a file that has none, such as a column in a table."""
     is_single_task: bool = False
     """The file is one task, not a list."""
     is_clearly_backlog: bool = True
-    """It is a backlog beyond doubt, even if nobody named the file."""
+    """The file would pass for a backlog even if nobody had named it as one."""
     format: str = ""
-    """Its name, if the reader knows several."""
+    """A reader that knows several formats names the one that it found."""
     update_tool: Callable[[Path, str, str], None] | None = None
-    """Gives a task's new status to the tool that owns the file, before the file is edited."""
+    """If another tool owns the file, this gives the tool a new status before the file is edited.
+    Its arguments are the file's path, the task's id and the status text."""

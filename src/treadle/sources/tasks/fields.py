@@ -1,4 +1,8 @@
-"""The fields that a task may state, under any of their usual names."""
+"""This module collects the fields that a task states, such as its blockers and its criteria.
+
+Each field has many usual labels. In Markdown it may be a line (`Blocked by: 02`), a table's row, a
+labelled list, a section under a heading, or a phrase within a sentence.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +17,7 @@ from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.statuses import DEFAULT_RANK, parse_rank, state_of_word
 from treadle.sources.text.markdown import Line, strip_markup
 
-_NAMES = {
+_LABELS = {
     "id": "id, task id",
     "title": "title",
     "status": "status, state",
@@ -34,18 +38,22 @@ _NAMES = {
     "priority": "priority",
     "type": "type, kind, issue type",
 }
-_FIELDS = {word: name for name, words in _NAMES.items() for word in words.split(", ")}
+_FIELD_BY_LABEL = {label: name for name, labels in _LABELS.items() for label in labels.split(", ")}
+# This matches a label, as group 1, with its colon and markup: `**Blocked by:** `.
 _FIELD = re.compile(r"[^\w`]{0,8}_{0,2}([A-Za-z][A-Za-z _-]{0,24})[*_]{0,2} ?[:：](?:\*\*|__)?\s*")
-_ROW = re.compile(r"\|\s*\**([A-Za-z][A-Za-z _-]{0,24}):?\**\s*\|\s*([^|]*)\|$")
-_NEXT = re.compile(r" [|·•] |(?<=\s)(?=\*\*[A-Z][\w ]{1,20}(?::\*\*|\*\*:))")
-_WAITS = re.compile(
+_TABLE_ROW = re.compile(r"\|\s*\**([A-Za-z][A-Za-z _-]{0,24}):?\**\s*\|\s*([^|]*)\|$")
+_FIELD_SEPARATOR = re.compile(r" [|·•] |(?<=\s)(?=\*\*[A-Z][\w ]{1,20}(?::\*\*|\*\*:))")
+# This matches "depends on 2". The groups are the punctuation before it, a colon, and the names.
+_INLINE_BLOCKER = re.compile(
     r"(^|[(\[]|[-–—,;.] )?[*_]{0,2}\b(?:depends on|blocked by|(?<=[(\[])(?:after|needs|requires)"
     r"|(?:depends|deps)(?=:))[*_]{0,2}(:)?[*_]{0,2} ((?:\[[^\[\]]*\]\([^()]*\)|[^()\[\]])+)",
     re.I,
 )
-_ITSELF = re.compile(r"\b(?:this(?: \w+)?|it)(?: is| also)? $", re.I)
-_ASIDE = re.compile(r"[(\[]([A-Za-z]{2,8}): ?((?:`[^`]*`|[^()\[\]`])+)[)\]]")
-_CODE = re.compile(r"`([^`]+)`")
+_THIS_TASK = re.compile(r"\b(?:this(?: \w+)?|it)(?: is| also)? $", re.I)
+# An example is `(agent: codex)`.
+_INLINE_FIELD = re.compile(r"[(\[]([A-Za-z]{2,8}): ?((?:`[^`]*`|[^()\[\]`])+)[)\]]")
+_CODE_SPAN = re.compile(r"`([^`]+)`")
+# This matches code spans with at most a few stock words: "Run `a` and `b` (must pass)".
 _ONLY_CODE = re.compile(
     r"(?:run )?(?:`[^`]+`(?:[ ,;]|and)*)+"
     r"(?:\(?(?:must |should )?(?:pass|succeed|exit)[\w ]*\)?)?\.?",
@@ -55,73 +63,94 @@ _PROSE = re.compile(
     r"(?:(?:the|that|an?|all|it|no|none|n/a|by|each|every|check|ensure|confirm|manual|manually"
     r"|make sure|users?|tests|run)(?:\s|$)|[A-Z][a-z]*\s)"
 )
-_SHELLS = ("", "sh", "bash", "shell", "zsh", "console")
-_STATEFUL = re.compile(r"^(?:cd|export|source|\.|for|if|while|case|set) |^\w+=|<<|[\\|&{]$", re.M)
+_SHELL_LANGUAGES = ("", "sh", "bash", "shell", "zsh", "console")
+# After a line like these, the next line of a script cannot run as a command of its own.
+_NEEDS_ONE_SHELL = re.compile(
+    r"^(?:cd|export|source|\.|for|if|while|case|set) |^\w+=|<<|[\\|&{]$", re.M
+)
 
 
 class StatedField(NamedTuple):
     name: str
     value: str
     start: int
-    """Where the field begins in its line's text."""
+    """The field begins at this position in its line's text."""
     value_at: int
+    """The value begins at this position in its line's text."""
 
 
 def field_name(label: str) -> str:
-    """The field that a key or a heading stands for, or nothing."""
+    """Return the name of the field that a key or heading stands for, or the empty string."""
     words = re.findall(r"[^\W\d_]+", label.partition("(")[0].lower())
-    return _FIELDS.get(" ".join(words), "")
+    return _FIELD_BY_LABEL.get(" ".join(words), "")
 
 
 def stated_fields(text: str) -> Iterator[StatedField]:
-    """The fields of a line such as `**Status:** open | **Blocked by:** 02`, or a table's row."""
-    if row := _ROW.match(text):
+    """Yield the fields of a table's row, or of a line like `Status: open | Blocked by: 02`."""
+    if row := _TABLE_ROW.match(text):
         if name := field_name(row[1]):
             yield StatedField(name, row[2].rstrip(), 0, row.start(2))
         return
-    at = 0
-    while match := _FIELD.match(text, at):
-        name = field_name(match[1])
-        cuts = () if name in ("verify", "gates") else _NEXT.finditer(text, match.end())
-        cut = next((cut for cut in cuts if _FIELD.match(text, cut.end())), None)
+    start = 0
+    while label := _FIELD.match(text, start):
+        name = field_name(label[1])
+        # A command takes the rest of the line, since it may hold a pipe.
+        separator = None if name in ("verify", "gates") else _next_separator(text, label.end())
+        end = separator.start() if separator else len(text)
         if name:
-            yield StatedField(
-                name, text[match.end() : cut and cut.start()].rstrip(), at, match.end()
-            )
-        if not cut:
+            yield StatedField(name, text[label.end() : end].rstrip(), start, label.end())
+        if not separator:
             return
-        at = cut.end()
+        start = separator.end()
+
+
+def _next_separator(text: str, start: int) -> re.Match[str] | None:
+    """Find the first separator after `start` that another field follows."""
+    for separator in _FIELD_SEPARATOR.finditer(text, start):
+        if _FIELD.match(text, separator.end()):
+            return separator
+    return None
 
 
 @dataclass
 class Fields:
-    """Collects what a task states about itself."""
+    """This collects what one task states about itself."""
 
     scalars: dict[str, str] = field(default_factory=dict)
+    """These are the fields that take one value, such as "id" and "agent". The first value wins."""
     blockers: list[Reference] = field(default_factory=list)
     parents: list[Reference] = field(default_factory=list)
     children: list[Reference] = field(default_factory=list)
     acceptance: list[str] = field(default_factory=list)
     verify: list[str] = field(default_factory=list)
     gates: list[str] | None = None
+    """None leaves the project's gates in force. An empty list turns them off for the task."""
     labels: list[str] = field(default_factory=list)
 
     def add(self, name: str, value: str, *, box: str | None = None, exact: bool = False) -> None:
-        """Take one value. An `exact` one comes from structured data, so it is never prose."""
+        """Add one value of the field `name`.
+
+        `box` is the checkbox of the list item that holds the value. An `exact` value comes from
+        structured data, so it is never prose.
+        """
         if name in ("blockers", "dependencies", "prerequisites"):
             # "Dependencies: Node 20" names no task, but an unticked prerequisite is unmet.
-            sure = exact or name == "blockers" if box is None else not box.strip()
-            self.blockers.append(Reference(value, sure))
+            is_certain = exact or name == "blockers"
+            if box is not None:
+                is_certain = not box.strip()
+            self.blockers.append(Reference(value, is_certain))
         elif name == "parent":
             self.parents.append(Reference(value))
         elif name == "children":
             self.children.append(Reference(value))
         elif name == "acceptance":
             self.acceptance.append(value)
+        elif name == "gates" and exact:
+            self._add_commands(name, [value])
         elif name in ("verify", "gates"):
-            if commands := [value] if exact and name == "gates" else _commands(value, name):
-                self.run(name, commands)
-            elif name == "verify":
+            commands = _commands_in_value(value, name)
+            self._add_commands(name, commands)
+            if name == "verify" and not commands:
                 self.acceptance.append(value)
         elif name == "labels":
             self.labels += filter(None, (word.strip(" `[]#*") for word in value.split(",")))
@@ -132,67 +161,74 @@ class Fields:
         else:
             self.scalars.setdefault(name, value)
 
-    def run(self, name: str, commands: Sequence[str]) -> None:
+    def add_inline(self, text: str, *, title: bool = False) -> None:
+        """Add `depends on 2` or `(agent: codex)` from within a title or a line of prose."""
+        for match in _INLINE_BLOCKER.finditer(text):
+            punctuation, colon, names = match.groups()
+            # In a description, "04 depends on 03" may speak of any task.
+            subject = text[max(0, match.start() - 20) : match.start()]
+            if not (title or punctuation or not subject or _THIS_TASK.search(subject)):
+                continue
+            # "(depends on X)" names a task, while "(after lunch)" or "(needs care)" may not.
+            is_explicit_note = match[0].lower().startswith(("(dep", "(blo", "[dep", "[blo"))
+            is_certain = title and (bool(colon) or is_explicit_note)
+            self.blockers.append(Reference(names.split(". ")[0], is_certain))
+        for label, value in _INLINE_FIELD.findall(text):
+            name = field_name(label)
+            if name in ("id", "agent", "model", "verify", "priority"):
+                self.add(name, value.strip())
+
+    def add_lines(self, lines: Sequence[Line]) -> list[Line]:
+        """Add the fields that `lines` state, and return the list items that belong to no field."""
+        other_items: list[Line] = []
+        # A heading or a label without a value opens a field, whose values follow on later lines.
+        open_field = ""
+        label_line: Line | None = None
+        for index, line in enumerate(lines):
+            if line.kind == "fence" and open_field in ("verify", "gates"):
+                self._add_commands(open_field, _commands_in_code_block(lines, index))
+            if line.kind not in ("heading", "text", "item"):
+                continue
+            if label_line and not _is_under(label_line, line):
+                open_field, label_line = "", None
+            stated = list(stated_fields(line.text))
+            if name := _field_opened_by(line, stated):
+                open_field, label_line = name, line
+            elif stated and (line.box is None or stated[0].name == "verify"):
+                for stated_field in stated:
+                    self.add(stated_field.name, stated_field.value)
+            elif open_field and line.kind != "heading":
+                self._add_line_under_label(open_field, lines, index)
+            else:
+                self.add_inline(line.text)
+                if line.kind == "item":
+                    other_items.append(line)
+        return other_items
+
+    def _add_line_under_label(self, name: str, lines: Sequence[Line], index: int) -> None:
+        line = lines[index]
+        if line.kind == "item":
+            text = full_item_text(lines, index) if name == "acceptance" else line.text
+            self.add(name, text, box=line.box)
+        elif index and lines[index - 1].kind in ("item", "text") and line.indent:
+            return  # The line only continues the one above.
+        elif name == "blockers" and len(line.text.split()) > 6:
+            self.blockers.append(Reference(line.text, is_certain=False))
+        elif name in ("verify", "gates"):
+            if _ONLY_CODE.fullmatch(line.text):
+                self._add_commands(name, _CODE_SPAN.findall(line.text))
+        elif re.search(r"\w", line.text) and not line.text.endswith(":"):
+            self.add(name, line.text)
+
+    def _add_commands(self, name: str, commands: Sequence[str]) -> None:
         if name == "verify":
             self.verify += commands
         elif commands:
             self.gates = [*(self.gates or ()), *commands]
 
-    def add_inline(self, text: str, *, title: bool = False) -> None:
-        """Take `depends on 2` or `(agent: codex)` from the middle of a sentence."""
-        for match in _WAITS.finditer(text):
-            sure = bool(match[2]) or (
-                match[1] in ("(", "[") and match[0][1:].lower().startswith(("dep", "blo"))
-            )
-            # In a description, "04 depends on 03" may speak of any task, and an aside of anything.
-            subject = text[max(0, match.start() - 20) : match.start()]
-            if title or match[1] or not subject or _ITSELF.search(subject):
-                self.blockers.append(Reference(match[3].split(". ")[0], sure and title))
-        for label, value in _ASIDE.findall(text):
-            if (name := field_name(label)) in ("id", "agent", "model", "verify", "priority"):
-                self.add(name, value.strip())
-
-    def add_lines(self, lines: Sequence[Line]) -> list[Line]:
-        """Take fields from lines, sections and labelled lists. Returns the other list items."""
-        others: list[Line] = []
-        name, opener = "", None
-        for index, line in enumerate(lines):
-            if line.kind == "fence" and name in ("verify", "gates"):
-                self.run(name, _script(lines, index))
-            if line.kind not in ("heading", "text", "item"):
-                continue
-            if opener and not _continues(opener, line):
-                name, opener = "", None
-            found = list(stated_fields(line.text))
-            if found and not found[0].value.strip("*_"):
-                name, opener = found[0].name, line
-            elif line.kind != "item" and (label := _label(line)):
-                name, opener = label, line
-            elif found and (line.box is None or found[0].name == "verify"):
-                for each in found:
-                    self.add(each.name, each.value)
-            elif name and line.kind != "heading":
-                self._add_listed(name, line, lines, index)
-            else:
-                self.add_inline(line.text)
-                others += [line] if line.kind == "item" else []
-        return others
-
-    def _add_listed(self, name: str, line: Line, lines: Sequence[Line], index: int) -> None:
-        if line.kind == "item":
-            text = full_item_text(lines, index) if name == "acceptance" else line.text
-            self.add(name, text, box=line.box)
-        elif index and lines[index - 1].kind in ("item", "text") and line.indent:
-            return
-        elif name == "blockers" and len(line.text.split()) > 6:
-            self.add("dependencies", line.text)
-        elif name in ("verify", "gates"):
-            self.run(name, _CODE.findall(line.text) if _ONLY_CODE.fullmatch(line.text) else [])
-        elif re.search(r"\w", line.text) and not line.text.endswith(":"):
-            self.add(name, line.text)
-
     @property
     def rank(self) -> float | None:
+        """Return the stated priority as a number. Lower numbers go first."""
         return parse_rank(self.scalars.get("priority", ""))
 
     @property
@@ -201,13 +237,17 @@ class Fields:
 
     @property
     def holding_labels(self) -> list[str]:
+        """Return the labels, such as "wontfix", that keep the task from being worked."""
         return [label for label in self.labels if state_of_word(label) == "held"]
 
     @property
     def hold(self) -> str:
-        return next((f'labelled "{label}"' for label in self.holding_labels), "")
+        """Return the reason that the labels give not to work the task, or the empty string."""
+        labels = self.holding_labels
+        return f'labelled "{labels[0]}"' if labels else ""
 
     def apply_to(self, task: Task) -> Task:
+        """Return `task` with the fields that do not refer to other tasks."""
         return replace(
             task,
             acceptance=tuple(self.acceptance),
@@ -220,34 +260,40 @@ class Fields:
 
 
 def full_item_text(lines: Sequence[Line], index: int) -> str:
-    """An item's text with the lines that it runs over."""
+    """Return the text of the list item at `index`, joined with the lines that it wraps onto."""
     end = index + 1
-    while (
-        end < len(lines) and lines[end].kind == "text" and not any(stated_fields(lines[end].text))
-    ):
-        if lines[end].number != lines[end - 1].number + 1:
+    while end < len(lines):
+        line = lines[end]
+        is_adjacent = line.number == lines[end - 1].number + 1
+        if line.kind != "text" or not is_adjacent or any(stated_fields(line.text)):
             break
         end += 1
     return " ".join(line.text for line in lines[index:end])
 
 
-def _label(line: Line) -> str:
-    titled = line.kind == "heading" or (line.text.startswith("**") and line.text.endswith("**"))
-    return field_name(strip_markup(line.text)) if titled else ""
+def _field_opened_by(line: Line, stated: list[StatedField]) -> str:
+    """Return the field's name if `line` is only a label, a heading or a bold title for a field."""
+    if stated and not stated[0].value.strip("*_"):
+        return stated[0].name
+    is_bold_text = line.kind == "text" and line.text.startswith("**") and line.text.endswith("**")
+    if line.kind == "heading" or is_bold_text:
+        return field_name(strip_markup(line.text))
+    return ""
 
 
-def _continues(opener: Line, line: Line) -> bool:
-    if opener.kind == "heading":
-        return line.kind != "heading" or line.level > opener.level
-    if opener.kind == "item":
-        return line.indent > opener.indent
-    return line.kind == "item" or line.indent > opener.indent or line.number == opener.number + 1
+def _is_under(label: Line, line: Line) -> bool:
+    """Tell whether `line` still belongs to the field that `label` opened."""
+    if label.kind == "heading":
+        return line.kind != "heading" or line.level > label.level
+    if label.kind == "item":
+        return line.indent > label.indent
+    return line.kind == "item" or line.indent > label.indent or line.number == label.number + 1
 
 
-def _commands(value: str, name: str) -> list[str]:
-    """The commands in a value, or none if it is a sentence for a person."""
+def _commands_in_value(value: str, name: str) -> list[str]:
+    """Return the commands in a field's value, or none if the value is a sentence for a person."""
     if _ONLY_CODE.fullmatch(value):
-        return _CODE.findall(value)
+        return _CODE_SPAN.findall(value)
     if name == "gates":
         return [] if _PROSE.match(value) or value.startswith("`") else [value]
     if not is_command(value.partition("\n")[0]):
@@ -255,14 +301,18 @@ def _commands(value: str, name: str) -> list[str]:
     return [f"set -e\n{value}" if "\n" in value else value]
 
 
-def _script(lines: Sequence[Line], fence: int) -> list[str]:
-    if lines[fence].text.strip().lower() not in _SHELLS:
+def _commands_in_code_block(lines: Sequence[Line], fence_index: int) -> list[str]:
+    """Return a command for each line of a shell block, or one script if the lines share state."""
+    fence = lines[fence_index]
+    if fence.text.strip().lower() not in _SHELL_LANGUAGES:
         return []
-    end = fence + 1
+    end = fence_index + 1
     while end < len(lines) and lines[end].kind == "code":
         end += 1
-    code = [line.raw.removeprefix(" " * lines[fence].indent) for line in lines[fence + 1 : end]]
-    code = [row[2:] for row in code if row.startswith("$ ")] or code
-    if len(code) > 1 and _STATEFUL.search("\n".join(code)):
+    code = [line.raw.removeprefix(" " * fence.indent) for line in lines[fence_index + 1 : end]]
+    # In the transcript of a terminal, the lines without a prompt are output.
+    prompted = [row.removeprefix("$ ") for row in code if row.startswith("$ ")]
+    code = prompted or code
+    if len(code) > 1 and _NEEDS_ONE_SHELL.search("\n".join(code)):
         return ["\n".join(["set -e", *code])]
     return [row.strip() for row in code if row.strip() and not row.lstrip().startswith("#")]

@@ -1,4 +1,7 @@
-"""This module gives tasks unique ids and resolves their references."""
+"""This module turns the entries of a backlog into tasks.
+
+It gives each task a unique id, and resolves references into the ids of blockers and children.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -16,104 +19,133 @@ from treadle.sources.tasks.statuses import task_state
 
 
 class LinkedTasks:
-    """The tasks of `entries`, in the same order. Tasks equal to one in `before` are that one."""
+    """This holds the task for each of `entries`, in the same order.
 
-    def __init__(self, entries: Sequence[Entry], before: Sequence[Task] = ()) -> None:
-        self.warnings = [warning for entry in entries for warning in entry.warnings]
+    A task that equals one of the `previous` tasks is that same object, so that callers can tell
+    cheaply what has changed.
+    """
+
+    def __init__(self, entries: Sequence[Entry], previous: Sequence[Task] = ()) -> None:
         self._entries = entries
+        self.warnings = [warning for entry in entries for warning in entry.warnings]
         ids = self._unique_ids(entries)
-        self.place = {task_id: index for index, task_id in enumerate(ids)}
-        self.parents: dict[str, list[str]] = defaultdict(list)
-        names = _Names(entries, ids)
-        children: dict[str, dict[str, None]] = defaultdict(dict)
-        blocked: dict[str, list[str]] = defaultdict(list)
-        for entry, own in zip(entries, ids, strict=True):
-            for other in names.resolve(entry, entry.blocks):
-                blocked[other].append(own)
-            above = [] if entry.parent_index is None else [ids[entry.parent_index]]
-            pairs = [(parent, own) for parent in above + names.resolve(entry, entry.parents)]
-            pairs += [(own, child) for child in names.resolve(entry, entry.children)]
-            for parent, child in pairs:
-                if parent != child and parent in self.place and child in self.place:
-                    children[parent][child] = None
-                    self.parents[child].append(parent)
-        known = {task.id: task for task in before}
+        self.indexes = {task_id: index for index, task_id in enumerate(ids)}
+        self._parents: dict[str, list[str]] = defaultdict(list)
+        names = _NameIndex(entries, ids)
+        children = self._link_children(ids, names)
+        # These blockers come from the other end: "A blocks B" makes A a blocker of B.
+        reverse_blockers: dict[str, list[str]] = defaultdict(list)
+        for entry, task_id in zip(entries, ids, strict=True):
+            for blocked_id in names.resolve(entry, entry.blocks):
+                reverse_blockers[blocked_id].append(task_id)
+        previous_by_id = {task.id: task for task in previous}
         self.tasks: list[Task] = []
-        for entry, own in zip(entries, ids, strict=True):
-            blockers = tuple(
-                dict.fromkeys(names.resolve(entry, entry.blockers) + blocked.get(own, []))
-            )
-            task = _linked(entry, own, blockers, tuple(children[own]))
-            self.tasks.append(known[own] if known.get(own) == task else task)
+        for entry, task_id in zip(entries, ids, strict=True):
+            blockers = names.resolve(entry, entry.blockers) + reverse_blockers.get(task_id, [])
+            task = _linked_task(entry, task_id, _unique(blockers), _unique(children[task_id]))
+            old_task = previous_by_id.get(task_id, task)
+            self.tasks.append(old_task if old_task == task else task)
 
     def updated(self, entries: Sequence[Entry]) -> "LinkedTasks":
-        """For a later reading. If no name or reference has changed, none is resolved again."""
-        pairs = enumerate(zip(self._entries, entries, strict=False))
-        changed = [(index, old, new) for index, (old, new) in pairs if old is not new]
-        if len(entries) != len(self._entries) or any(
-            _links(old) != _links(new) or (self.warnings and old.task.location != new.task.location)
-            for _, old, new in changed
-        ):
+        """Return the tasks for newer entries of the same backlog.
+
+        If no name or reference has changed, nothing is resolved again and this object is updated.
+        """
+        if len(entries) != len(self._entries):
             return LinkedTasks(entries, self.tasks)
+        pairs = enumerate(zip(self._entries, entries, strict=True))
+        changed = [(index, old, new) for index, (old, new) in pairs if old is not new]
+        for _, old, new in changed:
+            # A warning quotes the location of its task.
+            outdates_warnings = bool(self.warnings) and old.task.location != new.task.location
+            if outdates_warnings or _link_inputs(old) != _link_inputs(new):
+                return LinkedTasks(entries, self.tasks)
         self._entries = entries
         for index, _, entry in changed:
-            was = self.tasks[index]
-            task = _linked(entry, was.id, was.blocked_by, was.children)
-            self.tasks[index] = was if was == task else task
+            old_task = self.tasks[index]
+            task = _linked_task(entry, old_task.id, old_task.blocked_by, old_task.children)
+            if task != old_task:
+                self.tasks[index] = task
         return self
 
-    def index(self, task_id: str, source: str) -> int:
-        if task_id not in self.place:
+    def index(self, task_id: str, source_name: str) -> int:
+        """Return the index of a task. Raise TreadleError if no task has this id."""
+        if task_id not in self.indexes:
             raise TreadleError(
-                f'{source}: no task has the id "{task_id}"',
-                f"It may have been renamed or removed. See the ids with: treadle plan {source}",
+                f'{source_name}: no task has the id "{task_id}"',
+                "It may have been renamed or removed. "
+                f"See the ids with: treadle plan {source_name}",
             )
-        return self.place[task_id]
+        return self.indexes[task_id]
 
-    def marks(self, task_id: str, mark: Mark, source: str) -> dict[int, Mark]:
-        """What to write for a task, and for the parents that this finishes or reopens."""
-        changes = {self.index(task_id, source): mark}
-        queue = [task_id]
-        while queue:
-            for parent in self.parents.get(queue.pop(), ()):
-                index = self.place[parent]
-                task = self.tasks[index]
+    def marks(self, task_id: str, mark: Mark, source_name: str) -> dict[int, Mark]:
+        """Return the marks to write, by index, for a task and the parents it finishes or reopens.
+
+        A task that already shows its mark is left out.
+        """
+        task_index = self.index(task_id, source_name)
+        marks = {task_index: mark}
+        pending = [task_id]
+        while pending:
+            for parent_id in self._parents.get(pending.pop(), ()):
+                index = self.indexes[parent_id]
+                parent = self.tasks[index]
+                if index in marks or parent.status == "held":
+                    continue
                 if mark == "done":
-                    below = map(self.place.__getitem__, task.children)
-                    follows = all(n in changes or _is_settled(self.tasks[n]) for n in below)
-                else:
-                    follows = self.tasks[self.place[task_id]].status == task.status == "done"
-                if follows and index not in changes and task.status != "held":
-                    changes[index] = "done" if mark == "done" else "open"
-                    queue.append(parent)
-        return {n: new for n, new in changes.items() if task_state(self.tasks[n]) != new}
+                    children = (self.indexes[child_id] for child_id in parent.children)
+                    if all(child in marks or _is_settled(self.tasks[child]) for child in children):
+                        marks[index] = "done"
+                elif self.tasks[task_index].status == "done" and parent.status == "done":
+                    marks[index] = "open"
+                if index in marks:
+                    pending.append(parent_id)
+        return {index: new for index, new in marks.items() if task_state(self.tasks[index]) != new}
+
+    def _link_children(self, ids: Sequence[str], names: "_NameIndex") -> dict[str, list[str]]:
+        """Record the parents of each task, and return the children of each task."""
+        children: dict[str, list[str]] = defaultdict(list)
+        for entry, task_id in zip(self._entries, ids, strict=True):
+            parent_ids = names.resolve(entry, entry.parents)
+            if entry.parent_index is not None:
+                parent_ids.insert(0, ids[entry.parent_index])
+            pairs = [(parent, task_id) for parent in parent_ids]
+            pairs += [(task_id, child) for child in names.resolve(entry, entry.children)]
+            for parent, child in pairs:
+                if parent != child and parent in self.indexes and child in self.indexes:
+                    children[parent].append(child)
+                    self._parents[child].append(parent)
+        return children
 
     def _unique_ids(self, entries: Sequence[Entry]) -> list[str]:
-        wishes = list(zip(entries, _wanted_ids(entries), strict=True))
-        first: dict[str, Task] = {}
-        for entry, wanted in sorted(wishes, key=lambda wish: not wish[0].has_explicit_id):
-            first.setdefault(wanted, entry.task)
+        """Return an id for each entry. An id that is already taken gets a number."""
+        candidates = list(zip(entries, _preferred_ids(entries), strict=True))
+        owners: dict[str, Task] = {}
+        # An id that the source states wins over one that was made from a title.
+        for entry, preferred in sorted(candidates, key=lambda pair: not pair[0].has_explicit_id):
+            owners.setdefault(preferred, entry.task)
         repeats: dict[str, int] = {}
         ids = []
-        for entry, wanted in wishes:
-            new = wanted
-            while first.setdefault(new, entry.task) is not entry.task:
-                repeats[wanted] = repeats.get(wanted, 1) + 1
-                new = f"{wanted}-{repeats[wanted]}"
-            if new != wanted and entry.has_explicit_id:
+        for entry, preferred in candidates:
+            task_id = preferred
+            while owners.setdefault(task_id, entry.task) is not entry.task:
+                repeats[preferred] = repeats.get(preferred, 1) + 1
+                task_id = f"{preferred}-{repeats[preferred]}"
+            if task_id != preferred and entry.has_explicit_id:
                 self.warnings.append(
-                    f'{entry.task.location}: the id "{wanted}" is also used at'
-                    f' {first[wanted].location}; this task is listed as "{new}"'
+                    f'{entry.task.location}: the id "{preferred}" is also used at'
+                    f' {owners[preferred].location}; this task is listed as "{task_id}"'
                 )
-            ids.append(new)
+            ids.append(task_id)
         return ids
 
 
-def _wanted_ids(entries: Sequence[Entry]) -> list[str]:
-    """Tasks with the same words and no id all get a suffix, made from what sets each apart.
+def _preferred_ids(entries: Sequence[Entry]) -> list[str]:
+    """Return the entries' ids, with a suffix for those that were made from the same title.
 
-    None keeps the bare id, and exact copies are named by their count too. So when one goes, no
-    other takes over its id, and with it the record that it is done.
+    The suffix comes from what sets each task apart, and exact copies are numbered out of their
+    total. No such task keeps the bare id. So when one is deleted, no other takes over its id,
+    and with the id the record that the task is done.
     """
     ids = [entry.task.id for entry in entries]
     uses = Counter(entry.task.id for entry in entries if not entry.has_explicit_id)
@@ -123,73 +155,93 @@ def _wanted_ids(entries: Sequence[Entry]) -> list[str]:
             copies[entry.task.id, entry.task.title, entry.heading, entry.task.body].append(index)
     for traits, indexes in copies.items():
         for number, index in enumerate(indexes, 1):
-            nth = f"-{number}of{len(indexes)}" if len(indexes) > 1 else ""
-            ids[index] += f"-{digest(' '.join(traits))[:4]}{nth}"
+            ids[index] += f"-{digest(' '.join(traits))[:4]}"
+            if len(indexes) > 1:
+                ids[index] += f"-{number}of{len(indexes)}"
     return ids
 
 
+def _unique(ids: list[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(ids)) if ids else ()
+
+
 def _is_settled(task: Task) -> bool:
+    """Tell whether a child no longer keeps its parent from being done."""
     return task.status == "done" or task.hold_reason == "optional"
 
 
-def _links(entry: Entry) -> tuple[object, ...]:
-    """All that ids, references and warnings are made from."""
-    context = entry.has_explicit_id or (entry.heading, entry.task.body)
-    names = (
-        context,
-        entry.task.id,
-        entry.task.title,
-        entry.has_explicit_id,
-        entry.scope,
-        entry.aliases,
-    )
-    edges = (entry.blockers, entry.blocks, entry.parents, entry.children, entry.parent_index)
-    return (*names, *edges, entry.warnings)
+def _link_inputs(entry: Entry) -> tuple[object, ...]:
+    """Return all that ids, resolved references and warnings are made from."""
+    suffix_inputs = None if entry.has_explicit_id else (entry.heading, entry.task.body)
+    names = (entry.task.id, entry.task.title, suffix_inputs, entry.scope, entry.aliases)
+    references = (entry.blockers, entry.blocks, entry.parents, entry.children, entry.parent_index)
+    return (*names, *references, entry.warnings)
 
 
-def _linked(entry: Entry, own: str, blockers: tuple[str, ...], children: tuple[str, ...]) -> Task:
-    task = replace(entry.task, id=own, blocked_by=blockers, children=children)
+def _linked_task(
+    entry: Entry, task_id: str, blockers: tuple[str, ...], children: tuple[str, ...]
+) -> Task:
+    task = replace(entry.task, id=task_id, blocked_by=blockers, children=children)
     if entry.epic and not children and task.status == "open":
         return replace(task, status="held", hold_reason="an epic or plan with no tasks")
     return task
 
 
-class _Names:
-    """Finds a task by id, alias or title: first in the asker's scope, then anywhere."""
+class _NameIndex:
+    """This finds a task by id, alias or title, first in the referring task's scope."""
 
     def __init__(self, entries: Sequence[Entry], ids: Sequence[str]) -> None:
-        self._near: dict[tuple[str, str], str] = {}
-        self._far: dict[str, str | None] = {}
         self._ids = set(ids)
-        self._restarts = False
-        if not any(e.blockers or e.blocks or e.parents or e.children for e in entries):
+        self._by_scope: dict[tuple[str, str], str] = {}
+        # A name that is used in several scopes is ambiguous outside them, and maps to None.
+        self._in_any_scope: dict[str, str | None] = {}
+        self._scopes_reuse_numbers = False
+        if not any(
+            each.blockers or each.blocks or each.parents or each.children for each in entries
+        ):
             return
+        # The first use of a name wins, so ids go before aliases, and aliases before titles.
         pairs = list(zip(entries, ids, strict=True))
-        named = [(entry.scope, own, own) for entry, own in pairs]
-        named += [(entry.scope, alias, own) for entry, own in pairs for alias in entry.aliases]
-        named += [(entry.scope, entry.task.title, own) for entry, own in pairs]
-        for scope, name, own in named:
-            if (name := normalize_name(name)) and (scope, name) not in self._near:
-                self._near[scope, name] = own
-                self._restarts |= name in self._far and name.isdigit()
-                self._far[name] = None if name in self._far else own
+        for entry, task_id in pairs:
+            self._add(entry.scope, task_id, task_id)
+        for entry, task_id in pairs:
+            for alias in entry.aliases:
+                self._add(entry.scope, alias, task_id)
+        for entry, task_id in pairs:
+            self._add(entry.scope, entry.task.title, task_id)
 
     def resolve(self, entry: Entry, references: Sequence[Reference]) -> list[str]:
+        """Return the ids of the tasks that these references of `entry` name, each once."""
         if not references:
             return []
         find = partial(self._find, entry.scope)
-        return list(dict.fromkeys(own for ref in references for own in resolve(ref, find)))
+        ids = (task_id for reference in references for task_id in resolve(reference, find))
+        return list(dict.fromkeys(ids))
+
+    def _add(self, scope: str, name: str, task_id: str) -> None:
+        name = normalize_name(name)
+        if not name or (scope, name) in self._by_scope:
+            return
+        self._by_scope[scope, name] = task_id
+        if name in self._in_any_scope:
+            self._in_any_scope[name] = None
+            self._scopes_reuse_numbers |= name.isdigit()
+        else:
+            self._in_any_scope[name] = task_id
 
     def _find(self, scope: str, name: str) -> str | None:
-        if (full := f"{scope}/{name}" if scope else name) in self._ids:
-            return full
+        full_id = f"{scope}/{name}" if scope else name
+        if full_id in self._ids:
+            return full_id
         if name.endswith(".md") and "/" in name and " " not in name:
             # Paths go stale when files move, so only the feature and the file's name count.
             *folders, name = name.split("/")
             for folder in reversed(folders):
-                if found := self._near.get((folder, normalize_name(name))):
-                    return found
-        wanted = normalize_name(name)
-        if found := self._near.get((scope, wanted)):
-            return found
-        return None if self._restarts and wanted.isdigit() else self._far.get(wanted)
+                if task_id := self._by_scope.get((folder, normalize_name(name))):
+                    return task_id
+        name = normalize_name(name)
+        if task_id := self._by_scope.get((scope, name)):
+            return task_id
+        if self._scopes_reuse_numbers and name.isdigit():
+            return None
+        return self._in_any_scope.get(name)

@@ -1,4 +1,8 @@
-"""The places where a task's status can stand, and the words that go there."""
+"""This module finds where a task's status stands, and chooses the words to write there.
+
+Such a place is called a slot. It is a checkbox, a field such as `Status: open`, or a remark in the
+task's title such as `(done)`. New statuses are written in the words that the backlog already uses.
+"""
 
 import re
 from collections import Counter
@@ -12,7 +16,7 @@ from msgspec.structs import replace
 from treadle.core.model import Task
 from treadle.ports import Mark
 from treadle.sources.tasks.entries import Entry
-from treadle.sources.tasks.fields import Fields, stated_fields
+from treadle.sources.tasks.fields import Fields, StatedField, stated_fields
 from treadle.sources.tasks.statuses import (
     State,
     heading_state,
@@ -27,34 +31,45 @@ from treadle.sources.text.document import Edit
 from treadle.sources.text.markdown import BOX, Line, strip_markup, without_comment_sections
 
 BOXES: Mapping[Mark, str] = {"open": " ", "started": "~", "done": "x"}
-_OURS: Mapping[Mark, str] = {"open": "open", "started": "in-progress", "done": "done"}
-_LEAD = re.compile(
+_DEFAULT_WORDS: Mapping[Mark, str] = {"open": "open", "started": "in-progress", "done": "done"}
+# Examples are `✅ Title`, `DONE: Title` and todo.txt's `x 2024-05-02 Title`.
+_LEADING_REMARK = re.compile(
     r"[✅✓✔]\ufe0f? *|x (?:(?:\d{4}-\d\d-\d\d ){1,2}|(?=[A-Z(]))|\**(?:DONE|RESOLVED)\b[*: -]*"
     r"|\**(?:Done|Resolved)(?::\**|\*\*:?) |[(\[](?i:done|resolved)[)\]] "
 )
-_TRAIL = re.compile(
+# Examples are `Title - done`, `Title @done` and `Title (on hold)`. Group 1 is a word in brackets.
+_TRAILING_REMARK = re.compile(
     r"(?<=\S) (?:[(\[]([A-Za-z' _-]{3,20})[)\]]|[-–—] \**(?i:done|resolved)\**|@done(?:\(.*\))?"
     r"|[✅✓✔]\ufe0f?(?: ?\**(?i:done|completed?)\**)?)$"
 )
-_STRUCK = re.compile(r"~~(.+?)~~.*")
-_USUAL_STYLE = ("", " (done)")
+_STRUCK_THROUGH = re.compile(r"~~(.+?)~~.*")
+_DEFAULT_DONE_STYLE = ("", " (done)")
 
 
 class Slot(NamedTuple):
+    """A slot is the place where a status stands, or where one would go. See also `Entry`."""
+
     text: str
     span: tuple[int, int]
     frame: tuple[str, str] = ("", "")
+    """These two strings go around a status that is written where there was none."""
     erase: Edit | None = None
+    """This edit takes the status out altogether."""
     words: Mapping[Mark, str] | None = None
+    """These are the texts to write for each mark."""
     state: State | None = None
-    """What `text` means, if the usual words do not say."""
+    """This is what `text` means. If it is None, the usual status words decide."""
 
     def under_heading(self, heading: str) -> "Slot":
-        """Without a status of its own, what is listed as done or dropped is that."""
-        state = None if self.text.strip() else heading_state(heading)
+        """Let an empty slot take its state from a heading such as "Done" or "Cancelled"."""
+        if self.text.strip():
+            return self
+        state = heading_state(heading)
         if state == "done":
             return self._replace(state=state, words={})
-        return self._replace(state=state) if state == "held" else self
+        if state == "held":
+            return self._replace(state=state)
+        return self
 
     def make_entry(
         self,
@@ -65,12 +80,19 @@ class Slot(NamedTuple):
         hold: str = "",
         shown: str | None = None,
     ) -> Entry:
-        """`shown` is the whole status, if this slot holds only a part."""
-        state = self.state or (state_of_status(self.text) if self.text else "open")
+        """Return the entry for a task whose status is in this slot.
+
+        `shown` is the task's whole status text, if the slot holds only a part of that.
+        """
+        state = self.state
+        if not state:
+            state = state_of_status(self.text) if self.text else "open"
         hold = hold or fields.hold
         task = with_status(fields.apply_to(task), self.text, state or "held", hold)
+        if shown is not None:
+            task = replace(task, status_text=shown)
         return Entry(
-            task if shown is None else replace(task, status_text=shown),
+            task,
             slot=self.span,
             frame=self.frame,
             erase=self.erase,
@@ -92,147 +114,190 @@ def unknown_status_warning(location: str, text: str) -> str:
 
 
 def box_state(box: str) -> State:
+    """Return what the text between the brackets of a checkbox usually means."""
     box = box.strip(" \t\xa0\ufe0f")
     if not box:
         return "open"
-    return "done" if box in "xX✓✔✅" else "started" if box in "~/" else "held"
+    if box in "xX✓✔✅":
+        return "done"
+    if box in "~/":
+        return "started"
+    return "held"
 
 
-def box_slot(text: str, at: int) -> tuple[Slot, str] | None:
-    """The box that opens `text`, which stands at `at`, and the rest."""
-    if not (box := BOX.match(text)):
+def box_slot(text: str, start: int) -> tuple[Slot, str] | None:
+    """Return the slot of the box that opens `text`, and the rest. `text` begins at `start`."""
+    box = BOX.match(text)
+    if not box:
         return None
     rest = text[box.end() :].lstrip()
-    erase = Edit(at, at + len(text) - len(rest), "")
-    span = (at + box.start(1), at + box.end(1))
+    erase = Edit(start, start + len(text) - len(rest), "")
+    span = (start + box.start(1), start + box.end(1))
     return Slot(box[1], span, erase=erase, words=BOXES, state=box_state(box[1])), rest
 
 
-def new_box(at: int) -> Slot:
-    return Slot("", (at, at), ("[", "] "), words=BOXES)
+def new_box(position: int) -> Slot:
+    """Return a slot that inserts a box at `position` when the task is marked."""
+    return Slot("", (position, position), ("[", "] "), words=BOXES)
 
 
-def remark_slot(text: str, at: int, style: tuple[str, str] = _USUAL_STYLE) -> tuple[Slot, str]:
-    """For text with no field or box: a remark such as `(done)` or a tick, and the text without.
+def remark_slot(
+    text: str, start: int, style: tuple[str, str] = _DEFAULT_DONE_STYLE
+) -> tuple[Slot, str]:
+    """Return the slot of a title that has no field or box, and the title without its remark.
 
-    The slot is the whole text, as a remark may stand on either side. `style` is that for done.
+    The slot covers the whole of `text`, which begins at `start`, because a remark such as `(done)`
+    or a tick may stand on either side. `style` is what goes around the title of a finished task.
     """
-    bare, state = _unremarked(text)
+    title, state = _split_remark(text)
     words: dict[Mark, str] = {
         "open": "",
-        "started": f"{bare} (in progress)",
-        "done": style[0] + bare + style[1],
+        "started": f"{title} (in progress)",
+        "done": style[0] + title + style[1],
     }
-    span = (at, at + len(text))
-    if bare == text:
+    span = (start, start + len(text))
+    if title == text:
         return Slot("", span, words=words), text
-    return Slot(text, span, erase=Edit(*span, bare), words=words, state=state), bare
+    return Slot(text, span, erase=Edit(*span, title), words=words, state=state), title
 
 
-def _unremarked(text: str) -> tuple[str, State]:
-    if struck := _STRUCK.fullmatch(text):
+def _split_remark(text: str) -> tuple[str, State]:
+    """Return a title without its status remark, and what the remark means."""
+    if struck := _STRUCK_THROUGH.fullmatch(text):
         return struck[1], "done"
-    if (lead := _LEAD.match(text)) and text[lead.end() :]:
-        return text[lead.end() :], "done"
-    trail = _TRAIL.search(text)
-    if trail and (state := state_of_word(trail[1]) if trail[1] else "done"):
-        return text[: trail.start()], state
+    leading = _LEADING_REMARK.match(text)
+    if leading and leading.end() < len(text):
+        return text[leading.end() :], "done"
+    if trailing := _TRAILING_REMARK.search(text):
+        state = state_of_word(trailing[1]) if trailing[1] else "done"
+        if state:
+            return text[: trailing.start()], state
     return text, "open"
 
 
 def done_style(texts: Iterable[str], *, todo_txt: bool = False) -> tuple[str, str]:
-    """What stands before and after the first finished one of `texts`, with today's date."""
-    today = f"x {date.today()} "
+    """Return what to write before and after a finished title, like the first one in `texts`."""
+    todo_txt_prefix = f"x {date.today()} "
     for text in texts:
-        bare, state = _unremarked(text)
-        if state == "done":
-            before, _, after = text.partition(bare)
-            if before == "~~":
-                return "~~", "~~"
-            return today if before[:2] == "x " else before, re.sub(r"(?<=@done)\(.*", "", after)
-    return (today, "") if todo_txt else _USUAL_STYLE
+        title, state = _split_remark(text)
+        if state != "done":
+            continue
+        before, _, after = text.partition(title)
+        if before == "~~":
+            return "~~", "~~"
+        if before.startswith("x "):
+            before = todo_txt_prefix
+        return before, re.sub(r"(?<=@done)\(.*", "", after)
+    return (todo_txt_prefix, "") if todo_txt else _DEFAULT_DONE_STYLE
 
 
 def without_labels(text: str, labels: Iterable[str]) -> str:
-    """A list of labels, written on one line or as bullets, less these."""
-    held = rf"([\"'`]?)(?<![\w-])(?:{'|'.join(map(re.escape, labels))})(?![\w-])\1"
-    for pattern in (rf"\r?\n[ \t]*[-*] +{held}[ \t]*(?=\r?\n|\Z)", f", *{held}", f"{held}(?:, *)?"):
+    """Remove `labels` from `text`, which lists labels on one line or as bullets."""
+    label = rf"([\"'`]?)(?<![\w-])(?:{'|'.join(map(re.escape, labels))})(?![\w-])\1"
+    as_bullet = rf"\r?\n[ \t]*[-*] +{label}[ \t]*(?=\r?\n|\Z)"
+    after_comma = f", *{label}"
+    as_first = f"{label}(?:, *)?"
+    for pattern in (as_bullet, after_comma, as_first):
         text = re.sub(pattern, "", text)
     return text
 
 
-def most_used_words(used: Iterable[str]) -> dict[Mark, str]:
-    """The word that a source uses most for each status that it shows."""
+def most_used_words(status_texts: Iterable[str]) -> dict[Mark, str]:
+    """Return the most common spelling of each mark that occurs among `status_texts`."""
     words: dict[Mark, str] = {}
-    for text, _ in Counter(used).most_common():
-        if (state := state_of_status(text)) and state != "held":
+    for text, _ in Counter(status_texts).most_common():
+        state = state_of_status(text)
+        if state and state != "held":
             words.setdefault(state, status_spelling(text))
     return words
 
 
-def words_for_marks(old: str, usual: Mapping[Mark, str]) -> Mapping[Mark, str]:
-    """The status `old` respelt for each mark: in the `usual` word, else ours in its style."""
-    return _words_like(old, tuple(usual.items()))
+def words_for_marks(old_status: str, usual_words: Mapping[Mark, str]) -> Mapping[Mark, str]:
+    """Return the text that replaces `old_status` for each mark.
+
+    A mark that has none of the `usual_words` gets a default word, in the same letter case.
+    """
+    return _cached_words_for_marks(old_status, tuple(usual_words.items()))
 
 
 @lru_cache(maxsize=256)
-def _words_like(old: str, usual: tuple[tuple[Mark, str], ...]) -> Mapping[Mark, str]:
-    model = old or next((word for _, word in usual), "")
-    words = dict(_OURS)
-    if model.isupper():
+def _cached_words_for_marks(
+    old_status: str, usual_words: tuple[tuple[Mark, str], ...]
+) -> Mapping[Mark, str]:
+    example = old_status or next((word for _, word in usual_words), "")
+    words = dict(_DEFAULT_WORDS)
+    if example.isupper():
         words = {mark: word.upper() for mark, word in words.items()}
-    elif re.match(r"\W*[A-Z]", model):
+    elif re.match(r"\W*[A-Z]", example):
         words = {mark: word.replace("-", " ").title() for mark, word in words.items()}
-    return {mark: replace_status_word(old, word) for mark, word in (words | dict(usual)).items()}
+    words.update(usual_words)
+    return {mark: replace_status_word(old_status, word) for mark, word in words.items()}
 
 
 def find_status_line(text: str, lines: list[Line]) -> Slot | None:
-    """The first `Status: x` among `lines`, or the line under a heading "Status"."""
+    """Return the slot of the first `Status: x` in `lines`, or of the line under "# Status".
+
+    `text` is the text of the whole document.
+    """
     in_section = False
-    announced: Line | None = None
+    status_heading: Line | None = None
     for line in without_comment_sections(lines):
         if line.kind not in ("text", "item", "heading") or line.box is not None:
             continue
-        if announced and line.kind != "heading" and line.text and "<!--" not in line.text:
-            at = line.text_at
-            return Slot(line.text, (at, at + len(line.text)), erase=_erase(text, announced, line))
-        announced = None
+        if status_heading and line.kind != "heading" and line.text and "<!--" not in line.text:
+            span = (line.text_at, line.text_at + len(line.text))
+            return Slot(line.text, span, erase=_erase_lines(text, status_heading, line))
+        status_heading = None
         fields = list(stated_fields(line.text))
-        for each in fields:
-            # Further down, "Status: 404" or "State: idle" describes the work.
-            usual = not in_section and "status" in line.text[: each.value_at].lower()
-            hint = re.match(r"(?:<!--.*?-->\s*)*", each.value)
-            value, comment, _ = each.value[hint.end() if hint else 0 :].partition("<!--")
-            start = line.text_at + each.value_at
-            if each.name == "status" and usual and each.value and not value:
-                return Slot("", (start, start), ("", " "))
-            if each.name == "status" and comment and value and (usual or match_status_word(value)):
-                start += hint.end() if hint else 0
-                span = (start, start + len(value.rstrip()))
-                return Slot(value.rstrip(), span, erase=Edit(start, start + len(value), ""))
-            if each.name == "status" and value and (usual or match_status_word(value)):
-                if not usual and line.kind == "item" and in_section:
-                    continue
-                start += hint.end() if hint else 0
-                end = start + len(value)
-                alone = (
-                    not each.start and len(fields) == 1 and " | " not in line.text[each.value_at :]
-                )
-                part = Edit(line.text_at + each.start, end, "")
-                erase = _erase(text, line, line) if alone and value == each.value else part
-                return Slot(value, (start, end), erase=erase)
+        for field in fields:
+            if field.name != "status":
+                continue
+            if slot := _field_slot(text, line, field, len(fields) == 1, in_section):
+                return slot
         if line.kind == "heading":
             in_section = True
-            announced = line if strip_markup(line.text).lower().rstrip(":") == "status" else None
+            if strip_markup(line.text).lower().rstrip(":") == "status":
+                status_heading = line
     return None
 
 
-def _erase(text: str, first: Line, last: Line) -> Edit:
-    """Remove these lines, with the blank line that set them apart."""
-    start, end = first.start, last.start + len(last.raw)
+def _field_slot(
+    text: str, line: Line, field: StatedField, is_only_field: bool, in_section: bool
+) -> Slot | None:
+    """Return the slot of a status field, unless the field is a part of the task's description."""
+    # Under a later heading, "Status: 404" or "State: idle" describes the work.
+    is_header_field = not in_section and "status" in line.text[: field.value_at].lower()
+    # Templates leave hints in comments: `Status: <!-- pick one --> open <!-- or done -->`.
+    without_hint = re.sub(r"^(?:<!--.*?-->\s*)*", "", field.value)
+    value, comment, _ = without_hint.partition("<!--")
+    start = line.text_at + field.value_at
+    if not value:
+        if is_header_field and field.value:
+            return Slot("", (start, start), ("", " "))
+        return None
+    if not (is_header_field or match_status_word(value)):
+        return None
+    start += len(field.value) - len(without_hint)
+    end = start + len(value)
+    if comment:
+        value = value.rstrip()
+        return Slot(value, (start, start + len(value)), erase=Edit(start, end, ""))
+    if in_section and line.kind == "item":
+        return None
+    fills_line = is_only_field and not field.start and " | " not in line.text[field.value_at :]
+    if fills_line and value == field.value:
+        return Slot(value, (start, end), erase=_erase_lines(text, line, line))
+    return Slot(value, (start, end), erase=Edit(line.text_at + field.start, end, ""))
+
+
+def _erase_lines(text: str, first: Line, last: Line) -> Edit:
+    """Return the edit that removes these lines, with the blank line that set them apart."""
+    start, end = first.start, last.end
     if start == 0:
-        after = re.compile(r"(?:\r?\n){0,2}").match(text, end)
-        return Edit(0, after.end() if after else end, "")
-    apart = re.compile(r"\r?\n?\Z|\r?\n\r?\n").match(text, end)
-    before = re.search(rf"(?:\r?\n){{1,{2 if apart else 1}}}\Z", text[max(0, start - 4) : start])
-    return Edit(start - len(before[0] if before else ""), end, "")
+        line_ends_after = re.compile(r"(?:\r?\n){0,2}").match(text, end)
+        return Edit(0, line_ends_after.end() if line_ends_after else end, "")
+    ends_paragraph = re.compile(r"\r?\n?\Z|\r?\n\r?\n").match(text, end)
+    pattern = r"(?:\r?\n){1,2}\Z" if ends_paragraph else r"\r?\n\Z"
+    if line_ends_before := re.search(pattern, text[max(0, start - 4) : start]):
+        start -= len(line_ends_before[0])
+    return Edit(start, end, "")

@@ -1,13 +1,14 @@
-"""The words that people use for a task's status and priority."""
+"""This module interprets and rewrites the words that people use for status and priority."""
 
 import re
 from typing import Literal
 
 from msgspec.structs import replace
 
-from treadle.core.model import Task
+from treadle.core.model import Status, Task
 
 State = Literal["open", "started", "done", "held"]
+"""A "held" task is not finished, but must not be worked."""
 
 _WORDS: dict[State, str] = {
     "open": "open, todo, to do, pending, ready, ready for agent, ready for dev, new, backlog,"
@@ -27,10 +28,11 @@ _WORDS: dict[State, str] = {
 _STATES = {word: state for state, words in _WORDS.items() for word in words.split(", ")}
 _LONGEST_FIRST = "|".join(sorted(_STATES, key=len, reverse=True)).replace(" ", "[ _-]")
 _STATUS = re.compile(rf"[\W_]{{0,12}}({_LONGEST_FIRST})(?![^\W_]|-\w)", re.I | re.A)
-_SIGN = r"(?:[\u2190-\u2bff\U0001f000-\U0001faff\ufe0f\u200d]+|\[ \])"
-_SIGNS = re.compile(rf"{_SIGN} *| +{_SIGN}")
-_NOT_YET = re.compile(r"[?❓❌✗✘🔲⬜☐🚧⏳⚠🔄🟡🔴½~]|\[ \]")
-_PROGRESS = re.compile(r"[ ,:–—-]*[(\[]?\d+ ?%[)\]]?")
+# A symbol is an emoji, an arrow or an empty box that stands beside a status word.
+_SYMBOL = r"(?:[\u2190-\u2bff\U0001f000-\U0001faff\ufe0f\u200d]+|\[ \])"
+_SYMBOL_WITH_SPACES = re.compile(rf"{_SYMBOL} *| +{_SYMBOL}")
+_UNFINISHED_SYMBOL = re.compile(r"[?❓❌✗✘🔲⬜☐🚧⏳⚠🔄🟡🔴½~]|\[ \]")
+_PERCENTAGE = re.compile(r"[ ,:–—-]*[(\[]?\d+ ?%[)\]]?")
 # There are endless ways to say "not quite", so this lists what may follow a word for done.
 _WHEN_AND_WHERE = re.compile(
     r"\(was .*\)|\[[^\[\]]*\]\([^()]*\)|https?://\S+|`[^`]*`|\b100 ?%|(?:\bby )?@[\w-]+"
@@ -50,86 +52,105 @@ _WRAPPING = " \t\"'()[]"
 
 
 def state_of_word(word: str) -> State | None:
-    """What a word means on its own, as a folder's name or a label."""
+    """Return what a word means when it stands alone, as the name of a folder or a label does."""
     return _STATES.get(word.lower().replace("-", " ").replace("_", " ").strip())
 
 
 def heading_state(text: str) -> State | None:
-    """What a heading such as "✅ Completed tasks" says of all that is listed under it."""
+    """Return the state that a heading such as "✅ Completed tasks" gives the tasks under it."""
     words = re.findall(r"[^\W\d_]+(?:'t)?", text.partition("(")[0].lower())
-    return state_of_word(
-        " ".join(word for word in words if word not in ("tasks", "items", "issues"))
-    )
+    status_words = [word for word in words if word not in ("tasks", "items", "issues")]
+    return state_of_word(" ".join(status_words))
 
 
 def match_status_word(text: str) -> re.Match[str] | None:
-    """Group 1 is the status in a value such as `✅ Done (2 May)`."""
+    """Match the status word, as group 1, that opens a value such as `✅ Done (2 May)`."""
     return _STATUS.match(text)
 
 
 def state_of_status(text: str) -> State | None:
-    """A word for done counts only if the rest says no more than when or where."""
-    if not (word := match_status_word(text)):
+    """Return what the value of a status field means, or None if that is unclear.
+
+    A word for done counts only if the rest of the value says no more than when or where.
+    """
+    word = match_status_word(text)
+    if not word:
         return None
-    if (state := state_of_word(word[1])) != "done":
+    state = state_of_word(word[1])
+    if state != "done":
         return state
     before, after = text[: word.start(1)], text[word.end(1) :]
-    if (
-        state_of_word(after.strip(_WRAPPING + "*:,-–—")) == "held"
-        and "archived" not in after.lower()
-    ):
+    # "Closed (duplicate)" was never done, but "Done (archived)" was.
+    remark_state = state_of_word(after.strip(_WRAPPING + "*:,-–—"))
+    if remark_state == "held" and "archived" not in after.lower():
         return "held"
-    rest = _WHEN_AND_WHERE.sub("", re.sub(r"""(?<=["']) +#.*""", "", after))
-    return None if _NOT_YET.search(before + rest) or re.search(r"[^\W_]|[%/]", rest) else "done"
+    without_yaml_comment = re.sub(r"""(?<=["']) +#.*""", "", after)
+    unexplained = _WHEN_AND_WHERE.sub("", without_yaml_comment)
+    if _UNFINISHED_SYMBOL.search(before + unexplained) or re.search(r"[^\W_]|[%/]", unexplained):
+        return None
+    return "done"
 
 
 def status_spelling(text: str) -> str:
-    """A status with its sign and without its remark: `✅ Done` of `**✅ Done** (2 May)`."""
-    if not (word := match_status_word(text)):
+    """Return the status word with its symbol: `✅ Done` for `**✅ Done** (2 May)`."""
+    word = match_status_word(text)
+    if not word:
         return ""
-    before = re.search(rf"{_SIGN} *", text[: word.start(1)])
-    after = re.match(rf" *{_SIGN}", text[word.end(1) :])
-    return (before[0] if before else "") + word[1] + (after[0] if after else "")
+    spelling = word[1]
+    if symbol_before := re.search(rf"{_SYMBOL} *", text[: word.start(1)]):
+        spelling = symbol_before[0] + spelling
+    if symbol_after := re.match(rf" *{_SYMBOL}", text[word.end(1) :]):
+        spelling += symbol_after[0]
+    return spelling
 
 
-def replace_status_word(text: str, word: str) -> str:
-    """`text` with `word` for its status. A remark after the old word stays.
+def replace_status_word(text: str, new_word: str) -> str:
+    """Return the status `text` with `new_word` in place of its status word and symbol.
 
-    The old sign goes, as does a percentage. A remark that would cast doubt on done is put in
-    the past: `Done (was open, ask Ann)`.
+    A remark after the old word stays. If the task is now done, a percentage is removed, and a
+    remark that would make the status unclear is put in the past: `Done (was open, ask Ann)`.
     """
-    if not (old := match_status_word(text)) or not state_of_status(text):
-        return word
-    before = _SIGNS.sub("", text[: old.start(1)])
-    after = re.sub(rf" *{_SIGN}", "", text[old.end(1) :])
-    if state_of_status(word) != "done":
-        return before + word + after
-    after = _PROGRESS.sub("", after) if not re.search(r"[^\W\d_]", after) else after
-    if state_of_status(before + word + after) == "done":
-        return before + word + after
-    opening = before.strip()
-    if opening and opening[::-1] != after[-len(opening) :]:
-        # Its emphasis closes before the remark.
-        closing = after[: len(opening)]
-        return f"{before}{word}{closing} (was {old[1]}{after[len(closing) :]})"
-    return f"{before}{word} (was {old[1]}{after[: len(after) - len(opening)]}){opening[::-1]}"
+    old_word = match_status_word(text)
+    if not old_word or not state_of_status(text):
+        return new_word
+    before = _SYMBOL_WITH_SPACES.sub("", text[: old_word.start(1)])
+    after = re.sub(rf" *{_SYMBOL}", "", text[old_word.end(1) :])
+    if state_of_status(new_word) != "done":
+        return before + new_word + after
+    if not re.search(r"[^\W\d_]", after):
+        after = _PERCENTAGE.sub("", after)
+    if state_of_status(before + new_word + after) == "done":
+        return before + new_word + after
+    emphasis = before.strip()
+    if after.endswith(emphasis[::-1]):
+        # Any emphasis closes after the remark, as in `**open, ask Ann**`.
+        remark = after[: len(after) - len(emphasis)]
+        return f"{before}{new_word} (was {old_word[1]}{remark}){emphasis[::-1]}"
+    closing, remark = after[: len(emphasis)], after[len(emphasis) :]
+    return f"{before}{new_word}{closing} (was {old_word[1]}{remark})"
 
 
 def with_status(task: Task, text: str, state: State, hold: str = "") -> Task:
-    """`task` with the status spelt `text`. `hold` is any other reason not to work it."""
-    if state == "held":
-        remark = (
-            re.search(r"[(\[]([^()\[\]]+)[)\]]$", text) if not match_status_word(text) else None
-        )
-        word = remark[1] if remark else text.strip(_WRAPPING)
-        hold = hold or (f'marked "{word}"' if word else "listed among those not to be worked")
+    """Return `task` with the status that is spelt `text` and means `state`.
+
+    `hold` is a reason not to work the task that does not come from its status.
+    """
+    status: Status = "open"
+    if state == "done":
+        status, hold = "done", ""
+    elif state == "held" or hold:
+        status, hold = "held", hold or _hold_reason(text)
     return replace(
-        task,
-        status="done" if state == "done" else "held" if hold else "open",
-        started=state == "started",
-        status_text=text,
-        hold_reason="" if state == "done" else hold,
+        task, status=status, started=state == "started", status_text=text, hold_reason=hold
     )
+
+
+def _hold_reason(status_text: str) -> str:
+    word = status_text.strip(_WRAPPING)
+    closing_remark = re.search(r"[(\[]([^()\[\]]+)[)\]]$", status_text)
+    if closing_remark and not match_status_word(status_text):
+        word = closing_remark[1]
+    return f'marked "{word}"' if word else "listed among those not to be worked"
 
 
 def task_state(task: Task) -> State:
@@ -137,8 +158,10 @@ def task_state(task: Task) -> State:
 
 
 def parse_rank(text: str) -> float | None:
-    """A stated priority (`high`, `P1`, `3`) as a number; lower goes first."""
+    """Return a priority such as `high`, `P1` or `3` as a number. Lower numbers go first."""
     if number := re.match(r"\W*[pP]?(\d{1,9})\b", text):
         return float(number[1])
-    words = re.findall(r"[a-z]+", text.lower())
-    return next((float(_RANKS[word]) for word in words if word in _RANKS), None)
+    for word in re.findall(r"[a-z]+", text.lower()):
+        if word in _RANKS:
+            return float(_RANKS[word])
+    return None
