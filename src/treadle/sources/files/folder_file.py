@@ -63,7 +63,7 @@ def parse(
         if document.stem.lower() in _LIST_NAMES:
             return FolderFile(path, content)  # An empty list.
         if document.suffix in MARKDOWN or (numbered and document.suffix not in DATA):
-            entry = issue.read(document, document.stem)
+            entry = issue.read(document)
             text = entry.task.status_text
             state = (state_of_status(text) or own.get(text.lower())) if text else "open"
             entry.warnings = () if state else (unknown_status_warning(entry.task.location, text),)

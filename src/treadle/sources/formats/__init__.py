@@ -1,4 +1,8 @@
-"""The formats that Treadle reads; the first match wins. A reader is imported when it is needed."""
+"""This is the table of the file formats that Treadle reads.
+
+The readers are tried in order, and the first that finds tasks wins. Importing all of them would
+slow every start, so a reader is imported only when a file's suffix or a quick pattern suggests it.
+"""
 
 import importlib
 import re
@@ -11,32 +15,38 @@ from treadle.sources.text.document import Document
 
 
 class FileFormat(NamedTuple):
-    """`read` returns None for content that is not in this format."""
-
     name: str
     looks_for: str
+    """The error for a file without tasks uses this phrase to say what was looked for."""
     read: Callable[[Document], ParseResult | None]
+    """The reader returns None for a document that is not in this format."""
     suits: Callable[[str], bool] = lambda suffix: suffix not in DATA
-    """Whether to name it when a file with this suffix holds no tasks."""
+    """This tells whether that error should mention the format for a file with a given suffix."""
 
 
 def _reader(
-    where: str, sign: str = "", *, always: tuple[str, ...] = (), never: tuple[str, ...] = DATA
+    path: str, pattern: str = "", *, always: tuple[str, ...] = (), never: tuple[str, ...] = DATA
 ) -> Callable[[Document], ParseResult | None]:
-    """The function `where`, for files with an `always` suffix, and for others that show `sign`.
+    """Return a reader that imports and calls the function at `path`, given as `module.function`.
 
-    A suffix can rule a format out: a box in a YAML description does not make a checklist.
+    The function is called for files with an `always` suffix, and for others that contain
+    `pattern`. A `never` suffix rules the format out: a box in YAML does not make a checklist.
     """
-    module, _, function = where.partition(".")
+    module_name, _, function_name = path.partition(".")
+
+    def is_worth_trying(document: Document) -> bool:
+        if document.suffix in always:
+            return True
+        if not pattern or document.suffix in never:
+            return False
+        return bool(re.search(pattern, document.text))
 
     def read(document: Document) -> ParseResult | None:
-        suffix = document.suffix
-        if suffix in always or (sign and suffix not in never and re.search(sign, document.text)):
-            found: ParseResult | None = getattr(
-                importlib.import_module(f"{__name__}.{module}"), function
-            )(document)
-            return found
-        return None
+        if not is_worth_trying(document):
+            return None
+        module = importlib.import_module(f"{__name__}.{module_name}")
+        result: ParseResult | None = getattr(module, function_name)(document)
+        return result
 
     return read
 
@@ -105,5 +115,6 @@ SECTION_FORMATS = (
     _CHECKLIST,
     _TABLE,
     FileFormat("text", "list items", _reader("plain.read_section", r"\S")),
-    FileFormat("headings", "", _reader("headings.read_every", "#")),
+    FileFormat("headings", "", _reader("headings.read_section", "#")),
 )
+"""These formats are tried for one section of a file, named as `FILE#Heading`."""

@@ -1,4 +1,4 @@
-"""beads: .beads/issues.jsonl, which is an export of a database that `bd` keeps."""
+"""This module reads .beads/issues.jsonl, which the tool beads exports from its database."""
 
 import json
 import os
@@ -11,55 +11,64 @@ from treadle.core.errors import TreadleError
 from treadle.core.text import tail
 from treadle.sources.formats.record_status import RecordStatuses
 from treadle.sources.formats.records import Record
-from treadle.sources.tasks.entries import ParseResult
+from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.references import Reference
 from treadle.sources.text.document import Document
 from treadle.sources.text.tree import Node
 from treadle.system.output import whole_output
 from treadle.system.process import ProcessSpec
 
-_GATING = ("blocks", "conditional-blocks", "waits-for", "")
-_NOT_WORK = ("message", "gate", "agent", "role", "rig", "event")
+_BLOCKING_TYPES = ("blocks", "conditional-blocks", "waits-for", "")
+_NON_TASK_TYPES = ("message", "gate", "agent", "role", "rig", "event")
 _TIMEOUT = 120.0
 
 
 def read(document: Document, root: Node) -> ParseResult | None:
-    issues = [each for each in root.as_list if each.get("id").text]
+    """Return the tasks of parsed JSON, or None if it is not an export from beads."""
+    issues = [issue for issue in root.as_list if issue.get("id").text]
     if not any("issue_type" in issue.members and "status" in issue.members for issue in issues):
         return None
-    deleted = {each.get("id").text for each in issues if each.get("status").text == "tombstone"}
+    deleted = {issue.get("id").text for issue in issues if issue.get("status").text == "tombstone"}
     records = [
         Record(issue)
         for issue in issues
         if issue.get("id").text not in deleted and issue.get("_type").text != "memory"
     ]
+    if not records:
+        return None
     statuses = RecordStatuses(
         document,
         records,
         quoted=True,
-        own={"open": "open", "started": "in_progress", "done": "closed"},
+        format_words={"open": "open", "started": "in_progress", "done": "closed"},
     )
-    entries = []
-    for record in records:
-        edges = record.node.get("dependencies")
-        task, fields, _ = record.task(document, [edges], extras=False)
-        for edge in edges.items:
-            other, kind = edge.get("depends_on_id").text or edge.text, edge.get("type").text
-            if other and other not in deleted:
-                if kind == "parent-child":
-                    fields.parents.append(Reference(other))
-                elif kind in _GATING:
-                    fields.blockers.append(Reference(other))
-        kind = record.node.get("issue_type").text
-        hold = f'of the type "{kind}"' if kind in _NOT_WORK else ""
-        task = replace(task, title=task.title or task.id, priority=(fields.rank_or_default,))
-        entries.append(statuses.make_entry(record, task, fields, True, "open", hold))
-        entries[-1].epic = kind == "epic"
-    return ParseResult(entries, format="beads", update_tool=_tell) if entries else None
+    entries = [_entry(document, record, statuses, deleted) for record in records]
+    return ParseResult(entries, format="beads", update_tool=_update_database)
 
 
-def _tell(path: Path, issue: str, status: str) -> None:
-    """An edit to the export alone would be lost when the database is next exported."""
+def _entry(
+    document: Document, record: Record, statuses: RecordStatuses, deleted: set[str]
+) -> Entry:
+    dependencies = record.node.get("dependencies")
+    task, fields, _ = record.to_task(document, [dependencies], other_keys_in_body=False)
+    for dependency in dependencies.items:
+        other_id = dependency.get("depends_on_id").text or dependency.text
+        if not other_id or other_id in deleted:
+            continue
+        if dependency.get("type").text == "parent-child":
+            fields.parents.append(Reference(other_id))
+        elif dependency.get("type").text in _BLOCKING_TYPES:
+            fields.blockers.append(Reference(other_id))
+    issue_type = record.node.get("issue_type").text
+    hold = f'of the type "{issue_type}"' if issue_type in _NON_TASK_TYPES else ""
+    task = replace(task, title=task.title or task.id, priority=(fields.rank_or_default,))
+    entry = statuses.make_entry(record, task, fields, has_explicit_id=True, hold=hold)
+    entry.epic = issue_type == "epic"
+    return entry
+
+
+def _update_database(path: Path, issue_id: str, status: str) -> None:
+    """Set the status with `bd` or `br`, as the next export would undo an edit to the file alone."""
     folder = Path(os.path.realpath(path)).parent
     program = shutil.which("bd") or shutil.which("br")
     if folder.name != ".beads" or not program or not _has_database(folder):
@@ -67,18 +76,18 @@ def _tell(path: Path, issue: str, status: str) -> None:
     status = status.strip('"') or "open"
     action = ["close"] if status == "closed" else ["update", f"--status={status}"]
     name = os.path.basename(program)
-    scope = ProcessSpec(folder.parent, timeout=_TIMEOUT)
-    done, _ = whole_output(name, [program, *action, "--", issue], scope)
-    if done.code:
-        said = tail(done.stderr, 3) or "it gave no reason"
+    spec = ProcessSpec(folder.parent, timeout=_TIMEOUT)
+    result, _ = whole_output(name, [program, *action, "--", issue_id], spec)
+    if result.code:
+        reason = tail(result.stderr, 3) or "it gave no reason"
         raise TreadleError(
-            f"{name} could not set {issue} to {status}: {said}",
+            f"{name} could not set {issue_id} to {status}: {reason}",
             f"The export is unchanged. See what is wrong with: {name} doctor",
         )
 
 
 def _has_database(folder: Path) -> bool:
-    """A fresh clone has only the export, until `bd init` reads it."""
+    """Tell whether beads has a database here. A fresh clone has only the export."""
     if any(any(folder.glob(name)) for name in ("*.db", "dolt", "embeddeddolt", "redirect")):
         return True
     try:

@@ -1,10 +1,15 @@
-"""A Markdown list with boxes: TODO.md, fix_plan.md."""
+"""This module reads a Markdown list with checkboxes, such as TODO.md.
+
+Each box is a task, unless it is in a legend or among acceptance criteria. A box that is indented
+under another is a child of that task. Headings can set the priority of their tasks, or hold them.
+"""
 
 import re
 import textwrap
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from treadle.core.model import Task
 from treadle.core.text import one_line
@@ -12,7 +17,7 @@ from treadle.ports import Mark
 from treadle.sources.formats.filenames import TEXT
 from treadle.sources.limits import check_count, check_depth
 from treadle.sources.tasks.entries import Entry, ParseResult
-from treadle.sources.tasks.fields import Fields, field_name, full_item_text
+from treadle.sources.tasks.fields import Fields, field_name, full_item_texts
 from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.slots import BOXES, box_state
 from treadle.sources.tasks.statuses import (
@@ -26,251 +31,319 @@ from treadle.sources.tasks.statuses import (
 from treadle.sources.text.document import Document, Edit
 from treadle.sources.text.markdown import Line, clear_boxes, parse_lines, strip_markup
 
-BOXED = re.compile(r"^[ \t>]*(?:[-*+•]|\d+[.)])[ \t\xa0]*\[.{0,3}\]", re.M)
-_LEGEND = re.compile(
+BOXED_LINE = re.compile(r"^[ \t>]*(?:[-*+•]|\d+[.)])[ \t\xa0]*\[.{0,3}\]", re.M)
+_LEGEND_HEADING = re.compile(
     r"(?:legend|(?:status|task) (?:legend|key|format|template|markers)"
     r"|(?:key|format|template|examples?)(?= ?:))\W*$",
     re.I,
 )
-_NOT_NOW = re.compile(
+_LEGEND_WORDS = {
+    "done",
+    "todo",
+    "to do",
+    "pending",
+    "not started",
+    "in progress",
+    "completed",
+    "blocked",
+}
+_HOLDING_HEADING = re.compile(
     r"(?:optional|future|nice[ -]to[ -]haves?|someday|later|deferred|icebox|on hold|blocked"
     r"|out of scope|non[ -]goals|won'?t (?:do|fix)|cancell?ed|stretch|maybe)"
     r"(?: (?:enhancements?|work|tasks?|items?|ideas?|features?|improvements?|goals?|plans?))?"
     r"(?:\W*$| ?[(:/–—]| - )",
     re.I,
 )
-_PRIORITY = re.compile(
+_PRIORITY_HEADING = re.compile(
     r"\b(?:(\w+)[ -]priority|priority\W{1,3}(\w+)|(P\d))\b|^(\w+)\W*(?:\(.*)?$", re.I
 )
-_GENERIC = re.compile(r"(?:tasks?|to ?dos?|checklist|plan|now|next)$", re.I)
-_WORD = r"SKIP(?:PED)?|WONTFIX|DEFERRED|BLOCKED(?! BY)|CANCELL?ED|ON HOLD|OPTIONAL"
-_HOLD = re.compile(
-    rf"(?:^| )\*{{0,2}}[(\[](?i:({_WORD}))(?:(?::| [-–—])[^()\[\]]*)?[)\]]\*{{0,2}}"
-    rf"|^\*{{0,2}}({_WORD})(?::\*{{0,2}}|\*\*:?| [-–—]|(?= )) "
-    rf"| [-–—]{{1,2}} \*{{0,2}}({_WORD})\b.*| \*{{0,2}}({_WORD})\*{{0,2}}(?::.*)?$"
+_GENERIC_HEADING = re.compile(r"(?:tasks?|to ?dos?|checklist|plan|now|next)$", re.I)
+_HOLD_WORD = r"SKIP(?:PED)?|WONTFIX|DEFERRED|BLOCKED(?! BY)|CANCELL?ED|ON HOLD|OPTIONAL"
+# The word stands in brackets in any case, or in capitals at either end of the item.
+_HOLD_REMARK = re.compile(
+    rf"(?:^| )\*{{0,2}}[(\[](?i:({_HOLD_WORD}))(?:(?::| [-–—])[^()\[\]]*)?[)\]]\*{{0,2}}"
+    rf"|^\*{{0,2}}({_HOLD_WORD})(?::\*{{0,2}}|\*\*:?| [-–—]|(?= )) "
+    rf"| [-–—]{{1,2}} \*{{0,2}}({_HOLD_WORD})\b.*| \*{{0,2}}({_HOLD_WORD})\*{{0,2}}(?::.*)?$"
 )
-_STRUCK = re.compile(r"(?:\S+ )?(~~)[^~]+(~~)(?=$| ?[^\w\s]| [A-Z]{4})")
-_NOTE = re.compile(
+_STRUCK_THROUGH = re.compile(r"(?:\S+ )?(~~)[^~]+(~~)(?=$| ?[^\w\s]| [A-Z]{4})")
+_FIELD_IN_TITLE = re.compile(
     r" ?[(\[](?:depends on|blocked by|(?:depends|deps|id|agent|model|verify|priority):)"
     r"(?:`[^`]*`|[^()\[\]`])*[)\]]",
     re.I,
 )
 _TITLE_LIMIT = 200
+# A line such as "High priority:" counts as a heading that is below all real ones.
+_LABEL_LEVEL = 7
 
 
 @dataclass(frozen=True)
 class Section:
-    """What a heading, or a label above a list, says of the boxes under it."""
+    """This is what the headings above a list say about its items."""
 
     level: int = 0
     topic: str = ""
+    """This is the nearest heading that names a subject, and not just a status or a priority."""
     rank: float = DEFAULT_RANK
     hold: str = ""
+    """This is the reason not to work the items, if there is one."""
     ignored: bool = False
-    tests: int = 0
-    """The level of an "Acceptance tests" heading above: work, unless it is part of a task."""
+    """The boxes here are a legend or criteria, not tasks."""
+    tests_level: int = 0
+    """This is the level of an "Acceptance tests" heading above, or 0. Such tests are work of their
+    own, unless the heading is so deep that it is a part of a task."""
 
     def under_heading(self, title: str, level: int) -> "Section":
+        """Return the section that a heading opens within this one."""
         words = re.sub(r"^[\W\d_]+", "", strip_markup(title))
-        ranked = _PRIORITY.search(words)
-        word = next(filter(None, ranked.groups())) if ranked else ""
-        stated_rank = parse_rank(word)
-        held = _NOT_NOW.match(words) or re.search(r"\((?:optional|future|deferred)\)", words, re.I)
-        generic = stated_rank is not None or state_of_word(words) or _GENERIC.match(words)
-        tests = words.lower().startswith("acceptance test")
-        return Section(
-            level=level,
-            topic=self.topic if generic or not 1 < level < 7 else strip_markup(title),
-            rank=self.rank if stated_rank is None else stated_rank,
-            hold=f'listed under "{words}"' if held and level > 1 else self.hold,
-            ignored=self.ignored or (_is_aside(words) and not tests),
-            tests=self.tests or level * tests,
-        )
+        section = replace(self, level=level)
+        rank = _heading_rank(words)
+        if rank is not None:
+            section = replace(section, rank=rank)
+        elif 1 < level < _LABEL_LEVEL and not (
+            state_of_word(words) or _GENERIC_HEADING.match(words)
+        ):
+            section = replace(section, topic=strip_markup(title))
+        has_holding_remark = re.search(r"\((?:optional|future|deferred)\)", words, re.I)
+        if level > 1 and (_HOLDING_HEADING.match(words) or has_holding_remark):
+            section = replace(section, hold=f'listed under "{words}"')
+        if words.lower().startswith("acceptance test"):
+            section = replace(section, tests_level=self.tests_level or level)
+        elif _heads_non_tasks(words):
+            section = replace(section, ignored=True)
+        return section
 
 
 @dataclass
 class Item:
+    """An item is a line with a box that stands for a task."""
+
     line: Line
     section: Section
     heading: str
     parent: int | None
+    """This is the index of the item that this one is nested in."""
     details: list[Line] = field(default_factory=list)
+    """These are the indented lines below the item that are not tasks themselves."""
+
+
+class _Ancestor(NamedTuple):
+    """An ancestor is a list item that encloses the line being read."""
+
+    indent: int
+    owner: int | None
+    """This is the index of the task that the lines below describe."""
+    heads_non_tasks: bool
 
 
 def read(document: Document) -> ParseResult | None:
-    if not count(document):
+    if not count_boxes(document):
         return None
     lines = parse_lines(document)
-    found = items(lines, document.name)
-    if not found:
+    items = find_items(lines, document.name)
+    if not items:
         return None
-    result = reading(document, lines, found)
-    described = {line.number for item in found for line in item.details}
-    loose = [
-        line
-        for line in lines
-        if line.kind in ("text", "item") and line.box is None and line.number not in described
-        if (line.kind == "text" and line.text.startswith("[ ] "))
-        or (document.suffix in TEXT and re.search(r"\w.*[^:]$", line.text) and line is not lines[0])
-    ]
-    result.warnings += unread_lines_warning(document, loose, 'Start a task with "- [ ]"')
+    result = read_items(document, lines, items)
+    unread = _unread_lines(document, lines, items)
+    result.warnings += unread_lines_warning(document, unread, 'Start a task with "- [ ]"')
     return result
 
 
+def _unread_lines(document: Document, lines: list[Line], items: list[Item]) -> list[Line]:
+    """Return the lines that may be meant as tasks, but lack a bullet or a box."""
+    details = {line.number for item in items for line in item.details}
+    is_text_file = document.suffix in TEXT
+    unread = []
+    for line in lines:
+        if line.box is not None or line.kind not in ("text", "item") or line.number in details:
+            continue
+        lacks_bullet = line.kind == "text" and line.text.startswith("[ ] ")
+        # In a text file, any line but the title and the labels may be a task.
+        lacks_box = is_text_file and line is not lines[0] and re.search(r"\w.*[^:]$", line.text)
+        if lacks_bullet or lacks_box:
+            unread.append(line)
+    return unread
+
+
 def unread_lines_warning(document: Document, lines: list[Line], remedy: str) -> list[str]:
-    """A warning that names lines which may be work but are not read as tasks."""
+    """Return one warning that names the `lines` that may be work, or none if there are none."""
     if not lines:
         return []
-    first, *rest = (str(line.number) for line in lines)
-    more = ", ".join(rest[:20]) + f" and {len(rest) - 20} more" * (len(rest) > 20)
-    also = f" (nor line{'s' * (len(rest) > 1)} {more})" if rest else ""
-    said = one_line(lines[0].text, 60)
-    return [f'{document.name}:{first}: "{said}" is not read as a task{also}. {remedy}']
+    first, *others = lines
+    warning = f'{document.name}:{first.number}: "{one_line(first.text, 60)}" is not read as a task'
+    if others:
+        numbers = ", ".join(str(line.number) for line in others[:20])
+        if len(others) > 20:
+            numbers += f" and {len(others) - 20} more"
+        noun = "line" if len(others) == 1 else "lines"
+        warning += f" (nor {noun} {numbers})"
+    return [f"{warning}. {remedy}"]
 
 
-def count(document: Document) -> int:
-    """How many lines look like boxes. Too many are refused before anything is parsed."""
-    boxes = len(BOXED.findall(document.text))
-    check_count(boxes, document.name)
-    return boxes
+def count_boxes(document: Document) -> int:
+    """Count the lines that seem to have a box, and refuse too many before anything is parsed."""
+    count = len(BOXED_LINE.findall(document.text))
+    check_count(count, document.name)
+    return count
 
 
-def reading(
+def read_items(
     document: Document,
     lines: list[Line],
     items: list[Item],
-    boxes: Mapping[str, State] | None = None,
-    done: str = "x",
+    box_states: Mapping[str, State] | None = None,
+    done_box: str = "x",
 ) -> ParseResult:
-    """An entry for each item. `boxes` is what a dialect means by its own, unless a legend says."""
-    legend = {**(boxes or {}), **_legend(lines, items)}
+    """Return a result with an entry for each item.
 
-    def box_meaning(box: str) -> State:
+    `box_states` says what a format means by boxes of its own, unless the file has a legend.
+    `done_box` is written for a finished task if the file has no example.
+    """
+    legend = {**(box_states or {}), **_read_legend(lines, items)}
+
+    def state_of_box(box: str) -> State:
         return legend.get(box.strip(" \t\xa0\ufe0f")) or box_state(box)
 
+    words: dict[Mark, str] = {**BOXES, "done": done_box}
+    if legend.get("~") == "held":
+        words["started"] = "/"
+    uses = Counter(item.line.box or " " for item in items) + Counter(list(legend))
+    for mark in ("started", "done"):
+        boxes = (box for box, _ in uses.most_common() if state_of_box(box) == mark)
+        words[mark] = next(boxes, words[mark])
     entries: list[Entry] = []
     for item in items:
         entry = _entry(item, entries, document.name)
         box = item.line.box or ""
-        entry.task = with_status(entry.task, box, box_meaning(box), entry.hold)
-        entries.append(entry)
-    if not any(entry.has_explicit_id for entry in entries):
-        for position, (entry, item) in enumerate(zip(entries, items, strict=True), 1):
-            if item.parent is None or not items[0].line.ordinal:
-                entry.aliases = (item.line.ordinal or str(position),)
-    used = Counter(item.line.box or " " for item in items) + Counter(list(legend))
-    words: dict[Mark, str] = {**BOXES, "done": done}
-    for mark in ("started", "done"):
-        spellings = (box for box, _ in used.most_common() if box_meaning(box) == mark)
-        default = "/" if mark == "started" and legend.get("~") == "held" else words[mark]
-        words[mark] = next(spellings, default)
-    for entry in entries:
+        entry.task = with_status(entry.task, box, state_of_box(box), entry.hold)
         entry.words = words
-    return ParseResult(entries, box_meaning, _unclosed_fence(lines, document.name))
+        entries.append(entry)
+    # In a list without ids, "depends on 2" means the second item.
+    if not any(entry.has_explicit_id for entry in entries):
+        for number, (entry, item) in enumerate(zip(entries, items, strict=True), 1):
+            if item.parent is None or not items[0].line.ordinal:
+                entry.aliases = (item.line.ordinal or str(number),)
+    return ParseResult(entries, state_of_box, _unclosed_fence_warning(lines, document.name))
 
 
-def _is_aside(label: str) -> bool:
-    return bool(_LEGEND.match(label)) or field_name(label) == "acceptance"
-
-
-def items(lines: list[Line], name: str) -> list[Item]:
-    """The boxes that are tasks, each with the lines that describe it."""
+def find_items(lines: list[Line], name: str) -> list[Item]:
+    """Return the boxes that are tasks, each with the lines that describe it."""
     items: list[Item] = []
-    headings = [Section()]
-    section, heading = headings[0], ""
-    # The lines that enclose the present one, each with its task and whether it heads an aside.
-    stack: list[tuple[Line, int | None, bool]] = []
-    previous = Line(0, 0, "", "blank")
+    open_sections = [Section()]
+    section, heading = open_sections[0], ""
+    ancestors: list[_Ancestor] = []
+    follows_blank = True
     for line in lines:
         if line.kind == "heading":
-            while headings[-1].level >= line.level:
-                headings.pop()
-            # A document's title is no section: "# Future plans" at the top holds nothing.
-            above = headings[-1] if headings[-1].level > 1 else Section(rank=headings[-1].rank)
-            headings.append(section := above.under_heading(line.text, line.level))
-            if line.level == 1 and len(headings) == 2 and items and _NOT_NOW.match(line.text):
-                headings[-1] = section = replace(section, hold=f'listed under "{line.text}"')
+            section = _open_section(open_sections, line, follows_tasks=bool(items))
             heading = line.text
-            stack.clear()
+            ancestors.clear()
         elif line.kind in ("item", "text", "fence"):
-            while stack and line.indent <= stack[-1][0].indent:
-                stack.pop()
-            if line.kind == "text" and not stack:
+            while ancestors and line.indent <= ancestors[-1].indent:
+                ancestors.pop()
+            # A label applies to the list below it, up to the next paragraph.
+            if line.kind == "text" and not ancestors:
                 if line.text.endswith((":", "**")):
-                    section = headings[-1].under_heading(line.text, 7)
-                elif previous.kind == "blank":
-                    section = headings[-1]
-        owner, aside = stack[-1][1:] if stack else (None, False)
-        if line.box is not None and not (aside or section.ignored or _explains_box(line)):
+                    section = open_sections[-1].under_heading(line.text, _LABEL_LEVEL)
+                elif follows_blank:
+                    section = open_sections[-1]
+        owner, among_non_tasks = None, False
+        if ancestors:
+            _, owner, among_non_tasks = ancestors[-1]
+        if line.box is not None and not (among_non_tasks or section.ignored or _is_example(line)):
+            ancestors.append(_Ancestor(line.indent, len(items), False))
             items.append(Item(line, section, heading, owner))
-            stack.append((line, len(items) - 1, False))
         else:
             if owner is not None:
                 items[owner].details.append(line)
             if line.kind == "item":
-                stack.append((line, owner, aside or _is_aside(strip_markup(line.text))))
-            elif line.kind == "text" and stack and _is_aside(strip_markup(line.text)):
-                stack[-1] = (stack[-1][0], owner, True)
+                heads_non_tasks = among_non_tasks or _heads_non_tasks(strip_markup(line.text))
+                ancestors.append(_Ancestor(line.indent, owner, heads_non_tasks))
+            elif line.kind == "text" and ancestors and _heads_non_tasks(strip_markup(line.text)):
+                ancestors[-1] = ancestors[-1]._replace(heads_non_tasks=True)
         if line.kind == "item":
-            check_depth(len(stack), f"{name}:{line.number}")
-        previous = line
+            check_depth(len(ancestors), f"{name}:{line.number}")
+        follows_blank = line.kind == "blank"
     return items
 
 
-def _explains_box(line: Line) -> bool:
-    """An empty box, or a legend's line such as `[x] = done`."""
+def _open_section(open_sections: list[Section], heading: Line, *, follows_tasks: bool) -> Section:
+    """Close the sections that `heading` ends, and add and return the one that it opens."""
+    while open_sections[-1].level >= heading.level:
+        open_sections.pop()
+    outer = open_sections[-1]
+    if outer.level <= 1:
+        outer = Section(rank=outer.rank)
+    section = outer.under_heading(heading.text, heading.level)
+    # "# Future plans" at the top is the document's title. After other tasks, it holds its own.
+    if heading.level == 1 and follows_tasks and _HOLDING_HEADING.match(heading.text):
+        section = replace(section, hold=f'listed under "{heading.text}"')
+    open_sections.append(section)
+    return section
+
+
+def _heading_rank(words: str) -> float | None:
+    """Return the rank that a heading such as "High priority" states."""
+    match = _PRIORITY_HEADING.search(words)
+    return parse_rank(next(filter(None, match.groups()))) if match else None
+
+
+def _heads_non_tasks(label: str) -> bool:
+    """Tell whether the boxes under this label are a legend or acceptance criteria."""
+    return bool(_LEGEND_HEADING.match(label)) or field_name(label) == "acceptance"
+
+
+def _is_example(line: Line) -> bool:
+    """Tell whether the line is a box without text, or explains a box, as `[x] = done` does."""
     text = line.text.lstrip("=:-–— ")
-    return not text or line.text.startswith("= ") or (len(text) < 12 and _is_state(text))
+    return not text or line.text.startswith("= ") or text.lower() in _LEGEND_WORDS
 
 
-def _is_state(text: str) -> bool:
-    usual = ("done", "todo", "to do", "pending", "not started", "in progress", "completed")
-    return text.lower() in (*usual, "blocked")
-
-
-def _legend(lines: list[Line], items: list[Item]) -> dict[str, State]:
-    """What the file says its unusual boxes mean."""
-    tasks = {item.line.number for item in items}
+def _read_legend(lines: list[Line], items: list[Item]) -> dict[str, State]:
+    """Return what the file says that its unusual boxes mean."""
+    task_lines = {item.line.number for item in items}
     legend: dict[str, State] = {}
     for line in lines:
-        if "[" in line.raw and line.number not in tasks:
-            for box, words in re.findall(r"\[([~/>!?-])\]([^\[]*)", line.raw):
-                if (state := state_of_status(words)) in ("started", "held"):
+        if "[" in line.raw and line.number not in task_lines:
+            for box, explanation in re.findall(r"\[([~/>!?-])\]([^\[]*)", line.raw):
+                state = state_of_status(explanation)
+                if state in ("started", "held"):
                     legend[box] = state
     return legend
 
 
-def _entry(item: Item, earlier: list[Entry], name: str) -> Entry:
+def _entry(item: Item, earlier_entries: list[Entry], name: str) -> Entry:
+    """Return the entry for an item, without its status."""
     line = item.line
-    parent = None if item.parent is None else earlier[item.parent]
-    text, hold, release = _without_hold(line)
-    own, text = split_id(text)
+    text, hold, release_edits = _split_hold(line)
+    explicit_id, text = split_id(text)
     fields = Fields()
     fields.add_inline(text, title=True)
-    position = {detail.number: index for index, detail in enumerate(item.details)}
-    for bullet in fields.add_lines(item.details):
-        fields.acceptance.append(full_item_text(item.details, position[bullet.number]))
-    own = own or fields.scalars.get("id", "")
-    title, body = split_title(text)
-    body.append(textwrap.dedent("\n".join(detail.raw for detail in item.details)).strip("\n"))
-    if parent:
-        body.append(f"Part of: {parent.task.title}")
+    if bullets := fields.add_lines(item.details):
+        fields.acceptance += full_item_texts(item.details, bullets)
+    explicit_id = explicit_id or fields.scalars.get("id", "")
+    title, paragraphs = split_title(text)
+    paragraphs.append(textwrap.dedent("\n".join(detail.raw for detail in item.details)).strip("\n"))
+    parent_title, rank = "", item.section.rank
+    if item.parent is not None:
+        parent = earlier_entries[item.parent]
+        parent_title, rank = parent.task.title, parent.task.priority[0]
+        hold = hold or parent.hold
+        paragraphs.append(f"Part of: {parent_title}")
     elif item.section.topic:
-        body.append(f"Section: {item.section.topic}")
-    inherited = parent.task.priority[0] if parent else item.section.rank
+        paragraphs.append(f"Section: {item.section.topic}")
     task = Task(
-        id=own or slug(title, parent.task.title if parent else ""),
+        id=explicit_id or slug(title, parent_title),
         title=title,
-        body=clear_boxes("\n\n".join(filter(None, body))),
-        priority=(inherited if fields.rank is None else fields.rank, len(earlier)),
+        body=clear_boxes("\n\n".join(filter(None, paragraphs))),
+        priority=(rank if fields.rank is None else fields.rank, len(earlier_entries)),
         location=f"{name}:{line.number}",
     )
     return Entry(
         fields.apply_to(task),
         slot=(line.box_at, line.box_at + len(line.box or "")),
-        hold=hold or (parent.hold if parent else "") or item.section.hold,
-        release_edits=release,
-        has_explicit_id=bool(own),
+        hold=hold or item.section.hold,
+        release_edits=release_edits,
+        has_explicit_id=bool(explicit_id),
         heading=item.heading,
         blockers=fields.blockers,
         parents=fields.parents,
@@ -279,43 +352,54 @@ def _entry(item: Item, earlier: list[Entry], name: str) -> Entry:
 
 
 def split_title(text: str) -> tuple[str, list[str]]:
-    """An item's title and, if that leaves anything out, its whole text to open the body."""
-    title = strip_markup(_NOTE.sub("", text)) or text
-    body = (
-        [text] if title != strip_markup(text) or "](" in text or len(title) > _TITLE_LIMIT else []
-    )
+    """Return an item's title, and the first paragraphs of its body.
+
+    The body opens with the item's whole text if the title leaves out a field, a link or its end.
+    """
+    title = strip_markup(_FIELD_IN_TITLE.sub("", text)) or text
     if len(title) > _TITLE_LIMIT:
-        title = title[:_TITLE_LIMIT].rsplit(" ", 1)[0] + "…"
-    return title, body
+        return title[:_TITLE_LIMIT].rsplit(" ", 1)[0] + "…", [text]
+    if title != strip_markup(text) or "](" in text:
+        return title, [text]
+    return title, []
 
 
-def _without_hold(line: Line) -> tuple[str, str, tuple[Edit, ...]]:
-    """An item's text without `SKIP` or strike-through, the reason, and the edits to drop them."""
+def _split_hold(line: Line) -> tuple[str, str, tuple[Edit, ...]]:
+    """Return an item's text without `SKIP` or the like, the reason, and the edits to remove it."""
     text, reason = line.text, ""
     spans: list[tuple[int, int]] = []
     if text.startswith(("* ", "\\* ")):
-        reason, spans = "optional", [(0, text.index(" "))]
-    elif word := _HOLD.search(text):
-        reason = f'marked "{strip_markup(word[0]).strip("()[]:-–— ")}"'
-        spans = [(word.start(), word.end() + (word.start() == 0 and text[word.end() :][:1] == " "))]
-        if word[0].strip(" *()[]").lower() == "optional":
-            reason, spans = "optional", []
-    if struck := _STRUCK.match(text):
+        # Kiro writes an optional task as "- [ ]* Title".
+        reason = "optional"
+        spans.append((0, text.index(" ")))
+    elif remark := _HOLD_REMARK.search(text):
+        if remark[0].strip(" *()[]").lower() == "optional":
+            reason = "optional"
+        else:
+            reason = f'marked "{strip_markup(remark[0]).strip("()[]:-–— ")}"'
+            start, end = remark.span()
+            if start == 0 and text.startswith(" ", end):
+                end += 1
+            spans.append((start, end))
+    if struck := _STRUCK_THROUGH.match(text):
         reason = reason or "struck through"
-        tildes = (struck.span(1), struck.span(2))
-        spans += [span for span in tildes if not any(a <= span[0] < b for a, b in spans)]
+        for tildes in (struck.span(1), struck.span(2)):
+            if not any(start <= tildes[0] < end for start, end in spans):
+                spans.append(tildes)
     for start, end in sorted(spans, reverse=True):
         text = text[:start] + text[end:]
     edits = tuple(Edit(line.text_at + start, line.text_at + end, "") for start, end in spans)
     return text.strip() or line.text, reason, edits
 
 
-def _unclosed_fence(lines: list[Line], name: str) -> list[str]:
-    boxes = 0
+def _unclosed_fence_warning(lines: list[Line], name: str) -> list[str]:
+    """Return a warning if the file ends in a code block that holds boxes and is never closed."""
+    hides_boxes = False
     for line in reversed(lines):
-        if line.kind == "fence" and boxes:
+        if line.kind == "fence" and hides_boxes:
             return [f"{name}:{line.number}: this code fence is never closed and hides boxes"]
         if line.kind not in ("code", "blank"):
             break
-        boxes += bool(BOXED.match(line.raw))
+        if BOXED_LINE.match(line.raw):
+            hides_boxes = True
     return []

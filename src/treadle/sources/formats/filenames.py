@@ -1,4 +1,4 @@
-"""These are the suffixes and names by which formats are recognised."""
+"""These are the file suffixes and names that suggest a format."""
 
 import re
 
@@ -9,4 +9,4 @@ CSV = (".csv", ".tsv")
 TEXT = ("", ".txt", ".text", ".todo", ".list", ".tasks")
 DATA = (*JSON, *YAML, *CSV)
 LIST_NAME = re.compile(r"(?:.*[-_. @])?(?:to[-_ ]?dos?|tasks|backlog|fix_plan|checklist)", re.I)
-"""The names that people give to a list of tasks."""
+"""This matches the names that people give to a list of tasks, without the suffix."""

@@ -1,17 +1,23 @@
-"""Markdown with a heading for each task: `## [ ] 2 — Export invoices` in TASKS.md."""
+"""This module reads Markdown with a heading for each task, like `## [ ] 2 — Export invoices`.
+
+Most headings in a document are not tasks. One counts if it has a box, a task's id, a status, or a
+field such as "Verify". Plain headings count only where the user or the file's name says that the
+text is a backlog.
+"""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate, zip_longest
+from itertools import pairwise, zip_longest
 
 from treadle.core.model import Task
 from treadle.ports import Mark
 from treadle.sources.formats import checklist
 from treadle.sources.formats.filenames import LIST_NAME
+from treadle.sources.formats.specs import rank_by_position
 from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import Entry, ParseResult
-from treadle.sources.tasks.fields import Fields, field_name, full_item_text
+from treadle.sources.tasks.fields import Fields, field_name, full_item_texts
 from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.slots import (
     Slot,
@@ -26,215 +32,291 @@ from treadle.sources.tasks.statuses import heading_state, match_status_word
 from treadle.sources.text.document import Document
 from treadle.sources.text.markdown import Line, clear_boxes, parse_lines, strip_markup
 
-_NAMED = re.compile(r"\W*(?:(?i:task|issue|ticket|story) #?\d|T\d|[A-Z]{1,10}-\d|[A-Z]\d{3})")
-_GROUP = re.compile(r"\W*(?:phase|milestone|sprint|stage|wave|week|notes?\W*$|legend\W*$)", re.I)
-_ASIDE = re.compile(
+_TASK_NAME = re.compile(r"\W*(?:(?i:task|issue|ticket|story) #?\d|T\d|[A-Z]{1,10}-\d|[A-Z]\d{3})")
+_GROUP_HEADING = re.compile(
+    r"\W*(?:phase|milestone|sprint|stage|wave|week|notes?\W*$|legend\W*$)", re.I
+)
+_DETAIL_HEADING = re.compile(
     r"\W*(?:notes?|legend|links|references|overview|about|context|description|details)\W*", re.I
 )
 
 
 @dataclass
-class _Part:
-    """A heading and the lines up to the next one."""
+class _Block:
+    """A block is a heading with the lines up to the next heading."""
 
-    head: Line
+    heading: Line
     lines: list[Line]
-    slot: Slot
+    title_slot: Slot
+    """This is the slot in the heading itself, which is a box or a remark."""
     text: str
-    boxed: bool
-    status: Slot | None
-    group: str = ""
-    filed: str = ""
-    """The nearest heading above that is a status, such as "Completed"."""
+    """This is the heading's text without that box or remark."""
+    has_box: bool
+    status_field: Slot | None
+    """This is the slot of a status field below the heading."""
+    status_heading: str = ""
+    """This is the nearest heading above that states a status, such as "Completed"."""
 
     @property
-    def id(self) -> str:
-        return split_id(self.text)[0]
+    def level(self) -> int:
+        return self.heading.level
 
 
-def read(document: Document, *, every: bool = False, bare: bool = False) -> ParseResult | None:
-    """With `every`, the topmost headings are tasks even if nothing else says so.
+@dataclass
+class _TaskBlock:
+    block: _Block
+    group: str
+    """This is the nearest heading above that is not a task or the document's title."""
+    parent: int | None
+    lines: list[Line]
+    """These are the block's lines, and those of the blocks below it that are not tasks."""
 
-    With `bare`, so are plain headings that do not merely group others.
-    """
-    check_count(document.text.count("\n#"), document.name)
-    checklist.count(document)
-    lines = parse_lines(document)
-    parts = list(_parts(document, lines))
-    chosen = _tasks(parts, lines, document.name)
-    if every and not chosen:
-        top = min((part.head.level for part in parts), default=0)
-        chosen = [part for part in parts if part.head.level == top and part.text]
-    unread: list[Line] = []
-    if bare:
-        chosen, unread = _plain_tasks(parts)
-    elif chosen and not every and not checklist.items(lines, document.name):
+
+def read(document: Document) -> ParseResult | None:
+    """Read the headings that show themselves to be tasks."""
+    lines, blocks = _parse(document)
+    tasks = _evident_tasks(blocks, lines, document.name)
+    if tasks and not checklist.find_items(lines, document.name):
         # One task that states a field must not hide its plain neighbours under "Active".
-        levels = {part.head.level for part in chosen}
-        alike = (part for part in _plain_tasks(parts)[0] if part.head.level in levels)
-        chosen += [part for part in alike if part.filed]
-    heads = {part.head.number for part in chosen}
-    owned: list[tuple[_Part, list[Line], int | None]] = []
-    above: list[int] = []
-    groups: list[Line] = []
-    for part in parts:
-        groups = [head for head in groups if head.level < part.head.level]
-        part.group = groups[-1].text if groups and groups[-1].level > 1 else ""
-        groups += [] if part.head.number in heads else [part.head]
-        while above and owned[above[-1]][0].head.level >= part.head.level:
-            above.pop()
-        if part.head.number in heads:
-            owned.append((part, list(part.lines), above[-1] if above else None))
-            above.append(len(owned) - 1)
-        elif above:
-            owned[above[-1]][1].extend([part.head, *part.lines])
-    boxes = any(part.boxed for part in chosen)
-    used = most_used_words(part.status.text for part in chosen if part.status)
-    entries: list[Entry] = []
-    for part, details, parent in owned:
-        slot = _slot(part, boxes, used).under_heading(part.filed or part.group)
-        entries.append(_entry(document, part, details, slot, len(entries)))
-        entries[-1].parent_index, entries[-1].heading = parent, part.group
-    warnings = checklist.unread_lines_warning(document, unread, "Give a task a heading of its own")
-    reading = ParseResult(entries, warnings=warnings)
-    if entries and all(re.fullmatch(r"T\d{3}\w?", entry.task.id) for entry in entries):
-        from treadle.sources.formats.specs import rank_by_position
-
-        phases = accumulate(part.head.number not in heads for part in parts)
-        marks = zip(phases, parts, strict=True)
-        rank_by_position(
-            reading, document.name, [(n, p.text) for n, p in marks if p.head.number in heads]
-        )
-    return reading if entries else None
+        levels = {block.level for block in tasks}
+        plain_tasks, _ = _plain_tasks(blocks)
+        tasks += [block for block in plain_tasks if block.level in levels and block.status_heading]
+    return _result(document, blocks, tasks)
 
 
-def read_every(document: Document) -> ParseResult | None:
-    return read(document, every=True)
+def read_section(document: Document) -> ParseResult | None:
+    """Read a section that the user has named. Its topmost headings are the tasks by default."""
+    lines, blocks = _parse(document)
+    tasks = _evident_tasks(blocks, lines, document.name)
+    if not tasks:
+        top_level = min((block.level for block in blocks), default=0)
+        tasks = [block for block in blocks if block.level == top_level and block.text]
+    return _result(document, blocks, tasks)
 
 
 def read_plain(document: Document) -> ParseResult | None:
-    """Any document has headings, so the file must be named as a backlog."""
-    return read(document, bare=True) if LIST_NAME.fullmatch(document.stem) else None
+    """Read plain headings as tasks, but only in a file that is named as a backlog."""
+    if not LIST_NAME.fullmatch(document.stem):
+        return None
+    _, blocks = _parse(document)
+    tasks, unread = _plain_tasks(blocks)
+    result = _result(document, blocks, tasks)
+    if result:
+        remedy = "Give a task a heading of its own"
+        result.warnings += checklist.unread_lines_warning(document, unread, remedy)
+    return result
 
 
-def _plain_tasks(parts: list[_Part]) -> tuple[list[_Part], list[Line]]:
-    """The headings that group no others, and the lines outside them that may be work."""
-    parts = [part for part in parts if part.head.level > 1 and part.text]
-    top = min((part.head.level for part in parts), default=0)
-    tasks: list[_Part] = []
+def _parse(document: Document) -> tuple[list[Line], list[_Block]]:
+    check_count(document.text.count("\n#"), document.name)
+    checklist.count_boxes(document)
+    lines = parse_lines(document)
+    starts = [index for index, line in enumerate(lines) if line.kind == "heading"]
+    blocks = []
+    for start, end in pairwise([*starts, len(lines)]):
+        heading, below = lines[start], lines[start + 1 : end]
+        boxed = box_slot(heading.text, heading.text_at)
+        slot, text = boxed or remark_slot(heading.text, heading.text_at)
+        status_field = None if boxed or slot.text else find_status_line(document.text, below)
+        blocks.append(_Block(heading, below, slot, text, bool(boxed), status_field))
+    return lines, blocks
+
+
+def _evident_tasks(blocks: list[_Block], lines: list[Line], name: str) -> list[_Block]:
+    """Return the blocks that are certainly tasks, and those on their levels that look alike."""
+    candidates = [block for block in blocks if _may_be_task(block)]
+    certain = _certain_tasks(candidates, lines, name)
+    levels = {block.level for block in certain}
+    numbers = {block.heading.number for block in certain}
+    return [
+        block
+        for block in candidates
+        if block.heading.number in numbers or (block.level in levels and _looks_like_task(block))
+    ]
+
+
+def _may_be_task(block: _Block) -> bool:
+    if not block.text:
+        return False
+    if block.has_box:
+        return True
+    return block.level > 1 and not field_name(block.text) and not _GROUP_HEADING.match(block.text)
+
+
+def _certain_tasks(blocks: list[_Block], lines: list[Line], name: str) -> list[_Block]:
+    """Return the blocks that have the strongest sign of being tasks that occurs in the file."""
+    if boxed := [block for block in blocks if block.has_box]:
+        return boxed
+    with_status = [
+        block
+        for block in blocks
+        if block.status_field and match_status_word(block.status_field.text)
+    ]
+    if named := [block for block in with_status if _TASK_NAME.match(block.text)]:
+        return named
+    # Above boxes that are tasks, any other heading is only their group.
+    if any(item.section.tests_level <= 2 for item in checklist.find_items(lines, name)):
+        return []
+    others = [block for block in blocks if _TASK_NAME.match(block.text) or _has_task_field(block)]
+    return with_status + others
+
+
+def _looks_like_task(block: _Block) -> bool:
+    explicit_id, _ = split_id(block.text)
+    return bool(explicit_id or block.status_field or _has_task_field(block))
+
+
+def _has_task_field(block: _Block) -> bool:
+    return any(
+        re.match(r"\W*(?:verify|blocked.by|depends.on)\**:", line.text, re.I)
+        for line in block.lines
+        if line.kind in ("text", "item")
+    )
+
+
+def _plain_tasks(blocks: list[_Block]) -> tuple[list[_Block], list[Line]]:
+    """Return the blocks that do not group others, and the lines outside them that may be work.
+
+    This also sets the `status_heading` of those blocks.
+    """
+    blocks = [block for block in blocks if block.level > 1 and block.text]
+    top_level = min((block.level for block in blocks), default=0)
+    tasks: list[_Block] = []
     unread: list[Line] = []
-    above: list[_Part] = []
-    closed = 7
-    for part, after in zip_longest(parts, parts[1:]):
-        level = part.head.level
-        if level > closed:
+    groups: list[_Block] = []
+    # The headings below a task, or below a heading such as "Notes", are a part of it.
+    enclosing: _Block | None = None
+    for block, following in zip_longest(blocks, blocks[1:]):
+        if enclosing and block.level > enclosing.level:
             continue
-        above = [each for each in above if each.head.level < level]
-        said = [line for line in part.lines if line.kind in ("text", "item")]
-        heads = after and after.head.level > level and not _is_detail(after.text)
-        names_group = _filing(part.text) or _GROUP.match(part.text)
-        closed = level
-        if _is_detail(part.text):
+        enclosing = block
+        groups = [group for group in groups if group.level < block.level]
+        if _is_detail(block.text):
             continue
-        if (heads and (names_group or not said or not above)) or (names_group and level == top):
-            unread += [line for line in said if line.kind == "item" or not heads]
-            above.append(part)
-            closed = 7
+        content = [line for line in block.lines if line.kind in ("text", "item")]
+        has_subheading = (
+            following and following.level > block.level and not _is_detail(following.text)
+        )
+        is_named_as_group = _status_in_heading(block.text) or _GROUP_HEADING.match(block.text)
+        if is_named_as_group:
+            is_group = has_subheading or block.level == top_level
         else:
-            part.filed = next(filter(None, (_filing(each.text) for each in above[::-1])), "")
-            tasks.append(part)
-    openers = (next((n for n in part.lines if n.kind != "blank"), part.head) for part in tasks)
-    if not any(part.filed for part in tasks) and any(line.kind == "item" for line in openers):
+            is_group = has_subheading and not (content and groups)
+        if is_group:
+            unread += [line for line in content if line.kind == "item" or not has_subheading]
+            groups.append(block)
+            enclosing = None
+        else:
+            statuses = (_status_in_heading(group.text) for group in reversed(groups))
+            block.status_heading = next(filter(None, statuses), "")
+            tasks.append(block)
+    if not any(block.status_heading for block in tasks) and any(map(_opens_with_list, tasks)):
         return [], []  # The bullets are as likely the work as their headings are.
     return tasks, unread
 
 
-def _filing(heading: str) -> str:
-    """The heading, if it states the status of all below it."""
+def _opens_with_list(block: _Block) -> bool:
+    first_line = next((line for line in block.lines if line.kind != "blank"), None)
+    return first_line is not None and first_line.kind == "item"
+
+
+def _status_in_heading(heading: str) -> str:
+    """Return the status that a heading states for all that is below it, or the empty string."""
     if heading_state(heading):
         return heading
     return "on hold" if checklist.Section().under_heading(heading, 2).hold else ""
 
 
 def _is_detail(heading: str) -> bool:
-    return bool(field_name(heading) or _ASIDE.fullmatch(heading))
+    return bool(field_name(heading) or _DETAIL_HEADING.fullmatch(heading))
 
 
-def _parts(document: Document, lines: list[Line]) -> Iterator[_Part]:
-    starts = [index for index, line in enumerate(lines) if line.kind == "heading"]
-    for start, end in zip(starts, [*starts[1:], len(lines)], strict=False):
-        head, below = lines[start], lines[start + 1 : end]
-        box = box_slot(head.text, head.text_at)
-        slot, text = box or remark_slot(head.text, head.text_at)
-        status = None if box or slot.text else find_status_line(document.text, below)
-        yield _Part(head, below, slot, text, bool(box), status)
+def _result(document: Document, blocks: list[_Block], tasks: list[_Block]) -> ParseResult | None:
+    """Return the result in which `tasks`, which are among `blocks`, are the tasks."""
+    if not tasks:
+        return None
+    task_lines = {block.heading.number for block in tasks}
+    uses_boxes = any(block.has_box for block in tasks)
+    usual_words = most_used_words(block.status_field.text for block in tasks if block.status_field)
+    entries = []
+    for position, task in enumerate(_nest(blocks, task_lines)):
+        slot = _status_slot(task.block, uses_boxes, usual_words)
+        slot = slot.under_heading(task.block.status_heading or task.group)
+        entries.append(_entry(document, task, slot, position))
+    result = ParseResult(entries)
+    # Ids such as T001 come from spec-kit, where the order is a part of the plan.
+    if all(re.fullmatch(r"T\d{3}\w?", entry.task.id) for entry in entries):
+        rank_by_position(result, document.name, list(_phases_and_texts(blocks, task_lines)))
+    return result
 
 
-def _tasks(parts: list[_Part], lines: list[Line], name: str) -> list[_Part]:
-    parts = [part for part in parts if part.text]
-    sure = [part for part in parts if part.boxed]
-    parts = [
-        part
-        for part in parts
-        if part.boxed
-        or not (part.head.level == 1 or field_name(part.text) or _GROUP.match(part.text))
-    ]
-    if not sure:
-        stating = [part for part in parts if part.status and match_status_word(part.status.text)]
-        sure = [part for part in stating if _NAMED.match(part.text)]
-        # Above boxes that are tasks, any other heading is only their group.
-        if not sure and all(item.section.tests > 2 for item in checklist.items(lines, name)):
-            sure = stating + [p for p in parts if _NAMED.match(p.text) or _states_work(p)]
-    levels = {part.head.level for part in sure}
-    numbers = {part.head.number for part in sure}
-    return [
-        part
-        for part in parts
-        if part.head.number in numbers
-        or (part.head.level in levels and (part.id or part.status or _states_work(part)))
-    ]
+def _nest(blocks: list[_Block], task_lines: set[int]) -> list[_TaskBlock]:
+    """Find each task's group, parent and lines. `task_lines` numbers the headings of tasks."""
+    tasks: list[_TaskBlock] = []
+    open_tasks: list[int] = []
+    groups: list[Line] = []
+    for block in blocks:
+        groups = [group for group in groups if group.level < block.level]
+        while open_tasks and tasks[open_tasks[-1]].block.level >= block.level:
+            open_tasks.pop()
+        parent = open_tasks[-1] if open_tasks else None
+        if block.heading.number in task_lines:
+            group = groups[-1].text if groups and groups[-1].level > 1 else ""
+            open_tasks.append(len(tasks))
+            tasks.append(_TaskBlock(block, group, parent, list(block.lines)))
+        else:
+            groups.append(block.heading)
+            if parent is not None:
+                tasks[parent].lines += [block.heading, *block.lines]
+    return tasks
 
 
-def _states_work(part: _Part) -> bool:
-    return any(
-        re.match(r"\W*(?:verify|blocked.by|depends.on)\**:", line.text, re.I)
-        for line in part.lines
-        if line.kind in ("text", "item")
-    )
+def _phases_and_texts(blocks: list[_Block], task_lines: set[int]) -> Iterator[tuple[int, str]]:
+    """Yield the phase and text of each task. Any other heading starts a new phase."""
+    phase = 0
+    for block in blocks:
+        if block.heading.number in task_lines:
+            yield phase, block.text
+        else:
+            phase += 1
 
 
-def _slot(part: _Part, boxes: bool, used: dict[Mark, str]) -> Slot:
-    """Where its status is, or else where the other headings have theirs."""
-    if part.status:
-        return part.status._replace(words=words_for_marks(part.status.text, used))
-    if part.boxed or part.slot.text:
-        return part.slot
-    if boxes:
-        return new_box(part.head.text_at)
-    if used:
-        end = part.head.start + len(part.head.raw)
-        return Slot("", (end, end), ("\nStatus: ", ""), words=words_for_marks("", used))
-    return part.slot
+def _status_slot(block: _Block, uses_boxes: bool, usual_words: dict[Mark, str]) -> Slot:
+    """Return the slot of the block's status, or a new one like those of the other tasks."""
+    if field := block.status_field:
+        return field._replace(words=words_for_marks(field.text, usual_words))
+    if block.has_box or block.title_slot.text:
+        return block.title_slot
+    if uses_boxes:
+        return new_box(block.heading.text_at)
+    if usual_words:
+        end = block.heading.end
+        return Slot("", (end, end), ("\nStatus: ", ""), words=words_for_marks("", usual_words))
+    return block.title_slot
 
 
-def _entry(document: Document, part: _Part, lines: list[Line], slot: Slot, position: int) -> Entry:
-    own, text = split_id(part.text)
+def _entry(document: Document, source: _TaskBlock, slot: Slot, position: int) -> Entry:
+    block, lines = source.block, source.lines
+    explicit_id, text = split_id(block.text)
     fields = Fields()
     fields.add_inline(text, title=True)
-    listed = fields.add_lines(lines)
+    items = fields.add_lines(lines)
     if not fields.acceptance:
-        index = {line.number: n for n, line in enumerate(lines)}
-        boxes = (line for line in listed if line.box is not None)
-        fields.acceptance += [full_item_text(lines, index[line.number]) for line in boxes]
-    own = own or fields.scalars.get("id", "")
+        fields.acceptance = full_item_texts(lines, [item for item in items if item.box is not None])
+    explicit_id = explicit_id or fields.scalars.get("id", "")
     title = strip_markup(text) or text
-    status_at = part.status.span[0] if part.status else -1
-    body = [line.raw for line in lines if not 0 <= status_at - line.start <= len(line.raw)]
+    if block.status_field:
+        status_at, _ = block.status_field.span
+        lines = [line for line in lines if not line.start <= status_at <= line.end]
+    body = clear_boxes("\n".join(line.raw for line in lines))
     task = Task(
-        id=own or slug(title),
+        id=explicit_id or slug(title),
         title=title,
-        body=clear_boxes("\n".join(body)).strip().removesuffix("---").strip(),
+        body=body.strip().removesuffix("---").strip(),
         priority=(fields.rank_or_default, position),
-        location=f"{document.name}:{part.head.number}",
+        location=f"{document.name}:{block.heading.number}",
     )
-    return slot.make_entry(task, fields, has_explicit_id=bool(own))
+    entry = slot.make_entry(task, fields, has_explicit_id=bool(explicit_id))
+    entry.parent_index = source.parent
+    entry.heading = source.group
+    return entry

@@ -1,12 +1,19 @@
-"""One Markdown file for each task, with or without YAML frontmatter."""
+"""This module reads a Markdown file that holds one task, with or without YAML frontmatter."""
 
 import re
+from string import ascii_lowercase
 
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.text import one_line
+from treadle.sources.formats.records import add_field, key_words
 from treadle.sources.tasks.entries import Entry
-from treadle.sources.tasks.fields import Fields, field_name, full_item_text, stated_fields
+from treadle.sources.tasks.fields import (
+    Fields,
+    field_name,
+    full_item_texts,
+    stated_fields,
+)
 from treadle.sources.tasks.ids import normalize_name, split_id
 from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.slots import Slot, find_status_line, without_labels
@@ -26,67 +33,63 @@ _YAML_STATUS = re.compile(
     r"^[\"']?(?:status|state)[\"']?:(?:[ \t]+[\"']?([^\r\n\"'#]*(?:'t[^\r\n\"'#]*)?))?.*\n",
     re.I | re.M,
 )
+# This matches the id that opens a file's name, as in `07-export.md`. A date is not an id.
 FILE_ID = re.compile(r"(?!\d{4}-\d\d-\d\d)(?:[A-Za-z]{1,12}[-_]?)?\d+(?:\.\d+)*[a-z]?(?![^\W_])")
-_UMBRELLA = re.compile(r"\W*(?:epic|prd|umbrella|tracking)(?: \d+)?(?:\W*$|[:\])]| [-–—] )", re.I)
+_EPIC_TITLE = re.compile(r"\W*(?:epic|prd|umbrella|tracking)(?: \d+)?(?:\W*$|[:\])]| [-–—] )", re.I)
 _PLANNING = re.compile(
     r"\W*(?:plan(?:ning)?|spike|research|investigate|explore|brainstorm|think about|consider"
     r"|discuss(?:ion)?|ideas?|notes?|thoughts|maybe)\b",
     re.I,
 )
-_LABELS = re.compile(
+_LABELS_FIELD = re.compile(
     r"^[-* ]{0,4}(?:labels?|tags)\**:([^\r\n]*(?:\r?\n[ \t]*[-*] [^\r\n:]*(?=\r?$))*)\r?\n?",
     re.I | re.M,
 )
-_UPDATED = re.compile(r"^(?:updated|modified)\w*:.*\n", re.M)
+_UPDATED_FIELD = re.compile(r"^(?:updated|modified)\w*:.*\n", re.M)
 
 
-def read(document: Document, stem: str) -> Entry:
-    """The task in a file named `stem`."""
-    numbered = FILE_ID.match(stem)
-    text = document.text
+def read(document: Document) -> Entry:
+    """Return the entry for the file. Its folder decides later what the status means."""
+    text, stem = document.text, document.stem
     if not text.strip():
-        raise TreadleError(f"{document.name}:1: is empty", "Describe the task, or delete the file.")
+        raise TreadleError(
+            f"{document.name}:1: the file is empty", "Describe the task, or delete the file."
+        )
     fields = Fields()
-    front = _frontmatter(document, fields)
-    lines = parse_lines(document, front.end() if front else 0)
-    heading = _title_line(lines)
-    rest = [line for line in lines if line is not heading]
-    listed = fields.add_lines(without_comment_sections(rest))
-    status = _status(text, front, lines, heading)
+    frontmatter = _read_frontmatter(document, fields)
+    lines = parse_lines(document, frontmatter.end() if frontmatter else 0)
+    heading = _title_heading(lines)
+    other_lines = [line for line in lines if line is not heading]
+    items = fields.add_lines(without_comment_sections(other_lines))
+    status = _status_slot(text, frontmatter, lines, heading)
+    body = _body(text, status, heading)
 
-    body = _body(document, status, heading)
-    opening = "" if front else one_line(body.partition("\n")[0])
-    from_name = stem[numbered.end() if numbered else 0 :].replace("-", " ").replace("_", " ")
-    titled = (heading and heading.text) or from_name.strip() or opening or stem
-    if "title" in fields.scalars and (front or not heading):
-        titled = fields.scalars["title"]
-    in_title, title = split_id(titled)
-    own = fields.scalars.get("id", "").strip("`*# ") or (numbered[0] if numbered else in_title)
-    if in_title and normalize_name(in_title).lstrip(
-        "abcdefghijklmnopqrstuvwxyz"
-    ) not in normalize_name(own):
-        title = titled
+    id_in_name, words_in_name = _split_file_name(stem)
+    if "title" in fields.scalars and (frontmatter or not heading):
+        full_title = fields.scalars["title"]
+    elif heading:
+        full_title = heading.text
+    else:
+        first_line = "" if frontmatter else one_line(body.partition("\n")[0])
+        full_title = words_in_name.strip() or first_line or stem
+    id_in_title, title = split_id(full_title)
+    explicit_id = fields.scalars.get("id", "").strip("`*# ") or id_in_name or id_in_title
+    # A number in the title that is not the task's id is a part of the title.
+    if normalize_name(id_in_title).lstrip(ascii_lowercase) not in normalize_name(explicit_id):
+        title = full_title
     title = strip_markup(title) or stem
 
     kinds = {word.lower() for word in (fields.scalars.get("type", ""), *fields.labels)}
-    epic = bool(kinds & {"epic", "prd"} or _UMBRELLA.match(title) or _UMBRELLA.match(from_name))
-    position = {line.number: index for index, line in enumerate(rest)}
-    if epic:
-        fields.children += [Reference(line.text, False) for line in listed if line.box is not None]
-    elif not fields.acceptance:
-        boxes = (line for line in listed if line.box is not None)
-        fields.acceptance += [full_item_text(rest, position[line.number]) for line in boxes]
-    fields.acceptance = [re.sub(r"^#\d+ ", "", text) for text in fields.acceptance]
-    concrete = fields.acceptance or fields.verify
-    loose = not (own or status.text or fields.blockers or fields.parents)
+    is_epic = bool(kinds & {"epic", "prd"}) or any(map(_EPIC_TITLE.match, (title, words_in_name)))
+    _add_boxes(fields, items, other_lines, is_epic)
+    is_loose_note = not (explicit_id or status.text or fields.blockers or fields.parents)
     task = Task(
-        id=own or "-".join(stem.split()),
+        id=explicit_id or "-".join(stem.split()),
         title=title,
         body=body,
         status_text=status.text,
-        priority=(fields.rank_or_default, *_ordinal(front)),
-        vague=any(map(_PLANNING.fullmatch, kinds))
-        or (not concrete and (loose or bool(_PLANNING.match(title)))),
+        priority=(fields.rank_or_default, *_manual_order(frontmatter)),
+        vague=_is_vague(title, kinds, fields, is_loose_note),
         location=f"{document.name}:1",
     )
     return Entry(
@@ -95,101 +98,135 @@ def read(document: Document, stem: str) -> Entry:
         frame=status.frame,
         erase=status.erase,
         hold=fields.hold,
-        release_edits=_release(text, fields.holding_labels),
-        has_explicit_id=bool(own),
-        aliases=tuple(filter(None, (own, stem, numbered and numbered[0], in_title, from_name))),
+        release_edits=_label_removals(text, fields.holding_labels),
+        has_explicit_id=bool(explicit_id),
+        aliases=tuple(filter(None, (explicit_id, stem, id_in_name, id_in_title, words_in_name))),
         blockers=fields.blockers,
         parents=fields.parents,
         children=fields.children,
-        epic=epic,
+        epic=is_epic,
     )
 
 
-def _frontmatter(document: Document, fields: Fields) -> re.Match[str] | None:
-    front = _FRONTMATTER.match(document.text)
-    if not front:
+def _split_file_name(stem: str) -> tuple[str, str]:
+    """Return the id that opens a file's name, which may be empty, and the words after it."""
+    match = FILE_ID.match(stem)
+    file_id = match[0] if match else ""
+    return file_id, stem.removeprefix(file_id).replace("-", " ").replace("_", " ")
+
+
+def _add_boxes(fields: Fields, items: list[Line], lines: list[Line], is_epic: bool) -> None:
+    """Add the checkboxes among `items` as an epic's children, or else as a task's criteria."""
+    boxes = [item for item in items if item.box is not None]
+    if is_epic:
+        fields.children += [Reference(box.text, is_certain=False) for box in boxes]
+    elif not fields.acceptance:
+        fields.acceptance = full_item_texts(lines, boxes)
+    # Backlog.md numbers its criteria: "#1 The export works".
+    fields.acceptance = [re.sub(r"^#\d+ ", "", text) for text in fields.acceptance]
+
+
+def _is_vague(title: str, kinds: set[str], fields: Fields, is_loose_note: bool) -> bool:
+    if any(map(_PLANNING.fullmatch, kinds)):
+        return True
+    if fields.acceptance or fields.verify:
+        return False
+    return is_loose_note or bool(_PLANNING.match(title))
+
+
+def _read_frontmatter(document: Document, fields: Fields) -> re.Match[str] | None:
+    """Add the frontmatter's fields to `fields`. Return its match, with the YAML as group 1."""
+    frontmatter = _FRONTMATTER.match(document.text)
+    if not frontmatter:
         if _OPENS_FRONTMATTER.match(document.text):
             raise TreadleError(
                 f"{document.name}:1: the frontmatter is never closed", 'End it with a line "---".'
             )
         return None
-    from treadle.sources.formats import records
+    # PyYAML takes 15 ms to import.
     from treadle.sources.text import yaml_text
 
-    for data in yaml_text.load(document, *front.span(1)):
-        if data.value and not data.members:
-            return None
-        for label, value in data.members.items():
-            records.add(fields, field_name(records.words(label)), value)
-    return front
+    for root in yaml_text.load(document, *frontmatter.span(1)):
+        if root.value and not root.members:
+            return None  # This is ordinary text between two rules.
+        for key, value in root.members.items():
+            add_field(fields, field_name(key_words(key)), value)
+    return frontmatter
 
 
-def _ordinal(front: re.Match[str] | None) -> list[float]:
-    """Backlog.md's manual order."""
-    found = front and re.search(r"^ordinal: *(\d{1,12}(?:\.\d+)?)", front[1], re.M)
-    return [float(found[1])] if found else []
+def _manual_order(frontmatter: re.Match[str] | None) -> list[float]:
+    """Return the position that a person gave the task in Backlog.md, as a list of one or none."""
+    if not frontmatter:
+        return []
+    ordinal = re.search(r"^ordinal: *(\d{1,12}(?:\.\d+)?)", frontmatter[1], re.M)
+    return [float(ordinal[1])] if ordinal else []
 
 
-def _release(text: str, labels: list[str]) -> tuple[Edit, ...]:
-    """The edits that take these labels out, with their field if it holds no others."""
-    if not labels or not (field := _LABELS.search(text)):
+def _label_removals(text: str, labels: list[str]) -> tuple[Edit, ...]:
+    """Return the edits that take these labels out, with their field if it holds no others."""
+    field = _LABELS_FIELD.search(text) if labels else None
+    if not field:
         return ()
-    rest = without_labels(field[1], labels)
-    if rest.strip(" *"):
-        return (Edit(*field.span(1), rest),)
+    remainder = without_labels(field[1], labels)
+    if remainder.strip(" *"):
+        return (Edit(*field.span(1), remainder),)
     return (Edit(*field.span(), ""),)
 
 
-def _title_line(lines: list[Line]) -> Line | None:
-    first = next((line for line in lines if line.kind == "heading"), None)
-    if (
-        not first
-        or not first.text
-        or field_name(first.text)
-        or first.text.lower() in ("description", "summary")
-    ):
+def _title_heading(lines: list[Line]) -> Line | None:
+    """Return the first heading if it is the task's title, and not a section or a status."""
+    heading = next((line for line in lines if line.kind == "heading"), None)
+    if not heading or not heading.text:
         return None
-    if any(
-        each.name == "status" and match_status_word(each.value)
-        for each in stated_fields(first.text)
-    ):
+    if field_name(heading.text) or heading.text.lower() in ("description", "summary"):
         return None
-    opens = not any(line.text for line in lines[: first.number - lines[0].number])
-    return first if first.level == 1 or opens else None
+    for field in stated_fields(heading.text):
+        if field.name == "status" and match_status_word(field.value):
+            return None
+    opens_file = not any(line.text for line in lines[: heading.number - lines[0].number])
+    return heading if heading.level == 1 or opens_file else None
 
 
-def _status(text: str, front: re.Match[str] | None, lines: list[Line], title: Line | None) -> Slot:
-    if front and (found := _YAML_STATUS.search(text, *front.span(1))):
-        erase = Edit(*found.span(), "")
-        if found[1] is None:
-            colon = text.index(":", found.start()) + 1
-            return Slot("", (colon, colon), (" ", ""), erase)
-        value = found[1].rstrip()
-        return Slot(value, (found.start(1), found.start(1) + len(value)), erase=erase)
-    if status := find_status_line(text, [line for line in lines if line is not title]):
-        return status
-    if front:
-        return Slot("", (front.end(1), front.end(1)), ("status: ", "\n"))
-    if not title:
-        return Slot("", (0, 0), ("Status: ", "\n\n"))
+def _status_slot(
+    text: str, frontmatter: re.Match[str] | None, lines: list[Line], title: Line | None
+) -> Slot:
+    """Return the slot of the status, or a slot at the top of the file if it has no status."""
+    field = _YAML_STATUS.search(text, *frontmatter.span(1)) if frontmatter else None
+    if field:
+        erase = Edit(*field.span(), "")
+        if field[1] is None:
+            after_colon = text.index(":", field.start()) + 1
+            return Slot("", (after_colon, after_colon), (" ", ""), erase)
+        value = field[1].rstrip()
+        return Slot(value, (field.start(1), field.start(1) + len(value)), erase=erase)
+    if slot := find_status_line(text, [line for line in lines if line is not title]):
+        return slot
+    if frontmatter:
+        return Slot("", (frontmatter.end(1), frontmatter.end(1)), ("status: ", "\n"))
+    if title:
+        return _new_slot_under(title, lines)
+    return Slot("", (0, 0), ("Status: ", "\n\n"))
+
+
+def _new_slot_under(title: Line, lines: list[Line]) -> Slot:
+    end = title.end
     below = lines[title.number - lines[0].number + 1 :]
-    if below and below[0].raw.lstrip()[:1] in ("=", "-") and below[0].kind == "hidden":
-        title, *below = below
-    end = title.start + len(title.raw)
-    gap = "\n\n" if len(below) > 1 and below[0].kind == "blank" else "\n"
-    return Slot("", (end, end), (f"{gap}Status: ", ""))
+    if below and below[0].kind == "hidden" and below[0].raw.lstrip().startswith(("=", "-")):
+        underline, *below = below
+        end = underline.end
+    spacing = "\n\n" if len(below) > 1 and below[0].kind == "blank" else "\n"
+    return Slot("", (end, end), (f"{spacing}Status: ", ""))
 
 
-def _body(document: Document, status: Slot, title: Line | None) -> str:
-    """Everything but the title and the status, so that no mark can change it."""
-    cuts = [status.erase[:2]] if status.erase else []
-    cuts += [(title.start, title.start + len(title.raw))] if title else []
-    text = document.text
+def _body(text: str, status: Slot, title: Line | None) -> str:
+    """Return everything but the title and the status, so that no mark can change the body."""
+    cuts = []
+    if status.erase:
+        cuts.append((status.erase.start, status.erase.end))
+    if title:
+        cuts.append((title.start, title.end))
     for start, end in sorted(cuts, reverse=True):
         text = text[:start] + text[end:]
-    return (
-        clear_boxes(_UPDATED.sub("", text.replace("\r\n", "\n")))
-        .strip()
-        .removeprefix("---\n---")
-        .strip()
-    )
+    text = clear_boxes(_UPDATED_FIELD.sub("", text.replace("\r\n", "\n")))
+    # Frontmatter that held only the status is now empty.
+    return text.strip().removeprefix("---\n---").strip()

@@ -1,9 +1,13 @@
-"""A task from a mapping, be it JSON, YAML or a table's row, whatever its keys are called."""
+"""This module makes a task from a record: a mapping in JSON or YAML, or a row of a table.
+
+Each tool has its own names for the keys, so every key is first given a role, such as "title".
+"""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 from treadle.core.model import Task
 from treadle.core.text import one_line
@@ -15,8 +19,16 @@ from treadle.sources.text.markdown import clear_boxes, parse_lines
 from treadle.sources.text.tree import NOTHING, Node
 from treadle.system.encoding import Decoded
 
+
+class Role(NamedTuple):
+    name: str
+    """The name is empty for a key that Treadle does not know."""
+    precedence: int
+    """Among the keys that have one role, the lowest precedence wins."""
+
+
 # Where several keys have one role, the earliest here wins.
-_ROLES = {
+_KEYS_BY_ROLE = {
     "id": "issue key, id, task id, story id, ticket id, key, identifier, number, no, nr, issue id,"
     " card id, ref, #",
     "title": "title, summary, subject, task, task name, task title, name, card name, story, todo,"
@@ -40,124 +52,147 @@ _ROLES = {
     "type": "work item type",
     "wave": "parallel group, wave",
 }
-_ROLE = {
-    word: (role, n) for role, words in _ROLES.items() for n, word in enumerate(words.split(", "))
+_ROLE_BY_KEY = {
+    key: Role(name, precedence)
+    for name, keys in _KEYS_BY_ROLE.items()
+    for precedence, key in enumerate(keys.split(", "))
 }
+# These keys change as work goes on, so they stay out of a task's body and its fingerprint.
 _BOOKKEEPING = re.compile(
     r".*\b(?:at|on|by|date|time|count|id)|(?:created|updated|modified|started|last|completion|claimed"
     r"|assign|status|resol|close|watch|time)\w*(?: .*)?|owner|reporter|creator|progress|start|end"
     r"|attempts|commit|votes|metadata|done|completed"
 )
-_DESCRIBES = re.compile(r"acceptance|success criteria|done when|#\d", re.I)
-_LIST_SEPARATOR = re.compile(r"\s*\n\s*")
+_CRITERIA_OR_NUMBERS = re.compile(r"acceptance|success criteria|done when|#\d", re.I)
+_LINE_BREAK = re.compile(r"\s*\n\s*")
 _BULLET = re.compile(r"^(?:[-*•] +|\d+[.)] +)?(?:\[[ xX]\] +)?(?:#\d+ +)?")
 
 
 @lru_cache(maxsize=1024)
-def words(key: str) -> str:
-    """`dependsOn`, `depends_on` and `Custom field (Depends on)` are all `depends on`."""
+def key_words(key: str) -> str:
+    """Return `depends on` for `dependsOn`, `depends_on` and `Custom field (Depends on)` alike."""
     key = re.sub(r"(?i)^custom field \((.*)\)$", r"\1", key.strip())
     key = re.sub(r"(?<=[a-z])(?=[A-Z][a-zD])", " ", key).lower()
     return " ".join(re.sub(r"[_*?.:-]", " ", key).split())
 
 
 @lru_cache(maxsize=1024)
-def role(key: str) -> tuple[str, int]:
-    """What a key stands for, if anything, and how far down the choices for that it comes."""
-    return _ROLE.get(words(key)) or (field_name(words(key)), 99)
+def role_of(key: str) -> Role:
+    """Return the role of a key. The labels of Markdown fields count too, but come last."""
+    return _ROLE_BY_KEY.get(key_words(key)) or Role(field_name(key_words(key)), 99)
 
 
 @dataclass
 class Record:
     node: Node
     name: str = ""
-    """Its key, if its list is a mapping."""
-    roles: Mapping[str, list[tuple[str, Node]]] = field(init=False)
+    """If the records are the values of a mapping, this is the record's key there."""
+    roles: dict[str, list[tuple[str, Node]]] = field(init=False, default_factory=dict)
+    """These are the keys and values that have each role, in order of precedence."""
 
     def __post_init__(self) -> None:
-        self.roles = roles = dict[str, list[tuple[str, Node]]]()
-        for key, node in sorted(self.node.members.items(), key=lambda pair: role(pair[0])[1]):
-            roles.setdefault(role(key)[0], []).append((key, node))
+        members = self.node.members
+        for key in sorted(members, key=lambda key: role_of(key).precedence):
+            self.roles.setdefault(role_of(key).name, []).append((key, members[key]))
 
-    def first(self, name: str) -> Node:
-        return next((node for _, node in self.roles.get(name, ()) if node.text), NOTHING)
+    def first(self, role: str) -> Node:
+        """Return the first scalar with this role that is not empty."""
+        return next((node for _, node in self.roles.get(role, ()) if node.text), NOTHING)
 
-    def texts(self, name: str) -> list[str]:
-        return [text for _, node in self.roles.get(name, ()) for text in texts(node, name)]
+    def texts(self, role: str) -> list[str]:
+        """Return the text of every value with this role."""
+        return [text for _, node in self.roles.get(role, ()) for text in value_texts(node, role)]
 
     @property
     def title(self) -> str:
         return self.first("title").text or self.first("body").text.partition("\n")[0]
 
-    def task(
-        self, document: Document, unread: Iterable[Node] = (), *, extras: bool = True
+    def to_task(
+        self, document: Document, skip: Iterable[Node] = (), *, other_keys_in_body: bool = True
     ) -> tuple[Task, Fields, bool]:
-        """Also whether the id is its own. The `unread` members are left to the caller."""
-        own, text = self.first("id").text or self.name, self.title
-        if not own:
-            own, text = split_id(text)
-        skipped = set(map(id, unread))
+        """Return the task without its status, its fields, and whether the record states its id.
+
+        The members in `skip` are left for the caller to read.
+        """
+        explicit_id, full_title = self.first("id").text or self.name, self.title
+        if not explicit_id:
+            explicit_id, full_title = split_id(full_title)
+        skipped = set(map(id, skip))
         fields = Fields()
-        for name, members in self.roles.items():
+        for role, members in self.roles.items():
             for _, node in members:
                 if id(node) not in skipped:
-                    add(fields, name, node)
-        title = one_line(text, 200)
-        body = self._body(title, skipped, extras)
-        if _DESCRIBES.search(body):
-            # Prose gives only criteria and issue numbers: a sentence must not become a command.
-            described = Fields()
-            described.add_lines(parse_lines(Document(document.name, body, Decoded(body))))
-            fields.acceptance = fields.acceptance or described.acceptance
-            numbered = (each for each in described.blockers if re.match(r"\W*#\d", each.text))
-            fields.blockers += [Reference(each.text) for each in numbered]
-        task = Task(own or slug(title), title, body, location=document.place(self.node.start))
-        return task, fields, bool(own)
+                    add_field(fields, role, node)
+        title = one_line(full_title, 200)
+        body = self._body(title, skipped, other_keys_in_body)
+        if _CRITERIA_OR_NUMBERS.search(body):
+            _add_fields_from_prose(fields, Document(document.name, body, Decoded(body)))
+        location = document.place(self.node.start)
+        task = Task(explicit_id or slug(title), title, body, location=location)
+        return task, fields, bool(explicit_id)
 
-    def _body(self, title: str, skipped: set[int], extras: bool) -> str:
-        """Whatever says more about the work, and nothing that changes as it is done."""
-        said = [node for name in ("title", "body") for _, node in self.roles.get(name, ())]
-        parts = [text for node in said if (text := _laid_out(node)) != title]
-        others = [*self.roles.get("", ()), *self.roles.get("children", ())] if extras else []
-        lines = [
-            f"{key}:\n{text}" if "\n" in text else f"{key}: {text}"
-            for key, node in others
-            if id(node) not in skipped
-            and not _BOOKKEEPING.fullmatch(words(key))
-            and (text := _laid_out(node))
-        ]
-        body = "\n\n".join(filter(None, [*parts, "\n".join(lines)]))
+    def _body(self, title: str, skipped: set[int], with_other_keys: bool) -> str:
+        """Return all that says more about the work, and nothing that changes as it is done."""
+        descriptions = [*self.roles.get("title", ()), *self.roles.get("body", ())]
+        texts = (_as_markdown(node) for _, node in descriptions)
+        paragraphs = [text for text in texts if text != title]
+        if with_other_keys:
+            paragraphs.append("\n".join(self._other_keys(skipped)))
+        body = "\n\n".join(filter(None, paragraphs))
         return clear_boxes(body.replace("\r\n", "\n"))
 
+    def _other_keys(self, skipped: set[int]) -> Iterator[str]:
+        """Yield `key: value` for unknown keys, and for subtasks that are not read as tasks."""
+        for key, node in [*self.roles.get("", ()), *self.roles.get("children", ())]:
+            if id(node) in skipped or _BOOKKEEPING.fullmatch(key_words(key)):
+                continue
+            if text := _as_markdown(node):
+                yield f"{key}:\n{text}" if "\n" in text else f"{key}: {text}"
 
-def add(fields: Fields, name: str, node: Node) -> None:
-    """Give `fields` the value of a key with the role `name`."""
-    if name == "gates" and node.value == []:
+
+def _add_fields_from_prose(fields: Fields, description: Document) -> None:
+    """Take only criteria and issue numbers, because a sentence must not become a command."""
+    described = Fields()
+    described.add_lines(parse_lines(description))
+    if not fields.acceptance:
+        fields.acceptance = described.acceptance
+    for blocker in described.blockers:
+        if re.match(r"\W*#\d", blocker.text):
+            fields.blockers.append(Reference(blocker.text))
+
+
+def add_field(fields: Fields, role: str, node: Node) -> None:
+    """Add to `fields` the value of a key that has this role."""
+    if role in ("", "body", "flag"):
+        return
+    if role == "gates" and node.value == []:
         fields.gates = []
-    for text in texts(node, name) if name not in ("", "body", "flag") else ():
-        if name == "acceptance":
-            lines = _LIST_SEPARATOR.split(text)
-            listed = all(_BULLET.sub("", line) != line for line in lines)
-            fields.acceptance += [_BULLET.sub("", line) for line in (lines if listed else [text])]
-        elif name in ("blockers", "dependencies"):
-            fields.blockers += [Reference(line) for line in _LIST_SEPARATOR.split(text)]
+    for text in value_texts(node, role):
+        if role == "acceptance":
+            lines = _LINE_BREAK.split(text)
+            is_list = all(_BULLET.sub("", line) != line for line in lines)
+            criteria = lines if is_list else [text]
+            fields.acceptance += [_BULLET.sub("", criterion) for criterion in criteria]
+        elif role in ("blockers", "dependencies"):
+            fields.blockers += [Reference(line) for line in _LINE_BREAK.split(text)]
         else:
-            fields.add(name, text, exact=True)
+            fields.add(role, text, exact=True)
 
 
-def texts(node: Node, name: str) -> list[str]:
-    """A value or a list of them. A mapping stands for what it names."""
-    keys = ("id", "key", "number", "name", "title")
-    if name in ("acceptance", "verify", "gates"):
-        keys = ("command", "run", "text", "description", "criterion")
-    named = (
-        next(filter(None, (each.get(key).text for key in keys)), "") or each.as_text()
-        for each in node.as_list
-    )
-    return list(filter(None, named))
+def value_texts(node: Node, role: str) -> list[str]:
+    """Return the text of a value, or of each item of a list. A mapping gives its main member."""
+    main_keys = ("id", "key", "number", "name", "title")
+    if role in ("acceptance", "verify", "gates"):
+        main_keys = ("command", "run", "text", "description", "criterion")
+    texts = []
+    for item in node.as_list:
+        main_text = next(filter(None, (item.get(key).text for key in main_keys)), "")
+        if text := main_text or item.as_text():
+            texts.append(text)
+    return texts
 
 
-def _laid_out(node: Node) -> str:
+def _as_markdown(node: Node) -> str:
     if len(node.items) > 1:
         return "\n".join(f"- {item.as_text()}" for item in node.items)
     return node.as_text()

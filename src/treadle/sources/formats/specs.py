@@ -1,8 +1,13 @@
-"""The tasks.md of spec-kit, Kiro and OpenSpec: checklists whose order is part of the plan."""
+"""This module reads the tasks.md of spec-kit, Kiro and OpenSpec.
+
+These are checklists whose order is a part of the plan. Spec-kit has ids such as T001 and tags the
+tasks that may run in parallel with `[P]`. Kiro and OpenSpec number their tasks, as in 2.1.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,158 +21,204 @@ from treadle.sources.tasks.statuses import DEFAULT_RANK
 from treadle.sources.text.document import Document
 from treadle.sources.text.markdown import Line, parse_lines, strip_markup
 
-_T_ID = re.compile(r"[*~\[]*T\d{2,}")
+_SPEC_KIT_ID = re.compile(r"[*~\[]*T\d{2,}")
 _NUMBER = re.compile(r"(?:\\?\* +)?(?:\*\*|~~)?(\d+(?:\.\d+)+[a-z]?|\d+(?=\.))\.?(?:\*\*)?\s")
 _TAGS = re.compile(r"(?:(?:\[(?:P|US ?\d+\w?)\]|\(P\)) *)+")
-_PARALLEL = re.compile(r"\[P\]|\(P\)")
+_PARALLEL_TAG = re.compile(r"\[P\]|\(P\)")
+# An example is "_Requirements: 1.2_".
 _CITATION = re.compile(r"[_*]+[^:_*]{2,20}[_*]*[:：]")
-_IDS = r"T\d+[a-z]?(?:(?: ?[-–,&] ?|,? and )T\d+[a-z]?)*"
-_RULE = re.compile(
-    rf"({_IDS}) (?:must (?:be |run |complete |finish )(?:completed? |done |sequential )?)?"
-    rf"(?:(before|blocks?)|after|depends? on|requires?) ({_IDS})\.?"
+_ID_LIST = r"T\d+[a-z]?(?:(?: ?[-–,&] ?|,? and )T\d+[a-z]?)*"
+# Groups 1 and 3 are lists of ids. Group 2 is set if the first list must be done first.
+_ORDER_RULE = re.compile(
+    rf"({_ID_LIST}) (?:must (?:be |run |complete |finish )(?:completed? |done |sequential )?)?"
+    rf"(?:(before|blocks?)|after|depends? on|requires?) ({_ID_LIST})\.?"
 )
-_NAMED_IDS = re.compile(rf"(?:^|(?<=before )|(?<=blocks )|(?<=after ))[A-Za-z][\w ]*\(({_IDS})\)")
+# An example is "Models (T004-T006)".
+_NAMED_ID_LIST = re.compile(
+    rf"(?:^|(?<=before )|(?<=blocks )|(?<=after ))[A-Za-z][\w ]*\(({_ID_LIST})\)"
+)
+
+
+class _Phase(NamedTuple):
+    """A phase is a section of a spec-kit file under a heading of level 1 or 2."""
+
+    first_line: int
+    goals: list[str]
 
 
 def read(document: Document) -> ParseResult | None:
-    checklist.count(document)
+    checklist.count_boxes(document)
     lines = parse_lines(document)
-    items = checklist.items(lines, document.name)
-    named = document.stem == "tasks"
-    top = [item for item in items if item.parent is None]
-    if sum(bool(_T_ID.match(item.line.text)) for item in top) * 3 > len(top):
-        signs = re.search(r"^#+ +Phase|\[(?:P|US\d+)\]", document.text, re.M | re.I)
-        return _spec_kit(document, lines, items) if named or signs else None
-    numbers = [match[1] for item in items if (match := _NUMBER.match(item.line.text))]
-    if sum(bool(_NUMBER.match(item.line.text)) for item in top) * 2 <= len(top):
+    items = checklist.find_items(lines, document.name)
+    is_named_tasks = document.stem == "tasks"
+    top_texts = [item.line.text for item in items if item.parent is None]
+    if sum(1 for text in top_texts if _SPEC_KIT_ID.match(text)) * 3 > len(top_texts):
+        has_phases_or_tags = re.search(r"^#+ +Phase|\[(?:P|US\d+)\]", document.text, re.M | re.I)
+        if is_named_tasks or has_phases_or_tags:
+            return _read_spec_kit(document, lines, items)
         return None
-    if named or any("." in number for number in numbers) or "_Requirements" in document.text:
-        return _numbered(document, lines, items, all("." in number for number in numbers))
+    if sum(1 for text in top_texts if _NUMBER.match(text)) * 2 <= len(top_texts):
+        return None
+    numbers = filter(None, map(_number, items))
+    has_dot = ["." in number for number in numbers]
+    if is_named_tasks or any(has_dot) or "_Requirements" in document.text:
+        return _read_numbered(document, lines, items, is_openspec=all(has_dot))
     return None
 
 
-def _spec_kit(document: Document, lines: list[Line], items: list[Item]) -> ParseResult:
-    phases = _phases(lines)
-    with_tasks = {phases[item.line.number][0] for item in items if _T_ID.match(item.line.text)}
-    skipped = [item.line for item in items if phases[item.line.number][0] not in with_tasks]
-    if skipped:
-        kept = [line for line in lines if phases[line.number][0] in with_tasks or line.level]
-        items = checklist.items(kept, document.name)
-    reading = checklist.reading(document, lines, items, done="X")
-    if unticked := [line for line in skipped if not (line.box or "").strip()]:
-        reading.warnings.append(
+def _number(item: Item) -> str:
+    match = _NUMBER.match(item.line.text)
+    return match[1] if match else ""
+
+
+def _read_spec_kit(document: Document, lines: list[Line], items: list[Item]) -> ParseResult:
+    phases = _phase_by_line(lines)
+    task_phases = {
+        phases[item.line.number].first_line for item in items if _SPEC_KIT_ID.match(item.line.text)
+    }
+
+    def is_in_task_phase(line: Line) -> bool:
+        return phases[line.number].first_line in task_phases
+
+    review_boxes = [item.line for item in items if not is_in_task_phase(item.line)]
+    if review_boxes:
+        kept = [line for line in lines if is_in_task_phase(line) or line.kind == "heading"]
+        items = checklist.find_items(kept, document.name)
+    result = checklist.read_items(document, lines, items, done_box="X")
+    if unticked := [line for line in review_boxes if not (line.box or "").strip()]:
+        result.warnings.append(
             f"{document.name}:{unticked[0].number}: boxes in a section without task ids"
             " are taken as a review checklist, not as tasks"
         )
-    for entry, item in zip(reading.entries, items, strict=True):
-        _, about = phases[item.line.number]
-        entry.task = replace(entry.task, body="\n\n".join(filter(None, (entry.task.body, *about))))
-    _prose_edges(reading.entries, lines)
-    rank_by_position(reading, document.name, [(item.heading, item.line.text) for item in items])
-    reading.format = "spec-kit"
-    return reading
+    for entry, item in zip(result.entries, items, strict=True):
+        paragraphs = [entry.task.body, *phases[item.line.number].goals]
+        entry.task = replace(entry.task, body="\n\n".join(filter(None, paragraphs)))
+    _add_blockers_from_rules(result.entries, lines)
+    rank_by_position(result, document.name, [(item.heading, item.line.text) for item in items])
+    result.format = "spec-kit"
+    return result
 
 
-def _phases(lines: list[Line]) -> dict[int, tuple[int, list[str]]]:
-    """For each line, where its `##` section starts and what that says of its goal."""
-    phases: dict[int, tuple[int, list[str]]] = {}
-    phase: tuple[int, list[str]] = (0, [])
+def _phase_by_line(lines: list[Line]) -> dict[int, _Phase]:
+    phases: dict[int, _Phase] = {}
+    phase = _Phase(0, [])
     for line in lines:
         if line.kind == "heading" and line.level <= 2:
-            phase = (line.number, [])
-        elif line.kind == "text" and (
-            said := re.match(r"\W*(Goal|Independent Test)\W+", line.text)
-        ):
-            phase[1].append(f"{said[1]} of the whole phase: {line.text[said.end() :]}")
+            phase = _Phase(line.number, [])
+        label = (
+            re.match(r"\W*(Goal|Independent Test)\W+", line.text) if line.kind == "text" else None
+        )
+        if label:
+            phase.goals.append(f"{label[1]} of the whole phase: {line.text[label.end() :]}")
         phases[line.number] = phase
     return phases
 
 
-def _numbered(
-    document: Document, lines: list[Line], items: list[Item], openspec: bool
+def _read_numbered(
+    document: Document, lines: list[Line], items: list[Item], *, is_openspec: bool
 ) -> ParseResult:
-    place: dict[str, int] = {}
-    for index, item in enumerate(items):
-        if number := _NUMBER.match(item.line.text):
-            if item.parent is None:
-                item.parent = place.get(number[1].rpartition(".")[0])
-            place[number[1]] = index
-    reading = checklist.reading(document, lines, items, None if openspec else {"-": "started"})
-    entries = reading.entries
-    children: dict[int, list[Entry]] = defaultdict(list)
-    for entry, item in zip(entries, items, strict=True):
-        task = entry.task
-        criteria = tuple(
-            text for text in task.acceptance if not (_CITATION.match(text) and text[-1] in "_*")
-        )
-        context = [] if item.parent is None else [line.text for line in items[item.parent].details]
-        body = "\n".join([task.body, *(f"  {text}" for text in context if text)])
-        entry.task = replace(task, acceptance=criteria, body=body)
+    """Read a file of Kiro or OpenSpec."""
+    _nest_by_number(items)
+    result = checklist.read_items(document, lines, items, None if is_openspec else {"-": "started"})
+    for entry, item in zip(result.entries, items, strict=True):
+        criteria = tuple(text for text in entry.task.acceptance if not _is_citation(text))
+        body = entry.task.body
         if item.parent is not None:
-            children[item.parent].append(entry)
-    for index, below in children.items():
-        # With only optional tests beneath it, a parent's own details are the work.
-        if entries[index].task.acceptance and all(each.hold == "optional" for each in below):
-            reading.state_of_status = None
-            for each in below if entries[index].task.status != "done" else ():
-                each.parent_index = None
-    marks = [((item.heading, item.parent), item.line.text) for item in items]
-    rank_by_position(reading, document.name, marks)
-    reading.format = "openspec" if openspec else "kiro"
-    return reading
+            body += "".join(f"\n  {line.text}" for line in items[item.parent].details if line.text)
+        entry.task = replace(entry.task, acceptance=criteria, body=body)
+    _detach_optional_children(result)
+    phases_and_texts = [((item.heading, item.parent), item.line.text) for item in items]
+    rank_by_position(result, document.name, phases_and_texts)
+    result.format = "openspec" if is_openspec else "kiro"
+    return result
+
+
+def _nest_by_number(items: list[Item]) -> None:
+    """Make task 2.1 a child of task 2, even if it is not indented."""
+    index_by_number: dict[str, int] = {}
+    for index, item in enumerate(items):
+        if number := _number(item):
+            if item.parent is None:
+                item.parent = index_by_number.get(number.rpartition(".")[0])
+            index_by_number[number] = index
+
+
+def _is_citation(text: str) -> bool:
+    return bool(_CITATION.match(text)) and text.endswith(("_", "*"))
+
+
+def _detach_optional_children(result: ParseResult) -> None:
+    """Let a parent be worked itself if it has details of its own and only optional children."""
+    children_by_parent: dict[int, list[Entry]] = defaultdict(list)
+    for entry in result.entries:
+        if entry.parent_index is not None:
+            children_by_parent[entry.parent_index].append(entry)
+    for index, children in children_by_parent.items():
+        parent = result.entries[index].task
+        if parent.acceptance and all(child.hold == "optional" for child in children):
+            # The links now depend on the parent's status, so a mark needs a new parse.
+            result.state_of_status = None
+            if parent.status != "done":
+                for child in children:
+                    child.parent_index = None
 
 
 def rank_by_position(
-    reading: ParseResult, name: str, marks: Sequence[tuple[Hashable, str]]
+    result: ParseResult, name: str, phases_and_texts: Sequence[tuple[Hashable, str]]
 ) -> None:
-    """Rank by position alone. `marks` has each entry's phase, and its text with any `[P]`."""
-    for position, entry in enumerate(reading.entries):
+    """Order the tasks by position alone, give them waves, and move their tags out of the titles.
+
+    `phases_and_texts` has the phase of each entry, and its text with any `[P]`.
+    """
+    for position, entry in enumerate(result.entries):
         task = entry.task
-        tags = _TAGS.match(task.title)
-        stories = re.findall(r"US ?\d+\w?", tags[0]) if tags else []
-        entry.task = replace(
-            task,
-            title=task.title[tags.end() if tags else 0 :] or task.title,
-            labels=(*task.labels, *stories),
-            priority=(DEFAULT_RANK, position),
-        )
-    groups = [(phase,) if _PARALLEL.search(text) else None for phase, text in marks]
-    waves.assign(reading.entries, name, list(enumerate(groups)))
+        if tags := _TAGS.match(task.title):
+            stories = re.findall(r"US ?\d+\w?", tags[0])
+            title = task.title[tags.end() :] or task.title
+            task = replace(task, title=title, labels=(*task.labels, *stories))
+        entry.task = replace(task, priority=(DEFAULT_RANK, position))
+    # The phase is wrapped in a tuple so that no phase can be mistaken for None.
+    groups = [(phase,) if _PARALLEL_TAG.search(text) else None for phase, text in phases_and_texts]
+    waves.assign(result.entries, name, list(enumerate(groups)))
 
 
-def _prose_edges(entries: list[Entry], lines: list[Line]) -> None:
-    """Add what a closing section says in so many words: "T004 before T005-T006"."""
-    place = {entry.task.id: index for index, entry in enumerate(entries)}
-    ids = list(place)
-    number = {name: n for n, name in enumerate(ids)}
+def _add_blockers_from_rules(entries: list[Entry], lines: list[Line]) -> None:
+    """Add the blockers that a closing section states in rules like "T004 before T005-T006"."""
+    entry_by_id = {entry.task.id: entry for entry in entries}
+    ids = list(entry_by_id)
+    positions = {task_id: position for position, task_id in enumerate(ids)}
 
-    def listed(text: str) -> Iterator[str]:
-        """The known ids in a text such as `T001, T004-T006`."""
+    def ids_in(text: str) -> Iterator[str]:
+        """Yield the known ids in a text such as `T001, T004-T006`."""
         for first, last in re.findall(r"(T\d+[a-z]?)(?: ?[-–] ?(T\d+[a-z]?))?", text):
-            if first in number and (last or first) in number:
-                yield from ids[number[first] : number[last or first] + 1]
+            if first in positions and (last or first) in positions:
+                yield from ids[positions[first] : positions[last or first] + 1]
 
-    found: dict[str, list[str]] = {name: [] for name in ids}
-    for first, then in _rules(lines):
-        for name in listed(then):
-            found[name] += [blocker for blocker in listed(first) if blocker != name]
-    edges = {
-        name: [*found[name], *(b for r in entries[n].blockers for b in listed(r.text))]
-        for name, n in place.items()
-    }
-    # Such sections contradict themselves at times, and then the file's order is the better guide.
-    cycle = {name: n for n, group in enumerate(graph.components(edges)) for name in group}
-    for name, index in place.items():
-        more = [Reference(blocker) for blocker in found[name] if cycle[blocker] != cycle[name]]
-        entries[index].blockers = [*entries[index].blockers, *more]
+    new_blockers: dict[str, list[str]] = {task_id: [] for task_id in ids}
+    for earlier, later in _order_rules(lines):
+        for task_id in ids_in(later):
+            new_blockers[task_id] += [blocker for blocker in ids_in(earlier) if blocker != task_id]
+    all_blockers = {task_id: list(new_blockers[task_id]) for task_id in ids}
+    for task_id, entry in entry_by_id.items():
+        for reference in entry.blockers:
+            all_blockers[task_id] += ids_in(reference.text)
+    # The rules contradict each other at times, and then the file's order is the better guide.
+    cycles = graph.components(all_blockers)
+    cycle_of = {task_id: number for number, cycle in enumerate(cycles) for task_id in cycle}
+    for task_id, entry in entry_by_id.items():
+        kept = [name for name in new_blockers[task_id] if cycle_of[name] != cycle_of[task_id]]
+        entry.blockers = [*entry.blockers, *map(Reference, kept)]
 
 
-def _rules(lines: list[Line]) -> Iterator[tuple[str, str]]:
+def _order_rules(lines: list[Line]) -> Iterator[tuple[str, str]]:
+    """Yield, for each rule, the list of ids that goes first and the list that waits for it."""
     heading = ""
     for line in lines:
         if line.kind == "heading":
             heading = line.text.lower()
         elif line.kind == "item" and line.box is None and "parallel" not in heading:
-            text = _NAMED_IDS.sub(r"\1", strip_markup(line.text))
-            if rule := _RULE.fullmatch(re.sub(r" ?\((?![^()]*T\d)[^()]*\)", "", text)):
-                yield (rule[1], rule[3]) if rule[2] else (rule[3], rule[1])
+            text = _NAMED_ID_LIST.sub(r"\1", strip_markup(line.text))
+            without_remarks = re.sub(r" ?\((?![^()]*T\d)[^()]*\)", "", text)
+            if rule := _ORDER_RULE.fullmatch(without_remarks):
+                left, left_goes_first, right = rule.groups()
+                yield (left, right) if left_goes_first else (right, left)

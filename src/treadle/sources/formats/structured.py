@@ -1,10 +1,15 @@
-"""Task lists in JSON, JSON Lines and YAML: Ralph's, Task Master's, and those with no standard."""
+"""This module finds lists of tasks in JSON, JSON Lines and YAML.
+
+It knows the files of Ralph and Task Master. Most other files follow no standard, so it searches
+the whole tree for lists whose keys or contents suggest tasks.
+"""
 
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,7 +19,7 @@ from treadle.core.text import one_line
 from treadle.sources.formats import beads
 from treadle.sources.formats.filenames import JSON, YAML
 from treadle.sources.formats.record_status import RecordStatuses, has_status
-from treadle.sources.formats.records import Record, texts, words
+from treadle.sources.formats.records import Record, key_words, value_texts
 from treadle.sources.limits import check_count
 from treadle.sources.tasks import waves
 from treadle.sources.tasks.entries import Entry, ParseResult
@@ -23,100 +28,124 @@ from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.slots import remark_slot
 from treadle.sources.tasks.statuses import DEFAULT_RANK, State, parse_rank, state_of_word
+from treadle.sources.text import json_text
 from treadle.sources.text.content import read_content
 from treadle.sources.text.document import Document
 from treadle.sources.text.tree import Node
 
-_TASKS = re.compile(
+_TASKS_KEY = re.compile(
     r"(?:.* )?(?:(?:sub)?tasks|tickets|stories|issues|todos?|backlog|epics|bugs)"
     r"|(?:work |action )?items|features|cards|children"
 )
-_GROUPS = re.compile(r"(?:phase|stage|milestone|sprint|project|wave|group|section|column|list)s")
+_GROUPS_KEY = re.compile(
+    r"(?:phase|stage|milestone|sprint|project|wave|group|section|column|list)s"
+)
 
 
 @dataclass
-class _Found:
+class _Item:
+    """An item is a record with what its place in the file says about it."""
+
     record: Record
-    group: str
-    """The key of its list, or the name of the phase that holds it."""
-    state: State
+    group: str = ""
+    """This is the name of the phase or section that holds the record."""
+    state: State = "open"
+    """The record has this state if it shows none, for example in a list named "done"."""
     parent: int | None = None
-    nested: tuple[Node, ...] = ()
+    """This is the index of the item that this one is nested in."""
+    subtask_lists: tuple[Node, ...] = ()
+
+
+class _TaskList(NamedTuple):
+    items: list[_Item]
+    is_named: bool
+    """The list's key says that it holds tasks."""
 
 
 def read_json(document: Document) -> ParseResult | None:
-    from treadle.sources.text import json_text
-
     try:
         roots, errors = json_text.load(document)
     except json_text.BadJsonError:
         if document.suffix in JSON or re.match(r'\s*\[?\s*\{\s*"', document.text):
             raise
         return None
-    lines = len(roots) > 1 or bool(errors) or document.suffix in (".jsonl", ".ndjson")
-    root = _whole(roots)
-    reading = beads.read(document, root) or _read(document, root, "jsonl" if lines else "json")
-    if errors and not reading:
-        raise TreadleError(errors[0], "No other line holds a task.")
-    if reading:
-        reading.errors += errors
-        reading.is_single_task &= not lines
-    return reading
+    is_json_lines = len(roots) > 1 or bool(errors) or document.suffix in (".jsonl", ".ndjson")
+    root = _single_root(roots)
+    result = beads.read(document, root)
+    if not result:
+        result = _read_tree(document, root, "jsonl" if is_json_lines else "json")
+    if not result:
+        if errors:
+            raise TreadleError(errors[0], "No other line holds a task.")
+        return None
+    result.errors += errors
+    if is_json_lines:
+        result.is_single_task = False
+    return result
 
 
 def read_yaml(document: Document) -> ParseResult | None:
+    # PyYAML takes 15 ms to import.
     from treadle.sources.text import yaml_text
 
     try:
-        return _read(document, _whole(yaml_text.load(document)), "yaml")
+        return _read_tree(document, _single_root(yaml_text.load(document)), "yaml")
     except TreadleError as error:
         if document.suffix in YAML or "invalid YAML" not in error.message:
             raise
         return None
 
 
-def _whole(roots: list[Node]) -> Node:
+def _single_root(roots: list[Node]) -> Node:
+    """Return the file's only top-level value, or a list of them if it has several."""
     roots = [root for root in roots if root.value]
     return roots[0] if len(roots) == 1 else Node(roots, 0, 0)
 
 
-def _read(document: Document, root: Node, form: str) -> ParseResult | None:
-    if any("apiVersion" in each.members for each in root.as_list):
-        return None
-    if form == "json" and (tasks := _task_master(document, root)):
-        root, form = tasks, "task-master"
-    elif any(words(key) == "user stories" for key in root.members):
-        form = "ralph"
-    lists = list(_lists(root, "tasks", "", top=True))
-    found = [each for named, records in lists if named for each in records]
-    alone = Record(root)
-    single = bool(alone.title) and not any(each.record.node.members for each in found)
-    single = single and (has_status(alone) or {"id", "title"} <= set(root.members))
-    if single:
-        found = [_Found(alone, "", "open")]
-    found = list(_with_children(found or [each for _, records in lists for each in records]))
-    check_count(len(found), document.name)
-    reading = _reading(document, found, form)
-    reading.is_single_task = single
-    return reading if reading.entries else None
+def _read_tree(document: Document, root: Node, format_name: str) -> ParseResult | None:
+    if any("apiVersion" in node.members for node in root.as_list):
+        return None  # This is a Kubernetes manifest.
+    task_master_list = _task_master_list(document, root) if format_name == "json" else None
+    if task_master_list:
+        root, format_name = task_master_list, "task-master"
+    elif any(key_words(key) == "user stories" for key in root.members):
+        format_name = "ralph"
+    lists = list(_find_lists(root, "tasks", "", is_root=True))
+    items = [item for task_list in lists if task_list.is_named for item in task_list.items]
+    is_single_task = _is_single_task(root, items)
+    if is_single_task:
+        items = [_Item(Record(root))]
+    elif not items:
+        items = [item for task_list in lists for item in task_list.items]
+    items = _with_subtasks(items)
+    check_count(len(items), document.name)
+    result = _read_items(document, items, format_name)
+    result.is_single_task = is_single_task
+    return result if result.entries else None
 
 
-def _task_master(document: Document, root: Node) -> Node | None:
-    """The list of the tag that is in use."""
+def _is_single_task(root: Node, listed: list[_Item]) -> bool:
+    """Tell whether `root` is a task itself, and not the holder of the `listed` ones."""
+    record = Record(root)
+    if not record.title or any(item.record.node.members for item in listed):
+        return False
+    return has_status(record) or {"id", "title"} <= set(root.members)
+
+
+def _task_master_list(document: Document, root: Node) -> Node | None:
+    """Return the list that is in use if the file is Task Master's, which has one for each tag."""
     tags = {name: tag.get("tasks") for name, tag in root.members.items() if "tasks" in tag.members}
-    signs = "master" in tags or any(
+    is_task_master = "master" in tags or any(
         "testStrategy" in task.members or {"subtasks", "dependencies"} <= task.members.keys()
         for tasks in (root.get("tasks"), *tags.values())
         for task in tasks.items
     )
-    if not signs or not tags:
-        return root.get("tasks") if signs else None
-    current = "master"
-    if document.path:
-        with suppress(TreadleError, ValueError, LookupError, TypeError, RecursionError):
-            state = read_content(document.path.parent.parent / "state.json", "state.json")
-            current = str(json.loads(state.raw)["currentTag"])
-    if current not in tags and len(tags) == 1 and current == "master":
+    if not is_task_master:
+        return None
+    if not tags:
+        return root.get("tasks")
+    current = _current_tag(document)
+    if current == "master" and len(tags) == 1:
         [current] = tags
     if current not in tags or not tags[current].items:
         raise TreadleError(
@@ -126,174 +155,228 @@ def _task_master(document: Document, root: Node) -> Node | None:
     return tags[current]
 
 
-def _records(node: Node, key: str) -> list[Record]:
-    """The items of `node`, if it is a list of tasks or a mapping from id to task."""
-    named = bool(_TASKS.fullmatch(key) or state_of_word(key))
+def _current_tag(document: Document) -> str:
+    if document.path:
+        with suppress(TreadleError, ValueError, LookupError, TypeError, RecursionError):
+            state = read_content(document.path.parent.parent / "state.json", "state.json")
+            return str(json.loads(state.raw)["currentTag"])
+    return "master"
+
+
+def _names_tasks(key: str) -> bool:
+    """Tell whether a key such as "tickets" or "in progress" says that its value lists tasks."""
+    return bool(_TASKS_KEY.fullmatch(key) or state_of_word(key))
+
+
+def _task_records(node: Node, key: str) -> list[Record]:
+    """Return the records in `node`, if it is a list of tasks or a mapping from id to task."""
+    is_named = _names_tasks(key)
     if node.members:
-        records = [Record(each, name) for name, each in node.members.items()]
-        keyed = named and all(each.members for each in node.members.values())
-        return records if keyed and any(each.title and has_status(each) for each in records) else []
+        if not is_named or not all(value.members for value in node.members.values()):
+            return []
+        records = [Record(value, name) for name, value in node.members.items()]
+        return records if any(record.title and has_status(record) for record in records) else []
     records = [Record(item) for item in node.items if item.value]
-    if named and all(record.node.text for record in records):
+    if is_named and all(record.node.text for record in records):
         return records
     titled = [record for record in records if record.title]
     if any(map(has_status, titled)):
         return records
     # Without a status, a name alone is as likely an Ansible step or a package.
-    strip_markup = any(
-        (each.first("id").text or each.first("body").text)
-        or any(words(key) != "name" for key, _ in each.roles.get("title", ()))
-        for each in titled
-    )
-    return records if named and strip_markup else []
+    return records if is_named and any(map(_has_more_than_a_name, titled)) else []
 
 
-def _lists(
-    node: Node, key: str, group: str, top: bool = False
-) -> Iterator[tuple[bool, list[_Found]]]:
-    """Each list of tasks, after whether its key says that it is one."""
-    records = _records(node, key)
-    inner = [each for each in records if _nested(each)]
-    # A phase is a heading, and so is an entry of a bare list that has nothing but a name.
-    heads = _GROUPS.fullmatch(key) or (top and not any(each.first("id").text for each in inner))
-    if records and not (inner and heads and len(inner) * 2 > len(records) and not _is_work(inner)):
+def _has_more_than_a_name(record: Record) -> bool:
+    if record.first("id").text or record.first("body").text:
+        return True
+    return any(key_words(key) != "name" for key, _ in record.roles.get("title", ()))
+
+
+def _find_lists(node: Node, key: str, group: str, is_root: bool = False) -> Iterator[_TaskList]:
+    """Yield the lists of tasks at or below `node`, which is the value of `key`."""
+    records = _task_records(node, key)
+    if records and not _are_groups(records, key, is_root):
         state = state_of_word(key) or "open"
-        named = bool(_TASKS.fullmatch(key) or state_of_word(key))
-        yield named, [_Found(record, group, state) for record in records]
+        yield _TaskList([_Item(record, group, state) for record in records], _names_tasks(key))
         return
-    title = Record(node).first("title").text if not top else ""
-    for name, below in node.members.items():
-        if not isinstance(below.value, str):
-            yield from _lists(below, words(name), title or group or (name if below.members else ""))
-    for below in node.items:
-        if below.members:
-            yield from _lists(below, "", group)
+    title = "" if is_root else Record(node).first("title").text
+    for name, child in node.members.items():
+        if not isinstance(child.value, str):
+            # The key of a mapping can name a group. The key of a list only says what it holds.
+            group_in_key = name if child.members else ""
+            yield from _find_lists(child, key_words(name), title or group or group_in_key)
+    for child in node.items:
+        if child.members:
+            yield from _find_lists(child, "", group)
 
 
-def _is_work(records: list[Record]) -> bool:
-    return any("children" in record.roles for record in records)
+def _are_groups(records: list[Record], key: str, is_root: bool) -> bool:
+    """Tell whether the records only group tasks, as phases do, and are no tasks themselves."""
+    holders = [record for record in records if _subtask_lists(record)]
+    if len(holders) * 2 <= len(records) or any("children" in record.roles for record in holders):
+        return False
+    if _GROUPS_KEY.fullmatch(key):
+        return True
+    return is_root and not any(record.first("id").text for record in holders)
 
 
-def _nested(record: Record) -> list[tuple[Node, list[Record]]]:
-    return [
-        (node, below)
-        for key, node in record.node.members.items()
-        if not isinstance(node.value, str) and _TASKS.fullmatch(words(key))
-        if (below := _records(node, words(key))) and any(each.node.members for each in below)
-    ]
-
-
-def _with_children(found: list[_Found]) -> Iterator[_Found]:
-    stack = found[::-1]
-    count = 0
-    while stack:
-        each = stack.pop()
-        nested = _nested(each.record)
-        each.nested = tuple(node for node, _ in nested)
-        below = [_Found(record, "", "open", count) for _, records in nested for record in records]
-        stack += below[::-1]
-        count += 1
-        yield each
-
-
-def _reading(document: Document, found: list[_Found], form: str) -> ParseResult:
-    statuses = RecordStatuses(
-        document,
-        [each.record for each in found],
-        quoted=document.text.lstrip()[:1] in "[{/",
-        own={"open": "pending"} if form == "task-master" else None,
-        flag="passes" if form == "ralph" else "",
-    )
-    reading = ParseResult([], format=form)
-    entries, groups = reading.entries, []
-    place: dict[int | None, int] = {}
-    local: dict[int, bool] = {}
-    for number, each in enumerate(found):
-        record, above = each.record, place.get(each.parent)
-        parent = None if above is None else entries[above]
-        if not (record.title or record.node.text or (record.name and record.node.members)):
-            where = document.place(record.node.start)
-            reading.errors.append(f'{where}: this task is skipped. Give it a "title".')
+def _subtask_lists(record: Record) -> list[tuple[Node, list[Record]]]:
+    """Return each member of the record that lists tasks, with the records of those tasks."""
+    lists = []
+    for key, node in record.node.members.items():
+        if isinstance(node.value, str) or not _TASKS_KEY.fullmatch(key_words(key)):
             continue
-        if record.node.text:
-            entry = _line(document, record.node, each.state)
+        subtasks = _task_records(node, key_words(key))
+        if any(subtask.node.members for subtask in subtasks):
+            lists.append((node, subtasks))
+    return lists
+
+
+def _with_subtasks(items: list[_Item]) -> list[_Item]:
+    """Return the items with the subtasks of each, at any depth, directly after it."""
+    flattened: list[_Item] = []
+    stack = items[::-1]
+    while stack:
+        item = stack.pop()
+        lists = _subtask_lists(item.record)
+        item.subtask_lists = tuple(node for node, _ in lists)
+        subtasks = [record for _, records in lists for record in records]
+        stack += [_Item(record, parent=len(flattened)) for record in reversed(subtasks)]
+        flattened.append(item)
+    return flattened
+
+
+def _read_items(document: Document, items: list[_Item], format_name: str) -> ParseResult:
+    builder = _EntryBuilder(document, items, format_name)
+    errors = []
+    for index, item in enumerate(items):
+        record = item.record
+        if record.title or record.node.text or (record.name and record.node.members):
+            builder.add(index, item)
         else:
-            task, fields, has_explicit_id = record.task(document, each.nested)
-            hold = ""
-            if parent and above is not None:
-                if local.setdefault(above, form == "task-master" or task.id == "1"):
-                    task = _subtask(task, fields, parent.task)
-                elif not has_explicit_id:
-                    task = replace(task, id=slug(task.title, parent.task.title))
-                if form == "task-master" and parent.task.status == "done":
-                    hold = "its parent is finished"
-            if "passes" in record.node.members and not fields.acceptance:
-                fields.acceptance = texts(record.node.get("steps"), "acceptance")
-            context = (
-                f"Part of: {parent.task.title}"
-                if parent
-                else each.group and f"Section: {each.group}"
-            )
-            body = "\n\n".join(filter(None, (task.body, context)))
-            task = replace(task, title=task.title or task.id, body=body)
-            entry = statuses.make_entry(record, task, fields, has_explicit_id, each.state, hold)
-            entry.blocks = [Reference(text) for text in record.texts("blocks")]
-        stated_fields = parse_rank(" ".join(record.texts("priority")))
-        level = (
-            (parent.task.priority[0] if parent else DEFAULT_RANK)
-            if stated_fields is None
-            else stated_fields
-        )
-        if form == "task-master" and parent and parent.task.started:
-            level -= 10
-        entry.task = replace(entry.task, priority=(level, len(entries)))
-        entry.parent_index = above
-        place[number] = len(entries)
-        entries.append(entry)
-        groups.append(parse_rank(record.first("wave").text))
-    _imply_order(document.name, entries, groups, form)
-    reading.is_clearly_backlog = form in ("ralph", "task-master") or any(
-        has_status(f.record) for f in found
+            place = document.place(record.node.start)
+            errors.append(f'{place}: this task is skipped. Give it a "title".')
+    _assign_waves(document.name, builder.entries, builder.parallel_groups, format_name)
+    is_known_format = format_name in ("ralph", "task-master")
+    return ParseResult(
+        builder.entries,
+        errors=errors,
+        format=format_name,
+        is_clearly_backlog=is_known_format or any(has_status(item.record) for item in items),
     )
-    return reading
 
 
-def _subtask(task: Task, fields: Fields, parent: Task) -> Task:
-    """Its number counts within its parent, and so does a bare number that it depends on."""
+class _EntryBuilder:
+    """This makes the entries for the items of one file. A parent is added before its children."""
 
-    def full(name: str) -> str:
+    def __init__(self, document: Document, items: list[_Item], format_name: str) -> None:
+        self.entries: list[Entry] = []
+        self.parallel_groups: list[float | None] = []
+        self._document = document
+        self._is_task_master = format_name == "task-master"
+        self._statuses = RecordStatuses(
+            document,
+            [item.record for item in items],
+            quoted=document.text.lstrip()[:1] in "[{/",
+            format_words={"open": "pending"} if self._is_task_master else None,
+            format_flag="passes" if format_name == "ralph" else "",
+        )
+        # The two indexes differ once an item has been skipped.
+        self._entry_index_by_item: dict[int | None, int] = {}
+        self._restarts_numbering: dict[int | None, bool] = {}
+
+    def add(self, item_index: int, item: _Item) -> None:
+        parent_index = self._entry_index_by_item.get(item.parent)
+        parent = None if parent_index is None else self.entries[parent_index].task
+        if item.record.node.text:
+            entry = _string_entry(self._document, item.record.node, item.state)
+        else:
+            entry = self._mapping_entry(item, parent)
+        rank = self._rank(item.record, parent)
+        entry.task = replace(entry.task, priority=(rank, len(self.entries)))
+        entry.parent_index = parent_index
+        self._entry_index_by_item[item_index] = len(self.entries)
+        self.entries.append(entry)
+        self.parallel_groups.append(parse_rank(item.record.first("wave").text))
+
+    def _mapping_entry(self, item: _Item, parent: Task | None) -> Entry:
+        record = item.record
+        task, fields, has_explicit_id = record.to_task(self._document, item.subtask_lists)
+        hold = context = ""
+        if parent:
+            context = f"Part of: {parent.title}"
+            # The first subtask shows whether the parent numbers its subtasks from 1.
+            restarts = self._is_task_master or task.id == "1"
+            if self._restarts_numbering.setdefault(item.parent, restarts):
+                task = _qualify_subtask(task, fields, parent)
+            elif not has_explicit_id:
+                task = replace(task, id=slug(task.title, parent.title))
+            if self._is_task_master and parent.status == "done":
+                hold = "its parent is finished"
+        elif item.group:
+            context = f"Section: {item.group}"
+        if "passes" in record.node.members and not fields.acceptance:
+            fields.acceptance = value_texts(record.node.get("steps"), "acceptance")
+        body = "\n\n".join(filter(None, (task.body, context)))
+        task = replace(task, title=task.title or task.id, body=body)
+        entry = self._statuses.make_entry(
+            record, task, fields, has_explicit_id=has_explicit_id, default=item.state, hold=hold
+        )
+        entry.blocks = [Reference(text) for text in record.texts("blocks")]
+        return entry
+
+    def _rank(self, record: Record, parent: Task | None) -> float:
+        rank = parse_rank(" ".join(record.texts("priority")))
+        if rank is None:
+            rank = parent.priority[0] if parent else DEFAULT_RANK
+        # Task Master finishes the subtasks of a task in progress before anything else.
+        if self._is_task_master and parent and parent.started:
+            rank -= 10
+        return rank
+
+
+def _qualify_subtask(task: Task, fields: Fields, parent: Task) -> Task:
+    """Put the parent's id before the subtask's number, and before the numbers it depends on."""
+
+    def qualify(name: str) -> str:
         return f"{parent.id}.{name}" if name.isdigit() else name
 
-    fields.blockers = [Reference(full(blocker.text)) for blocker in fields.blockers]
+    fields.blockers = [Reference(qualify(blocker.text)) for blocker in fields.blockers]
     fields.parents.clear()
-    return replace(task, id=full(task.id))
+    return replace(task, id=qualify(task.id))
 
 
-def _line(document: Document, node: Node, state: State) -> Entry:
-    """A task that is only a string carries its status as a closing remark."""
+def _string_entry(document: Document, node: Node, list_state: State) -> Entry:
+    """Return the entry for a task that is only a string, whose status is a remark in it."""
     raw = document.text[node.start : node.end]
-    quoted = raw[0] in "\"'"
-    slot, _ = remark_slot(raw[1:-1] if quoted else raw, node.start + quoted)
-    own, text = split_id(remark_slot(node.text, 0)[1])
+    if raw[0] in "\"'":
+        slot, _ = remark_slot(raw[1:-1], node.start + 1)
+    else:
+        slot, _ = remark_slot(raw, node.start)
+    if list_state in ("done", "held"):
+        slot = slot.under_heading("done" if list_state == "done" else "on hold")
+    _, text = remark_slot(node.text, 0)
+    explicit_id, text = split_id(text)
     fields = Fields()
     fields.add_inline(text, title=True)
     title = one_line(text, 200)
-    task = Task(
-        own or slug(title), title, text * (text != title), location=document.place(node.start)
-    )
-    return slot.under_heading({"done": "done", "held": "on hold"}.get(state, "")).make_entry(
-        task, fields, has_explicit_id=bool(own)
-    )
+    body = "" if text == title else text
+    task = Task(explicit_id or slug(title), title, body, location=document.place(node.start))
+    return slot.make_entry(task, fields, has_explicit_id=bool(explicit_id))
 
 
-def _imply_order(name: str, entries: list[Entry], groups: list[float | None], form: str) -> None:
-    """Ralphy's parallel groups run in turn. Ralph's priorities stand in for dependencies."""
-    if any(groups):
-        for entry, group in zip(entries, groups, strict=True):
-            entry.task = replace(
-                entry.task, priority=(DEFAULT_RANK, group or 0, *entry.task.priority)
-            )
-    elif form != "ralph" or any(entry.blockers for entry in entries):
+def _assign_waves(
+    name: str, entries: list[Entry], parallel_groups: list[float | None], format_name: str
+) -> None:
+    """Give the tasks waves, if the file implies an order without stating blockers.
+
+    Ralphy's parallel groups run one after another. Ralph uses priorities in place of blockers.
+    """
+    if any(parallel_groups):
+        for entry, group in zip(entries, parallel_groups, strict=True):
+            priority = (DEFAULT_RANK, group or 0, *entry.task.priority)
+            entry.task = replace(entry.task, priority=priority)
+    elif format_name != "ralph" or any(entry.blockers for entry in entries):
         return
     order = sorted(range(len(entries)), key=lambda index: entries[index].task.priority)
-    waves.assign(entries, name, [(index, groups[index] or None) for index in order])
+    waves.assign(entries, name, [(index, parallel_groups[index] or None) for index in order])

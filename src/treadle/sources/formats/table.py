@@ -1,17 +1,17 @@
-"""A row for each task: CSV from a spreadsheet or a tracker, or a Markdown table."""
+"""This module reads a task from each row of a CSV file or a Markdown table."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby, islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
 from treadle.sources.formats.filenames import CSV
 from treadle.sources.formats.record_status import RecordStatuses, has_status
-from treadle.sources.formats.records import Record, role, words
+from treadle.sources.formats.records import Record, key_words, role_of
 from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.tasks.references import Reference
@@ -20,165 +20,228 @@ from treadle.sources.text.markdown import Line, parse_lines, strip_markup
 from treadle.sources.text.tree import MAX_NODES, Node, too_many_values_error
 
 Row = list[Node]
-_STATUS = {"status", "flag", "finished at"}
-_HEADER_WITHIN = 20
-_SUMMARY = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.I)
+_STATUS_ROLES = {"status", "flag", "finished at"}
+_TITLE_ROLES = {"title", "body"}
+_MAX_ROWS_TO_HEADER = 20
+_TOTALS_LABEL = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.I)
+_MARKDOWN_CELL = re.compile(r"\| ?((?:\\.|[^|\\])*+)(?=\||(?<=[^|\s])$)")
+
+
+class _Table(NamedTuple):
+    header: Row
+    rows: list[Row]
+
+
+class _HeaderGuess(NamedTuple):
+    known_columns: int
+    row_index: int
+    delimiter: str
+
+
+class _TaskRow(NamedTuple):
+    record: Record
+    column_names: list[str]
+    cell_count: int
+    notes: list[str]
+    """Todoist exports the notes on a task as rows below it."""
 
 
 def read_csv(document: Document) -> ParseResult | None:
-    known, at, delimiter = max(_header(document, delimiter) for delimiter in ",;\t|")
-    if known < (1 if document.suffix in CSV else 2):
+    guesses = [_guess_header(document, delimiter) for delimiter in ",;\t|"]
+    guess = max(guesses, key=lambda each: (each.known_columns, -each.row_index, each.delimiter))
+    columns_needed = 1 if document.suffix in CSV else 2
+    if guess.known_columns < columns_needed:
         return None
-    header, *rows = islice(_rows(document, delimiter, strict=True), -at, None)
-    reading = _reading(document, [(header, rows)], delimiter)
-    if not _STATUS & _roles(header):
-        name = "Status" if any(cell.text[:1].isupper() for cell in header) else "status"
-        reading.prepare_edits = [
-            Edit(end, end, delimiter + name * (row is header))
-            for row in (header, *rows)
-            if len(row) >= len(header) and (end := _cell_end(document.text, row[len(header) - 1]))
-        ]
-    reading.format = "csv"
-    return reading if reading.entries else None
+    header, *rows = islice(_csv_rows(document, guess.delimiter, strict=True), guess.row_index, None)
+    table = _Table(header, rows)
+    result = _read_tables(document, [table], guess.delimiter)
+    if not _STATUS_ROLES & _column_roles(header):
+        result.prepare_edits = _status_column_edits(document.text, table, guess.delimiter)
+    result.format = "csv"
+    return result if result.entries else None
 
 
 def read_markdown(document: Document) -> ParseResult | None:
-    """Tables are used for much else, so one counts only with a title and a status."""
+    """Read the tables that have a title and a status column. Others are rarely about tasks."""
     tables = []
-    lines = parse_lines(document)
-    for is_row, run in groupby(lines, lambda line: line.kind == "text" and line.text[0] == "|"):
-        rows = [_cells(line) for line in run] if is_row else []
-        if len(rows) > 2 and (roles := _roles(rows[0])) & _STATUS and roles & {"title", "body"}:
-            tables.append((rows[0], [row for row in rows[2:] if len(row) >= len(rows[0])]))
-    reading = _reading(document, tables, "|")
-    return reading if reading.entries and reading.is_clearly_backlog else None
+    for is_table, lines in groupby(parse_lines(document), _is_table_line):
+        rows = [_markdown_cells(line) for line in lines] if is_table else []
+        if len(rows) <= 2:
+            continue
+        header, _rule, *body = rows
+        roles = _column_roles(header)
+        if roles & _STATUS_ROLES and roles & _TITLE_ROLES:
+            tables.append(_Table(header, [row for row in body if len(row) >= len(header)]))
+    result = _read_tables(document, tables, "|")
+    return result if result.entries and result.is_clearly_backlog else None
 
 
-def _cells(line: Line) -> Row:
+def _is_table_line(line: Line) -> bool:
+    return line.kind == "text" and line.text.startswith("|")
+
+
+def _markdown_cells(line: Line) -> Row:
     cells = []
-    for cell in re.finditer(r"\| ?((?:\\.|[^|\\])*+)(?=\||(?<=[^|\s])$)", line.text):
-        start = line.text_at + cell.start(1)
-        start += len(cell[1]) - len(cell[1].lstrip()) if cell[1].strip() else 0
-        cells.append(Node(strip_markup(cell[1]), start, start + len(cell[1].strip()), start))
+    for match in _MARKDOWN_CELL.finditer(line.text):
+        padded, content = match[1], match[1].strip()
+        start = line.text_at + match.start(1)
+        if content:
+            start += len(padded) - len(padded.lstrip())
+        cells.append(Node(strip_markup(padded), start, start + len(content), key_at=start))
     return cells
 
 
-def _roles(header: Row) -> set[str]:
-    return {role(cell.text)[0] for cell in header if len(cell.text) < 60} - {""}
+def _column_roles(header: Row) -> set[str]:
+    return {role_of(cell.text).name for cell in header if len(cell.text) < 60} - {""}
 
 
-def _header(document: Document, delimiter: str) -> tuple[int, int, str]:
-    """How many known columns the likeliest header has, and minus its index: earlier is better."""
-    best = (0, 0)
+def _guess_header(document: Document, delimiter: str) -> _HeaderGuess:
+    """Return the row that is likeliest to be the header, if cells end at `delimiter`."""
+    best = _HeaderGuess(0, 0, delimiter)
     with suppress(TreadleError):
-        for index, row in enumerate(islice(_rows(document, delimiter), _HEADER_WITHIN)):
-            if (roles := _roles(row)) & {"title", "body"}:
-                best = max(best, (len(roles), -index))
-                if len(roles) > 1:
-                    break
-    # Between equals, the delimiter that splits the header; and a comma if none does.
-    splits = delimiter in document.text[:2000].partition("\n")[0]
-    return best[0] * (splits or delimiter == "," or best[0] > 1), best[1], delimiter
+        for index, row in enumerate(islice(_csv_rows(document, delimiter), _MAX_ROWS_TO_HEADER)):
+            roles = _column_roles(row)
+            if roles & _TITLE_ROLES and len(roles) > best.known_columns:
+                best = _HeaderGuess(len(roles), index, delimiter)
+            if best.known_columns > 1:
+                return best
+    # Any delimiter fits a single column, so count only a comma or one that the first line has.
+    first_line = document.text[:2000].partition("\n")[0]
+    if delimiter == "," or delimiter in first_line:
+        return best
+    return best._replace(known_columns=0)
 
 
-def _rows(document: Document, delimiter: str, *, strict: bool = False) -> Iterator[Row]:
-    """The rows that are not blank. The csv module cannot say where a cell stands."""
+def _csv_rows(document: Document, delimiter: str, *, strict: bool = False) -> Iterator[Row]:
+    """Yield the rows that are not blank. With `strict`, a quote that is left open is an error.
+
+    The csv module is of no use here, because it cannot say where a cell stands.
+    """
     text = document.text
-    cell = re.compile(
+    # Group 1 is a cell in quotes, and group 2 is any other cell.
+    cell_pattern = re.compile(
         rf' *+(?:("(?:[^"]++|"")*+") *+(?![^{delimiter}\r\n])|([^{delimiter}\r\n]*+))'
     )
-    at = count = cells = 0
+    position = row_count = cell_count = 0
     row: Row = []
-    while at <= len(text):
-        match = cell.match(text, at)
+    while position <= len(text):
+        match = cell_pattern.match(text, position)
         assert match
-        start, raw = match.start(1 if match[1] else 2), match[1] or match[2].rstrip()
-        if strict and not match[1] and raw.count('"') == 1 and raw[0] == '"':
-            raise TreadleError(
-                f"{document.place(start)}: a quoted cell is not closed properly",
-                'End it with a quote, and write a quote inside it as "".',
-            )
-        value = raw[1:-1].replace('""', '"') if match[1] else raw
-        row.append(Node(value.replace("\xa0", " "), start, start + len(raw), start))
-        if (cells := cells + 1) > MAX_NODES:
+        if match[1]:
+            start, raw = match.start(1), match[1]
+            value = raw[1:-1].replace('""', '"')
+        else:
+            start, raw = match.start(2), match[2].rstrip()
+            value = raw
+            if strict and raw.startswith('"') and raw.count('"') == 1:
+                raise TreadleError(
+                    f"{document.place(start)}: a quoted cell is not closed properly",
+                    'End it with a quote, and write a quote inside it as "".',
+                )
+        row.append(Node(value.replace("\xa0", " "), start, start + len(raw), key_at=start))
+        cell_count += 1
+        if cell_count > MAX_NODES:
             raise too_many_values_error(document.name)
-        at = match.end() + 1 + text.startswith("\r\n", match.end())
+        position = match.end() + (2 if text.startswith("\r\n", match.end()) else 1)
         if not text.startswith(delimiter, match.end()):
-            if any(each.text for each in row):
-                check_count(count, document.name)
-                count += 1
+            if any(cell.text for cell in row):
+                check_count(row_count, document.name)
+                row_count += 1
                 yield row
             row = []
 
 
-def _cell_end(text: str, cell: Node) -> int:
-    spaces = re.compile(" *").match(text, cell.end)
-    return spaces.end() if spaces else cell.end
+def _status_column_edits(text: str, table: _Table, delimiter: str) -> list[Edit]:
+    """Return the edits that add an empty status column after the last column."""
+    is_capitalised = any(cell.text[:1].isupper() for cell in table.header)
+    column_name = "Status" if is_capitalised else "status"
+    width = len(table.header)
+    edits = []
+    for row in (table.header, *table.rows):
+        if len(row) < width:
+            continue
+        end = row[width - 1].end
+        while text.startswith(" ", end):
+            end += 1
+        new_cell = column_name if row is table.header else ""
+        edits.append(Edit(end, end, delimiter + new_cell))
+    return edits
 
 
 def _record(header: Row, row: Row) -> Record:
     members: dict[str, Node] = {}
-    for index, name in enumerate(header):
+    for index, column in enumerate(header):
+        name = column.text
         cell = row[index] if index < len(row) else Node("", row[-1].end, row[-1].end)
-        if name.text not in members:
-            members[name.text] = cell
-        elif role(name.text)[0] not in (*_STATUS, "title", "id"):
+        if name not in members:
+            members[name] = cell
+        elif role_of(name).name not in (*_STATUS_ROLES, "title", "id"):
             # Jira repeats a column for each label and link.
-            members[name.text] = Node([*members[name.text].as_list, cell], cell.start, cell.end)
+            members[name] = Node([*members[name].as_list, cell], cell.start, cell.end)
     members.pop("", None)
     return Record(Node(members, row[0].start, row[-1].end))
 
 
-def _reading(
-    document: Document, tables: list[tuple[Row, list[Row]]], delimiter: str
-) -> ParseResult:
-    reading = ParseResult([])
-    records: list[Record] = []
-    shapes = {}
-    notes: dict[int, list[str]] = defaultdict(list)
+def _task_rows(
+    document: Document, tables: list[_Table], delimiter: str, result: ParseResult
+) -> list[_TaskRow]:
+    """Return the rows that are tasks. Add an error or a warning to `result` for a faulty row."""
+    task_rows: list[_TaskRow] = []
     for header, rows in tables:
-        names = [cell.text for cell in header]
-        todoist = {"type", "content"} <= set(map(words, names))
+        column_names = [cell.text for cell in header]
+        is_todoist = {"type", "content"} <= set(map(key_words, column_names))
         for row in rows:
-            filled = [cell.text for cell in row if cell.text]
-            if [cell.text for cell in row] == names or not filled or _SUMMARY.fullmatch(filled[0]):
+            texts = [cell.text for cell in row]
+            filled = [text for text in texts if text]
+            if texts == column_names or not filled or _TOTALS_LABEL.fullmatch(filled[0]):
                 continue
-            record, where = _record(header, row), document.place(row[0].start)
-            kind = record.first("type").text.lower() if todoist else ""
-            if any(cell.text for cell in row[len(header) :]):
-                reading.errors.append(
-                    f"{where}: this row is skipped: it has {len(row)} cells, and the header"
+            record, place = _record(header, row), document.place(row[0].start)
+            row_type = record.first("type").text.lower() if is_todoist else ""
+            if any(texts[len(header) :]):
+                result.errors.append(
+                    f"{place}: this row is skipped: it has {len(row)} cells, and the header"
                     f' {len(header)}. Put quotes around a cell that holds "{delimiter}".'
                 )
-            elif kind == "note" and records:
-                notes[len(records) - 1].append(record.title)
-            elif kind in ("section", "note", "meta"):
+            elif row_type == "note" and task_rows:
+                task_rows[-1].notes.append(record.title)
+            elif row_type in ("section", "note", "meta"):
                 continue
             elif record.title:
-                records.append(record)
-                shapes[record.node.start] = names, len(row)
+                task_rows.append(_TaskRow(record, column_names, len(row), []))
             elif len(filled) > 1:
-                reading.warnings.append(f"{where}: this row has no title, so it is not a task")
-    check_count(len(records), document.name)
+                result.warnings.append(f"{place}: this row has no title, so it is not a task")
+    return task_rows
 
-    def room(key: str, record: Record) -> tuple[int, tuple[str, str]]:
-        """A row may stop short of its last columns."""
-        names, length = shapes[record.node.start]
-        column = names.index(key) if key in names else len(names)
-        return record.node.end, (delimiter * (column + 1 - length), "")
 
-    statuses = RecordStatuses(document, records, room=room)
+def _read_tables(document: Document, tables: list[_Table], delimiter: str) -> ParseResult:
+    result = ParseResult([])
+    rows = _task_rows(document, tables, delimiter, result)
+    check_count(len(rows), document.name)
+    row_by_start = {row.record.node.start: row for row in rows}
+
+    def locate_cell(column_name: str, record: Record) -> tuple[int, tuple[str, str]]:
+        """Return where a row that stops short gets this cell, and the delimiters before it."""
+        row = row_by_start[record.node.start]
+        names = row.column_names
+        column = names.index(column_name) if column_name in names else len(names)
+        return record.node.end, (delimiter * (column + 1 - row.cell_count), "")
+
+    records = [row.record for row in rows]
+    statuses = RecordStatuses(document, records, locate_cell=locate_cell)
     # A spreadsheet may write the id 7 as 7.0.
-    floats = all(re.fullmatch(r"\d+\.0", record.first("id").text) for record in records)
-    for position, record in enumerate(records):
-        task, fields, has_explicit_id = record.task(document)
-        own = task.id.removesuffix(".0") if floats else task.id
-        body = "\n\n".join(filter(None, (task.body, *notes[position])))
-        task = replace(task, id=own, body=body, priority=(fields.rank_or_default, position))
-        entry = statuses.make_entry(record, task, fields, has_explicit_id, "open")
-        entry.aliases = tuple(record.texts("id"))
-        entry.blocks = [Reference(text) for text in record.texts("blocks")]
+    ids_are_floats = all(re.fullmatch(r"\d+\.0", record.first("id").text) for record in records)
+    for position, row in enumerate(rows):
+        task, fields, has_explicit_id = row.record.to_task(document)
+        task = replace(
+            task,
+            id=task.id.removesuffix(".0") if ids_are_floats else task.id,
+            body="\n\n".join(filter(None, (task.body, *row.notes))),
+            priority=(fields.rank_or_default, position),
+        )
+        entry = statuses.make_entry(row.record, task, fields, has_explicit_id=has_explicit_id)
+        entry.aliases = tuple(row.record.texts("id"))
+        entry.blocks = [Reference(text) for text in row.record.texts("blocks")]
         entry.epic = fields.scalars.get("type", "").lower() == "epic"
-        reading.entries.append(entry)
-    reading.is_clearly_backlog = any(map(has_status, records))
-    return reading
+        result.entries.append(entry)
+    result.is_clearly_backlog = any(map(has_status, records))
+    return result

@@ -271,6 +271,12 @@ def full_item_text(lines: Sequence[Line], index: int) -> str:
     return " ".join(line.text for line in lines[index:end])
 
 
+def full_item_texts(lines: Sequence[Line], items: Sequence[Line]) -> list[str]:
+    """Return the full text of each of `items`, which are among `lines`."""
+    indexes = {line.number: index for index, line in enumerate(lines)}
+    return [full_item_text(lines, indexes[item.number]) for item in items]
+
+
 def _field_opened_by(line: Line, stated: list[StatedField]) -> str:
     """Return the field's name if `line` is only a label, a heading or a bold title for a field."""
     if stated and not stated[0].value.strip("*_"):
