@@ -136,7 +136,7 @@ def test_broken_file_is_named_and_the_rest_load(folder, text, cause):
 
 
 def test_folder_without_tasks_says_what_was_looked_for(folder):
-    with pytest.raises(TreadleError, match="Looked for one Markdown file"):
+    with pytest.raises(TreadleError, match="looked for one Markdown file"):
         folder({"README.md": "# Hello"}).read()
 
 

@@ -1,4 +1,4 @@
-"""A quick look for backlogs in the places where people keep them."""
+"""This module takes a quick look for backlogs in the places where people keep them."""
 
 import os
 import re
@@ -6,18 +6,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from treadle.core.errors import TreadleError
 from treadle.sources.files.file import FileSource
 from treadle.sources.files.folder import FolderSource
 from treadle.sources.formats.filenames import DATA, MARKDOWN, TEXT
 
-_FOLDERS = ("issues", "tasks", "tickets", "backlog", "stories", "todo", "todos")
-_LIKELY = re.compile(
+_BACKLOG_FOLDERS = ("issues", "tasks", "tickets", "backlog", "stories", "todo", "todos")
+_LIKELY_NAME = re.compile(
     r"todo|task|backlog|plan|prd|roadmap|issues|tickets|stories|feature.list", re.I
 )
-_UNLIKELY = re.compile(r"template|contributing|changelog|release|^(?:agents|claude|skill)\.", re.I)
-_SKIPPED = re.compile(
+_EXCLUDED_NAME = re.compile(
+    r"template|contributing|changelog|release|^(?:agents|claude|skill)\.", re.I
+)
+_SKIPPED_FOLDER = re.compile(
     r"node_modules|vendor|venv|env|dist|build|target|site-packages|tests?|fixtures|examples?"
     r"|archive|templates?|__pycache__|\.(?:git.*|hg|v?env|tox|tools|.*cache)"
 )
@@ -27,41 +30,61 @@ _MAX_CANDIDATES = 40
 _MAX_FILE_BYTES = 5_000_000
 
 
+class _Candidate(NamedTuple):
+    """Candidates sort with the likeliest first."""
+
+    has_ordinary_name: bool
+    depth: int
+    name: str
+
+
 def discover(root: Path) -> list[str]:
-    found = []
-    for *_, name in sorted(_candidates(root))[:_MAX_CANDIDATES]:
-        path = root / name
-        with suppress(TreadleError):
-            source = FolderSource(path, name) if path.is_dir() else FileSource(path, name)
-            if isinstance(source, FileSource) and not source.is_clearly_backlog:
-                continue
-            if any(task.status == "open" and not task.vague for task in source.read().tasks):
-                found.append(name)
-    return found
+    """Return the backlogs that have open tasks, relative to `root`, the likeliest first."""
+    candidates = sorted(_candidates(root))[:_MAX_CANDIDATES]
+    return [candidate.name for candidate in candidates if _has_open_tasks(root, candidate.name)]
 
 
-def _candidates(root: Path) -> Iterator[tuple[bool, int, str]]:
-    """Paths worth reading, each after whether it is a long shot and how deep it lies."""
+def _has_open_tasks(root: Path, name: str) -> bool:
+    path = root / name
+    try:
+        source = FolderSource(path, name) if path.is_dir() else FileSource(path, name)
+        if isinstance(source, FileSource) and not source.is_clearly_backlog:
+            return False
+        return any(task.status == "open" and not task.vague for task in source.read().tasks)
+    except TreadleError:
+        return False
+
+
+def _candidates(root: Path) -> Iterator[_Candidate]:
+    """Yield the files and folders that are worth reading, in a breadth-first search."""
     queue = [("", 0)]
     for folder, depth in islice(queue, _MAX_FOLDERS):
-        with suppress(OSError), os.scandir(root / folder) as listing:
-            for item in sorted(listing, key=lambda item: item.name):
+        with suppress(OSError), os.scandir(root / folder) as items:
+            for item in sorted(items, key=lambda item: item.name):
                 name = folder + item.name
-                if item.is_dir(follow_symlinks=False):
-                    if item.name.lower().lstrip(".") in _FOLDERS and not _has_list(item.path):
-                        yield False, depth, name
-                    elif depth < _MAX_DEPTH and not _SKIPPED.fullmatch(item.name):
-                        queue.append((f"{name}/", depth + 1))
-                elif not _UNLIKELY.search(item.name):
-                    likely = bool(_LIKELY.search(item.name))
-                    suffix = os.path.splitext(item.name)[1].lower()
-                    if suffix not in MARKDOWN and not (likely and suffix in (*DATA, *TEXT)):
-                        continue
-                    small = item.is_file() and item.stat().st_size <= _MAX_FILE_BYTES
-                    if small and (likely or not depth):
-                        yield not likely, depth, name
+                if not item.is_dir(follow_symlinks=False):
+                    if _is_worth_reading(item, depth):
+                        yield _Candidate(not _LIKELY_NAME.search(item.name), depth, name)
+                elif _is_backlog_folder(item):
+                    yield _Candidate(False, depth, name)
+                elif depth < _MAX_DEPTH and not _SKIPPED_FOLDER.fullmatch(item.name):
+                    queue.append((f"{name}/", depth + 1))
 
 
-def _has_list(folder: str) -> bool:
-    """Task Master's tasks/ is one list, and copies of its tasks."""
-    return os.path.isfile(os.path.join(folder, "tasks.json"))
+def _is_backlog_folder(folder: os.DirEntry[str]) -> bool:
+    if folder.name.lower().lstrip(".") not in _BACKLOG_FOLDERS:
+        return False
+    # In Task Master's tasks/, the backlog is tasks.json, and the other files are copies.
+    return not os.path.isfile(os.path.join(folder.path, "tasks.json"))
+
+
+def _is_worth_reading(file: os.DirEntry[str], depth: int) -> bool:
+    """Tell whether the file is named like a backlog, or is Markdown in the project's root."""
+    if _EXCLUDED_NAME.search(file.name):
+        return False
+    suffix = os.path.splitext(file.name)[1].lower()
+    if _LIKELY_NAME.search(file.name):
+        may_be_backlog = suffix in (*MARKDOWN, *DATA, *TEXT)
+    else:
+        may_be_backlog = depth == 0 and suffix in MARKDOWN
+    return may_be_backlog and file.is_file() and file.stat().st_size <= _MAX_FILE_BYTES

@@ -5,9 +5,11 @@ from pathlib import Path
 
 
 def shown(path: Path, root: Path) -> str:
-    """`path` relative to `root` if it is inside, else absolute."""
-    real = Path(os.path.realpath(path.parent), path.name)
-    for full, base in ((path, root), (real, Path(os.path.realpath(root)))):
-        if full.is_relative_to(base):
-            return full.relative_to(base).as_posix()
+    """Return `path` relative to `root` if it is inside `root`, and otherwise as it is."""
+    if path.is_relative_to(root):
+        return path.relative_to(root).as_posix()
+    real_path = Path(os.path.realpath(path.parent), path.name)
+    real_root = os.path.realpath(root)
+    if real_path.is_relative_to(real_root):
+        return real_path.relative_to(real_root).as_posix()
     return str(path)

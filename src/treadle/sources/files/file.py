@@ -1,4 +1,4 @@
-"""A backlog in one file, in any format."""
+"""This module is the source for a backlog that is one file, in any format."""
 
 import os
 from collections.abc import Sequence
@@ -17,63 +17,87 @@ from treadle.sources.text.document import decode
 
 
 class FileSource:
+    """This source parses its file again only when the file's bytes have changed."""
+
     local = True
     marks: Literal["always", "committed", "never"] = "always"
 
     def __init__(
-        self, path: Path, name: str, formats: Sequence[FileFormat] = FILE_FORMATS, part: str = ""
+        self,
+        path: Path,
+        file_name: str,
+        formats: Sequence[FileFormat] = FILE_FORMATS,
+        section: str = "",
     ) -> None:
-        self.name = name + part
-        self._path, self._file, self._formats = path, name, formats
+        """`section` is the `#Heading` in the source's name, if `formats` read only that part."""
+        self.name = file_name + section
+        self._path = path
+        self._file_name = file_name
+        self._formats = formats
         self._content: Content | None = None
-        self._known: tuple[ListFile, Backlog] | None = None
+        self._list_file: ListFile | None = None
         self._linked = LinkedTasks([])
+        self._backlog = Backlog("", ())
         self._lock = RLock()
 
     def read(self) -> Backlog:
         with self._lock:
-            return self._current()[1]
+            self._refresh()
+            return self._backlog
 
     @property
     def is_clearly_backlog(self) -> bool:
-        """Whether it would pass for a backlog if nobody had named it as one."""
+        """Tell whether the file would pass for a backlog even if nobody had named it as one."""
         with self._lock:
-            return self._current()[0].reading.is_clearly_backlog
+            return self._refresh().result.is_clearly_backlog
 
     def mark(self, task_id: str, mark: Mark) -> None:
         with self._lock:
-            listing, _ = self._current()
-            self._keep(listing.mark(self._path, self._linked.marks(task_id, mark, self.name)))
+            list_file = self._refresh()
+            marks = self._linked.marks(task_id, mark, self.name)
+            self._remember(list_file.mark(self._path, marks))
 
     def unmark(self, was: Task) -> None:
         with self._lock:
-            listing, _ = self._current()
-            self._keep(listing.unmark(self._path, self._linked.index(was.id, self.name), was))
+            list_file = self._refresh()
+            index = self._linked.index(was.id, self.name)
+            self._remember(list_file.unmark(self._path, index, was))
 
     def owns(self, path: Path) -> bool:
         return os.path.realpath(path) == os.path.realpath(self._path)
 
-    def _current(self) -> tuple[ListFile, Backlog]:
-        content = read_content(self._path, self._file, self._content)
-        if not (self._content and self._content.raw == content.raw):
-            document = decode(content.raw, self._file, self._path)
-            if not (listing := parse(document, self._formats)):
-                sought = (f.looks_for for f in self._formats if f.suits(document.suffix))
-                raise TreadleError(
-                    f"{self.name}: no tasks found",
-                    f"Looked for {'; '.join(dict.fromkeys(filter(None, sought)))}.",
-                )
-            self._keep(listing)
+    def _refresh(self) -> ListFile:
+        """Bring the tasks up to date with the file on disk, and return the parsed file."""
+        content = read_content(self._path, self._file_name, self._content)
+        if not self._content or self._content.raw != content.raw:
+            self._remember(self._parse(content.raw))
         self._content = content
-        assert self._known
-        return self._known
+        assert self._list_file
+        return self._list_file
 
-    def _keep(self, listing: ListFile) -> None:
-        if self._known and self._known[0] is listing:
+    def _parse(self, raw: bytes) -> ListFile:
+        document = decode(raw, self._file_name, self._path)
+        if list_file := parse(document, self._formats):
+            return list_file
+        phrases = dict.fromkeys(
+            file_format.looks_for
+            for file_format in self._formats
+            if file_format.looks_for and file_format.suits(document.suffix)
+        )
+        raise TreadleError(
+            f"{self.name}: no tasks found", f"Treadle looked for {'; '.join(phrases)}."
+        )
+
+    def _remember(self, list_file: ListFile) -> None:
+        if list_file is self._list_file:
             return
-        reading = listing.reading
-        self._linked = self._linked.updated(reading.entries)
-        warnings = (*reading.warnings, *self._linked.warnings)
-        tasks = tuple(self._linked.tasks)
-        self._known = listing, Backlog(listing.format, tasks, warnings, tuple(reading.errors))
-        self._content = Content(listing.document.raw)
+        result = list_file.result
+        self._linked = self._linked.updated(result.entries)
+        self._list_file = list_file
+        self._content = Content(list_file.document.raw)
+        self._backlog = Backlog(
+            list_file.format_name,
+            tuple(self._linked.tasks),
+            warnings=(*result.warnings, *self._linked.warnings),
+            errors=tuple(result.errors),
+        )

@@ -1,4 +1,8 @@
-"""A folder of files that each hold one task or a list, in any mix of formats."""
+"""This module is the source for a folder whose files each hold one task or a list of tasks.
+
+The files may be in any mix of formats. A mark edits the task's file, and moves it too if the
+folder keeps its tasks in folders such as done/.
+"""
 
 import os
 import re
@@ -7,7 +11,7 @@ from collections.abc import Iterator
 from copy import copy
 from pathlib import Path
 from threading import RLock
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,7 +20,6 @@ from treadle.core.model import Backlog, Task
 from treadle.ports import Mark
 from treadle.sources.files import backlog_md, folder_file, layout
 from treadle.sources.files.folder_file import FolderFile, status_folder, with_status_folder
-from treadle.sources.files.list_file import ListFile
 from treadle.sources.formats.filenames import MARKDOWN
 from treadle.sources.limits import check_count, check_depth, check_size
 from treadle.sources.tasks.entries import FLAG_SEPARATOR, Entry
@@ -34,246 +37,313 @@ from treadle.sources.text.document import Edit, decode
 from treadle.system.files import write_atomically
 
 
+class _FolderContents(NamedTuple):
+    stamp: Stamp | None
+    file_paths: list[str]
+    folder_names: list[str]
+
+
 class FolderSource:
+    """This source reads again only what has changed. Its paths are relative to the folder."""
+
     local = True
     marks: Literal["always", "committed", "never"] = "always"
 
     def __init__(self, path: Path, name: str) -> None:
         self.name = name
-        self._board = backlog_md.find(path)
+        self._board = backlog_md.find_board(path)
         if self._board and self._board.folder != path:
             # Blockers that are finished are kept in completed/, beside tasks/.
             path, name = self._board.folder, os.path.normpath(f"{name}/..")
         self._path = path
-        self._prefix = "" if name == "." else f"{name}/"
-        self._pages: dict[str, FolderFile] = {}
-        self._listed: dict[str, tuple[Stamp | None, list[str], list[str]]] = {}
-        self._held_tasks: set[str] = set()
-        self._tasks: list[tuple[FolderFile, int]] = []
+        self._name_prefix = "" if name == "." else f"{name}/"
+        self._files: dict[str, FolderFile] = {}
+        self._folders: dict[str, _FolderContents] = {}
         self._status_folders: list[str] = []
+        self._paths_that_had_tasks: set[str] = set()
+        # For each task, this has its file and the index of its entry there.
+        self._task_places: list[tuple[FolderFile, int]] = []
         self._linked = LinkedTasks([])
         self._backlog: Backlog | None = None
         self._lock = RLock()
 
     def read(self) -> Backlog:
         with self._lock:
-            known, found = self._pages, self._scan()
-            same = len(found) == len(known) and all(known.get(p) is found[p] for p in found)
-            if not (same and self._backlog):
-                self._pages, self._backlog = found, None
-                self._backlog = self._link()
+            files = self._scan()
+            is_unchanged = len(files) == len(self._files) and all(
+                self._files.get(path) is file for path, file in files.items()
+            )
+            if not is_unchanged:
+                self._files = files
+                self._backlog = None
+            if not self._backlog:
+                self._backlog = self._build_backlog()
             return self._backlog
 
     def mark(self, task_id: str, mark: Mark) -> None:
         with self._lock:
             self.read()
-            marks: dict[str, dict[int, Mark]] = defaultdict(dict)
-            for index, new in self._linked.marks(task_id, mark, self.name).items():
-                page, at = self._tasks[index]
-                marks[page.path][at] = new
-            for path, changes in marks.items():
-                self._mark_page(self._pages[path], changes)
+            marks_by_path: dict[str, dict[int, Mark]] = defaultdict(dict)
+            for task_index, new_mark in self._linked.marks(task_id, mark, self.name).items():
+                file, entry_index = self._task_places[task_index]
+                marks_by_path[file.path][entry_index] = new_mark
+            for path, marks in marks_by_path.items():
+                self._mark_file(self._files[path], marks)
 
     def unmark(self, was: Task) -> None:
         with self._lock:
             self.read()
-            page, at = self._tasks[self._linked.index(was.id, self.name)]
-            before = was.location.rpartition(":")[0].removeprefix(self._prefix)
+            file, entry_index = self._task_places[self._linked.index(was.id, self.name)]
+            old_path = was.location.rpartition(":")[0].removeprefix(self._name_prefix)
             # Only the status folder is put back: a new name for the file is not a mark.
-            moved = os.path.join(os.path.dirname(before), os.path.basename(page.path))
-            path = page.path if status_folder(before)[0] == status_folder(page.path)[0] else moved
-            self._check_free(page, path)
-            if page.listing:
-                page.listing.unmark(self._path / page.path, at, was)
+            destination = file.path
+            if status_folder(old_path)[0] != status_folder(file.path)[0]:
+                destination = os.path.join(os.path.dirname(old_path), os.path.basename(file.path))
+            self._check_can_move(file, destination)
+            if file.list_file:
+                file.list_file.unmark(self._path / file.path, entry_index, was)
             else:
-                entry = page.entries[0]
-                release = entry.release_edits if was.status == "open" else ()
-                self._edit(page, [*entry.write(was.status_text), *release])
-            self._move(page, path)
+                entry = file.entries[0]
+                edits = entry.write(was.status_text)
+                if was.status == "open":
+                    edits += entry.release_edits
+                self._edit(file, edits)
+            self._move(file, destination)
 
     def owns(self, path: Path) -> bool:
-        real, base = Path(os.path.realpath(path.parent), path.name), os.path.realpath(self._path)
-        if not real.is_relative_to(base) or not layout.includes(self._path, real.relative_to(base)):
+        real_path = Path(os.path.realpath(path.parent), path.name)
+        real_folder = os.path.realpath(self._path)
+        if not real_path.is_relative_to(real_folder):
             return False
-        name = real.relative_to(base).as_posix()
+        relative = real_path.relative_to(real_folder)
+        if not layout.includes(self._path, relative):
+            return False
+        name = relative.as_posix()
         if self._board:
             return backlog_md.includes(name)
-        return name.lower().endswith(MARKDOWN) or name in self._held_tasks or layout.is_list(name)
+        return (
+            name.lower().endswith(MARKDOWN)
+            or name in self._paths_that_had_tasks
+            or layout.is_named_like_list(name)
+        )
 
     def _scan(self) -> dict[str, FolderFile]:
-        """One `stat` for each file and folder; only what has changed is read."""
-        found: dict[str, FolderFile] = {}
+        """Return every file by its path. An unchanged file or folder costs only one `stat`."""
+        files: dict[str, FolderFile] = {}
         self._status_folders = []
         paths = []
-        for path in self._walk("", found):
+        for path in self._walk("", files):
             paths.append(path)
             check_count(len(paths), self.name)
-        size, base = 0, f"{self._path}/"
+        total_size = 0
+        folder = f"{self._path}/"
+        custom_states = self._board.states if self._board else {}
         for path in paths:
-            known, name = self._pages.get(path), self._prefix + path
+            cached, name = self._files.get(path), self._name_prefix + path
             try:
-                content = read_content(base + path, name, known.content if known else None)
+                content = read_content(folder + path, name, cached.content if cached else None)
             except TreadleError as error:
-                if path.lower().endswith(MARKDOWN) or layout.looks_like_work(path):
-                    found[path] = self._broken(path, error)
+                if layout.should_hold_tasks(path):
+                    files[path] = self._unreadable(path, error)
                 continue
-            check_size(size := size + len(content.raw), self.name)
-            if known and known.content and known.content.raw == content.raw:
-                known.content, found[path] = content, known
+            total_size += len(content.raw)
+            check_size(total_size, self.name)
+            if cached and cached.content and cached.content.raw == content.raw:
+                cached.content = content
+                files[path] = cached
             else:
-                own = self._board.states if self._board else {}
-                found[path] = folder_file.parse(path, name, self._path / path, content, own)
-        return found
-
-    def _walk(self, folder: str, found: dict[str, FolderFile]) -> Iterator[str]:
-        check_depth(folder.count("/"), self.name)
-        now, known = reliable_stamp(f"{self._path}/{folder}"), self._listed.get(folder)
-        if not (now and known and known[0] == now):
-            try:
-                files, folders = layout.contents(self._path / folder)
-            except OSError as error:
-                if not folder:
-                    raise unreadable_error(self.name, error) from error
-                found[folder] = self._broken(folder, unreadable_error(self._prefix + folder, error))
-                return
-            files = [folder + name for name in files]
-            files = list(filter(backlog_md.includes, files)) if self._board else files
-            known = self._listed[folder] = now, files, folders
-        yield from known[1]
-        for name in known[2]:
-            self._status_folders += [folder + name] if state_of_word(name) else []
-            yield from self._walk(f"{folder}{name}/", found)
-
-    def _broken(self, path: str, error: TreadleError) -> FolderFile:
-        page = folder_file.broken(path, error)
-        return self._pages[path] if self._pages.get(path) == page else page
-
-    def _link(self) -> Backlog:
-        ordered = sorted(self._pages.values(), key=_listing_order)
-        self._tasks = [(page, at) for page in ordered for at in range(len(page.entries))]
-        self._held_tasks.update(page.path for page in ordered if page.entries)
-        check_count(len(self._tasks), self.name)
-        readings = [page.listing.reading for page in ordered if page.listing]
-        errors = [page.error for page in ordered if page.error]
-        errors += [error for reading in readings for error in reading.errors]
-        if not self._tasks:
-            raise TreadleError(
-                f"{self.name}: no tasks found" + (f": {errors[0]}" if errors else ""),
-                "Looked for one Markdown file for each task, such as 01-login.md, and for lists"
-                " such as tasks.md or tasks.yaml. READMEs, PRDs and notes do not count.",
-            )
-        self._linked = self._linked.updated(list(_entries(ordered)))
-        forms = {page.listing.format if page.listing else "" for page in ordered if page.entries}
-        form = "backlog-md" if self._board else forms.pop() if len(forms) == 1 else "mixed-folder"
-        warnings = [warning for reading in readings for warning in reading.warnings]
-        warnings += self._linked.warnings
-        tasks = tuple(self._linked.tasks)
-        return Backlog(form or "issue-folder", tasks, tuple(warnings), tuple(errors))
-
-    def _mark_page(self, page: FolderFile, marks: dict[int, Mark]) -> None:
-        path = (
-            self._destination(page.path, marks[0])
-            if page.is_single_task and 0 in marks
-            else page.path
-        )
-        self._check_free(page, path)
-        entry = page.entries[0]
-        if page.listing:
-            listing = self._in_own_words(page.listing) if page.is_single_task else page.listing
-            if entry.task.status_text or path == page.path:
-                after = listing.mark(self._path / page.path, marks)
-                self._pages[page.path] = folder_file.listed(
-                    page.path, Content(after.document.raw), after
+                files[path] = folder_file.parse(
+                    path, name, self._path / path, content, custom_states
                 )
-                self._backlog = None
-        else:
-            text, new = entry.task.status_text, marks[0]
-            if state_of_status(text) != new and (text or (status_folder(path)[1] or "open") != new):
-                self._edit(page, entry.write(words_for_marks(text, self._usual())[new]))
-        self._move(page, path)
+        return files
 
-    def _usual(self) -> dict[Mark, str]:
-        """The folder's own word for each status."""
-        singles = (page.entries[at].task for page, at in self._tasks if page.is_single_task)
-        used = most_used_words(task.status_text.partition(FLAG_SEPARATOR)[0] for task in singles)
-        return used | self._board.words if self._board else used
+    def _walk(self, folder: str, failures: dict[str, FolderFile]) -> Iterator[str]:
+        """Yield the paths of the files below `folder`, which is empty or ends with a slash.
 
-    def _in_own_words(self, listing: ListFile) -> ListFile:
-        """A file with one record cannot know what the others call each status."""
-        entry, usual = listing.reading.entries[0], self._usual()
-        entry.words = {
-            mark: replace_status_word(text, usual[mark])
-            if mark in usual and state_of_status(text.partition(FLAG_SEPARATOR)[0])
-            else text
-            for mark, text in (entry.words or {}).items()
-        }
-        return listing
+        A folder that cannot be listed is added to `failures`.
+        """
+        check_depth(folder.count("/"), self.name)
+        try:
+            contents = self._list_folder(folder)
+        except OSError as error:
+            if not folder:
+                raise unreadable_error(self.name, error) from error
+            name = self._name_prefix + folder
+            failures[folder] = self._unreadable(folder, unreadable_error(name, error))
+            return
+        yield from contents.file_paths
+        for name in contents.folder_names:
+            if state_of_word(name):
+                self._status_folders.append(folder + name)
+            yield from self._walk(f"{folder}{name}/", failures)
+
+    def _list_folder(self, folder: str) -> _FolderContents:
+        stamp = reliable_stamp(f"{self._path}/{folder}")
+        cached = self._folders.get(folder)
+        if stamp and cached and cached.stamp == stamp:
+            return cached
+        file_names, folder_names = layout.contents(self._path / folder)
+        paths = [folder + name for name in file_names]
+        if self._board:
+            paths = [path for path in paths if backlog_md.includes(path)]
+        self._folders[folder] = _FolderContents(stamp, paths, folder_names)
+        return self._folders[folder]
+
+    def _unreadable(self, path: str, error: TreadleError) -> FolderFile:
+        """Return the record of a failure. It is the same object if the failure is not new."""
+        file = folder_file.from_error(path, error)
+        return self._files[path] if self._files.get(path) == file else file
+
+    def _build_backlog(self) -> Backlog:
+        files = sorted(self._files.values(), key=_sort_key)
+        self._task_places = [(file, index) for file in files for index in range(len(file.entries))]
+        self._paths_that_had_tasks.update(file.path for file in files if file.entries)
+        check_count(len(self._task_places), self.name)
+        results = [file.list_file.result for file in files if file.list_file]
+        errors = [file.error for file in files if file.error]
+        errors += [error for result in results for error in result.errors]
+        if not self._task_places:
+            cause = f": {errors[0]}" if errors else ""
+            raise TreadleError(
+                f"{self.name}: no tasks found{cause}",
+                "Treadle looked for one Markdown file for each task, such as 01-login.md, and for"
+                " lists such as tasks.md or tasks.yaml. READMEs, PRDs and notes do not count.",
+            )
+        self._linked = self._linked.updated(_all_entries(files))
+        warnings = [warning for result in results for warning in result.warnings]
+        warnings += self._linked.warnings
+        format_name = "backlog-md" if self._board else _format_name(files)
+        return Backlog(format_name, tuple(self._linked.tasks), tuple(warnings), tuple(errors))
+
+    def _mark_file(self, file: FolderFile, marks: dict[int, Mark]) -> None:
+        """Write the marks, given by the indexes of their entries, and move the file if need be."""
+        destination = file.path
+        if file.is_single_task and 0 in marks:
+            destination = self._destination(file.path, marks[0])
+        self._check_can_move(file, destination)
+        entry = file.entries[0]
+        status = entry.task.status_text
+        # A file without a status gets none if its folder shows the status.
+        if not file.list_file:
+            state = state_of_status(status) if status else (status_folder(destination)[1] or "open")
+            if state != marks[0]:
+                self._edit(
+                    file, entry.write(words_for_marks(status, self._usual_words())[marks[0]])
+                )
+        elif status or destination == file.path:
+            if file.is_single_task:
+                self._use_usual_words(file.list_file.result.entries[0])
+            written = file.list_file.mark(self._path / file.path, marks)
+            content = Content(written.document.raw)
+            self._files[file.path] = folder_file.from_list_file(file.path, content, written)
+            self._backlog = None
+        self._move(file, destination)
+
+    def _usual_words(self) -> dict[Mark, str]:
+        """Return the word that the folder's one-task files use for each mark."""
+        tasks = (
+            file.entries[index].task for file, index in self._task_places if file.is_single_task
+        )
+        words = most_used_words(_status_word(task.status_text) for task in tasks)
+        if self._board:
+            words.update(self._board.words)
+        return words
+
+    def _use_usual_words(self, entry: Entry) -> None:
+        """Give a file's only record the folder's words, which its own reader could not know."""
+        usual_words = self._usual_words()
+        words = dict(entry.words or {})
+        for mark, text in words.items():
+            if mark in usual_words and state_of_status(_status_word(text)):
+                words[mark] = replace_status_word(text, usual_words[mark])
+        entry.words = words
 
     def _destination(self, path: str, mark: Mark) -> str:
-        """Where the folder's habit puts a file with that status."""
-        filed = status_folder(path)[1]
-        if filed == mark:
+        """Return the path for a file with this mark, judging by the status folders that exist."""
+        _, folder_state = status_folder(path)
+        if folder_state == mark:
             return path
         if self._board:
-            return with_status_folder(path, "tasks") if filed else path
+            return with_status_folder(path, "tasks") if folder_state else path
         names = [os.path.basename(folder) for folder in sorted(self._status_folders)]
-        moves = [with_status_folder(path, name) for name in names if state_of_word(name) == mark]
-        for move in moves:
-            if any(move.startswith(f"{folder}/") for folder in self._status_folders):
-                return move
-        if mark == "done" and moves:
-            return moves[0]
-        if filed in ("done", "held", "started") and mark != "done":
-            return (
-                self._destination(path, "open")
-                if mark == "started"
-                else with_status_folder(path, "")
-            )
-        return path
+        options = [with_status_folder(path, name) for name in names if state_of_word(name) == mark]
+        for option in options:
+            if any(option.startswith(f"{folder}/") for folder in self._status_folders):
+                return option
+        if mark == "done":
+            # If another feature has a done/ folder, this feature gets one too.
+            return options[0] if options else path
+        if folder_state in (None, "open"):
+            return path
+        # The file has to leave a folder that contradicts the mark.
+        if mark == "started":
+            return self._destination(path, "open")
+        return with_status_folder(path, "")
 
-    def _check_free(self, page: FolderFile, path: str) -> None:
-        if path != page.path and os.path.lexists(self._path / path):
+    def _check_can_move(self, file: FolderFile, destination: str) -> None:
+        if destination != file.path and os.path.lexists(self._path / destination):
             raise TreadleError(
-                f"{self._prefix}{page.path}: cannot be moved, because {self._prefix}{path} exists",
+                f"{self._name_prefix}{file.path}: the file cannot be moved, "
+                f"because {self._name_prefix}{destination} exists",
                 "Rename or remove one of the two.",
             )
 
-    def _edit(self, page: FolderFile, edits: list[Edit]) -> None:
-        if edits and page.content:
-            document = decode(page.content.raw, self._prefix + page.path)
-            write_atomically(self._path / page.path, document.with_edits(edits).raw)
+    def _edit(self, file: FolderFile, edits: list[Edit]) -> None:
+        if edits and file.content:
+            document = decode(file.content.raw, self._name_prefix + file.path)
+            write_atomically(self._path / file.path, document.with_edits(edits).raw)
 
-    def _move(self, page: FolderFile, path: str) -> None:
-        old, new = self._path / page.path, self._path / path
+    def _move(self, file: FolderFile, destination: str) -> None:
+        if destination == file.path:
+            return
         try:
-            if path != page.path:
-                new.parent.mkdir(parents=True, exist_ok=True)
-                old.rename(new)
+            (self._path / destination).parent.mkdir(parents=True, exist_ok=True)
+            (self._path / file.path).rename(self._path / destination)
         except OSError as error:
             raise TreadleError(
-                f"{self._prefix}{page.path}: cannot be moved to {path}: {error.strerror}",
+                f"{self._name_prefix}{file.path}: the file cannot be moved to {destination}: "
+                f"{error.strerror}",
                 "Check the folder's permissions, then try again.",
             ) from error
 
 
-def _entries(ordered: list[FolderFile]) -> Iterator[Entry]:
-    """Among tasks of one rank, each list goes whole and in turn."""
-    count = lists = 0
-    for page in ordered:
-        lists += not page.is_single_task
-        for entry in page.entries:
-            if page.listing:
-                entry = copy(entry)
-                if entry.parent_index is not None:
-                    entry.parent_index += count
-                if not page.is_single_task:
-                    rank, *rest = entry.task.priority
-                    entry.task = replace(entry.task, priority=(rank, lists, *rest))
-            yield entry
-        count += len(page.entries)
+def _status_word(status_text: str) -> str:
+    return status_text.partition(FLAG_SEPARATOR)[0]
 
 
-def _listing_order(page: FolderFile) -> tuple[str, str, str]:
-    """By feature and name, so that moving a file to done/ changes neither order nor ids."""
-    name = re.sub(r"\d+", lambda number: number[0].zfill(12), page.path.rpartition("/")[2])
-    return page.entries[0].scope if page.entries else "", name, page.path
+def _format_name(files: list[FolderFile]) -> str:
+    names = {
+        file.list_file.format_name if file.list_file else "issue-folder"
+        for file in files
+        if file.entries
+    }
+    return names.pop() if len(names) == 1 else "mixed-folder"
+
+
+def _all_entries(files: list[FolderFile]) -> list[Entry]:
+    """Join the files' entries into one list. Within a rank, each file's list stays together."""
+    entries: list[Entry] = []
+    list_number = 0
+    for file in files:
+        if not file.list_file:
+            entries += file.entries
+            continue
+        first_index = len(entries)
+        if not file.is_single_task:
+            list_number += 1
+        for entry in map(copy, file.entries):
+            if entry.parent_index is not None:
+                entry.parent_index += first_index
+            if not file.is_single_task:
+                rank, *position = entry.task.priority
+                entry.task = replace(entry.task, priority=(rank, list_number, *position))
+            entries.append(entry)
+    return entries
+
+
+def _sort_key(file: FolderFile) -> tuple[str, str, str]:
+    """Sort by feature and name, so that moving a file to done/ changes neither order nor ids."""
+    scope = file.entries[0].scope if file.entries else ""
+    name = file.path.rpartition("/")[2]
+    padded_name = re.sub(r"\d+", lambda number: number[0].zfill(12), name)
+    return scope, padded_name, file.path

@@ -1,4 +1,8 @@
-"""One file of a folder: its tasks, and what its place in the folder adds."""
+"""This module reads one file of a folder, which may hold one task or a list of them.
+
+The file's path adds to what its text says. A folder such as done/ gives its tasks a status, and
+any other folder is a feature whose name qualifies their ids, as in `billing/01`.
+"""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +14,7 @@ from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
 from treadle.sources.files import list_file
-from treadle.sources.files.layout import CONTAINERS, looks_like_work
+from treadle.sources.files.layout import CONTAINERS, is_named_like_tasks, should_hold_tasks
 from treadle.sources.files.list_file import ListFile
 from treadle.sources.formats import issue
 from treadle.sources.formats.filenames import DATA, LIST_NAME, MARKDOWN
@@ -27,8 +31,8 @@ from treadle.sources.text.content import Content
 from treadle.sources.text.document import Document, decode
 
 _LIST_NAMES = ("todo", "tasks", "backlog")
-_OWN_STATUS = re.compile(r"\A\s*---\s(?:(?!---).*\n)*?(?:id|status):", re.I)
-# What tells the issue add-recurring-tasks.md from a list: a field or criteria before any list.
+_TASK_FRONTMATTER = re.compile(r"\A\s*---\s(?:(?!---).*\n)*?(?:id|status):", re.I)
+# A field or criteria before any list tell the issue add-recurring-tasks.md from a list of tasks.
 _ONE_TASK = re.compile(
     r"(?:(?!##|[-*] \[).*\n)*?\W{0,4}(?:status\W{0,3}:|blocked by|what to build"
     r"|acceptance criteria)",
@@ -39,114 +43,145 @@ _ONE_TASK = re.compile(
 @dataclass
 class FolderFile:
     path: str
-    """Relative to the source's folder."""
+    """The path is relative to the source's folder."""
     content: Content | None = None
     entries: list[Entry] = field(default_factory=list)
-    listing: ListFile | None = None
-    """Unless it is one task in Markdown."""
+    list_file: ListFile | None = None
+    """This is set for every file with tasks, except for one task in Markdown."""
     error: str = ""
 
     @property
     def is_single_task(self) -> bool:
-        return not self.listing or self.listing.reading.is_single_task
+        return not self.list_file or self.list_file.result.is_single_task
 
 
 def parse(
-    path: str, name: str, file: Path, content: Content, own: Mapping[str, State]
+    path: str, name: str, full_path: Path, content: Content, custom_states: Mapping[str, State]
 ) -> FolderFile:
-    """`own` has the statuses that the folder's settings define."""
+    """Read the file at `path`, which messages call `name`.
+
+    `custom_states` has the statuses that the folder's settings define, by their lower-case names.
+    """
     try:
-        document = decode(content.raw, name, file)
-        if found := _listing(document):
-            return listed(path, content, found)
-        numbered = issue.FILE_ID.match(document.stem)
-        if document.stem.lower() in _LIST_NAMES:
-            return FolderFile(path, content)  # An empty list.
-        if document.suffix in MARKDOWN or (numbered and document.suffix not in DATA):
-            entry = issue.read(document)
-            text = entry.task.status_text
-            state = (state_of_status(text) or own.get(text.lower())) if text else "open"
-            entry.warnings = () if state else (unknown_status_warning(entry.task.location, text),)
-            return FolderFile(path, content, [_placed(entry, path, state or "held")])
+        document = decode(content.raw, name, full_path)
+        if parsed := _parse_as_list(document):
+            return from_list_file(path, content, parsed)
+        if _is_issue(document):
+            return FolderFile(path, content, [_issue_entry(document, path, custom_states)])
     except TreadleError as error:
-        if path.lower().endswith(MARKDOWN) or looks_like_work(path):
-            return broken(path, error, content)
+        if should_hold_tasks(path):
+            return from_error(path, error, content)
     return FolderFile(path, content)
 
 
-def _listing(document: Document) -> ListFile | None:
-    """A numbered file's boxes are its criteria; a file named as a list holds tasks."""
-    numbered = issue.FILE_ID.match(document.stem)
+def _parse_as_list(document: Document) -> ListFile | None:
+    """Parse a data file, or a text that lists tasks. The boxes of an issue are only criteria."""
     if document.suffix in DATA:
-        found = list_file.parse(document)
-        return (
-            found
-            if found and (found.reading.is_clearly_backlog or looks_like_work(document.name))
-            else None
-        )
+        parsed = list_file.parse(document)
+        if parsed and (parsed.result.is_clearly_backlog or is_named_like_tasks(document.name)):
+            return parsed
+        return None
     if document.stem.lower() in _LIST_NAMES:
         return list_file.parse(document)
-    if numbered or _OWN_STATUS.match(document.text):
+    if issue.FILE_ID.match(document.stem) or _TASK_FRONTMATTER.match(document.text):
         return None
     if LIST_NAME.fullmatch(document.stem) and not _ONE_TASK.match(document.text):
         return list_file.parse(document)
     if re.search(r"^(?:#+ \[.\]|- \[.\] T\d{3}) ", document.text, re.M):
-        found = list_file.parse(document)
-        return found if found and found.format in ("headings", "spec-kit") else None
+        parsed = list_file.parse(document)
+        if parsed and parsed.format_name in ("headings", "spec-kit"):
+            return parsed
     return None
 
 
-def listed(path: str, content: Content, found: ListFile) -> FolderFile:
+def _is_issue(document: Document) -> bool:
+    """Tell whether a file that lists no tasks is one task itself."""
+    if document.stem.lower() in _LIST_NAMES or document.suffix in DATA:
+        return False
+    return document.suffix in MARKDOWN or bool(issue.FILE_ID.match(document.stem))
+
+
+def _issue_entry(document: Document, path: str, custom_states: Mapping[str, State]) -> Entry:
+    entry = issue.read(document)
+    status = entry.task.status_text
+    state: State | None = "open"
+    if status:
+        state = state_of_status(status) or custom_states.get(status.lower())
+    if not state:
+        entry.warnings = (unknown_status_warning(entry.task.location, status),)
+    _apply_path(entry, path, state or "held")
+    return entry
+
+
+def from_list_file(path: str, content: Content, parsed: ListFile) -> FolderFile:
     stem = PurePosixPath(path).stem
-    entries = [copy(entry) for entry in found.reading.entries]
-    if found.reading.is_single_task:
-        number, entry = issue.FILE_ID.match(stem), entries[0]
-        if not entry.has_explicit_id:
-            entry.task = replace(entry.task, id=number[0] if number else stem)
-            entry.has_explicit_id = bool(number)
-        entry.aliases += (stem, entry.task.id)
-        entry.task = replace(entry.task, priority=entry.task.priority[:1])
+    entries = [copy(entry) for entry in parsed.result.entries]
+    list_name = stem
+    if parsed.result.is_single_task:
+        list_name = ""
+        _name_after_file(entries[0], stem)
     for entry in entries:
-        _placed(entry, path, task_state(entry.task), "" if found.reading.is_single_task else stem)
-    return FolderFile(path, content, entries, found)
+        _apply_path(entry, path, task_state(entry.task), list_name)
+    return FolderFile(path, content, entries, parsed)
 
 
-def broken(path: str, error: TreadleError, content: Content | None = None) -> FolderFile:
+def from_error(path: str, error: TreadleError, content: Content | None = None) -> FolderFile:
     return FolderFile(path, content, error=f"{error.message}. {error.remedy}")
 
 
+def _name_after_file(entry: Entry, stem: str) -> None:
+    """Let a file's only record be known by the file's name, and be ordered by it too."""
+    if not entry.has_explicit_id:
+        file_id = issue.FILE_ID.match(stem)
+        entry.task = replace(entry.task, id=file_id[0] if file_id else stem)
+        entry.has_explicit_id = bool(file_id)
+    entry.aliases += (stem, entry.task.id)
+    entry.task = replace(entry.task, priority=entry.task.priority[:1])
+
+
 def status_folder(path: str) -> tuple[str, State | None]:
-    """The folder on `path` that is named for a status, such as done/, and that status."""
-    states = [(folder, state_of_word(folder)) for folder in path.split("/")[:-1]]
-    closed = [pair for pair in states if pair[1] in ("done", "held")]
-    return next(iter(closed or [pair for pair in states if pair[1]]), ("", None))
+    """Return the folder on `path` that is named for a status, such as done/, and that status.
+
+    If there are several, one for finished or held tasks wins.
+    """
+    folders = [(folder, state_of_word(folder)) for folder in path.split("/")[:-1]]
+    for wanted in (("done", "held"), ("open", "started")):
+        for folder, state in folders:
+            if state in wanted:
+                return folder, state
+    return "", None
 
 
-def with_status_folder(path: str, folder: str) -> str:
-    """`path` with `folder`, or none, in place of the one that is named for a status."""
+def with_status_folder(path: str, new_folder: str) -> str:
+    """Return `path` with `new_folder` as its status folder, or with none if that is empty."""
     *folders, name = path.split("/")
-    old, _ = status_folder(path)
-    at = folders.index(old) if old else len(folders)
-    folders[at : at + 1] = [folder] if folder else []
+    old_folder, _ = status_folder(path)
+    index = folders.index(old_folder) if old_folder else len(folders)
+    folders[index : index + 1] = [new_folder] if new_folder else []
     return "/".join([*folders, name])
 
 
-def _placed(entry: Entry, path: str, state: State, list_name: str = "") -> Entry:
+def _apply_path(entry: Entry, path: str, state: State, list_name: str = "") -> None:
+    """Give the entry the scope and the status that follow from its file's path.
+
+    `state` is what the file itself says. `list_name` is the file's stem if it lists tasks.
+    """
     task = entry.task
     *folders, _ = path.split("/")
     features = [name for name in folders if not state_of_word(name)] + [list_name]
     entry.scope = "/".join(name for name in features if name and name.lower() not in CONTAINERS)
-    # Always qualified, so that an id does not change on the day a second feature reuses it.
+    # The id is always qualified, so that it does not change on the day a second feature reuses it.
     if entry.scope and (list_name or task.id[0].isdigit() or not entry.has_explicit_id):
         entry.aliases += (task.id,)
         task = replace(task, id=f"{entry.scope}/{task.id}")
-    folder, filed = status_folder(path)
+    folder, folder_state = status_folder(path)
     hold = task.hold_reason or entry.hold
-    if filed == "held":
+    if folder_state == "held":
         hold = entry.hold = f"filed under {folder}/"
-    if filed == "done" or (filed == "started" and state == "open" and not list_name):
-        state = filed
+    elif folder_state == "done":
+        state = "done"
+    elif folder_state == "started" and state == "open" and not list_name:
+        state = "started"
     if state == "done":
         entry.warnings = ()
     entry.task = with_status(task, task.status_text, state, hold)
-    return entry

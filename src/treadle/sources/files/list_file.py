@@ -1,4 +1,7 @@
-"""One file that lists tasks: which format it is in, and how statuses are written to it."""
+"""This module finds the format of a file that lists tasks, and writes statuses to the file.
+
+Before a mark is saved, the edited text is parsed again to check that nothing else has changed.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,110 +21,130 @@ from treadle.system.files import write_atomically
 
 @dataclass
 class ListFile:
-    document: Document
-    form: FileFormat
-    reading: ParseResult
-    formats: Sequence[FileFormat]
-    """Those that it was chosen from: an edit must not turn it into another."""
+    """This is a parsed file. The methods that write return the file as it is afterwards."""
 
-    @property
-    def format(self) -> str:
-        return self.reading.format or self.form.name
+    document: Document
+    format_name: str
+    result: ParseResult
+    formats: Sequence[FileFormat]
+    """The format was chosen from these, and is chosen from them again after an edit."""
 
     def mark(self, path: Path, marks: Mapping[int, Mark]) -> "ListFile":
-        """Write marks for the entries at these indexes. Returns the file as it then is."""
+        """Write the marks, which are given by the indexes of their entries."""
         statuses = {}
         for index, mark in marks.items():
-            entry = self.reading.entries[index]
-            word = (entry.words or {}).get(mark)
-            if word is not None and word != entry.task.status_text:
-                statuses[index] = word
+            entry = self.result.entries[index]
+            status = (entry.words or {}).get(mark)
+            if status is not None and status != entry.task.status_text:
+                statuses[index] = status
         return self._write(path, statuses, ())
 
-    def unmark(self, path: Path, index: int, was: Task) -> "ListFile":
-        entry = self.reading.entries[index]
-        changed = entry.task.status_text != was.status_text
-        release = entry.release_edits if was.status == "open" else ()
-        after = self._write(path, {index: was.status_text} if changed else {}, release, undo=True)
-        now = after.reading.entries[index : index + 1]
-        if was.status != "done" and any(each.task.status == "done" for each in now):
+    def unmark(self, path: Path, index: int, original: Task) -> "ListFile":
+        """Give the entry at `index` the status of `original`. An open one also loses its hold."""
+        entry = self.result.entries[index]
+        statuses = {}
+        if entry.task.status_text != original.status_text:
+            statuses[index] = original.status_text
+        release_edits = entry.release_edits if original.status == "open" else ()
+        written = self._write(path, statuses, release_edits, check=False)
+        entries = written.result.entries
+        is_still_done = index < len(entries) and entries[index].task.status == "done"
+        if is_still_done and original.status != "done":
             raise TreadleError(
-                f"{entry.task.location}: is listed among the finished tasks, so it stays done",
+                f"{entry.task.location}: the task is listed among the finished ones, "
+                "so it stays done",
                 "Move it back to the open ones.",
             )
-        return after
+        return written
 
     def _write(
-        self, path: Path, statuses: Mapping[int, str], more: Sequence[Edit], *, undo: bool = False
+        self,
+        path: Path,
+        statuses: Mapping[int, str],
+        other_edits: Sequence[Edit],
+        *,
+        check: bool = True,
     ) -> "ListFile":
-        if not statuses and not more:
+        """Write the status texts, which are given by index, along with `other_edits`."""
+        if not statuses and not other_edits:
             return self
-        now = (
-            self._after(self.reading.prepare_edits)
-            if self.reading.prepare_edits and statuses
-            else self
-        )
-        if update_tool := self.reading.update_tool:
-            for index, text in statuses.items():
-                update_tool(path, self.reading.entries[index].task.id, text)
-            now = now._after_tool(path)
-            place = {entry.task.id: index for index, entry in enumerate(now.reading.entries)}
-            named = ((self.reading.entries[n].task.id, text) for n, text in statuses.items())
-            statuses = {place[name]: text for name, text in named if name in place}
-            more = more if now.document.text == self.document.text else ()
-        entries, state_of_status = now.reading.entries, now.reading.state_of_status
-        edits = [edit for index, text in statuses.items() for edit in entries[index].write(text)]
-        edits += more
-        if state_of_status and not more and all(len(e.text) == e.end - e.start for e in edits):
-            # Nothing moves, so every slot still holds and the file need not be parsed again.
-            return now._in_place(path, statuses, edits)
-        after = now._after(edits)
-        if not undo:
-            now._check(after, statuses)
-        write_atomically(path, after.document.raw)
-        return after
+        current = self
+        if statuses and self.result.prepare_edits:
+            current = self._with_edits(self.result.prepare_edits)
+        if self.result.update_tool:
+            status_by_id = {
+                self.result.entries[index].task.id: text for index, text in statuses.items()
+            }
+            for task_id, status in status_by_id.items():
+                self.result.update_tool(path, task_id, status)
+            # The tool may have written the file anew, which moves entries and outdates edits.
+            current = current._reloaded(path)
+            statuses = current._by_index(status_by_id)
+            if current.document.text != self.document.text:
+                other_edits = ()
+        edits = []
+        for index, status in statuses.items():
+            edits += current.result.entries[index].write(status)
+        keeps_positions = all(len(edit.text) == edit.end - edit.start for edit in edits)
+        if current.result.state_of_status and keeps_positions and not other_edits:
+            return current._write_without_parsing(path, statuses, edits)
+        edited = current._with_edits([*edits, *other_edits])
+        if check:
+            current._check_only_statuses_differ(edited, statuses)
+        write_atomically(path, edited.document.raw)
+        return edited
 
-    def _in_place(self, path: Path, statuses: Mapping[int, str], edits: list[Edit]) -> "ListFile":
-        assert self.reading.state_of_status
+    def _by_index(self, status_by_id: Mapping[str, str]) -> dict[int, str]:
+        indexes = {entry.task.id: index for index, entry in enumerate(self.result.entries)}
+        return {
+            indexes[task_id]: text for task_id, text in status_by_id.items() if task_id in indexes
+        }
+
+    def _write_without_parsing(
+        self, path: Path, statuses: Mapping[int, str], edits: list[Edit]
+    ) -> "ListFile":
+        """Write edits that move nothing, so that every slot still holds."""
+        assert self.result.state_of_status
         document = self.document.with_edits(edits)
         write_atomically(path, document.raw)
-        entries = list(self.reading.entries)
-        for index, text in statuses.items():
-            old = entries[index]
-            task = with_status(old.task, text, self.reading.state_of_status(text), old.hold)
-            entries[index] = replace(old, task=task)
-        return replace(self, document=document, reading=replace(self.reading, entries=entries))
+        entries = list(self.result.entries)
+        for index, status in statuses.items():
+            entry = entries[index]
+            task = with_status(entry.task, status, self.result.state_of_status(status), entry.hold)
+            entries[index] = replace(entry, task=task)
+        return replace(self, document=document, result=replace(self.result, entries=entries))
 
-    def _after(self, edits: Sequence[Edit]) -> "ListFile":
-        document = self.document.with_edits(edits)
-        try:
-            after = parse(document, self.formats)
-        except TreadleError as error:
-            raise self._unsafe() from error
-        if not after:
-            raise self._unsafe()
-        return after
+    def _with_edits(self, edits: Sequence[Edit]) -> "ListFile":
+        return self._parse_again(self.document.with_edits(edits))
 
-    def _after_tool(self, path: Path) -> "ListFile":
+    def _reloaded(self, path: Path) -> "ListFile":
         name = self.document.name
-        return replace(self, document=decode(read_content(path, name).raw, name, path))._after(())
+        return self._parse_again(decode(read_content(path, name).raw, name, path))
 
-    def _check(self, after: "ListFile", statuses: Mapping[int, str]) -> None:
-        """YAML anchors and the like can carry an edit to tasks that it was not meant for."""
+    def _parse_again(self, document: Document) -> "ListFile":
+        try:
+            parsed = parse(document, self.formats)
+        except TreadleError as error:
+            raise self._unsafe_edit_error() from error
+        if not parsed:
+            raise self._unsafe_edit_error()
+        return parsed
 
-        def seen(listing: ListFile) -> list[tuple[str, str, str]]:
-            tasks = enumerate(entry.task for entry in listing.reading.entries)
-            return [
-                (t.key, t.fingerprint, "" if n in statuses else t.status_text) for n, t in tasks
-            ]
+    def _check_only_statuses_differ(self, edited: "ListFile", statuses: Mapping[int, str]) -> None:
+        """Raise TreadleError unless `edited` has these statuses, and is otherwise the same.
 
-        if seen(self) != seen(after) or any(
-            after.reading.entries[index].task.status_text != text
-            for index, text in statuses.items()
-        ):
-            raise self._unsafe()
+        A YAML anchor, for example, can carry an edit to tasks that it was not meant for.
+        """
+        old_tasks = [entry.task for entry in self.result.entries]
+        new_tasks = [entry.task for entry in edited.result.entries]
+        expected = [
+            (task.key, task.fingerprint, statuses.get(index, task.status_text))
+            for index, task in enumerate(old_tasks)
+        ]
+        if expected != [(task.key, task.fingerprint, task.status_text) for task in new_tasks]:
+            raise self._unsafe_edit_error()
 
-    def _unsafe(self) -> TreadleError:
+    def _unsafe_edit_error(self) -> TreadleError:
         return TreadleError(
             f"{self.document.name}: the status cannot be written without changing something else",
             "The file is unchanged. Give the task a plain status of its own, or mark it by hand.",
@@ -129,8 +152,9 @@ class ListFile:
 
 
 def parse(document: Document, formats: Sequence[FileFormat] = FILE_FORMATS) -> ListFile | None:
-    for form in formats:
-        if reading := form.read(document):
-            check_count(len(reading.entries), document.name)
-            return ListFile(document, form, reading, formats)
+    """Parse the document in the first of `formats` that finds tasks in it."""
+    for file_format in formats:
+        if result := file_format.read(document):
+            check_count(len(result.entries), document.name)
+            return ListFile(document, result.format or file_format.name, result, formats)
     return None

@@ -1,4 +1,4 @@
-"""`FILE#Heading`: one section of a Markdown file as the whole backlog."""
+"""This module reads `FILE#Heading`, where one section of a Markdown file is the backlog."""
 
 import difflib
 import re
@@ -11,48 +11,58 @@ from treadle.core.text import one_line, some
 from treadle.sources.formats import SECTION_FORMATS, FileFormat
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.text.document import Document
-from treadle.sources.text.markdown import parse_lines, strip_markup
+from treadle.sources.text.markdown import Line, parse_lines, strip_markup
 
 
 def section_formats(heading: str) -> list[FileFormat]:
-    return [form._replace(read=partial(_read, form.read, heading)) for form in SECTION_FORMATS]
-
-
-def _read(
-    read: Callable[[Document], ParseResult | None], heading: str, whole: Document
-) -> ParseResult | None:
-    """The rest of the file is blanked, so that positions and line numbers still hold."""
-    start, end = _span(whole, heading)
-    before = re.sub(r"[^\r\n]", " ", whole.text[:start])
-    return read(replace(whole, text=before + whole.text[start:end]))
-
-
-def _span(document: Document, heading: str) -> tuple[int, int]:
-    heads = [line for line in parse_lines(document) if line.kind == "heading"]
-    wanted = heading.lstrip("# ").strip()
-    same = [line for line in heads if strip_markup(line.text) == wanted] or [
-        line for line in heads if _words(line.text) == _words(wanted)
+    """Return formats whose readers see only the section under `heading`."""
+    return [
+        file_format._replace(read=partial(_read_section, file_format.read, heading))
+        for file_format in SECTION_FORMATS
     ]
-    if len(same) > 1:
+
+
+def _read_section(
+    read: Callable[[Document], ParseResult | None], heading: str, document: Document
+) -> ParseResult | None:
+    start, end = _section_span(document, heading)
+    # What comes before is blanked, not cut, so that positions and line numbers still hold.
+    blanks = re.sub(r"[^\r\n]", " ", document.text[:start])
+    return read(replace(document, text=blanks + document.text[start:end]))
+
+
+def _section_span(document: Document, name: str) -> tuple[int, int]:
+    headings = [line for line in parse_lines(document) if line.kind == "heading"]
+    heading = _find_heading(document.name, headings, name.lstrip("# ").strip())
+    for line in headings:
+        if line.number > heading.number and line.level <= heading.level:
+            return heading.end, line.start
+    return heading.end, len(document.text)
+
+
+def _find_heading(file_name: str, headings: list[Line], name: str) -> Line:
+    """Return the one heading with this name. An exact match wins over one with the same words."""
+    matches = [line for line in headings if strip_markup(line.text) == name]
+    if not matches:
+        matches = [line for line in headings if _words(line.text) == _words(name)]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        first, second = matches[:2]
         raise TreadleError(
-            f'{document.name}:{same[1].number}: the heading "{wanted}" is also on line'
-            f" {same[0].number}",
+            f'{file_name}:{second.number}: the heading "{name}" is also on line {first.number}',
             "Rename one of the two.",
         )
-    if not same:
-        names = [one_line(strip_markup(line.text), 60) for line in heads if line.text]
-        close = difflib.get_close_matches(wanted, names, n=1)
-        raise TreadleError(
-            f'{document.name}: has no heading "{wanted}"',
-            f'Did you mean "{document.name}#{close[0]}"?'
-            if close
-            else f"Its headings: {some(names, 10) or 'none'}.",
-        )
-    [head] = same
-    ends = (line.start for line in heads if line.number > head.number and line.level <= head.level)
-    return head.start + len(head.raw), next(ends, len(document.text))
+    names = [one_line(strip_markup(line.text), 60) for line in headings if line.text]
+    if nearest := difflib.get_close_matches(name, names, n=1):
+        remedy = f'Did you mean "{file_name}#{nearest[0]}"?'
+    elif names:
+        remedy = f"Its headings are {some(names, 10)}."
+    else:
+        remedy = "It has no headings at all, so name the file alone."
+    raise TreadleError(f'{file_name}: the file has no heading "{name}"', remedy)
 
 
 def _words(text: str) -> list[str]:
-    """The same for `Next up 🚀` and its link anchor, `next-up`."""
+    """Return the same words for `Next up 🚀` and for its link anchor, `next-up`."""
     return re.findall(r"[^\W_]+", strip_markup(text).casefold()) or [text]
