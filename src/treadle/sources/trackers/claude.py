@@ -1,4 +1,4 @@
-"""Claude Code's task list: a folder with one JSON file for each task."""
+"""This module is the source for Claude Code's task list, which has a JSON file for each task."""
 
 import json
 import os
@@ -32,17 +32,18 @@ class _Item(msgspec.Struct, rename="camel"):
 
 
 def connect(which: str, setting: Setting) -> "ClaudeList":
-    lists = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "tasks")
-    # claude replaces UTF-16 units, so an emoji becomes two dashes.
-    name = re.sub(r"[^A-Za-z0-9_-]", lambda odd: "--" if odd[0] > "\uffff" else "-", which)
-    if not name or not os.path.isdir(lists / name):
-        known = [path.name for path in lists.glob("*") if path.is_dir()]
+    """Open the task list that is named `which`."""
+    lists_folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "tasks")
+    # claude puts a dash for each other UTF-16 unit in a name, so an emoji becomes two dashes.
+    name = re.sub(r"[^A-Za-z0-9_-]", lambda match: "--" if match[0] > "\uffff" else "-", which)
+    if not name or not os.path.isdir(lists_folder / name):
+        existing = [path.name for path in lists_folder.glob("*") if path.is_dir()]
         raise TreadleError(
-            f'claude:{name}: there is no task list "{name}" in {lists}',
-            f"{nearest(name, known)}Start claude with CLAUDE_CODE_TASK_LIST_ID=NAME to name "
+            f'claude:{name}: there is no task list "{name}" in {lists_folder}',
+            f"{nearest(name, existing)}Start claude with CLAUDE_CODE_TASK_LIST_ID=NAME to name "
             "its list, then use claude:NAME.",
         )
-    return ClaudeList((lists / name).absolute())
+    return ClaudeList((lists_folder / name).absolute())
 
 
 class ClaudeList:
@@ -52,76 +53,85 @@ class ClaudeList:
     def __init__(self, folder: Path) -> None:
         self.name = f"claude:{folder.name}"
         self._folder = folder
-        self._files: dict[str, Content] = {}
+        self._contents: dict[str, Content] = {}
         self._backlog = Backlog("claude", ())
         self._lock = RLock()
 
     def read(self) -> Backlog:
         with self._lock:
-            items: dict[str, _Item] = {}
-            errors = []
-            ids = self._ids()
-            for own in ids:
-                try:
-                    items[own] = self._item(own)
-                except TreadleError as error:
-                    errors.append(error.message)
-            blockers = {own: list(map(str, item.blocked_by)) for own, item in items.items()}
-            for own, item in items.items():
-                for other in item.blocks:
-                    blockers.get(str(other), []).append(own)
-            # claude deletes the files of finished tasks, and leaves their ids in the others.
-            present = set(ids)
-            tasks = tuple(
-                self._task(own, item, [name for name in blockers[own] if name in present])
-                for own, item in items.items()
-            )
-            if (backlog := Backlog("claude", tasks, errors=tuple(errors))) != self._backlog:
+            backlog = self._read_backlog()
+            if backlog != self._backlog:
                 self._backlog = backlog
             return self._backlog
 
     def mark(self, task_id: str, mark: Mark) -> None:
-        self._write(task_id, _WORDS[mark])
+        self._write_status(task_id, _WORDS[mark])
 
     def unmark(self, was: Task) -> None:
-        self._write(was.id, was.status_text)
+        self._write_status(was.id, was.status_text)
 
     def owns(self, path: Path) -> bool:
         inside = os.path.realpath(path.parent) == os.path.realpath(self._folder)
         return inside and path.suffix == ".json"
+
+    def _read_backlog(self) -> Backlog:
+        ids = self._ids()
+        items: dict[str, _Item] = {}
+        errors = []
+        for task_id in ids:
+            try:
+                items[task_id] = self._read_item(task_id)
+            except TreadleError as error:
+                errors.append(error.message)
+        blockers = {task_id: list(map(str, item.blocked_by)) for task_id, item in items.items()}
+        for task_id, item in items.items():
+            for blocked_id in map(str, item.blocks):
+                if blocked_id in blockers:
+                    blockers[blocked_id].append(task_id)
+        # claude deletes the files of finished tasks, and leaves their ids in the others.
+        present = set(ids)
+        tasks = tuple(
+            self._task(task_id, item, [name for name in blockers[task_id] if name in present])
+            for task_id, item in items.items()
+        )
+        return Backlog("claude", tasks, errors=tuple(errors))
 
     def _ids(self) -> list[str]:
         try:
             names = os.listdir(self._folder)
         except OSError as error:
             raise unreadable_error(str(self._folder), error) from error
-        ids = (name.removesuffix(".json") for name in names if name.endswith(".json"))
-        return sorted((own for own in ids if own[:1] not in ("", ".")), key=natural)
+        task_files = [name for name in names if name.endswith(".json") and not name.startswith(".")]
+        return sorted((name.removesuffix(".json") for name in task_files), key=natural)
 
-    def _path(self, own: str) -> Path:
-        return self._folder / f"{own}.json"
+    def _path(self, task_id: str) -> Path:
+        return self._folder / f"{task_id}.json"
 
-    def _item(self, own: str) -> _Item:
-        path = self._path(own)
-        content = self._files[own] = read_content(path, str(path), self._files.get(own))
+    def _read_item(self, task_id: str) -> _Item:
+        path = self._path(task_id)
+        content = self._contents[task_id] = read_content(
+            path, str(path), self._contents.get(task_id)
+        )
         try:
             return msgspec.json.decode(content.raw.decode("utf-8-sig"), type=_Item)
         except (ValueError, RecursionError) as error:
-            raise TreadleError(f"{path}: is not a task: {error}", "Fix or delete it.") from error
+            raise TreadleError(
+                f"{path}: the file is not a task: {error}", "Fix or delete it."
+            ) from error
 
-    def _task(self, own: str, item: _Item, blockers: list[str]) -> Task:
-        task = Task(own, item.subject, item.description, location=f"{self._path(own)}:1")
+    def _task(self, task_id: str, item: _Item, blockers: list[str]) -> Task:
+        task = Task(task_id, item.subject, item.description, location=f"{self._path(task_id)}:1")
         task = replace(task, blocked_by=tuple(dict.fromkeys(blockers)))
         return with_status(task, item.status, _STATES.get(item.status, "held"))
 
-    def _write(self, own: str, status: str) -> None:
+    def _write_status(self, task_id: str, status: str) -> None:
         with self._lock:
-            if own not in self._ids():
+            if task_id not in self._ids():
                 raise TreadleError(
-                    f'{self.name}: no task has the id "{own}"',
+                    f'{self.name}: no task has the id "{task_id}"',
                     f"See the ids with: treadle plan {self.name}",
                 )
-            if self._item(own).status != status:
-                item = json.loads(self._files[own].raw) | {"status": status}
+            if self._read_item(task_id).status != status:
+                item = json.loads(self._contents[task_id].raw) | {"status": status}
                 text = json.dumps(item, indent=2, ensure_ascii=False)
-                write_atomically(self._path(own), text.encode(errors="backslashreplace"))
+                write_atomically(self._path(task_id), text.encode(errors="backslashreplace"))

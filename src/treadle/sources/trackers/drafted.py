@@ -1,4 +1,8 @@
-"""Tasks that an agent found in a described source: its answer checked, and written as a backlog."""
+"""This module turns an agent's answer into a Markdown backlog, for `treadle draft`.
+
+The agent has read a source that the user described, and answers with its tasks as JSON. That text
+is not trusted, so the backlog is read back to check that it says exactly what was intended.
+"""
 
 import json
 import re
@@ -13,22 +17,22 @@ from treadle.core import graph
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.text import backticks, inert, one_line, some
-from treadle.sources import open_source
+from treadle.sources.files.file import FileSource
 from treadle.sources.tasks.fields import Fields
 from treadle.sources.tasks.ids import split_id
 from treadle.sources.text.document import decode
 from treadle.sources.text.markdown import parse_lines, strip_markup
 
 _ID = re.compile(r"\w[\w./-]{0,79}")
-_OPENING = re.compile(r'\{\s*"\w+"\s*:|\[\s*\{\s*"')
+_JSON_START = re.compile(r'\{\s*"\w+"\s*:|\[\s*\{\s*"')
 
 
 class Invalid(Exception):
-    """What is wrong with an answer, in words for the agent."""
+    """The answer cannot be used. The message tells the agent what is wrong with it."""
 
 
 class Item(msgspec.Struct):
-    """It has no field for a command: one in a source's text must never come to be run."""
+    """An item has no field for commands, because a command in a source's text must never run."""
 
     id: str | int
     title: str
@@ -44,7 +48,7 @@ class Answer(msgspec.Struct):
 
 
 def read_answer(message: str) -> tuple[list[Task], str]:
-    """The tasks, and the access that the agent lacks."""
+    """Return the tasks in an agent's message, and what access the agent says that it lacks."""
     try:
         answer = msgspec.convert(_last_json(message), Answer)
     except msgspec.ValidationError as error:
@@ -56,63 +60,70 @@ def read_answer(message: str) -> tuple[list[Task], str]:
 
 
 def backlog_text(tasks: Sequence[Task]) -> str:
-    """Markdown that Treadle reads as exactly these tasks."""
+    """Return Markdown that Treadle reads as exactly these tasks, or raise Invalid."""
     text = "\n\n".join(["# Backlog", *map(_section, tasks)]) + "\n"
-    with tempfile.TemporaryDirectory(prefix="treadle-") as folder:
-        (path := Path(folder, "draft.md")).write_text(text, encoding="utf-8")
-        try:
-            found = open_source(str(path), path.parent, path.parent).read().tasks
-        except TreadleError as error:
-            raise Invalid(f"the tasks cannot be read back: {error.message}") from error
-    read = set(map(_essence, found))
-    odd = [task.id for task in tasks if _essence(task) not in read]
-    if odd or len(found) > len(tasks):
+    read_back = _read_back(text)
+    read_fields = set(map(_compared_fields, read_back))
+    changed_ids = [task.id for task in tasks if _compared_fields(task) not in read_fields]
+    if changed_ids or len(read_back) > len(tasks):
         raise Invalid(
-            f"{some(odd) or 'a task'} would be read back differently. Keep ids, dependencies, "
-            "statuses and labelled commands out of titles and criteria"
+            f"{some(changed_ids) or 'a task'} would be read back differently. Keep ids, "
+            "dependencies, statuses and labelled commands out of titles and criteria"
         )
     return text
 
 
-def _last_json(message: str) -> object:
-    """Agents put words and fences around it, and may first quote the example."""
-    found, end, problem = None, 0, "it holds no JSON object with `tasks`"
-    while opening := _OPENING.search(message, end):
+def _read_back(text: str) -> tuple[Task, ...]:
+    with tempfile.TemporaryDirectory(prefix="treadle-") as folder:
+        path = Path(folder, "draft.md")
+        path.write_text(text, encoding="utf-8")
         try:
-            value, end = json.JSONDecoder(strict=False).raw_decode(message, opening.start())
+            return FileSource(path, path.name).read().tasks
+        except TreadleError as error:
+            raise Invalid(f"the tasks cannot be read back: {error.message}") from error
+
+
+def _last_json(message: str) -> object:
+    """Return the last answer in `message`. Agents add words and may first quote the example."""
+    answer = None
+    end = 0
+    while start := _JSON_START.search(message, end):
+        try:
+            value, end = json.JSONDecoder(strict=False).raw_decode(message, start.start())
         except (ValueError, RecursionError) as error:
-            # What follows is a part of the broken answer, which must not pass for the whole.
-            found, problem = None, f"the JSON is malformed: {error}"
-            break
+            # Any JSON that follows is a part of the broken answer, and must not pass for the whole.
+            raise Invalid(f"the JSON is malformed: {error}") from error
         if isinstance(value, list):
-            found = {"tasks": value}
+            answer = {"tasks": value}
         elif "tasks" in value or "missing" in value:
-            found = value
-    if found is None:
-        raise Invalid(problem)
-    return found
+            answer = value
+    if answer is None:
+        raise Invalid("it holds no JSON object with `tasks`")
+    return answer
 
 
 def _task(item: Item) -> Task:
-    def name(value: str | int) -> str:
+    def clean_id(value: str | int) -> str:
         return str(value).strip().removeprefix("#")
 
-    def line(text: str) -> str:
+    def clean_line(text: str) -> str:
         return " ".join(inert(text).split())
 
-    origin = f"Source: {line(item.source)}" if item.source else ""
+    origin = f"Source: {clean_line(item.source)}" if item.source else ""
     return Task(
-        name(item.id),
-        strip_markup(line(item.title)),
+        clean_id(item.id),
+        strip_markup(clean_line(item.title)),
         "\n\n".join(filter(None, (inert(item.body or "").strip(), origin))),
-        blocked_by=tuple(dict.fromkeys(map(name, item.blocked_by or ()))),
-        acceptance=tuple(filter(None, map(line, item.acceptance or ()))),
+        blocked_by=tuple(dict.fromkeys(map(clean_id, item.blocked_by or ()))),
+        acceptance=tuple(filter(None, map(clean_line, item.acceptance or ()))),
     )
 
 
 def _problems(tasks: Sequence[Task]) -> Iterator[str]:
     uses = Counter(task.id for task in tasks)
-    yield from (f'the id "{own}" is used {n} times' for own, n in uses.items() if n > 1)
+    for task_id, count in uses.items():
+        if count > 1:
+            yield f'the id "{task_id}" is used {count} times'
     for task in tasks:
         if not _ID.fullmatch(task.id):
             yield f'the id "{one_line(task.id, 80)}" is not one short word'
@@ -126,33 +137,41 @@ def _problems(tasks: Sequence[Task]) -> Iterator[str]:
             yield f"{some(sorted(group))} block each other"
 
 
-def _essence(task: Task) -> tuple[object, ...]:
-    asked = (task.id, task.title, task.status, task.blocked_by, task.children, task.acceptance)
-    return (*asked, task.verify, task.gates, task.agent, task.model)
+def _compared_fields(task: Task) -> tuple[object, ...]:
+    """Return the fields that must be the same after the task is written and read again."""
+    work = (task.id, task.title, task.status, task.blocked_by, task.children, task.acceptance)
+    return (*work, task.verify, task.gates, task.agent, task.model)
 
 
 def _section(task: Task) -> str:
-    named = f"{task.id} — {task.title}"
-    fits = split_id(named) == (task.id, task.title)
-    head = [f"## [ ] {named}"] if fits else [f"## [ ] {task.title}", f"id: {task.id}"]
+    """Return the Markdown for one task."""
+    heading = f"{task.id} — {task.title}"
+    if split_id(heading) == (task.id, task.title):
+        header = [f"## [ ] {heading}"]
+    else:
+        header = [f"## [ ] {task.title}", f"id: {task.id}"]
     if task.blocked_by:
-        head.append(f"blocked-by: {', '.join(task.blocked_by)}")
-    criteria = "\n".join(f"- [ ] {each}" for each in task.acceptance)
-    parts = ("\n".join(head), _quoted(task.body), criteria and f"### Acceptance\n{criteria}")
-    return "\n\n".join(filter(None, parts))
+        header.append(f"blocked-by: {', '.join(task.blocked_by)}")
+    paragraphs = ["\n".join(header)]
+    if not _is_only_prose(task.body):
+        fence = backticks(task.body)
+        paragraphs.append(f"{fence}text\n{task.body}\n{fence}")
+    elif task.body:
+        paragraphs.append(task.body)
+    if task.acceptance:
+        boxes = [f"- [ ] {criterion}" for criterion in task.acceptance]
+        paragraphs.append("\n".join(["### Acceptance", *boxes]))
+    return "\n\n".join(paragraphs)
 
 
-def _quoted(body: str) -> str:
-    """In a fence if any of it would be taken for a heading, a criterion or a field."""
-    fields = Fields()
+def _is_only_prose(body: str) -> bool:
+    """Tell whether nothing in `body` would be read as a heading, a criterion or a field."""
     try:
-        # The last line shows whether a fence or a comment is left open.
-        lines = parse_lines(decode(f"{body}\n\n# End".encode(), "body"))
-        fields.add_lines(lines[:-1])
-        structural = any(line.kind == "heading" or line.box is not None for line in lines[:-1])
-        if fields == Fields() and not structural and lines[-1].kind == "heading":
-            return body
+        # If the body leaves a fence or a comment open, the added line is not read as a heading.
+        *lines, added_line = parse_lines(decode(f"{body}\n\n# End".encode(), "body"))
     except TreadleError:
-        pass
-    fence = backticks(body)
-    return f"{fence}text\n{body}\n{fence}"
+        return False
+    fields = Fields()
+    fields.add_lines(lines)
+    has_structure = any(line.kind == "heading" or line.box is not None for line in lines)
+    return fields == Fields() and not has_structure and added_line.kind == "heading"

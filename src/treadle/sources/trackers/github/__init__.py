@@ -1,1 +1,1 @@
-"""GitHub issues, through the `gh` CLI and its login."""
+"""These modules read and close GitHub issues through the `gh` CLI, with the user's login."""

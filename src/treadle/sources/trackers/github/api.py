@@ -1,4 +1,4 @@
-"""GitHub's REST API, through `gh api`."""
+"""This module calls GitHub's REST API through `gh api`, and turns failures into clear errors."""
 
 import re
 import time
@@ -14,15 +14,17 @@ from treadle.system.output import whole_output
 from treadle.system.process import ProcessSpec
 from treadle.system.stop_flag import StopFlag
 
-PAGE = 100
+PAGE_SIZE = 100
 T = TypeVar("T")
-# Colour, a pager or a trace would end up in what is parsed.
-_PLAIN = dict.fromkeys(("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG", "GH_REPO")) | {
+# Colour, a pager or a trace would end up in the output that is parsed. None unsets a variable.
+_GH_ENVIRONMENT = dict.fromkeys(
+    ("GH_FORCE_TTY", "CLICOLOR_FORCE", "GH_DEBUG", "DEBUG", "GH_REPO")
+) | {
     "GH_NO_UPDATE_NOTIFIER": "1",
     "GH_PROMPT_DISABLED": "1",
 }
-_LIMITED = "GitHub's rate limit is reached"
-_NEXT = re.compile(r'<https?://[^/>]+/(?:api/v3/)?([^:>]+)>; *rel="next"')
+_RATE_LIMIT_MESSAGE = "GitHub's rate limit is reached"
+_NEXT_PAGE = re.compile(r'<https?://[^/>]+/(?:api/v3/)?([^:>]+)>; *rel="next"')
 
 
 class Refused(TreadleError):
@@ -34,10 +36,10 @@ class Refused(TreadleError):
 
 
 class Unreachable(Refused):
-    """It does not exist, or this login may not have it."""
+    """What was asked for does not exist, or this login has no access to it."""
 
 
-class _Detail(msgspec.Struct):
+class _ErrorDetail(msgspec.Struct):
     message: str | None = None
     resource: str | None = None
     field: str | None = None
@@ -47,9 +49,9 @@ class _Detail(msgspec.Struct):
         return self.message or " ".join(filter(None, (self.resource, self.field, self.code)))
 
 
-class _Complaint(msgspec.Struct):
+class _ErrorBody(msgspec.Struct):
     message: str
-    errors: list[_Detail | str] | str | None = None
+    errors: list[_ErrorDetail | str] | str | None = None
 
 
 class _Response(NamedTuple):
@@ -59,97 +61,126 @@ class _Response(NamedTuple):
 
 
 class Api:
-    def __init__(self, host: str, scope: ProcessSpec) -> None:
+    """This client repeats a GET with its ETag, and makes no call while a rate limit lasts."""
+
+    def __init__(self, host: str, spec: ProcessSpec) -> None:
         self._host = host
-        self._scope = scope
-        self._seen: dict[str, _Response] = {}
-        self._until = 0.0
+        self._spec = spec
+        self._cache: dict[str, _Response] = {}
+        self._limited_until = 0.0
 
     def get(self, path: str, shape: type[T]) -> T:
         return _decode(self._get(path), shape, path)
 
-    def pages(self, path: str, shape: type[list[T]]) -> list[T]:
+    def get_all_pages(self, path: str, shape: type[list[T]]) -> list[T]:
         items: list[T] = []
-        page = f"{path}{'&' if '?' in path else '?'}per_page={PAGE}"
+        separator = "&" if "?" in path else "?"
+        page_path = f"{path}{separator}per_page={PAGE_SIZE}"
         while True:
-            response = self._get(page)
-            found = _decode(response, shape, page)
-            items += found
-            if not (following := _NEXT.search(response.headers.get("link", ""))):
-                if len(found) >= PAGE:
-                    # A full page can gain a successor and keep its ETag.
-                    self._seen.pop(page, None)
-                return items
-            page = following[1]
+            response = self._get(page_path)
+            page = _decode(response, shape, page_path)
+            items += page
+            next_page = _NEXT_PAGE.search(response.headers.get("link", ""))
+            if not next_page:
+                break
+            page_path = next_page[1]
+        if len(page) >= PAGE_SIZE:
+            # A full last page can gain a successor and keep its ETag.
+            self._cache.pop(page_path, None)
+        return items
 
     def send(self, method: str, path: str, body: Mapping[str, str | bool], shape: type[T]) -> T:
         # A write is left to finish after Ctrl-C, so that its outcome is known.
-        scope = replace(self._scope, stop_flag=StopFlag())
+        spec = replace(self._spec, stop_flag=StopFlag())
         options = ["--method", method, "--input", "-", "-H", "Content-Type: application/json"]
-        return _decode(self._call(path, options, scope, msgspec.json.encode(body)), shape, path)
+        return _decode(self._call(path, options, spec, msgspec.json.encode(body)), shape, path)
 
     def _get(self, path: str) -> _Response:
-        """An answer of "not modified" does not count against the rate limit."""
-        known = self._seen.get(path)
-        options = ["-H", f"If-None-Match: {known.headers['etag']}"] if known else []
-        response = self._call(path, options, self._scope)
-        if known and response.status == 304:
-            return known
+        # An answer of "not modified" does not count against the rate limit.
+        cached = self._cache.get(path)
+        options = ["-H", f"If-None-Match: {cached.headers['etag']}"] if cached else []
+        response = self._call(path, options, self._spec)
+        if cached and response.status == 304:
+            return cached
         if "etag" in response.headers:
-            self._seen[path] = response
+            self._cache[path] = response
         return response
 
     def _call(
-        self, path: str, options: list[str], scope: ProcessSpec, stdin: bytes = b""
+        self, path: str, options: list[str], spec: ProcessSpec, stdin: bytes = b""
     ) -> _Response:
-        if time.time() < self._until:
-            raise Busy(_LIMITED, self._until)
+        if time.time() < self._limited_until:
+            raise Busy(_RATE_LIMIT_MESSAGE, self._limited_until)
         argv = ["gh", "api", "--include", "--hostname", self._host, *options, path]
-        done, output = whole_output("gh", argv, scope, stdin=stdin, env=_PLAIN)
-        head, _, body = output.partition(b"\r\n\r\n")
-        first, *lines = head.decode(errors="replace").splitlines() or [""]
-        status = int(code[1]) if (code := re.match(r"HTTP/\S+ (\d{3})", first)) else 0
-        pairs = (line.partition(":") for line in lines)
-        response = _Response(status, {k.lower(): value.strip() for k, _, value in pairs}, body)
-        if status == 304 or (200 <= status < 300 and not done.code):
+        result, output = whole_output("gh", argv, spec, stdin=stdin, env=_GH_ENVIRONMENT)
+        response = _parse_response(output)
+        if response.status == 304 or (200 <= response.status < 300 and not result.code):
             return response
-        raise self._failure(path, response, one_line(tail(done.stderr, 3), 400))
+        reason = _github_message(response) or one_line(tail(result.stderr, 3), 400)
+        if _is_rate_limited(response, reason):
+            self._limited_until = _end_of_rate_limit(response.headers)
+            raise Busy(_RATE_LIMIT_MESSAGE, self._limited_until)
+        raise self._error(path, response, reason)
 
-    def _failure(self, path: str, response: _Response, said: str) -> TreadleError:
-        status, headers = response.status, response.headers
-        said = _complaint(response) or said
-        message = f"GitHub failed on {path.partition('?')[0]}: {said or f'HTTP {status}'}"
-        spent = headers.get("x-ratelimit-remaining") == "0"
-        limited = spent or "retry-after" in headers or "rate limit" in said.lower()
-        if status == 429 or (status == 403 and limited):
-            after, reset = headers.get("retry-after", ""), headers.get("x-ratelimit-reset", "")
-            until = time.time() + (int(after) if after.isdecimal() else 60)
-            # Every answer has a reset time, but it binds only once nothing remains.
-            if not after.isdecimal() and reset.isdecimal() and spent:
-                until = max(float(reset), time.time() + 1)
-            self._until = until
-            return Busy(_LIMITED, until)
-        if status == 401 or "gh auth login" in said:
+    def _error(self, path: str, response: _Response, reason: str) -> TreadleError:
+        status = response.status
+        message = f"GitHub failed on {path.partition('?')[0]}: {reason or f'HTTP {status}'}"
+        if status == 401 or "gh auth login" in reason:
             return TreadleError(message, f"Log in with: gh auth login --hostname {self._host}")
         if status in (403, 404, 410, 451):
             remedy = "Check the name, and that `gh auth status` has access."
             return Unreachable(message, remedy, status)
         if 400 <= status < 500 and status not in (407, 408):
-            return Refused(message, "Put right what GitHub objects to, then try again.", status)
-        if _complaint(response):
+            return Refused(message, "Fix what GitHub objects to, then try again.", status)
+        if _github_message(response):
             return TreadleError(message, "Check GitHub's status, then try again.")
         return TreadleError(message, "Check the network and GitHub's status, then try again.")
 
 
-def _complaint(response: _Response) -> str:
+def _parse_response(output: bytes) -> _Response:
+    """Parse what `gh api --include` prints. The status is 0 if there was no HTTP response."""
+    head, _, body = output.partition(b"\r\n\r\n")
+    status_line, *header_lines = head.decode(errors="replace").splitlines() or [""]
+    status = re.match(r"HTTP/\S+ (\d{3})", status_line)
+    headers = {}
+    for line in header_lines:
+        name, _, value = line.partition(":")
+        headers[name.lower()] = value.strip()
+    return _Response(int(status[1]) if status else 0, headers, body)
+
+
+def _is_rate_limited(response: _Response, reason: str) -> bool:
+    if response.status != 403:
+        return response.status == 429
+    headers = response.headers
+    return _is_quota_used_up(headers) or "retry-after" in headers or "rate limit" in reason.lower()
+
+
+def _is_quota_used_up(headers: Mapping[str, str]) -> bool:
+    return headers.get("x-ratelimit-remaining") == "0"
+
+
+def _end_of_rate_limit(headers: Mapping[str, str]) -> float:
+    """Return the time, in epoch seconds, at which GitHub may be called again."""
+    retry_after = headers.get("retry-after", "")
+    if retry_after.isdecimal():
+        return time.time() + int(retry_after)
+    # Every answer has a reset time, but it applies only once the quota is used up.
+    reset = headers.get("x-ratelimit-reset", "")
+    if reset.isdecimal() and _is_quota_used_up(headers):
+        return max(float(reset), time.time() + 1)
+    return time.time() + 60
+
+
+def _github_message(response: _Response) -> str:
     """Return GitHub's own message with its details, which gh leaves out or cuts short."""
     try:
-        found = msgspec.json.decode(response.body.decode(errors="replace"), type=_Complaint)
+        body = msgspec.json.decode(response.body.decode(errors="replace"), type=_ErrorBody)
     except ValueError:
         return ""
-    errors = found.errors if isinstance(found.errors, list) else [found.errors or ""]
+    errors = body.errors if isinstance(body.errors, list) else [body.errors or ""]
     details = "; ".join(filter(None, map(str, errors)))
-    text = f"{found.message}: {details}" if details else found.message
+    text = f"{body.message}: {details}" if details else body.message
     return f"{one_line(text, 500)} (HTTP {response.status})"
 
 

@@ -1,4 +1,9 @@
-"""Whether an issue's author belongs to the project."""
+"""This module decides whether the author of an issue is an insider of the project.
+
+An insider is an owner, a member or a collaborator, or anybody else who may write to the repository.
+An Actions or App token sees an organization's private members as outsiders, so GitHub is asked for
+the permission of authors who look like outsiders.
+"""
 
 from collections.abc import Iterable
 from urllib.parse import quote
@@ -11,9 +16,9 @@ from treadle.sources.trackers.github.api import Api, Refused
 from treadle.sources.trackers.github.issues import Issue, Named
 
 FEW_AUTHORS = 10
-"""For up to this many, a request each costs no more than a large project's list of assignees."""
+"""For this many authors, a request each costs no more than a large project's assignee list."""
 FAILURES_IN_A_ROW = 3
-"""After this many, a reading asks about nobody else, since each request may take a minute."""
+"""After this many failures, a look-up asks about nobody else, as a request may take a minute."""
 
 
 class _Permission(Struct):
@@ -22,10 +27,7 @@ class _Permission(Struct):
 
 
 class Authors:
-    """An Actions or App token sees an organization's private members as outsiders.
-
-    So GitHub is asked for the permission of authors who look like outsiders.
-    """
+    """This remembers what GitHub has said about the authors of one repository's issues."""
 
     def __init__(self, api: Api, repository: str) -> None:
         self._api = api
@@ -35,7 +37,10 @@ class Authors:
         self._failures: dict[str, str] = {}
 
     def look_up(self, issues: Iterable[Issue]) -> None:
-        """Answers are remembered. A failure that may pass lasts only until the next call."""
+        """Ask GitHub about the authors of `issues` whose permission is not yet known.
+
+        Answers are remembered for good, and temporary failures until the next call.
+        """
         self._failures = {}
         # A refusal is about the token, so it would be the same for every other author.
         if self._refusal:
@@ -43,34 +48,38 @@ class Authors:
         logins = {_login(issue) for issue in issues if not self.is_insider(issue)}
         logins -= {"", *self._may_write}
         if len(logins) > FEW_AUTHORS:
-            self._rule_out(logins)
-        in_a_row: list[str] = []
+            self._rule_out_non_assignees(logins)
+        recent_failures: list[str] = []
         for login in sorted(logins - self._may_write.keys()):
-            if len(in_a_row) >= FAILURES_IN_A_ROW:
-                self._failures[login] = in_a_row[-1]
-            elif failure := self._ask(login):
+            if len(recent_failures) >= FAILURES_IN_A_ROW:
+                self._failures[login] = recent_failures[-1]
+            elif failure := self._look_up_permission(login):
                 self._failures[login] = failure
-                in_a_row.append(failure)
+                recent_failures.append(failure)
             elif self._refusal:
                 return
             else:
-                in_a_row = []
+                recent_failures = []
 
     def is_insider(self, issue: Issue) -> bool:
-        shown = issue.author_association in ("OWNER", "MEMBER", "COLLABORATOR")
-        return shown or self._may_write.get(_login(issue), False)
+        if issue.author_association in ("OWNER", "MEMBER", "COLLABORATOR"):
+            return True
+        return self._may_write.get(_login(issue), False)
 
-    def is_answered(self, issue: Issue) -> bool:
+    def is_known(self, issue: Issue) -> bool:
+        """Tell whether it is settled if the issue's author is an insider or not."""
         return self.is_insider(issue) or not _login(issue) or _login(issue) in self._may_write
 
     def is_refused(self, issue: Issue) -> bool:
-        """Tell whether GitHub's refusal has left the author's permission open."""
-        return bool(self._refusal) and not self.is_answered(issue)
+        """Tell whether the author's permission is unknown because GitHub refuses to tell it."""
+        return bool(self._refusal) and not self.is_known(issue)
 
     def failure(self, issue: Issue) -> str:
-        """Return why the last look-up of the issue's author failed, if it did."""
-        why = self._failures.get(_login(issue))
-        return f"the permission of {_login(issue)} could not be looked up: {why}" if why else ""
+        """Return reason the last look-up of the issue's author failed, or the empty string."""
+        reason = self._failures.get(_login(issue))
+        return (
+            f"the permission of {_login(issue)} could not be looked up: {reason}" if reason else ""
+        )
 
     def warnings(self) -> tuple[str, ...]:
         if self._refusal:
@@ -81,7 +90,7 @@ class Authors:
         return ()
 
     def errors(self) -> tuple[str, ...]:
-        """Return the failures that may pass. With one, the backlog cannot count as finished."""
+        """Return an error for temporary failures, so that the backlog cannot count as finished."""
         if self._failures:
             return (
                 f"{next(iter(self._failures.values()))}. So the issues of "
@@ -89,21 +98,21 @@ class Authors:
             )
         return ()
 
-    def _rule_out(self, logins: set[str]) -> None:
-        """Whoever may write can be assigned issues, so everybody else is an outsider.
+    def _rule_out_non_assignees(self, logins: set[str]) -> None:
+        """Record as outsiders the `logins` that cannot be assigned issues, as every writer can.
 
         The list of collaborators will not do: for an Actions token it lacks the members of teams.
         """
         try:
-            assignees = self._api.pages(f"repos/{self._repository}/assignees", list[Named])
+            assignees = self._api.get_all_pages(f"repos/{self._repository}/assignees", list[Named])
         except (Busy, Interrupted):
             raise
         except TreadleError:
             return  # Each author is asked about instead.
-        self._may_write |= dict.fromkeys(logins - {each.login for each in assignees}, False)
+        self._may_write |= dict.fromkeys(logins - {user.login for user in assignees}, False)
 
-    def _ask(self, login: str) -> str:
-        """Return the message of a failure that may pass."""
+    def _look_up_permission(self, login: str) -> str:
+        """Record whether `login` may write. Return the message of a temporary failure, if any."""
         path = f"repos/{self._repository}/collaborators/{quote(login, safe='')}/permission"
         try:
             permission = self._api.get(path, _Permission).permission

@@ -1,4 +1,4 @@
-"""Which repository is meant, decided as `gh` decides it."""
+"""This module decides which GitHub repository is meant, in the same way as `gh` does."""
 
 import os
 import re
@@ -11,34 +11,42 @@ from treadle.system.git import Git
 from treadle.system.output import whole_output
 from treadle.system.process import ProcessSpec
 
-_NAME = r"(\w[\w.-]*/(?!\.\.?(?:/|$))[\w.-]+?)(?:\.git)?/?"
-_NAMED = re.compile(rf"(?:(?:https?://)?(\w[\w.-]*)/)?{_NAME}", re.A)
-_URL = re.compile(rf"(?:[\w+]+://)?(?:[^@/]+@)?(\w[\w.-]*)(?::\d+/|:/?|/){_NAME}", re.A)
-_PREFERRED = {"upstream": 0, "github": 1, "origin": 2}
+_OWNER_AND_REPO = r"(\w[\w.-]*/(?!\.\.?(?:/|$))[\w.-]+?)(?:\.git)?/?"
+# In both patterns, group 1 is the host and group 2 is OWNER/REPO.
+_REPOSITORY_NAME = re.compile(rf"(?:(?:https?://)?(\w[\w.-]*)/)?{_OWNER_AND_REPO}", re.A)
+_REMOTE_URL = re.compile(
+    rf"(?:[\w+]+://)?(?:[^@/]+@)?(\w[\w.-]*)(?::\d+/|:/?|/){_OWNER_AND_REPO}", re.A
+)
+_REMOTE_PRECEDENCE = {"upstream": 0, "github": 1, "origin": 2}
 
 
 class Repository(NamedTuple):
     host: str
     name: str
-    """OWNER/REPO"""
+    """The name has the form OWNER/REPO."""
     remote: str = ""
+    """This is the git remote that points to the repository, if there is one."""
 
 
-def find_repository(which: str, root: Path) -> Repository:
+def find_repository(name: str, root: Path) -> Repository:
+    """Return the repository `name`. If that is empty, choose one as `gh` would in `root`."""
     git = Git(root)
-    remotes = list(_remotes(git))
-    if which := which or os.environ.get("GH_REPO", ""):
-        if not (named := _NAMED.fullmatch(which)):
+    remotes = list(_github_remotes(git))
+    name = name or os.environ.get("GH_REPO", "")
+    if name:
+        match = _REPOSITORY_NAME.fullmatch(name)
+        if not match:
             raise TreadleError(
-                f'"{which}" does not name a GitHub repository', "Write github:OWNER/REPO."
+                f'"{name}" does not name a GitHub repository', "Write github:OWNER/REPO."
             )
-        return _named(named[1], named[2], remotes)
-    for each in remotes:
-        # What `gh repo set-default` chose.
-        chosen = git.run("config", f"remote.{each.remote}.gh-resolved", check=False).text
-        if chosen:
-            named = _NAMED.fullmatch(chosen)
-            return _named(each.host, named[2], remotes) if named else each
+        return _with_remote(match[1], match[2], remotes)
+    for repository in remotes:
+        # `gh repo set-default` stores its choice here, as "base" or as another repository's name.
+        default = git.run("config", f"remote.{repository.remote}.gh-resolved", check=False).text
+        if match := _REPOSITORY_NAME.fullmatch(default):
+            return _with_remote(repository.host, match[2], remotes)
+        if default:
+            return repository
     if not remotes:
         raise TreadleError(
             f"github: no git remote of {root} is on GitHub",
@@ -47,37 +55,51 @@ def find_repository(which: str, root: Path) -> Repository:
     return remotes[0]
 
 
-def _named(host: str | None, name: str, remotes: list[Repository]) -> Repository:
-    for each in remotes:
-        if each.name.lower() == name.lower() and host in (None, each.host):
-            return each
+def _with_remote(host: str | None, name: str, remotes: list[Repository]) -> Repository:
+    """Return the repository with this name, from among `remotes` if it is one of them."""
+    for repository in remotes:
+        if repository.name.lower() == name.lower() and host in (None, repository.host):
+            return repository
     return Repository(host or os.environ.get("GH_HOST") or "github.com", name)
 
 
-def _remotes(git: Git) -> Iterator[Repository]:
-    names = git.run("remote", check=False).text.split()
-    for remote in sorted(names, key=lambda name: _PREFERRED.get(name, len(_PREFERRED))):
+def _github_remotes(git: Git) -> Iterator[Repository]:
+    """Yield the repositories of the remotes that are on GitHub, in the order that `gh` prefers."""
+    remotes = git.run("remote", check=False).text.split()
+    remotes.sort(key=lambda remote: _REMOTE_PRECEDENCE.get(remote, len(_REMOTE_PRECEDENCE)))
+    for remote in remotes:
         # `insteadOf` can turn a shorthand into GitHub's address, or that into a mirror's.
-        for ask in (("remote", "get-url", "--", remote), ("config", f"remote.{remote}.url")):
-            url = _URL.fullmatch(git.run(*ask, check=False).text)
-            if url and (host := _github_host(url[1].lower(), url[0], git.cwd)):
+        # So the URL is tried both after and before git has rewritten it.
+        for query in (("remote", "get-url", "--", remote), ("config", f"remote.{remote}.url")):
+            url = _REMOTE_URL.fullmatch(git.run(*query, check=False).text)
+            if not url:
+                continue
+            if host := _github_host(url[1].lower(), url[0], git.cwd):
                 yield Repository(host, url[2], remote)
                 break
 
 
 def _github_host(host: str, url: str, root: Path) -> str:
-    """Only a host that gh knows: it would send its enterprise token to any other."""
+    """Return the GitHub host that `host` is, or is an SSH alias for, or else the empty string."""
+    known_host = _host_if_known(host, root)
+    if known_host or url.startswith("http"):
+        return known_host
+    real_name = re.search(r"^hostname (\S+)", _output_of(["ssh", "-G", host], root), re.M)
+    if real_name and real_name[1] != host:
+        return _host_if_known(real_name[1], root)
+    return ""
 
-    def said(*argv: str) -> str:
-        done, output = whole_output(argv[0], argv, ProcessSpec(root, timeout=10))
-        return "" if done.code else output.decode(errors="replace").strip()
 
-    def known(name: str) -> str:
-        name = re.sub(r"^(?:www|ssh)\.(?=github\.com$)", "", name)
-        usual = name in ("github.com", os.environ.get("GH_HOST")) or name.endswith(".ghe.com")
-        return name if usual or said("gh", "config", "get", "--host", name, "user") else ""
+def _host_if_known(host: str, root: Path) -> str:
+    """Return the host only if `gh` knows it. `gh` would send its enterprise token to any other."""
+    host = re.sub(r"^(?:www|ssh)\.(?=github\.com$)", "", host)
+    if host in ("github.com", os.environ.get("GH_HOST")) or host.endswith(".ghe.com"):
+        return host
+    login = _output_of(["gh", "config", "get", "--host", host, "user"], root)
+    return host if login else ""
 
-    if (found := known(host)) or url.startswith("http"):
-        return found
-    alias = re.search(r"^hostname (\S+)", said("ssh", "-G", host), re.M)
-    return known(alias[1]) if alias and alias[1] != host else ""
+
+def _output_of(argv: list[str], root: Path) -> str:
+    """Return what a command prints, or the empty string if it fails."""
+    result, output = whole_output(argv[0], argv, ProcessSpec(root, timeout=10))
+    return "" if result.code else output.decode(errors="replace").strip()
