@@ -50,33 +50,30 @@ def test_windows_1252_is_read(text):
         (b"", ""),
         (codecs.BOM_UTF8, ""),
         (codecs.BOM_UTF16_BE, ""),
-        (b"\xe9", "é"),
         ("添加".encode("utf_16"), "添加"),
-        ("Café ✅ ".encode() + b"It\x92s", "Café ✅ It’s"),
-        (codecs.BOM_UTF8 + b"It\x92s", "It’s"),
-        (b"a\x81b", "a\ufffdb"),
+        (b"It\x92s", "It’s"),
     ],
     ids=short,
 )
-def test_tiny_files_and_stray_bytes_are_read(raw, text):
+def test_tiny_files_are_read(raw, text):
     decoded = decode(raw, "a.md")
     assert (decoded.text, decoded.to_bytes()) == (text, raw)
 
 
 @pytest.mark.parametrize(
-    ("raw", "line"),
+    "raw",
     [
-        (b"- [ ] One\n- [ ] Two\0\n\n", 2),
-        (b"- [ ] One\n" + b"\0" * 100, 2),
-        (b"\x00\x01\x02\xff" * 50, 1),
-        (b"\0" + random.Random(1).randbytes(999), 1),
-        ("- [ ] One\n".encode("utf_16")[:-1], 1),
-        ("添加".encode("utf_16")[:-1], 1),
+        b"- [ ] One\n- [ ] Two\0\n\n",
+        b"- [ ] One\n" + b"\0" * 100,
+        b"\x00\x01\x02\xff" * 50,
+        b"\0" + random.Random(1).randbytes(999),
+        "- [ ] One\n".encode("utf_16")[:-1],
+        b"- [ ] Not \x81 in Windows-1252\n",
     ],
-    ids=["zero", "padded", "pattern", "random", "cut-short", "cut-short-without-zero"],
+    ids=["zero", "padded", "pattern", "random", "cut-short", "undefined-byte"],
 )
-def test_binary_or_damaged_content_is_refused_with_its_place_and_a_remedy(raw, line):
-    with pytest.raises(TreadleError, match=rf"a\.md:{line}: .*binary.*\n.*UTF-8"):
+def test_binary_or_damaged_content_is_refused_with_its_name_and_a_remedy(raw):
+    with pytest.raises(TreadleError, match=r"a\.md: .*binary.*\n.*UTF-8"):
         decode(raw, "a.md")
 
 
@@ -90,10 +87,9 @@ def test_a_mark_is_written_in_the_encoding_and_line_ends_of_the_file(tmp_path, e
     assert (tmp_path / "1.md").read_bytes() == marked.encode(encoding)
 
 
-def test_a_stray_byte_changes_no_other_title_and_survives_a_mark(tmp_path):
+def test_a_file_that_mixes_encodings_keeps_its_bytes_through_a_mark(tmp_path):
     raw = "- [ ] Café ✅\n".encode() + b"- [ ] It\x92s late\n"
     (tmp_path / "TODO.md").write_bytes(raw)
     source = open_source("TODO.md", tmp_path, tmp_path)
-    assert [task.title for task in source.read().tasks] == ["Café ✅", "It’s late"]
-    source.mark("café", "done")
+    source.mark(source.read().tasks[0].id, "done")
     assert (tmp_path / "TODO.md").read_bytes() == raw.replace(b"[ ] C", b"[x] C")

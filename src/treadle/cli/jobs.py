@@ -14,8 +14,8 @@ from treadle.core.profiles import JOB
 from treadle.core.text import count, one_line
 from treadle.monitor import jobs as progress
 from treadle.sources.limits import MAX_BYTES
-from treadle.sources.text.document import decode
 from treadle.store.project import Project
+from treadle.system.encoding import decode
 from treadle.views.jobs import job_lines, list_lines
 from treadle.views.screen import Line, Screen
 
@@ -32,7 +32,7 @@ def _text(items: IO[bytes]) -> str:
     name, raw = getattr(items, "name", "the list"), items.read(MAX_BYTES + 1)
     if len(raw) > MAX_BYTES:
         raise TreadleError(f"{name} is over {MAX_BYTES // 10**6} MB", "Split the list.")
-    return decode(raw, name).text.lstrip("\ufeff")
+    return decode(raw, name).text
 
 
 def _present(flags: dict[str, Any]) -> dict[str, Any]:

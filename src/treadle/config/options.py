@@ -9,6 +9,7 @@ from treadle.config.option_table import OPTIONS
 from treadle.core.errors import TreadleError
 from treadle.core.plan import nearest
 from treadle.core.policy import Policy
+from treadle.system.encoding import decode
 
 FILE = "treadle.toml"
 Options = dict[str, Any]
@@ -89,10 +90,9 @@ def refuse_without_effect(keys: Iterable[str], policy: Policy) -> None:
 
 def read_text(root: Path, name: str) -> str:
     try:
-        data = (root / name).read_bytes()
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except (OSError, ValueError) as error:
-        raise TreadleError(f"{name}: {error}", "Fix it, and save it as UTF-8.") from error
+        return decode((root / name).read_bytes(), name).text
+    except OSError as error:
+        raise TreadleError(f"{name}: {error.strerror}", "Make it a readable file.") from error
 
 
 def read_file(root: Path) -> Options:

@@ -1,6 +1,6 @@
 """This module edits the Markdown files of `.loop/memory/` without changing any other byte."""
 
-import codecs
+import dataclasses
 import fcntl
 import os
 import re
@@ -11,15 +11,11 @@ from typing import NamedTuple
 
 from treadle.core.errors import TreadleError
 from treadle.core.text import one_line
+from treadle.system.encoding import decode
 from treadle.system.files import write_atomically
 
 FOLDER = ".loop/memory"
 _MAX_BYTES = 8_000_000
-_CODEC_BY_BOM = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16le",
-    codecs.BOM_UTF16_BE: "utf-16be",
-}
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})[^`]*$")
 # An empty section holds "- (none)", in English or Korean.
@@ -85,12 +81,8 @@ class Page:
         if self.exists and not (self._path.is_file() and self._path.stat().st_size <= _MAX_BYTES):
             raise TreadleError(f"{self.name} is not a text file of under 8 MB", "Move it away.")
         self._saved = self._path.read_bytes() if self.exists else b""
-        self._bom = next(filter(self._saved.startswith, _CODEC_BY_BOM), b"")
-        self._codec = _CODEC_BY_BOM.get(self._bom, "utf-8")
-        try:
-            text = self._saved[len(self._bom) :].decode(self._codec, "surrogateescape")
-        except UnicodeError as error:
-            raise TreadleError(f"{self.name}: {error}", "Save it as UTF-8.") from error
+        self._original = decode(self._saved, self.name)
+        text = self._original.text
         self._newline = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
         self.lines: list[str] = re.findall(r"[^\n]*\n|[^\n]+", text or template)
 
@@ -150,7 +142,7 @@ class Page:
             self.insert(last + 1, item)
 
     def save(self) -> None:
-        data = self._bom + "".join(self.lines).encode(self._codec, "surrogateescape")
+        data = dataclasses.replace(self._original, text="".join(self.lines)).to_bytes()
         if data != self._saved:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self._path, data)

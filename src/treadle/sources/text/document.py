@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import NamedTuple
@@ -57,12 +57,14 @@ class Document:
     def with_edits(self, edits: Iterable[Edit]) -> "Document":
         """Return a copy with the edits made, in the file's own encoding and line ends."""
         line_end = _LINE_END.search(self.original.text)
-        replacements = []
+        pieces, position = [], 0
         for start, end, text in sorted(edits):
             if line_end:
                 text = text.replace("\n", line_end[0])
-            replacements.append((start, end, text))
-        return _document(self.original.with_replacements(replacements), self.name, self.path)
+            pieces += [self.original.text[position:start], text]
+            position = max(position, end)
+        pieces.append(self.original.text[position:])
+        return _document(replace(self.original, text="".join(pieces)), self.name, self.path)
 
 
 def decode(raw: bytes, name: str, path: Path | None = None) -> Document:
