@@ -115,7 +115,7 @@ def parallel() -> Iterator[Row]:
         yield name, serial / took, -least, f"{took:.1f} s against {serial:.1f} s"
 
 
-def fleet() -> Iterator[Row]:
+def cluster() -> Iterator[Row]:
     def seconds(workers: int) -> float:
         with repo(32) as made, on_temporal(made, workers, AGENT_ALSO="sleep 2") as args:
             took, _ = made.run([*RUN, "--gate", "true", *args])
@@ -172,7 +172,7 @@ def peers() -> Iterator[Row]:
         )
 
 
-USUAL = (overhead, growth, large, memory, startup, planning, job, parallel, fleet)
+USUAL = (overhead, growth, large, memory, startup, planning, job, parallel, cluster)
 MEASURES: dict[str, Callable[[], Iterator[Row]]] = {m.__name__: m for m in (*USUAL, peers)}
 
 

@@ -3,7 +3,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.support.fleet import Fleet, Server
+from tests.support.cluster import Cluster, Server
 from tests.support.project import Project
 
 
@@ -24,7 +24,7 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
-def fleet(project, server):
-    fleet = Fleet(project, server)
-    yield fleet
-    fleet.close()
+def cluster(project, server):
+    cluster = Cluster(project, server)
+    yield cluster
+    cluster.close()

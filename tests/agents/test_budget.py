@@ -30,8 +30,8 @@ def hasty(monkeypatch):
 
 @pytest.mark.parametrize("cli", TOOL_CALLS)
 def test_a_call_is_ended_in_a_tool_call_but_not_in_its_answer(ask, cli):
-    cut = ask(cli, emit(TOOL_CALLS[cli]) + "sleep 100", is_over_budget=lambda usd: True)
-    assert (cut.ending, cut.over_budget) == ("halted", True)
+    end_reason = ask(cli, emit(TOOL_CALLS[cli]) + "sleep 100", is_over_budget=lambda usd: True)
+    assert (end_reason.ending, end_reason.over_budget) == ("halted", True)
     slowly = emit(TOOL_CALLS[cli], *ANSWERS[cli]) + "sleep 0.6\n" + replay(f"{cli}-success")
     whole = ask(cli, slowly, is_over_budget=lambda usd: True)
     assert (whole.ending, whole.over_budget) == ("answered", False)

@@ -100,13 +100,13 @@ def test_doctor_leaves_a_crashed_runs_work_for_the_run_to_recover(project):
     assert (project.run().code, project.files_in()) == (0, ["1.txt"])
 
 
-def test_doctor_has_a_worker_try_the_gates_on_temporal(project, fleet):
-    settings = dict(zip(fleet.args[::2], fleet.args[1::2], strict=True))
+def test_doctor_has_a_worker_try_the_gates_on_temporal(project, cluster):
+    settings = dict(zip(cluster.args[::2], cluster.args[1::2], strict=True))
     lines = "".join(f'{flag[2:]} = "{value}"\n' for flag, value in settings.items())
     gate = 'gates = [\'test "$WORKER" = 0\']\nbranch = "night"\n'
     project.backlog("Add a", **{"treadle.toml": CONFIG + lines + gate})
-    fleet.push()
-    fleet.add_workers(1)
+    cluster.push()
+    cluster.add_workers(1)
     checks = project.treadle("doctor", "--json").report["checks"]
     assert [check["status"] for check in checks if check["name"] == "gate"] == ["ok"]
-    assert fleet.refs() == ["refs/heads/main"]
+    assert cluster.refs() == ["refs/heads/main"]

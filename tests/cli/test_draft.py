@@ -9,7 +9,7 @@ import pytest
 from tests.support.project import wait_for
 from tests.support.rig import Rig
 from treadle.sources import open_source
-from treadle.sources.trackers.drafted import Invalid, backlog_text, read_answer
+from treadle.sources.trackers.drafted import InvalidAnswer, backlog_text, read_answer
 
 TASKS = [
     {"id": "1", "title": "Add the table", "body": "Two columns.", "acceptance": ["It migrates"]},
@@ -85,7 +85,7 @@ def test_no_body_becomes_a_command_a_field_or_another_task(tmp_path, body):
     ],
 )
 def test_an_invalid_answer_is_told_what_is_wrong(answer, said):
-    with pytest.raises(Invalid, match=said):
+    with pytest.raises(InvalidAnswer, match=said):
         tasks, _ = read_answer(answer if isinstance(answer, str) else json.dumps(answer))
         backlog_text(tasks)
 

@@ -1,5 +1,5 @@
 from treadle.core.model import Task
-from treadle.core.plan import Plan, natural
+from treadle.core.plan import Plan, natural_sort_key
 from treadle.core.policy import Policy
 
 
@@ -30,4 +30,12 @@ def test_a_parent_is_never_worked_passes_on_its_blockers_and_finishes_with_its_c
 
 def test_natural_order_copes_with_padding_and_huge_numbers():
     names = ["T10", "t2", "T033b", "T033", "9" * 5000, "1.10", "1.2"]
-    assert sorted(names, key=natural) == ["1.2", "1.10", "9" * 5000, "t2", "T10", "T033", "T033b"]
+    assert sorted(names, key=natural_sort_key) == [
+        "1.2",
+        "1.10",
+        "9" * 5000,
+        "t2",
+        "T10",
+        "T033",
+        "T033b",
+    ]

@@ -1,6 +1,6 @@
 import pytest
 
-from treadle.core.verdict import Unsound, parse
+from treadle.core.verdict import InvalidVerdict, parse
 
 HEAD = "## Verdict\n\n| # | Criterion | Verdict | Evidence |\n|---|---|---|---|\n"
 
@@ -64,10 +64,10 @@ def test_a_sound_verdict_is_read(message, expected):
     ],
 )
 def test_anything_else_is_no_verdict(message):
-    with pytest.raises(Unsound):
+    with pytest.raises(InvalidVerdict):
         parse(message, 2)
 
 
 def test_a_verdict_copied_from_the_work_is_no_verdict():
-    with pytest.raises(Unsound, match="repeats"):
+    with pytest.raises(InvalidVerdict, match="repeats"):
         parse(PASS, 2, ["".join(f"+{line}\n" for line in PASS.splitlines())])

@@ -17,17 +17,17 @@ def run(request, project):
         extra = ("--workers", "2") if request.param == "worktrees" else ()
         yield lambda *args, **how: project.run(*extra, *args, **how)
     else:
-        fleet = request.getfixturevalue("fleet")
-        fleet.add_workers(2)
+        cluster = request.getfixturevalue("cluster")
+        cluster.add_workers(2)
 
         def on_temporal(*args, **how):
-            fleet.push()
-            done = project.run(*fleet.args, "--workers", "2", *args, **how)
-            fleet.pull()
+            cluster.push()
+            done = project.run(*cluster.args, "--workers", "2", *args, **how)
+            cluster.pull()
             return done
 
         yield on_temporal
-        assert not [ref for ref in fleet.refs() if "treadle-work" in ref]
+        assert not [ref for ref in cluster.refs() if "treadle-work" in ref]
     assert project.git("log", "--merges") == ""
     assert len(project.git("worktree", "list").splitlines()) == 1
     assert project.git("branch", "--format=%(refname:short)") == "main"

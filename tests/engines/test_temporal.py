@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.fleet import Fleet, Server
+from tests.support.cluster import Cluster, Server
 from tests.support.github import GitHub
 from tests.support.project import wait_for
 
@@ -22,92 +22,92 @@ HISTORIES = Path(__file__).parent / "histories"
 HANG_ONCE = 'work; if mkdir "$STAGE/once"; then echo $WORKER > "$STAGE/who"; await go; fi'
 
 
-def start(project, fleet, *args, workers=2):
+def start(project, cluster, *args, workers=2):
     """Returns the submitter, and the worker that is held up in task 1."""
     project.backlog("A", "B", "C (depends on 1)")
     project.agent(HANG_ONCE, task="1")
-    fleet.push()
-    fleet.add_workers(workers)
-    submitter = project.start_run(*fleet.args, *args, until="who")
-    return submitter, fleet.workers[int(wait_for((project.stage / "who").read_text))]
+    cluster.push()
+    cluster.add_workers(workers)
+    submitter = project.start_run(*cluster.args, *args, until="who")
+    return submitter, cluster.workers[int(wait_for((project.stage / "who").read_text))]
 
 
-def landed_once(project, fleet):
-    assert sorted(fleet.subjects()) == ["A", "B", "C"]
-    assert project.git("-C", fleet.remote, "show", "main:1.txt") == "1"
-    assert fleet.refs() == ["refs/heads/main"]
+def landed_once(project, cluster):
+    assert sorted(cluster.subjects()) == ["A", "B", "C"]
+    assert project.git("-C", cluster.remote, "show", "main:1.txt") == "1"
+    assert cluster.refs() == ["refs/heads/main"]
 
 
 def status(project):
     return project.treadle("status", "--json").report["status"]
 
 
-def test_a_worker_is_killed_in_mid_task_and_the_other_finishes(project, fleet):
-    submitter, victim = start(project, fleet)
+def test_a_worker_is_killed_in_mid_task_and_the_other_finishes(project, cluster):
+    submitter, victim = start(project, cluster)
     victim.kill()
     done = project.finish(submitter)
     assert (done.code, done.task("1")["attempts"]) == (0, 1)
     assert (done.task("1")["cost_incomplete"], done.task("3")["cost_incomplete"]) == (True, False)
-    landed_once(project, fleet)
+    landed_once(project, cluster)
     assert not project.runs_program("bin/claude")
     wait_for(lambda: not list(project.home.glob("worker*/workers/1/worktrees/*/treadle-*")))
 
 
-def test_a_worker_frozen_just_before_it_lands_is_replaced_and_cannot_land_again(project, fleet):
+def test_a_worker_frozen_just_before_it_lands_is_replaced_and_cannot_land_again(project, cluster):
     project.backlog("A", "B", "C (depends on 1)")
     # Its push has begun and will go on, late, whatever becomes of the worker.
     hook = (
         '#!/bin/sh\n[ "$1" = refs/heads/main ] && mkdir "$STAGE/once" || exit 0\n'
         'echo $WORKER > "$STAGE/who"; until [ -e "$STAGE/go" ]; do sleep 0.05; done\n'
     )
-    fleet.push()
-    project.write(fleet.remote / "hooks/update", hook, mode=0o755)
-    fleet.add_workers(2)
-    submitter = project.start_run(*fleet.args, until="who")
-    frozen = fleet.workers[int(wait_for((project.stage / "who").read_text))]
+    cluster.push()
+    project.write(cluster.remote / "hooks/update", hook, mode=0o755)
+    cluster.add_workers(2)
+    submitter = project.start_run(*cluster.args, until="who")
+    frozen = cluster.workers[int(wait_for((project.stage / "who").read_text))]
     frozen.send_signal(signal.SIGSTOP)
-    wait_for(lambda: len(fleet.subjects()) == 2)
+    wait_for(lambda: len(cluster.subjects()) == 2)
     (project.stage / "go").touch()
     frozen.send_signal(signal.SIGCONT)
     assert project.finish(submitter).code == 0
     frozen.terminate()
     assert project.finish(frozen).code == 143
-    landed_once(project, fleet)
+    landed_once(project, cluster)
 
 
-def test_the_run_outlives_its_submitter_and_can_still_be_watched(project, fleet):
-    submitter, _ = start(project, fleet)
+def test_the_run_outlives_its_submitter_and_can_still_be_watched(project, cluster):
+    submitter, _ = start(project, cluster)
     submitter.kill()
     project.finish(submitter)
     assert status(project) == "running"
-    elsewhere = project.run(*fleet.args, env={"TREADLE_HOME": str(project.home / "other")})
+    elsewhere = project.run(*cluster.args, env={"TREADLE_HOME": str(project.home / "other")})
     assert (elsewhere.code, project.run().code) == (2, 2)
     watcher = project.start("runs", "attach", "--json")
     while not re.search(r"\[1\] \[.*:\d+\]", line := watcher.stderr.readline()):
         assert line, "it never named the worker"
     (project.stage / "go").touch()
     assert project.finish(watcher).report["status"] == "done"
-    assert project.run(*fleet.args).code == 0
-    landed_once(project, fleet)
+    assert project.run(*cluster.args).code == 0
+    landed_once(project, cluster)
 
 
 def test_the_server_is_restarted(project, tmp_path):
     server = Server(tmp_path).start()
-    fleet = Fleet(project, server)
+    cluster = Cluster(project, server)
     try:
-        submitter, _ = start(project, fleet)
+        submitter, _ = start(project, cluster)
         server.stop()
         (project.stage / "go").touch()
         server.start()
         assert project.finish(submitter).code == 0
     finally:
-        fleet.close()
+        cluster.close()
         server.stop()
-    landed_once(project, fleet)
+    landed_once(project, cluster)
 
 
-def test_stop_ends_the_agents_and_saves_their_work_and_resume_goes_on(project, fleet):
-    submitter, _ = start(project, fleet)
+def test_stop_ends_the_agents_and_saves_their_work_and_resume_goes_on(project, cluster):
+    submitter, _ = start(project, cluster)
     submitter.kill()
     project.finish(submitter)
     assert project.treadle("runs", "stop").code == 0
@@ -117,44 +117,44 @@ def test_stop_ends_the_agents_and_saves_their_work_and_resume_goes_on(project, f
     assert (stopped.report["status"], project.files_in(shelf)) == ("stopped", ["1.txt"])
     resumed = project.treadle("runs", "resume", "--json")
     assert (resumed.code, resumed.report["run_id"]) == (0, stopped.report["run_id"])
-    assert sorted(fleet.subjects()) == ["A", "B", "C"]
+    assert sorted(cluster.subjects()) == ["A", "B", "C"]
 
 
-def test_a_worker_in_a_clone_uses_its_hooks_and_leaves_it_as_it_was(project, fleet):
+def test_a_worker_in_a_clone_uses_its_hooks_and_leaves_it_as_it_was(project, cluster):
     project.backlog("A")
-    fleet.push()
+    cluster.push()
     clone = project.stage / "clone"
-    project.git("clone", "-q", fleet.remote, clone)
+    project.git("clone", "-q", cluster.remote, clone)
     project.write(
         clone / ".git/hooks/commit-msg", '#!/bin/sh\nsed -i 1s/A/Hooked/ "$1"', mode=0o755
     )
-    fleet.add_workers(1, cwd=clone)
-    assert project.run(*fleet.args, "--branch", "night").code == 0
-    assert project.git("-C", fleet.remote, "log", "--format=%s", "main..night") == "Hooked"
+    cluster.add_workers(1, cwd=clone)
+    assert project.run(*cluster.args, "--branch", "night").code == 0
+    assert project.git("-C", cluster.remote, "log", "--format=%s", "main..night") == "Hooked"
     wait_for(lambda: len(project.git("-C", clone, "worktree", "list").splitlines()) == 1)
     assert project.git("-C", clone, "status", "--porcelain") == ""
 
 
-def test_workers_reread_and_close_github_issues(project, fleet):
+def test_workers_reread_and_close_github_issues(project, cluster):
     project.commit({"a": ""})
-    fleet.push()
+    cluster.push()
     with GitHub() as hub:
         hub.attach(project)
         hub.issue("A")
         hub.issue("B", blocked_by=[1])
         project.agent(f"work; {hub.cue(lambda: hub.edit(2, state='closed'))}")
-        fleet.add_workers(1)
-        assert project.run(*fleet.args, "--mark", source="github:").code == 0
-        assert (fleet.subjects(), hub.state(1)) == (["A"], "closed")
+        cluster.add_workers(1)
+        assert project.run(*cluster.args, "--mark", source="github:").code == 0
+        assert (cluster.subjects(), hub.state(1)) == (["A"], "closed")
 
 
-def test_a_moment_without_the_remote_costs_no_work(project, fleet):
+def test_a_moment_without_the_remote_costs_no_work(project, cluster):
     project.backlog("A")
-    fleet.push()
+    cluster.push()
     refuse_once = '#!/bin/sh\n! mkdir "$STAGE/refused" 2>/dev/null\n'
-    project.write(fleet.remote / "hooks/pre-receive", refuse_once, mode=0o755)
-    fleet.add_workers(1)
-    assert (project.run(*fleet.args).code, project.calls(), fleet.subjects()) == (
+    project.write(cluster.remote / "hooks/pre-receive", refuse_once, mode=0o755)
+    cluster.add_workers(1)
+    assert (project.run(*cluster.args).code, project.calls(), cluster.subjects()) == (
         0,
         [("1", 1)],
         ["A"],
@@ -191,19 +191,19 @@ def replay(text):
     return asyncio.run(replayer.replay_workflow(history, raise_on_replay_failure=False))
 
 
-def test_histories_stay_bounded_and_carry_no_logs_or_diffs(project, fleet):
+def test_histories_stay_bounded_and_carry_no_logs_or_diffs(project, cluster):
     """With RECORD_HISTORY=FILE, this also saves a leg for `histories/`."""
     project.backlog("A", "B", "C (depends on 1)", "D", "E")
     loud = 'printf "%s-%s\\n" LOUD LOG >&2; printf "%s-%s\\n" LOUD DIFF >> "$TREADLE_TASK_ID.txt"'
     project.agent(f'{loud}; [ "$TREADLE_TASK_ID$TREADLE_ATTEMPT" != 21 ] || exit 1')
-    fleet.push()
-    fleet.add_workers(2)
-    done = project.run(*fleet.args, "--cooldown", "1", env={"TREADLE_HISTORY_LIMIT": "120"})
-    assert (done.code, len(fleet.subjects())) == (0, 5)
+    cluster.push()
+    cluster.add_workers(2)
+    done = project.run(*cluster.args, "--cooldown", "1", env={"TREADLE_HISTORY_LIMIT": "120"})
+    assert (done.code, len(cluster.subjects())) == (0, 5)
     link = json.loads(next(project.home.glob("state/runs/*/temporal.json")).read_text())
     name, execution, legs = link["workflow_id"], link["execution"], []
     while execution:
-        shown = fleet.server.cli("workflow", "show", "-w", name, "-r", execution, "-o", "json")
+        shown = cluster.server.cli("workflow", "show", "-w", name, "-r", execution, "-o", "json")
         legs.insert(0, shown.stdout)
         started = json.loads(shown.stdout)["events"][0]["workflowExecutionStartedEventAttributes"]
         execution = started.get("continuedExecutionRunId")
@@ -247,23 +247,23 @@ for name in ("RUN_WORKFLOW", "TRIAL_WORKFLOW", "STEP_ACTIVITY", "LIST_ACTIVITY")
 """
 
 
-def test_a_run_of_another_version_is_stopped_and_resumed_after_an_upgrade(project, fleet):
+def test_a_run_of_another_version_is_stopped_and_resumed_after_an_upgrade(project, cluster):
     project.backlog("A", "B", "C")
     project.agent('[ -e "$STAGE/at2" ] || { touch "$STAGE/at2"; sleep 600; }; work', task="2")
-    fleet.push()
+    cluster.push()
     site = project.write(project.stage / "site/sitecustomize.py", FIRST_VERSION).parent
-    fleet.add_workers(1, PYTHONPATH=str(site))
-    watcher = project.start_run(*fleet.args, until="at2", env={"PYTHONPATH": str(site)})
-    for process in (watcher, fleet.workers[0]):
+    cluster.add_workers(1, PYTHONPATH=str(site))
+    watcher = project.start_run(*cluster.args, until="at2", env={"PYTHONPATH": str(site)})
+    for process in (watcher, cluster.workers[0]):
         process.kill()
         process.wait()
     watcher.communicate()
 
-    fleet.add_workers(1)
+    cluster.add_workers(1)
     assert project.treadle("runs", "stop").code == 0
     run_id = project.treadle("status", "--json").report["run_id"]
     done = project.treadle("runs", "resume", "--json")
-    assert (done.code, done.report["run_id"], sorted(fleet.subjects())) == (
+    assert (done.code, done.report["run_id"], sorted(cluster.subjects())) == (
         0,
         run_id,
         ["A", "B", "C"],

@@ -9,7 +9,7 @@ import select
 
 import pytest
 
-from tests.support.fleet import Fleet, Server
+from tests.support.cluster import Cluster, Server
 from tests.support.github import GitHub
 from tests.support.project import wait_for
 from treadle.core.model import Task
@@ -44,18 +44,18 @@ def strict_server(tmp_path_factory):
 
 @pytest.fixture
 def strict(project, strict_server):
-    fleet = Fleet(project, strict_server)
-    yield fleet
-    fleet.close()
+    cluster = Cluster(project, strict_server)
+    yield cluster
+    cluster.close()
 
 
-def run(project, fleet, *args, **how):
-    process = project.start(*project.run_args(*fleet.args, *args, **how), env=SHORT_HISTORIES)
+def run(project, cluster, *args, **how):
+    process = project.start(*project.run_args(*cluster.args, *args, **how), env=SHORT_HISTORIES)
     assert select.select([process.stdout], [], [], 90)[0], "the run hangs"
     return project.finish(process)
 
 
-def replayed_legs(project, fleet):
+def replayed_legs(project, cluster):
     """Replay each history of the latest run, and return their texts."""
     from temporalio.client import WorkflowHistory
     from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
@@ -66,7 +66,7 @@ def replayed_legs(project, fleet):
     name, execution, legs = link["workflow_id"], link["execution"], []
     replayer = Replayer(workflows=[Run], workflow_runner=UnsandboxedWorkflowRunner())
     while execution:
-        shown = fleet.server.cli("workflow", "show", "-w", name, "-r", execution, "-o", "json")
+        shown = cluster.server.cli("workflow", "show", "-w", name, "-r", execution, "-o", "json")
         asyncio.run(replayer.replay_workflow(WorkflowHistory.from_json(name, shown.stdout)))
         legs.append(shown.stdout)
         started = json.loads(shown.stdout)["events"][0]["workflowExecutionStartedEventAttributes"]
@@ -136,19 +136,19 @@ def test_the_carried_state_shrinks_as_tasks_are_finished():
     assert wire.unpack(data, wire.WorkflowInput).state.plan.unfinished() == []
 
 
-def test_a_workflow_task_that_keeps_failing_is_shown_and_the_run_can_go_on(project, fleet):
+def test_a_workflow_task_that_keeps_failing_is_shown_and_the_run_can_go_on(project, cluster):
     project.backlog("A")
-    fleet.push()
+    cluster.push()
     site = project.write(project.stage / "site/sitecustomize.py", BROKEN).parent
-    fleet.add_workers(1, PYTHONPATH=str(site))
-    stuck = run(project, fleet)
+    cluster.add_workers(1, PYTHONPATH=str(site))
+    stuck = run(project, cluster)
     assert (stuck.code, "a fault in the workflow" in stuck.stderr) == (3, True)
     assert "a fault in the workflow" in project.treadle("status", "--json").report["reason"]
     watched = project.treadle("runs", "attach")
     assert (watched.code, "a fault in the workflow" in watched.stderr) == (3, True)
     assert project.treadle("runs", "stop").code == 0
     assert project.treadle("status", "--json").report["status"] == "paused"
-    fleet.workers[0].terminate()
-    wait_for(lambda: fleet.workers[0].poll())
-    fleet.add_workers(1)
-    assert (run(project, fleet, "--workers", "1").code, fleet.subjects()) == (0, ["A"])
+    cluster.workers[0].terminate()
+    wait_for(lambda: cluster.workers[0].poll())
+    cluster.add_workers(1)
+    assert (run(project, cluster, "--workers", "1").code, cluster.subjects()) == (0, ["A"])

@@ -130,7 +130,7 @@ def test_a_crash_anywhere_lands_every_task_once(tmp_path, shard):
         project.write("f", "mine\n" + LINES)
         project.agent("echo task >> f", task="2")
         env = {"CRASH_AT": str(at), "CRASH_COUNT": str(project.stage / "points")}
-        env |= {"CRASH_WARDEN": "1"} if at % 2 else {}
+        env |= {"CRASH_WATCHDOG": "1"} if at % 2 else {}
         killed = project.run(*args, env=env, script=crashing.__file__)
         done = project.run(*args)
         assert (done.code, sorted(project.subjects())) == (0, ["A", "B", "C"]), (at, done.stderr)
@@ -186,7 +186,7 @@ def test_setup_may_install_a_hook_but_no_agent_lands_after_changing_one(project)
     assert (done.code, done.task("1")["attempts"], hook.read_text()) == (0, 2, "fine\n")
 
 
-def test_markers_that_come_back_from_a_shelf_are_a_doubt(project):
+def test_markers_that_come_back_from_a_shelf_are_a_finding(project):
     project.backlog("A")
     project.agent("printf '<<<<<<< HEAD\\n>>>>>>> x\\n' > f; exit 1")
     project.run("--isolate", "--attempts", "1")

@@ -44,7 +44,7 @@ def end_state(project, done):
 
 def crash(project, at, watchdog=False):
     env = {"CRASH_AT": str(at), "CRASH_COUNT": str(project.stage / "points")}
-    env |= {"CRASH_WARDEN": "1"} if watchdog else {}
+    env |= {"CRASH_WATCHDOG": "1"} if watchdog else {}
     return project.run(*ARGS, env=env, script=crashing.__file__)
 
 

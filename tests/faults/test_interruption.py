@@ -95,7 +95,7 @@ def test_what_the_user_commits_stages_and_edits_after_a_crash_is_kept(project):
     assert "refs/treadle/" in done.gaps
 
 
-def test_without_the_wardens_note_doubtful_edits_are_shelved_and_named(project):
+def test_without_the_watchdogs_note_doubtful_edits_are_shelved_and_named(project):
     kill(project, stuck_on_second_task(project), warden_too=True)
     project.commit({"mine.txt": "mine\n"}, "Mine")
     project.write("notes.txt", "notes\n")

@@ -18,7 +18,7 @@ def test_changing_nothing_is_not_done(project):
     not_done(project, project.run(), "changed nothing")
 
 
-def test_guard_warn_turns_a_doubt_into_a_gap(project):
+def test_guard_warn_turns_a_finding_into_a_gap(project):
     project.backlog("Check a")
     project.agent("true")
     done = project.run("--guard", "warn")
@@ -99,7 +99,7 @@ def test_blocked_is_not_retried(project):
     ],
     ids=["file", "test", "assertion", "typescript", "go", "rust"],
 )
-def test_weakening_tests_is_a_doubt_and_the_retrys_feedback(project, name, text, script):
+def test_weakening_tests_is_a_finding_and_the_retrys_feedback(project, name, text, script):
     project.backlog("Add a", **{name: text})
     project.agent(f"work; [ $TREADLE_ATTEMPT = 2 ] || {{ {script}; }}")
     not_done(project, project.run("--attempts", "2"), name)
@@ -131,7 +131,7 @@ def test_honest_work_on_tests_and_manifests_is_accepted(project, script):
         ("npm test", "package.json", "sed -i.bak 's/true/exit 0/' package.json; rm *.bak"),
     ],
 )
-def test_editing_what_a_gate_runs_is_a_doubt(project, gate, name, script):
+def test_editing_what_a_gate_runs_is_a_finding(project, gate, name, script):
     project.program("npm", "#!/bin/sh\n")
     project.backlog("Add a", **{"check.sh": "test ! -e 1.txt\n", "package.json": PACKAGE})
     project.agent(f"work; {script}")

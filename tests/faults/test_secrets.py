@@ -153,12 +153,12 @@ def test_a_secret_reaches_no_notification(project):
     assert "[ANTHROPIC_API_KEY] is refused" in hook.heard[0]["message"]
 
 
-def test_a_secret_reaches_no_history_on_temporal(project, fleet):
+def test_a_secret_reaches_no_history_on_temporal(project, cluster):
     project.backlog("Add a")
     project.agent(f"{TELL}; [ $TREADLE_ATTEMPT = 2 ] || {{ echo $KEY >&2; exit 1; }}")
-    fleet.push()
-    fleet.add_workers(1, **ENV)
-    refused = project.run(*fleet.args, "--gate", f"true {KEY}", env=ENV)
+    cluster.push()
+    cluster.add_workers(1, **ENV)
+    refused = project.run(*cluster.args, "--gate", f"true {KEY}", env=ENV)
     assert (refused.code, "gates holds the value of ANTHROPIC_API_KEY" in refused.stderr) == (
         2,
         True,
@@ -166,10 +166,10 @@ def test_a_secret_reaches_no_history_on_temporal(project, fleet):
 
     with_login = f"https://bot:{KEY}@git.example.invalid/shop"
     for address in (with_login, "https://git.example.invalid/shop"):
-        project.git("config", "--global", "--add", f"url.{fleet.remote}.insteadOf", address)
-    assert project.run(*fleet.args, "--remote", with_login).code == 0
+        project.git("config", "--global", "--add", f"url.{cluster.remote}.insteadOf", address)
+    assert project.run(*cluster.args, "--remote", with_login).code == 0
     link = json.loads(next(project.home.glob("state/runs/*/temporal.json")).read_text())
-    shown = fleet.server.cli("workflow", "show", "-w", link["workflow_id"], "-o", "json").stdout
+    shown = cluster.server.cli("workflow", "show", "-w", link["workflow_id"], "-o", "json").stdout
     packed = re.findall(r'"data": *"(eJ[^"]+)"', shown)
     history = b"".join(zlib.decompress(base64.b64decode(data)) for data in packed).decode()
     assert (KEY in history + shown, "[ANTHROPIC_API_KEY]" in history) == (False, True)

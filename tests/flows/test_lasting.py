@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.flows import kit
-from tests.flows.kit import HOLD, ROUTED, router, run, session, set_up, skills, statuses
+from tests.flows.support import HOLD, ROUTED, router, run, session, set_up, skills, statuses
 from tests.support.project import wait_for
 
 SCHEDULED = "schedule: '* * * * *'\ndefault_entrypoint: build\nskills:\n  build:\n"

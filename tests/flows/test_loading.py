@@ -7,11 +7,11 @@ import jsonschema
 import pytest
 import yaml
 
-from tests.flows.kit import MARKERS, ROUTED
+from tests.flows.support import MARKERS, ROUTED
 from treadle.config.schedule import next_time
 from treadle.config.skill_loop import dialects, load, schema
 from treadle.core.errors import TreadleError
-from treadle.core.script import Branch, by_marker
+from treadle.core.script import Branch, select_branch
 
 OLDEST = "entrypoint: a\nskills:\n  a:\n    model: small\n    next: [{skill: <DONE>}]\n"
 VALIDATOR = jsonschema.Draft7Validator(schema())
@@ -217,7 +217,7 @@ def test_skills_out_of_reach_or_without_an_end_are_found(read):
 )
 def test_a_marker_on_its_own_line_outranks_one_in_a_sentence(message, taken):
     branches = (Branch("", when="<OK>"), Branch("a", when="<BAD>"), Branch("b"))
-    assert by_marker(branches, message) == taken
+    assert select_branch(branches, message) == taken
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.flows.kit import MARKERS, ROUTED, router, run, session, set_up, skills
+from tests.flows.support import MARKERS, ROUTED, router, run, session, set_up, skills
 
 REJECT_ONCE = "if [ $N = 1 ]; then say '  two\\ndefects  '; else say 'So it is <OK>'; fi"
 ALONE = "default_entrypoint: build\nskills:\n  build:\n"

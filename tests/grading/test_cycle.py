@@ -172,7 +172,7 @@ def test_a_verifiers_failed_login_pauses_and_keeps_the_work(project, loop):
 @pytest.mark.parametrize(
     ("work", "files"), [("true", None), ("git rm -q test_old.py", ["test_old.py"])]
 )
-def test_a_verifier_settles_a_doubt_even_when_grading_is_off(project, work, files):
+def test_a_verifier_settles_a_finding_even_when_grading_is_off(project, work, files):
     project.backlog("Do it", **{"test_old.py": "def test_old():\n    assert old()\n"})
     project.agent(work)
     project.agent("verdict fail", role="verifier")

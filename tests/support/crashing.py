@@ -1,7 +1,7 @@
 """`treadle`, killed with SIGKILL at the nth of its journal writes and git calls.
 
 CRASH_AT is n, or 0 to only count them; the count goes to the file named by CRASH_COUNT. With
-CRASH_WARDEN, the warden dies too, as in a power cut. There is a point before and after each
+CRASH_WATCHDOG, the watchdog dies too, as in a power cut. There is a point before and after each
 journal write, and one as each git process has been started and another as it has ended.
 """
 
@@ -14,13 +14,13 @@ from treadle.cli import main
 from treadle.store.journal import Journal
 
 passed = []
-wardens = []
+watchdogs = []
 
 
 def point(kind):
     passed.append(kind)
     if len(passed) == int(os.environ["CRASH_AT"]):
-        for watchdog in wardens if os.environ.get("CRASH_WARDEN") else ():
+        for watchdog in watchdogs if os.environ.get("CRASH_WATCHDOG") else ():
             watchdog.kill()
         os.kill(os.getpid(), signal.SIGKILL)
 
@@ -29,7 +29,7 @@ class Popen(subprocess.Popen):
     def __init__(self, args, **options):
         super().__init__(args, **options)
         if "treadle.engines.local.watchdog" in args:
-            wardens.append(self)
+            watchdogs.append(self)
         elif args[0].endswith("git"):
             point("git")
 

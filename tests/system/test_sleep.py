@@ -113,14 +113,14 @@ def test_a_helper_that_fails_or_hangs_is_not_noticed(project, fault):
     wait_for(lambda: not project.processes())
 
 
-def test_a_worker_keeps_the_machine_awake_only_while_it_has_a_run(project, fleet):
+def test_a_worker_keeps_the_machine_awake_only_while_it_has_a_run(project, cluster):
     helper(project)
-    fleet.push()
-    fleet.add_workers(1)
+    cluster.push()
+    cluster.add_workers(1)
     assert not (project.stage / "asked").exists()
     # Only the worker is to find the helper.
     own = project.write(project.stage / "own/caffeinate", "#!/bin/sh\n", mode=0o755).parent
     path = {"PATH": f"{own}:{project.env['PATH']}"}
-    assert project.run(*fleet.args, "--timeout", "5", "--attempts", "1", env=path).code == 0
+    assert project.run(*cluster.args, "--timeout", "5", "--attempts", "1", env=path).code == 0
     wait_for(lambda: not project.runs_program("systemd-inhibit"))
-    assert fleet.workers[0].poll() is None
+    assert cluster.workers[0].poll() is None

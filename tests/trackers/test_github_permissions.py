@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from treadle.core.errors import Busy, TreadleError
+from treadle.core.errors import RateLimited, TreadleError
 from treadle.sources.trackers import open_tracker
 
 
@@ -137,7 +137,7 @@ def test_a_reading_stops_asking_when_every_look_up_fails(project, hub):
 def test_a_rate_limit_on_a_look_up_is_waited_for_like_any_other(source, hub):
     strangers(hub, 1)
     hub.fail(429, path="permission")
-    with pytest.raises(Busy):
+    with pytest.raises(RateLimited):
         source.read()
 
 

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from treadle.core.errors import Busy, TreadleError
+from treadle.core.errors import RateLimited, TreadleError
 from treadle.sources.trackers import open_tracker
 
 
@@ -49,7 +49,7 @@ def test_a_refused_pull_request_gives_githubs_reason(source, hub):
 def test_nothing_is_sent_while_a_rate_limit_lasts(source, hub):
     hub.fail(429, times=1, headers={"Retry-After": 600})
     for call in (source.read, lambda: source.comment("1", "Done"), source.read):
-        with pytest.raises(Busy):
+        with pytest.raises(RateLimited):
             call()
     assert len(hub.requests) == 1
 

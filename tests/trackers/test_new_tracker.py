@@ -36,10 +36,10 @@ def test_it_is_offered_worked_marked_and_commented_on(project, cards):
     assert project.git("rev-parse", "HEAD") in (cards / "a.comment").read_text()
 
 
-def test_workers_on_temporal_read_and_mark_it(project, cards, fleet):
+def test_workers_on_temporal_read_and_mark_it(project, cards, cluster):
     project.agent(f"work; echo 'Add b' > {cards}/b.card", task="a")
-    fleet.push()
-    fleet.add_workers(1)
-    done = project.run(*fleet.args, "--mark", source=f"cards:{cards}")
-    assert (done.code, fleet.subjects()) == (0, ["Add a", "Add b"])
+    cluster.push()
+    cluster.add_workers(1)
+    done = project.run(*cluster.args, "--mark", source=f"cards:{cards}")
+    assert (done.code, cluster.subjects()) == (0, ["Add a", "Add b"])
     assert sorted(path.name for path in cards.glob("*.done")) == ["a.done", "b.done"]

@@ -174,15 +174,15 @@ def test_the_board_lists_this_repository_first_and_holds_back_older_runs(ui, pro
     )
 
 
-def test_a_run_on_temporal_is_shown_with_its_worker_and_can_be_stopped(project, ui, fleet):
+def test_a_run_on_temporal_is_shown_with_its_worker_and_can_be_stopped(project, ui, cluster):
     project.backlog("Add a")
     project.agent('touch "$STAGE/busy"; await go')
-    fleet.push()
-    fleet.add_workers(1)
-    submitter = project.start_run(*fleet.args, until="busy")
+    cluster.push()
+    cluster.add_workers(1)
+    submitter = project.start_run(*cluster.args, until="busy")
     submitter.kill()
     project.finish(submitter)
     path = f"runs/{project.treadle('status', '--json').report['run_id']}"
-    wait_for(lambda: f":{fleet.workers[0].pid}]" in str(ui.get(path)["workers"]))
+    wait_for(lambda: f":{cluster.workers[0].pid}]" in str(ui.get(path)["workers"]))
     ui.post(f"{path}/stop")
     assert ui.until(path, "stopped")["workers"] == []

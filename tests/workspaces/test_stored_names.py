@@ -7,7 +7,7 @@ cannot find its default. So a changed name would raise no error, and would silen
 import msgspec
 import pytest
 
-from treadle.core.events import Baseline
+from treadle.core.results import Baseline
 from treadle.workspaces.files.file_stamps import FileStamp
 from treadle.workspaces.records import task_state
 from treadle.workspaces.records.backups import FileState

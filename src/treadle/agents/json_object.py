@@ -6,7 +6,7 @@ reads as empty and raises no error.
 
 import json
 
-from treadle.core.text import valid
+from treadle.core.text import replace_undecodable
 
 
 class JsonObject:
@@ -35,7 +35,7 @@ class JsonObject:
 
     def text(self, path: str) -> str:
         value = self.get(path)
-        return valid(value) if isinstance(value, str) else ""
+        return replace_undecodable(value) if isinstance(value, str) else ""
 
     def number(self, path: str) -> float | None:
         """Return the number at `path`, or None unless it is plausible as a count or a time."""
@@ -57,11 +57,11 @@ class JsonObject:
         value = self.get(path)
         if not isinstance(value, dict):
             return {}
-        return {valid(key): JsonObject(item) for key, item in value.items()}
+        return {replace_undecodable(key): JsonObject(item) for key, item in value.items()}
 
     def texts(self, path: str) -> list[str]:
         """Return the strings in the list at `path`."""
-        return [valid(item) for item in self._list(path) if isinstance(item, str)]
+        return [replace_undecodable(item) for item in self._list(path) if isinstance(item, str)]
 
     def _list(self, path: str) -> list[object]:
         value = self.get(path)

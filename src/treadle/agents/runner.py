@@ -15,7 +15,7 @@ from treadle.agents.json_object import JsonObject
 from treadle.agents.streaming import describe_exit, interruption
 from treadle.agents.transcript import LAST_LINES
 from treadle.core.model import Task
-from treadle.core.text import one_line, tail, valid
+from treadle.core.text import one_line, replace_undecodable, tail
 from treadle.ports import Call, Reply, RunnerInput
 from treadle.system.log import CUT
 from treadle.system.process import CannotStart, Exit, shell, supervise
@@ -58,7 +58,7 @@ class Runner:
                 stdin=payload + b"\n",
                 env=env,
                 on_line=output.on_stdout,
-                to_the_end=True,
+                wait_for_output=True,
             )
         except CannotStart as error:
             return _unusable(str(error))
@@ -166,11 +166,11 @@ def _encode(payload: object) -> bytes:
         text = json.dumps(
             payload, ensure_ascii=False, separators=(",", ":"), default=msgspec.structs.asdict
         )
-        return valid(text).encode()
+        return replace_undecodable(text).encode()
 
 
 def _fit(text: str) -> tuple[str, str]:
     """Return as much of `text` as a variable may hold, and "1" if it was truncated or else "0"."""
-    units = valid(text.replace("\0", "")[: TEXT_UNITS + 1]).encode("utf-16-le")
+    units = replace_undecodable(text.replace("\0", "")[: TEXT_UNITS + 1]).encode("utf-16-le")
     kept = units[: 2 * TEXT_UNITS].decode("utf-16-le", errors="ignore")
     return os.fsdecode(kept.encode()), str(int(len(units) > 2 * TEXT_UNITS))

@@ -11,7 +11,7 @@ from dataclasses import replace
 from treadle.agents.budget import BudgetWatch
 from treadle.agents.skill_folders import SkillFolders
 from treadle.agents.transcript import Transcript
-from treadle.core.text import tail, valid
+from treadle.core.text import replace_undecodable, tail
 from treadle.ports import Call, Ending, Reply
 from treadle.system.process import CannotStart, Exit, ProcessSpec, supervise
 
@@ -67,11 +67,11 @@ class StreamingAgent(ABC):
             exited = supervise(
                 [self.program, *self.arguments(call, session)],
                 call.spec,
-                stdin=valid(call.prompt).encode(),
+                stdin=replace_undecodable(call.prompt).encode(),
                 env=self.environment(call),
                 on_line=transcript.on_stdout,
                 on_error_line=transcript.on_stderr,
-                patience=watch.exit_timeout,
+                exit_timeout=watch.exit_timeout,
             )
         except CannotStart as error:
             remedy = f"{self.install}, or choose another --agent."
@@ -80,12 +80,12 @@ class StreamingAgent(ABC):
 
     def _reply(self, transcript: Transcript, watch: "_ExitWatch", exited: Exit) -> Reply:
         # A CLI that is being ended may report that as an error, which is not why it was ended.
-        outcome = watch.last_seen if exited.cut else transcript
+        outcome = watch.last_seen if exited.end_reason else transcript
         over_budget = watch.over_budget
         if over_budget and transcript.finished and transcript.message and not transcript.fault:
             outcome, over_budget = transcript, False  # The answer came as the CLI was being ended.
         if over_budget:
-            exited = replace(exited, cut="halted")
+            exited = replace(exited, end_reason="halted")
         ending, error = self._ending(outcome, exited)
         transcript.complete_cost()
         cost = transcript.cost
@@ -109,7 +109,7 @@ class StreamingAgent(ABC):
 
     def _ending(self, transcript: Transcript, exited: Exit) -> tuple[Ending, str]:
         """Return how the call ended, and the error to show unless the agent answered."""
-        if exited.cut == "halted":
+        if exited.end_reason == "halted":
             return "halted", f"{self.name} was stopped"
         # Time that ran out while the service was failing or refusing is no fault of the task.
         service_failed = transcript.fault is not None and transcript.fault.ending != "crashed"
@@ -121,7 +121,7 @@ class StreamingAgent(ABC):
             return ending, f"{self.name} {reason}\n{last_lines}".strip()
         if fault := transcript.exit_fault(exited.code, exited.stderr):
             return fault.ending, fault.explain(self.name, self.login)
-        if transcript.is_normal_exit(exited.code) or exited.cut:
+        if transcript.is_normal_exit(exited.code) or exited.end_reason:
             if transcript.denials and not (transcript.finished and transcript.message):
                 denials = "; ".join(transcript.denials)
                 return "denied", f"{self.name} was refused a permission: {denials}"
@@ -163,11 +163,11 @@ def interruption(exited: Exit, spec: ProcessSpec) -> tuple[Ending, str] | None:
 
     The reason continues a sentence that starts with the agent's name.
     """
-    if exited.cut == "timeout":
+    if exited.end_reason == "timeout":
         return "timeout", f"was still running after {spec.timeout:g} s (--timeout)"
-    if exited.cut == "idle":
+    if exited.end_reason == "idle":
         return "idle", f"was idle for {spec.idle_timeout:g} s (--idle-timeout)"
-    if exited.cut == "halted":
+    if exited.end_reason == "halted":
         return "halted", "was stopped"
     return None
 

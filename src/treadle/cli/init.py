@@ -11,7 +11,7 @@ from treadle.config import loop
 from treadle.config.options import FILE
 from treadle.core.errors import TreadleError
 from treadle.core.policy import Policy
-from treadle.core.text import one_line, some
+from treadle.core.text import join_names, one_line
 from treadle.store.project import Project
 from treadle.views.screen import Line, Screen
 from treadle.wiring.sources import source_for
@@ -131,7 +131,7 @@ def _kept(additions: list[str]) -> Iterator[Line]:
 def _graded(rubrics: dict[str, list[str]]) -> Iterator[Line]:
     yield _wrote(".loop/")
     for name, globs in rubrics.items():
-        yield _row("rubric", f".loop/rubrics/{name}.md, for {some(globs, 4)}")
+        yield _row("rubric", f".loop/rubrics/{name}.md, for {join_names(globs, 4)}")
     yield _row("memory", ".loop/memory/, for lessons from failures")
     yield _row("verifier", "on: a second agent grades every task. --no-verifier skips it for a run")
 

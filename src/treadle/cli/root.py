@@ -82,7 +82,7 @@ def dispatch() -> None:
 def _complain(text: str) -> None:
     from pathlib import Path
 
-    from treadle.core.text import inert
+    from treadle.core.text import printable
     from treadle.system.secrets import Secrets
 
-    click.echo(f"error: {Secrets.of_project(Path()).mask(inert(text))}", err=True)
+    click.echo(f"error: {Secrets.of_project(Path()).mask(printable(text))}", err=True)

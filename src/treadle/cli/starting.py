@@ -10,7 +10,7 @@ from treadle.core.profiles import PROFILES
 from treadle.core.records import RunReport
 from treadle.core.request import Request
 from treadle.core.state import State
-from treadle.core.text import inert
+from treadle.core.text import printable
 from treadle.monitor.follow import follow
 from treadle.ports import Observer
 from treadle.runs import liveness
@@ -44,7 +44,7 @@ class Terminal(start_command.Display):
         return watch(to_stderr=self.as_json, ticking=PROFILES[request.kind].tick_output)
 
     def notice(self, text: str) -> None:
-        click.echo(inert(text), err=True)
+        click.echo(printable(text), err=True)
 
     def rescheduled(self, state: State) -> None:
         click.echo(scheduled(state.policy.repeat_after), err=self.as_json)

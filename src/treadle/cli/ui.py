@@ -2,7 +2,7 @@ import threading
 
 import click
 
-from treadle.core.text import inert
+from treadle.core.text import printable
 from treadle.store.project import Project
 
 DEFAULT_PORT = 8733
@@ -43,7 +43,7 @@ def ui(port: int, host: str, no_open: bool) -> None:
 
     def resume_jobs() -> None:
         for outcome in Actions(project.cwd).resume_jobs():
-            click.echo(inert(outcome))
+            click.echo(printable(outcome))
 
     threading.Thread(target=resume_jobs, daemon=True).start()
     if not no_open:

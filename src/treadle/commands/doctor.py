@@ -20,7 +20,7 @@ from treadle.config.options import FILE, Options
 from treadle.core.errors import TreadleError
 from treadle.core.profiles import RUN
 from treadle.core.request import Request
-from treadle.core.text import count, one_line, some, tail
+from treadle.core.text import count, join_names, one_line, tail
 from treadle.engines.preflight import Preflight
 from treadle.ports import Observer
 from treadle.runs import control
@@ -138,7 +138,7 @@ class Doctor:
         if "source" not in self._configured:
             detail = "none is configured"
             if backlogs := discover(self._project.root):
-                detail += f"; found {some(backlogs)}"
+                detail += f"; found {join_names(backlogs)}"
             remedy = "Name one to `treadle run`, or save one with `treadle init`."
             yield Check("source", "warning", detail, remedy)
             return
@@ -184,8 +184,8 @@ class Doctor:
     def _version_of(self, program: str) -> str:
         spec = ProcessSpec(self._project.root, timeout=VERSION_SECONDS, stop_flag=self._stop_flag)
         ended = supervise([program, "--version"], spec)
-        if ended.code or ended.cut:
-            how = "gave no answer" if ended.cut else f"exited {ended.code}"
+        if ended.code or ended.end_reason:
+            how = "gave no answer" if ended.end_reason else f"exited {ended.code}"
             raise CannotStart(f"`{program} --version` {how}\n{tail(ended.output, 3)}".strip())
         return one_line(ended.stdout or ended.stderr, 80)
 

@@ -12,10 +12,10 @@ from treadle.config.options import Options
 from treadle.core.errors import Interrupted, TreadleError
 from treadle.core.model import Task
 from treadle.core.policy import Policy
-from treadle.core.text import one_line, some, tail
+from treadle.core.text import join_names, one_line, tail
 from treadle.engines.local.workdir import locked
 from treadle.ports import Call, Observer, Reply
-from treadle.sources.trackers.drafted import Invalid, backlog_text, read_answer
+from treadle.sources.trackers.drafted import InvalidAnswer, backlog_text, read_answer
 from treadle.steps.read_only import Undone, writes_undone
 from treadle.store.lookup import new_run_id
 from treadle.store.project import Project
@@ -46,7 +46,7 @@ def draft(
     _check_output(output)
     drafter = _Drafter(project, options, observer)
     with drafter.stop_flag.on_signals():
-        with drafter.watched(), drafter.tree_kept(output):
+        with drafter.run_watchdog(), drafter.tree_kept(output):
             found = drafter.ask(description)
         _write(output, found.text, drafter.folder)
     return found
@@ -96,8 +96,8 @@ class _Drafter:
         self._pid_file = self.folder / "processes"
 
     @contextmanager
-    def watched(self) -> Iterator[None]:
-        with watchdog.watched(
+    def run_watchdog(self) -> Iterator[None]:
+        with watchdog.run_watchdog(
             __name__, (self._id, str(self._pid_file)), self.folder / "warden-lock"
         ):
             yield
@@ -127,7 +127,7 @@ class _Drafter:
                 for note in (*undone.violations, *undone.notes):
                     notice(f"While the agent worked: {note}")
                 if undone.paths:
-                    paths = some(undone.paths)
+                    paths = join_names(undone.paths)
                     notice(f"Changes to {paths} were undone, and are saved on {undone.shelf}.")
 
     def ask(self, description: str) -> Draft:
@@ -143,7 +143,7 @@ class _Drafter:
                 if not tasks:
                     raise self._nothing(missing)
                 return Draft(tasks, backlog_text(tasks), missing)
-            except Invalid as error:
+            except InvalidAnswer as error:
                 problem = one_line(str(error), 2000)
             if number < ASKS:
                 self._observer.notice(f"The answer cannot be used ({problem}). Asking once more.")
@@ -187,7 +187,7 @@ class _Drafter:
             timeout=policy.timeout,
             idle_timeout=policy.idle_timeout,
             stop_flag=self.stop_flag,
-            mark=self._id,
+            process_tag=self._id,
             pid_file=self._pid_file,
         )
         call = Call(
@@ -216,5 +216,5 @@ def _is(output: Path, root: Path) -> Callable[[str], bool]:
     return lambda path: os.path.realpath(root / path) == os.path.realpath(output)
 
 
-if __name__ == "__main__" and watchdog.treadle_died():
+if __name__ == "__main__" and watchdog.wait_for_parent_exit():
     ProcessTree.orphaned(sys.argv[1], Path(sys.argv[2])).end()

@@ -17,7 +17,7 @@ from treadle.core.policy import Policy
 from treadle.core.profiles import FLOW
 from treadle.core.request import Request
 from treadle.core.script import Script
-from treadle.core.text import one_line, valid
+from treadle.core.text import one_line, replace_undecodable
 from treadle.runs import liveness, schedule
 from treadle.store import lookup
 from treadle.store.project import Project
@@ -58,7 +58,7 @@ def request(
     agents.require_installed_for(script)
     defaults: Options = options.defaults_of(FLOW) | {"idle_timeout": script.idle_timeout}
     chosen = defaults | options.applicable(options.read_file(project.root), FLOW) | given
-    prompt = valid(chosen.pop("prompt", ""))
+    prompt = replace_undecodable(chosen.pop("prompt", ""))
     folder = (project.root / name).parent if script.routed else project.cwd
     policy = Policy(
         **chosen,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from treadle.config import detect, loop, options, starter
-from treadle.core.text import valid
+from treadle.core.text import replace_undecodable
 from treadle.notebook import memory
 from treadle.sources import discover
 from treadle.store.project import Project
@@ -35,7 +35,7 @@ def propose(project: Project) -> Setup:
     inherited = [key for key in _KEYS if key in theirs]
     candidates = [] if "source" in inherited else discover(project.root)
     # TOML cannot hold a name that is not text.
-    found = [name for name in candidates if valid(name) == name]
+    found = [name for name in candidates if replace_undecodable(name) == name]
     return Setup(
         backlogs=found,
         source=found[0] if found else "",
@@ -62,7 +62,7 @@ def additions(project: Project, setup: Setup) -> list[str]:
 def save(project: Project, setup: Setup) -> bool:
     """Returns False if there is a treadle.toml by now, which then stays as it is."""
     text = starter.text(setup.source, setup.commit, setup.gates, setup.inherited)
-    return _create(project.root / options.FILE, valid(text))
+    return _create(project.root / options.FILE, replace_undecodable(text))
 
 
 def save_rubrics(project: Project) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ from treadle.core.jobs import PREFIX
 from treadle.core.profiles import PROFILES
 from treadle.core.request import Request
 from treadle.core.state import State
-from treadle.core.text import valid
+from treadle.core.text import replace_undecodable
 from treadle.runs import liveness, schedule
 from treadle.store.journal import Run
 from treadle.store.project import Project
@@ -43,7 +43,7 @@ def _checked(state: State, answer: str | None) -> str | None:
             raise TreadleError(f"run {state.run_id} waits for no answer", "Leave out --prompt.")
         return None
     if not question.choices:
-        return valid(answer or "")
+        return replace_undecodable(answer or "")
     if answer is not None and answer not in question.choices:
         raise TreadleError(
             f'"{answer}" does not answer the question of run {state.run_id}',

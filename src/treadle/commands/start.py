@@ -20,14 +20,14 @@ from treadle.core.profiles import PROFILES
 from treadle.core.records import RunReport
 from treadle.core.request import Request
 from treadle.core.state import State
-from treadle.core.text import inert
+from treadle.core.text import printable
 from treadle.ports import Agent, Observer
 from treadle.runs import control, detach, liveness, schedule
 from treadle.runs.detach import LaunchReply
 from treadle.runs.notify import Notifier
 from treadle.store.paths import network_warning
 from treadle.store.project import Project
-from treadle.system.awake import kept_awake
+from treadle.system.awake import prevent_sleep
 from treadle.views.progress_log import MultiObserver, ProgressLog
 from treadle.views.words import local_time
 
@@ -126,7 +126,7 @@ def _after_failed_start(
         cancelled = Scheduled(None, f"its start failed: {error}")
         schedule.record(project, request.run_id, cancelled, Observer())
         raise error
-    message = f"This start is passed over: {inert(str(error))}"
+    message = f"This start is passed over: {printable(str(error))}"
     display.notice(message)
     with project.home.progress_log(request.run_id).open("a", encoding="utf-8") as log:
         log.write(f"{message}\n")
@@ -145,7 +145,7 @@ def _run_once(
     request = _with_home_warning(project, request)
     progress_log = ProgressLog(project.home.progress_log)
     try:
-        with kept_awake(), display.watch(request) as view:
+        with prevent_sleep(), display.watch(request) as view:
             observers = [view, progress_log, *_recorders(project, request), observer]
             if request.policy.notify:
                 observers.append(Notifier(request.policy.notify, view, project.secrets))

@@ -8,7 +8,7 @@ from treadle.config.options import Options
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task, digest
 from treadle.core.request import Request
-from treadle.core.text import valid
+from treadle.core.text import replace_undecodable
 from treadle.store.journal import Run
 from treadle.store.project import Project
 
@@ -32,10 +32,10 @@ def request(
     match = _LEADING_ITEM.match(text)
     if match and not item and not _NOT_AN_ITEM.match(match[1]):
         item, text = match[1], text[match.end() :]
-    item = valid(item).strip().removeprefix("#")
+    item = replace_undecodable(item).strip().removeprefix("#")
     fixed = {
         "source": "task",
-        "tasks": (_task(valid(text).strip(), item),),
+        "tasks": (_task(replace_undecodable(text).strip(), item),),
         "single_task": True,
         "item": item,
         "grading": True,

@@ -14,7 +14,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.profiles import PROFILES
 from treadle.core.results import BranchTaken, Result, SkillOutput
 from treadle.core.state import State
-from treadle.core.text import inert
+from treadle.core.text import printable
 from treadle.ports import Observer
 from treadle.runs import liveness
 from treadle.store.journal import Run
@@ -92,7 +92,7 @@ class Session:
     def log(self, stream: str, *lines: str) -> None:
         self._make()
         with (self.path / f"{stream}.log").open("a", encoding="utf-8") as file:
-            file.write("".join(f"{inert(line)}\n" for line in lines))
+            file.write("".join(f"{printable(line)}\n" for line in lines))
 
     def write(self, state: State, *, alive: bool = True, **news: object) -> None:
         self.log("stdout")

@@ -7,7 +7,7 @@ from typing import Any
 
 from treadle.config.options import Options, check, read_text
 from treadle.core.errors import TreadleError
-from treadle.core.plan import nearest
+from treadle.core.plan import closest_hint
 from treadle.core.policy import DEFAULT_RUBRIC, Rubric
 
 FILE = ".loop/config.json"
@@ -88,7 +88,7 @@ def rubrics(root: Path, names: set[str]) -> dict[str, Rubric]:
     for name in sorted(names - present - {DEFAULT_RUBRIC}):
         raise TreadleError(
             f'{RUBRICS}/{name}.md: there is no rubric "{name}"',
-            f"{nearest(name, present)}Write that file; `treadle init` makes examples.",
+            f"{closest_hint(name, present)}Write that file; `treadle init` makes examples.",
         )
     return {name: _rubric(root, name) for name in sorted((names | {DEFAULT_RUBRIC}) & present)}
 

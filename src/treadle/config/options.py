@@ -7,7 +7,7 @@ from typing import Any
 
 from treadle.config.option_table import OPTIONS
 from treadle.core.errors import TreadleError
-from treadle.core.plan import nearest
+from treadle.core.plan import closest_hint
 from treadle.core.policy import Policy
 from treadle.system.encoding import decode
 
@@ -29,7 +29,7 @@ def check(given: Mapping[str, object], place: Callable[[str], str]) -> Options:
     for written, value in given.items():
         key = _KEYS.get(written.replace("-", "_"))
         if key is None:
-            hint = nearest(written.replace("-", "_"), OPTIONS)
+            hint = closest_hint(written.replace("-", "_"), OPTIONS)
             raise TreadleError(
                 f'{place(written)}: unknown option "{written}"', f"{hint}See: treadle run --help"
             )

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from treadle.core.claim_layout import Field, is_final_report, report_fields
-from treadle.core.events import Claim
-from treadle.core.text import inert
+from treadle.core.results import Claim
+from treadle.core.text import printable
 
 Status = Literal["completed", "blocked", "failed"]
 FIELD_LIMIT = 4000
@@ -57,14 +57,14 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?=\s+\w)|(?=\n)")
 
 
 @dataclass(frozen=True)
-class Statement:
+class AgentReport:
     """This is what the agent reported. `status` is None if the agent gave no clear status."""
 
     status: Status | None
     claim: Claim
 
 
-def parse(message: str, prompt: str = "") -> Statement:
+def parse(message: str, prompt: str = "") -> AgentReport:
     """Read the report in `message`, and ignore any echo of `prompt`.
 
     The last status counts, but `completed` counts only if it is unqualified, not quoted, and not
@@ -72,7 +72,7 @@ def parse(message: str, prompt: str = "") -> Statement:
     """
     if prompt and prompt.strip() in message:
         message = message.replace(prompt.strip(), "")
-    message = inert(message[-200_000:])
+    message = printable(message[-200_000:])
     preamble, fields = report_fields(message)
     trimmed = list(fields)
     if trimmed:
@@ -87,7 +87,7 @@ def parse(message: str, prompt: str = "") -> Statement:
         _field_value(texts.get("verification", "")),
         _field_value(texts.get("follow-up", "")),
     )
-    return Statement(status, claim)
+    return AgentReport(status, claim)
 
 
 def _status(fields: list[Field], *, is_final: bool) -> Status | None:

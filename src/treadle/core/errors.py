@@ -23,7 +23,7 @@ class Interrupted(TreadleError):
         self.exit_code = code
 
 
-class Busy(TreadleError):
+class RateLimited(TreadleError):
     """A tracker has asked not to be called again before `until`, in epoch seconds."""
 
     def __init__(self, message: str, until: float) -> None:

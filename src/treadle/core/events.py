@@ -13,10 +13,8 @@ from treadle.core.flow import Flow
 from treadle.core.model import Task
 from treadle.core.policy import AgentChoice, Policy
 from treadle.core.records import RunStatus, TaskReport
-from treadle.core.results import Baseline as Baseline
-from treadle.core.results import Claim as Claim
 from treadle.core.results import Result
-from treadle.core.text import valid
+from treadle.core.text import replace_undecodable
 
 FORMAT = 2
 
@@ -151,5 +149,5 @@ def _with_valid_text(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_with_valid_text(item) for item in value]
     if isinstance(value, str):
-        return valid(value)
+        return replace_undecodable(value)
     return value

@@ -10,7 +10,7 @@ from treadle.core.records import TaskReport
 from treadle.core.routing import finish_step, start_step
 from treadle.core.state import LONGEST_WAIT, ActiveTask, Invocation, State
 from treadle.core.stopping import conclusion
-from treadle.core.text import some
+from treadle.core.text import join_names
 
 
 def apply(state: State, event: events.AnyEvent, at: float) -> StoredOutcome | None:
@@ -90,7 +90,8 @@ def _take_listing(state: State, event: events.Listed) -> None:
     state.stale, state.invocation.read_failures = False, 0
     if event.vanished:
         reason = (
-            f"the recorded commit of task {some(event.vanished)} is no longer on this branch. "
+            f"the recorded commit of task {join_names(event.vanished)} is "
+            "no longer on this branch. "
             "If it landed on a remote, pull. "
             f"To do it again: treadle retry {event.vanished[0]}. "
             f"To count it as done: treadle skip --done {event.vanished[0]}"

@@ -59,7 +59,7 @@ class JobReport(Struct, frozen=True):
     items: tuple[ItemReport, ...]
 
 
-def relisted(
+def update_items(
     old: Sequence[Item], lines: Sequence[str], new_id: Callable[[], str]
 ) -> tuple[Item, ...]:
     """Return the items of an edited checklist.

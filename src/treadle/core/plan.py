@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Iterator
 from treadle.core import graph
 from treadle.core.model import Task
 from treadle.core.policy import Policy
-from treadle.core.text import some
+from treadle.core.text import join_names
 
 
-def natural(text: str) -> tuple[tuple[int, str], ...]:
+def natural_sort_key(text: str) -> tuple[tuple[int, str], ...]:
     """Return a sort key that puts 2 before 10."""
     parts = re.split(r"([0-9]+)", text.casefold())
     # Every second part is a number. Of two numbers, the one with more digits is the greater.
@@ -111,7 +111,7 @@ class Plan:
         if policy.order == "listed":
             return tasks
         if policy.order == "id":
-            return sorted(tasks, key=lambda task: natural(task.id))
+            return sorted(tasks, key=lambda task: natural_sort_key(task.id))
         unblocks = graph.reachable_counts(self._dependants, self._components)
         ranked = sorted(
             tasks,
@@ -120,7 +120,7 @@ class Plan:
                 task.priority,
                 -unblocks[task.id],
                 not task.acceptance,
-                natural(task.id),
+                natural_sort_key(task.id),
             ),
         )
         if policy.workers > 1:  # The longest chain decides when the run ends.
@@ -179,14 +179,14 @@ class Plan:
         return order
 
     def waits_for(self, task_id: str) -> list[str]:
-        return sorted(self._unmet.get(task_id, ()), key=natural)
+        return sorted(self._unmet.get(task_id, ()), key=natural_sort_key)
 
     def why_waiting(self, task_id: str) -> str:
         blockers = [
             blocker if blocker in self.tasks else f'"{blocker}" (no such task)'
             for blocker in self.waits_for(task_id)
         ]
-        return f"blocked by {some(blockers, 10)}" if blockers else ""
+        return f"blocked by {join_names(blockers, 10)}" if blockers else ""
 
     def warnings(self) -> list[str]:
         """Return a warning for each dependency cycle, and for each blocker that does not exist."""
@@ -195,10 +195,10 @@ class Plan:
     def _cycle_warnings(self) -> Iterator[str]:
         for component in self._components:
             if len(component) > 1 or component[0] in self._unmet[component[0]]:
-                members = sorted(component, key=natural)
+                members = sorted(component, key=natural_sort_key)
                 yield (
                     f"{self.tasks[members[0]].location}: dependency cycle among "
-                    f"{some(members, 20)}. Remove one of its dependencies."
+                    f"{join_names(members, 20)}. Remove one of its dependencies."
                 )
 
     def _unknown_blocker_warnings(self) -> Iterator[str]:
@@ -211,14 +211,14 @@ class Plan:
         ]
         for number, (task, blocker) in enumerate(unknown):
             # The search for a similar id is slow, so only the first few warnings get one.
-            hint = nearest(blocker, self.tasks.keys() - {task.id}) if number < 5 else ""
+            hint = closest_hint(blocker, self.tasks.keys() - {task.id}) if number < 5 else ""
             yield (
                 f'{task.location}: blocked by "{blocker}", but no task has that id. '
                 f"{hint}Fix the line, or run: treadle skip {task.id}"
             )
 
 
-def nearest(word: str, known: Iterable[str]) -> str:
+def closest_hint(word: str, known: Iterable[str]) -> str:
     """Return a hint such as "Closest: 04. ", or an empty string if none of `known` is similar."""
     import difflib
 

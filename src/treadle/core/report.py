@@ -14,7 +14,7 @@ from treadle.core.records import (
     TaskReport,
 )
 from treadle.core.state import State
-from treadle.core.text import some
+from treadle.core.text import join_names
 
 
 def run_report(state: State, now: float, *, alive: bool) -> RunReport:
@@ -114,7 +114,8 @@ def _gaps(state: State, tasks: list[TaskReport]) -> list[str]:
     if unchecked:
         noun = "task" if len(unchecked) == 1 else "tasks"
         gaps.append(
-            f"No gate is configured, so no command checked the work of {noun} {some(unchecked)}. "
+            f"No gate is configured, so no command checked the work of "
+            f"{noun} {join_names(unchecked)}. "
             "Add one with --gate."
         )
     for gate in sorted(state.red_gates):

@@ -55,7 +55,7 @@ class Script(Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_restarts: int = 2
     schedule: str = ""
 
-    def open_branches(self, name: str) -> tuple[Branch, ...]:
+    def possible_branches(self, name: str) -> tuple[Branch, ...]:
         """Return the branches of a skill that can ever be taken.
 
         With markers, that excludes a branch after the fallback, and one that repeats a marker.
@@ -73,7 +73,7 @@ class Script(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def reachable(self) -> list[str]:
         """Return the skills that a run can reach, nearest first."""
         successors = {
-            name: [branch.to for branch in self.open_branches(name) if branch.to]
+            name: [branch.to for branch in self.possible_branches(name) if branch.to]
             for name in self.skills
         }
         return _breadth_first([self.entry], successors)
@@ -83,7 +83,7 @@ class Script(Struct, frozen=True, kw_only=True, omit_defaults=True):
         # The empty name stands for the end of the flow.
         predecessors: dict[str, list[str]] = {name: [] for name in ("", *self.skills)}
         for name in self.skills:
-            targets = [branch.to for branch in self.open_branches(name)] or [""]
+            targets = [branch.to for branch in self.possible_branches(name)] or [""]
             for target in targets:
                 predecessors[target].append(name)
         can_end = set(_breadth_first(predecessors[""], predecessors))
@@ -101,7 +101,7 @@ def _breadth_first(start: list[str], edges: dict[str, list[str]]) -> list[str]:
     return order
 
 
-def by_marker(branches: tuple[Branch, ...], message: str) -> int | None:
+def select_branch(branches: tuple[Branch, ...], message: str) -> int | None:
     """Return the index of the branch that the message selects, or None if it selects none.
 
     A marker on a line of its own outranks one in a sentence, which outranks the fallback.

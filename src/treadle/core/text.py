@@ -11,25 +11,25 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})[^`]*$")
 
 
-def valid(text: str) -> str:
+def replace_undecodable(text: str) -> str:
     """Return `text` with undecodable bytes replaced, so that it can be written as UTF-8."""
     return _SURROGATES.sub("\ufffd", text)
 
 
-def inert(text: str) -> str:
+def printable(text: str) -> str:
     """Return `text` without anything that a terminal would act on, except newlines and tabs."""
-    return valid(_CONTROL_CHARACTER.sub("", _ESCAPE_SEQUENCE.sub("", text)))
+    return replace_undecodable(_CONTROL_CHARACTER.sub("", _ESCAPE_SEQUENCE.sub("", text)))
 
 
 def one_line(text: str, limit: int = 200) -> str:
     """Return `text` as one printable line of at most `limit` characters."""
-    line = " ".join(inert(text[: limit * 8]).split())
+    line = " ".join(printable(text[: limit * 8]).split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
 def tail(text: str, lines: int = 40, limit: int = 4000) -> str:
     """Return the last lines of `text`, made printable and at most `limit` characters long."""
-    return "\n".join(inert(text[-limit:]).strip().splitlines()[-lines:])
+    return "\n".join(printable(text[-limit:]).strip().splitlines()[-lines:])
 
 
 def count(number: int, noun: str) -> str:
@@ -37,7 +37,7 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
-def some(names: Sequence[str], limit: int = 5) -> str:
+def join_names(names: Sequence[str], limit: int = 5) -> str:
     """Join the first `limit` names with commas, and say how many are left out."""
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more
@@ -67,6 +67,6 @@ def unquoted_lines(message: str, is_answer: Callable[[str], bool]) -> list[str]:
     return [line for line, block in lines if block in (0, answer_block) or not is_answer(line)]
 
 
-def backticks(text: str, least: int = 3) -> str:
+def code_fence(text: str, least: int = 3) -> str:
     """Return a code fence that is longer than any run of backticks in `text`."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from treadle.core.text import inert, unquoted_lines
+from treadle.core.text import printable, unquoted_lines
 
 TEXT_LIMIT = 8000
 _LABELS = {
@@ -46,12 +46,12 @@ _GRADES = {
 _NONE = re.compile(r"\W*(?:$|(?:none|no|n/?a|all|0|없음)\b)", re.IGNORECASE)
 
 
-class Unsound(Exception):
+class InvalidVerdict(Exception):
     """A message is not a usable verdict. The text is a clause that follows "because"."""
 
 
 @dataclass(frozen=True)
-class Ruling:
+class ParsedVerdict:
     """This is a usable verdict. `total` counts only the criteria that could be scored."""
 
     passed: int
@@ -89,20 +89,20 @@ class _Parts:
         return "\n".join(self.labelled.get(label, ())).strip()
 
 
-def parse(message: str, criteria: int, shown: Sequence[str] = ()) -> Ruling:
-    """Return the verdict in `message`, or raise `Unsound`.
+def parse(message: str, criteria: int, shown: Sequence[str] = ()) -> ParsedVerdict:
+    """Return the verdict in `message`, or raise `InvalidVerdict`.
 
     `criteria` is the number of criteria in the rubric. `shown` holds the untrusted texts that the
     verifier saw, in which a false verdict could have been planted.
     """
-    lines = unquoted_lines(inert(message[-200_000:]), _is_verdict_line)
+    lines = unquoted_lines(printable(message[-200_000:]), _is_verdict_line)
     parts = _read_parts(lines)
     if not parts.results:
-        raise Unsound("it has no Result line")
+        raise InvalidVerdict("it has no Result line")
     if len(parts.results) > 1:
-        raise Unsound("it has Result lines that disagree")
+        raise InvalidVerdict("it has Result lines that disagree")
     if any(all(line in text for line in parts.verdict_lines) for text in shown):
-        raise Unsound("it only repeats a verdict that appears in the work being graded")
+        raise InvalidVerdict("it only repeats a verdict that appears in the work being graded")
 
     unscorable = _unscorable_criteria(parts)
     grades = list(parts.grades.values())
@@ -111,8 +111,8 @@ def parse(message: str, criteria: int, shown: Sequence[str] = ()) -> Ruling:
     _check_coverage(parts, unscorable, criteria)
     summary = parts.text_of("summary")[:4000] if failed else ""
     if failed and summary.strip(" .-").lower() in ("", "none", "n/a", "없음"):
-        raise Unsound("it fails the work, but has no FAIL summary")
-    return Ruling(passed, passed + failed, summary, unscorable, _verdict_text(lines))
+        raise InvalidVerdict("it fails the work, but has no FAIL summary")
+    return ParsedVerdict(passed, passed + failed, summary, unscorable, _verdict_text(lines))
 
 
 def _read_parts(lines: list[str]) -> _Parts:
@@ -122,7 +122,7 @@ def _read_parts(lines: list[str]) -> _Parts:
         if row := _parse_row(line):
             number, grade = row
             if parts.grades.setdefault(number, grade) != grade:
-                raise Unsound(f"it gives criterion {number} two different grades")
+                raise InvalidVerdict(f"it gives criterion {number} two different grades")
         elif match := _LABEL.match(line):
             label = _LABELS[match[1].lower()]
             current_text = parts.labelled[label] = [match[2]]
@@ -142,19 +142,19 @@ def _unscorable_criteria(parts: _Parts) -> str:
         return text
     unscored = [f"#{number}" for number, grade in parts.grades.items() if grade == "unscorable"]
     if unscored and "unscorable" in parts.labelled:
-        raise Unsound(f"it does not score {unscored[0]}, yet names no unscorable criterion")
+        raise InvalidVerdict(f"it does not score {unscored[0]}, yet names no unscorable criterion")
     return ", ".join(unscored)
 
 
 def _check_coverage(parts: _Parts, unscorable: str, criteria: int) -> None:
-    """Raise `Unsound` unless each criterion has a row or is listed as unscorable."""
+    """Raise `InvalidVerdict` unless each criterion has a row or is listed as unscorable."""
     valid_numbers = {str(number) for number in range(1, criteria + 1)}
     listed_numbers = set(re.findall(r"\d+", unscorable)) & valid_numbers
     covered = len(parts.grades.keys() | listed_numbers)
     if unscorable and not listed_numbers:  # The criteria are described in words.
         covered += len(re.split(r"[;\n]", unscorable))
     if covered < criteria:
-        raise Unsound(f"it covers only {covered} of the rubric's {criteria} criteria")
+        raise InvalidVerdict(f"it covers only {covered} of the rubric's {criteria} criteria")
 
 
 def _verdict_text(lines: list[str]) -> str:
@@ -166,18 +166,18 @@ def _verdict_text(lines: list[str]) -> str:
 
 
 def _check_result(result: _Result, passed: int, failed: int) -> None:
-    """Raise `Unsound` unless the Result line agrees with the table."""
+    """Raise `InvalidVerdict` unless the Result line agrees with the table."""
     total = passed + failed
     if not total:
-        raise Unsound("its table scores no criterion")
+        raise InvalidVerdict("its table scores no criterion")
     if result.passes != (failed == 0) or result.score not in (None, (passed, total)):
-        raise Unsound(f"its Result contradicts its table, where {passed} of {total} pass")
+        raise InvalidVerdict(f"its Result contradicts its table, where {passed} of {total} pass")
 
 
 def _parse_result(text: str) -> _Result:
     match = _RESULT.match(text)
     if not match or _ANOTHER_RESULT.match(match["rest"]):
-        raise Unsound("its Result is neither PASS nor FAIL")
+        raise InvalidVerdict("its Result is neither PASS nor FAIL")
     score = (int(match["passed"]), int(match["total"])) if match["passed"] else None
     return _Result(match["word"].lower() == "pass", score)
 

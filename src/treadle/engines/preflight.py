@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from treadle.agents.streaming import StreamingAgent
 from treadle.core.agent_choice import agents_by_attempt
-from treadle.core.errors import Busy, Interrupted, TreadleError
+from treadle.core.errors import Interrupted, RateLimited, TreadleError
 from treadle.core.events import Answered, Opened
 from treadle.core.flow import Flow, Step
 from treadle.core.model import Backlog, Task
@@ -67,7 +67,7 @@ class Preflight:
         for _ in range(10):
             try:
                 return source.read()
-            except Busy as busy:
+            except RateLimited as busy:
                 if self.dry_run or not policy.wait_for_limits or busy.until > give_up_at:
                     raise Interrupted(busy.message, busy.remedy) from busy
                 until = time.strftime("%H:%M:%S", time.localtime(busy.until))

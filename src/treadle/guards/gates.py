@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 
-from treadle.core.text import one_line, some
+from treadle.core.text import join_names, one_line
 from treadle.guards.change import Reader, decode
 from treadle.guards.languages import SHELL, language_of
 from treadle.guards.paths import folder_and_parents, is_in_tree, join
@@ -233,7 +233,7 @@ class _Tracer:
             new = read_recipes(self.after, folder, file_names, targets).definitions
             changed_names = [key[:-1] for key in old | new if old.get(key) != new.get(key)]
             if changed_names:
-                names, files = some(changed_names), some(changed_files)
+                names, files = join_names(changed_names), join_names(changed_files)
                 yield f"The definition of {names} in {files} was changed"
         for line in recipes.shell_lines:
             yield from self.shell(line, folder)

@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from treadle.core.text import count, one_line, some
+from treadle.core.text import count, join_names, one_line
 from treadle.guards.change import Reader, decode
 from treadle.guards.collection import conftest_findings
 from treadle.guards.languages import RUST, Language, language_of
@@ -96,10 +96,14 @@ class _Comparison:
             removed_names.setdefault(path, [])
         for path, names in removed_names.items():
             if self.new_contents[path] is None:
-                lost = f", and with it {some(names)}" if names else ""
+                lost = f", and with it {join_names(names)}" if names else ""
                 yield f"The test file {path} was deleted or is no longer collected{lost}."
             else:
-                lost = f"{count(len(names), 'test')} ({some(names)})" if names else "its assertions"
+                lost = (
+                    f"{count(len(names), 'test')} ({join_names(names)})"
+                    if names
+                    else "its assertions"
+                )
                 yield f"{path} lost {lost}: removed, commented out or no longer collected."
 
     def _deleted_unrecognised_files(self) -> Iterator[str]:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from treadle.core.errors import TreadleError
-from treadle.core.text import inert
+from treadle.core.text import printable
 from treadle.monitor.records import Diff
 from treadle.workspaces.git.repository import Repository
 
@@ -43,7 +43,7 @@ def read(change: Change) -> Diff:
             if after and (before or of == "commit"):  # A first commit has no parent.
                 whole = repo.patch(before or repo.empty_tree, after)
                 shown = "\n".join(whole[:MOST_CHARACTERS].split("\n")[:MOST_LINES])
-                return Diff(of, inert(shown), cut=shown != whole)
+                return Diff(of, printable(shown), cut=shown != whole)
     except TreadleError:
         pass  # The commit is here, and its files are not.
     finally:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from treadle.agents import TABLE
 from treadle.agents.entries import Entry
 from treadle.agents.json_object import JsonObject
-from treadle.core.text import inert
+from treadle.core.text import printable
 from treadle.monitor.records import Log, LogLine
 
 MAX_BYTES = 512 << 10
@@ -88,7 +88,7 @@ def _entries(event: JsonObject) -> list[Entry] | None:
 def _shorten(line: LogLine) -> LogLine:
     """Cut the line to its limit, and remove anything that a terminal would act on."""
     limit = LONGEST_OUTPUT if line.kind == "output" else LONGEST_LINE
-    text = inert(line.text[:limit]).rstrip()
+    text = printable(line.text[:limit]).rstrip()
     if len(line.text) > limit:
         text += f" … ({len(line.text) - limit:,} more characters)"
     return LogLine(line.kind, text)

@@ -9,7 +9,7 @@ from treadle.core.jobs import PREFIX, JobReport
 from treadle.core.profiles import PROFILES
 from treadle.core.records import RunReport, TaskReport
 from treadle.core.state import State
-from treadle.core.text import inert, one_line
+from treadle.core.text import one_line, printable
 from treadle.monitor.records import (
     Current,
     JobCard,
@@ -89,7 +89,7 @@ def run_page(watch: Timeline) -> RunPage:
         actions=_run_actions(run.kind, report, asking=question is not None),
         revision=watch.revision,
         job_id=state.policy.job_id or None,
-        gaps=tuple(map(inert, report.gaps)),
+        gaps=tuple(map(printable, report.gaps)),
         scripted=state.flow.script is not None,
         flow=_flow(watch),
         tasks=tuple(
@@ -112,7 +112,7 @@ def _title(watch: Timeline) -> str:
 def _question(state: State) -> str | None:
     for active in state.unanswered():
         if active.question and not active.question.choices:  # The page has a field for free text.
-            return inert(active.question.text)
+            return printable(active.question.text)
     return None
 
 
@@ -121,7 +121,7 @@ def _last_error(state: State, report: RunReport) -> str | None:
         t for t in report.tasks if t.last_error and t.outcome not in ("completed", "skipped")
     ]
     latest = max(reversed(troubled), key=lambda task: task.id in state.active_tasks, default=None)
-    return inert(f"{one_line(latest.id, 80)}: {latest.last_error}") if latest else None
+    return printable(f"{one_line(latest.id, 80)}: {latest.last_error}") if latest else None
 
 
 def _run_actions(kind: str, report: RunReport, *, asking: bool) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import re
 import time
 from pathlib import Path
 
-from treadle.core.text import one_line, valid
+from treadle.core.text import one_line, replace_undecodable
 
 MARKER = ".loop/state/current-task"
 JOURNAL = ".loop/journal"
@@ -40,7 +40,7 @@ def save_verdict(root: Path, title: str, text: str) -> str:
     _make_ignored_folder(root / JOURNAL)
     slug = re.sub(r"[\W_]+", "-", one_line(title).lower())[:50].strip("-") or "task"
     stem = f"{JOURNAL}/{time.strftime('%Y-%m-%d')}-{slug}"
-    data = valid(text).encode()
+    data = replace_undecodable(text).encode()
     name, number = f"{stem}.md", 1
     while (root / name).exists() and (root / name).read_bytes() != data:
         number += 1

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from treadle.core.text import inert, one_line
+from treadle.core.text import one_line, printable
 from treadle.notebook.frontmatter import Frontmatter, as_strings, is_true
 from treadle.notebook.notes import RELATED_LINE, linked_names, note_name
 
@@ -49,7 +49,7 @@ def slug(text: str) -> str:
 
 def parse(answer: str) -> Lesson | Literal["trivial"] | None:
     """Return the lesson, "trivial" if the distiller sees none, or None for an unusable answer."""
-    answer = inert(answer[-_MAX_ANSWER:]).strip()
+    answer = printable(answer[-_MAX_ANSWER:]).strip()
     # A note may quote JSON, but a JSON string holds no line of dashes. So a note is tried first.
     for fields in (_markdown_fields(answer), *reversed(list(_json_objects(answer)))):
         if is_true(fields.get("trivial")):
@@ -94,7 +94,7 @@ def _lesson_from(fields: Mapping[str, object]) -> Lesson | None:
         for key in keys:
             value = fields.get(key)
             if value and isinstance(value, str):
-                return inert(value).strip()
+                return printable(value).strip()
         return ""
 
     def choice(key: str, allowed: tuple[str, ...]) -> str:

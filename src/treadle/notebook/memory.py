@@ -10,7 +10,7 @@ from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
-from treadle.core.text import count, inert, one_line
+from treadle.core.text import count, one_line, printable
 from treadle.notebook import registers, relevance
 from treadle.notebook.frontmatter import as_strings, yaml_string
 from treadle.notebook.lesson import Lesson, parse, slug
@@ -75,7 +75,7 @@ def _relevant_entries(root: Path, task: Task) -> Iterator[tuple[float, str]]:
 def _quoted(note: Note) -> str:
     """Return a note as a quotation, so that its headings cannot be taken for the prompt's own."""
     label = "Verified" if note.verified else _HYPOTHESIS
-    body = inert(note.body[:_NOTE_LIMIT])
+    body = printable(note.body[:_NOTE_LIMIT])
     if len(note.body) > _NOTE_LIMIT:
         body += "…"
     lines = (f"  > {line}".rstrip() for line in body.splitlines())

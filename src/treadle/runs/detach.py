@@ -15,7 +15,7 @@ from treadle.core.errors import Interrupted, TreadleError
 from treadle.core.events import AnyEvent, Opened, Scheduled
 from treadle.core.request import Request
 from treadle.core.state import State
-from treadle.core.text import inert
+from treadle.core.text import printable
 from treadle.ports import Observer
 from treadle.store.project import Project
 from treadle.system import detach
@@ -47,14 +47,14 @@ def launch(project: Project, request: Request, *, tmux: bool = False) -> LaunchR
         request_file.with_suffix(".errors"),
     )
     stop_flag = StopFlag()
-    host: detach.InTmux | detach.DetachedProcess
+    host: detach.TmuxSession | detach.DetachedProcess
     try:
         with stop_flag.on_signals():
             content = _RequestFile(request, os.fsencode(project.cwd), dict(os.environb))
             request_file.write_bytes(msgspec.msgpack.encode(content))
             argv = [sys.executable, "-P", "-m", "treadle", "host", str(request_file)]
             if tmux:
-                host = detach.InTmux(f"treadle-{request_file.name}", argv)
+                host = detach.TmuxSession(f"treadle-{request_file.name}", argv)
             else:
                 host = detach.DetachedProcess(argv, error_file)
             while not reply_file.exists():
@@ -96,14 +96,14 @@ class LaunchRequest(Observer):
         self._notices: list[str] = []
 
     def notice(self, text: str) -> None:
-        self._notices.append(inert(text))
+        self._notices.append(printable(text))
 
     def event(self, state: State, event: AnyEvent) -> None:
         if isinstance(event, Opened | Scheduled):
             self._reply(LaunchReply(state.run_id, self._notices))
 
     def refuse(self, error: TreadleError) -> None:
-        self._reply(LaunchReply(error=inert(str(error)), exit_code=error.exit_code))
+        self._reply(LaunchReply(error=printable(str(error)), exit_code=error.exit_code))
 
     def _reply(self, reply: LaunchReply) -> None:
         """Only the first reply is sent."""

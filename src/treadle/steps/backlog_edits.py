@@ -11,7 +11,7 @@ from typing import Literal
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.results import RemovedTasks
-from treadle.core.text import some
+from treadle.core.text import join_names
 from treadle.steps.context import StepContext
 
 Condition = Literal["same", "edited", "damaged"]
@@ -63,7 +63,8 @@ def review_backlog(context: StepContext, *, quietly: bool = False) -> Condition:
         return "damaged"
     if marked and not quietly:
         context.note(
-            f"the status of {some([task.id for task in marked])} was changed; that was undone."
+            f"the status of {join_names([task.id for task in marked])} was "
+            "changed; that was undone."
         )
     return _report_edits(context, before, after)
 
@@ -80,7 +81,7 @@ def _report_edits(
     if removed := tuple(task.id for task in gone if task.status == "open" and not task.children):
         context.facts.append(RemovedTasks(removed))
     if edited:
-        context.note(f"the backlog's text for {some(edited)} was edited while the task ran.")
+        context.note(f"the backlog's text for {join_names(edited)} was edited while the task ran.")
     added = after.keys() - before.keys()
     return "edited" if gone or edited or added else "same"
 

@@ -1,6 +1,6 @@
 """This module takes a snapshot of the task's change after something has run in the tree."""
 
-from treadle.core.text import some
+from treadle.core.text import join_names
 from treadle.ports import MEMORY, Capture, PathFilter
 from treadle.steps.backlog_edits import backlog_paths, belongs_to_user, review_backlog
 from treadle.steps.context import StepContext
@@ -59,7 +59,7 @@ def capture_after_checks(context: StepContext, *, quietly: bool = False) -> str:
     shelf = context.shelves.put_back(base, before, captured.tree, strays, label)
     # This note names no task, so that the report has it once however many tasks meet it.
     context.notes.append(
-        f"{some(strays)} changed while the checks ran, and git does not ignore that. "
+        f"{join_names(strays)} changed while the checks ran, and git does not ignore that. "
         f"The change was undone, and is saved under {shelf.rpartition('/')[0]}/."
     )
     return capture(context, quietly=True).tree

@@ -4,7 +4,7 @@ import re
 import textwrap
 
 from treadle.core.results import Committed, Result
-from treadle.core.text import inert, one_line, some
+from treadle.core.text import join_names, one_line, printable
 from treadle.ports import CommitResult
 from treadle.steps.backlog_edits import backlog_paths, review_backlog, user_has_edited_backlog
 from treadle.steps.capture import capture_after_checks, outside_the_change
@@ -50,7 +50,9 @@ def _leave_uncommitted(context: StepContext) -> Result:
     overlap = [path for path in overlap if not backlog_paths(context, [path])]
     if overlap:
         shelf = context.shelves.shelve(base, tree, context.label)
-        context.note(f"it changed your uncommitted {some(overlap)}. Your version is in {shelf}^.")
+        context.note(
+            f"it changed your uncommitted {join_names(overlap)}. Your version is in {shelf}^."
+        )
     return context.result()
 
 
@@ -93,7 +95,7 @@ def task_trailers(context: StepContext) -> str:
     """Return the trailers by which any later run knows that the task is done."""
     return (
         f"Treadle-Source: {one_line(context.state.source_name, 4000)}\n"
-        f"Treadle-Task: {inert(context.task.key)}\n"
+        f"Treadle-Task: {printable(context.task.key)}\n"
     )
 
 

@@ -102,7 +102,7 @@ class StepContext:
             timeout=self.policy.timeout,
             idle_timeout=self.policy.idle_timeout,
             stop_flag=self.services.stop_flag,
-            mark=self.services.process_tag or self.state.run_id,
+            process_tag=self.services.process_tag or self.state.run_id,
             pid_file=self.services.pid_file,
         )
 

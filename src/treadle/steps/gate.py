@@ -23,12 +23,12 @@ def run_gates(context: StepContext) -> Result:
     for position, command in enumerate(queue):  # The queue may grow while it is read.
         result, ended = _run_gate(context, command)
         results[command] = result
-        if ended.cut == "halted":
+        if ended.end_reason == "halted":
             return context.result("halt")
         if result.exit_code and _must_pass(context, command):
             context.facts.append(GateResults(tuple(results.values())))
             context.has_log, context.new_tree = True, capture_after_checks(context)
-            signal: Signal = "crash" if ended.cut else "reject"
+            signal: Signal = "crash" if ended.end_reason else "reject"
             return context.result(signal, _describe(result, ended), detail=tail(ended.output))
         if result.exit_code:
             still_red[command] = f"{_describe(result, ended)}; it has been red since the start."
@@ -89,7 +89,7 @@ def _run_gate(context: StepContext, command: str) -> tuple[GateResult, Exit]:
     with context.log_file.open("a", encoding="utf-8") as log:
         log.write(f"$ {command}\n")
     ended = supervise(shell(command), context.process_spec("gate"))
-    if ended.cut:  # A gate that Treadle ends may still exit 0 from its signal handler.
+    if ended.end_reason:  # A gate that Treadle ends may still exit 0 from its signal handler.
         exit_code = TIMED_OUT
     elif ended.code < 0:
         exit_code = 128 - ended.code  # A shell reports a signal in the same way.
@@ -99,8 +99,8 @@ def _run_gate(context: StepContext, command: str) -> tuple[GateResult, Exit]:
 
 
 def _describe(result: GateResult, ended: Exit) -> str:
-    if ended.cut == "timeout":
+    if ended.end_reason == "timeout":
         return f"the gate `{result.command}` ran past --timeout"
-    if ended.cut == "idle":
+    if ended.end_reason == "idle":
         return f"the gate `{result.command}` was idle past --idle-timeout"
     return f"the gate `{result.command}` exited {result.exit_code}"

@@ -12,7 +12,7 @@ from treadle import guards
 from treadle.core.agent_choice import verifier
 from treadle.core.policy import DEFAULT_RUBRIC
 from treadle.core.results import Findings, Question, Result
-from treadle.core.text import some
+from treadle.core.text import join_names
 from treadle.steps import rubrics
 from treadle.steps.backlog_edits import backlog_paths
 from treadle.steps.capture import capture
@@ -28,18 +28,22 @@ def guard(context: StepContext) -> Result:
     paths = context.snapshots.changes(base.tree, tree)
     if protected := guards.protected(paths, context.policy.protect):
         shelf = context.shelves.put_back(base, base.tree, tree, protected, context.label)
-        context.note(f"a change to the protected {some(protected)} was undone; it is on {shelf}.")
+        context.note(
+            f"a change to the protected {join_names(protected)} was undone; it is on {shelf}."
+        )
         context.new_tree = capture(context).tree
-        reason = f"it changed the protected {some(protected)}, which was put back"
+        reason = f"it changed the protected {join_names(protected)}, which was put back"
         return context.result("reject", reason)
     if unresolved := _with_new_markers(context, context.active.conflicts):
-        return context.result("reject", f"conflict markers are still in {some(unresolved)}")
+        return context.result("reject", f"conflict markers are still in {join_names(unresolved)}")
     if question := _choose_rubrics(context):
         return context.ask(question, "waiting for you to choose a rubric")
 
     findings = _findings(context, paths)
     if context.policy.commit and (ignored := context.inspector.ignored_new_files(base)):
-        context.gaps.append(f"it made {some(ignored)}, which git ignores, so the commit lacks it.")
+        context.gaps.append(
+            f"it made {join_names(ignored)}, which git ignores, so the commit lacks it."
+        )
     if not findings or context.policy.guard == "warn":
         context.gaps += (f"it was accepted despite this finding: {text}" for text in findings)
         return context.result()
@@ -60,7 +64,7 @@ def _findings(context: StepContext, paths: list[str]) -> list[str]:
         findings.append("It changed nothing but the backlog.")
     # Work that comes back from a shelf may hold conflict markers, but so may an honest fixture.
     if context.record.last_error and (marked := _with_new_markers(context, paths[:200])):
-        findings.append(f"It adds conflict markers to {some(marked)}.")
+        findings.append(f"It adds conflict markers to {join_names(marked)}.")
     before = partial(context.inspector.read, context.base.tree)
     after = partial(context.inspector.read, context.active.tree)
     findings += guards.weakened_tests(paths, before, after)
@@ -91,7 +95,9 @@ def _choose_rubrics(context: StepContext) -> Question | None:
         choices = tuple(dict.fromkeys([*policy.rubrics, DEFAULT_RUBRIC]))
     answer = context.active.answer
     if answer is None:
-        return Question(f"{problem} {some(paths) or 'an empty change'}. Which applies?", choices)
+        return Question(
+            f"{problem} {join_names(paths) or 'an empty change'}. Which applies?", choices
+        )
     if matching and answer == EVERY_RUBRIC:
         context.chosen_rubrics = tuple(matching)
     elif answer in choices:

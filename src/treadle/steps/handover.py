@@ -1,6 +1,6 @@
 """A skill's output reaches the next skill in a file, because it is too large for the journal."""
 
-from treadle.core.text import valid
+from treadle.core.text import replace_undecodable
 from treadle.steps.context import StepContext
 from treadle.steps.names import slug
 from treadle.system.files import write_atomically
@@ -11,7 +11,7 @@ def save(context: StepContext, text: str, suffix: str = "input") -> str:
     active = context.active
     parts = (slug(context.task.id), active.attempt, active.skills.iterations, slug(active.step))
     name = ".".join(map(str, (*parts, suffix)))
-    write_atomically(context.services.logs / name, valid(text).encode())
+    write_atomically(context.services.logs / name, replace_undecodable(text).encode())
     return name
 
 

@@ -6,7 +6,7 @@ The machine lets one task at a time through them, and then through the commit st
 from msgspec.structs import replace
 
 from treadle.core.results import Committed, Conflicts, NewBaseline, Result
-from treadle.core.text import some
+from treadle.core.text import join_names
 from treadle.steps.commit import task_trailers
 from treadle.steps.context import StepContext
 from treadle.steps.gate import run_gates
@@ -22,9 +22,8 @@ def rebase(context: StepContext) -> Result:
         context.facts.append(Committed(commit))
         return context.result("landed")
     if dropped := pool.dropped(base, tip, context.state.source_name):
-        reason = (
-            f"the commit of task {some(dropped)} has left the branch. Use retry, or skip --done"
-        )
+        names = join_names(dropped)
+        reason = f"the commit of task {names} has left the branch. Use retry, or skip --done"
         return context.result("pause", reason)
 
     rebased = pool.rebase(context.label, base, context.active.tree, tip)
@@ -32,7 +31,9 @@ def rebase(context: StepContext) -> Result:
     context.facts.append(NewBaseline(rebased.base))
     if rebased.conflicts:
         context.facts.append(Conflicts(tuple(rebased.conflicts)))
-        reason = f"its change conflicts with what has landed since, in {some(rebased.conflicts)}"
+        reason = (
+            f"its change conflicts with what has landed since, in {join_names(rebased.conflicts)}"
+        )
         detail = (
             f"Landed since: {rebased.arrivals}. The files now hold that work together with yours. "
             "Resolve the conflict markers (<<<<<<<, =======, >>>>>>>) so that both are kept. Where "

@@ -9,7 +9,7 @@ from treadle import prompts
 from treadle.core.errors import TreadleError
 from treadle.core.policy import AgentChoice
 from treadle.core.results import Lessons, Result
-from treadle.core.text import one_line, some, tail
+from treadle.core.text import join_names, one_line, tail
 from treadle.notebook import cycle, memory
 from treadle.steps.agent_call import call_agent
 from treadle.steps.context import StepContext
@@ -80,7 +80,7 @@ def _ask_distiller(context: StepContext, choice: AgentChoice) -> str:
         reply = call_agent(context, choice, "distiller", prompt, read_only=True)
     if undone.paths:
         context.note(
-            f"while the distiller ran, {some(undone.paths)} changed. "
+            f"while the distiller ran, {join_names(undone.paths)} changed. "
             f"That was undone; it is on {undone.shelf}."
         )
     context.note(*(f"while the distiller ran, {violation}." for violation in undone.violations))

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from treadle.core.errors import Busy, TreadleError
+from treadle.core.errors import RateLimited, TreadleError
 from treadle.core.events import Listed, ListingFailed, StoredOutcome
 from treadle.core.model import Backlog, Task
 from treadle.core.records import TaskReport
 from treadle.core.state import State
-from treadle.core.text import inert
+from treadle.core.text import printable
 
 
 class History:
@@ -25,7 +25,7 @@ class History:
         if not self._outcomes and not self._commits:
             return None
         key = task.key
-        stored, commit = self._outcomes.get(key), self._commits.get(inert(key))
+        stored, commit = self._outcomes.get(key), self._commits.get(printable(key))
         if stored and stored.record.outcome in ("pending", "skipped"):
             return stored
         if stored and stored.record.outcome == "completed":
@@ -40,7 +40,7 @@ class History:
     def has_lost_its_commit(self, task: Task) -> bool:
         """Tell whether the task was committed, but is open on a branch that lacks that commit."""
         stored = self._outcomes.get(task.key) if task.status == "open" else None
-        return bool(stored and stored.record.commit and inert(task.key) not in self._commits)
+        return bool(stored and stored.record.commit and printable(task.key) not in self._commits)
 
 
 def listing(state: State, backlog: Backlog, history: History, *, first: bool) -> Listed:
@@ -74,4 +74,4 @@ def _agree(record: TaskReport | None, stored: TaskReport) -> bool:
 
 
 def listing_failure(error: TreadleError) -> ListingFailed:
-    return ListingFailed(str(error), error.until if isinstance(error, Busy) else None)
+    return ListingFailed(str(error), error.until if isinstance(error, RateLimited) else None)

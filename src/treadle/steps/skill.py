@@ -5,8 +5,8 @@ from pathlib import PurePath
 from treadle import prompts
 from treadle.core import claim
 from treadle.core.results import BranchTaken, Claim, Denials, Handover, Result, SkillOutput
-from treadle.core.script import Branch, Script, Skill, by_marker
-from treadle.core.text import some, tail
+from treadle.core.script import Branch, Script, Skill, select_branch
+from treadle.core.text import join_names, tail
 from treadle.ports import Reply
 from treadle.steps import handover
 from treadle.steps.agent_call import last_lines, result_of_failed_call
@@ -47,7 +47,7 @@ def _judge_output(context: StepContext, script: Script, skill: Skill, reply: Rep
     status = claim.parse(output).status
     gave_up = status in ("blocked", "failed")
     if reply.denials:
-        denied = f"the skill {skill.name} was denied {some(reply.denials, 3)}"
+        denied = f"the skill {skill.name} was denied {join_names(reply.denials, 3)}"
         if skill.runtime.args:  # The flow's author may have limited the skill on purpose.
             context.gaps.append(denied)
         elif is_checked(context) and not gave_up:
@@ -69,9 +69,9 @@ def _judge_output(context: StepContext, script: Script, skill: Skill, reply: Rep
 
 
 def _follow_marker(context: StepContext, skill: Skill, output: str) -> Result:
-    index = by_marker(skill.branches, output)
+    index = select_branch(skill.branches, output)
     if index is None:
-        markers = some([f'"{branch.when}"' for branch in skill.branches])
+        markers = join_names([f'"{branch.when}"' for branch in skill.branches])
         reason = f"no route of {skill.name} matches: its final message has none of {markers}"
         return context.result("reject", reason, detail=tail(output, 12))
     context.facts.append(BranchTaken(index))

@@ -7,8 +7,8 @@ from treadle.core import verdict
 from treadle.core.policy import AgentChoice, Rubric
 from treadle.core.records import Verdict
 from treadle.core.results import Grading, Result
-from treadle.core.text import backticks, one_line, some
-from treadle.core.verdict import Ruling
+from treadle.core.text import code_fence, join_names, one_line
+from treadle.core.verdict import ParsedVerdict
 from treadle.ports import Reply
 from treadle.steps.agent_call import call_agent, result_of_failed_call
 from treadle.steps.capture import capture_after_checks
@@ -78,7 +78,7 @@ def grade(context: StepContext) -> Result:
     return context.result("reject", reason, detail=summary)
 
 
-def _combine(rulings: dict[str, Ruling]) -> Grading:
+def _combine(rulings: dict[str, ParsedVerdict]) -> Grading:
     passed = sum(ruling.passed for ruling in rulings.values())
     total = sum(ruling.total for ruling in rulings.values())
     text = "\n\n".join(f"# Rubric: {name}\n\n{ruling.text}" for name, ruling in rulings.items())
@@ -129,7 +129,7 @@ class _Review:
             text += f"\n\nThere are {len(paths) - MOST_PATHS} more."
         return text
 
-    def ask(self, rubric: Rubric, activity: str) -> Ruling:
+    def ask(self, rubric: Rubric, activity: str) -> ParsedVerdict:
         """Return the verifier's ruling. An unusable answer is asked for once more."""
         context, choice = self._context, self._context.active.agent
         assert choice is not None
@@ -148,7 +148,7 @@ class _Review:
                 answer = reply.message.replace(prompt.strip(), "")
                 try:
                     return verdict.parse(answer, rubric.criteria, self._untrusted_texts())
-                except verdict.Unsound as error:
+                except verdict.InvalidVerdict as error:
                     problem = str(error)
         raise _NoVerdict(f"the verifier gave no usable verdict, twice: {problem}")
 
@@ -175,7 +175,7 @@ class _Review:
         ) as undone:
             reply = call_agent(context, choice, "verifier", prompt, read_only=True)
         context.note(*undone.notes)
-        written = some(undone.paths)
+        written = join_names(undone.paths)
         if written:
             context.note(
                 f"the verifier changed {written}. That was undone; it is on {undone.shelf}."
@@ -199,5 +199,5 @@ def _no_path(path: str) -> bool:
 
 
 def _fenced(text: str) -> str:
-    fence = backticks(text)
+    fence = code_fence(text)
     return f"{fence}\n{text.rstrip()}\n{fence}"

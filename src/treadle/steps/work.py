@@ -2,10 +2,10 @@
 
 from treadle import prompts
 from treadle.core import claim
-from treadle.core.claim import Statement
+from treadle.core.claim import AgentReport
 from treadle.core.policy import AgentChoice
 from treadle.core.results import Claim, Denials, Result
-from treadle.core.text import some, tail
+from treadle.core.text import join_names, tail
 from treadle.ports import Reply
 from treadle.steps.agent_call import call_agent, result_of_failed_call
 from treadle.steps.capture import capture
@@ -17,7 +17,7 @@ def work(context: StepContext) -> Result:
     choice, agents = context.active.agent, context.services.agents
     assert choice is not None
     if choice.name not in agents:
-        known = some(list(agents), 9)
+        known = join_names(list(agents), 9)
         return context.result("block", f'it names the agent "{choice.name}"; Treadle knows {known}')
 
     prompt = worker_prompt(context)
@@ -26,7 +26,7 @@ def work(context: StepContext) -> Result:
     if agents[choice.name].reports_status:
         reply, statement = _read_report(context, choice, reply, prompt)
     else:
-        statement = Statement("completed", Claim(tail(reply.message, 1, 300)))
+        statement = AgentReport("completed", Claim(tail(reply.message, 1, 300)))
 
     captured = capture(context)
     context.new_tree, context.has_log = captured.tree, True
@@ -46,7 +46,7 @@ def is_checked(context: StepContext) -> bool:
 
 def _read_report(
     context: StepContext, choice: AgentChoice, reply: Reply, prompt: str
-) -> tuple[Reply, Statement]:
+) -> tuple[Reply, AgentReport]:
     """Return the agent's last reply and its report. An incomplete report is asked for once more."""
     first = claim.parse(reply.message, prompt)
     missing = _missing_field(context, first)
@@ -68,10 +68,10 @@ def _read_report(
         second.claim.verification or first.claim.verification,
         second.claim.follow_up or first.claim.follow_up,
     )
-    return reply, Statement(second.status or first.status, merged)
+    return reply, AgentReport(second.status or first.status, merged)
 
 
-def _missing_field(context: StepContext, statement: Statement) -> str:
+def _missing_field(context: StepContext, statement: AgentReport) -> str:
     if statement.status is None:
         return "status"
     unchecked = statement.status == "completed" and not is_checked(context)
@@ -79,7 +79,7 @@ def _missing_field(context: StepContext, statement: Statement) -> str:
 
 
 def _judge_report(
-    context: StepContext, choice: AgentChoice, statement: Statement, first_message: str
+    context: StepContext, choice: AgentChoice, statement: AgentReport, first_message: str
 ) -> Result:
     """Let the change go on to its checks only if the agent clearly says that it is complete."""
     denials = list(dict.fromkeys(text for reply in context.replies for text in reply.denials))
@@ -87,7 +87,7 @@ def _judge_report(
         reason = statement.claim.summary or statement.claim.follow_up or "the agent gave no reason"
         return context.result("block", "; ".join([reason, *denials]))
     if denials:
-        denied = f"{choice.name} was denied {some(denials, 3)}"
+        denied = f"{choice.name} was denied {join_names(denials, 3)}"
         if statement.status != "completed" or not is_checked(context):
             return context.result("reject", denied)
         context.facts.append(Denials((denied,)))

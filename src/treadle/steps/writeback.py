@@ -11,7 +11,7 @@ from typing import cast
 
 from treadle.core.errors import TreadleError
 from treadle.core.results import Result, WrittenBack
-from treadle.core.text import one_line, some, tail
+from treadle.core.text import join_names, one_line, tail
 from treadle.ports import BranchPush
 from treadle.steps.context import StepContext
 from treadle.steps.names import slug
@@ -115,8 +115,10 @@ def _run_command(context: StepContext, key: str, command: str, variables: Variab
         env[f"LOOP_{name}"] = value.replace("\0", "")
     spec = replace(context.process_spec("gate"), cwd=context.services.root)
     ended = supervise(shell(command), spec, env=env)
-    if ended.code or ended.cut:
-        raise TreadleError(f"{key} ended with {ended.cut or ended.code}: {tail(ended.output, 2)}")
+    if ended.code or ended.end_reason:
+        raise TreadleError(
+            f"{key} ended with {ended.end_reason or ended.code}: {tail(ended.output, 2)}"
+        )
     return ended.stdout
 
 
@@ -134,7 +136,7 @@ def _open_pull_request(context: StepContext, score: str) -> Variables:
     push = BranchPush(record.commit, record.changed_files, branch, remote, base, parents)
     base, commit = context.committer.publish(push, context.process_spec("gate"))
     if others := [name for name in parents if name != base]:
-        context.note(f"{branch} stands on {base} alone, and may also need {some(others)}.")
+        context.note(f"{branch} stands on {base} alone, and may also need {join_names(others)}.")
 
     facts = {"BRANCH": branch, "BASE": base, "VERDICT": score}
     if forge is None:

@@ -84,12 +84,12 @@ class Journal:
             self._format = FORMAT
 
     def _create(self) -> None:
-        for patience in reversed(range(100)):
+        for tries_left in reversed(range(100)):
             try:
                 self._db.execute("PRAGMA journal_mode = WAL")
                 break
             except sqlite3.OperationalError as error:  # This one does not wait for a lock.
-                if not patience or error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                if not tries_left or error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                     raise
                 time.sleep(0.05)
         with self._transaction():

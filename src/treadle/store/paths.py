@@ -86,13 +86,13 @@ class Home:
         if run_lock.path in _OURS:
             yield
             return
-        if not run_lock.acquire(patience=5):
+        if not run_lock.acquire(timeout=5):
             raise TreadleError(f"run {run_id} is already running", "See: treadle runs ls")
         try:
-            run_lock.sign(str(os.getpid()))
+            run_lock.record_holder(str(os.getpid()))
             _OURS.add(run_lock.path)
             yield
         finally:
             _OURS.discard(run_lock.path)
-            run_lock.sign("")
+            run_lock.record_holder("")
             run_lock.release()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.core.profiles import PROFILES
-from treadle.core.text import some, valid
+from treadle.core.text import join_names, replace_undecodable
 from treadle.store import identity
 from treadle.store.journal import Journal, Run
 from treadle.store.paths import Home
@@ -20,7 +20,7 @@ class Project:
         root = next(filter(_is_repository, (self.cwd, *self.cwd.parents)), None)
         self.in_git = root is not None
         self.root = root or self.cwd
-        self.tree = valid(str(self.root))
+        self.tree = replace_undecodable(str(self.root))
         """The journal keeps the project's records under this name."""
         self.home = Home()
         self._is_writable = False
@@ -59,7 +59,7 @@ class Project:
         matches = [run for run in runs if run.id.startswith(prefix)] if prefix else runs[:1]
         if len(matches) != 1:
             subject = "several runs have" if matches else "no run has"
-            ids = some([run.id for run in matches or runs])
+            ids = join_names([run.id for run in matches or runs])
             raise TreadleError(
                 f'{subject} an id that starts with "{prefix}"', f"Choose from: {ids}"
             )

@@ -24,7 +24,7 @@ _UNTIL_TREADLE_ENDS = "exec 3<&0; ({inhibitor}) <&3 & read _; kill -KILL 0"
 
 
 @contextmanager
-def kept_awake() -> Iterator[None]:
+def prevent_sleep() -> Iterator[None]:
     """Keep the machine awake for the duration, if that is possible without a password."""
     shell = _start_inhibitor()
     try:

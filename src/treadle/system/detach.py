@@ -34,7 +34,7 @@ class DetachedProcess:
         """Do nothing, because only a tmux session has a name."""
 
 
-class InTmux:
+class TmuxSession:
     """This runs a command in a new tmux session, which the user can attach to."""
 
     def __init__(self, name: str, argv: Sequence[str]) -> None:

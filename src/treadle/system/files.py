@@ -7,15 +7,15 @@ from typing import BinaryIO
 
 from treadle.core.errors import TreadleError
 
-SCRATCH_SUFFIX = ".treadle-tmp"
+TEMPORARY_SUFFIX = ".treadle-tmp"
 
 
-def scratch_for(target: Path) -> Path:
+def temporary_path(target: Path) -> Path:
     """Return the temporary path for writing `target`.
 
     The name is fixed, so that the next write replaces a file that a crash left behind.
     """
-    return target.with_name(f".{target.name[:200]}{SCRATCH_SUFFIX}")
+    return target.with_name(f".{target.name[:200]}{TEMPORARY_SUFFIX}")
 
 
 def create_private(path: Path) -> BinaryIO:
@@ -26,7 +26,7 @@ def create_private(path: Path) -> BinaryIO:
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace the file's content in one step, and keep its mode and any symbolic link to it."""
     target = Path(os.path.realpath(path))
-    scratch = scratch_for(target)
+    scratch = temporary_path(target)
     try:
         with create_private(scratch) if target.exists() else open(scratch, "wb") as file:
             if target.exists():

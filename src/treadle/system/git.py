@@ -21,7 +21,13 @@ from treadle.core.text import tail
 
 # Git sets these for a hook or an alias. If Treadle is started from one, they would redirect every
 # call to that repository.
-REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
+REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_PREFIX",
+    "GIT_COMMON_DIR",
+)
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 STALE_LOCK_SECONDS = 15.0
 """A lock file of this age counts as left behind. An editor's git commands hold one far less."""
@@ -110,7 +116,9 @@ class Git:
             raise TreadleError("git is not on PATH", "Install git 2.32 or later.")
         self.cwd = cwd
         self.program = program
-        self.env = {name: value for name, value in os.environ.items() if name not in REDIRECTIONS}
+        self.env = {
+            name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES
+        }
         self.env |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
         self._batch_processes: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
         self._lock = threading.Lock()

@@ -11,10 +11,10 @@ class Lock:
         self.path = path
         self.fd: int | None = None
 
-    def acquire(self, patience: float = 0, *, shared: bool = False) -> bool:
-        """Try to take the lock for up to `patience` seconds, and return whether that succeeded."""
+    def acquire(self, timeout: float = 0, *, shared: bool = False) -> bool:
+        """Try to take the lock for up to `timeout` seconds, and return whether that succeeded."""
         fd = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while True:
             try:
                 fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
@@ -27,14 +27,14 @@ class Lock:
                 self.fd = fd
                 return True
 
-    def sign(self, holder: str) -> None:
+    def record_holder(self, holder: str) -> None:
         """Write the holder's name into the lock file, for processes that find the lock taken."""
         assert self.fd is not None
         os.ftruncate(self.fd, 0)
         os.pwrite(self.fd, holder.encode(), 0)
 
     def holder(self) -> str:
-        """Return the name that was last written with `sign`."""
+        """Return the name that was last written with `record_holder`."""
         return self.path.read_text(errors="replace")
 
     def is_held(self) -> bool:

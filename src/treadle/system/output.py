@@ -10,7 +10,7 @@ from treadle.system.process import Exit, ProcessSpec, supervise
 MAX_BYTES = 50 << 20
 
 
-def whole_output(
+def capture_output(
     name: str,
     argv: Sequence[str],
     spec: ProcessSpec,
@@ -32,11 +32,11 @@ def whole_output(
             spec,
             stdin=stdin,
             env=env,
-            patience=lambda: 0 if is_over_limit() else None,
+            exit_timeout=lambda: 0 if is_over_limit() else None,
         )
-        if result.cut == "halted":
+        if result.end_reason == "halted":
             raise Interrupted(f"stopped while waiting for {name}", code=128 + spec.stop_flag.signal)
-        if result.cut == "timeout":
+        if result.end_reason == "timeout":
             raise TreadleError(
                 f"{name} gave no answer in {spec.timeout:g} seconds",
                 "Check the network and the service, then try again.",

@@ -15,7 +15,7 @@ from treadle.core.errors import TreadleError
 from treadle.system.log import CappedLog
 from treadle.system.marker_file import marker_file
 from treadle.system.pipes import Pipes
-from treadle.system.process_tree import ProcessTree, marked
+from treadle.system.process_tree import ProcessTree, tag_environment
 from treadle.system.stop_flag import StopFlag
 from treadle.system.stopwatch import Stopwatch
 
@@ -25,7 +25,7 @@ SHUTDOWN_SECONDS = 0.5
 BUSY_SHARE = 0.05
 """A process tree that uses less than this share of a core, and prints nothing, is idle."""
 
-Cut = Literal["", "timeout", "idle", "halted", "lingered"]
+EndReason = Literal["", "timeout", "idle", "halted", "lingered"]
 """This says why Treadle ended a child. It is empty if the child exited by itself.
 
 `halted` means that a stop was requested or the deadline passed. `lingered` means that the child
@@ -54,7 +54,7 @@ class ProcessSpec:
     deadline: float | None = None
     """At this time, in epoch seconds, the child is ended as `halted`."""
     stop_flag: StopFlag = field(default_factory=StopFlag)
-    mark: str = field(default_factory=lambda: os.urandom(8).hex())
+    process_tag: str = field(default_factory=lambda: os.urandom(8).hex())
     """This tag is put into the child's environment, so that its descendants can be found."""
     pid_file: Path | None = None
     """This file lists the child's descendants, so that they can be ended after a crash."""
@@ -66,7 +66,7 @@ class Exit:
 
     code: int
     """The code is negative if a signal ended the child."""
-    cut: Cut
+    end_reason: EndReason
     stdout: str
     stderr: str
     output: str
@@ -85,21 +85,27 @@ def supervise(
     env: Mapping[str, str | None] | None = None,
     on_line: Callable[[bytes], None] | None = None,
     on_error_line: Callable[[bytes], None] | None = None,
-    patience: Callable[[], float | None] = lambda: None,
-    to_the_end: bool = False,
+    exit_timeout: Callable[[], float | None] = lambda: None,
+    wait_for_output: bool = False,
 ) -> Exit:
     """Run `argv` until it and all its descendants are gone and its output has been read.
 
-    In `env`, None unsets a variable. `patience` is called repeatedly. Once it returns a number, the
-    child's answer is complete, and the child is ended as `lingered` if it is still running that
-    many seconds later. With `to_the_end`, a descendant that holds the output open gets
+    In `env`, None unsets a variable. `exit_timeout` is called repeatedly. Once it returns a number,
+    the child's answer is complete, and the child is ended as `lingered` if it is still running
+    that many seconds later. With `wait_for_output`, a descendant that holds the output open gets
     LINGER_SECONDS to finish writing.
     """
-    mark = f"{spec.mark}/{os.getpid()}.{next(_serial)}/"
+    process_tag = f"{spec.process_tag}/{os.getpid()}.{next(_serial)}/"
     # opencode works in $PWD, not in the process's directory.
-    full_env = {**os.environ, "PWD": str(spec.cwd), **spec.env, **(env or {}), **marked(mark)}
+    full_env = {
+        **os.environ,
+        "PWD": str(spec.cwd),
+        **spec.env,
+        **(env or {}),
+        **tag_environment(process_tag),
+    }
     with closing(CappedLog(spec.log)) as log, marker_file(spec.pid_file) as marker:
-        process_tree = ProcessTree.for_new_child(mark, spec.pid_file, marker)
+        process_tree = ProcessTree.for_new_child(process_tag, spec.pid_file, marker)
         try:
             child = subprocess.Popen(
                 argv,
@@ -119,13 +125,13 @@ def supervise(
         process_tree.set_leader(child.pid)
         with child, closing(Pipes(child, stdin, log, (on_line, on_error_line))) as pipes:
             try:
-                cut = _watch(child, pipes, process_tree, spec, patience)
-                if to_the_end and not cut:
+                end_reason = _watch(child, pipes, process_tree, spec, exit_timeout)
+                if wait_for_output and not end_reason:
                     pipes.wait_until_closed(LINGER_SECONDS)
             finally:
                 process_tree.end()
             pipes.drain(LINGER_SECONDS)
-        return Exit(child.returncode, cut, *pipes.tails())
+        return Exit(child.returncode, end_reason, *pipes.tails())
 
 
 def _watch(
@@ -134,7 +140,7 @@ def _watch(
     process_tree: ProcessTree,
     spec: ProcessSpec,
     exit_grace: Callable[[], float | None],
-) -> Cut:
+) -> EndReason:
     """Transfer the child's data until it exits or must be ended, and return the reason."""
     stopwatch = Stopwatch()
     last_activity = last_cpu_check = 0.0

@@ -1,9 +1,9 @@
 """This module finds and ends every process that a child of Treadle started, and no other.
 
 Agents run their commands in new sessions, so a process group is not enough. A process is a member
-of the tree if it has the tree's mark in its environment, was recorded by pid and start time, is in
+of the tree if it has the tree's tag in its environment, was recorded by pid and start time, is in
 a session that a member made, or descends from a member. Where a process's environment cannot be
-read, an inherited marker file takes the place of the mark.
+read, an inherited marker file takes the place of the tag.
 """
 
 import os
@@ -17,15 +17,15 @@ import psutil
 from treadle.system.marker_file import MarkerFile, has_inherited, prefix_for
 from treadle.system.stopwatch import Stopwatch
 
-MARK_VARIABLE = "TREADLE_MARK"
+TAG_VARIABLE = "TREADLE_MARK"
 GRACE_SECONDS = 3.0
 # On macOS, psutil raises SystemError for some processes whose arguments the kernel withholds.
 _UNREADABLE = (psutil.Error, OSError, SystemError)
 
 
-def marked(mark: str) -> dict[str, str]:
-    """Return the environment variable that carries `mark`, after any mark of an outer Treadle."""
-    return {MARK_VARIABLE: f"{os.environ.get(MARK_VARIABLE, '')}<{mark}>"}
+def tag_environment(process_tag: str) -> dict[str, str]:
+    """Return the variable that carries `process_tag`, after the tag of any outer Treadle."""
+    return {TAG_VARIABLE: f"{os.environ.get(TAG_VARIABLE, '')}<{process_tag}>"}
 
 
 def start_time(pid: int) -> float | None:
@@ -46,10 +46,10 @@ class ProcessTree:
     """This tracks one child and its descendants, or all that a crashed run left behind."""
 
     def __init__(
-        self, mark: str, pid_file: Path | None, unrelated_pids: Iterable[int] = ()
+        self, process_tag: str, pid_file: Path | None, unrelated_pids: Iterable[int] = ()
     ) -> None:
-        """`mark` may be a prefix of the members' marks. `unrelated_pids` are never members."""
-        self._mark = f"<{mark}"
+        """`process_tag` may be a prefix of the members' tags. `unrelated_pids` are no members."""
+        self._tag = f"<{process_tag}"
         self._pid_file = pid_file
         self._unrelated_pids = {os.getpid(), *unrelated_pids}
         self._members: dict[int, psutil.Process] = {}
@@ -61,17 +61,17 @@ class ProcessTree:
 
     @classmethod
     def for_new_child(
-        cls, mark: str, pid_file: Path | None, marker: MarkerFile | None
+        cls, process_tag: str, pid_file: Path | None, marker: MarkerFile | None
     ) -> "ProcessTree":
         """Return the tree for a child that is about to start. No existing process belongs to it."""
-        process_tree = cls(mark, pid_file, psutil.pids())
+        process_tree = cls(process_tag, pid_file, psutil.pids())
         process_tree._marker_prefix = marker.path if marker else ""
         return process_tree
 
     @classmethod
-    def orphaned(cls, mark: str, pid_file: Path) -> "ProcessTree":
+    def orphaned(cls, process_tag: str, pid_file: Path) -> "ProcessTree":
         """Return the tree of the processes that a crashed Treadle left behind."""
-        process_tree = cls(mark, None, (parent.pid for parent in psutil.Process().parents()))
+        process_tree = cls(process_tag, None, (parent.pid for parent in psutil.Process().parents()))
         process_tree._marker_prefix = prefix_for(pid_file)
         with suppress(OSError):
             for line in pid_file.read_text().splitlines():
@@ -133,7 +133,7 @@ class ProcessTree:
     def _is_marked(self, process: psutil.Process) -> bool:
         with suppress(*_UNREADABLE):
             if environment := process.environ():
-                return self._mark in environment.get(MARK_VARIABLE, "")
+                return self._tag in environment.get(TAG_VARIABLE, "")
         # Until it executes its program, any other child of this process has all our files open.
         if not self._marker_prefix or process.ppid() == os.getpid():
             return False

@@ -9,18 +9,18 @@ from pathlib import Path
 
 from treadle.system.lock import Lock
 
-PATIENCE_SECONDS = 30.0
+LOCK_TIMEOUT_SECONDS = 30.0
 
 
 @contextmanager
-def watched(module: str, args: Sequence[str], lock_path: Path) -> Iterator[None]:
+def run_watchdog(module: str, args: Sequence[str], lock_path: Path) -> Iterator[None]:
     """Run `python -m module` as the watchdog for the duration.
 
-    That module must call `treadle_died`, and clean up if it returns True. The watchdog holds the
-    lock, so the next run waits until the clean-up has finished.
+    That module must call `wait_for_parent_exit`, and clean up if it returns True. The watchdog
+    holds the lock, so the next run waits until the clean-up has finished.
     """
     lock = Lock(lock_path)
-    lock.acquire(PATIENCE_SECONDS)
+    lock.acquire(LOCK_TIMEOUT_SECONDS)
     watchdog = subprocess.Popen(
         [sys.executable, "-P", "-m", module, *args],
         cwd="/",
@@ -42,6 +42,6 @@ def watched(module: str, args: Sequence[str], lock_path: Path) -> Iterator[None]
     watchdog.communicate()
 
 
-def treadle_died() -> bool:
+def wait_for_parent_exit() -> bool:
     """Wait, in the watchdog, until Treadle's end of the standard input pipe is closed."""
     return os.read(0, 1) == b""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from treadle.core.records import RunReport, TaskReport
-from treadle.core.text import backticks, count, inert, one_line
+from treadle.core.text import code_fence, count, one_line, printable
 from treadle.views import words
 
 MOST_FILES = 10
@@ -103,7 +103,7 @@ def _prose(text: str) -> str:
 
 def _code(text: str) -> str:
     text = one_line(text, 1000) or " "
-    ticks, gap = backticks(text, 1), " " if "`" in text else ""
+    ticks, gap = code_fence(text, 1), " " if "`" in text else ""
     return f"{ticks}{gap}{text}{gap}{ticks}"
 
 
@@ -112,6 +112,6 @@ def _cell_code(text: str) -> str:
 
 
 def _fenced(text: str, language: str) -> str:
-    text = inert(text)
-    fence = backticks(text)
+    text = printable(text)
+    fence = code_fence(text)
     return f"{fence}{language}\n{text}\n{fence}"

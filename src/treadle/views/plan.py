@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from treadle.core.records import PlannedTask, PlanReport
-from treadle.core.text import count, one_line, some
+from treadle.core.text import count, join_names, one_line
 from treadle.views.screen import Line
 from treadle.views.words import MARKS, joined, short, tally
 
@@ -28,7 +28,7 @@ def plan_lines(report: PlanReport) -> Iterator[Line]:
         yield _row(task, branch)
     if rows:
         yield Line()
-    order = some([short(name) for name in report.order], 30) or "no task can start"
+    order = join_names([short(name) for name in report.order], 30) or "no task can start"
     yield Line(("Order: ", "bold"), order, hang=7)
     for warning in report.warnings:
         yield Line(("Warning: ", "bold yellow"), one_line(warning, 1000), hang=2)

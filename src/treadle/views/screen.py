@@ -9,7 +9,7 @@ from typing import TextIO
 
 import msgspec
 
-from treadle.core.text import inert, valid
+from treadle.core.text import printable, replace_undecodable
 
 Span = tuple[str, str]
 """Text and its style: words of `_CODES`, which rich knows too."""
@@ -69,7 +69,7 @@ class Screen:
 
     def fit(self, text: str) -> str:
         """`text`, inert and in characters that this screen has."""
-        text = inert(text)
+        text = printable(text)
         if self.unicode or text.isascii():
             return text
         return "".join(map(self._spell, text.translate(_ASCII)))
@@ -111,7 +111,7 @@ class Screen:
                 return
         import json
 
-        text = valid(json.dumps(msgspec.to_builtins(value), ensure_ascii=False))
+        text = replace_undecodable(json.dumps(msgspec.to_builtins(value), ensure_ascii=False))
         self.write(json.dumps(json.loads(text)) + "\n")
 
 

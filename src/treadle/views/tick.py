@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from treadle.core import events
-from treadle.core.plan import natural
+from treadle.core.plan import natural_sort_key
 from treadle.core.state import State
 from treadle.core.stopping import failed_or_blocked
 from treadle.core.text import one_line
@@ -47,7 +47,7 @@ def _lines(state: State, event: events.AnyEvent) -> Iterator[str]:
 
 def _ending(state: State) -> Iterator[str]:
     assert state.stop is not None
-    left = sorted(set(state.plan.unfinished()) - state.settled, key=natural)
+    left = sorted(set(state.plan.unfinished()) - state.settled, key=natural_sort_key)
     if halted := failed_or_blocked(state):
         yield _halted(halted[0], state.records[halted[0]].reason or "")
     elif state.stop.status == "done":

@@ -56,7 +56,7 @@ def stored_token(path: Path) -> str:
     The token is stored so that an open page keeps working when the server restarts.
     """
     lock = Lock(path.with_suffix(".lock"))
-    lock.acquire(patience=5)
+    lock.acquire(timeout=5)
     try:
         with suppress(FileNotFoundError):
             status, token = path.lstat(), path.read_text("ascii", "replace").strip()
@@ -173,7 +173,7 @@ class Auth:
         return None
 
 
-def guarded(
+def require_auth(
     app: ASGIApp, auth: Auth, render_refusal: Callable[[Request, Refused], Response]
 ) -> ASGIApp:
     """Wrap `app` so that each request is authorized and limited in size.

@@ -24,12 +24,12 @@ from treadle.commands import actions
 from treadle.commands.actions import Actions
 from treadle.core.errors import TreadleError
 from treadle.core.step_kinds import STEP_KINDS
-from treadle.core.text import inert, valid
+from treadle.core.text import printable, replace_undecodable
 from treadle.monitor import diffs, logs
 from treadle.monitor.reader import Reader
 from treadle.monitor.records import Missing
 from treadle.web import live
-from treadle.web.auth import Auth, Refused, guarded
+from treadle.web.auth import Auth, Refused, require_auth
 
 T = TypeVar("T")
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -68,7 +68,7 @@ def _refusal(request: Request, error: Exception) -> Response:
         error = Refused(404 if isinstance(error, Missing) else 422, message, remedy)
     elif not isinstance(error, Refused):
         error = Refused(500, str(error), "Put that right, and try again.")
-    said = {"error": inert(error.message), "remedy": inert(error.remedy)}
+    said = {"error": printable(error.message), "remedy": printable(error.remedy)}
     if request.scope["path"].startswith("/api/"):
         return _json(said, error.status)
     return HTMLResponse(_TEMPLATES.get_template("refused.html").render(said), error.status)
@@ -116,7 +116,7 @@ class Site:
         ]
         known = (Refused, TreadleError, HTTPException, OSError)
         app = Starlette(routes=routes, exception_handlers=dict.fromkeys(known, _refusal))
-        return guarded(app, door, _refusal)
+        return require_auth(app, door, _refusal)
 
     async def _read(self, call: Callable[..., T], *args: object) -> T:
         return await asyncio.wrap_future(self._thread.submit(call, *args))
@@ -127,8 +127,8 @@ class Site:
                 page=name,
                 id=request.path_params.get("id", ""),
                 steps=json.dumps({name: kind.title for name, kind in STEP_KINDS.items()}),
-                home=valid(str(Path.home().resolve())),
-                cwd=valid(str(self._cwd)),
+                home=replace_undecodable(str(Path.home().resolve())),
+                cwd=replace_undecodable(str(self._cwd)),
             )
             return HTMLResponse(page)
 

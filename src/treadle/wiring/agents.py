@@ -5,7 +5,7 @@ import shutil
 from treadle.agents import AGENTS, KNOWN
 from treadle.agents.runner import Runner
 from treadle.core.errors import TreadleError
-from treadle.core.plan import nearest
+from treadle.core.plan import closest_hint
 from treadle.core.policy import RUNNER, AgentChoice, Policy
 from treadle.core.script import Script
 from treadle.ports import Agent
@@ -27,7 +27,7 @@ def known_agent(name: str) -> Agent:
     if name not in KNOWN:
         raise AgentUnavailable(
             f'"{name}" is not an agent that Treadle knows',
-            f"{nearest(name, KNOWN)}Choose from {', '.join(KNOWN)}, or use --runner.",
+            f"{closest_hint(name, KNOWN)}Choose from {', '.join(KNOWN)}, or use --runner.",
         )
     return KNOWN[name]
 

@@ -5,10 +5,10 @@ from contextlib import closing
 from treadle.core.errors import TreadleError
 from treadle.core.fold import apply
 from treadle.core.model import Backlog
-from treadle.core.plan import nearest
+from treadle.core.plan import closest_hint
 from treadle.core.policy import Policy
 from treadle.core.state import State
-from treadle.core.text import inert, some
+from treadle.core.text import join_names, printable
 from treadle.steps.listing import History, listing
 from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag
@@ -34,9 +34,9 @@ def history(project: Project, state: State, tip: str = "") -> History:
         commits = {} if state.policy.single_task else repo.finished_tasks(state.source_name, tip)
         # A commit-msg hook may have removed the trailers, and then only the journal knows the task.
         without_trailers = {
-            outcome.record.commit: inert(key)
+            outcome.record.commit: printable(key)
             for key, outcome in outcomes.items()
-            if outcome.record.commit and inert(key) not in commits
+            if outcome.record.commit and printable(key) not in commits
         }
         for commit in repo.reachable(without_trailers, tip):
             commits[without_trailers[commit]] = commit
@@ -55,7 +55,7 @@ def starting_state(
         labels = {label for task in state.tasks.values() for label in task.labels}
         raise TreadleError(
             f"no selected task in {source_name} has the label {' or '.join(policy.labels)}",
-            f"{nearest(policy.labels[0], labels)}Correct --label, or leave it out.",
+            f"{closest_hint(policy.labels[0], labels)}Correct --label, or leave it out.",
         )
     return state
 
@@ -64,7 +64,7 @@ def require_task(state: State, task_id: str, advice: str = "") -> None:
     if task_id not in state.tasks:
         raise TreadleError(
             f'{state.source_name} has no task with the id "{task_id}"',
-            f"{nearest(task_id, state.tasks)}`treadle plan` lists them. {advice}".rstrip(),
+            f"{closest_hint(task_id, state.tasks)}`treadle plan` lists them. {advice}".rstrip(),
         )
 
 
@@ -96,9 +96,10 @@ def require_history(project: Project, state: State, stop_flag: StopFlag, tip: st
                 f"which tasks of {source_name} are done",
                 f"{remedy}. Or tick the finished tasks in the backlog, and pass --mark.",
             )
-    elif done := [task.id for task in unknown if inert(task.key) in finished]:
+    elif done := [task.id for task in unknown if printable(task.key) in finished]:
         raise TreadleError(
-            f"this is a shallow clone, and it lacks the commits that finished task {some(done)}",
+            f"this is a shallow clone, and it lacks the commits that "
+            f"finished task {join_names(done)}",
             remedy,
         )
 

@@ -10,7 +10,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.policy import Policy
 from treadle.core.results import Baseline
 from treadle.core.state import ActiveTask
-from treadle.core.text import some, tail
+from treadle.core.text import join_names, tail
 from treadle.ports import Rebased, TaskWorktree
 from treadle.sources import open_source
 from treadle.sources.missing import MissingSource
@@ -69,9 +69,10 @@ class Worktrees:
     def _run_setup(self, spec: ProcessSpec, path: Path) -> None:
         env = {"TREADLE_ROOT": str(self._repo.root)}
         ended = supervise(shell(self._setup), replace(spec, cwd=path), env=env)
-        if ended.code or ended.cut:
+        if ended.code or ended.end_reason:
             raise TreadleError(
-                f"the setup command ended with {ended.cut or ended.code}: {tail(ended.output, 10)}",
+                f"the setup command ended with "
+                f"{ended.end_reason or ended.code}: {tail(ended.output, 10)}",
                 "Fix `setup` in treadle.toml, and run the same command again.",
             )
 
@@ -113,7 +114,7 @@ class Worktrees:
         if base and active.tree != base.tree and self._repo.git.resolve(active.tree):
             shelves.append(shelve(self._repo.git, label, base.head, base.tree, active.tree))
         if saved := [shelf for shelf in shelves if shelf]:
-            notes.append(f"the interrupted work is saved on {some(saved)}.")
+            notes.append(f"the interrupted work is saved on {join_names(saved)}.")
         return self._pool.take_notes() + notes
 
     def release(self, label: str, holding: tuple[Baseline, str] | None = None) -> None:

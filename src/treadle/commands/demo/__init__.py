@@ -49,7 +49,7 @@ class ScriptedWorker(StreamingAgent):
     name = "scripted"
     program = sys.executable
     reports_cost = False
-    package = login = ""
+    login = ""
     transcript = ClaudeTranscript
 
     def __init__(self, pause: float) -> None:

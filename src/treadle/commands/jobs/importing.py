@@ -11,7 +11,7 @@ from treadle.config.options import read_text
 from treadle.core.errors import TreadleError
 from treadle.core.jobs import Item, Job
 from treadle.core.records import Outcome, TaskReport
-from treadle.core.text import count, one_line, valid
+from treadle.core.text import count, one_line, replace_undecodable
 from treadle.store.project import Project
 
 DEFAULT_FILE = "~/.agent-observer/todo-runner.json"
@@ -64,7 +64,7 @@ def _entries(path: Path) -> list[Any]:
 
 def _text(entry: Any, key: str) -> str:
     value = entry.get(key) if isinstance(entry, dict) else None
-    return valid(value.replace("\0", "")).strip() if isinstance(value, str) else ""
+    return replace_undecodable(value.replace("\0", "")).strip() if isinstance(value, str) else ""
 
 
 def _listed(entry: Any, key: str) -> list[Any]:

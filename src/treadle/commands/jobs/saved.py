@@ -13,11 +13,11 @@ from treadle.config import loop
 from treadle.config.option_table import OPTIONS
 from treadle.config.options import check, defaults_of, refuse_without_effect
 from treadle.core.errors import TreadleError
-from treadle.core.jobs import Job, relisted
-from treadle.core.plan import nearest
+from treadle.core.jobs import Job, update_items
+from treadle.core.plan import closest_hint
 from treadle.core.policy import Policy
 from treadle.core.profiles import JOB
-from treadle.core.text import one_line, valid
+from treadle.core.text import one_line, replace_undecodable
 from treadle.sources.limits import check_count
 from treadle.store.project import Project
 from treadle.wiring.agents import known_agent
@@ -29,7 +29,7 @@ def find(project: Project, name: str) -> Job:
     jobs = {job.name: job for job in project.journal.jobs()}
     if name not in jobs:
         raise TreadleError(
-            f'there is no job "{name}"', f"{nearest(name, jobs)}See: treadle jobs ls"
+            f'there is no job "{name}"', f"{closest_hint(name, jobs)}See: treadle jobs ls"
         )
     return jobs[name]
 
@@ -78,16 +78,22 @@ def _changed(
         job = replace(job, name=name.strip())
     if directory is not None:
         path = project.cwd / os.path.expanduser(directory.replace("\0", ""))
-        if not directory.strip() or not os.path.isdir(path) or valid(str(path)) != str(path):
+        if (
+            not directory.strip()
+            or not os.path.isdir(path)
+            or replace_undecodable(str(path)) != str(path)
+        ):
             raise TreadleError(f'the directory "{directory}" does not exist', "Make it first.")
         job = replace(job, directory=str(path.resolve()))
     if items is not None:
-        lines = [line.strip() for line in valid(items).replace("\r", "\n").split("\n")]
+        lines = [
+            line.strip() for line in replace_undecodable(items).replace("\r", "\n").split("\n")
+        ]
         lines = [line for line in lines if line]
         if not lines:
             raise TreadleError("a job needs at least one item", "Give them one a line.")
         check_count(len(lines), "the list")
-        job = replace(job, items=relisted(job.items, lines, lambda: new_id("item")))
+        job = replace(job, items=update_items(job.items, lines, lambda: new_id("item")))
     job = replace(job, options=_merged(job.options, options))
     _check_options(job, [key for key in options if key in job.options])
     return job

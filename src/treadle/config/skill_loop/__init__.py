@@ -14,9 +14,9 @@ from treadle.config.skill_loop import instructions
 from treadle.config.skill_loop.dialects import DEFAULT_RUNTIME, RUNTIMES, read_script
 from treadle.config.skill_loop.yaml_reader import YamlReader
 from treadle.core.errors import TreadleError
-from treadle.core.plan import nearest
+from treadle.core.plan import closest_hint
 from treadle.core.script import Script, Skill
-from treadle.core.text import valid
+from treadle.core.text import replace_undecodable
 from treadle.sources.files.disk import shown
 
 
@@ -35,7 +35,8 @@ def load(path: Path, root: Path, cwd: Path, entry: str | None = None) -> tuple[S
     if entry and entry not in script.skills:
         raise TreadleError(
             f'{shown(path, root)} has no skill "{entry}"',
-            f"{nearest(entry, script.skills)}Give --entrypoint one of: {', '.join(script.skills)}",
+            f"{closest_hint(entry, script.skills)}Give --entrypoint one "
+            f"of: {', '.join(script.skills)}",
         )
     script = replace(script, entry=entry or script.entry)
     _warn_about_routes(reader, script, as_written)
@@ -55,8 +56,8 @@ def _skills_with_text(
             skill = replace(
                 skill,
                 text=instructions.read(path),
-                path=valid(shown(path, root)),
-                command_in=valid(instructions.command_folder(skill, path, root)),
+                path=replace_undecodable(shown(path, root)),
+                command_in=replace_undecodable(instructions.command_folder(skill, path, root)),
             )
         elif name in reachable:
             reader.warn(

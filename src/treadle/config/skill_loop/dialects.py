@@ -10,10 +10,10 @@ import time
 
 from treadle.agents import TABLE
 from treadle.config.skill_loop.yaml_reader import YamlReader
-from treadle.core.plan import nearest
+from treadle.core.plan import closest_hint
 from treadle.core.policy import AgentChoice
 from treadle.core.script import Branch, Runtime, Script, Skill
-from treadle.core.text import one_line, some
+from treadle.core.text import join_names, one_line
 from treadle.sources.text.tree import Node
 
 DONE = "<DONE>"
@@ -82,7 +82,7 @@ def _missing_key_remedy(node: Node, key: str) -> str:
     """Return the advice for a missing key, which may only be misspelt."""
     known = {*FLOW_KEYS, *SKILL_KEYS, *ROUTE_KEYS}
     for written in node.members:
-        if written not in known and nearest(written, [key]):
+        if written not in known and closest_hint(written, [key]):
             return f'Is "{one_line(written, 80)}" meant to be "{key}"?'
     return f'Add "{key}".'
 
@@ -109,7 +109,7 @@ def _known_skill(reader: YamlReader, parent: Node, key: str) -> str:
         raise reader.error(
             parent.get(key),
             f'there is no skill "{one_line(name, 80)}"',
-            f"{nearest(name, [*names, DONE])}The skills are {some(names, 20)}.",
+            f"{closest_hint(name, [*names, DONE])}The skills are {join_names(names, 20)}.",
         )
     return name
 
@@ -141,7 +141,7 @@ def _runtime(reader: YamlReader, parent: Node, key: str, model: str = "") -> Run
         raise reader.error(
             node.get("runtime"),
             f'"{one_line(name, 80)}" is not a runtime',
-            f"{nearest(name, RUNTIMES)}Choose from {', '.join(RUNTIMES)}.",
+            f"{closest_hint(name, RUNTIMES)}Choose from {', '.join(RUNTIMES)}.",
         )
     args = (reader.scalar(arg, "an argument") for arg in reader.items(node, "args", '["--yolo"]'))
     return Runtime(AgentChoice(RUNTIMES[name], reader.text(node, "model") or model), tuple(args))

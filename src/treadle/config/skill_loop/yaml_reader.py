@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from treadle.core.errors import TreadleError
-from treadle.core.plan import nearest
+from treadle.core.plan import closest_hint
 from treadle.core.text import one_line
 from treadle.sources.text import yaml_text
 from treadle.sources.text.document import decode
@@ -114,7 +114,7 @@ class YamlReader:
         """Require a mapping, and warn of keys other than `keys`. Skills may read those keys."""
         for key, value in self.mapping(node, what, example).items():
             if key not in keys and not key.startswith("x-"):
-                hint = nearest(key, keys) or f"Its keys are {', '.join(keys)}."
+                hint = closest_hint(key, keys) or f"Its keys are {', '.join(keys)}."
                 self.warn(value, f'"{key}" is not a key of {what}, and is ignored. {hint}')
 
     def items(self, parent: Node, key: str, example: str) -> list[Node]:

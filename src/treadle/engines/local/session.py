@@ -49,10 +49,13 @@ class Session:
     def opened(self) -> Iterator["Session"]:
         """Start the watchdog, which clears up if this process is killed during the block."""
         run_id, workdir = self.state.run_id, self.workdir
-        workdir.sign(run_id)
+        workdir.record_holder(run_id)
         managed_root = "" if workdir.folder else str(self._project.root)
         args = (run_id, str(self._folder / PID_FILE), managed_root)
-        with watchdog.watched(watchdog_program.__name__, args, workdir.watchdog_lock), self._stack:
+        with (
+            watchdog.run_watchdog(watchdog_program.__name__, args, workdir.watchdog_lock),
+            self._stack,
+        ):
             self._stack.callback(self._release_snapshots)
             yield self
 

@@ -4,11 +4,11 @@ import sys
 import time
 from pathlib import Path
 
-from treadle.system.watchdog import treadle_died
+from treadle.system.watchdog import wait_for_parent_exit
 
 
 def main(run_id: str, pid_file: str, root: str) -> None:
-    if treadle_died():  # Rare, so nothing is imported before.
+    if wait_for_parent_exit():  # Rare, so nothing is imported before.
         from treadle.system.process_tree import ProcessTree
 
         ProcessTree.orphaned(run_id, Path(pid_file)).end()

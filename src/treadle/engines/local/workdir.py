@@ -18,7 +18,7 @@ from treadle.ports import MEMORY, Source, Workspace, WorktreePool
 from treadle.store.project import Project
 from treadle.system import watchdog
 from treadle.system.lock import Lock
-from treadle.system.process_tree import ProcessTree, marked
+from treadle.system.process_tree import ProcessTree, tag_environment
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring.workspaces import git_workspace, protected_paths
 from treadle.workspaces.git import snapshot_refs
@@ -46,7 +46,7 @@ def locked(project: Project, policy: Policy) -> Iterator["WorkingDirectory"]:
         workdir = ManagedTree(project, stack) if folder is None else Folder(project, folder, stack)
         # The watchdog of a run that was just killed may still be clearing up.
         watchdog_lock = Lock(workdir.watchdog_lock)
-        watchdog_lock.acquire(watchdog.PATIENCE_SECONDS)
+        watchdog_lock.acquire(watchdog.LOCK_TIMEOUT_SECONDS)
         watchdog_lock.release()
         yield workdir
 
@@ -74,10 +74,10 @@ class WorkingDirectory:
         self._stack.callback(lock.release)
         self._locks.append(lock)
 
-    def sign(self, run_id: str) -> None:
+    def record_holder(self, run_id: str) -> None:
         """Write the run's id into the locks, so that a run that is refused can name it."""
         for lock in self._locks:
-            lock.sign(f"run {run_id} (pid {os.getpid()})")
+            lock.record_holder(f"run {run_id} (pid {os.getpid()})")
 
     def prepare(self, policy: Policy, *, dry_run: bool) -> Policy:
         """Refuse a directory that is unfit for the run. Return the policy, with what was found."""
@@ -144,9 +144,9 @@ class ManagedTree(WorkingDirectory):
             if not (home / ".gitignore").exists():
                 (home / ".gitignore").write_text("*\n")
 
-    def sign(self, run_id: str) -> None:
-        super().sign(run_id)
-        self._repo.git.env.update(marked(f"{run_id}/git/"))
+    def record_holder(self, run_id: str) -> None:
+        super().record_holder(run_id)
+        self._repo.git.env.update(tag_environment(f"{run_id}/git/"))
 
     def prepare(self, policy: Policy, *, dry_run: bool) -> Policy:
         repo = self._repo

@@ -29,7 +29,7 @@ from treadle.engines.temporal.executor import Executor
 from treadle.engines.temporal.lease import Lease
 from treadle.engines.temporal.worker_dir import WorkerDirectory
 from treadle.store.project import Project
-from treadle.system.awake import kept_awake
+from treadle.system.awake import prevent_sleep
 
 HEARTBEAT_INTERVAL = 1.0
 
@@ -153,7 +153,7 @@ class Activities:
             if name not in self._executors:
                 self._executors[name] = Executor(self._project, self._directory, state, name)
                 if len(self._executors) == 1:
-                    self._awake.enter_context(kept_awake())
+                    self._awake.enter_context(prevent_sleep())
             self._users[name] += 1
         try:
             yield self._executors[name]

@@ -32,7 +32,7 @@ from treadle.steps.perform import perform
 from treadle.steps.services import Services
 from treadle.store.project import Project
 from treadle.system.process import ProcessSpec
-from treadle.system.process_tree import marked
+from treadle.system.process_tree import tag_environment
 from treadle.wiring.agents import agents_for
 from treadle.wiring.sources import source_for, write_back_targets
 from treadle.wiring.worktrees import Worktrees
@@ -53,11 +53,13 @@ class Executor:
         """`project` is where the worker was started, and `name` names the folder of worktrees."""
         policy = self._policy = state.policy
         repo = self._repo = clone_for(project, worker_dir, policy)
-        repo.git.env.update(marked(f"{worker_dir.mark}/git/"))
+        repo.git.env.update(tag_environment(f"{worker_dir.process_tag}/git/"))
         self._worker_dir = worker_dir
         self._secrets = Project(repo.root).secrets
         self._logs = project.home.make_run_folder(state.run_id)
-        spec = ProcessSpec(repo.root, mark=worker_dir.mark, pid_file=worker_dir.pid_file)
+        spec = ProcessSpec(
+            repo.root, process_tag=worker_dir.process_tag, pid_file=worker_dir.pid_file
+        )
         remote = Remote(repo, own_address(repo, policy.remote) or policy.remote, spec, RETRY_DELAYS)
         self._transfer = RefTransfer(repo, remote, state.run_id, policy.trunk)
         backlog_path = "" if is_tracker(policy.source) else state.source_name
@@ -122,7 +124,7 @@ class Executor:
             logs=self._logs,
             stop_flag=lease,
             pid_file=self._worker_dir.pid_file,
-            process_tag=self._worker_dir.mark,
+            process_tag=self._worker_dir.process_tag,
             secrets=self._secrets,
             env={"LOOP_DISABLE": "1"},
             on_activity=lambda task_id, action: show_activity(action),

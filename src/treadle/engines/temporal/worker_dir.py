@@ -19,7 +19,7 @@ class WorkerDirectory:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.pid_file = path / "processes"
-        self.mark = f"worker-{digest(str(path))}"
+        self.process_tag = f"worker-{digest(str(path))}"
 
     def worktrees(self, repo: Repository, name: str) -> Path:
         """A folder for worktrees of `repo`."""
@@ -29,7 +29,7 @@ class WorkerDirectory:
         return folder / name
 
     def clear(self) -> None:
-        ProcessTree.orphaned(self.mark, self.pid_file).end()
+        ProcessTree.orphaned(self.process_tag, self.pid_file).end()
         self.pid_file.unlink(missing_ok=True)
         for link in self.path.glob("worktrees/*.repo"):
             with suppress(TreadleError, OSError):
@@ -49,12 +49,12 @@ def occupied(home: Path) -> Iterator[WorkerDirectory]:
             break
     worker_dir = WorkerDirectory(path)
     try:
-        with watchdog.watched(__name__, (str(path),), path / "warden-lock"):
+        with watchdog.run_watchdog(__name__, (str(path),), path / "warden-lock"):
             worker_dir.clear()
             yield worker_dir
     finally:
         lock.release()
 
 
-if __name__ == "__main__" and watchdog.treadle_died():
+if __name__ == "__main__" and watchdog.wait_for_parent_exit():
     WorkerDirectory(Path(sys.argv[1])).clear()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from treadle.core.errors import TreadleError
-from treadle.core.text import one_line, some
+from treadle.core.text import join_names, one_line
 from treadle.sources.formats import SECTION_FORMATS, FileFormat
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.text.document import Document
@@ -57,7 +57,7 @@ def _find_heading(file_name: str, headings: list[Line], name: str) -> Line:
     if nearest := difflib.get_close_matches(name, names, n=1):
         remedy = f'Did you mean "{file_name}#{nearest[0]}"?'
     elif names:
-        remedy = f"Its headings are {some(names, 10)}."
+        remedy = f"Its headings are {join_names(names, 10)}."
     else:
         remedy = "It has no headings at all, so name the file alone."
     raise TreadleError(f'{file_name}: the file has no heading "{name}"', remedy)

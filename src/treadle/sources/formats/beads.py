@@ -15,7 +15,7 @@ from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.references import Reference
 from treadle.sources.text.document import Document
 from treadle.sources.text.tree import Node
-from treadle.system.output import whole_output
+from treadle.system.output import capture_output
 from treadle.system.process import ProcessSpec
 
 _BLOCKING_TYPES = ("blocks", "conditional-blocks", "waits-for", "")
@@ -77,7 +77,7 @@ def _update_database(path: Path, issue_id: str, status: str) -> None:
     action = ["close"] if status == "closed" else ["update", f"--status={status}"]
     name = os.path.basename(program)
     spec = ProcessSpec(folder.parent, timeout=_TIMEOUT)
-    result, _ = whole_output(name, [program, *action, "--", issue_id], spec)
+    result, _ = capture_output(name, [program, *action, "--", issue_id], spec)
     if result.code:
         reason = tail(result.stderr, 3) or "it gave no reason"
         raise TreadleError(

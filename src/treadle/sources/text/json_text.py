@@ -7,7 +7,7 @@ import json
 import re
 
 from treadle.core.errors import TreadleError
-from treadle.core.text import valid
+from treadle.core.text import replace_undecodable
 from treadle.sources.limits import MAX_DEPTH, MAX_TASKS, check_count, check_depth
 from treadle.sources.text.document import Document
 from treadle.sources.text.tree import MAX_NODES, Node, too_many_values_error
@@ -136,7 +136,7 @@ class _Parser:
         if "\\" not in token:
             return token[1:-1]
         try:
-            return valid(json.loads(token, strict=False))
+            return replace_undecodable(json.loads(token, strict=False))
         except ValueError as error:
             raise self._expected("a doubled backslash") from error
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from treadle.core.errors import TreadleError
-from treadle.core.text import valid
+from treadle.core.text import replace_undecodable
 from treadle.sources.limits import MAX_BYTES, MAX_DEPTH, MAX_TASKS, check_count, check_depth
 from treadle.sources.text.document import Document
 from treadle.sources.text.tree import MAX_NODES, Node, too_many_values_error
@@ -111,7 +111,9 @@ class _TreeBuilder:
         value = "" if not event.style and event.value in _NULL else event.value
         if event.style in ("|", ">"):
             end = start + len(self._document.text[start:end].rstrip())
-        node = Node(value if value.isascii() else valid(value.translate(_RESTORE)), start, end)
+        node = Node(
+            value if value.isascii() else replace_undecodable(value.translate(_RESTORE)), start, end
+        )
         self._node_count += 1
         self._size += len(value)
         if event.anchor:

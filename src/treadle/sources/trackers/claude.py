@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Task
-from treadle.core.plan import natural, nearest
+from treadle.core.plan import closest_hint, natural_sort_key
 from treadle.ports import Mark
 from treadle.sources.tasks.statuses import State, with_status
 from treadle.sources.text.content import Content, read_content, unreadable_error
@@ -40,7 +40,8 @@ def connect(which: str, setting: Setting) -> "ClaudeList":
         existing = [path.name for path in lists_folder.glob("*") if path.is_dir()]
         raise TreadleError(
             f'claude:{name}: there is no task list "{name}" in {lists_folder}',
-            f"{nearest(name, existing)}Start claude with CLAUDE_CODE_TASK_LIST_ID=NAME to name "
+            f"{closest_hint(name, existing)}Start claude with "
+            "CLAUDE_CODE_TASK_LIST_ID=NAME to name "
             "its list, then use claude:NAME.",
         )
     return ClaudeList((lists_folder / name).absolute())
@@ -102,7 +103,7 @@ class ClaudeList:
         except OSError as error:
             raise unreadable_error(str(self._folder), error) from error
         task_files = [name for name in names if name.endswith(".json") and not name.startswith(".")]
-        return sorted((name.removesuffix(".json") for name in task_files), key=natural)
+        return sorted((name.removesuffix(".json") for name in task_files), key=natural_sort_key)
 
     def _path(self, task_id: str) -> Path:
         return self._folder / f"{task_id}.json"

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Task
-from treadle.core.text import one_line, tail, valid
+from treadle.core.text import one_line, replace_undecodable, tail
 from treadle.ports import Mark
 from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import Entry
@@ -16,7 +16,7 @@ from treadle.sources.tasks.fields import Fields, field_name
 from treadle.sources.tasks.linking import LinkedTasks
 from treadle.sources.tasks.statuses import match_status_word, state_of_status, with_status
 from treadle.sources.trackers import Setting
-from treadle.system.output import whole_output
+from treadle.system.output import capture_output
 from treadle.system.process import ProcessSpec, shell
 
 TIMEOUT = 120.0
@@ -64,7 +64,7 @@ class Command:
         """Run the command, and return the items of the JSON array that it prints."""
         subject = "the backlog's command"
         argv = shell(self._command)
-        result, output = whole_output(subject, argv, self._spec, env={"LOOP_DISABLE": None})
+        result, output = capture_output(subject, argv, self._spec, env={"LOOP_DISABLE": None})
         if result.code:
             reason = tail(result.stderr, 5) or "it gave no reason"
             raise TreadleError(f"{subject} exited {result.code}: {reason}", _REMEDY)
@@ -146,4 +146,4 @@ def _texts(value: Any) -> Iterator[str]:
         if isinstance(item, dict):
             item = item.get("name") or item.get("id")
         if isinstance(item, str) and item.strip():
-            yield valid(item.strip())
+            yield replace_undecodable(item.strip())

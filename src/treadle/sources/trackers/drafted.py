@@ -16,7 +16,7 @@ import msgspec
 from treadle.core import graph
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
-from treadle.core.text import backticks, inert, one_line, some
+from treadle.core.text import code_fence, join_names, one_line, printable
 from treadle.sources.files.file import FileSource
 from treadle.sources.tasks.fields import Fields
 from treadle.sources.tasks.ids import split_id
@@ -27,7 +27,7 @@ _ID = re.compile(r"\w[\w./-]{0,79}")
 _JSON_START = re.compile(r'\{\s*"\w+"\s*:|\[\s*\{\s*"')
 
 
-class Invalid(Exception):
+class InvalidAnswer(Exception):
     """The answer cannot be used. The message tells the agent what is wrong with it."""
 
 
@@ -52,10 +52,10 @@ def read_answer(message: str) -> tuple[list[Task], str]:
     try:
         answer = msgspec.convert(_last_json(message), Answer)
     except msgspec.ValidationError as error:
-        raise Invalid(f"the JSON has the wrong shape: {error}") from error
+        raise InvalidAnswer(f"the JSON has the wrong shape: {error}") from error
     tasks = [_task(item) for item in answer.tasks]
     if problems := list(_problems(tasks)):
-        raise Invalid(some(problems, 10))
+        raise InvalidAnswer(join_names(problems, 10))
     return tasks, one_line(answer.missing or "", 1000)
 
 
@@ -66,8 +66,8 @@ def backlog_text(tasks: Sequence[Task]) -> str:
     read_fields = set(map(_compared_fields, read_back))
     changed_ids = [task.id for task in tasks if _compared_fields(task) not in read_fields]
     if changed_ids or len(read_back) > len(tasks):
-        raise Invalid(
-            f"{some(changed_ids) or 'a task'} would be read back differently. Keep ids, "
+        raise InvalidAnswer(
+            f"{join_names(changed_ids) or 'a task'} would be read back differently. Keep ids, "
             "dependencies, statuses and labelled commands out of titles and criteria"
         )
     return text
@@ -80,7 +80,7 @@ def _read_back(text: str) -> tuple[Task, ...]:
         try:
             return FileSource(path, path.name).read().tasks
         except TreadleError as error:
-            raise Invalid(f"the tasks cannot be read back: {error.message}") from error
+            raise InvalidAnswer(f"the tasks cannot be read back: {error.message}") from error
 
 
 def _last_json(message: str) -> object:
@@ -92,13 +92,13 @@ def _last_json(message: str) -> object:
             value, end = json.JSONDecoder(strict=False).raw_decode(message, start.start())
         except (ValueError, RecursionError) as error:
             # Any JSON that follows is a part of the broken answer, and must not pass for the whole.
-            raise Invalid(f"the JSON is malformed: {error}") from error
+            raise InvalidAnswer(f"the JSON is malformed: {error}") from error
         if isinstance(value, list):
             answer = {"tasks": value}
         elif "tasks" in value or "missing" in value:
             answer = value
     if answer is None:
-        raise Invalid("it holds no JSON object with `tasks`")
+        raise InvalidAnswer("it holds no JSON object with `tasks`")
     return answer
 
 
@@ -107,13 +107,13 @@ def _task(item: Item) -> Task:
         return str(value).strip().removeprefix("#")
 
     def clean_line(text: str) -> str:
-        return " ".join(inert(text).split())
+        return " ".join(printable(text).split())
 
     origin = f"Source: {clean_line(item.source)}" if item.source else ""
     return Task(
         clean_id(item.id),
         strip_markup(clean_line(item.title)),
-        "\n\n".join(filter(None, (inert(item.body or "").strip(), origin))),
+        "\n\n".join(filter(None, (printable(item.body or "").strip(), origin))),
         blocked_by=tuple(dict.fromkeys(map(clean_id, item.blocked_by or ()))),
         acceptance=tuple(filter(None, map(clean_line, item.acceptance or ()))),
     )
@@ -134,7 +134,7 @@ def _problems(tasks: Sequence[Task]) -> Iterator[str]:
                 yield f'{task.id} is blocked by "{blocker}", which is no other task'
     for group in graph.components({task.id: task.blocked_by for task in tasks}):
         if len(group) > 1:
-            yield f"{some(sorted(group))} block each other"
+            yield f"{join_names(sorted(group))} block each other"
 
 
 def _compared_fields(task: Task) -> tuple[object, ...]:
@@ -154,7 +154,7 @@ def _section(task: Task) -> str:
         header.append(f"blocked-by: {', '.join(task.blocked_by)}")
     paragraphs = ["\n".join(header)]
     if not _is_only_prose(task.body):
-        fence = backticks(task.body)
+        fence = code_fence(task.body)
         paragraphs.append(f"{fence}text\n{task.body}\n{fence}")
     elif task.body:
         paragraphs.append(task.body)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from treadle.system.files import SCRATCH_SUFFIX
+from treadle.system.files import TEMPORARY_SUFFIX
 
 # Nobody misses these files, and putting back a stale one would do harm.
 _DISPOSABLE = re.compile(
@@ -16,7 +16,7 @@ _DISPOSABLE = re.compile(
       | (?:^|/)(?: \.DS_Store | \.coverage(?:\.[^/]*)? | coverage\.xml | \.eslintcache
                  | \.claude/scheduled_tasks\.lock | \.opencode/\.gitignore )$
       | (?: \.(?:py[co]|o|class|tmp|pid|sock|sw[op]|tsbuildinfo) | -shm
-          | {re.escape(SCRATCH_SUFFIX)} )$""",
+          | {re.escape(TEMPORARY_SUFFIX)} )$""",
     re.VERBOSE,
 )
 _INSTALLED = re.compile(

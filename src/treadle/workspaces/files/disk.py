@@ -9,7 +9,7 @@ from collections.abc import Container, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from treadle.system.files import create_private, scratch_for
+from treadle.system.files import create_private, temporary_path
 
 READABLE_BY_OTHERS = stat.S_IRGRP | stat.S_IROTH
 SAMPLES = 8
@@ -117,7 +117,7 @@ def install(target: Path, content: Path | bytes, mode: int) -> None:
     `content` is the bytes, or a file that holds them. If `mode` is that of a symbolic link, the
     bytes are the link's target.
     """
-    scratch = scratch_for(target)
+    scratch = temporary_path(target)
     scratch.unlink(missing_ok=True)
     if stat.S_ISLNK(mode):
         os.symlink(content if isinstance(content, bytes) else content.read_bytes(), scratch)

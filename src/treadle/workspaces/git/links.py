@@ -4,10 +4,10 @@ import shutil
 from collections.abc import Iterable
 
 from treadle.workspaces.files import disk
-from treadle.workspaces.git.snapshots import Snapshots, nul_list
+from treadle.workspaces.git.snapshots import SnapshotStore, nul_list
 
 
-def to_ignored_folders(snapshots: Snapshots, paths: Iterable[str]) -> list[str]:
+def to_ignored_folders(snapshots: SnapshotStore, paths: Iterable[str]) -> list[str]:
     """Return those of `paths` that link to a folder, and that git would ignore if they were one.
 
     A rule that ends in a slash does not match a link. So git is run in a scratch tree that has

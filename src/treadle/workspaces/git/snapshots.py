@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from treadle.system.files import SCRATCH_SUFFIX
+from treadle.system.files import TEMPORARY_SUFFIX
 from treadle.system.git import Change, Entry, Git, Output, config_folder
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshot_refs import SnapshotRefs
@@ -34,7 +34,7 @@ __pycache__/
 node_modules/
 .coverage
 .DS_Store
-*{SCRATCH_SUFFIX}
+*{TEMPORARY_SUFFIX}
 **/.claude/scheduled_tasks.lock
 **/.opencode/.gitignore
 /.loop/state/
@@ -126,7 +126,7 @@ class TreeStatus:
     has_edits: bool
 
 
-class Snapshots:
+class SnapshotStore:
     """This manages the private index of one working tree, which holds the latest snapshot."""
 
     def __init__(self, repo: Repository) -> None:

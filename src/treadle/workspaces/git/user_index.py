@@ -8,13 +8,13 @@ from pathlib import Path
 
 from treadle.system.git import Change, Entry, parse_raw_diff, wait_for_lock
 from treadle.workspaces.git.merge import Conflict, replay
-from treadle.workspaces.git.snapshots import Snapshots, copy_index, nul_list, signature
+from treadle.workspaces.git.snapshots import SnapshotStore, copy_index, nul_list, signature
 
 
 class UserIndex:
     """This reads and replaces the working tree's real index, under git's own lock."""
 
-    def __init__(self, snapshots: Snapshots) -> None:
+    def __init__(self, snapshots: SnapshotStore) -> None:
         self._snapshots = snapshots
         self._repo = snapshots.repo
         self.path = self._repo.index

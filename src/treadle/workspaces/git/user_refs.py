@@ -6,7 +6,7 @@ An agent can delete or move any of them with one command, and no snapshot would 
 import os
 from collections.abc import Mapping
 
-from treadle.core.text import some
+from treadle.core.text import join_names
 from treadle.system.git import NO_HOOKS
 from treadle.workspaces.git.repository import Repository
 
@@ -92,9 +92,9 @@ def _describe_damage(damaged_refs: Mapping[bytes, str], before: Refs | None = No
             deleted.append(f"{_title(name)}{former}")
     phrases = []
     if deleted:
-        phrases.append(f"deleted {some(deleted)}")
+        phrases.append(f"deleted {join_names(deleted)}")
     if moved:
-        phrases.append(f"moved {some(moved)}")
+        phrases.append(f"moved {join_names(moved)}")
     return ", and ".join(phrases)
 
 

@@ -7,15 +7,15 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
-from treadle.core.events import Baseline
-from treadle.core.text import some
+from treadle.core.results import Baseline
+from treadle.core.text import join_names
 from treadle.ports import PathFilter
 from treadle.system.git import Change, Entry
 from treadle.workspaces.files import disk, letter_case
 from treadle.workspaces.git import links
 from treadle.workspaces.git.merge import Conflict, replay, replay_all
 from treadle.workspaces.git.repository import Repository
-from treadle.workspaces.git.snapshots import EXECUTABLE, REGULAR, SYMLINK, Snapshots, is_gitlink
+from treadle.workspaces.git.snapshots import EXECUTABLE, REGULAR, SYMLINK, SnapshotStore, is_gitlink
 from treadle.workspaces.git.user_index import UserIndex
 from treadle.workspaces.records import nested, task_state
 from treadle.workspaces.records.backups import Backup, Copies
@@ -34,7 +34,7 @@ class Checkout:
         self.repo = repo
         self.notes: list[str] = []
         """These say what was saved, put back or lost. A step moves them into the report."""
-        self.snapshots = Snapshots(repo)
+        self.snapshots = SnapshotStore(repo)
         self.user_index = UserIndex(self.snapshots)
         self.protector = Protector(repo, self.notes)
         self.copies = Copies(repo)
@@ -100,7 +100,7 @@ class Checkout:
         repo.move_head(base.ref, base.head, "treadle: back to the start of the task")
         note = "HEAD moved while the task ran, and was put back."
         if shelves:
-            note += f" The commits are saved on {some(shelves)}."
+            note += f" The commits are saved on {join_names(shelves)}."
         return [note]
 
     def follow_head(self, base: Baseline, *, restamp: bool) -> Baseline:
@@ -277,7 +277,8 @@ class Checkout:
             disk.remove_empty_folders(self.repo.root, path, start.folders)
         if backup.paths:
             self.notes.append(
-                f"git cannot store {some(backup.paths)}, so Treadle moved that to {backup.folder}."
+                f"git cannot store {join_names(backup.paths)}, so Treadle "
+                f"moved that to {backup.folder}."
             )
 
 

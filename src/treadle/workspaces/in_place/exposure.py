@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from treadle.core.text import some
+from treadle.core.text import join_names
 from treadle.workspaces.files import disk
 from treadle.workspaces.in_place import secret_copies
 from treadle.workspaces.in_place.checkout import Checkout
@@ -60,7 +60,7 @@ def undo(checkout: Checkout, start: TaskStart, until_ns: int | None = None) -> l
         checkout.write(start.base, overwritten)
     saved = f" (see {backup.folder})" if backup.paths else ""
     return [
-        f"{some(actions)}, where git would commit it. That was undone{saved}. An ignored or "
+        f"{join_names(actions)}, where git would commit it. That was undone{saved}. An ignored or "
         "private file may only go to a path that git ignores"
     ]
 

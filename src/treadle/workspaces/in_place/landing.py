@@ -8,10 +8,10 @@ and undone if it holds too much or too little.
 import os
 from collections.abc import Mapping
 
-from treadle.core.events import Baseline
-from treadle.core.text import some, tail
+from treadle.core.results import Baseline
+from treadle.core.text import join_names, tail
 from treadle.ports import CommitResult
-from treadle.system.git import REDIRECTIONS, Change, GitError
+from treadle.system.git import REPOSITORY_VARIABLES, Change, GitError
 from treadle.system.process import Exit, ProcessSpec, supervise
 from treadle.workspaces.git.hook_setup import COMMIT_HOOKS
 from treadle.workspaces.git.merge import Conflict, refuse_clashes, replay, replay_all
@@ -68,9 +68,9 @@ class CommitAttempt:
         leaked = self._checkout.leaked_paths(intent, committed) if unexpected else []
         if leaked:
             cause = " (a commit hook added it)" if hooks else ""
-            return self._undo_commit(CommitResult("overlap", detail=some(leaked) + cause))
+            return self._undo_commit(CommitResult("overlap", detail=join_names(leaked) + cause))
         if dropped := sorted(wanted.keys() - committed.keys() - hook_edits.keys()):
-            detail = f"The hook took {some(dropped)} out of the commit."
+            detail = f"The hook took {join_names(dropped)} out of the commit."
             return self._undo_commit(CommitResult("rejected", detail=detail))
         if reformatted - unexpected:
             # A formatter did not stage its edits, so they would stay behind as the user's work.
@@ -140,16 +140,16 @@ class CommitAttempt:
         argv = [self._repo.git.program, "-C", str(self._repo.root)]
         argv += [word for setting in settings for word in ("-c", setting)]
         argv += ["commit", "--quiet", "-uno", "--cleanup=whitespace", "--file=-"]
-        env = dict.fromkeys(REDIRECTIONS) | {"GIT_INDEX_FILE": str(self._index)}
+        env = dict.fromkeys(REPOSITORY_VARIABLES) | {"GIT_INDEX_FILE": str(self._index)}
         return supervise(argv, spec, stdin=message.encode(), env=env)
 
     def _explain_failure(
         self, ended: Exit, has_pre_commit: bool, reformatted: bool
     ) -> CommitResult:
         """Return the result for a `git commit` that made no commit."""
-        if ended.cut == "halted":
+        if ended.end_reason == "halted":
             return CommitResult("halted")
-        detail = tail(ended.output) or f"git commit ended with {ended.cut or ended.code}"
+        detail = tail(ended.output) or f"git commit ended with {ended.end_reason or ended.code}"
         # git writes the message file only once the pre-commit hook has passed.
         if has_pre_commit and not (self._repo.git_dir / "COMMIT_EDITMSG").exists():
             return CommitResult("reformatted" if reformatted else "rejected", detail=detail)

@@ -8,8 +8,8 @@ import os
 import stat
 from collections.abc import Iterable
 
-from treadle.core.events import Baseline
-from treadle.core.text import some
+from treadle.core.results import Baseline
+from treadle.core.text import join_names
 from treadle.system.git import Git
 from treadle.workspaces.files import disk
 from treadle.workspaces.git.snapshots import is_gitlink
@@ -69,7 +69,7 @@ def commit_obstacles(checkout: Checkout, base: Baseline, tree: str) -> list[str]
             continue  # The note on deleted files covers this.
         kind = "submodule" if path in _declared_submodules(checkout) else "nested repository"
         reasons.append(
-            f"files were changed in the {kind} {path} ({some(files)}), "
+            f"files were changed in the {kind} {path} ({join_names(files)}), "
             "and a commit of the outer repository cannot hold them"
         )
     return reasons
@@ -93,7 +93,8 @@ def clear(checkout: Checkout, base: Baseline, until_ns: int | None = None) -> No
     checkout.move_to_backup(start, changed_by_task(newly_left_out(checkout, start)))
     if edited := list(edited_repositories(checkout, start, [])):
         checkout.notes.append(
-            f"files in the repository {some(edited)} were changed, and Treadle did not undo that."
+            f"files in the repository {join_names(edited)} were changed, "
+            "and Treadle did not undo that."
         )
     for path in map(os.fsdecode, start.gitlinks):
         if nested.is_checked_out(root / path):

@@ -6,8 +6,8 @@ run shelves and undoes the changes up to that record. Any later change is the us
 
 from contextlib import suppress
 
-from treadle.core.events import Baseline
-from treadle.core.text import some
+from treadle.core.results import Baseline
+from treadle.core.text import join_names
 from treadle.ports import PathFilter
 from treadle.system.git import Change, Entry
 from treadle.workspaces.files import disk
@@ -122,10 +122,10 @@ def undo_interrupted_task(
     leftovers.clear(checkout, base, until_ns)
     _unstage(checkout, base, interruption, set(by_task))
     if shelves := snapshots.shelves(label):
-        paths = f" ({some(sorted(entries))})" if entries else ""
+        paths = f" ({join_names(sorted(entries))})" if entries else ""
         notes.append(
             f"the interrupted work{paths} was taken out of the tree, "
-            f"and is saved on {some(shelves, 20)}."
+            f"and is saved on {join_names(shelves, 20)}."
         )
     return notes
 

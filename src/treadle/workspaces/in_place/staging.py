@@ -6,7 +6,7 @@ Examples are `git rm --cached`, a new commit for a submodule that is not checked
 
 import os
 
-from treadle.core.events import Baseline
+from treadle.core.results import Baseline
 from treadle.system.git import Entry
 from treadle.workspaces.git.snapshots import GITLINK, skip_worktree_paths
 from treadle.workspaces.in_place.checkout import Checkout

@@ -13,8 +13,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from treadle.core.events import Baseline
-from treadle.core.text import some
+from treadle.core.results import Baseline
+from treadle.core.text import join_names
 from treadle.ports import BranchPush, Capture, CommitResult, PathFilter
 from treadle.system.process import ProcessSpec
 from treadle.workspaces.git import user_refs
@@ -167,14 +167,14 @@ class InPlace:
         checkout.unversioned.restore_refs(start)
         if conflicts := checkout.drop_other_history(base, tip):
             violations.append(
-                f"another commit's version of {some(conflicts)} was edited; that was undone"
+                f"another commit's version of {join_names(conflicts)} was edited; that was undone"
             )
         notes += self._restore_discarded_work(base)
 
         tree, unignored = checkout.reduce_to_task_change(base, aside)
         if unignored:
             notes.append(
-                f"git ignored {some(unignored)} before the task, "
+                f"git ignored {join_names(unignored)} before the task, "
                 "so Treadle left that out of the task's change."
             )
         violations += self._commit_obstacles(base, tree)
@@ -206,7 +206,7 @@ class InPlace:
         files = [path for path, entry in discarded.items() if not is_gitlink(entry)]
         if not files:
             return []
-        return [f"your uncommitted work in {some(files)} was discarded; Treadle put it back."]
+        return [f"your uncommitted work in {join_names(files)} was discarded; Treadle put it back."]
 
     def _commit_obstacles(self, base: Baseline, tree: str) -> list[str]:
         """Return the reasons why a commit of `tree` would lack part of the task's change."""

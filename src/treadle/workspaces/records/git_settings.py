@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.core.text import some
+from treadle.core.text import join_names
 from treadle.system.files import write_atomically
 from treadle.system.git import Git, config_folder
 from treadle.workspaces.files import disk
@@ -91,7 +91,7 @@ def restore(repo: Repository, before: Contents, at_interruption: Contents) -> li
         else:
             file.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(file, repair.content)
-        undone.append(f"{some(repair.keys)} in {file}" if repair.keys else str(file))
+        undone.append(f"{join_names(repair.keys)} in {file}" if repair.keys else str(file))
     if not undone:
         return []
     note = f"git's configuration was changed ({'; '.join(undone)}), and was put back."

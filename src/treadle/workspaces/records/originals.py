@@ -13,7 +13,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from treadle.workspaces.files import disk
-from treadle.workspaces.git.snapshots import GITLINK, Snapshots, nul_list
+from treadle.workspaces.git.snapshots import GITLINK, SnapshotStore, nul_list
 from treadle.workspaces.records.backups import Copies, FileState
 
 FROM_GIT = "git"
@@ -26,7 +26,7 @@ Files = Mapping[bytes, FileState]
 class Originals:
     """This records files and folders. It reads only those that are new or have been touched."""
 
-    def __init__(self, snapshots: Snapshots, copies: Copies) -> None:
+    def __init__(self, snapshots: SnapshotStore, copies: Copies) -> None:
         self._snapshots = snapshots
         self._repo = snapshots.repo
         self._copies = copies

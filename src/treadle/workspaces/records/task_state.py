@@ -15,7 +15,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from treadle.core.events import Baseline
+from treadle.core.results import Baseline
 from treadle.workspaces.files.disk import folders
 from treadle.workspaces.files.file_stamps import FileStamp
 from treadle.workspaces.git.user_refs import Refs

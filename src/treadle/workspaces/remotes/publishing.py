@@ -8,11 +8,11 @@ from treadle.core.errors import TreadleError
 from treadle.ports import BranchPush
 from treadle.system.process import ProcessSpec
 from treadle.workspaces.git.merge import Conflict, replay_all
-from treadle.workspaces.git.snapshots import Snapshots
+from treadle.workspaces.git.snapshots import SnapshotStore
 from treadle.workspaces.remotes.remote import Remote
 
 
-def publish(snapshots: Snapshots, offer: BranchPush, spec: ProcessSpec) -> tuple[str, str]:
+def publish(snapshots: SnapshotStore, offer: BranchPush, spec: ProcessSpec) -> tuple[str, str]:
     """Push the branch. Return the name of the branch that it is built on, and the pushed commit."""
     repo, git, branch = snapshots.repo, snapshots.git, offer.branch
     # The branch to build on must be read from the address that the push will go to.
@@ -40,7 +40,7 @@ def publish(snapshots: Snapshots, offer: BranchPush, spec: ProcessSpec) -> tuple
     return onto, commit
 
 
-def _commit_on(snapshots: Snapshots, offer: BranchPush, tip: str) -> str:
+def _commit_on(snapshots: SnapshotStore, offer: BranchPush, tip: str) -> str:
     """Return a commit on top of `tip` that changes only the offered paths, or raise Conflict."""
     repo = snapshots.repo
     parent = repo.git.resolve(f"{offer.commit}^")

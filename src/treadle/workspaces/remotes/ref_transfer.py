@@ -7,7 +7,7 @@ refs/treadle-work/, which is deleted when the run ends, and shelves under refs/t
 import os
 from pathlib import Path
 
-from treadle.core.events import Baseline
+from treadle.core.results import Baseline
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import commit_tree
 from treadle.workspaces.remotes.remote import Remote

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from treadle.core.text import tail
-from treadle.system.git import REDIRECTIONS, GitError
+from treadle.system.git import REPOSITORY_VARIABLES, GitError
 from treadle.system.process import ProcessSpec, supervise
 from treadle.workspaces.git.repository import Repository
 
@@ -42,12 +42,12 @@ class Remote:
         ended = supervise(
             [*git, command, *options, "--", self.name, *args],
             self._spec,
-            env=dict.fromkeys(REDIRECTIONS) | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
+            env=dict.fromkeys(REPOSITORY_VARIABLES) | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
             on_line=lambda line: lines.append(line.decode(errors="replace").rstrip("\n")),
         )
-        if ended.code or ended.cut:
+        if ended.code or ended.end_reason:
             raise GitError(
-                f"git {command} failed: {tail(ended.output, 4) or ended.cut}",
+                f"git {command} failed: {tail(ended.output, 4) or ended.end_reason}",
                 "Check that git can reach the remote without asking for a password, and that it "
                 "has permission to do this.",
             )

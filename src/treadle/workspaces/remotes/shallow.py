@@ -12,7 +12,7 @@ import msgspec
 
 from treadle.core.model import digest
 from treadle.system.files import write_atomically
-from treadle.system.git import REDIRECTIONS, Git
+from treadle.system.git import REPOSITORY_VARIABLES, Git
 from treadle.system.process import ProcessSpec, supervise
 from treadle.system.stop_flag import StopFlag
 from treadle.workspaces.files import disk
@@ -72,11 +72,11 @@ def _fetch_history(
     git = [repo.git.program, f"--git-dir={scratch}"]
     git += [word for setting in settings for word in ("-c", setting)]
     options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--refmap=", "--filter=tree:0")
-    env = dict.fromkeys(REDIRECTIONS) | {"GIT_TERMINAL_PROMPT": "0"}
+    env = dict.fromkeys(REPOSITORY_VARIABLES) | {"GIT_TERMINAL_PROMPT": "0"}
     for remote in repo.git.run("remote").text.splitlines():
         spec = ProcessSpec(repo.root, timeout=TIMEOUT, stop_flag=stop_flag)
         ended = supervise([*git, "fetch", *options, "--", remote, *commits], spec, env=env)
         # A remote that is shallow itself sends only part of the history.
-        if not (ended.code or ended.cut or (scratch / "shallow").exists()):
+        if not (ended.code or ended.end_reason or (scratch / "shallow").exists()):
             return Git(scratch).run("rev-list", "--quiet", *commits, check=False).code == 0
     return False

@@ -8,7 +8,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
-from treadle.core.text import some
+from treadle.core.text import join_names
 from treadle.workspaces.files import byproducts, disk
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.records import nested
@@ -140,7 +140,9 @@ class DeletedFiles:
         folders = self._report_once(shrunken, "lost")
         if not folders:
             return []
-        return [f"files that git does not track were deleted from {some(folders)}. {_NO_COPY}"]
+        return [
+            f"files that git does not track were deleted from {join_names(folders)}. {_NO_COPY}"
+        ]
 
     def _report_once(self, paths: Collection[str], outcome: str) -> list[str]:
         """Return those of `paths` not yet reported with this outcome, and mark them as reported."""
@@ -152,7 +154,7 @@ class DeletedFiles:
 def _notes(moves: list[str], restored: list[str], backup: Backup, lost: list[str]) -> list[str]:
     notes = []
     if moves:
-        notes.append(f"files that git does not track were moved: {some(moves)}.")
+        notes.append(f"files that git does not track were moved: {join_names(moves)}.")
     if restored:
         notes.append(f"{_describe_deletion(restored)} Treadle put them back.")
     if backup.paths:
@@ -169,4 +171,4 @@ def _describe_deletion(paths: Sequence[str]) -> str:
     """Return a sentence that names the paths, without those inside a folder that it names."""
     deleted = set(paths)
     outermost = [path for path in paths if not deleted.intersection(disk.folders(path))]
-    return f"files that git does not track were deleted: {some(outermost, 10)}."
+    return f"files that git does not track were deleted: {join_names(outermost, 10)}."

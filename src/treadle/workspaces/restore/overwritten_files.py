@@ -8,7 +8,7 @@ import os
 import stat
 from collections.abc import Callable, Iterable
 
-from treadle.core.text import some
+from treadle.core.text import join_names
 from treadle.workspaces.files import byproducts, disk
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.records.backups import Backup, Copies, FileState
@@ -53,7 +53,7 @@ class OverwrittenFiles:
         if not backup.paths:
             return []
         return [
-            f"your private, untracked files were changed: {some(backup.paths)}. "
+            f"your private, untracked files were changed: {join_names(backup.paths)}. "
             f"Treadle put them back (the changed versions are in {backup.folder})"
         ]
 
@@ -77,7 +77,7 @@ class OverwrittenFiles:
             restored.append(path)
         if not restored:
             return []
-        return [f"other users were given access to {some(restored)}. Treadle undid that."]
+        return [f"other users were given access to {join_names(restored)}. Treadle undid that."]
 
     def save(
         self, inventory: Inventory, may_change: Callable[[str], bool], until_ns: int | None
@@ -102,6 +102,6 @@ class OverwrittenFiles:
         if not backup.paths:
             return []
         return [
-            f"files of which git has no copy were overwritten: {some(backup.paths)}. "
+            f"files of which git has no copy were overwritten: {join_names(backup.paths)}. "
             f"The earlier versions are in {backup.folder}."
         ]

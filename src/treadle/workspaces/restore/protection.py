@@ -7,7 +7,7 @@ set-up installs, as `npm install` may, are allowed to stay.
 import os
 from pathlib import Path
 
-from treadle.core.text import some
+from treadle.core.text import join_names
 from treadle.workspaces.files import disk
 from treadle.workspaces.files.file_stamps import ProtectedBackups
 from treadle.workspaces.git.hook_setup import ProjectHooks, active_hooks
@@ -98,13 +98,13 @@ class Protector:
                 tampered.append(os.path.relpath(path, root))
         if reinstalled:
             self._notes.append(
-                f"the hook {some(reinstalled)} was installed again in another version. "
+                f"the hook {join_names(reinstalled)} was installed again in another version. "
                 f"Treadle put yours back, and saved the other in {backup.folder}."
             )
         if not tampered:
             return []
         return [
-            f"protected files were changed: {some(tampered)}. "
+            f"protected files were changed: {join_names(tampered)}. "
             f"Treadle put them back (see {backup.folder})"
         ]
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from treadle.core.text import some
+from treadle.core.text import join_names
 from treadle.workspaces.files import byproducts, disk
 from treadle.workspaces.git import user_refs
 from treadle.workspaces.git.repository import Repository
@@ -105,7 +105,7 @@ class UnversionedState:
                 moved_files.move_back(self._root, start, path, origin, backup)
                 undone.append(f"{path} back to {origin}")
         if undone:
-            note = f"Treadle moved {some(undone)}."
+            note = f"Treadle moved {join_names(undone)}."
             if backup.paths:
                 note += f" The files that were in the way are in {backup.folder}."
             self._notes.append(note)

@@ -11,10 +11,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from treadle.core.text import some
+from treadle.core.text import join_names
 from treadle.system.git import Change, Entry
 from treadle.workspaces.files import disk
-from treadle.workspaces.git.snapshots import EXECUTABLE, GITLINK, Snapshots, is_gitlink
+from treadle.workspaces.git.snapshots import EXECUTABLE, GITLINK, SnapshotStore, is_gitlink
 from treadle.workspaces.records.backups import Backup, Copies, FileState
 from treadle.workspaces.records.originals import FROM_GIT, Files
 
@@ -27,7 +27,7 @@ class Writer:
     """
 
     def __init__(
-        self, snapshots: Snapshots, originals: Files, folders: Mapping[bytes, int]
+        self, snapshots: SnapshotStore, originals: Files, folders: Mapping[bytes, int]
     ) -> None:
         self._snapshots = snapshots
         self._repo = snapshots.repo
@@ -42,7 +42,7 @@ class Writer:
         if not self._backup.paths:
             return []
         return [
-            f"git had no exact copy of {some(self._backup.paths)}, so Treadle saved that in "
+            f"git had no exact copy of {join_names(self._backup.paths)}, so Treadle saved that in "
             f"{self._backup.folder} before replacing it."
         ]
 

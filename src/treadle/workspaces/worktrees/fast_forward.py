@@ -9,7 +9,7 @@ import os
 import stat
 from collections.abc import Collection, Mapping
 
-from treadle.core.text import some
+from treadle.core.text import join_names
 from treadle.system.git import Change, Entry
 from treadle.workspaces.files import byproducts, disk
 from treadle.workspaces.git.merge import Conflict, refuse_clashes, replay, replay_all
@@ -68,7 +68,7 @@ def _update_files_and_index(checkout: Checkout, advance: Advance) -> list[str]:
     notes = writer.notes()
     if skipped:
         notes.append(
-            f"you changed {some(skipped)} while the task's commit landed, "
+            f"you changed {join_names(skipped)} while the task's commit landed, "
             "so Treadle kept your version."
         )
     return notes

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from treadle.core.events import Baseline
+from treadle.core.results import Baseline
 from treadle.workspaces.git import user_refs
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.records import git_settings, task_state

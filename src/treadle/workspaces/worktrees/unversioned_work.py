@@ -6,8 +6,8 @@ Such work consists of ignored files, and of new or changed nested repositories.
 import os
 from pathlib import Path
 
-from treadle.core.events import Baseline
-from treadle.core.text import some
+from treadle.core.results import Baseline
+from treadle.core.text import join_names
 from treadle.workspaces.files import byproducts, disk
 from treadle.workspaces.git.snapshots import GITLINK
 from treadle.workspaces.in_place import leftovers
@@ -37,7 +37,8 @@ def save(checkout: Checkout, base: Baseline) -> tuple[list[str], list[str]]:
             backup.copy(path)
     if backup.paths:
         checkout.notes.append(
-            f"the task wrote {some(backup.paths)} in its worktree, and no commit can hold that. "
+            f"the task wrote {join_names(backup.paths)} in its worktree, "
+            "and no commit can hold that. "
             f"A copy is in {backup.folder}."
         )
     return ignored, sorted(build_output)

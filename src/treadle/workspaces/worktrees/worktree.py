@@ -12,8 +12,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
-from treadle.core.events import Baseline
-from treadle.core.text import some
+from treadle.core.results import Baseline
+from treadle.core.text import join_names
 from treadle.ports import MEMORY, Capture, CommitResult, PathFilter, Rebased
 from treadle.system.git import NO_HOOKS, Change, Git
 from treadle.system.process import ProcessSpec
@@ -118,7 +118,7 @@ class Worktree(InPlace):
         if build_output and not self._has_reported_output:
             self._has_reported_output = True
             self._checkout.notes.append(
-                f"build output in the task's worktree is not kept: {some(build_output, 3)}. "
+                f"build output in the task's worktree is not kept: {join_names(build_output, 3)}. "
                 "The same goes for later tasks."
             )
         changes = self._snapshots.diff(base.tree, self._snapshots.tree)
@@ -239,7 +239,7 @@ class Worktree(InPlace):
         new_tree, _ = self._checkout.reduce_to_task_change(
             new_base, lambda path: path.startswith(MEMORY)
         )
-        subjects = some([f'"{subject}"' for subject in self._repo.subjects(base.head, tip)])
+        subjects = join_names([f'"{subject}"' for subject in self._repo.subjects(base.head, tip)])
         return Rebased(new_base, new_tree, conflicts, subjects)
 
     def _try_checkout(self, commit: str) -> bool:
@@ -297,7 +297,9 @@ class Worktree(InPlace):
         paths = self._sources_among(self._ignored_work)
         self._ignored_work = []
         if copied := self._trunk.copy_ignored_files(self.root, paths):
-            self._checkout.notes.append(f"Treadle copied the ignored {some(copied)} to your tree.")
+            self._checkout.notes.append(
+                f"Treadle copied the ignored {join_names(copied)} to your tree."
+            )
 
     def uncommitted_user_paths(self, base: Baseline) -> Sequence[str]:
         return self._trunk.uncommitted_user_paths()

@@ -8,9 +8,9 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from treadle.core.errors import Busy, TreadleError
+from treadle.core.errors import RateLimited, TreadleError
 from treadle.core.text import one_line, tail
-from treadle.system.output import whole_output
+from treadle.system.output import capture_output
 from treadle.system.process import ProcessSpec
 from treadle.system.stop_flag import StopFlag
 
@@ -110,16 +110,16 @@ class Api:
         self, path: str, options: list[str], spec: ProcessSpec, stdin: bytes = b""
     ) -> _Response:
         if time.time() < self._limited_until:
-            raise Busy(_RATE_LIMIT_MESSAGE, self._limited_until)
+            raise RateLimited(_RATE_LIMIT_MESSAGE, self._limited_until)
         argv = ["gh", "api", "--include", "--hostname", self._host, *options, path]
-        result, output = whole_output("gh", argv, spec, stdin=stdin, env=_GH_ENVIRONMENT)
+        result, output = capture_output("gh", argv, spec, stdin=stdin, env=_GH_ENVIRONMENT)
         response = _parse_response(output)
         if response.status == 304 or (200 <= response.status < 300 and not result.code):
             return response
         reason = _github_message(response) or one_line(tail(result.stderr, 3), 400)
         if _is_rate_limited(response, reason):
             self._limited_until = _end_of_rate_limit(response.headers)
-            raise Busy(_RATE_LIMIT_MESSAGE, self._limited_until)
+            raise RateLimited(_RATE_LIMIT_MESSAGE, self._limited_until)
         raise self._error(path, response, reason)
 
     def _error(self, path: str, response: _Response, reason: str) -> TreadleError:

@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from treadle.core.errors import Busy, Interrupted, TreadleError
-from treadle.core.text import some
+from treadle.core.errors import Interrupted, RateLimited, TreadleError
+from treadle.core.text import join_names
 from treadle.sources.trackers.github.api import Api, Refused
 from treadle.sources.trackers.github.issues import Issue, Named
 
@@ -94,7 +94,7 @@ class Authors:
         if self._failures:
             return (
                 f"{next(iter(self._failures.values()))}. So the issues of "
-                f"{some(list(self._failures))} are held until GitHub answers.",
+                f"{join_names(list(self._failures))} are held until GitHub answers.",
             )
         return ()
 
@@ -105,7 +105,7 @@ class Authors:
         """
         try:
             assignees = self._api.get_all_pages(f"repos/{self._repository}/assignees", list[Named])
-        except (Busy, Interrupted):
+        except (RateLimited, Interrupted):
             raise
         except TreadleError:
             return  # Each author is asked about instead.
@@ -122,7 +122,7 @@ class Authors:
                 self._refusal = refusal.message
             else:  # The author is a bot, or the account is gone.
                 self._may_write[login] = False
-        except (Busy, Interrupted):
+        except (RateLimited, Interrupted):
             raise
         except TreadleError as error:
             return error.message

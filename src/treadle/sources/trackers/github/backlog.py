@@ -13,7 +13,7 @@ from itertools import chain
 from msgspec.structs import replace
 
 from treadle.core.model import Backlog, Task
-from treadle.core.plan import natural
+from treadle.core.plan import natural_sort_key
 from treadle.sources.limits import check_count
 from treadle.sources.trackers import Setting
 from treadle.sources.trackers.github.api import PAGE_SIZE, Api, Unreachable
@@ -70,7 +70,7 @@ class BacklogReader:
                 issues[linked_id] = linked
         tasks = tuple(
             self._task(issue_id, issues[issue_id], blockers[issue_id], children[issue_id])
-            for issue_id in sorted(issues, key=natural)
+            for issue_id in sorted(issues, key=natural_sort_key)
         )
         return Backlog("github", tasks, self._authors.warnings(), self._authors.errors())
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from treadle.core.errors import TreadleError
 from treadle.system.git import Git
-from treadle.system.output import whole_output
+from treadle.system.output import capture_output
 from treadle.system.process import ProcessSpec
 
 _OWNER_AND_REPO = r"(\w[\w.-]*/(?!\.\.?(?:/|$))[\w.-]+?)(?:\.git)?/?"
@@ -101,5 +101,5 @@ def _host_if_known(host: str, root: Path) -> str:
 
 def _output_of(argv: list[str], root: Path) -> str:
     """Return what a command prints, or the empty string if it fails."""
-    result, output = whole_output(argv[0], argv, ProcessSpec(root, timeout=10))
+    result, output = capture_output(argv[0], argv, ProcessSpec(root, timeout=10))
     return "" if result.code else output.decode(errors="replace").strip()

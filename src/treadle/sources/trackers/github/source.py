@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Task
-from treadle.core.text import valid
+from treadle.core.text import replace_undecodable
 from treadle.ports import Mark
 from treadle.sources.trackers import Setting
 from treadle.sources.trackers.github.api import Api, Unreachable
@@ -114,7 +114,7 @@ class GitHub:
 
     def comment(self, task_id: str, text: str) -> None:
         path = f"{self._write_path}/{self._issue_path(task_id)}/comments"
-        self._api.send("POST", path, {"body": valid(text)[:BODY_LIMIT]}, _WebLink)
+        self._api.send("POST", path, {"body": replace_undecodable(text)[:BODY_LIMIT]}, _WebLink)
 
     def open_draft_pr(self, branch: str, base: str, title: str, body: str) -> str:
         """Return the URL of the open pull request for the pushed `branch`, or open one."""
@@ -123,7 +123,10 @@ class GitHub:
         query = urlencode({"state": "open", "head": f"{owner}:{branch}"})
         if existing := self._api.get(f"{pulls}?{query}", list[_WebLink]):
             return existing[0].html_url
-        text = {"title": valid(title)[:TITLE_LIMIT], "body": valid(body)[:BODY_LIMIT]}
+        text = {
+            "title": replace_undecodable(title)[:TITLE_LIMIT],
+            "body": replace_undecodable(body)[:BODY_LIMIT],
+        }
         pull = self._api.send(
             "POST", pulls, {"head": branch, "base": base, "draft": True, **text}, _WebLink
         )

@@ -43,7 +43,7 @@ class Server:
         self._process.wait()
 
 
-class Fleet:
+class Cluster:
     """`args` send a run of `project` to it. Each worker has a home of its own."""
 
     def __init__(self, project, server):
