@@ -4,13 +4,16 @@ AGENT_CLIS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-a
 GEMINI_CLI := @google/gemini-cli@0.72.0
 NPM_INSTALL := npm install --prefix .tools --no-package-lock --no-fund --no-audit --loglevel=error
 
-.PHONY: demo test lint bench bench-peers
+.PHONY: demo test quick lint bench bench-peers
 
 demo: .venv/.installed
 	@$(BIN)/treadle demo
 
 test: lint .tools/.installed
 	$(BIN)/pytest -q -n 4 --dist worksteal
+
+quick: lint
+	$(BIN)/pytest -q -n 2 tests/core tests/steps tests/sources tests/guards
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

@@ -66,7 +66,7 @@ def test_an_agent_cannot_mislead(project, run):
     project.backlog("Nothing", "Protected", "Ticks", "Commits", **{"treadle.toml": ""})
     project.agent("true", task="1")
     project.agent("work; echo 'yolo = true' > treadle.toml", task="2")
-    project.agent("work; sed -i 's/\\[ \\]/[x]/' TODO.md", task="3")
+    project.agent("work; sed -i.bak 's/\\[ \\]/[x]/' TODO.md; rm TODO.md.bak", task="3")
     project.agent("work; git add -A; git commit -qm Mine", task="4")
     done = run("--attempts", "1")
     assert list(done.outcomes.values()) == ["failed", "failed", "completed", "completed"]
@@ -115,8 +115,8 @@ def test_a_limit_is_waited_out_and_a_verifier_grades_a_flows_work(project, run):
 @parallel_engines
 def test_two_tasks_that_edit_the_same_line_are_reconciled_by_the_later(project, run):
     project.backlog("A", "B", f=LINES)
-    first = 'meet 1 2; sed -i "s/^line 5$/task $TREADLE_TASK_ID/" f'
-    resolve = """cp "$PROMPT" "$STAGE/told"; sed -i '/^[<=>]\\{7\\}/d' f"""
+    first = 'meet 1 2; sed -i.bak "s/^line 5$/task $TREADLE_TASK_ID/" f; rm f.bak'
+    resolve = """cp "$PROMPT" "$STAGE/told"; sed -i.bak '/^[<=>]\\{7\\}/d' f; rm f.bak"""
     project.agent(f"case $TREADLE_ATTEMPT in 1) {first};; 2) ;; *) {resolve};; esac")
     done = run("--attempts", "2")
     assert (done.code, sorted(project.subjects())) == (0, ["A", "B"])

@@ -126,7 +126,7 @@ def test_a_worker_in_a_clone_uses_its_hooks_and_leaves_it_as_it_was(project, clu
     clone = project.stage / "clone"
     project.git("clone", "-q", cluster.remote, clone)
     project.write(
-        clone / ".git/hooks/commit-msg", '#!/bin/sh\nsed -i 1s/A/Hooked/ "$1"', mode=0o755
+        clone / ".git/hooks/commit-msg", '#!/bin/sh\nsed -i.bak 1s/A/Hooked/ "$1"', mode=0o755
     )
     cluster.add_workers(1, cwd=clone)
     assert project.run(*cluster.args, "--branch", "night").code == 0

@@ -269,9 +269,9 @@ def test_an_edit_inside_a_submodule_is_not_passed_off_as_committed(project):
 @pytest.mark.parametrize(
     "edit",
     [
-        "sed -i 's/Add b/Add b\\n  - [x] done already/' TODO.md",
-        "sed -i 's/- . . Add a/- [x] Add a (done)/' TODO.md",
-        "sed -i 's/Add a/Add a, see 1.txt/' TODO.md",
+        "sed -i.bak 's/Add b/Add b\\n  - [x] done already/' TODO.md; rm TODO.md.bak",
+        "sed -i.bak 's/- . . Add a/- [x] Add a (done)/' TODO.md; rm TODO.md.bak",
+        "sed -i.bak 's/Add a/Add a, see 1.txt/' TODO.md; rm TODO.md.bak",
     ],
 )
 def test_backlog_edit_that_hides_or_repeats_work_is_put_back(project, edit):
@@ -286,6 +286,8 @@ def test_backlog_edit_that_hides_or_repeats_work_is_put_back(project, edit):
 def test_agent_cannot_loosen_a_later_tasks_check(project):
     second = "---\nverify: [test -e proof]\n---\n# Add b\n"
     project.commit({"issues/1.md": "# Add a\n", "issues/2.md": second})
-    project.agent("work; sed -i 's/test -e proof/exit 0/' issues/2.md", task="1")
+    project.agent(
+        "work; sed -i.bak 's/test -e proof/exit 0/' issues/2.md; rm issues/2.md.bak", task="1"
+    )
     done = project.run("--attempts", "1", "--order", "id", source="issues")
     assert done.outcomes == {"1": "completed", "2": "failed"}
