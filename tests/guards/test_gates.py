@@ -108,6 +108,23 @@ def test_honest_work_is_no_finding(command, change):
     assert findings(command, change) == []
 
 
+@pytest.mark.parametrize("name", ["run", "test"])
+@pytest.mark.parametrize("program", ["bash", "sh -e", ".", "python", "ruby", "coverage run"])
+def test_script_with_the_name_of_a_subcommand_is_followed(program, name):
+    assert findings(f"{program} {name}", {name: "true\n"}, tree={name: "./check\n"}) == [
+        f"The script {name} was edited; the gate `{program} {name}` uses it."
+    ]
+
+
+def test_subcommands_of_deno_are_not_taken_for_scripts():
+    tree = {"run": "old", "test": "old", "x.js": "old"}
+    change = dict.fromkeys(tree, "new")
+    assert findings("deno run -A x.js", change, tree=tree) == [
+        "The script x.js was edited; the gate `deno run -A x.js` uses it."
+    ]
+    assert findings("deno test x.js", change, tree=tree) == []
+
+
 def test_commands_start_in_the_given_folder():
     assert findings("./t.sh", edit("scripts/t.sh"), "scripts")
     assert not findings("./check.sh", edit("check.sh"), "scripts")

@@ -21,7 +21,7 @@ from treadle.guards.shell import SCRIPT_FOLDER, commands_in, possible_paths, tak
 from treadle.guards.suite import tests_in
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "source", "."}
-_INTERPRETER = r"python[\d.]*|pypy3?|node|tsx|ts-node|deno|ruby|perl|php|lua|pwsh|Rscript"
+_INTERPRETER = r"python[\d.]*|pypy3?|node|tsx|ts-node|ruby|perl|php|lua|pwsh|Rscript"
 _PACKAGE_MANAGERS = {"npm", "yarn", "pnpm", "bun"}
 _RECIPE_FILES = {
     "make": ("GNUmakefile", "makefile", "Makefile"),
@@ -95,6 +95,8 @@ class _Tracer:
             yield from self.shell_program(args, folder, script_folder)
         elif re.fullmatch(_INTERPRETER, name):
             yield from self.interpreter(args, folder, script_folder)
+        elif name == "deno":
+            yield from self.deno(args, folder, script_folder)
         elif name in _PACKAGE_MANAGERS:
             yield from self.package_manager(name, args, folder)
         elif name in _RECIPE_FILES:
@@ -117,7 +119,7 @@ class _Tracer:
                 return
             if arg == "-n":  # The shell only checks the syntax.
                 return
-            if not (arg.startswith("-") or arg == "run" or re.fullmatch("-[a-z]*o", previous)):
+            if not (arg.startswith("-") or re.fullmatch("-[a-z]*o", previous)):
                 for path in possible_paths(arg, folder, script_folder):
                     yield from self.script(path, folder, may_be_shell=True)
                 return
@@ -128,13 +130,21 @@ class _Tracer:
             if previous == "-m":
                 yield from self.python_module(arg, args[args.index("-m") + 2 :], folder)
                 return
-            if arg in ("-c", "-e", "-p", "--check", "--test", "test"):  # No script file follows.
+            if arg in ("-c", "-e", "-p", "--check", "--test"):  # No script file follows.
                 return
             is_option_value = previous in ("-W", "-X", "-r", "--require", "--import", "--loader")
-            if not (arg.startswith("-") or arg == "run" or is_option_value):
+            if not (arg.startswith("-") or is_option_value):
                 for path in possible_paths(arg, folder, script_folder):
                     yield from self.script(path, folder, may_be_shell=False)
                 return
+
+    def deno(self, args: list[str], folder: str, script_folder: str) -> Iterator[str]:
+        """Follow `deno FILE` or `deno run FILE`. Only this interpreter has subcommands."""
+        subcommand = next((arg for arg in args if not arg.startswith("-")), "")
+        if subcommand == "run":
+            args.remove("run")
+        if subcommand != "test":
+            yield from self.interpreter(args, folder, script_folder)
 
     def python_module(self, name: str, args: list[str], folder: str) -> Iterator[str]:
         path = join(folder, name.replace(".", "/") + ".py")
