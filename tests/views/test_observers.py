@@ -59,13 +59,13 @@ def test_each_task_in_flight_shows_its_step_attempt_agent_action_and_time():
     assert (action, step) == ("  working  Edit: a.py [/bold]", "  running the gates")
     assert progress.endswith("0/2 tasks · 1m 05s · $0.25")
     assert max(map(len, run.frame(59))) == 59
-    assert "1 attempt 1 of 3 failed: no good" in run.view.news()
+    assert "1 attempt 1 of 3 failed: no good" in run.view.take_new_lines()
 
 
 def test_a_wait_shows_its_reason_and_the_local_time():
     run, until = Replay([Task("1", "One")]), time.time() + 3600
     run.view.waiting(run.state, Wait(until, "usage limit"))
-    for text in ("\n".join(run.frame()), run.view.news()):
+    for text in ("\n".join(run.frame()), run.view.take_new_lines()):
         assert time.strftime("%H:%M:%S", time.localtime(until)) in text
         assert "usage limit" in text
 
@@ -74,16 +74,16 @@ def test_a_long_backlog_lists_twenty_ids_and_is_not_walked_again(monkeypatch):
     run = Replay([Task(str(n), "T") for n in range(2000)])
     monkeypatch.delattr(Plan, "unfinished")
     run.complete("0")
-    assert "19, 20, … (1999 unblocked left)" in run.view.news()
+    assert "19, 20, … (1999 unblocked left)" in run.view.take_new_lines()
     assert "1/2000 tasks" in run.frame()[-1]
 
 
 def test_a_task_is_not_called_the_last_while_others_wait_for_it():
     run = Replay([Task("1", "One"), Task("2", "Two", blocked_by=("1",))])
     run.complete("1")
-    assert "1 One  nothing else is unblocked yet (1 task waiting)" in run.view.news()
+    assert "1 One  nothing else is unblocked yet (1 task waiting)" in run.view.take_new_lines()
     run.complete("2")
-    assert "2 Two  the last task" in run.view.news()
+    assert "2 Two  the last task" in run.view.take_new_lines()
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def latest_of(runs: list[Run], job: Job) -> Run | None:
     return run if run and run.opened > job.since else None
 
 
-def remembered(project: Project, job: Job) -> dict[str, TaskReport]:
+def stored_records(project: Project, job: Job) -> dict[str, TaskReport]:
     stored_outcomes = project.journal.stored_outcomes("", job.source)
     return {
         task.id: stored_outcomes[task.key].record
@@ -51,7 +51,7 @@ def report(project: Project, job: Job) -> JobReport:
 def report_of(project: Project, job: Job, state: State, alive: bool) -> JobReport:
     """`state` is the latest run's, read after `alive`, or a run that just ended looks crashed."""
     run = state.run_id or None
-    records = remembered(project, job)
+    records = stored_records(project, job)
     begun = {**state.parked, **state.active_tasks}
     items = []
     for item in job.items:

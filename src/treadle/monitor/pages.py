@@ -22,18 +22,18 @@ from treadle.monitor.records import (
 )
 from treadle.monitor.timeline import Timeline
 from treadle.runs import liveness
-from treadle.store import activity as beacon
+from treadle.store import activity
 from treadle.store.paths import Home
 
 _DETOURS = (("doubt", "vouch"), ("moved", "regate"))
 """Routes, by signal and target, that are drawn once a task has taken them."""
 
 
-def workers(home: Home, watch: Timeline) -> tuple[Worker, ...]:
-    state = watch.state
-    if not watch.alive or state.closed:
+def workers(home: Home, timeline: Timeline) -> tuple[Worker, ...]:
+    state = timeline.state
+    if not timeline.alive or state.closed:
         return ()
-    actions = beacon.read(home.activity(state.run_id))
+    actions = activity.read(home.activity(state.run_id))
     return tuple(
         Worker(
             task=name,
@@ -73,13 +73,13 @@ def run_card(page: RunPage) -> RunCard:
     return RunCard(*(getattr(page, name) for name in RunCard.__struct_fields__))
 
 
-def run_page(watch: Timeline) -> RunPage:
-    run, state = watch.run, watch.state
-    report, needs = watch.report(), watch.needs()
+def run_page(timeline: Timeline) -> RunPage:
+    run, state = timeline.run, timeline.state
+    report, needs = timeline.report(), timeline.needs()
     question = _question(state) if report.status == "paused" else None
     return RunPage(
         **asdict(liveness.summary(run, report)),
-        title=_title(watch),
+        title=_title(timeline),
         directory=run.tree,
         failed=sum(task.outcome in ("failed", "blocked") for task in report.tasks),
         ended_at=None if report.status == "running" else state.updated_at,
@@ -87,11 +87,11 @@ def run_page(watch: Timeline) -> RunPage:
         question=question,
         workers=(),
         actions=_run_actions(run.kind, report, asking=question is not None),
-        revision=watch.revision,
+        revision=timeline.revision,
         job_id=state.policy.job_id or None,
         gaps=tuple(map(printable, report.gaps)),
         scripted=state.flow.script is not None,
-        flow=_flow(watch),
+        flow=_flow(timeline),
         tasks=tuple(
             TaskRow(task.id, task.title, task.outcome, task.attempts, needs.get(task.id, ()))
             for task in report.tasks
@@ -99,14 +99,14 @@ def run_page(watch: Timeline) -> RunPage:
     )
 
 
-def _title(watch: Timeline) -> str:
-    given = watch.state.policy.tasks
-    if given and watch.state.policy.single_task and not watch.state.policy.managed:
+def _title(timeline: Timeline) -> str:
+    given = timeline.state.policy.tasks
+    if given and timeline.state.policy.single_task and not timeline.state.policy.managed:
         name, prompt = given[0].id, given[0].body
         return one_line(f"{name}: {prompt}" if prompt.strip() else name)
-    if given and watch.state.policy.single_task:
+    if given and timeline.state.policy.single_task:
         return one_line(given[0].title)
-    return one_line(watch.run.source.removeprefix(PREFIX))
+    return one_line(timeline.run.source.removeprefix(PREFIX))
 
 
 def _question(state: State) -> str | None:
@@ -135,8 +135,8 @@ def _run_actions(kind: str, report: RunReport, *, asking: bool) -> tuple[str, ..
     return ("answer",) if asking else ("resume",)
 
 
-def task_actions(watch: Timeline, task: TaskReport) -> tuple[str, ...]:
-    if PROFILES[watch.run.kind].own_controls or task.id in watch.state.active_tasks:
+def task_actions(timeline: Timeline, task: TaskReport) -> tuple[str, ...]:
+    if PROFILES[timeline.run.kind].own_controls or task.id in timeline.state.active_tasks:
         return ()
     if task.outcome in ("failed", "blocked"):
         return ("retry", "keep", "skip") if task.shelf else ("retry", "skip")
@@ -145,9 +145,9 @@ def task_actions(watch: Timeline, task: TaskReport) -> tuple[str, ...]:
     return ("retry",) if task.outcome == "skipped" else ()
 
 
-def _flow(watch: Timeline) -> tuple[Node, ...]:
+def _flow(timeline: Timeline) -> tuple[Node, ...]:
     """The steps that a task can come to from the entry, without the housekeeping."""
-    state = watch.state
+    state = timeline.state
     flow, policy = state.flow, state.policy
     checked = (
         policy.gates or policy.grading or any(t.verify or t.gates for t in state.tasks.values())
@@ -165,7 +165,7 @@ def _flow(watch: Timeline) -> tuple[Node, ...]:
             name = route.to if route else END
         return name
 
-    detours = {route for route in _DETOURS if route[1] in watch.visits}
+    detours = {route for route in _DETOURS if route[1] in timeline.visits}
     nodes: dict[str, Node] = {}
     queue = [flow.entry]
     for name in queue:
@@ -173,6 +173,6 @@ def _flow(watch: Timeline) -> tuple[Node, ...]:
             routes = flow.steps[name].routes if name != END else ()
             usual = (r.to for r in routes if r.on == "ok" or (r.on, r.to) in detours)
             onward = tuple(dict.fromkeys(map(drawn, usual)))
-            nodes[name] = Node(name, onward, watch.visits[name], watch.signals.get(name))
+            nodes[name] = Node(name, onward, timeline.visits[name], timeline.signals.get(name))
             queue += onward
     return tuple(nodes.values())

@@ -17,8 +17,7 @@ from treadle.core.report import task_reports
 from treadle.core.state import State
 from treadle.core.step_kinds import STEP_KINDS
 from treadle.core.text import one_line
-from treadle.monitor import jobs as progress
-from treadle.monitor import pages
+from treadle.monitor import jobs, pages
 from treadle.monitor.diffs import Change
 from treadle.monitor.liveness_cache import LivenessCache
 from treadle.monitor.logs import LogFile
@@ -29,7 +28,7 @@ from treadle.store.journal import Journal, Run
 from treadle.store.project import Project
 
 KEPT_SECONDS = 30.0
-MOST_WATCHES = 32
+MOST_TIMELINES = 32
 
 
 def find_run(runs: list[Run], run_id: str) -> Run:
@@ -38,9 +37,9 @@ def find_run(runs: list[Run], run_id: str) -> Run:
     raise Missing(f'there is no run "{one_line(run_id, 80)}"', "It may have been pruned.")
 
 
-def find_job(jobs: list[Job], name: str) -> Job:
+def find_job(saved: list[Job], name: str) -> Job:
     """`name` is its id or its name."""
-    if found := [job for job in jobs if job.id == name] or [j for j in jobs if j.name == name]:
+    if found := [job for job in saved if job.id == name] or [j for j in saved if j.name == name]:
         return found[0]
     raise Missing(f'there is no job "{one_line(name, 80)}"', "It may have been deleted.")
 
@@ -54,7 +53,7 @@ class Reader:
         self._edition = -1
         self._runs: list[Run] = []
         self._jobs: list[Job] = []
-        self._watches: dict[str, Timeline] = {}
+        self._timelines: dict[str, Timeline] = {}
         # Each with what it was made from. An old run keeps only its card.
         self._cards: dict[str, tuple[object, RunCard]] = {}
         self._run_pages: dict[str, tuple[object, RunPage]] = {}
@@ -64,25 +63,25 @@ class Reader:
         if (edition := self._journal.edition()) != self._edition:
             self._runs, self._jobs = self._journal.runs(None), self._journal.jobs()
             self._edition = edition
-        oldest = sorted(self._watches.values(), key=lambda watch: watch.used)
-        for rank, watch in enumerate(reversed(oldest)):
-            crowded = rank >= MOST_WATCHES and not watch.alive
-            if crowded or time.monotonic() - watch.used > KEPT_SECONDS:
-                self._drop(watch.run.id)
+        oldest = sorted(self._timelines.values(), key=lambda timeline: timeline.used)
+        for rank, timeline in enumerate(reversed(oldest)):
+            crowded = rank >= MOST_TIMELINES and not timeline.alive
+            if crowded or time.monotonic() - timeline.used > KEPT_SECONDS:
+                self._drop(timeline.run.id)
 
     def _drop(self, run_id: str) -> None:
-        self._watches.pop(run_id).close()
+        self._timelines.pop(run_id).close()
         self._run_pages.pop(run_id, None)
 
-    def _watch(self, run: Run) -> Timeline:
-        if run.id not in self._watches:
-            self._watches[run.id] = Timeline(self._project, run, self._liveness)
+    def _timeline(self, run: Run) -> Timeline:
+        if run.id not in self._timelines:
+            self._timelines[run.id] = Timeline(self._project, run, self._liveness)
         try:
-            self._watches[run.id].refresh(run)
+            self._timelines[run.id].refresh(run)
         except Exception:
             self._drop(run.id)  # Its bookmark is past an event that its state lacks.
             raise
-        return self._watches[run.id]
+        return self._timelines[run.id]
 
     def _stamp(self, run: Run) -> tuple[Run, bool, int]:
         """Changes whenever what is shown of the run does, but for its latest actions."""
@@ -102,14 +101,14 @@ class Reader:
             for rank, run in enumerate(group)
             if rank < limit or (run.unsettled and self._liveness.check(run).alive)
         ]
-        jobs = tuple(pages.job_card(self._job_page(job)) for job in self._jobs)
-        return Overview(here, jobs, tuple(map(self._card, shown)), len(listed) - len(shown))
+        job_cards = tuple(pages.job_card(self._job_page(job)) for job in self._jobs)
+        return Overview(here, job_cards, tuple(map(self._card, shown)), len(listed) - len(shown))
 
     def _card(self, run: Run) -> RunCard:
         stamp = self._stamp(run)
         was, card = self._cards.get(run.id, (None, None))
         if card is None or was != stamp or card.status == "running":
-            watched = run.id in self._watches
+            watched = run.id in self._timelines
             card = pages.run_card(self._run_page(run))
             self._cards[run.id] = (stamp, card)
             if not watched and card.status != "running":
@@ -121,98 +120,102 @@ class Reader:
         return self._run_page(find_run(self._runs, run_id))
 
     def _run_page(self, run: Run) -> RunPage:
-        watch = self._watch(run)
-        stamp = (run, watch.alive, watch.revision)
+        timeline = self._timeline(run)
+        stamp = (run, timeline.alive, timeline.revision)
         was, page = self._run_pages.get(run.id, (None, None))
         if page is None or was != stamp:
-            page = pages.run_page(watch)
+            page = pages.run_page(timeline)
             self._run_pages[run.id] = (stamp, page)
-        return replace(page, workers=pages.workers(self._project.home, watch))
+        return replace(page, workers=pages.workers(self._project.home, timeline))
 
     def job(self, name: str) -> JobPage:
         self._refresh()
         return self._job_page(find_job(self._jobs, name))
 
     def _job_page(self, job: Job) -> JobPage:
-        run = progress.latest_of(self._runs, job)
+        run = jobs.latest_of(self._runs, job)
         # Without a run, a skip leaves no event to go by.
         stamp = (job, self._stamp(run) if run else self._edition)
         was, page = self._job_pages.get(job.id, (None, None))
         if page and was == stamp and page.status != "running":
             return page
-        watch = self._watch(run) if run else None
-        state, alive = (watch.state, watch.alive) if watch else (State(""), False)
+        timeline = self._timeline(run) if run else None
+        state, alive = (timeline.state, timeline.alive) if timeline else (State(""), False)
         if page is None or was != stamp or not alive:
-            report = progress.report_of(self._project, job, state, alive)
+            report = jobs.report_of(self._project, job, state, alive)
             page = pages.job_page(report, self._edition)
             self._job_pages[job.id] = (stamp, page)
-        return replace(page, workers=pages.workers(self._project.home, watch)) if watch else page
+        return (
+            replace(page, workers=pages.workers(self._project.home, timeline)) if timeline else page
+        )
 
     def _record(self, run_id: str, name: str) -> tuple[Timeline, TaskReport]:
         self._refresh()
-        watch = self._watch(find_run(self._runs, run_id))
-        for record in task_reports(watch.state):
+        timeline = self._timeline(find_run(self._runs, run_id))
+        for record in task_reports(timeline.state):
             if record.id == name:
-                cut_short = record.outcome == "running" and (watch.state.closed or not watch.alive)
-                return watch, replace(record, outcome="pending" if cut_short else record.outcome)
+                cut_short = record.outcome == "running" and (
+                    timeline.state.closed or not timeline.alive
+                )
+                return timeline, replace(record, outcome="pending" if cut_short else record.outcome)
         raise Missing(f'run {run_id} has no task "{one_line(name, 80)}"')
 
     def task(self, run_id: str, name: str) -> TaskPage:
-        watch, record = self._record(run_id, name)
-        task = watch.state.tasks.get(name) or Task(name, record.title)
-        return self._task_page(task, record, watch, pages.task_actions(watch, record))
+        timeline, record = self._record(run_id, name)
+        task = timeline.state.tasks.get(name) or Task(name, record.title)
+        return self._task_page(task, record, timeline, pages.task_actions(timeline, record))
 
     def item(self, job_name: str, name: str) -> TaskPage:
         page, job = self.job(job_name), find_job(self._jobs, job_name)
         if not (item := next((item for item in page.items if item.id == name), None)):
             raise Missing(f'the job "{job.name}" has no item "{one_line(name, 80)}"')
-        watch = self._watch(run) if (run := progress.latest_of(self._runs, job)) else None
-        if watch and name in watch.trails:
-            record = self._record(watch.run.id, name)[1]
+        timeline = self._timeline(run) if (run := jobs.latest_of(self._runs, job)) else None
+        if timeline and name in timeline.histories:
+            record = self._record(timeline.run.id, name)[1]
         else:
-            known = progress.remembered(self._project, job)
+            known = jobs.stored_records(self._project, job)
             record = known.get(name) or TaskReport(name, item.text)
-        busy = watch and watch.alive and name in watch.state.active_tasks
+        busy = timeline and timeline.alive and name in timeline.state.active_tasks
         offered = {
             "start": item.status == "blocked" and page.status != "running",
             "skip": not busy and item.status not in ("done", "skipped"),
         }
         actions = tuple(action for action, on in offered.items() if on)
-        return self._task_page(Task(name, item.text), record, watch, actions)
+        return self._task_page(Task(name, item.text), record, timeline, actions)
 
     def _task_page(
-        self, task: Task, record: TaskReport, watch: Timeline | None, actions: tuple[str, ...]
+        self, task: Task, record: TaskReport, timeline: Timeline | None, actions: tuple[str, ...]
     ) -> TaskPage:
-        if record.log and not (watch and task.id in watch.trails):
+        if record.log and not (timeline and task.id in timeline.histories):
             # Only the folder of its log says which run worked it.
             earlier = [run for run in self._runs if run.id == Path(record.log).parent.name]
-            watch = self._watch(earlier[0]) if earlier else watch
+            timeline = self._timeline(earlier[0]) if earlier else timeline
         return TaskPage(
             report=record,
             body=task.body,
             acceptance=task.acceptance,
             location=task.location,
-            run_id=watch.run.id if watch else None,
-            attempts=watch.attempts(task.id) if watch else (),
+            run_id=timeline.run.id if timeline else None,
+            attempts=timeline.attempts(task.id) if timeline else (),
             actions=actions,
         )
 
     def log_file(self, run_id: str, name: str, number: int) -> LogFile:
         """The path is made from the journal alone."""
-        watch = self._record(run_id, name)[0]
-        for attempt in watch.attempts(name):
+        timeline = self._record(run_id, name)[0]
+        for attempt in timeline.attempts(name):
             for step in attempt.steps:
                 if step.number == number:
                     file = log_name(name, attempt.number, step.step)
-                    path = self._project.home.run_folder(watch.run.id) / file
+                    path = self._project.home.run_folder(timeline.run.id) / file
                     kind = STEP_KINDS.get(step.step)
                     is_gate = kind is not None and kind.runs_gates
                     return LogFile(path, step.signal is None, events=not is_gate)
         raise Missing(f'task "{one_line(name, 80)}" has no step {number}')
 
     def change(self, run_id: str, name: str) -> Change:
-        watch, record = self._record(run_id, name)
-        trees = trail.trees if (trail := watch.trails.get(name)) else None
-        shelf = None if name in watch.state.active_tasks else record.shelf
-        managed = watch.state.policy.managed
-        return Change(Path(watch.run.tree), managed, record.commit, shelf, trees)
+        timeline, record = self._record(run_id, name)
+        trees = history.trees if (history := timeline.histories.get(name)) else None
+        shelf = None if name in timeline.state.active_tasks else record.shelf
+        managed = timeline.state.policy.managed
+        return Change(Path(timeline.run.tree), managed, record.commit, shelf, trees)

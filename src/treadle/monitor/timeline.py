@@ -23,7 +23,7 @@ MOST_NEEDS = 50
 
 
 @dataclass
-class Trail:
+class TaskHistory:
     """What one task has been through in this run."""
 
     attempts: list[Attempt] = field(default_factory=list)
@@ -48,7 +48,7 @@ class Timeline:
         self._liveness = liveness.ENDED
         self.revision = 0
         self.used = 0.0
-        self.trails: dict[str, Trail] = {}
+        self.histories: dict[str, TaskHistory] = {}
         self.visits: Counter[str] = Counter()
         self.signals: dict[str, str] = {}
         self._needs: dict[str, tuple[str, ...]] | None = None
@@ -69,7 +69,7 @@ class Timeline:
             apply(self.state, event, at)
             self.revision += 1
             if isinstance(event, events.Finished) and event.task not in self.state.active_tasks:
-                self.trails[event.task].settled = event.task not in self.state.parked
+                self.histories[event.task].settled = event.task not in self.state.parked
         if (
             not self.state.closed and self.state.invocation.began > run.opened
         ):  # Resumed in between.
@@ -80,8 +80,8 @@ class Timeline:
         match event:
             case events.Opened():
                 for name in self.state.active_tasks:
-                    if (trail := self.trails.get(name)) and (step := trail.open_step()):
-                        trail.attempts[-1].steps[-1] = replace(step, signal="halt")
+                    if (history := self.histories.get(name)) and (step := history.open_step()):
+                        history.attempts[-1].steps[-1] = replace(step, signal="halt")
             case events.Listed():
                 known = self.state.tasks
                 if event.ids is not None or any(
@@ -96,29 +96,29 @@ class Timeline:
                 self._finish(event, at)
 
     def _start(self, event: events.Started, at: float) -> None:
-        trail = self.trails.setdefault(event.task, Trail())
+        history = self.histories.setdefault(event.task, TaskHistory())
         number = self.state.active_tasks[event.task].attempt
-        if trail.settled or not trail.attempts or trail.attempts[-1].number != number:
-            trail.attempts.append(Attempt(number, []))
-        trail.settled, trail.steps = False, trail.steps + 1
+        if history.settled or not history.attempts or history.attempts[-1].number != number:
+            history.attempts.append(Attempt(number, []))
+        history.settled, history.steps = False, history.steps + 1
         traits = self.state.flow.steps[event.step].traits
         agent = str(event.agent) if event.agent else None
         logged = traits.role is not None or traits.runs_gates
-        trail.attempts[-1].steps.append(Step(trail.steps, event.step, agent, at, logged))
+        history.attempts[-1].steps.append(Step(history.steps, event.step, agent, at, logged))
         self.visits[event.step] += 1
 
     def _finish(self, event: events.Finished, at: float) -> None:
         result, active = event.result, self.state.active_tasks[event.task]
-        trail = self.trails.setdefault(event.task, Trail())
+        history = self.histories.setdefault(event.task, TaskHistory())
         self.signals[active.step] = result.signal
         new_baseline, change = result.find(NewBaseline), result.find(Change)
         base = new_baseline.base if new_baseline else active.base
         tree = change.tree if change else active.tree
         if base and tree:
-            trail.trees = (base.tree, tree)
-        if not (step := trail.open_step()):
+            history.trees = (base.tree, tree)
+        if not (step := history.open_step()):
             return
-        steps = trail.attempts[-1].steps
+        steps = history.attempts[-1].steps
         gates, grading = result.find(GateResults), result.find(Grading)
         is_routine = self.state.step_of(active).traits.routine
         if is_routine and result.signal in ("ok", "kept") and not gates:
@@ -146,7 +146,7 @@ class Timeline:
         def shown(step: Step) -> Step:
             return step if step.signal or self.alive else replace(step, signal="halt")
 
-        attempts = trail.attempts if (trail := self.trails.get(name)) else []
+        attempts = history.attempts if (history := self.histories.get(name)) else []
         return tuple(Attempt(a.number, list(map(shown, a.steps))) for a in attempts if a.steps)
 
     def report(self) -> RunReport:

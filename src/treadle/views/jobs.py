@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from treadle.core.jobs import JobReport
 from treadle.core.text import count, one_line
 from treadle.views.screen import Line
-from treadle.views.words import MARKS, cost, joined, local_time, tally
+from treadle.views.words import MARKS, cost, count_by_state, joined, local_time
 
 _STYLES = {"done": "green", "running": "cyan", "paused": "yellow", "idle": "dim"}
 
@@ -15,7 +15,7 @@ def list_lines(jobs: Sequence[JobReport]) -> Iterator[Line]:
         yield Line("There are no jobs. Make one: treadle jobs add --help")
     pad = max((len(job.name) for job in jobs), default=0)
     for job in jobs:
-        facts = joined(tally(item.status for item in job.items), one_line(job.directory))
+        facts = joined(count_by_state(item.status for item in job.items), one_line(job.directory))
         yield Line(
             (job.name.ljust(pad), "bold"), (f"  {job.status:<9}", _STYLES[job.status]), facts
         )

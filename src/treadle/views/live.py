@@ -21,7 +21,7 @@ from treadle.core.machine import Wait
 from treadle.core.results import Question
 from treadle.core.state import State
 from treadle.core.text import one_line
-from treadle.views.narrator import Narrator
+from treadle.views.line_view import LineView
 from treadle.views.screen import Line, Screen, Span
 from treadle.views.words import cost, duration, joined, local_time, short, step_activity
 
@@ -41,7 +41,7 @@ class Row:
     action: str = ""
 
 
-class LiveView(Narrator):
+class LiveView(LineView):
     def __init__(self, screen: Screen) -> None:
         super().__init__()
         self._screen = screen
@@ -54,7 +54,7 @@ class LiveView(Narrator):
         self.aside: Callable[[], AbstractContextManager[None]] = nullcontext
         """Takes the moving picture off the screen for a while."""
 
-    def say(self, *lines: Line) -> None:
+    def show(self, *lines: Line) -> None:
         self._unsaid.extend(lines)
 
     def event(self, state: State, event: events.AnyEvent) -> None:
@@ -93,7 +93,7 @@ class LiveView(Narrator):
         with self.aside():
             return super().ask(question, is_cancelled)
 
-    def news(self) -> str:
+    def take_new_lines(self) -> str:
         """The lines said since the last call."""
         lines = [self._unsaid.popleft() for _ in range(len(self._unsaid))]
         return self._screen.render(lines)
@@ -117,8 +117,8 @@ class LiveView(Narrator):
         return Group(*lines, self._progress(width, now))
 
     def _progress(self, width: int, now: float) -> Text:
-        good, bad = self.tally.completed, self.tally.given_up
-        total = good + bad + len(self.tally.left)
+        good, bad = self.counts.completed, self.counts.given_up
+        total = good + bad + len(self.counts.left)
         if not total:
             return Text()
         facts = joined(f"{good + bad}/{total} tasks", duration(now - self._began), self._cost)
@@ -163,7 +163,7 @@ def live_view(screen: Screen) -> Iterator[LiveView]:
 
     def paint() -> None:
         with console:  # One write for the whole frame, so that it does not flicker.
-            if news := view.news():
+            if news := view.take_new_lines():
                 console.print(Segments([Segment(news)]), crop=False)
             # The last column stays empty: some terminals wrap as soon as it is written.
             live.update(view.frame(console.width - 1, time.time()), refresh=True)

@@ -26,7 +26,7 @@ def _blocks(report: RunReport) -> Iterator[str]:
     yield f"**{report.status.capitalize()}**{reason}"
     yield words.joined(
         _code(report.source),
-        words.tally(task.outcome for task in report.tasks) or "no open tasks",
+        words.count_by_state(task.outcome for task in report.tasks) or "no open tasks",
         words.duration(report.seconds),
         words.cost(report) or "cost unknown",
     )

@@ -5,7 +5,7 @@ import time
 from treadle.core.events import AnyEvent, Started
 from treadle.core.state import State
 from treadle.core.text import one_line
-from treadle.views.narrator import Narrator
+from treadle.views.line_view import LineView
 from treadle.views.screen import Line, Screen
 from treadle.views.words import short, step_activity
 
@@ -13,14 +13,14 @@ ACTIONS_PER_SECOND = 50
 """For each step. Beyond this an agent is flooding, and its own log has the rest."""
 
 
-class PlainView(Narrator):
+class PlainView(LineView):
     def __init__(self, screen: Screen) -> None:
         super().__init__()
         self._screen = screen
         self._second = 0
         self._actions = 0
 
-    def say(self, *lines: Line) -> None:
+    def show(self, *lines: Line) -> None:
         self._screen.show(*lines)
 
     def event(self, state: State, event: AnyEvent) -> None:
@@ -38,4 +38,4 @@ class PlainView(Narrator):
             self._second, self._actions = second, 0
         self._actions += 1
         if self._actions <= ACTIONS_PER_SECOND:
-            self.say(Line("  ", task_id and f"[{short(task_id)}] ", one_line(action)))
+            self.show(Line("  ", task_id and f"[{short(task_id)}] ", one_line(action)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from treadle.core.records import PlannedTask, PlanReport
 from treadle.core.text import count, join_names, one_line
 from treadle.views.screen import Line
-from treadle.views.words import MARKS, joined, short, tally
+from treadle.views.words import MARKS, count_by_state, joined, short
 
 DEEPEST = 5
 """Below this, a chain goes straight down the page. Each task still names its blockers."""
@@ -13,7 +13,7 @@ MOST_DONE = 20
 
 
 def plan_lines(report: PlanReport) -> Iterator[Line]:
-    states = tally(task.state for task in report.tasks)
+    states = count_by_state(task.state for task in report.tasks)
     facts = joined(report.format, count(len(report.tasks), "task"), states)
     yield Line((one_line(report.source), "bold"), (f"  {facts}", "dim"), hang=2)
     yield Line()

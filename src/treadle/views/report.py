@@ -77,7 +77,7 @@ def _verdict(report: RunReport) -> Iterator[Line]:
     style = _STYLES.get(report.status, "yellow")
     yield Line((report.status.capitalize(), f"bold {style}"), reason, hang=2)
     facts = words.joined(
-        words.tally(task.outcome for task in report.tasks) or "no open tasks",
+        words.count_by_state(task.outcome for task in report.tasks) or "no open tasks",
         words.duration(report.seconds),
         words.cost(report) or ("cost unknown" if report.cost_incomplete else ""),
         one_line(report.source),

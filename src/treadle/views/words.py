@@ -66,7 +66,7 @@ def joined(*facts: str | None) -> str:
     return " · ".join(filter(None, facts))
 
 
-def tally(states: Iterable[str]) -> str:
+def count_by_state(states: Iterable[str]) -> str:
     found = Counter(states)
     return ", ".join(f"{found[state]} {state}" for state in MARKS if found[state])
 

@@ -16,7 +16,7 @@ from treadle.views.screen import Line
 from treadle.views.words import headline, joined, last_output, local_time, short
 
 
-class Tally:
+class TaskCounts:
     """How far the run is. The whole backlog is walked only when the plan has been rebuilt."""
 
     def __init__(self) -> None:
@@ -41,28 +41,28 @@ class Tally:
             self.given_up += not completed
 
 
-class Narrator(Observer, ABC):
+class LineView(Observer, ABC):
     def __init__(self) -> None:
-        self.tally = Tally()
+        self.counts = TaskCounts()
         self._warned: set[str] = set()
         self._announce = (
             announcement.spanish if announcement.wants_spanish() else announcement.english
         )
 
     @abstractmethod
-    def say(self, *lines: Line) -> None: ...
+    def show(self, *lines: Line) -> None: ...
 
     def notice(self, text: str) -> None:
-        self.say(Line((one_line(text, 600), "dim"), hang=0))
+        self.show(Line((one_line(text, 600), "dim"), hang=0))
 
     def event(self, state: State, event: events.AnyEvent) -> None:
-        self.tally.follow(state, event)
+        self.counts.follow(state, event)
         if lines := [*self._budget_warnings(state, event), *self._tell(state, event)]:
-            self.say(*lines)
+            self.show(*lines)
 
     def waiting(self, state: State, wait: Wait) -> None:
         if wait.until:
-            self.say(_aside("○", f"waiting until {local_time(wait.until)}: {wait.reason}"))
+            self.show(_aside("○", f"waiting until {local_time(wait.until)}: {wait.reason}"))
 
     def ask(self, question: Question, is_cancelled: Callable[[], bool]) -> str:
         from treadle.views.asking import choose
@@ -86,7 +86,7 @@ class Narrator(Observer, ABC):
                 pass  # A flow on its own has no backlog to speak of.
             case events.Picked():
                 ready = state.ready()
-                waiting = len(self.tally.left) - len(ready) - len(state.active_tasks)
+                waiting = len(self.counts.left) - len(ready) - len(state.active_tasks)
                 yield from self._announce(state.tasks[event.task], ready, max(waiting, 0))
             case events.Finished() if event.task in state.settled:
                 yield from _outcome(state, event.task)
