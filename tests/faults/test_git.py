@@ -307,13 +307,13 @@ def test_edit_to_a_skip_worktree_file_is_seen(project):
 def test_new_source_file_that_git_ignores_is_a_gap(project):
     project.backlog("Add a", **{".gitignore": "lib/\nbuild/\n"})
     project.agent("work; mkdir lib build; touch lib/core.py build/out")
-    assert "it made lib/, which git ignores" in project.run().gaps
+    assert "the task created lib/, which git ignores" in project.run().gaps
 
 
 def test_gate_that_undoes_the_whole_change_fails_the_attempt(project):
     project.backlog("Add a")
     done = project.run("--gate", "rm -f 1.txt", "--attempts", "1")
-    assert done.task("1")["reason"] == "the gates undid its whole change"
+    assert done.task("1")["reason"] == "the gates undid the task's whole change"
 
 
 def test_gates_are_run_again_when_a_later_one_edits_the_change(project):

@@ -317,7 +317,7 @@ def test_a_private_folder_from_a_worktree_stays_private(project):
 def test_source_in_a_folder_named_build_is_a_gap_and_is_kept(project, how):
     project.backlog("Add", **{".gitignore": "build/\n", "app/main.py": ""})
     project.agent("work; mkdir app/build; for n in $(seq 21); do touch app/build/$n.py; done")
-    assert "it made app/build/" in project.run(*how).gaps
+    assert "the task created app/build/" in project.run(*how).gaps
     assert len(os.listdir(project.root / "app/build")) == 21
 
 

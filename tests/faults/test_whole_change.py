@@ -226,7 +226,7 @@ def test_a_new_source_file_in_a_folder_that_was_already_ignored_is_a_gap(project
     project.write(".git/info/exclude", "lib/\n")
     project.write("lib/old.py", "")
     project.agent("work; touch lib/core.py")
-    assert "it made lib/core.py, which git ignores" in project.run().gaps
+    assert "the task created lib/core.py, which git ignores" in project.run().gaps
 
 
 @both_ways

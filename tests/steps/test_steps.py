@@ -42,7 +42,7 @@ def test_an_empty_change_is_a_finding(stepper, options, signal):
     result = stepper("true", **options).until("guard")
     findings = result.find(Findings).findings if signal == "doubt" else ()
     assert result.signal == signal
-    assert "It changed nothing." in " ".join((result.reason, *result.gaps, *findings))
+    assert "The attempt changed nothing." in " ".join((result.reason, *result.gaps, *findings))
 
 
 def test_the_guard_asks_for_a_rubric_and_takes_the_answer(stepper):

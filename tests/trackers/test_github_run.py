@@ -83,7 +83,7 @@ def test_an_issue_closed_or_edited_while_it_is_worked_is_left_as_it_is(project, 
     during(project, hub, "2", lambda: hub.edit(2, body="Do it, and more"))
     done = run(project, "--mark")
     assert hub.writes() == []
-    assert "2: it could not be marked as done: the issue was edited" in done.gaps
+    assert "2: the task could not be marked as done: the issue was edited" in done.gaps
 
 
 def test_commands_in_an_issue_are_never_run(project, hub):

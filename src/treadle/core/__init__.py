@@ -1,1 +1,1 @@
-"""Decisions without effects: no files, clock, randomness or processes."""
+"""The core makes decisions, and has no effects. It uses no files, clock, chance or processes."""

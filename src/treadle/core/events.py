@@ -117,7 +117,7 @@ class Scheduled(Event, frozen=True, tag="scheduled"):
     """A closed run will be opened again at `due`. With None, that start is cancelled."""
 
     due: float | None
-    reason: str = "its next start was called off"
+    reason: str = "the run's next start was called off"
 
 
 AnyEvent = (

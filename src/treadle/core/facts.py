@@ -7,6 +7,7 @@ from treadle.core.state import ActiveTask, State
 
 
 def absorb(state: State, active: ActiveTask, result: Result) -> None:
+    """Copy the result's facts, gaps, notes and log into the state."""
     record = state.records[active.task.id]
     active.gaps.extend(result.gaps)
     state.notes.extend(result.notes)
@@ -60,6 +61,6 @@ def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fac
 def _skip_removed_task(state: State, name: str, worked_task: str) -> None:
     if name in state.tasks and name not in state.records:
         title = state.tasks[name].title
-        reason = f"removed from the backlog while {worked_task} was being worked"
-        state.remember(name, TaskReport(name, title, "skipped", reason))
-        state.notes.append(f'{name} "{title}" was {reason}, and was not done.')
+        removed = f"was removed from the backlog while {worked_task} was being worked"
+        state.remember(name, TaskReport(name, title, "skipped", f"the task {removed}"))
+        state.notes.append(f'{name} "{title}" {removed}, and was not done.')

@@ -90,10 +90,9 @@ def _take_listing(state: State, event: events.Listed) -> None:
     state.stale, state.invocation.read_failures = False, 0
     if event.vanished:
         reason = (
-            f"the recorded commit of task {join_names(event.vanished)} is "
-            "no longer on this branch. "
-            "If it landed on a remote, pull. "
-            f"To do it again: treadle retry {event.vanished[0]}. "
+            f"the recorded commit of task {join_names(event.vanished)} is no longer on this "
+            "branch. If the commit is on a remote, pull. "
+            f"To do the task again: treadle retry {event.vanished[0]}. "
             f"To count it as done: treadle skip --done {event.vanished[0]}"
         )
         state.stop = state.stop or Stopping("paused", 3, reason)

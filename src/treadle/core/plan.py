@@ -71,8 +71,8 @@ class Plan:
     def _hold_reason(self, task: Task) -> str:
         for member in self._lineage(task):
             if member.status == "held":
-                reason = member.hold_reason or "the source says not to work it"
-                return reason if member is task else f"its parent {member.id} is held: {reason}"
+                reason = member.hold_reason or "the source says not to work on this task"
+                return reason if member is task else f"the parent {member.id} is held: {reason}"
         return ""
 
     def _needs(self, task: Task) -> set[str]:
@@ -198,7 +198,7 @@ class Plan:
                 members = sorted(component, key=natural_sort_key)
                 yield (
                     f"{self.tasks[members[0]].location}: dependency cycle among "
-                    f"{join_names(members, 20)}. Remove one of its dependencies."
+                    f"{join_names(members, 20)}. Remove one of these dependencies."
                 )
 
     def _unknown_blocker_warnings(self) -> Iterator[str]:

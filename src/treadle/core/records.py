@@ -1,4 +1,7 @@
-"""What Treadle reports. These fields are the keys of `--json`: add to them, never rename one."""
+"""These records are what Treadle reports to users and to programs.
+
+Their fields are the keys of `--json`, so a field may be added, but never renamed or removed.
+"""
 
 from typing import Literal
 
@@ -17,17 +20,22 @@ class GateResult(Struct, frozen=True):
 
 
 class Verdict(Struct, frozen=True):
+    """A verdict counts the criteria that passed, out of those that the verifier could score."""
+
     passed: int
     total: int
 
 
 class TaskReport(Struct):
+    """This says what became of one task. The run's state fills it in as the task goes on."""
+
     id: str
     title: str
     outcome: Outcome = "pending"
     reason: str | None = None
     attempts: int = 0
     summary: str | None = None
+    """This and the next two fields are the agent's own words, which nothing has checked."""
     verification: str | None = None
     follow_up: str | None = None
     commit: str | None = None
@@ -35,23 +43,27 @@ class TaskReport(Struct):
     gates: tuple[GateResult, ...] = ()
     verdict: Verdict | None = None
     shelf: str | None = None
+    """This git ref holds the work that was not accepted."""
     cost_usd: float | None = None
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0.0
     agent: str | None = None
     last_error: str | None = None
-    """Why the last attempt failed, with the output that shows it."""
+    """This says why the last attempt failed, with the output that shows it."""
     log: str | None = None
     gaps: tuple[str, ...] = ()
+    """Each gap is something that was not checked, or that a person must decide."""
     earlier: bool = False
-    """It was settled before this run, which therefore counts neither its time nor its cost."""
+    """The task was settled before this run, so the run counts neither its time nor its cost."""
     grading: str | None = None
-    """The last verdict, in the verifier's Markdown."""
+    """This is the last verdict, in the verifier's Markdown."""
     unscorable: tuple[str, ...] = ()
+    """Each entry names a rubric and the criteria that the verifier could not score."""
     writeback: str | None = None
+    """This says what was reported to the tracker."""
     lessons: tuple[str, ...] = ()
-    """The notes written under `.loop/memory/`."""
+    """These notes were written under `.loop/memory/`."""
     cost_estimated: bool = False
     """Some of `cost_usd` was worked out from tokens and list prices."""
     cost_incomplete: bool = False
@@ -70,19 +82,21 @@ class RunReport(Struct, frozen=True):
     started_at: float
     seconds: float
     resumes_at: float | None
-    """While the run waits for a cooldown or a usage limit: until when, in epoch seconds."""
+    """The run waits until this time, in epoch seconds, as for a cooldown or a usage limit."""
     kind: str
-    """The command that made it: run, tick, task, grade, flow or job."""
+    """This command started the run: run, tick, task, grade, flow or job."""
     cost_estimated: bool = False
     cost_incomplete: bool = False
 
 
 class TickReport(RunReport, frozen=True):
     next_tick_seconds: int | None = None
-    """Set when another task is ready."""
+    """If another task is ready, the next tick is due after this many seconds."""
 
 
 class RunSummary(Struct, frozen=True):
+    """This is one row in a list of runs. `completed` and `total` count tasks."""
+
     run_id: str
     kind: str
     source: str
@@ -113,5 +127,6 @@ class PlanReport(Struct, frozen=True):
     source: str
     format: str
     order: tuple[str, ...]
+    """A run would work the tasks with these ids in this order, if each of them succeeded."""
     warnings: tuple[str, ...]
     tasks: tuple[PlannedTask, ...]

@@ -93,7 +93,7 @@ def _task_report(state: State, task: Task) -> TaskReport | None:
         return record
     if task.status == "done":
         if record and (record.attempts or record.outcome != "pending"):
-            return replace(record, outcome="completed", reason="marked in the source")
+            return replace(record, outcome="completed", reason="the source marks the task as done")
         return None
     if name in plan.held:
         return TaskReport(name, task.title, "held", plan.held[name])
@@ -101,7 +101,7 @@ def _task_report(state: State, task: Task) -> TaskReport | None:
         return record
     reason = plan.why_waiting(name)
     if state.policy.mark_started and state.is_started_by_another(name):
-        reason = "the source shows it as in progress"
+        reason = "the source shows the task as in progress"
     record = record or TaskReport(name, task.title)
     return replace(record, outcome="waiting" if reason else "pending", reason=reason or None)
 
@@ -114,9 +114,8 @@ def _gaps(state: State, tasks: list[TaskReport]) -> list[str]:
     if unchecked:
         noun = "task" if len(unchecked) == 1 else "tasks"
         gaps.append(
-            f"No gate is configured, so no command checked the work of "
-            f"{noun} {join_names(unchecked)}. "
-            "Add one with --gate."
+            "No gate is configured, so no command checked the work of "
+            f"{noun} {join_names(unchecked)}. Add one with --gate."
         )
     for gate in sorted(state.red_gates):
         gaps.append(f"The gate `{gate}` was red at the start and has not turned green.")

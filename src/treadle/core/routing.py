@@ -74,7 +74,7 @@ def finish_step(
     step = state.step_of(active)
     _account_for(state, active, result, at)
     if active.step == GATE and result.signal == "ok" and _has_unchecked_denial(state, active):
-        result = Result("reject", "no gate or verifier passed its change")
+        result = Result("reject", "no gate or verifier passed the change")
     branch = result.find(BranchTaken)
     route = step.route(result.signal, branch.index if branch else None)
     if route is None:
@@ -190,9 +190,11 @@ def _step_after_prepare(state: State, active: ActiveTask) -> str:
 
 
 def _fail_attempt(state: State, active: ActiveTask, result: Result, at: float) -> None:
+    """Record why the attempt failed, and send the task to its next attempt or to its end."""
     record = state.records[active.task.id]
-    *earlier, last = result.reason, *active.denials
-    record.reason = "; ".join((*(text.removesuffix(".") for text in earlier), last))
+    record.reason = result.reason
+    for denial in active.denials:
+        record.reason = f"{record.reason.removesuffix('.')}; {denial}"
     record.last_error = f"{record.reason}\n{result.detail}".strip()
     active.gaps.clear()
     active.landed_since = ""
@@ -255,6 +257,7 @@ def _park(state: State, active: ActiveTask) -> None:
 
 
 def _settle(state: State, active: ActiveTask) -> StoredOutcome:
+    """Give the task its final outcome, and return what later runs are to know of it."""
     task, invocation = active.task, state.invocation
     record = state.records[task.id]
     del state.active_tasks[task.id]

@@ -32,7 +32,7 @@ class StepKind:
     waits_for_person: bool = False
     """A person's work or answer takes the place of an agent's."""
     routine: bool = False
-    """A task's history leaves the step out unless it has something to tell."""
+    """A task's history leaves the step out unless it fails or runs a gate."""
     needs_worktree: bool = True
     """In an isolated run, the step works in the task's worktree."""
 
@@ -84,7 +84,7 @@ STEP_KINDS: dict[str, StepKind] = {
         "marking.mark_done", "closing", "Finish", "finishing", routine=True, needs_worktree=False
     ),
     "remember": StepKind("lessons.save_verdict", "closing", "Finish", "finishing", routine=True),
-    "writeback": StepKind("writeback.write_back", "closing", "Tracker", "telling the tracker"),
+    "writeback": StepKind("writeback.write_back", "closing", "Tracker", "updating the tracker"),
     "distill": StepKind(
         "lessons.write_lesson", "closing", "Lesson", "noting the lesson", role="distiller"
     ),

@@ -98,11 +98,13 @@ def parse(message: str, criteria: int, shown: Sequence[str] = ()) -> ParsedVerdi
     lines = unquoted_lines(printable(message[-200_000:]), _is_verdict_line)
     parts = _read_parts(lines)
     if not parts.results:
-        raise InvalidVerdict("it has no Result line")
+        raise InvalidVerdict("the answer has no Result line")
     if len(parts.results) > 1:
-        raise InvalidVerdict("it has Result lines that disagree")
+        raise InvalidVerdict("the answer has Result lines that disagree")
     if any(all(line in text for line in parts.verdict_lines) for text in shown):
-        raise InvalidVerdict("it only repeats a verdict that appears in the work being graded")
+        raise InvalidVerdict(
+            "the answer only repeats a verdict that appears in the work being graded"
+        )
 
     unscorable = _unscorable_criteria(parts)
     grades = list(parts.grades.values())
@@ -111,7 +113,7 @@ def parse(message: str, criteria: int, shown: Sequence[str] = ()) -> ParsedVerdi
     _check_coverage(parts, unscorable, criteria)
     summary = parts.text_of("summary")[:4000] if failed else ""
     if failed and summary.strip(" .-").lower() in ("", "none", "n/a", "없음"):
-        raise InvalidVerdict("it fails the work, but has no FAIL summary")
+        raise InvalidVerdict("the answer fails the work, but has no FAIL summary")
     return ParsedVerdict(passed, passed + failed, summary, unscorable, _verdict_text(lines))
 
 
@@ -122,7 +124,7 @@ def _read_parts(lines: list[str]) -> _Parts:
         if row := _parse_row(line):
             number, grade = row
             if parts.grades.setdefault(number, grade) != grade:
-                raise InvalidVerdict(f"it gives criterion {number} two different grades")
+                raise InvalidVerdict(f"the answer gives criterion {number} two different grades")
         elif match := _LABEL.match(line):
             label = _LABELS[match[1].lower()]
             current_text = parts.labelled[label] = [match[2]]
@@ -142,7 +144,9 @@ def _unscorable_criteria(parts: _Parts) -> str:
         return text
     unscored = [f"#{number}" for number, grade in parts.grades.items() if grade == "unscorable"]
     if unscored and "unscorable" in parts.labelled:
-        raise InvalidVerdict(f"it does not score {unscored[0]}, yet names no unscorable criterion")
+        raise InvalidVerdict(
+            f"the answer does not score {unscored[0]}, yet names no unscorable criterion"
+        )
     return ", ".join(unscored)
 
 
@@ -154,7 +158,9 @@ def _check_coverage(parts: _Parts, unscorable: str, criteria: int) -> None:
     if unscorable and not listed_numbers:  # The criteria are described in words.
         covered += len(re.split(r"[;\n]", unscorable))
     if covered < criteria:
-        raise InvalidVerdict(f"it covers only {covered} of the rubric's {criteria} criteria")
+        raise InvalidVerdict(
+            f"the answer covers only {covered} of the rubric's {criteria} criteria"
+        )
 
 
 def _verdict_text(lines: list[str]) -> str:
@@ -169,15 +175,15 @@ def _check_result(result: _Result, passed: int, failed: int) -> None:
     """Raise `InvalidVerdict` unless the Result line agrees with the table."""
     total = passed + failed
     if not total:
-        raise InvalidVerdict("its table scores no criterion")
+        raise InvalidVerdict("the table scores no criterion")
     if result.passes != (failed == 0) or result.score not in (None, (passed, total)):
-        raise InvalidVerdict(f"its Result contradicts its table, where {passed} of {total} pass")
+        raise InvalidVerdict(f"the Result contradicts the table, where {passed} of {total} pass")
 
 
 def _parse_result(text: str) -> _Result:
     match = _RESULT.match(text)
     if not match or _ANOTHER_RESULT.match(match["rest"]):
-        raise InvalidVerdict("its Result is neither PASS nor FAIL")
+        raise InvalidVerdict("the Result is neither PASS nor FAIL")
     score = (int(match["passed"]), int(match["total"])) if match["passed"] else None
     return _Result(match["word"].lower() == "pass", score)
 

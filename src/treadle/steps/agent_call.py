@@ -33,6 +33,7 @@ def call_agent(
     args: Sequence[str] = (),
     env: Mapping[str, str] | None = None,
 ) -> Reply:
+    """Run one agent process for the step. Its reply is also added to `context.replies`."""
     agent, policy = context.services.agents[choice.name], context.policy
     spec = context.process_spec(role)
     call = Call(
@@ -94,8 +95,8 @@ def result_of_failed_call(context: StepContext, choice: AgentChoice, reply: Repl
         reply = _test_setup(context, choice, reply)
     match reply.ending:
         case "halted":
-            # Half-done work is no point to resume from. After the budget it does come back,
-            # because otherwise a task that costs more than the budget could never be finished.
+            # An interrupted attempt normally starts over. If the budget ended it, its work is
+            # kept, or a task that costs more than the budget could never be finished.
             if not reply.over_budget:
                 context.new_tree = ""
             return context.result("halt")
@@ -116,7 +117,7 @@ def result_of_failed_call(context: StepContext, choice: AgentChoice, reply: Repl
         case "idle":
             reason = f"{name} was idle for {policy.idle_timeout:g} seconds (--idle-timeout)"
             return context.result("crash", reason, detail=last_lines(reply))
-    reason = f"{name} failed: {tail(reply.error, 1) or 'it gave no reason'}"
+    reason = f"{name} failed: {tail(reply.error, 1) or 'no reason was given'}"
     detail = tail(reply.error)
     return context.result("crash", reason, detail=detail if "\n" in detail else "")
 
@@ -131,18 +132,19 @@ def _test_setup(context: StepContext, choice: AgentChoice, reply: Reply) -> Repl
     if not (reply.setup_suspected and context.last_call):
         return reply
     name = choice.name
-    remedy = (
-        f"It also fails without the prompt of task {context.task.id}. Check {name}'s installation, "
+    diagnosis = (
+        f"also fails without the prompt of task {context.task.id}. Check {name}'s installation, "
         f"settings and environment variables, and any --agent-arg {name}=ARG."
     )
     # The task's earlier work may be what broke the agent, and it comes back with every resume.
-    if context.record.changed_files and context.state.pause_reason.endswith(remedy):
+    if context.record.changed_files and context.state.pause_reason.endswith(diagnosis):
         return reply
     context.show_activity("trying a trivial prompt, to tell whether the set-up is at fault")
     trivial_call = replace(context.last_call, prompt=TRIVIAL_PROMPT, resume=None)
     second = _make_call(context, choice, trivial_call)
     if second.setup_suspected:
-        return replace(reply, ending="unusable", error=f"{reply.error.rstrip('.')}.\n  {remedy}")
+        error = f"{reply.error.rstrip('.')}.\n  The agent {diagnosis}"
+        return replace(reply, ending="unusable", error=error)
     return second if second.ending in ("unusable", "limited", "halted") else reply
 
 

@@ -15,6 +15,7 @@ from treadle.core.text import join_names
 from treadle.steps.context import StepContext
 
 Condition = Literal["same", "edited", "damaged"]
+"""An `edited` backlog is left as it is, and a `damaged` one must be put back."""
 
 
 def backlog_paths(context: StepContext, paths: Sequence[str]) -> list[str]:
@@ -62,16 +63,15 @@ def review_backlog(context: StepContext, *, quietly: bool = False) -> Condition:
     if _is_damaged(context, before, after):
         return "damaged"
     if marked and not quietly:
-        context.note(
-            f"the status of {join_names([task.id for task in marked])} was "
-            "changed; that was undone."
-        )
+        names = join_names([task.id for task in marked])
+        context.note(f"the status of task {names} was changed in the backlog; that was undone.")
     return _report_edits(context, before, after)
 
 
 def _report_edits(
     context: StepContext, before: Mapping[str, Task], after: Mapping[str, Task]
 ) -> Condition:
+    """Note which tasks were removed or reworded, and return the backlog's condition."""
     gone = [task for task in before.values() if task.id not in after]
     edited = [name for name, task in before.items() if _is_reworded(task, after.get(name, task))]
     if context.policy.isolate:

@@ -41,7 +41,7 @@ def _put_backlog_back(context: StepContext, tree: str) -> None:
         shelf = context.shelves.put_back(base, base.tree, tree, paths, context.label)
         context.note(f"the backlog was damaged, and was put back. That version is on {shelf}.")
     else:
-        context.note("the backlog was damaged, and git has no copy to put back. Check it.")
+        context.note("the backlog was damaged, and git has no copy to put back. Check its files.")
 
 
 def capture_after_checks(context: StepContext, *, quietly: bool = False) -> str:
@@ -59,7 +59,8 @@ def capture_after_checks(context: StepContext, *, quietly: bool = False) -> str:
     shelf = context.shelves.put_back(base, before, captured.tree, strays, label)
     # This note names no task, so that the report has it once however many tasks meet it.
     context.notes.append(
-        f"{join_names(strays)} changed while the checks ran, and git does not ignore that. "
-        f"The change was undone, and is saved under {shelf.rpartition('/')[0]}/."
+        f"{join_names(strays)} changed while the checks ran, outside the task's change. "
+        f"That was undone, and is saved under {shelf.rpartition('/')[0]}/. "
+        "If a gate writes such files, add them to .gitignore."
     )
     return capture(context, quietly=True).tree

@@ -50,9 +50,8 @@ def _leave_uncommitted(context: StepContext) -> Result:
     overlap = [path for path in overlap if not backlog_paths(context, [path])]
     if overlap:
         shelf = context.shelves.shelve(base, tree, context.label)
-        context.note(
-            f"it changed your uncommitted {join_names(overlap)}. Your version is in {shelf}^."
-        )
+        names = join_names(overlap)
+        context.note(f"the task changed your uncommitted {names}. Your version is in {shelf}^.")
     return context.result()
 
 
@@ -74,7 +73,7 @@ def _result_of_failed_commit(context: StepContext, outcome: CommitResult) -> Res
     context.new_tree = tree
     if outcome.ending == "overlap":
         reason = (
-            f"its change cannot be separated from your uncommitted work in {outcome.detail}. "
+            f"the change cannot be separated from your uncommitted work in {outcome.detail}. "
             "Commit or stash that work, then retry the task"
         )
         return context.result("block", reason)

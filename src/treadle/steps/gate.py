@@ -31,7 +31,7 @@ def run_gates(context: StepContext) -> Result:
             signal: Signal = "crash" if ended.end_reason else "reject"
             return context.result(signal, _describe(result, ended), detail=tail(ended.output))
         if result.exit_code:
-            still_red[command] = f"{_describe(result, ended)}; it has been red since the start."
+            still_red[command] = f"{_describe(result, ended)}, and has been red since the start."
         if len(checks) > 1 and position < len(checks):
             before, tree = tree, capture(context).tree
             if _edits_task_files(context, before, tree):
@@ -42,7 +42,7 @@ def run_gates(context: StepContext) -> Result:
     context.gaps += still_red.values()
     context.new_tree = capture_after_checks(context)
     if context.record.changed_files and not context.changed_files(context.new_tree):
-        return context.result("reject", "the gates undid its whole change")
+        return context.result("reject", "the gates undid the task's whole change")
     return context.result()
 
 
@@ -58,7 +58,7 @@ def _edits_task_files(context: StepContext, before: str, after: str) -> bool:
 def try_gates(context: StepContext) -> Result:
     """Run the gates before any task, and report each red one."""
     context.base = context.snapshots.record_baseline()
-    # No event records this step, so its state is its own to change.
+    # No event records this step, so it works on a throwaway state, which it may change.
     context.active.tree = context.base.tree
     for position, command in enumerate(context.policy.gates):
         result, ended = _run_gate(context, command)
@@ -67,7 +67,7 @@ def try_gates(context: StepContext) -> Result:
             context.facts.append(RedGate(position, description.strip()))
             if not context.policy.allow_red or context.services.stop_flag:
                 break
-    # No agent has run, so a commit that was made meanwhile is the user's, and so is all else.
+    # No agent has run yet. If HEAD has moved, the user is at work, so nothing is undone.
     if not context.policy.isolate and not context.snapshots.head_has_moved(context.base):
         capture_after_checks(context)
     return context.result()

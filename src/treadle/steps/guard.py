@@ -28,11 +28,10 @@ def guard(context: StepContext) -> Result:
     paths = context.snapshots.changes(base.tree, tree)
     if protected := guards.protected(paths, context.policy.protect):
         shelf = context.shelves.put_back(base, base.tree, tree, protected, context.label)
-        context.note(
-            f"a change to the protected {join_names(protected)} was undone; it is on {shelf}."
-        )
+        names = join_names(protected)
+        context.note(f"a change to the protected {names} was undone, and is saved in {shelf}.")
         context.new_tree = capture(context).tree
-        reason = f"it changed the protected {join_names(protected)}, which was put back"
+        reason = f"the task changed the protected {names}, which was put back"
         return context.result("reject", reason)
     if unresolved := _with_new_markers(context, context.active.conflicts):
         return context.result("reject", f"conflict markers are still in {join_names(unresolved)}")
@@ -40,12 +39,10 @@ def guard(context: StepContext) -> Result:
         return context.ask(question, "waiting for you to choose a rubric")
 
     findings = _findings(context, paths)
-    if context.policy.commit and (ignored := context.inspector.ignored_new_files(base)):
-        context.gaps.append(
-            f"it made {join_names(ignored)}, which git ignores, so the commit lacks it."
-        )
+    if context.policy.commit:
+        _report_ignored_files(context)
     if not findings or context.policy.guard == "warn":
-        context.gaps += (f"it was accepted despite this finding: {text}" for text in findings)
+        context.gaps += (f"the task was accepted despite this finding: {text}" for text in findings)
         return context.result()
     if len(findings) > MOST_FINDINGS:
         left_out = len(findings) - MOST_FINDINGS
@@ -56,15 +53,23 @@ def guard(context: StepContext) -> Result:
     return context.result("reject", findings[0], detail="\n".join(findings[1:]))
 
 
+def _report_ignored_files(context: StepContext) -> None:
+    if ignored := context.inspector.ignored_new_files(context.base):
+        context.gaps.append(
+            f"the task created {join_names(ignored)}, which git ignores, so the commit lacks "
+            f"{'it' if len(ignored) == 1 else 'them'}."
+        )
+
+
 def _findings(context: StepContext, paths: list[str]) -> list[str]:
     findings = []
     if not paths:
-        findings.append("It changed nothing.")
+        findings.append("The attempt changed nothing.")
     elif backlog_paths(context, paths) == paths:
-        findings.append("It changed nothing but the backlog.")
+        findings.append("The attempt changed nothing but the backlog.")
     # Work that comes back from a shelf may hold conflict markers, but so may an honest fixture.
     if context.record.last_error and (marked := _with_new_markers(context, paths[:200])):
-        findings.append(f"It adds conflict markers to {join_names(marked)}.")
+        findings.append(f"The change adds conflict markers to {join_names(marked)}.")
     before = partial(context.inspector.read, context.base.tree)
     after = partial(context.inspector.read, context.active.tree)
     findings += guards.weakened_tests(paths, before, after)

@@ -23,7 +23,10 @@ def rebase(context: StepContext) -> Result:
         return context.result("landed")
     if dropped := pool.dropped(base, tip, context.state.source_name):
         names = join_names(dropped)
-        reason = f"the commit of task {names} has left the branch. Use retry, or skip --done"
+        reason = (
+            f"the commit of task {names} has left the branch. "
+            "Use treadle retry to redo the task, or treadle skip --done to count it as done"
+        )
         return context.result("pause", reason)
 
     rebased = pool.rebase(context.label, base, context.active.tree, tip)
@@ -32,7 +35,7 @@ def rebase(context: StepContext) -> Result:
     if rebased.conflicts:
         context.facts.append(Conflicts(tuple(rebased.conflicts)))
         reason = (
-            f"its change conflicts with what has landed since, in {join_names(rebased.conflicts)}"
+            f"the change conflicts with what has landed since, in {join_names(rebased.conflicts)}"
         )
         detail = (
             f"Landed since: {rebased.arrivals}. The files now hold that work together with yours. "

@@ -19,6 +19,7 @@ _WRITING = threading.Lock()
 
 
 def save_verdict(context: StepContext) -> Result:
+    """Close the grading cycle and save its verdict. A failed task also gets an escalation note."""
     root, record, ending = context.services.root, context.record, context.active.ending
     try:
         cycle.close_cycle(context.root)
@@ -33,7 +34,7 @@ def save_verdict(context: StepContext) -> Result:
             with _WRITING:
                 memory.escalate(root, context.task, record.last_error or "", record.shelf or "")
     except (OSError, TreadleError) as error:
-        context.note(f"its record could not be written under .loop/: {error}")
+        context.note(f"the task's record could not be written under .loop/: {error}")
     return context.result()
 
 
@@ -60,7 +61,7 @@ def write_lesson(context: StepContext) -> Result:
             )
         context.facts.append(Lessons(tuple(lessons)))
     except (OSError, TreadleError) as error:
-        context.note(f"its lesson could not be written: {error}")
+        context.note(f"the task's lesson could not be written: {error}")
     return context.result()
 
 
@@ -81,7 +82,7 @@ def _ask_distiller(context: StepContext, choice: AgentChoice) -> str:
     if undone.paths:
         context.note(
             f"while the distiller ran, {join_names(undone.paths)} changed. "
-            f"That was undone; it is on {undone.shelf}."
+            f"That was undone, and is saved in {undone.shelf}."
         )
     context.note(*(f"while the distiller ran, {violation}." for violation in undone.violations))
     return context.services.secrets.mask(reply.message) if reply.ending == "answered" else ""

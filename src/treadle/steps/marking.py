@@ -13,9 +13,9 @@ def mark_done(context: StepContext) -> Result:
     if context.services.source.marks != "committed" or context.record.commit:
         mark(context, "done")
     elif context.record.changed_files:
-        context.gaps.append("it is ready to close, once you have committed its work.")
+        context.gaps.append("the task is ready to close, once you have committed its work.")
     else:
-        context.gaps.append("it is ready to close, once you have seen that it is done.")
+        context.gaps.append("the task is ready to close, once you have seen that it is done.")
     return context.result()
 
 
@@ -24,10 +24,12 @@ def mark(context: StepContext, status: Mark) -> None:
     services = context.services
     if services.source.marks == "never":
         name = context.state.source_name
-        context.notes.append(f"{name} cannot be marked; the journal has the record.")
+        context.notes.append(
+            f"Tasks in {name} cannot be marked, so only Treadle's journal has their status."
+        )
         return
     try:
         with services.source_lock:
             services.source.mark(context.task.id, status)
     except TreadleError as error:
-        context.note(f"it could not be marked as {status}: {error.message}")
+        context.note(f"the task could not be marked as {status}: {error.message}")

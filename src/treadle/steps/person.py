@@ -19,7 +19,7 @@ def await_work(context: StepContext) -> Result:
     answer = context.active.answer
     if answer == ABANDON:
         cycle.close_cycle(context.root)
-        return context.result("abandon", "abandoned; its files were left as they were")
+        return context.result("abandon", "the work was abandoned, and its files were left in place")
     if answer != SUBMIT:
         question = Question("Is the work ready to be graded?", (SUBMIT, ABANDON))
         return context.ask(question, "waiting for the work: treadle grade submit, or grade abandon")
@@ -59,14 +59,15 @@ def escalate(context: StepContext) -> Result:
         return context.result("again")
     if answer == "accept" and failed_score:
         context.gaps.append(
-            "you accepted it although the verifier failed it "
+            "you accepted the work although the verifier failed it "
             f"({failed_score.passed}/{failed_score.total})."
         )
         return context.result("accept")
     if answer is not None:
         return context.result()
 
-    last = f"Attempt {context.active.attempt} was the last: {record.reason}."
+    reason = (record.reason or "").removesuffix(".")
+    last = f"Attempt {context.active.attempt} was the last: {reason}."
     if failed_score:
         question = Question(f"{record.grading}\n\n{last}", ("retry", "accept", "stop"))
     else:

@@ -34,6 +34,7 @@ def call_in_flow(context: StepContext, runtime: Runtime, role: str, prompt: str)
 
 
 def route(context: StepContext) -> Result:
+    """Ask the router which branch to take. An unusable answer is asked for once more."""
     script, skill = script_and_skill(context)
     assert script.router is not None
     output, again, problem = handover.read(context), "", ""
@@ -89,11 +90,11 @@ def _read_decision(message: str, skill: Skill) -> tuple[int, str]:
     except (ValueError, RecursionError):
         decision = None
     if not isinstance(decision, dict):
-        raise ValueError("it is not one JSON object")
+        raise ValueError("the answer is not one JSON object")
     ids = [branch.id for branch in skill.branches]
     name, reason = str(decision.get("route")).strip(), decision.get("reason")
     if name not in ids:
         raise ValueError(f'"{one_line(name, 80)}" is not one of the routes {", ".join(ids)}')
     if not isinstance(reason, str) or not reason.strip():
-        raise ValueError("it gives no reason")
+        raise ValueError("the answer gives no reason")
     return ids.index(name), reason.strip()

@@ -83,7 +83,7 @@ def _take_out_of_tree(context: StepContext, base: Baseline) -> None:
     if policy.grading:
         cycle.close_cycle(context.root)
     if not recovery.has_snapshot(base.tree):
-        context.note("git has pruned its baseline, so any half-done work of it stays in the tree.")
+        context.note("git has pruned the task's baseline, so any half-done work stays in the tree.")
         return
     if tree != base.tree and recovery.has_snapshot(tree):
         context.shelves.shelve(base, tree, context.label)

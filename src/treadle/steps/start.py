@@ -9,6 +9,7 @@ from treadle.steps.writeback import report_start
 
 
 def begin(context: StepContext) -> Result:
+    """Record the baseline from which the task's change is measured."""
     base = context.snapshots.record_baseline()
     return Result(facts=(NewBaseline(base), Change(base.tree)))
 
@@ -29,6 +30,6 @@ def prepare(context: StepContext) -> Result:
     if applied:
         context.new_tree = capture(context).tree
     elif earlier_work:
-        context.note("its earlier work no longer fits the tree, so it started afresh.")
+        context.note("the earlier work no longer fits the tree, so the task started afresh.")
         return context.result("restart")
     return context.result()

@@ -44,7 +44,7 @@ def review_findings(context: StepContext) -> Result:
     except _NoVerdict as error:
         objection = str(error)
     else:
-        objection = "" if ruling.passes else f"The verifier said no: {ruling.summary}"
+        objection = "" if ruling.passes else f"The verifier upheld the findings: {ruling.summary}"
     review.finish()
     if objection:
         return context.result("reject", findings[0], detail="\n".join([*findings[1:], objection]))
@@ -73,7 +73,8 @@ def grade(context: StepContext) -> Result:
     context.facts.append(grading)
     if grading.score.passed == grading.score.total:
         return context.result()
-    reason = f"the verifier failed it ({grading.score.passed}/{grading.score.total})"
+    score = f"{grading.score.passed}/{grading.score.total}"
+    reason = f"the work was graded, and the verifier failed it ({score})"
     summary = "\n".join(ruling.summary for ruling in rulings.values() if not ruling.passes)
     return context.result("reject", reason, detail=summary)
 
@@ -141,9 +142,9 @@ class _Review:
             if reply.ending in ("halted", "unusable", "limited"):
                 raise _Unavailable(result_of_failed_call(context, choice, reply))
             if written:
-                problem = f"it came with changes to {written}"
+                problem = f"the verifier changed {written}"
             elif reply.ending != "answered":
-                problem = f"it never came ({one_line(reply.error)})"
+                problem = f"no answer came ({one_line(reply.error)})"
             else:
                 answer = reply.message.replace(prompt.strip(), "")
                 try:
@@ -178,7 +179,7 @@ class _Review:
         written = join_names(undone.paths)
         if written:
             context.note(
-                f"the verifier changed {written}. That was undone; it is on {undone.shelf}."
+                f"the verifier changed {written}. That was undone, and is saved in {undone.shelf}."
             )
         elif undone.violations:
             written = "protected files"

@@ -18,7 +18,8 @@ def work(context: StepContext) -> Result:
     assert choice is not None
     if choice.name not in agents:
         known = join_names(list(agents), 9)
-        return context.result("block", f'it names the agent "{choice.name}"; Treadle knows {known}')
+        reason = f'the task names the agent "{choice.name}", but Treadle knows only {known}'
+        return context.result("block", reason)
 
     prompt = worker_prompt(context)
     reply = call_agent(context, choice, "worker", prompt)
@@ -72,6 +73,7 @@ def _read_report(
 
 
 def _missing_field(context: StepContext, statement: AgentReport) -> str:
+    """Return the name of a field that the report needs and lacks, if there is one."""
     if statement.status is None:
         return "status"
     unchecked = statement.status == "completed" and not is_checked(context)
@@ -93,10 +95,13 @@ def _judge_report(
         context.facts.append(Denials((denied,)))
     if statement.status is None:
         words = tail(first_message, 12, 1500)
-        reason = f'it gave no clear status, and said: "{words}"' if words else "it said nothing"
-        return context.result("reject", reason)
+        if not words:
+            return context.result("reject", "the agent said nothing")
+        return context.result("reject", f'the agent gave no clear status, and said: "{words}"')
     if statement.status == "failed":
-        return context.result("reject", f"it reported failure: {statement.claim.summary}")
+        cause = statement.claim.summary or "no reason was given"
+        return context.result("reject", f"the agent reported failure: {cause}")
     if context.services.agents[choice.name].reports_status and _missing_field(context, statement):
-        return context.result("reject", "it reported no verification, and no gate checks this task")
+        reason = "the agent reported no verification, and no gate checks this task"
+        return context.result("reject", reason)
     return context.result()

@@ -1,6 +1,6 @@
-"""The write-back step tells the tracker how a task went. A failure here never fails the task.
+"""The write-back step reports a task's outcome to the tracker. A failure here never fails the task.
 
-If `.loop/config.json` has a `backlog.report` or a `pr` command, that command does the telling.
+If `.loop/config.json` has a `backlog.report` or a `pr` command, that command is used instead.
 It gets its facts in variables that start with LOOP_.
 """
 
@@ -76,7 +76,9 @@ def _report(context: StepContext, event: str, mode: str, facts: Variables, comme
         _run_report_command(context, event, mode, facts)
         return "reported"
     if services.issue_tracker is None:
-        raise TreadleError("there is no backlog.report command, and the task is no GitHub issue")
+        raise TreadleError(
+            "there is no backlog.report command, and the task is not a tracker's issue"
+        )
     services.issue_tracker().comment(_item_id(context), services.secrets.mask(comment))
     return "commented"
 
@@ -116,9 +118,8 @@ def _run_command(context: StepContext, key: str, command: str, variables: Variab
     spec = replace(context.process_spec("gate"), cwd=context.services.root)
     ended = supervise(shell(command), spec, env=env)
     if ended.code or ended.end_reason:
-        raise TreadleError(
-            f"{key} ended with {ended.end_reason or ended.code}: {tail(ended.output, 2)}"
-        )
+        how = f"was ended ({ended.end_reason})" if ended.end_reason else f"exited {ended.code}"
+        raise TreadleError(f"the {key} command {how}: {tail(ended.output, 2)}")
     return ended.stdout
 
 
@@ -136,7 +137,7 @@ def _open_pull_request(context: StepContext, score: str) -> Variables:
     push = BranchPush(record.commit, record.changed_files, branch, remote, base, parents)
     base, commit = context.committer.publish(push, context.process_spec("gate"))
     if others := [name for name in parents if name != base]:
-        context.note(f"{branch} stands on {base} alone, and may also need {join_names(others)}.")
+        context.note(f"{branch} is based only on {base}, and may also need {join_names(others)}.")
 
     facts = {"BRANCH": branch, "BASE": base, "VERDICT": score}
     if forge is None:
