@@ -65,6 +65,15 @@ def test_a_gate_that_edits_the_tasks_files_has_the_earlier_gates_run_again(stepp
     assert (result.signal, result.reason) == ("reject", "the gate `grep -q new new.txt` exited 1")
 
 
+def test_a_red_gate_that_passes_when_it_runs_again_leaves_no_gap(stepper):
+    lint = "grep -q tidy new.txt"
+    run = stepper(gates=(lint, "echo tidy > new.txt"), allow_red=True)
+    run.state.red_gates.add(lint)
+    result = run.until("gate")
+    assert [gate.exit_code for gate in result.find(GateResults).gates] == [0, 0]
+    assert result.gaps == ()
+
+
 def test_a_gates_stray_file_is_not_part_of_the_change(stepper, project):
     result = stepper(gates=("touch stray",)).until("gate")
     assert (result.find(Change).changed_files, project.exists("stray")) == (("new.txt",), False)

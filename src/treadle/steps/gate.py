@@ -32,6 +32,8 @@ def run_gates(context: StepContext) -> Result:
             return context.result(signal, _describe(result, ended), detail=tail(ended.output))
         if result.exit_code:
             still_red[command] = f"{_describe(result, ended)}, and has been red since the start."
+        else:
+            still_red.pop(command, None)
         if len(checks) > 1 and position < len(checks):
             before, tree = tree, capture(context).tree
             if _edits_task_files(context, before, tree):
