@@ -47,7 +47,7 @@ class Replay:
         return [text.plain for text in self.view.frame(width, 165).renderables]
 
 
-def test_each_task_in_flight_shows_its_step_attempt_agent_action_and_time():
+def test_each_active_task_shows_its_step_attempt_agent_action_and_time():
     run = Replay([Task("1", "[red]One[/red]"), Task("2", "Two" * 60)], {"muse": flow.Step("gate")})
     run.feed(events.Picked("1"), events.Started("1", "work", CLAUDE))
     run.feed(events.Finished("1", Result("reject", "no good", usage=Usage(0.25))))

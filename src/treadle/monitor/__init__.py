@@ -1,1 +1,1 @@
-"""What the dashboard reads (`reader`, `logs`, `diffs`) and does (`actions`)."""
+"""This package reads runs and jobs for the dashboard and the CLI, without steering them."""

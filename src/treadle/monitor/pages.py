@@ -1,11 +1,11 @@
-"""A watched run, or a job's report, told as the dashboard's records."""
+"""This module builds the dashboard's records from a run's timeline or from a job's report."""
 
 from collections import Counter
 
 from msgspec.structs import asdict
 
 from treadle.core.flow import END, GATE
-from treadle.core.jobs import PREFIX, JobReport
+from treadle.core.jobs import PREFIX, ItemReport, JobReport
 from treadle.core.profiles import PROFILES
 from treadle.core.records import RunReport, TaskReport
 from treadle.core.state import State
@@ -25,15 +25,16 @@ from treadle.runs import liveness
 from treadle.store import activity
 from treadle.store.paths import Home
 
-_DETOURS = (("doubt", "vouch"), ("moved", "regate"))
-"""Routes, by signal and target, that are drawn once a task has taken them."""
+_OPTIONAL_ROUTES = (("doubt", "vouch"), ("moved", "regate"))
+"""These routes, given by signal and target, are drawn only once a task has taken them."""
 
 
 def workers(home: Home, timeline: Timeline) -> tuple[Worker, ...]:
+    """Return what each active task of a live run is doing now."""
     state = timeline.state
     if not timeline.alive or state.closed:
         return ()
-    actions = activity.read(home.activity(state.run_id))
+    latest_actions = activity.read(home.activity(state.run_id))
     return tuple(
         Worker(
             task=name,
@@ -43,23 +44,25 @@ def workers(home: Home, timeline: Timeline) -> tuple[Worker, ...]:
             max_attempts=state.attempts(active),
             agent=str(active.agent) if active.agent else None,
             since=active.step_started_at if active.phase == "running" else None,
-            action=actions.get(name) if active.phase == "running" else None,
+            action=latest_actions.get(name) if active.phase == "running" else None,
         )
         for name, active in state.active_tasks.items()
     )
 
 
 def job_page(report: JobReport, revision: int) -> JobPage:
-    tally = Counter(item.status for item in report.items)
+    counts = Counter(item.status for item in report.items)
     numbered = enumerate(report.items, 1)
-    left = (Current(n, item) for n, item in numbered if item.status not in ("done", "skipped"))
+    unfinished = (
+        Current(number, item) for number, item in numbered if item.status not in ("done", "skipped")
+    )
     return JobPage(
         **asdict(report),
-        completed=tally["done"],
-        failed=tally["blocked"],
-        skipped=tally["skipped"],
-        total=len(report.items) - tally["skipped"],
-        current=next(left, None),
+        completed=counts["done"],
+        failed=counts["blocked"],
+        skipped=counts["skipped"],
+        total=len(report.items) - counts["skipped"],
+        current=next(unfinished, None),
         workers=(),
         revision=revision,
     )
@@ -100,13 +103,14 @@ def run_page(timeline: Timeline) -> RunPage:
 
 
 def _title(timeline: Timeline) -> str:
-    given = timeline.state.policy.tasks
-    if given and timeline.state.policy.single_task and not timeline.state.policy.managed:
-        name, prompt = given[0].id, given[0].body
-        return one_line(f"{name}: {prompt}" if prompt.strip() else name)
-    if given and timeline.state.policy.single_task:
-        return one_line(given[0].title)
-    return one_line(timeline.run.source.removeprefix(PREFIX))
+    """Name a run after its single task, or after a flow's prompt, or else after its source."""
+    policy = timeline.state.policy
+    if not (policy.tasks and policy.single_task):
+        return one_line(timeline.run.source.removeprefix(PREFIX))
+    task = policy.tasks[0]
+    if policy.managed:
+        return one_line(task.title)
+    return one_line(f"{task.id}: {task.body}" if task.body.strip() else task.id)
 
 
 def _question(state: State) -> str | None:
@@ -117,14 +121,18 @@ def _question(state: State) -> str | None:
 
 
 def _last_error(state: State, report: RunReport) -> str | None:
-    troubled = [
-        t for t in report.tasks if t.last_error and t.outcome not in ("completed", "skipped")
-    ]
-    latest = max(reversed(troubled), key=lambda task: task.id in state.active_tasks, default=None)
-    return printable(f"{one_line(latest.id, 80)}: {latest.last_error}") if latest else None
+    """Return the error of the last unfinished task that has one. Active tasks take precedence."""
+    unfinished = (task for task in report.tasks if task.outcome not in ("completed", "skipped"))
+    with_error = [task for task in unfinished if task.last_error]
+    if not with_error:
+        return None
+    active = [task for task in with_error if task.id in state.active_tasks]
+    latest = (active or with_error)[-1]
+    return printable(f"{one_line(latest.id, 80)}: {latest.last_error}")
 
 
 def _run_actions(kind: str, report: RunReport, *, asking: bool) -> tuple[str, ...]:
+    """Return the actions that the dashboard offers for the run."""
     if report.status == "running":
         return ("stop",)
     if PROFILES[kind].own_controls:
@@ -136,6 +144,7 @@ def _run_actions(kind: str, report: RunReport, *, asking: bool) -> tuple[str, ..
 
 
 def task_actions(timeline: Timeline, task: TaskReport) -> tuple[str, ...]:
+    """Return the actions that the dashboard offers for the task."""
     if PROFILES[timeline.run.kind].own_controls or task.id in timeline.state.active_tasks:
         return ()
     if task.outcome in ("failed", "blocked"):
@@ -145,34 +154,48 @@ def task_actions(timeline: Timeline, task: TaskReport) -> tuple[str, ...]:
     return ("retry",) if task.outcome == "skipped" else ()
 
 
+def item_actions(job: JobPage, item: ItemReport, timeline: Timeline | None) -> tuple[str, ...]:
+    """Return the actions that the dashboard offers for a job's item."""
+    actions = []
+    if item.status == "blocked" and job.status != "running":
+        actions.append("start")
+    is_active = timeline is not None and timeline.alive and item.id in timeline.state.active_tasks
+    if not is_active and item.status not in ("done", "skipped"):
+        actions.append("skip")
+    return tuple(actions)
+
+
 def _flow(timeline: Timeline) -> tuple[Node, ...]:
-    """The steps that a task can come to from the entry, without the housekeeping."""
+    """Return the graph of the steps that a task passes on its way to success.
+
+    Routine steps are left out, and so is the gate step if there is nothing for it to run.
+    """
     state = timeline.state
     flow, policy = state.flow, state.policy
-    checked = (
+    has_checks = (
         policy.gates or policy.grading or any(t.verify or t.gates for t in state.tasks.values())
     )
 
     def is_hidden(name: str) -> bool:
         traits = flow.steps[name].traits
         if name == GATE:
-            return not checked
+            return not has_checks
         return traits.stage == "cleanup" or (traits.routine and not traits.runs_gates)
 
-    def drawn(name: str) -> str:
+    def next_visible(name: str) -> str:
         while name != END and is_hidden(name):
             route = flow.steps[name].route("ok")
             name = route.to if route else END
         return name
 
-    detours = {route for route in _DETOURS if route[1] in timeline.visits}
+    taken = {route for route in _OPTIONAL_ROUTES if route[1] in timeline.visits}
     nodes: dict[str, Node] = {}
     queue = [flow.entry]
-    for name in queue:
+    for name in queue:  # The queue grows while it is read.
         if name not in nodes:
             routes = flow.steps[name].routes if name != END else ()
-            usual = (r.to for r in routes if r.on == "ok" or (r.on, r.to) in detours)
-            onward = tuple(dict.fromkeys(map(drawn, usual)))
+            targets = (r.to for r in routes if r.on == "ok" or (r.on, r.to) in taken)
+            onward = tuple(dict.fromkeys(map(next_visible, targets)))
             nodes[name] = Node(name, onward, timeline.visits[name], timeline.signals.get(name))
             queue += onward
     return tuple(nodes.values())

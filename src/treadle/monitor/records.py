@@ -1,4 +1,8 @@
-"""What the dashboard's API answers. These fields are its keys: add to them, never rename one."""
+"""The dashboard's API answers with these records.
+
+Their fields are its JSON keys, so a field may be added, but never renamed or removed. A card is
+what the front page shows of a job or a run, and a page adds the details.
+"""
 
 from typing import Any, Literal
 
@@ -14,7 +18,7 @@ class Missing(TreadleError):
 
 
 class Worker(Struct, frozen=True):
-    """One task in flight."""
+    """This says what one active task is doing now."""
 
     task: str
     title: str
@@ -23,12 +27,12 @@ class Worker(Struct, frozen=True):
     max_attempts: int
     agent: str | None
     since: float | None
-    """When the step started; None between steps, as in a cooldown."""
+    """The step started at this time. It is None between steps, as in a cooldown."""
     action: str | None
 
 
 class Current(Struct, frozen=True):
-    """A job's first unfinished item."""
+    """This is a job's first unfinished item, with its number in the list."""
 
     number: int
     item: ItemReport
@@ -76,21 +80,26 @@ class TaskRow(Struct, frozen=True):
     outcome: Outcome
     attempts: int
     needs: tuple[str, ...]
+    """The task waits, or has waited, for the tasks with these ids."""
 
 
 class Node(Struct, frozen=True):
+    """This is one step in the drawing of a run's flow."""
+
     step: str
     next: tuple[str, ...]
     visits: int
     signal: str | None
-    """How it last ended."""
+    """The step last ended with this signal."""
 
 
 class RunPage(RunCard, frozen=True):
     revision: int
+    """This number grows with each event, so a client knows when to fetch a task again."""
     job_id: str | None
     gaps: tuple[str, ...]
     scripted: bool
+    """The run follows a user's graph of skills."""
     flow: tuple[Node, ...]
     tasks: tuple[TaskRow, ...]
 
@@ -103,6 +112,8 @@ class Overview(Struct, frozen=True):
 
 
 class Step(Struct, frozen=True):
+    """This is one performance of a step. `number` counts the task's steps across attempts."""
+
     number: int
     step: str
     agent: str | None
@@ -110,7 +121,7 @@ class Step(Struct, frozen=True):
     has_log: bool
     seconds: float | None = None
     signal: str | None = None
-    """None while it runs."""
+    """This is None while the step runs."""
     reason: str | None = None
     detail: str | None = None
     gates: tuple[GateResult, ...] = ()
@@ -132,7 +143,7 @@ class TaskPage(Struct, frozen=True):
     acceptance: tuple[str, ...]
     location: str
     run_id: str | None
-    """The run that holds its attempts, which may be an earlier one."""
+    """This run made the attempts. It may be earlier than the run that was asked about."""
     attempts: tuple[Attempt, ...]
     actions: tuple[str, ...]
 
@@ -145,7 +156,9 @@ class LogLine(Struct, frozen=True):
 class Log(Struct, frozen=True):
     lines: tuple[LogLine, ...]
     next: int
+    """The next request goes on from this byte offset."""
     cut: bool = False
+    """Some lines before these were left out."""
     note: str | None = None
 
 
@@ -153,4 +166,5 @@ class Diff(Struct, frozen=True):
     of: Literal["commit", "shelf", "tree"] | None
     patch: str = ""
     cut: bool = False
+    """The end of the patch was left out."""
     note: str | None = None

@@ -1,4 +1,7 @@
-"""One run, kept up to date: its state, and the history of each task, which the state forgets."""
+"""This module keeps one run's state current, and adds the history of each task's steps.
+
+The state itself holds only the present, so the history is collected as the events are applied.
+"""
 
 import time
 from collections import Counter
@@ -8,6 +11,7 @@ from msgspec.structs import replace
 
 from treadle.core import events
 from treadle.core.fold import apply
+from treadle.core.model import Task
 from treadle.core.plan import Plan
 from treadle.core.policy import Policy
 from treadle.core.records import RunReport
@@ -24,15 +28,15 @@ MOST_NEEDS = 50
 
 @dataclass
 class TaskHistory:
-    """What one task has been through in this run."""
+    """This lists the attempts and steps of one task in this run."""
 
     attempts: list[Attempt] = field(default_factory=list)
-    steps: int = 0
+    step_count: int = 0
     settled: bool = False
     trees: tuple[str, str] | None = None
-    """Its baseline, and its files after its latest step."""
+    """These are the task's baseline and its snapshot after its latest step."""
 
-    def open_step(self) -> Step | None:
+    def running_step(self) -> Step | None:
         steps = self.attempts[-1].steps if self.attempts else []
         return steps[-1] if steps and steps[-1].signal is None else None
 
@@ -41,16 +45,17 @@ class Timeline:
     def __init__(self, project: Project, run: Run, cache: LivenessCache) -> None:
         self._project = project
         self._liveness_cache = cache
-        # Its own, since a journal keeps one bookmark for each run.
+        # A connection remembers which events it has seen, so each timeline needs its own.
         self._journal = Journal(project.home.journal, create=False)
         self.run = run
         self.state = State(run.id)
         self._liveness = liveness.ENDED
         self.revision = 0
-        self.used = 0.0
+        self.used_at = 0.0
         self.histories: dict[str, TaskHistory] = {}
         self.visits: Counter[str] = Counter()
         self.signals: dict[str, str] = {}
+        """This maps each step's name to the signal with which it last ended."""
         self._needs: dict[str, tuple[str, ...]] | None = None
 
     @property
@@ -61,50 +66,54 @@ class Timeline:
         self._journal.close()
 
     def refresh(self, run: Run) -> None:
-        # Asked first: a run that ends in between must not look crashed.
+        """Apply the events that have been recorded since the last call."""
+        # Liveness is checked first, or a run that ends in between would look crashed.
         self._liveness = self._liveness_cache.check(run)
-        self.run, self.used = run, time.monotonic()
+        self.run, self.used_at = run, time.monotonic()
         for event, at in self._journal.unseen(run.id):
-            self._note(event, at)
+            self._add_to_history(event, at)
             apply(self.state, event, at)
             self.revision += 1
             if isinstance(event, events.Finished) and event.task not in self.state.active_tasks:
                 self.histories[event.task].settled = event.task not in self.state.parked
-        if (
-            not self.state.closed and self.state.invocation.began > run.opened
-        ):  # Resumed in between.
+        was_resumed_meanwhile = not self.state.closed and self.state.invocation.began > run.opened
+        if was_resumed_meanwhile:
             self.run = run._replace(unsettled=True, opened=self.state.invocation.began)
             self._liveness = self._liveness_cache.check(self.run)
 
-    def _note(self, event: events.AnyEvent, at: float) -> None:
+    def _add_to_history(self, event: events.AnyEvent, at: float) -> None:
+        """Take note of an event, before it is applied to the state."""
         match event:
             case events.Opened():
                 for name in self.state.active_tasks:
-                    if (history := self.histories.get(name)) and (step := history.open_step()):
-                        history.attempts[-1].steps[-1] = replace(step, signal="halt")
+                    self._mark_interrupted(name)
             case events.Listed():
-                known = self.state.tasks
-                if event.ids is not None or any(
-                    (old := known.get(new.id)) is None
-                    or (old.blocked_by, old.children) != (new.blocked_by, new.children)
-                    for new in event.changed
-                ):
+                if event.ids is not None or any(map(self._has_new_links, event.changed)):
                     self._needs = None
             case events.Started():
                 self._start(event, at)
             case events.Finished():
                 self._finish(event, at)
 
+    def _mark_interrupted(self, name: str) -> None:
+        history = self.histories.get(name) or TaskHistory()
+        if step := history.running_step():
+            history.attempts[-1].steps[-1] = replace(step, signal="halt")
+
+    def _has_new_links(self, task: Task) -> bool:
+        old = self.state.tasks.get(task.id)
+        return old is None or (old.blocked_by, old.children) != (task.blocked_by, task.children)
+
     def _start(self, event: events.Started, at: float) -> None:
         history = self.histories.setdefault(event.task, TaskHistory())
         number = self.state.active_tasks[event.task].attempt
         if history.settled or not history.attempts or history.attempts[-1].number != number:
             history.attempts.append(Attempt(number, []))
-        history.settled, history.steps = False, history.steps + 1
+        history.settled, history.step_count = False, history.step_count + 1
         traits = self.state.flow.steps[event.step].traits
         agent = str(event.agent) if event.agent else None
-        logged = traits.role is not None or traits.runs_gates
-        history.attempts[-1].steps.append(Step(history.steps, event.step, agent, at, logged))
+        has_log = traits.role is not None or traits.runs_gates
+        history.attempts[-1].steps.append(Step(history.step_count, event.step, agent, at, has_log))
         self.visits[event.step] += 1
 
     def _finish(self, event: events.Finished, at: float) -> None:
@@ -116,13 +125,14 @@ class Timeline:
         tree = change.tree if change else active.tree
         if base and tree:
             history.trees = (base.tree, tree)
-        if not (step := history.open_step()):
+        step = history.running_step()
+        if step is None:
             return
         steps = history.attempts[-1].steps
         gates, grading = result.find(GateResults), result.find(Grading)
         is_routine = self.state.step_of(active).traits.routine
         if is_routine and result.signal in ("ok", "kept") and not gates:
-            steps.pop()
+            steps.pop()  # A routine step that went well is not worth showing.
             return
         usage = result.usage or Usage()
         steps[-1] = replace(
@@ -141,31 +151,42 @@ class Timeline:
         )
 
     def attempts(self, name: str) -> tuple[Attempt, ...]:
-        """A copy, which other threads may read."""
+        """Return a copy of the task's attempts, which other threads may read.
+
+        If the run has died, the step that was running is shown as interrupted.
+        """
 
         def shown(step: Step) -> Step:
             return step if step.signal or self.alive else replace(step, signal="halt")
 
-        attempts = history.attempts if (history := self.histories.get(name)) else []
-        return tuple(Attempt(a.number, list(map(shown, a.steps))) for a in attempts if a.steps)
+        history = self.histories.get(name) or TaskHistory()
+        return tuple(
+            Attempt(attempt.number, [shown(step) for step in attempt.steps])
+            for attempt in history.attempts
+            if attempt.steps
+        )
 
     def report(self) -> RunReport:
         return liveness.report_of(self._project, self.state, self._liveness)
 
     def needs(self) -> dict[str, tuple[str, ...]]:
-        """What each task waits for or has waited for, with a parent spelt out as its tasks."""
+        """Return the ids that each task waits for, or has waited for."""
         if self._needs is None:
-            tasks = self.state.tasks
-            reopened = (replace(task, status="open") for task in tasks.values())
+            # A plan forgets finished blockers, so this one treats every task as open.
+            reopened = (replace(task, status="open") for task in self.state.tasks.values())
             plan = Plan(reopened, (), Policy(order="listed"))
-            self._needs = {}
-            for name in tasks:
-                found = dict.fromkeys(plan.waits_for(name)[:MOST_NEEDS])
-                queue = list(found)
-                for need in queue:
-                    if need in tasks and tasks[need].children and len(found) < MOST_NEEDS:
-                        more = [n for n in plan.waits_for(need)[:MOST_NEEDS] if n not in found]
-                        found |= dict.fromkeys(more)
-                        queue += more
-                self._needs[name] = tuple(n for n in found if n in tasks and not tasks[n].children)
+            self._needs = {name: _needs_of(plan, name) for name in plan.tasks}
         return self._needs
+
+
+def _needs_of(plan: Plan, name: str) -> tuple[str, ...]:
+    """Return the tasks that `name` waits for, with each parent replaced by what that waits for."""
+    tasks = plan.tasks
+    needs = dict.fromkeys(plan.waits_for(name)[:MOST_NEEDS])
+    queue = list(needs)
+    for need in queue:  # The queue grows while it is read.
+        if need in tasks and tasks[need].children and len(needs) < MOST_NEEDS:
+            more = [each for each in plan.waits_for(need)[:MOST_NEEDS] if each not in needs]
+            needs |= dict.fromkeys(more)
+            queue += more
+    return tuple(need for need in needs if need in tasks and not tasks[need].children)

@@ -1,4 +1,7 @@
-"""What people and scripts see. Each view is imported only when it is shown: start-up is timed."""
+"""Views turn a run's events and reports into text for people and for scripts.
+
+Each view is imported only when it is needed, because that keeps the commands quick to start.
+"""
 
 import sys
 from collections.abc import Iterator
@@ -14,7 +17,10 @@ if TYPE_CHECKING:
 
 @contextmanager
 def watch(*, to_stderr: bool, ticking: bool = False) -> Iterator["Observer"]:
-    """A live view on a terminal, and plain lines anywhere else."""
+    """Yield an observer that shows a run: live on a terminal, and as plain lines anywhere else.
+
+    With `ticking`, it prints the `task-loop:` lines instead.
+    """
     screen = Screen(sys.stderr if to_stderr else sys.stdout)
     if ticking:
         from treadle.views.tick import TickView
@@ -32,7 +38,7 @@ def watch(*, to_stderr: bool, ticking: bool = False) -> Iterator["Observer"]:
 
 
 def show_report(report: RunReport, style: str) -> None:
-    """`style` is text, json or markdown."""
+    """Print a run's report in the `style` "text", "json" or "markdown"."""
     screen = Screen(sys.stdout)
     if style == "json":
         screen.show_json(report)
@@ -47,7 +53,7 @@ def show_report(report: RunReport, style: str) -> None:
 
 
 def show_plan(report: PlanReport, style: str) -> None:
-    """`style` is text or json."""
+    """Print a plan in the `style` "text" or "json"."""
     screen = Screen(sys.stdout)
     if style == "json":
         screen.show_json(report)

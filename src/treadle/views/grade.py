@@ -1,4 +1,4 @@
-"""What the maker of a `grade` cycle is told while the cycle is open."""
+"""This module tells whoever does the work of an open `grade` cycle what to do next."""
 
 from collections.abc import Iterator
 
@@ -8,11 +8,12 @@ from treadle.views.screen import Line
 
 
 def next_lines(state: State, active: ActiveTask, notes: str) -> Iterator[Line]:
+    """Yield the cycle's status and the next commands. `notes` are lessons of earlier work."""
     record = state.records[active.task.id]
     if record.attempts and record.last_error:
-        left = state.attempts(active) - active.attempt + 1
+        attempts_left = state.attempts(active) - active.attempt + 1
         yield Line(("Not accepted: ", "bold red"), record.last_error)
-        yield Line(f"The cycle is still open, with {count(left, 'attempt')} left.")
+        yield Line(f"The cycle is still open, with {count(attempts_left, 'attempt')} left.")
     else:
         yield Line(("Cycle open: ", "bold"), one_line(active.task.title))
         if notes:

@@ -1,4 +1,4 @@
-"""A run's events, told as the lines that both the live and the plain view keep."""
+"""This module turns a run's events into the lines that both the live and the plain view print."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -17,31 +17,38 @@ from treadle.views.words import headline, joined, last_output, local_time, short
 
 
 class TaskCounts:
-    """How far the run is. The whole backlog is walked only when the plan has been rebuilt."""
+    """These counts show how far the run is.
+
+    They are updated event by event. The whole backlog is read only when the plan has been rebuilt.
+    """
 
     def __init__(self) -> None:
         self.left: set[str] = set()
         self.completed = 0
         self.given_up = 0
+        """This many tasks were settled without being completed."""
         self._plan: Plan | None = None
 
-    def follow(self, state: State, event: events.AnyEvent) -> None:
+    def update(self, state: State, event: events.AnyEvent) -> None:
         if isinstance(event, events.Listed | events.Picked) and state.plan is not self._plan:
             self._plan = state.plan
             self.left = set(state.plan.unfinished()) - state.settled
-            ours = [record.outcome for record in state.records.values() if not record.earlier]
-            self.completed = ours.count("completed")
-            self.given_up = ours.count("failed") + ours.count("blocked")
+            outcomes = [record.outcome for record in state.records.values() if not record.earlier]
+            self.completed = outcomes.count("completed")
+            self.given_up = outcomes.count("failed") + outcomes.count("blocked")
         elif isinstance(event, events.Listed):
             self.left.difference_update(t.id for t in event.changed if t.status == "done")
         elif isinstance(event, events.Finished) and event.task in state.settled:
             self.left.discard(event.task)
-            completed = state.records[event.task].outcome == "completed"
-            self.completed += completed
-            self.given_up += not completed
+            if state.records[event.task].outcome == "completed":
+                self.completed += 1
+            else:
+                self.given_up += 1
 
 
 class LineView(Observer, ABC):
+    """This observer words each event as lines. A subclass decides how they reach the screen."""
+
     def __init__(self) -> None:
         self.counts = TaskCounts()
         self._warned: set[str] = set()
@@ -56,13 +63,13 @@ class LineView(Observer, ABC):
         self.show(Line((one_line(text, 600), "dim"), hang=0))
 
     def event(self, state: State, event: events.AnyEvent) -> None:
-        self.counts.follow(state, event)
-        if lines := [*self._budget_warnings(state, event), *self._tell(state, event)]:
+        self.counts.update(state, event)
+        if lines := [*self._budget_warnings(state, event), *self._event_lines(state, event)]:
             self.show(*lines)
 
     def waiting(self, state: State, wait: Wait) -> None:
         if wait.until:
-            self.show(_aside("○", f"waiting until {local_time(wait.until)}: {wait.reason}"))
+            self.show(_warning("○", f"waiting until {local_time(wait.until)}: {wait.reason}"))
 
     def ask(self, question: Question, is_cancelled: Callable[[], bool]) -> str:
         from treadle.views.asking import choose
@@ -70,42 +77,44 @@ class LineView(Observer, ABC):
         return choose(question, is_cancelled)
 
     def _budget_warnings(self, state: State, event: events.AnyEvent) -> Iterator[Line]:
+        """Warn once of each kind of cost that the budget cannot count."""
         if state.policy.budget and isinstance(event, events.Finished) and event.result.usage:
-            for what in event.result.usage.uncounted:
-                if what not in self._warned:
-                    self._warned.add(what)
-                    yield _aside("■", costs.warning(state, what))
+            for uncounted in event.result.usage.uncounted:
+                if uncounted not in self._warned:
+                    self._warned.add(uncounted)
+                    yield _warning("■", costs.warning(state, uncounted))
 
-    def _tell(self, state: State, event: events.AnyEvent) -> Iterator[Line]:
+    def _event_lines(self, state: State, event: events.AnyEvent) -> Iterator[Line]:
         match event:
             case events.Opened():
                 yield from _opening(state)
             case events.Picked() if event.task not in state.active_tasks:
-                pass  # A person skipped it first.
+                pass  # A person skipped the task before it could start.
             case events.Picked() if state.flow.script and state.policy.single_task:
-                pass  # A flow on its own has no backlog to speak of.
+                pass  # A flow that runs without a backlog has no task to announce.
             case events.Picked():
                 ready = state.ready()
                 waiting = len(self.counts.left) - len(ready) - len(state.active_tasks)
                 yield from self._announce(state.tasks[event.task], ready, max(waiting, 0))
             case events.Finished() if event.task in state.settled:
                 yield from _outcome(state, event.task)
-            case events.Started() if (step := state.flow.steps[event.step]).kind == "skill":
+            case events.Started() if state.flow.steps[event.step].kind == "skill":
+                skill = state.flow.steps[event.step].skill
                 number = state.active_tasks[event.task].skills.iterations + 1
-                yield Line(f"==> Running skill: {one_line(step.skill)} (iteration {number})")
+                yield Line(f"==> Running skill: {one_line(skill)} (iteration {number})")
             case events.Finished() if event.result.find(BranchTaken) and event.result.detail:
                 yield Line(f"==> Router selected: {one_line(event.result.detail, 600)}", hang=4)
             case events.Finished():
-                yield from _setback(state, event.task, event.result)
+                yield from _step_result(state, event.task, event.result)
             case events.ListingFailed():
-                yield _aside("■", f"the backlog cannot be read: {event.reason}")
+                yield _warning("■", f"the backlog cannot be read: {event.reason}")
             case events.Stopping() if state.active_tasks:
-                yield _aside(
+                yield _warning(
                     "■", f"the run is stopping, and unfinished work is being saved: {event.reason}"
                 )
 
 
-def _aside(mark: str, text: str) -> Line:
+def _warning(mark: str, text: str) -> Line:
     return Line((f"  {mark} {one_line(text, 600)}", "yellow"), hang=4)
 
 
@@ -119,7 +128,8 @@ def _opening(state: State) -> Iterator[Line]:
         "one commit per task" if policy.commit else "no commits",
     )
     answered = any(active.answer is not None for active in state.active_tasks.values())
-    verb = "Resuming run" if state.started_at != state.invocation.began and not answered else "Run"
+    is_reopened = state.started_at != state.invocation.began
+    verb = "Resuming run" if is_reopened and not answered else "Run"
     yield Line((f"{verb} {state.run_id}", "bold"), (f"  {one_line(facts, 400)}", "dim"), hang=2)
     yield Line()
 
@@ -132,20 +142,23 @@ def _outcome(state: State, name: str) -> Iterator[Line]:
         yield Line((f"  {record.outcome}: ", style), one_line(record.reason or "", 600), hang=2)
 
 
-def _setback(state: State, name: str, result: Result) -> Iterator[Line]:
+def _step_result(state: State, name: str, result: Result) -> Iterator[Line]:
+    """Yield the lines for a passed verdict, a failed attempt, an idle skill or a usage limit."""
     active = state.active_tasks.get(name)
     grading = result.find(Grading)
     if grading and result.signal == "ok":
         score = grading.score
         yield Line((f"  ✓ {short(name)} verdict: PASS ({score.passed}/{score.total})", "green"))
     elif active and result.signal in ("reject", "crash", "conflict"):
-        attempt = active.attempt - (active.step not in (SHELVE, ESCALATE))
-        which = f"{short(name)} attempt {attempt} of {state.attempts(active)}"
-        yield _aside("↻", f"{which} failed: {result.reason}")
+        # The state has already moved on to the next attempt, unless this was the last.
+        was_last = active.step in (SHELVE, ESCALATE)
+        number = active.attempt if was_last else active.attempt - 1
+        attempt = f"{short(name)} attempt {number} of {state.attempts(active)}"
+        yield _warning("↻", f"{attempt} failed: {result.reason}")
         yield from last_output(result.detail)
     elif result.signal == "idle":
-        yield _aside("↻", result.reason)
+        yield _warning("↻", result.reason)
         yield from last_output(result.detail)
     elif result.signal == "limit" and len(state.policy.agents) > 1:
-        # Another agent may take over, and then no wait would say why.
-        yield _aside("○", result.reason)
+        # Another agent may take over, and then no line about a wait would give the reason.
+        yield _warning("○", result.reason)

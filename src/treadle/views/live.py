@@ -1,8 +1,10 @@
-"""A run on a terminal: what has happened scrolls by, above what is happening now.
+"""This module shows a run on a terminal. Finished lines scroll up, above a panel of active tasks.
 
-The run's thread only leaves notes. A painter thread draws them, and never sees the run's state.
+The run's thread only stores what is to be shown. A second thread draws it ten times a second, and
+never reads the run's state.
 """
 
+import math
 import threading
 import time
 from collections import deque
@@ -31,7 +33,7 @@ LONGEST_BAR = 40
 
 @dataclass
 class Row:
-    """One task in flight."""
+    """This is what the panel shows of one active task."""
 
     name: str
     began: float
@@ -42,96 +44,106 @@ class Row:
 
 
 class LiveView(LineView):
+    """This observer holds what is to be drawn. `live_view` runs the thread that draws it."""
+
     def __init__(self, screen: Screen) -> None:
         super().__init__()
         self._screen = screen
-        self._unsaid: deque[Line] = deque()
+        self._new_lines: deque[Line] = deque()
         self._rows: dict[str, Row] = {}
-        self._launch = ""
+        self._preflight_action = ""
         self._wait = Wait()
         self._cost = ""
         self._began = time.time()
-        self.aside: Callable[[], AbstractContextManager[None]] = nullcontext
-        """Takes the moving picture off the screen for a while."""
+        self.hide_panel: Callable[[], AbstractContextManager[None]] = nullcontext
+        """Within this context the panel is off the screen, so that a question can be asked."""
 
     def show(self, *lines: Line) -> None:
-        self._unsaid.extend(lines)
+        self._new_lines.extend(lines)
 
     def event(self, state: State, event: events.AnyEvent) -> None:
         super().event(state, event)
         self._cost, self._began = cost(state), state.invocation.began - state.earlier_seconds
-        self._wait, self._launch = Wait(), ""
+        self._wait, self._preflight_action = Wait(), ""
         if isinstance(event, events.Started):
-            active = state.active_tasks[event.task]
-            row = self._rows.get(event.task) or Row(
-                f"{short(event.task)} {one_line(active.task.title)}",
-                state.updated_at - state.records[event.task].seconds,
-            )
-            row.step, row.action = step_activity(state.flow.steps[event.step]), ""
-            row.attempt = _attempt(state, event.task)
-            row.agent = str(active.agent or "")
-            self._rows[event.task] = row
+            self._step_started(state, event)
         elif isinstance(event, events.Finished):
-            if event.task not in state.active_tasks:
-                self._rows.pop(event.task, None)
-            elif waiting := self._rows.get(event.task):
-                queued = state.active_tasks[event.task].step == "rebase"
-                waiting.step, waiting.action = "waiting to land" if queued else "waiting", ""
-                waiting.attempt = _attempt(state, event.task)
+            self._step_finished(state, event.task)
+
+    def _step_started(self, state: State, event: events.Started) -> None:
+        active = state.active_tasks[event.task]
+        row = self._rows.get(event.task) or Row(
+            name=f"{short(event.task)} {one_line(active.task.title)}",
+            began=state.updated_at - state.records[event.task].seconds,
+        )
+        row.step, row.action = step_activity(state.flow.steps[event.step]), ""
+        row.attempt = _attempt(state, event.task)
+        row.agent = str(active.agent or "")
+        self._rows[event.task] = row
+
+    def _step_finished(self, state: State, task_id: str) -> None:
+        if task_id not in state.active_tasks:
+            self._rows.pop(task_id, None)
+        elif row := self._rows.get(task_id):
+            is_queued = state.active_tasks[task_id].step == "rebase"
+            row.step = "waiting to land" if is_queued else "waiting"
+            row.action, row.attempt = "", _attempt(state, task_id)
 
     def activity(self, task_id: str, action: str) -> None:
         if row := self._rows.get(task_id):
             row.action = action
         else:
-            self._launch = action
+            self._preflight_action = action
 
     def waiting(self, state: State, wait: Wait) -> None:
         super().waiting(state, wait)
         self._wait = wait
 
     def ask(self, question: Question, is_cancelled: Callable[[], bool]) -> str:
-        with self.aside():
+        with self.hide_panel():
             return super().ask(question, is_cancelled)
 
     def take_new_lines(self) -> str:
-        """The lines said since the last call."""
-        lines = [self._unsaid.popleft() for _ in range(len(self._unsaid))]
+        """Return the lines that were added since the last call, ready to be written."""
+        lines = [self._new_lines.popleft() for _ in range(len(self._new_lines))]
         return self._screen.render(lines)
 
     def frame(self, width: int, now: float) -> Group:
-        frames = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏" if self._screen.unicode else "|/-\\"
-        spinner = (f"{frames[int(now / FRAME_SECONDS) % len(frames)]} ", "cyan")
+        """Return the panel: two rows for each active task, any wait, and the progress bar."""
+        symbols = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏" if self._screen.unicode else "|/-\\"
+        spinner = (f"{symbols[int(now / FRAME_SECONDS) % len(symbols)]} ", "cyan")
         lines = [Text()]
-        for row in list(self._rows.values()):
+        for row in list(self._rows.values()):  # The run's thread may change the dict meanwhile.
             facts = joined(row.attempt, one_line(row.agent, 30), duration(now - row.began))
-            lines.append(self._spread(width, [spinner, (row.name, "bold")], facts))
-            action = row.action and f"  {one_line(row.action)}"
-            lines.append(self._spread(width, [(f"  {one_line(row.step)}", "cyan"), (action, "")]))
-        if launch := self._launch:
-            lines.append(self._spread(width, [spinner, (one_line(launch), "")]))
-        if (wait := self._wait).until:
+            lines.append(self._fit_row(width, [spinner, (row.name, "bold")], facts))
+            action = f"  {one_line(row.action)}" if row.action else ""
+            lines.append(self._fit_row(width, [(f"  {one_line(row.step)}", "cyan"), (action, "")]))
+        if action := self._preflight_action:
+            lines.append(self._fit_row(width, [spinner, (one_line(action), "")]))
+        wait = self._wait
+        if wait.until:
             when = f"  until {local_time(wait.until)}, in {duration(wait.until - now)}"
-            lines.append(
-                self._spread(width, [(when, "yellow"), (f"  {one_line(wait.reason)}", "")])
-            )
-        return Group(*lines, self._progress(width, now))
+            reason = f"  {one_line(wait.reason)}"
+            lines.append(self._fit_row(width, [(when, "yellow"), (reason, "")]))
+        return Group(*lines, self._progress_bar(width, now))
 
-    def _progress(self, width: int, now: float) -> Text:
-        good, bad = self.counts.completed, self.counts.given_up
-        total = good + bad + len(self.counts.left)
+    def _progress_bar(self, width: int, now: float) -> Text:
+        given_up = self.counts.given_up
+        settled = self.counts.completed + given_up
+        total = settled + len(self.counts.left)
         if not total:
             return Text()
-        facts = joined(f"{good + bad}/{total} tasks", duration(now - self._began), self._cost)
+        facts = joined(f"{settled}/{total} tasks", duration(now - self._began), self._cost)
         size = max(5, min(LONGEST_BAR, width - len(facts) - 6))
-        filled = size * (good + bad) // total
-        amber = min(filled, -(-size * bad // total))
-        bar = [("━" * (filled - amber), "green"), ("━" * amber, "yellow")]
-        return self._spread(width, [*bar, ("─" * (size - filled), "dim"), (f"  {facts}", "")])
+        filled = size * settled // total
+        yellow = min(filled, math.ceil(size * given_up / total))
+        bar = [("━" * (filled - yellow), "green"), ("━" * yellow, "yellow")]
+        return self._fit_row(width, [*bar, ("─" * (size - filled), "dim"), (f"  {facts}", "")])
 
-    def _spread(self, width: int, left: list[Span], right: str = "") -> Text:
-        """One row, with `right` at the far end. What does not fit is cut from `left`."""
+    def _fit_row(self, width: int, left: list[Span], right: str = "") -> Text:
+        """Return one row with `right` at its far end. What does not fit is cut from `left`."""
         text = Text.assemble(*((self._screen.fit(part), style) for part, style in left))
-        end = Text(self._screen.fit(right and f"  {right}"), "dim")
+        end = Text(self._screen.fit(f"  {right}" if right else ""), "dim")
         room = max(width - end.cell_len, width // 3)
         text.truncate(
             room, overflow="ellipsis" if self._screen.unicode else "crop", pad=bool(right)
@@ -146,7 +158,8 @@ def _attempt(state: State, name: str) -> str:
 
 @contextmanager
 def live_view(screen: Screen) -> Iterator[LiveView]:
-    view, over, brush = LiveView(screen), threading.Event(), threading.Lock()
+    """Yield a view, and keep drawing it on `screen` until the block ends."""
+    view, finished, draw_lock = LiveView(screen), threading.Event(), threading.Lock()
     console = Console(
         file=cast("IO[str]", screen),
         force_terminal=True,
@@ -161,35 +174,35 @@ def live_view(screen: Screen) -> Iterator[LiveView]:
         redirect_stderr=False,
     )
 
-    def paint() -> None:
-        with console:  # One write for the whole frame, so that it does not flicker.
-            if news := view.take_new_lines():
-                console.print(Segments([Segment(news)]), crop=False)
+    def draw() -> None:
+        with console:  # The whole frame is written at once, so that it does not flicker.
+            if new_lines := view.take_new_lines():
+                console.print(Segments([Segment(new_lines)]), crop=False)
             # The last column stays empty: some terminals wrap as soon as it is written.
             live.update(view.frame(console.width - 1, time.time()), refresh=True)
 
-    def keep_painting() -> None:
-        while not over.wait(FRAME_SECONDS):
-            with brush:
-                paint()
+    def keep_drawing() -> None:
+        while not finished.wait(FRAME_SECONDS):
+            with draw_lock:
+                draw()
 
     @contextmanager
-    def aside() -> Iterator[None]:
-        with brush:
-            paint()
+    def hide_panel() -> Iterator[None]:
+        with draw_lock:
+            draw()
             live.stop()
             try:
                 yield
             finally:
                 live.start()
 
-    view.aside = aside
-    painter = threading.Thread(target=keep_painting, name="painter", daemon=True)
+    view.hide_panel = hide_panel
+    thread = threading.Thread(target=keep_drawing, name="live-view", daemon=True)
     with live:
-        painter.start()
+        thread.start()
         try:
             yield view
         finally:
-            over.set()
-            painter.join()
-            paint()
+            finished.set()
+            thread.join()
+            draw()

@@ -1,4 +1,8 @@
-"""The morning report: Markdown that is safe in a pull request, whatever the tasks hold."""
+"""This module writes a run's report as Markdown.
+
+Tasks and agents supply much of the text, so all of it is escaped. The report can then be pasted
+into a pull request without adding markup, notifying anyone or closing an issue.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +12,7 @@ from treadle.core.text import code_fence, count, one_line, printable
 from treadle.views import words
 
 MOST_FILES = 10
-MOST_UNWORKED = 50
+MOST_UNSTARTED = 50
 _COLUMNS = ("Task", "Outcome", "Commit", "Files", "Checks", "Attempts", "Time", "Cost")
 _MARKUP = re.compile(r"[\\`*_\[\]|~$!]|^[-+#=]")
 # A backslash does not stop GitHub from notifying @name, or from closing the issue in "fixes #1".
@@ -41,46 +45,63 @@ def _blocks(report: RunReport) -> Iterator[str]:
 
 
 def _table(report: RunReport) -> Iterator[str]:
-    rows, earlier, unworked = [], 0, 0
+    """Yield the table of tasks, and a sentence for each kind of task that it leaves out."""
+    rows, earlier, unstarted = [], 0, 0
     for task in report.tasks:
         if task.earlier and task.outcome == "completed":
             earlier += 1
             continue
-        idle = not task.attempts and task.outcome in ("pending", "waiting", "held")
-        unworked += idle
-        if not idle or unworked <= MOST_UNWORKED:
-            rows.append(_cells(task))
+        if not task.attempts and task.outcome in ("pending", "waiting", "held"):
+            unstarted += 1
+            if unstarted > MOST_UNSTARTED:
+                continue
+        rows.append(_cells(task))
     if rows:
         table = [_COLUMNS, ("---",) * len(_COLUMNS), *rows]
         yield "\n".join(f"| {' | '.join(row)} |" for row in table)
     if earlier:
         yield f"Completed before this run: {count(earlier, 'task')}."
-    if unworked > MOST_UNWORKED:
-        yield f"Not started, and not listed: {count(unworked - MOST_UNWORKED, 'task')}."
+    if unstarted > MOST_UNSTARTED:
+        yield f"Not started, and not listed: {count(unstarted - MOST_UNSTARTED, 'task')}."
 
 
 def _cells(task: TaskReport) -> tuple[str, ...]:
-    files = [_cell_code(path) for path in task.changed_files[:MOST_FILES]]
-    if (more := len(task.changed_files) - MOST_FILES) > 0:
-        files.append(f"and {more} more")
-    checks = [
-        f"{_cell_code(gate.command)} {f'exited {gate.exit_code}' if gate.exit_code else 'passed'}"
-        for gate in task.gates
-    ]
+    outcome: str = task.outcome
+    if task.reason and outcome not in ("failed", "blocked"):  # Those have a section of their own.
+        outcome += f": {_prose(task.reason)}"
+    cost = words.cost(task)
+    if not cost and (task.attempts or task.cost_incomplete):
+        cost = "unknown"
+    return (
+        f"{_cell_code(task.id)} {_prose(task.title)}",
+        outcome,
+        (task.commit or "")[:10],
+        _files_cell(task.changed_files),
+        _checks_cell(task),
+        str(task.attempts or ""),
+        words.duration(task.seconds) if task.attempts else "",
+        cost,
+    )
+
+
+def _files_cell(paths: tuple[str, ...]) -> str:
+    files = [_cell_code(path) for path in paths[:MOST_FILES]]
+    if len(paths) > MOST_FILES:
+        files.append(f"and {len(paths) - MOST_FILES} more")
+    return ", ".join(files)
+
+
+def _checks_cell(task: TaskReport) -> str:
+    checks = []
+    for gate in task.gates:
+        result = f"exited {gate.exit_code}" if gate.exit_code else "passed"
+        checks.append(f"{_cell_code(gate.command)} {result}")
     if task.verdict:
         checks.append(f"graded {task.verdict.passed}/{task.verdict.total}")
     checks += (_prose(text) for text in (task.writeback, *task.lessons) if text)
-    explained = task.reason and task.outcome not in ("failed", "blocked")
-    return (
-        f"{_cell_code(task.id)} {_prose(task.title)}",
-        f"{task.outcome}: {_prose(task.reason or '')}" if explained else task.outcome,
-        (task.commit or "")[:10],
-        ", ".join(files),
-        ", ".join(checks) or ("none" if task.attempts else ""),
-        str(task.attempts or ""),
-        words.duration(task.seconds) if task.attempts else "",
-        words.cost(task) or ("unknown" if task.attempts or task.cost_incomplete else ""),
-    )
+    if task.attempts and not checks:
+        return "none"
+    return ", ".join(checks)
 
 
 def _failure(task: TaskReport, report: RunReport) -> Iterator[str]:
@@ -96,15 +117,17 @@ def _failure(task: TaskReport, report: RunReport) -> Iterator[str]:
 
 
 def _prose(text: str) -> str:
+    """Return `text` as one line in which nothing is read as markup or as a link."""
     escaped = _MARKUP.sub(r"\\\g<0>", one_line(text, 1000)).translate(_ENTITIES)
-    escaped = re.sub(r"^(\d+)([.)])", r"\1\\\2", escaped)  # Else it would start a list.
-    return _LINKS.sub(r"\g<0>&#8203;", escaped)
+    escaped = re.sub(r"^(\d+)([.)])", r"\1\\\2", escaped)  # This would start a list.
+    return _LINKS.sub(r"\g<0>&#8203;", escaped)  # The entity is a zero-width space.
 
 
 def _code(text: str) -> str:
     text = one_line(text, 1000) or " "
-    ticks, gap = code_fence(text, 1), " " if "`" in text else ""
-    return f"{ticks}{gap}{text}{gap}{ticks}"
+    ticks = code_fence(text, 1)
+    padding = " " if "`" in text else ""
+    return f"{ticks}{padding}{text}{padding}{ticks}"
 
 
 def _cell_code(text: str) -> str:

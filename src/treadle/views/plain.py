@@ -1,4 +1,4 @@
-"""A run as plain lines, for a pipe or a log file."""
+"""This module shows a run as plain lines, for a pipe or a log file."""
 
 import time
 
@@ -10,7 +10,7 @@ from treadle.views.screen import Line, Screen
 from treadle.views.words import short, step_activity
 
 ACTIONS_PER_SECOND = 50
-"""For each step. Beyond this an agent is flooding, and its own log has the rest."""
+"""At most this many of a step's actions are printed in a second. The step's log has them all."""
 
 
 class PlainView(LineView):
@@ -34,8 +34,10 @@ class PlainView(LineView):
                 self.activity(event.task, f"{activity}: {event.agent}, {attempt}")
 
     def activity(self, task_id: str, action: str) -> None:
-        if (second := int(time.monotonic())) != self._second:
+        second = int(time.monotonic())
+        if second != self._second:
             self._second, self._actions = second, 0
         self._actions += 1
         if self._actions <= ACTIONS_PER_SECOND:
-            self.show(Line("  ", task_id and f"[{short(task_id)}] ", one_line(action)))
+            prefix = f"[{short(task_id)}] " if task_id else ""
+            self.show(Line("  ", prefix, one_line(action)))

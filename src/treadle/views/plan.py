@@ -1,4 +1,7 @@
-"""A backlog as a tree: each task once, under its parent or under the blocker that ends last."""
+"""This module draws a backlog as a tree.
+
+Each task appears once, under its parent, or else under the blocker that will finish last.
+"""
 
 from collections.abc import Iterator
 
@@ -8,8 +11,9 @@ from treadle.views.screen import Line
 from treadle.views.words import MARKS, count_by_state, joined, short
 
 DEEPEST = 5
-"""Below this, a chain goes straight down the page. Each task still names its blockers."""
+"""Deeper tasks are not indented any further. Each of them still names its blockers."""
 MOST_DONE = 20
+"""If more tasks than this are done, they are counted and not listed."""
 
 
 def plan_lines(report: PlanReport) -> Iterator[Line]:
@@ -18,12 +22,13 @@ def plan_lines(report: PlanReport) -> Iterator[Line]:
     yield Line((one_line(report.source), "bold"), (f"  {facts}", "dim"), hang=2)
     yield Line()
     shown = [task for task in report.tasks if task.state != "done"]
-    if (done := len(report.tasks) - len(shown)) <= MOST_DONE:
+    done = len(report.tasks) - len(shown)
+    if done <= MOST_DONE:
         shown = list(report.tasks)
     else:
         yield Line((f"✓ {done} done: treadle plan --json lists them", "dim"))
-    turns = {name: turn for turn, name in enumerate(report.order, 1)}
-    rows = list(_walk(shown, turns))
+    positions = {name: position for position, name in enumerate(report.order, 1)}
+    rows = list(_walk(shown, positions))
     for (task, _), branch in zip(rows, _branches([depth for _, depth in rows]), strict=True):
         yield _row(task, branch)
     if rows:
@@ -37,30 +42,34 @@ def plan_lines(report: PlanReport) -> Iterator[Line]:
 def _row(task: PlannedTask, branch: str) -> Line:
     mark, style = MARKS[task.state]
     faded = task.state in ("done", "held", "skipped")
-    standing = f"{task.state}: {one_line(task.reason, 300)}" if task.reason else task.state
+    status = f"{task.state}: {one_line(task.reason, 300)}" if task.reason else task.state
     return Line(
         (branch, "dim"),
         (f"{mark} ", style),
         (short(task.id), "dim" if faded else "bold"),
         (f" {one_line(task.title)}", "dim" if faded else ""),
-        (f"  {standing}", style),
+        (f"  {status}", style),
         hang=len(branch) + 2,
     )
 
 
-def _walk(tasks: list[PlannedTask], turns: dict[str, int]) -> Iterator[tuple[PlannedTask, int]]:
-    """Every task once, with its depth, each followed by those that hang from it."""
+def _walk(tasks: list[PlannedTask], positions: dict[str, int]) -> Iterator[tuple[PlannedTask, int]]:
+    """Yield each task once with its depth, followed by the tasks that are drawn under it.
+
+    `positions` gives each task's place in the order of work.
+    """
     parents = {child: task.id for task in tasks for child in task.children}
     unfinished = {task.id for task in tasks if task.state != "done"}
+    never = len(positions) + 1
     below: dict[str | None, list[PlannedTask]] = {}
     for task in tasks:
         blockers = [
             name for name in task.blocked_by if name in unfinished and task.id in unfinished
         ]
-        last = max(blockers, key=lambda name: turns.get(name, len(turns) + 1), default=None)
+        last = max(blockers, key=lambda name: positions.get(name, never), default=None)
         below.setdefault(parents.get(task.id, last), []).append(task)
     seen = set()
-    # No root leads to a cycle, so after the roots any task that is left over becomes one.
+    # No root leads into a cycle, so a task that is left over after the roots becomes a root too.
     for root in (*below.get(None, ()), *tasks):
         stack = [(root, 0)]
         while stack:
@@ -68,15 +77,20 @@ def _walk(tasks: list[PlannedTask], turns: dict[str, int]) -> Iterator[tuple[Pla
             if task.id not in seen:
                 seen.add(task.id)
                 yield task, depth
-                stack += ((t, min(depth + 1, DEEPEST)) for t in reversed(below.get(task.id, ())))
+                next_depth = min(depth + 1, DEEPEST)
+                stack += ((child, next_depth) for child in reversed(below.get(task.id, ())))
 
 
 def _branches(depths: list[int]) -> list[str]:
-    """The lines left of each row. From the bottom up, it is known which of them go on."""
-    drawn = []
-    goes_on = [False] * (DEEPEST + 1)
+    """Return the tree's lines to the left of each row.
+
+    The rows are read from the bottom up, so that it is known at which depths another row follows.
+    """
+    branches = []
+    continues = [False] * (DEEPEST + 1)
     for depth in reversed(depths):
-        trunk = "".join("│ " if on else "  " for on in goes_on[1:depth])
-        drawn.append(trunk + ("├─" if goes_on[depth] else "└─") if depth else "")
-        goes_on[depth:] = [True] + [False] * (DEEPEST - depth)
-    return drawn[::-1]
+        trunk = "".join("│ " if has_more else "  " for has_more in continues[1:depth])
+        corner = "├─" if continues[depth] else "└─"
+        branches.append(trunk + corner if depth else "")
+        continues[depth:] = [True] + [False] * (DEEPEST - depth)
+    return branches[::-1]

@@ -1,4 +1,4 @@
-"""A run's progress, kept as plain lines for `treadle runs logs`."""
+"""This module saves a run's progress as plain lines, which `treadle runs logs` prints."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -16,7 +16,7 @@ from treadle.views.screen import Screen
 
 
 class MultiObserver(Observer):
-    """Tells each of its members. Only the first can be asked anything."""
+    """This observer passes everything on to its members. Questions go only to the first."""
 
     def __init__(self, members: Sequence[Observer]) -> None:
         self.members = list(members)
@@ -42,7 +42,7 @@ class MultiObserver(Observer):
 
 
 class ProgressLog(MultiObserver):
-    """Silent until the run is open, since only then is its id known."""
+    """This observer writes the log. It starts when the run opens, as only then is the id known."""
 
     def __init__(self, path_of: Callable[[str], Path]) -> None:
         super().__init__([])
@@ -56,6 +56,7 @@ class ProgressLog(MultiObserver):
         super().event(state, event)
 
     def close(self, ending: RunReport | str) -> None:
+        """End the log with the run's report, or with the message of the error that ended it."""
         if self._file:
             screen = Screen(self._file)
             if isinstance(ending, str):

@@ -1,4 +1,4 @@
-"""A run's report, for a terminal."""
+"""This module shows a run's report on a terminal."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,8 @@ from treadle.core.text import count, one_line
 from treadle.views import words
 from treadle.views.screen import Line
 
-# How many tasks of each outcome are named. What needs a person comes last, nearest the prompt.
+# Each outcome has a section, which names at most this many tasks. The outcomes that need a person
+# come last, so that they are nearest to the prompt.
 _SECTIONS = {
     "completed": 50,
     "skipped": 20,
@@ -34,46 +35,51 @@ def report_lines(report: RunReport) -> Iterator[Line]:
         yield Line(("Gaps and decisions", "bold"), (f" {len(report.gaps)}", "dim"))
         for gap in report.gaps[:MOST_GAPS]:
             yield Line(("  ● ", "yellow"), one_line(gap, 1000), hang=4)
-        yield from _more(len(report.gaps) - MOST_GAPS)
+        yield from _left_out(len(report.gaps) - MOST_GAPS)
     yield Line()
-    yield from _verdict(report)
+    yield from _conclusion(report)
 
 
 def _section(report: RunReport, tasks: list[TaskReport], limit: int) -> Iterator[Line]:
-    fresh = [task for task in tasks if not (task.earlier and task.outcome == "completed")]
-    if earlier := len(tasks) - len(fresh):
+    """Yield the tasks of one outcome. Those that earlier runs completed are only counted."""
+    listed = [task for task in tasks if not (task.earlier and task.outcome == "completed")]
+    if earlier := len(tasks) - len(listed):
         yield Line((f"  ✓ {count(earlier, 'task')} before this run", "dim"))
-    pad = min(12, max((len(task.id) for task in fresh[:limit]), default=0))
-    for task in fresh[:limit]:
-        yield words.headline(task, "  ", pad)
-        if task.reason:
-            yield Line(f"    {one_line(task.reason, 600)}", hang=4)
-        overruled = task.verdict and task.verdict.passed < task.verdict.total
-        if task.outcome == "failed" and task.last_error and not overruled:
-            yield from words.last_output(task.last_error.partition("\n")[2])
-        if overruled and task.grading and len(fresh) <= MOST_VERDICTS:
+    id_width = min(12, max((len(task.id) for task in listed[:limit]), default=0))
+    for task in listed[:limit]:
+        yield words.headline(task, "  ", id_width)
+        yield from _details(report, task, with_verdict=len(listed) <= MOST_VERDICTS)
+    yield from _left_out(len(listed) - limit)
+
+
+def _details(report: RunReport, task: TaskReport, *, with_verdict: bool) -> Iterator[Line]:
+    if task.reason:
+        yield Line(f"    {one_line(task.reason, 600)}", hang=4)
+    if task.verdict and task.verdict.passed < task.verdict.total:
+        if task.grading and with_verdict:
             lines = filter(str.strip, task.grading.splitlines())
             yield from (Line((f"    {line}", "dim")) for line in lines)
-        if task.writeback:
-            yield Line((f"    write-back: {one_line(task.writeback, 600)}", "dim"), hang=4)
-        if task.lessons:
-            yield Line((f"    noted in {one_line(', '.join(task.lessons), 600)}", "dim"), hang=4)
-        if task.outcome == "failed" and task.log:
-            yield Line((f"    log: {one_line(task.log, 1000)}", "dim"))
-        if task.outcome in ("failed", "blocked"):
-            for command, effect in words.remedies(task, report):
-                yield Line((f"    {command}", "cyan"), (f"  # {effect}", "dim"))
-    yield from _more(len(fresh) - limit)
+    elif task.outcome == "failed" and task.last_error:
+        yield from words.last_output(task.last_error.partition("\n")[2])
+    if task.writeback:
+        yield Line((f"    write-back: {one_line(task.writeback, 600)}", "dim"), hang=4)
+    if task.lessons:
+        yield Line((f"    noted in {one_line(', '.join(task.lessons), 600)}", "dim"), hang=4)
+    if task.outcome == "failed" and task.log:
+        yield Line((f"    log: {one_line(task.log, 1000)}", "dim"))
+    if task.outcome in ("failed", "blocked"):
+        for command, effect in words.remedies(task, report):
+            yield Line((f"    {command}", "cyan"), (f"  # {effect}", "dim"))
 
 
-def _more(number: int) -> Iterator[Line]:
+def _left_out(number: int) -> Iterator[Line]:
     if number > 0:
         yield Line((f"  … and {number} more: treadle status --json", "dim"))
 
 
-def _verdict(report: RunReport) -> Iterator[Line]:
+def _conclusion(report: RunReport) -> Iterator[Line]:
     reason = f": {one_line(report.reason, 2000)}" if report.reason else ""
-    reason = reason.removeprefix(f": {report.status}")  # "Stopped by SIGINT"
+    reason = reason.removeprefix(f": {report.status}")  # This avoids "Stopped: stopped by ...".
     style = _STYLES.get(report.status, "yellow")
     yield Line((report.status.capitalize(), f"bold {style}"), reason, hang=2)
     facts = words.joined(

@@ -1,4 +1,4 @@
-"""Styled lines on a stream that may be a terminal, a pipe, or gone."""
+"""This module writes styled lines to a stream, which may be a terminal, a pipe, or closed."""
 
 import os
 import re
@@ -12,7 +12,7 @@ import msgspec
 from treadle.core.text import printable, replace_undecodable
 
 Span = tuple[str, str]
-"""Text and its style: words of `_CODES`, which rich knows too."""
+"""A span is a text and its style. A style consists of keys of `_CODES`, which rich knows too."""
 
 _CODES = {"bold": "1", "dim": "2", "red": "31", "green": "32", "yellow": "33", "cyan": "36"}
 _ASCII = str.maketrans(
@@ -22,7 +22,10 @@ _NARROWEST = 24
 
 
 class Line:
-    """On a terminal it wraps, and goes on `hang` columns in. Without `hang` it stays whole."""
+    """This is one line of output.
+
+    With `hang`, a terminal wraps it, and indents the further rows by that many columns.
+    """
 
     def __init__(self, *parts: str | Span, hang: int | None = None) -> None:
         self.spans = [(part, "") if isinstance(part, str) else part for part in parts]
@@ -30,7 +33,10 @@ class Line:
 
 
 class Screen:
-    """Nothing here raises: a run must outlive its terminal. Rich can write to it as to a file."""
+    """A screen wraps an output stream. Rich can write to it as to a file.
+
+    A failed write raises no error, because a run must go on when its terminal has closed.
+    """
 
     def __init__(self, stream: TextIO | None) -> None:
         self._stream = stream
@@ -46,7 +52,7 @@ class Screen:
 
     @property
     def width(self) -> int:
-        """0 where lines are not to be wrapped."""
+        """Return the number of columns, or 0 if lines are not to be wrapped."""
         with suppress(OSError, ValueError):
             if self.terminal and self._stream:
                 return os.get_terminal_size(self._stream.fileno()).columns
@@ -65,25 +71,25 @@ class Screen:
                 os.dup2(nowhere.fileno(), stream.fileno())
 
     def flush(self) -> None:
-        """Every write is flushed already."""
+        """Do nothing, since `write` has already flushed."""
 
     def fit(self, text: str) -> str:
-        """`text`, inert and in characters that this screen has."""
+        """Return `text` without control characters, and in characters that the screen can show."""
         text = printable(text)
         if self.unicode or text.isascii():
             return text
-        return "".join(map(self._spell, text.translate(_ASCII)))
+        return "".join(map(self._encodable, text.translate(_ASCII)))
 
-    def _spell(self, letter: str) -> str:
-        if letter.encode(self.encoding, "ignore"):
-            return letter
+    def _encodable(self, character: str) -> str:
+        if character.encode(self.encoding, "ignore"):
+            return character
         import unicodedata
 
-        return unicodedata.normalize("NFKD", letter).encode("ascii", "ignore").decode() or "?"
+        return unicodedata.normalize("NFKD", character).encode("ascii", "ignore").decode() or "?"
 
     def render(self, lines: Iterable[Line]) -> str:
         return "".join(
-            "".join(map(self._paint, row)).rstrip(" ") + "\n" for row in self._rows(lines)
+            "".join(map(self._styled, row)).rstrip(" ") + "\n" for row in self._rows(lines)
         )
 
     def _rows(self, lines: Iterable[Line]) -> Iterator[list[Span]]:
@@ -95,7 +101,7 @@ class Screen:
             else:
                 yield spans
 
-    def _paint(self, span: Span) -> str:
+    def _styled(self, span: Span) -> str:
         text, style = span
         if not (style and self.colour):
             return text
@@ -105,7 +111,8 @@ class Screen:
         self.write(self.render(lines))
 
     def show_json(self, value: object) -> None:
-        with suppress(UnicodeEncodeError):  # A file's name need not be text.
+        """Print `value` as one line of JSON, with escapes if the screen cannot show UTF-8."""
+        with suppress(UnicodeEncodeError):  # A file's name may hold undecodable bytes.
             if self.unicode:
                 self.write(msgspec.json.encode(value).decode() + "\n")
                 return
@@ -116,17 +123,19 @@ class Screen:
 
 
 def _wrapped(spans: list[Span], width: int, hang: int) -> Iterator[list[Span]]:
-    """Words stay whole, so that a long path can still be copied."""
+    """Yield the rows of a wrapped line. No word is split, so that a long path can be copied."""
     row: list[Span] = []
     used = 0
     for text, style in spans:
         piece = ""
         # A remark, set off by two spaces, reads best unbroken.
-        remark = text.startswith("  ") and hang + len(text.lstrip()) <= width
-        for word in [text] if remark else re.findall(r"\s*\S+|\s+", text):
+        is_remark = text.startswith("  ") and hang + len(text.lstrip()) <= width
+        words = [text] if is_remark else re.findall(r"\s*\S+|\s+", text)
+        for word in words:
             if used + len(word) > width and used > hang:
                 yield [*row, (piece, style)]
-                row, piece, used, word = [(" " * hang, "")], "", hang, word.lstrip()
+                row, piece, used = [(" " * hang, "")], "", hang
+                word = word.lstrip()
             piece += word
             used += len(word)
         row.append((piece, style))

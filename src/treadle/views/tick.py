@@ -1,4 +1,4 @@
-"""The `task-loop:` lines. Scripts and skills match them, so their wording is fixed."""
+"""This module prints the `task-loop:` lines. Programs match them, so their wording is fixed."""
 
 from collections.abc import Iterator
 
@@ -18,14 +18,14 @@ def scheduled(seconds: float) -> str:
 
 
 class TickView(Observer):
-    """Only those lines go to `screen`; what the agent is doing goes to `aside`."""
+    """This observer prints only those lines on `screen`, and all else on `diagnostics`."""
 
-    def __init__(self, screen: Screen, aside: Screen) -> None:
+    def __init__(self, screen: Screen, diagnostics: Screen) -> None:
         self._screen = screen
-        self._aside = aside
+        self._diagnostics = diagnostics
 
     def notice(self, text: str) -> None:
-        self._aside.show(Line((one_line(text, 600), "dim")))
+        self._diagnostics.show(Line((one_line(text, 600), "dim")))
 
     def activity(self, task_id: str, action: str) -> None:
         self.notice(f"  {one_line(action)}")
@@ -46,13 +46,14 @@ def _lines(state: State, event: events.AnyEvent) -> Iterator[str]:
 
 
 def _ending(state: State) -> Iterator[str]:
+    """Yield the lines that say why the tick has ended."""
     assert state.stop is not None
     left = sorted(set(state.plan.unfinished()) - state.settled, key=natural_sort_key)
     if halted := failed_or_blocked(state):
         yield _halted(halted[0], state.records[halted[0]].reason or "")
     elif state.stop.status == "done":
-        why = "list drained" if state.invocation.picked else "no unblocked pending tasks"
-        yield f"task-loop: {why}, loop complete"
+        cause = "list drained" if state.invocation.picked else "no unblocked pending tasks"
+        yield f"task-loop: {cause}, loop complete"
     elif state.stop.status != "incomplete":
         for name in (*state.active_tasks, *state.parked):
             yield _halted(name, state.stop.reason)
@@ -61,7 +62,8 @@ def _ending(state: State) -> Iterator[str]:
             blockers = ", ".join(map(_id, state.plan.waits_for(name)))
             yield f"task-loop: stalled — {_id(name)} blocked by {blockers}"
     elif left:
-        yield _halted(left[0], f"it is already in progress; to take it: treadle retry {left[0]}")
+        reason = f"the task is already in progress; to take it over: treadle retry {left[0]}"
+        yield _halted(left[0], reason)
 
 
 def _halted(name: str, reason: str) -> str:

@@ -1,4 +1,4 @@
-"""How every view says the same thing."""
+"""These functions format times, costs and outcomes, so that every view words them alike."""
 
 import shlex
 import time
@@ -39,21 +39,23 @@ def duration(seconds: float) -> str:
 
 
 def money(cost: float | None) -> str:
-    """Nothing for an unknown cost."""
+    """Return an amount in dollars, or an empty text if it is unknown."""
     if cost is None:
         return ""
     return f"${cost:.4f}" if 0 < cost < 0.005 else f"${cost:.2f}"
 
 
-def cost(of: TaskReport | RunReport | RunSummary | JobReport | State) -> str:
-    """A cost, with what is uncertain about it. Nothing for an unknown cost."""
-    if of.cost_usd is None:
+def cost(record: TaskReport | RunReport | RunSummary | JobReport | State) -> str:
+    """Return the cost, marked if it is an estimate or a lower bound. It is empty if unknown."""
+    if record.cost_usd is None:
         return ""
-    bound = "at least " if of.cost_incomplete else ""
-    return f"{bound}{money(of.cost_usd)}{' (estimate)' if of.cost_estimated else ''}"
+    bound = "at least " if record.cost_incomplete else ""
+    caveat = " (estimate)" if record.cost_estimated else ""
+    return f"{bound}{money(record.cost_usd)}{caveat}"
 
 
 def local_time(at: float) -> str:
+    """Return the local time for `at`, in epoch seconds, with its date unless that is today."""
     try:
         then = time.localtime(at)
     except (OverflowError, OSError, ValueError):
@@ -63,12 +65,14 @@ def local_time(at: float) -> str:
 
 
 def joined(*facts: str | None) -> str:
+    """Join the facts that are not empty, with a dot between them."""
     return " · ".join(filter(None, facts))
 
 
 def count_by_state(states: Iterable[str]) -> str:
-    found = Counter(states)
-    return ", ".join(f"{found[state]} {state}" for state in MARKS if found[state])
+    """Return a phrase such as "2 completed, 1 failed"."""
+    counts = Counter(states)
+    return ", ".join(f"{counts[state]} {state}" for state in MARKS if counts[state])
 
 
 def step_activity(step: Step) -> str:
@@ -80,13 +84,13 @@ def short(name: str) -> str:
     return one_line(name, 80)
 
 
-def headline(task: TaskReport, indent: str = "", pad: int = 0) -> Line:
-    """A task's outcome, with what it left and what it took."""
+def headline(task: TaskReport, indent: str = "", id_width: int = 0) -> Line:
+    """Return a line with the task's outcome, commit, time and cost. Its id is `id_width` wide."""
     mark, style = MARKS[task.outcome]
     worked = task.attempts and not task.earlier
-    files = len(task.changed_files)  # None are known where git is left alone.
+    files = len(task.changed_files)  # This is 0 in a run that does not use git.
     facts = joined(
-        task.commit and task.commit[:7],
+        (task.commit or "")[:7],
         count(files, "file") if files and task.outcome == "completed" and worked else "",
         f"graded {task.verdict.passed}/{task.verdict.total}" if task.verdict else "",
         count(task.attempts, "attempt") if task.attempts > 1 else "",
@@ -96,55 +100,57 @@ def headline(task: TaskReport, indent: str = "", pad: int = 0) -> Line:
     )
     return Line(
         (f"{indent}{mark} ", style),
-        (short(task.id).ljust(pad), "bold"),
+        (short(task.id).ljust(id_width), "bold"),
         f" {one_line(task.title)}",
-        (facts and f"  {facts}", "dim"),
+        (f"  {facts}" if facts else "", "dim"),
         hang=len(indent) + 2,
     )
 
 
 def last_output(text: str) -> list[Line]:
-    """The last few lines of the output that backs a failure."""
-    said = [line for line in tail(text).splitlines() if any(map(str.isalnum, line))]
-    return [Line((f"    {one_line(line)}", "dim"), hang=6) for line in said[-DETAIL_LINES:]]
+    """Return the last few lines of a failure's output that have letters or digits."""
+    lines = [line for line in tail(text).splitlines() if any(map(str.isalnum, line))]
+    return [Line((f"    {one_line(line)}", "dim"), hang=6) for line in lines[-DETAIL_LINES:]]
 
 
 def remedies(task: TaskReport, report: RunReport) -> list[tuple[str, str]]:
-    """The commands that take up a failed or blocked task again, each with what it does."""
-    by_hand = (f"git cherry-pick -n {shlex.quote(task.shelf or '')}", "or finish it by hand")
-    name = f"{'-- ' if task.id.startswith('-') else ''}{shlex.quote(task.id)}"
+    """Return the commands that deal with a failed or blocked task, each with what it does."""
     profile = PROFILES[report.kind]
+    commands = []
     if profile.machine_wide:
         job = shlex.quote(report.source.removeprefix(PREFIX))
-        found = [
-            (f"treadle jobs start {job}", "try again"),
-            (f"treadle jobs skip {job}", "pass it"),
-        ]
+        commands.append((f"treadle jobs start {job}", "try again"))
+        commands.append((f"treadle jobs skip {job}", "skip this item"))
     else:
-        # One that was given on the command line starts afresh whenever it is given again.
-        found = [(f"treadle retry {name}", "start afresh")] if profile.remembers_failures else []
+        name = shlex.quote(task.id)
+        if task.id.startswith("-"):
+            name = f"-- {name}"
+        # A task from the command line needs no retry. It starts afresh whenever it is given again.
+        if profile.remembers_failures:
+            commands.append((f"treadle retry {name}", "start afresh"))
         if task.shelf:
-            found.append((f"treadle retry --keep {name}", "go on from the shelved work"))
-    return [*found, by_hand] if task.shelf else found
+            commands.append((f"treadle retry --keep {name}", "go on from the shelved work"))
+    if task.shelf:
+        commands.append((f"git cherry-pick -n {shlex.quote(task.shelf)}", "or finish it by hand"))
+    return commands
 
 
 def next_step(report: RunReport) -> str:
-    outcomes = {task.outcome for task in report.tasks}
+    """Return the report's last sentence, which says what the user should do now."""
     if report.status == "running":
-        until = report.resumes_at
-        return f"It goes on by itself at {local_time(until)}." if until else "It is still at work."
+        if report.resumes_at:
+            return f"The run goes on by itself at {local_time(report.resumes_at)}."
+        return "The run is still at work."
     if report.status in ("paused", "stopped", "crashed"):
-        first = "Deal with what paused it, then run" if report.status == "paused" else "Run"
+        first = "Deal with the cause of the pause, then run" if report.status == "paused" else "Run"
         return f"{first} the same command again to resume. Finished work is not redone."
-    if outcomes & {"failed", "blocked"}:
+    if any(task.outcome in ("failed", "blocked") for task in report.tasks):
         return PROFILES[report.kind].advice_after_failure
     if report.status != "done":
-        return "Run treadle plan to see what holds the backlog up, and then run it again."
-    fresh = [task for task in report.tasks if task.changed_files and not task.earlier]
-    if any(task.outcome == "completed" and not task.commit for task in fresh):
+        return "Run treadle plan to see what holds the backlog up, then run the same command again."
+    changed = [task for task in report.tasks if task.changed_files and not task.earlier]
+    if any(task.outcome == "completed" and not task.commit for task in changed):
         return "Review the changes: they are in the working tree, uncommitted."
-    return (
-        f"Review the commit{'s' * (len(fresh) > 1)}."
-        if any(task.commit for task in fresh)
-        else "Nothing is left to do."
-    )
+    if any(task.commit for task in changed):
+        return "Review the commits." if len(changed) > 1 else "Review the commit."
+    return "Nothing is left to do."

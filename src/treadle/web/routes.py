@@ -1,4 +1,4 @@
-"""The pages and the JSON API. docs/dashboard.md describes each route."""
+"""This module serves the dashboard's pages and JSON API. docs/dashboard.md lists the routes."""
 
 import asyncio
 import json
@@ -16,7 +16,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response, StreamingResponse
-from starlette.routing import Mount, Route
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
@@ -40,7 +40,8 @@ _TEMPLATES = jinja2.Environment(
     autoescape=True,
     undefined=jinja2.StrictUndefined,
 )
-_CHANGES: tuple[tuple[str, str, Callable[[Actions, str, Any], actions.Reply], type], ...] = (
+# Each row has a method, a path, the action that it calls, and the type of the request's body.
+_ACTION_ROUTES: tuple[tuple[str, str, Callable[[Actions, str, Any], actions.Reply], type], ...] = (
     ("POST", "/api/jobs", Actions.add_job, actions.NewJob),
     ("POST", "/api/jobs/{id:path}/start", Actions.start_job, actions.Nothing),
     ("POST", "/api/jobs/{id:path}/pause", Actions.pause_job, actions.Nothing),
@@ -60,63 +61,75 @@ def _json(value: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, media_type="application/json")
 
 
-def _refusal(request: Request, error: Exception) -> Response:
+def _error_response(request: Request, error: Exception) -> Response:
+    """Return the error as JSON for the API, and as a page for any other path."""
     if isinstance(error, HTTPException):
         error = Refused(error.status_code, error.detail.lower())
     elif isinstance(error, TreadleError):
         message, _, remedy = str(error).partition("\n  ")
         error = Refused(404 if isinstance(error, Missing) else 422, message, remedy)
     elif not isinstance(error, Refused):
-        error = Refused(500, str(error), "Put that right, and try again.")
-    said = {"error": printable(error.message), "remedy": printable(error.remedy)}
+        error = Refused(500, str(error), "Fix the cause, and try again.")
+    fields = {"error": printable(error.message), "remedy": printable(error.remedy)}
     if request.scope["path"].startswith("/api/"):
-        return _json(said, error.status)
-    return HTMLResponse(_TEMPLATES.get_template("refused.html").render(said), error.status)
+        return _json(fields, error.status)
+    return HTMLResponse(_TEMPLATES.get_template("refused.html").render(fields), error.status)
 
 
-def _text(request: Request, name: str) -> str:
+def _query_text(request: Request, name: str) -> str:
     if name not in request.query_params:
-        raise Refused(400, f"the query lacks {name}")
+        raise Refused(400, f"the query lacks the parameter {name}")
     return request.query_params[name]
 
 
-def _number(request: Request, name: str, default: int | None = None) -> int:
+def _query_number(request: Request, name: str, default: int | None = None) -> int:
     if default is not None and name not in request.query_params:
         return default
-    if not ((text := _text(request, name)).isascii() and text.isdigit() and len(text) < 16):
+    text = _query_text(request, name)
+    if not (text.isascii() and text.isdigit() and len(text) < 16):
         raise Refused(400, f"{name} must be a whole number")
     return int(text)
 
 
 class Site:
+    """This builds the web app. A `Reader` belongs to one thread, so every read runs on that."""
+
     def __init__(self, cwd: Path, closing: Callable[[], bool]) -> None:
         self._cwd, self._closing = cwd, closing
         self._thread = ThreadPoolExecutor(1, "reader")
         self._reader = self._thread.submit(Reader, cwd).result()
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._action_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    def app(self, door: Auth) -> ASGIApp:
-        reader, shown = self._reader, self._shown
-        reads = {
-            "/": self._page("board"),
-            "/jobs/{id:path}": self._page("job"),
-            "/runs/{id}": self._page("run"),
-            "/api/board": shown(lambda r, _: reader.overview(_number(r, "limit", RUNS_SHOWN))),
-            "/api/jobs/{id:path}/item": shown(lambda r, job: reader.item(job, _text(r, "item"))),
-            "/api/jobs/{id:path}": shown(lambda _, job: reader.job(job)),
-            "/api/runs/{id}": shown(lambda _, run: reader.run(run)),
-            "/api/runs/{id}/task": shown(lambda r, run: reader.task(run, _text(r, "task"))),
-            "/api/runs/{id}/log": self._log,
-            "/api/runs/{id}/diff": self._diff,
-        }
-        routes = [
-            *(Route(path, endpoint) for path, endpoint in reads.items()),
-            *(Route(path, self._change(*how), methods=[verb]) for verb, path, *how in _CHANGES),
-            Mount("/static", StaticFiles(directory=_FOLDER / "static")),
+    def app(self, auth: Auth) -> ASGIApp:
+        reader = self._reader
+
+        def board(request: Request, _: str) -> Struct:
+            return reader.overview(_query_number(request, "limit", RUNS_SHOWN))
+
+        def item(request: Request, job: str) -> Struct:
+            return reader.item(job, _query_text(request, "item"))
+
+        def task(request: Request, run_id: str) -> Struct:
+            return reader.task(run_id, _query_text(request, "task"))
+
+        routes: list[BaseRoute] = [
+            Route("/", self._page("board")),
+            Route("/jobs/{id:path}", self._page("job")),
+            Route("/runs/{id}", self._page("run")),
+            Route("/api/board", self._record(board)),
+            Route("/api/jobs/{id:path}/item", self._record(item)),
+            Route("/api/jobs/{id:path}", self._record(lambda _, job: reader.job(job))),
+            Route("/api/runs/{id}", self._record(lambda _, run_id: reader.run(run_id))),
+            Route("/api/runs/{id}/task", self._record(task)),
+            Route("/api/runs/{id}/log", self._log),
+            Route("/api/runs/{id}/diff", self._diff),
         ]
-        known = (Refused, TreadleError, HTTPException, OSError)
-        app = Starlette(routes=routes, exception_handlers=dict.fromkeys(known, _refusal))
-        return require_auth(app, door, _refusal)
+        for method, path, action, body_type in _ACTION_ROUTES:
+            routes.append(Route(path, self._action(action, body_type), methods=[method]))
+        routes.append(Mount("/static", StaticFiles(directory=_FOLDER / "static")))
+        handled = (Refused, TreadleError, HTTPException, OSError)
+        app = Starlette(routes=routes, exception_handlers=dict.fromkeys(handled, _error_response))
+        return require_auth(app, auth, _error_response)
 
     async def _read(self, call: Callable[..., T], *args: object) -> T:
         return await asyncio.wrap_future(self._thread.submit(call, *args))
@@ -134,7 +147,9 @@ class Site:
 
         return endpoint
 
-    def _shown(self, call: Callable[[Request, str], Struct]) -> Endpoint:
+    def _record(self, call: Callable[[Request, str], Struct]) -> Endpoint:
+        """Return an endpoint that sends a record once as JSON, or as a stream of its changes."""
+
         async def endpoint(request: Request) -> Response:
             def read() -> Awaitable[Struct]:
                 return self._read(call, request, request.path_params.get("id", ""))
@@ -148,24 +163,27 @@ class Site:
         return endpoint
 
     async def _log(self, request: Request) -> Response:
-        which = (request.path_params["id"], _text(request, "task"), _number(request, "step"))
-        file = await self._read(self._reader.log_file, *which)
-        return _json(await run_in_threadpool(logs.read, file, _number(request, "after", 0)))
+        run_id, task = request.path_params["id"], _query_text(request, "task")
+        file = await self._read(self._reader.log_file, run_id, task, _query_number(request, "step"))
+        return _json(await run_in_threadpool(logs.read, file, _query_number(request, "after", 0)))
 
     async def _diff(self, request: Request) -> Response:
-        which = (request.path_params["id"], _text(request, "task"))
-        change = await self._read(self._reader.change, *which)
+        run_id, task = request.path_params["id"], _query_text(request, "task")
+        change = await self._read(self._reader.change, run_id, task)
         return _json(await run_in_threadpool(diffs.read, change))
 
-    def _change(self, act: Any, shape: Any) -> Endpoint:
+    def _action(self, action: Callable[[Actions, str, Any], object], body_type: Any) -> Endpoint:
+        """Return an endpoint that decodes the request's body, and passes it to `action`."""
+
         async def endpoint(request: Request) -> Response:
             try:
-                body = msgspec.json.decode(await request.body() or b"{}", type=shape)
+                body = msgspec.json.decode(await request.body() or b"{}", type=body_type)
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                raise Refused(400, f"the body is not as it should be: {error}") from error
+                raise Refused(400, f"the request's body is not valid: {error}") from error
             name = request.path_params.get("id", "")
-            # One change at a time to a job or a run, or a double click would race itself.
-            async with self._turns.setdefault(name, asyncio.Lock()):
-                return _json(await run_in_threadpool(lambda: act(Actions(self._cwd), name, body)))
+            # A job or a run takes one action at a time, or a double click would cause a race.
+            async with self._action_locks.setdefault(name, asyncio.Lock()):
+                reply = await run_in_threadpool(lambda: action(Actions(self._cwd), name, body))
+            return _json(reply)
 
         return endpoint
