@@ -38,7 +38,7 @@ function show(state, words) {
 }
 
 /** A record that keeps itself current, through restarts of the server. */
-export class Live {
+export class LiveRecord {
   record = null;
   error = null;
   #url;
@@ -80,14 +80,14 @@ export class Live {
 }
 
 /** Something fetched on demand: anew when `version` changes, and forgotten when `name` does. */
-export class Fetched {
+export class CachedFetch {
   value = null;
   error = null;
   #name;
   #version;
   #busy = false;
 
-  want(name, version, load) {
+  request(name, version, load) {
     if (name !== this.#name) [this.#name, this.#version, this.value, this.error] = [name, null, null, null];
     if (version === this.#version || this.#busy) return this.value;
     [this.#busy, this.#version] = [true, version];

@@ -1,22 +1,22 @@
-import { Live } from "./api.js";
+import { LiveRecord } from "./api.js";
 import { jobCard, runCard, runRow } from "./cards.js";
 import { h } from "./dom.js";
 import { addJob } from "./editor.js";
-import { count, joined, place } from "./words.js";
+import { count, joined, shortPath } from "./words.js";
 
 const MORE_RUNS = 50;
 const isOpen = (run) => ["running", "paused", "crashed"].includes(run.status);
 
 function repository(directory, runs, here) {
   const [open, ended] = [runs.filter(isOpen), runs.filter((run) => !isOpen(run))];
-  return h("section.repository", { key: directory, "aria-label": place(directory) },
-    h("p.place", null, place(directory), directory === here && h("span.tag", null, "this repository")),
+  return h("section.repository", { key: directory, "aria-label": shortPath(directory) },
+    h("p.place", null, shortPath(directory), directory === here && h("span.tag", null, "this repository")),
     open.length > 0 && h("div.cards", null, open.map((run) => runCard(run))),
     ended.length > 0 && h("ul.ended", null, ended.map(runRow)));
 }
 
 export function boardPage() {
-  const live = new Live("/api/board");
+  const live = new LiveRecord("/api/board");
   let limit = 0;
   const showOlder = () => live.follow(`/api/board?limit=${(limit += MORE_RUNS)}`);
 

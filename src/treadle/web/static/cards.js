@@ -3,8 +3,8 @@
 import { call, jobUrl, runUrl } from "./api.js";
 import { h } from "./dom.js";
 import { editJob } from "./editor.js";
-import { badge, button, confirmed, due, lastError, mark, post, progress, workers } from "./parts.js";
-import { capital, clock, joined, money, place } from "./words.js";
+import { badge, button, askToConfirm, countdown, lastError, mark, post, progress, workers } from "./parts.js";
+import { capitalized, localTime, joined, money, shortPath } from "./words.js";
 
 const link = (kind, id, words) => h("a", { href: `/${kind}/${encodeURIComponent(id)}` }, words);
 
@@ -13,11 +13,11 @@ export function jobCard(job, { page = false } = {}) {
   const { number, item } = job.current ?? {};
   const reset = async () => {
     const text = `Every item returns to pending${running ? ", and the job stops" : ""}. Its folder is not touched.`;
-    if (await confirmed(`Reset ${job.name}?`, text, "Reset Progress")) await post(`${url}/reset`);
+    if (await askToConfirm(`Reset ${job.name}?`, text, "Reset Progress")) await post(`${url}/reset`);
   };
   const remove = async () => {
     const text = "Its list and its progress are deleted. Its folder is not touched.";
-    if (!(await confirmed(`Delete ${job.name}?`, text, "Delete"))) return;
+    if (!(await askToConfirm(`Delete ${job.name}?`, text, "Delete"))) return;
     await call("DELETE", url);
     if (page) location.assign("/");
   };
@@ -26,7 +26,7 @@ export function jobCard(job, { page = false } = {}) {
     h("header", null,
       page ? h("h1", null, job.name) : h("h3", null, link("jobs", job.id, job.name)),
       badge(job.status)),
-    h("p.meta", { title: job.directory }, place(job.directory),
+    h("p.meta", { title: job.directory }, shortPath(job.directory),
       page && job.run_id && [" · ", link("runs", job.run_id, "latest run")]),
     progress(job, job.name),
     workers(job, (row) => (row.task === item?.id ? number : "")),
@@ -34,7 +34,7 @@ export function jobCard(job, { page = false } = {}) {
       mark(item.status),
       h("span.what", { title: item.text }, h("b", null, number), " ", item.text),
       h("span.facts", null, item.status === "blocked" ? `blocked after attempt ${item.attempts}` : "next up")),
-    due("Next retry", job.next_retry_at),
+    countdown("Next retry", job.next_retry_at),
     lastError(job.last_error),
     h("div.buttons", null,
       button(running ? "Pause" : "Start", job.name, () => post(`${url}/${running ? "pause" : "start"}`), main),
@@ -75,12 +75,12 @@ export function runCard(run, { page = false } = {}) {
       page ? h("h1", null, run.title) : h("h3", null, link("runs", run.run_id, run.title)),
       asking ? badge("ask", "Needs you") : badge(run.status)),
     h("p.meta", null,
-      joined(`treadle ${run.kind}`, page && place(run.directory), `started ${clock(run.started_at)}`, page && run.run_id),
+      joined(`treadle ${run.kind}`, page && shortPath(run.directory), `started ${localTime(run.started_at)}`, page && run.run_id),
       run.job_id && [" · ", link("jobs", run.job_id, "its job")]),
     progress(run, run.title),
     workers(run, (row) => (run.total > 1 && run.kind !== "job" ? row.task : "")),
-    asking ? answerBox(run) : reason && h("p.reason", null, capital(reason)),
-    due(run.reason === "scheduled" ? "Next start" : "Next retry", run.resumes_at),
+    asking ? answerBox(run) : reason && h("p.reason", null, capitalized(reason)),
+    countdown(run.reason === "scheduled" ? "Next start" : "Next retry", run.resumes_at),
     !page && lastError(run.last_error),
     runButtons(run));
 }
@@ -91,5 +91,5 @@ export function runRow(run) {
     mark(run.status),
     h("span.what", null, link("runs", run.run_id, run.title), " ",
       h("span.facts", null, joined(run.kind, !run.reason?.startsWith(run.status) && run.status, run.reason))),
-    h("span.facts", null, joined(`${run.completed} of ${run.total} done`, money(run), clock(run.started_at))));
+    h("span.facts", null, joined(`${run.completed} of ${run.total} done`, money(run), localTime(run.started_at))));
 }

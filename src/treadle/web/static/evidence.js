@@ -1,8 +1,8 @@
 // A task's log, diff and verdict.
 
-import { Fetched, get, runUrl } from "./api.js";
+import { CachedFetch, get, runUrl } from "./api.js";
 import { h } from "./dom.js";
-import { badge, prose } from "./parts.js";
+import { badge, withCode } from "./parts.js";
 import { now } from "./words.js";
 
 const MOST_LINES = 2000;
@@ -10,13 +10,13 @@ const MOST_LINES = 2000;
 export const note = (text) => h("p.note", null, text);
 
 export class LogView {
-  #log = new Fetched();
+  #log = new CachedFetch();
   #pinned = true;
 
   view(run, task, step) {
     const name = JSON.stringify([run, task, step.number]);
     const version = step.signal ?? Math.floor(now());
-    const log = this.#log.want(name, version, async (old) => {
+    const log = this.#log.request(name, version, async (old) => {
       if (!old) this.#pinned = true;
       const part = await get(`${runUrl(run)}/log`, { task, step: step.number, after: old?.next ?? 0 });
       const lines = part.cut ? [] : [...(old?.lines ?? [])];
@@ -60,10 +60,10 @@ function file(text) {
 }
 
 export class DiffView {
-  #diff = new Fetched();
+  #diff = new CachedFetch();
 
   view(run, task, version) {
-    const shown = this.#diff.want(JSON.stringify([run, task]), version, async () => {
+    const shown = this.#diff.request(JSON.stringify([run, task]), version, async () => {
       const diff = await get(`${runUrl(run)}/diff`, { task });
       if (!diff.patch) return note(diff.note ?? "It changed nothing.");
       return h("div.diff", null,
@@ -76,7 +76,7 @@ export class DiffView {
 
 /** The little Markdown that a verdict has: a table, and lines with bold and code. */
 export function verdict(text) {
-  const inline = (line) => line.split(/\*\*(.+?)\*\*/).map((part, index) => (index % 2 ? h("b", null, part) : prose(part)));
+  const inline = (line) => line.split(/\*\*(.+?)\*\*/).map((part, index) => (index % 2 ? h("b", null, part) : withCode(part)));
   const cell = (words) => {
     const ruling = words.match(/^\W*(pass|fail)\W*$/i)?.[1].toLowerCase();
     return h("td", null, ruling ? badge(ruling === "pass" ? "done" : "failed", ruling) : inline(words));

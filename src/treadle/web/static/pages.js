@@ -1,21 +1,21 @@
 // A run's page and a job's: the card, a drawing, the list, and the chosen task.
 
-import { Fetched, get, jobUrl, Live, runUrl } from "./api.js";
+import { CachedFetch, get, jobUrl, LiveRecord, runUrl } from "./api.js";
 import { jobCard, runCard } from "./cards.js";
 import { h, redraw } from "./dom.js";
 import { graph } from "./graph.js";
 import { List } from "./list.js";
-import { button, post, prose, toast } from "./parts.js";
+import { button, post, withCode, toast } from "./parts.js";
 import { TaskPanel } from "./task.js";
 import { count, joined, stepName } from "./words.js";
 
 const MOST_NODES = 60;
 
 /** Until the user chooses a task, the page follows the work. */
-class Browser {
+class TaskBrowser {
   #list = new List();
   #panel = new TaskPanel();
-  #page = new Fetched();
+  #page = new CachedFetch();
   #chosen = new URLSearchParams(location.hash.slice(1)).get("task");
   #current = null;
 
@@ -37,7 +37,7 @@ class Browser {
 
   view(rows, row, noun, version, load, buttons) {
     if (!row) return h("p.empty", null, "There is no task in it.");
-    const page = this.#page.want(row.id, version, () => load(row.id));
+    const page = this.#page.request(row.id, version, () => load(row.id));
     return h("div.browser", { class: rows.length === 1 && "single" },
       rows.length > 1 && this.#list.view(rows, noun, row.id, this.choose),
       this.#panel.view(row, page, (page?.actions ?? []).map(buttons), this.#page.error));
@@ -45,7 +45,7 @@ class Browser {
 }
 
 /** Remembers its last result, since a page is drawn far more often than its list changes. */
-function once(make) {
+function memoized(make) {
   let last = [];
   return (input) => (last[0] === input ? last : (last = [input, make(input)]))[1];
 }
@@ -107,10 +107,10 @@ function flowGraph(run) {
 }
 
 export function runPage(id) {
-  const [url, browser] = [runUrl(id), new Browser()];
-  const live = new Live(url);
-  const linkedOf = once(dependencies);
-  const rowsOf = once((tasks) => tasks.map((task, index) => {
+  const [url, browser] = [runUrl(id), new TaskBrowser()];
+  const live = new LiveRecord(url);
+  const linkedOf = memoized(dependencies);
+  const rowsOf = memoized((tasks) => tasks.map((task, index) => {
     const label = live.record.kind === "job" ? index + 1 : tasks.length > 1 ? task.id : "";
     return { ...task, label, state: task.outcome };
   }));
@@ -137,7 +137,7 @@ export function runPage(id) {
       browser.view(rows, row, "Task", `${run.revision} ${run.status}`, (task) => get(`${url}/task`, { task }), buttons),
       run.gaps.length > 0 && h("section.panel.gaps", null,
         h("h2", null, "Not checked, or for you to decide"),
-        h("ul", null, run.gaps.map((gap) => h("li", null, prose(gap))))),
+        h("ul", null, run.gaps.map((gap) => h("li", null, withCode(gap))))),
     ];
   }
 
@@ -145,8 +145,8 @@ export function runPage(id) {
 }
 
 export function jobPage(id) {
-  const [url, browser] = [jobUrl(id), new Browser()];
-  const rowsOf = once((items) => items.map((item, index) => ({ ...item, label: index + 1, title: item.text, state: item.status })));
+  const [url, browser] = [jobUrl(id), new TaskBrowser()];
+  const rowsOf = memoized((items) => items.map((item, index) => ({ ...item, label: index + 1, title: item.text, state: item.status })));
 
   function view(job) {
     document.title = joined(job.name, job.status, "Treadle");
@@ -160,5 +160,5 @@ export function jobPage(id) {
     return [back(), jobCard(job, { page: true }), browser.view(rows, row, "Item", `${job.revision} ${job.status}`, load, buttons)];
   }
 
-  return { live: new Live(url), view };
+  return { live: new LiveRecord(url), view };
 }

@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { draw, h, redraw } from "./dom.js";
-import { capital, clock, duration, joined, money, now, stepName, tone } from "./words.js";
+import { capitalized, localTime, duration, joined, money, now, stepName, tone } from "./words.js";
 
 const MARKS = {
   good: "M4.6 8.3l2.3 2.3 4.5-4.9",
@@ -19,9 +19,9 @@ export function mark(state) {
 }
 
 /** Text in which `code` is set as code. */
-export const prose = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", null, part) : part));
+export const withCode = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", null, part) : part));
 
-export const badge = (state, words = capital(state)) => h("span.badge", { class: tone(state) }, words);
+export const badge = (state, words = capitalized(state)) => h("span.badge", { class: tone(state) }, words);
 
 export function progress({ completed, failed, skipped, total, ...card }, name) {
   const share = (part) => `width: ${total ? (100 * part) / total : 0}%`;
@@ -54,8 +54,8 @@ export function workers({ workers: rows, status, resumes_at }, label) {
         h("span.mono", { title: row.action }, row.action)))));
 }
 
-export function due(words, at) {
-  return at && h("p.due", null, `${words} at `, h("time", null, clock(at)), `, in ${duration(at - now())}`);
+export function countdown(words, at) {
+  return at && h("p.due", null, `${words} at `, h("time", null, localTime(at)), `, in ${duration(at - now())}`);
 }
 
 export function lastError(text) {
@@ -74,7 +74,7 @@ export function toast(text, kind = "") {
   if (!kind) setTimeout(close, 8000);
 }
 
-export function confirmed(title, text, verb) {
+export function askToConfirm(title, text, verb) {
   const part = (name) => document.getElementById(`confirm${name}`);
   const dialog = part("");
   [part("-title").textContent, part("-text").textContent, part("-yes").textContent] = [title, text, verb];

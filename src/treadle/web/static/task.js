@@ -2,8 +2,8 @@
 
 import { h, redraw } from "./dom.js";
 import { DiffView, LogView, note, verdict } from "./evidence.js";
-import { badge, mark, prose } from "./parts.js";
-import { capital, clock, count, duration, joined, money, now, stepName, took } from "./words.js";
+import { badge, mark, withCode } from "./parts.js";
+import { capitalized, localTime, count, duration, joined, money, now, stepName, preciseDuration } from "./words.js";
 
 const TABS = ["Attempts", "Log", "Diff", "Gates", "Verdict"];
 const ENDINGS = { halt: "Interrupted", doubt: "Has findings", reformatted: "A hook changed its files", ask: "Waits for a person" };
@@ -38,12 +38,12 @@ export class TaskPanel {
       h("header", null, h("h2", null, h("b", null, row.label), " ", row.title), badge(row.state)),
       report && h("p.meta", null, joined(
         report.attempts && count(report.attempts, "attempt"),
-        row.state !== "running" && report.seconds && took(report.seconds),
+        row.state !== "running" && report.seconds && preciseDuration(report.seconds),
         money(report),
         report.commit && `commit ${report.commit.slice(0, 7)}`,
         report.earlier && "in an earlier run",
         page.location)),
-      report?.reason && row.state !== "running" && h("p.reason", null, prose(capital(report.reason))),
+      report?.reason && row.state !== "running" && h("p.reason", null, withCode(capitalized(report.reason))),
       buttons.length > 0 && h("div.buttons", null, buttons),
       h("div.tabs", { role: "tablist", "aria-label": "Evidence", onkeydown }, TABS.map(tab)),
       h("div.evidence", { key: `${row.id} ${this.#tab}`, id: "evidence", role: "tabpanel", "aria-labelledby": `tab-${this.#tab}` },
@@ -99,7 +99,7 @@ function facts({ report, body, acceptance }) {
     Shelf: report.shelf,
   };
   const shown = Object.entries(found).filter(([, text]) => text);
-  return shown.length > 0 && h("dl", null, shown.map(([name, text]) => [h("dt", null, name), h("dd", null, prose(text))]));
+  return shown.length > 0 && h("dl", null, shown.map(([name, text]) => [h("dt", null, name), h("dd", null, withCode(text))]));
 }
 
 /** Once: what went wrong is usually said last. */
@@ -117,11 +117,11 @@ function attempt({ number, steps }) {
         step.verdict && `${step.verdict.passed} of ${step.verdict.total} passed`,
         step.agent !== "runner" && step.agent,
         step.agent !== "runner" && money(step),
-        step.signal ? step.seconds !== null && took(step.seconds) : duration(now() - step.started_at))),
-      words && h("p.why", null, prose(capital(words))),
+        step.signal ? step.seconds !== null && preciseDuration(step.seconds) : duration(now() - step.started_at))),
+      words && h("p.why", null, withCode(capitalized(words))),
       step.detail && !step.grading && step.signal !== "ok" && h("pre.code", { tabindex: 0, after: showEnd }, step.detail));
   };
   return h("section.attempt", { key: steps[0].number },
-    h("h3", null, `Attempt ${number} `, h("span.facts", null, clock(steps[0].started_at))),
+    h("h3", null, `Attempt ${number} `, h("span.facts", null, localTime(steps[0].started_at))),
     h("ol", null, steps.map(line)));
 }

@@ -10,14 +10,14 @@ const TONES = {
 };
 
 export const tone = (state) => Object.keys(TONES).find((name) => TONES[name].includes(state)) ?? "calm";
-export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 export const joined = (...facts) => facts.filter(Boolean).join(" · ");
 export const now = () => Date.now() / 1000;
 
 export function stepName(step) {
   const [, kind, skill] = step.match(/^(skill|route|await):(.*)$/s) ?? [];
-  return { skill, route: `Route ${skill}`, await: STEPS.await }[kind] ?? STEPS[step] ?? capital(step);
+  return { skill, route: `Route ${skill}`, await: STEPS.await }[kind] ?? STEPS[step] ?? capitalized(step);
 }
 
 export function duration(seconds) {
@@ -27,7 +27,7 @@ export function duration(seconds) {
   return minutes ? `${minutes}m ${pad(whole % 60)}s` : `${whole}s`;
 }
 
-export const took = (seconds) => (seconds < 9.95 ? `${seconds.toFixed(1)}s` : duration(seconds));
+export const preciseDuration = (seconds) => (seconds < 9.95 ? `${seconds.toFixed(1)}s` : duration(seconds));
 
 /** The cost of a run, job, task or step, with what is uncertain about it. */
 export function money({ cost_usd: cost, cost_estimated, cost_incomplete }) {
@@ -39,13 +39,13 @@ export function money({ cost_usd: cost, cost_estimated, cost_incomplete }) {
 const TIME = new Intl.DateTimeFormat([], { timeStyle: "medium" });
 const DAY = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
 
-export function clock(at) {
+export function localTime(at) {
   const then = new Date(at * 1000);
   if (Number.isNaN(then.getTime())) return "an unknown time";
   return (then.toDateString() === new Date().toDateString() ? TIME : DAY).format(then);
 }
 
-export function place(path) {
+export function shortPath(path) {
   const { home } = document.body.dataset;
   return `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
 }
