@@ -54,6 +54,17 @@ def test_the_guard_asks_for_a_rubric_and_takes_the_answer(stepper):
     assert run.until("guard").find(RubricChoice).rubrics == ("docs",)
 
 
+@pytest.mark.parametrize(
+    ("runner", "reason"),
+    [
+        ("exit 1", "the runner exited with code 1"),
+        ("echo boom >&2; exit 1", "the runner failed: boom"),
+    ],
+)
+def test_the_reason_for_a_crash_names_the_runner_once(stepper, runner, reason):
+    assert stepper(runner).until("work").reason == reason
+
+
 def test_the_gates_stop_at_the_first_red_one(stepper):
     result = stepper(gates=("true", "echo no; exit 3", "false")).until("gate")
     assert (result.signal, result.detail) == ("reject", "no")

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from treadle.core.jobs import PREFIX
-from treadle.core.policy import AgentChoice
+from treadle.core.policy import RUNNER, AgentChoice
 from treadle.core.results import LimitResets, Result
 from treadle.core.text import one_line, tail
 from treadle.ports import Call, Reply, RunnerInput
@@ -90,7 +90,8 @@ def result_of_failed_call(context: StepContext, choice: AgentChoice, reply: Repl
 
     If the call could write, the step must first have set `context.new_tree`.
     """
-    name, policy = choice.name, context.policy
+    name = "the runner" if choice.name == RUNNER else choice.name
+    policy = context.policy
     if reply.setup_suspected and context.new_tree and _changed_nothing(context):
         reply = _test_setup(context, choice, reply)
     match reply.ending:
@@ -117,7 +118,8 @@ def result_of_failed_call(context: StepContext, choice: AgentChoice, reply: Repl
         case "idle":
             reason = f"{name} was idle for {policy.idle_timeout:g} seconds (--idle-timeout)"
             return context.result("crash", reason, detail=last_lines(reply))
-    reason = f"{name} failed: {tail(reply.error, 1) or 'no reason was given'}"
+    cause = tail(reply.error, 1) or "no reason was given"
+    reason = cause if cause.startswith(f"{name} exited ") else f"{name} failed: {cause}"
     detail = tail(reply.error)
     return context.result("crash", reason, detail=detail if "\n" in detail else "")
 

@@ -28,10 +28,11 @@ def guard(context: StepContext) -> Result:
     paths = context.snapshots.changes(base.tree, tree)
     if protected := guards.protected(paths, context.policy.protect):
         shelf = context.shelves.put_back(base, base.tree, tree, protected, context.label)
-        names = join_names(protected)
-        context.note(f"a change to the protected {names} was undone, and is saved in {shelf}.")
+        noun = "path" if len(protected) == 1 else "paths"
+        names = f"the protected {noun} {join_names(protected)}"
+        context.note(f"a change to {names} was undone, and is saved in {shelf}.")
         context.new_tree = capture(context).tree
-        reason = f"the task changed the protected {names}, which was put back"
+        reason = f"the task changed {names}, and that was undone"
         return context.result("reject", reason)
     if unresolved := _with_new_markers(context, context.active.conflicts):
         return context.result("reject", f"conflict markers are still in {join_names(unresolved)}")
