@@ -6,9 +6,9 @@ import psutil
 
 from tests.support.project import wait_for
 from treadle.web.auth import MAX_REQUEST_BYTES, Auth
-from treadle.web.routes import _CHANGES
+from treadle.web.routes import _ACTION_ROUTES
 
-CHANGES = [(verb, re.sub(r"\{.*\}", "j", path)) for verb, path, *_ in _CHANGES]
+CHANGES = [(verb, re.sub(r"\{.*\}", "j", path)) for verb, path, *_ in _ACTION_ROUTES]
 READS = [
     *("/", "/jobs/j", "/runs/j", "/static/main.js", "/nowhere", "/api/board", "/api/jobs/j"),
     *("/api/jobs/j/item", "/api/runs/j", "/api/runs/j/task", "/api/runs/j/log", "/api/runs/j/diff"),
