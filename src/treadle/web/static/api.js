@@ -1,3 +1,5 @@
+// This module talks to the server. It makes single requests, and follows streams of changes.
+
 import { redraw } from "./dom.js";
 
 const RECONNECT_MS = 1000;
@@ -5,7 +7,7 @@ const RECONNECT_MS = 1000;
 export const jobUrl = (id) => `/api/jobs/${encodeURIComponent(id)}`;
 export const runUrl = (id) => `/api/runs/${encodeURIComponent(id)}`;
 
-/** Throws an Error whose message is fit to show. */
+/** Make a request and return its JSON. On failure, throw an Error that can be shown to the user. */
 export async function call(method, url, body) {
   let response;
   try {
@@ -14,15 +16,16 @@ export async function call(method, url, body) {
   } catch {
     throw new Error("The dashboard’s server does not answer. Start it again: treadle ui");
   }
-  const said = await response.json().catch(() => ({ error: `the server answered ${response.status}` }));
-  if (response.ok) return said;
-  const message = `${said.error[0].toUpperCase()}${said.error.slice(1)}`.replace(/[^.]$/, "$&.");
-  throw Object.assign(new Error(`${message} ${said.remedy ?? ""}`.trim()), { status: response.status });
+  const reply = await response.json().catch(() => ({ error: `the server answered ${response.status}` }));
+  if (response.ok) return reply;
+  const message = `${reply.error[0].toUpperCase()}${reply.error.slice(1)}`.replace(/[^.]$/, "$&.");
+  throw Object.assign(new Error(`${message} ${reply.remedy ?? ""}`.trim()), { status: response.status });
 }
 
 export const get = (url, query) => call("GET", `${url}?${new URLSearchParams(query)}`);
 
-function changed(record, { set, rows }) {
+/** Return a copy of `record` with one "change" event applied. The server's web/live.py makes those. */
+function applyChange(record, { set, rows }) {
   const next = { ...record, ...set };
   for (const [name, { key, changed, order }] of Object.entries(rows)) {
     const known = new Map([...record[name], ...changed].map((row) => [row[key], row]));
@@ -31,13 +34,13 @@ function changed(record, { set, rows }) {
   return next;
 }
 
-function show(state, words) {
+function showConnection(state, words) {
   const link = document.getElementById("link");
   if (link.textContent !== words) link.textContent = words;
   document.body.dataset.link = state;
 }
 
-/** A record that keeps itself current, through restarts of the server. */
+/** This keeps `record` equal to the server's, and connects again if the server restarts. */
 export class LiveRecord {
   record = null;
   error = null;
@@ -46,7 +49,7 @@ export class LiveRecord {
   #timer;
 
   constructor(url) {
-    // A browser allows a host six connections, so tabs that nobody sees give theirs up.
+    // A browser opens at most six connections to a host, so a hidden tab closes its own.
     document.addEventListener("visibilitychange", () => this.follow(this.#url));
     this.follow(url);
   }
@@ -58,28 +61,30 @@ export class LiveRecord {
     if (document.hidden) return;
     const source = (this.#source = new EventSource(url));
     source.addEventListener("snapshot", (event) => {
-      [this.record, this.error] = [JSON.parse(event.data), null];
-      show("live", "Live");
+      this.record = JSON.parse(event.data);
+      this.error = null;
+      showConnection("live", "Live");
       redraw();
     });
     source.addEventListener("change", (event) => {
-      this.record = changed(this.record, JSON.parse(event.data));
+      this.record = applyChange(this.record, JSON.parse(event.data));
       redraw();
     });
     source.onerror = async () => {
       source.close();
-      show("lost", "Reconnecting");
+      showConnection("lost", "Reconnecting");
+      // An EventSource does not say why it failed, so a plain request finds that out.
       const error = await call("GET", url).then(() => null, (error) => error);
       if (source !== this.#source) return;
       this.error = error?.status ? error.message : null;
-      if (error?.status !== 404) this.#timer = setTimeout(() => this.follow(url), RECONNECT_MS);
-      else show("lost", "Gone");
+      if (error?.status === 404) showConnection("lost", "Gone");
+      else this.#timer = setTimeout(() => this.follow(url), RECONNECT_MS);
       redraw();
     };
   }
 }
 
-/** Something fetched on demand: anew when `version` changes, and forgotten when `name` does. */
+/** This holds one value that is fetched in the background, when a view first asks for it. */
 export class CachedFetch {
   value = null;
   error = null;
@@ -87,13 +92,25 @@ export class CachedFetch {
   #version;
   #busy = false;
 
+  /**
+   * Return the value that is at hand, and call `load` with it if it is out of date.
+   * A new `name` drops the old value at once. A new `version` keeps it until the new one arrives.
+   */
   request(name, version, load) {
-    if (name !== this.#name) [this.#name, this.#version, this.value, this.error] = [name, null, null, null];
+    if (name !== this.#name) {
+      this.#name = name;
+      this.#version = this.value = this.error = null;
+    }
     if (version === this.#version || this.#busy) return this.value;
-    [this.#busy, this.#version] = [true, version];
+    this.#busy = true;
+    this.#version = version;
     const settle = (value, error) => {
       this.#busy = false;
-      if (name === this.#name) [this.value, this.error] = [value, error?.message];
+      if (name === this.#name) {
+        this.value = value;
+        this.error = error?.message;
+      }
+      // An error without a status means that the server was away, so the fetch is tried again.
       if (error && !error.status) setTimeout(() => (this.#version = null), RECONNECT_MS);
       redraw();
     };

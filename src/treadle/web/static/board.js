@@ -1,3 +1,5 @@
+// This is the front page, which lists the jobs and the runs of each repository.
+
 import { LiveRecord } from "./api.js";
 import { jobCard, runCard, runRow } from "./cards.js";
 import { h } from "./dom.js";
@@ -8,7 +10,8 @@ const MORE_RUNS = 50;
 const isOpen = (run) => ["running", "paused", "crashed"].includes(run.status);
 
 function repository(directory, runs, here) {
-  const [open, ended] = [runs.filter(isOpen), runs.filter((run) => !isOpen(run))];
+  const open = runs.filter(isOpen);
+  const ended = runs.filter((run) => !isOpen(run));
   return h("section.repository", { key: directory, "aria-label": shortPath(directory) },
     h("p.place", null, shortPath(directory), directory === here && h("span.tag", null, "this repository")),
     open.length > 0 && h("div.cards", null, open.map((run) => runCard(run))),
@@ -22,11 +25,11 @@ export function boardPage() {
 
   function view({ jobs, runs, directory, older_runs }) {
     const all = [...jobs, ...runs];
-    const busy = all.filter((card) => card.status === "running").length;
-    const waiting = all.filter((card) => card.status === "paused").length;
-    const summary = joined(busy && `${busy} running`, waiting && `${waiting} paused`);
+    const running = all.filter((card) => card.status === "running").length;
+    const paused = all.filter((card) => card.status === "paused").length;
+    const summary = joined(running && `${running} running`, paused && `${paused} paused`);
     document.title = joined(summary, "Treadle");
-    const places = [...new Set(runs.map((run) => run.directory))];
+    const directories = [...new Set(runs.map((run) => run.directory))];
     return [
       h("h1.unseen", null, "Jobs and runs"),
       h("section.jobs", { "aria-label": "Jobs" },
@@ -36,8 +39,8 @@ export function boardPage() {
           : h("p.empty", null, "No jobs yet. A job is a checklist that a command or an agent works through, one item at a time.")),
       h("section.runs", { "aria-label": "Runs" },
         h("div.heading", null, h("h2", null, "Runs")),
-        places.map((one) => repository(one, runs.filter((run) => run.directory === one), directory)),
-        !runs.length && h("p.empty", null, "No runs yet. One that you start, as with ", h("code", null, "treadle run TODO.md"), ", appears here."),
+        directories.map((path) => repository(path, runs.filter((run) => run.directory === path), directory)),
+        !runs.length && h("p.empty", null, "No runs yet. Start one with ", h("code", null, "treadle run TODO.md"), ", and it will appear here."),
         older_runs > 0 && h("button.quiet", { onclick: showOlder }, `Show more of ${count(older_runs, "older run")}`)),
     ];
   }

@@ -1,4 +1,4 @@
-// A job's and a run's card. On its own page, the card is the heading.
+// A card sums up a job or a run. The front page lists cards, and each detail page starts with one.
 
 import { call, jobUrl, runUrl } from "./api.js";
 import { h } from "./dom.js";
@@ -9,19 +9,20 @@ import { capitalized, localTime, joined, money, shortPath } from "./words.js";
 const link = (kind, id, words) => h("a", { href: `/${kind}/${encodeURIComponent(id)}` }, words);
 
 export function jobCard(job, { page = false } = {}) {
-  const [url, running] = [jobUrl(job.id), job.status === "running"];
+  const url = jobUrl(job.id);
+  const running = job.status === "running";
   const { number, item } = job.current ?? {};
   const reset = async () => {
-    const text = `Every item returns to pending${running ? ", and the job stops" : ""}. Its folder is not touched.`;
+    const text = `Every item returns to pending${running ? ", and the job stops" : ""}. The job’s folder is not touched.`;
     if (await askToConfirm(`Reset ${job.name}?`, text, "Reset Progress")) await post(`${url}/reset`);
   };
   const remove = async () => {
-    const text = "Its list and its progress are deleted. Its folder is not touched.";
+    const text = "The job’s list and progress are deleted. Its folder is not touched.";
     if (!(await askToConfirm(`Delete ${job.name}?`, text, "Delete"))) return;
     await call("DELETE", url);
     if (page) location.assign("/");
   };
-  const main = { key: "main", class: running ? null : "primary", disabled: job.status === "done" };
+  const mainProps = { key: "main", class: running ? null : "primary", disabled: job.status === "done" };
   return h("article.card", { key: job.id, "aria-label": job.name },
     h("header", null,
       page ? h("h1", null, job.name) : h("h3", null, link("jobs", job.id, job.name)),
@@ -37,10 +38,10 @@ export function jobCard(job, { page = false } = {}) {
     countdown("Next retry", job.next_retry_at),
     lastError(job.last_error),
     h("div.buttons", null,
-      button(running ? "Pause" : "Start", job.name, () => post(`${url}/${running ? "pause" : "start"}`), main),
+      button(running ? "Pause" : "Start", job.name, () => post(`${url}/${running ? "pause" : "start"}`), mainProps),
       item?.status === "blocked" && button("Skip", job.name, () => post(`${url}/skip`, { item: item.id })),
       button("Reset Progress", job.name, reset, { class: "quiet push", disabled: job.status === "idle" }),
-      button("Edit", job.name, () => editJob(job.id), { class: "quiet", disabled: running, title: running && "Pause it first" }),
+      button("Edit", job.name, () => editJob(job.id), { class: "quiet", disabled: running, title: running && "Pause the job first" }),
       button("Delete", job.name, remove, { class: "quiet" })));
 }
 
@@ -51,25 +52,26 @@ function answerBox(run) {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.nextSibling.click();
   };
   return h("div.question", null,
-    h("p", null, run.question || "It waits for you."),
+    h("p", null, run.question || "The run waits for your answer."),
     h("textarea", { id, rows: 2, "aria-label": "Your answer", placeholder: "Your answer", onkeydown }),
     button("Answer and resume", run.title, send, { class: "primary" }));
 }
 
 function runButtons(run) {
-  const [url, can] = [runUrl(run.run_id), (action) => run.actions.includes(action)];
+  const url = runUrl(run.run_id);
+  const can = (action) => run.actions.includes(action);
   const again = async () => location.assign(`/runs/${(await post(`${url}/again`)).run_id}`);
-  const found = [
+  const buttons = [
     can("stop") && button("Stop", run.title, () => post(`${url}/stop`), { key: "main" }),
     can("resume") && button("Resume", run.title, () => post(`${url}/resume`), { key: "main", class: "primary" }),
     can("again") && button("Run again", run.title, again, { key: "main", class: "primary" }),
   ].filter(Boolean);
-  return found.length > 0 && h("div.buttons", null, found);
+  return buttons.length > 0 && h("div.buttons", null, buttons);
 }
 
 export function runCard(run, { page = false } = {}) {
   const asking = run.question !== null;
-  const reason = run.status === "crashed" ? "Its process died. Nothing is lost." : run.reason;
+  const reason = run.status === "crashed" ? "The run’s process died. Nothing is lost." : run.reason;
   return h("article.card", { key: run.run_id, "aria-label": run.title },
     h("header", null,
       page ? h("h1", null, run.title) : h("h3", null, link("runs", run.run_id, run.title)),
@@ -85,7 +87,7 @@ export function runCard(run, { page = false } = {}) {
     runButtons(run));
 }
 
-/** An ended run, on one line. */
+/** Return the single line that stands for a run that has ended. */
 export function runRow(run) {
   return h("li", { key: run.run_id },
     mark(run.status),

@@ -1,4 +1,4 @@
-// The form that adds or edits a job. Nothing typed is lost to an error or to an update.
+// This is the form that adds or edits a job. Neither an error nor an update loses what was typed.
 
 import { call, get, jobUrl } from "./api.js";
 import { count } from "./words.js";
@@ -8,11 +8,13 @@ const form = dialog.querySelector("form");
 const fields = form.elements;
 const problem = document.getElementById("editor-error");
 const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
-let job = null;
-let draft = false;
+let job = null; // This is null while a new job is being added.
+let initial = null; // The form had these values when the edit of `job` began.
+let hasDraft = false;
 let saving = false;
 
-function adjust() {
+/** Show the field for a runner or the one for an agent, and count the items. */
+function updateForm() {
   for (const name of ["runner", "agents"]) {
     fields[name].required = fields.by.value === name;
     fields[name].parentElement.hidden = !fields[name].required;
@@ -24,34 +26,34 @@ function adjust() {
 function open(title) {
   document.getElementById("editor-title").textContent = title;
   problem.hidden = true;
-  adjust();
+  updateForm();
   dialog.showModal();
 }
 
 export function addJob() {
-  if (!draft) form.reset();
-  [job, draft] = [null, true];
+  if (!hasDraft) form.reset();
+  job = null;
+  hasDraft = true;
   open("Add a job");
 }
 
-const listed = (items) => items.map((item) => item.text).join("\n");
-
 export async function editJob(id) {
-  [job, draft] = [await get(jobUrl(id)), false];
+  job = await get(jobUrl(id));
+  hasDraft = false;
   const { options } = job;
   fields.title.value = job.name;
   fields.directory.value = job.directory;
-  fields.lines.value = listed(job.items);
+  fields.lines.value = job.items.map((item) => item.text).join("\n");
   fields.by.value = options.agents ? "agents" : "runner";
   fields.agents.value = [options.agents ?? []].flat().join(", ");
   fields.gates.value = [options.gates ?? []].flat().join("\n");
   for (const name of ["runner", "prompt", "attempts", "cooldown", "timeout"]) fields[name].value = options[name] ?? "";
   for (const name of ["yolo", "commit"]) fields[name].checked = options[name] === true;
-  job.shown = typed();
+  initial = formValues();
   open(`Edit ${job.name}`);
 }
 
-function typed() {
+function formValues() {
   const text = (name) => fields[name].value.trim() || null;
   const by = (name) => (fields.by.value === name ? text(name) : null);
   return {
@@ -72,30 +74,34 @@ function typed() {
   };
 }
 
-/** Only what was changed is sent, as a field cannot hold every value: a command of two lines. */
-function differing(now, was) {
-  const pairs = Object.entries(now).filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(was[key]));
+/**
+ * Return the values that the user has changed. Only those are sent, because a field cannot hold
+ * every value that a job may have, such as a command of two lines.
+ */
+function changedValues(values, before) {
+  const pairs = Object.entries(values).filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(before[key]));
   return Object.fromEntries(pairs);
 }
 
-form.oninput = adjust;
+form.oninput = updateForm;
 document.getElementById("editor-cancel").onclick = () => dialog.close();
 form.onsubmit = async (event) => {
   event.preventDefault();
   if (saving) return;
   saving = true;
   try {
-    const now = typed();
+    const values = formValues();
     if (job) {
-      const options = differing(now.options, job.shown.options);
-      await call("PATCH", jobUrl(job.id), { ...differing(now, job.shown), options });
+      const options = changedValues(values.options, initial.options);
+      await call("PATCH", jobUrl(job.id), { ...changedValues(values, initial), options });
     } else {
-      await call("POST", "/api/jobs", now);
+      await call("POST", "/api/jobs", values);
     }
-    draft = false;
+    hasDraft = false;
     dialog.close();
   } catch (error) {
-    [problem.textContent, problem.hidden] = [error.message, false];
+    problem.textContent = error.message;
+    problem.hidden = false;
   }
   saving = false;
 };

@@ -1,4 +1,4 @@
-// A task's log, diff and verdict.
+// This module shows a task's log, diff and verdict.
 
 import { CachedFetch, get, runUrl } from "./api.js";
 import { h } from "./dom.js";
@@ -11,13 +11,14 @@ export const note = (text) => h("p.note", null, text);
 
 export class LogView {
   #log = new CachedFetch();
-  #pinned = true;
+  #followsEnd = true; // The view follows the end of the log until the user scrolls up.
 
   view(run, task, step) {
     const name = JSON.stringify([run, task, step.number]);
+    // The log of a running step is fetched again every second.
     const version = step.signal ?? Math.floor(now());
     const log = this.#log.request(name, version, async (old) => {
-      if (!old) this.#pinned = true;
+      if (!old) this.#followsEnd = true;
       const part = await get(`${runUrl(run)}/log`, { task, step: step.number, after: old?.next ?? 0 });
       const lines = part.cut ? [] : [...(old?.lines ?? [])];
       for (const [index, { kind, text }] of part.lines.entries()) {
@@ -28,34 +29,42 @@ export class LogView {
       const cut = old?.cut || part.cut || lines.length > MOST_LINES;
       return { ...part, cut, lines: lines.slice(-MOST_LINES) };
     });
-    if (!log?.lines.length) return note(this.#log.error ?? (log ? log.note ?? "It has printed nothing." : "Loading…"));
+    if (!log) return note(this.#log.error ?? "Loading…");
+    if (!log.lines.length) return note(this.#log.error ?? log.note ?? "The step has printed nothing.");
     const props = {
       key: name,
       role: "log",
       "aria-label": "Log",
       "aria-live": "off",
       tabindex: 0,
-      onscroll: ({ target }) => (this.#pinned = target.scrollHeight - target.scrollTop - target.clientHeight < 24),
-      after: (frame) => this.#pinned && frame.scrollTo(frame.scrollLeft, frame.scrollHeight),
+      onscroll: ({ target }) => (this.#followsEnd = target.scrollHeight - target.scrollTop - target.clientHeight < 24),
+      after: (frame) => this.#followsEnd && frame.scrollTo(frame.scrollLeft, frame.scrollHeight),
     };
-    return [log.cut && note("This is the end of the log. All of it is in the run’s folder."), h("div.code", props, log.lines)];
+    return [log.cut && note("This is the end of the log. The whole log is in the run’s folder."), h("div.code", props, log.lines)];
   }
 }
 
-const ORIGINS = { commit: "Its commit.", shelf: "Its shelf: work that was not accepted.", tree: "Its files after its latest step." };
+const ORIGINS = {
+  commit: "This is the task’s commit.",
+  shelf: "This is the task’s shelf, which holds work that was not accepted.",
+  tree: "This is the task’s change after its latest step.",
+};
 
-function file(text) {
+/** Show the part of a patch that follows one "diff --git ". */
+function fileDiff(text) {
   const [head, ...rest] = text.replace(/\n$/, "").split("\n");
-  const hunks = rest.findIndex((line) => line.startsWith("@@"));
-  const [about, lines] = hunks < 0 ? [rest, rest.filter((line) => !line.startsWith("index "))] : [rest.slice(0, hunks), rest.slice(hunks)];
+  const firstHunk = rest.findIndex((line) => line.startsWith("@@"));
+  // A file without hunks, such as a binary or a renamed one, shows its header instead.
+  const header = firstHunk < 0 ? rest : rest.slice(0, firstHunk);
+  const lines = firstHunk < 0 ? rest.filter((line) => !line.startsWith("index ")) : rest.slice(firstHunk);
   const kinds = { "+": "added", "-": "removed", "@": "hunk" };
-  const tally = (sign) => lines.filter((line) => line[0] === sign).length;
+  const countLines = (sign) => lines.filter((line) => line[0] === sign).length;
   const [, from, to] = head.match(/^"?a\/(.*?)"? "?b\/(.*?)"?$/) ?? [null, head, head];
-  const fate = ["new", "deleted"].find((word) => about.some((line) => line.startsWith(`${word} file`)));
+  const status = ["new", "deleted"].find((word) => header.some((line) => line.startsWith(`${word} file`)));
   return h("details.file", { key: head, open: true },
     h("summary", null,
       h("span.mono", null, from === to ? to : `${from} → ${to}`), " ",
-      h("span.facts", null, fate), " ", h("span.plus", null, `+${tally("+")}`), " ", h("span.minus", null, `−${tally("-")}`)),
+      h("span.facts", null, status), " ", h("span.plus", null, `+${countLines("+")}`), " ", h("span.minus", null, `−${countLines("-")}`)),
     h("div.code", { tabindex: 0 }, h("div.sheet", null, lines.map((line) => h("div.line", { class: kinds[line[0]] }, line || " ")))));
 }
 
@@ -65,16 +74,16 @@ export class DiffView {
   view(run, task, version) {
     const shown = this.#diff.request(JSON.stringify([run, task]), version, async () => {
       const diff = await get(`${runUrl(run)}/diff`, { task });
-      if (!diff.patch) return note(diff.note ?? "It changed nothing.");
+      if (!diff.patch) return note(diff.note ?? "The task changed nothing.");
       return h("div.diff", null,
-        note(`${ORIGINS[diff.of]}${diff.cut ? " It is large, so only its start is shown." : ""}`),
-        diff.patch.split(/(?:^|\n)diff --git /).slice(1).map(file));
+        note(`${ORIGINS[diff.of]}${diff.cut ? " The diff is large, so only its start is shown." : ""}`),
+        diff.patch.split(/(?:^|\n)diff --git /).slice(1).map(fileDiff));
     });
     return shown ?? note(this.#diff.error ?? "Loading…");
   }
 }
 
-/** The little Markdown that a verdict has: a table, and lines with bold and code. */
+/** Render the little Markdown that a verdict uses: a table, and lines with bold text and code. */
 export function verdict(text) {
   const inline = (line) => line.split(/\*\*(.+?)\*\*/).map((part, index) => (index % 2 ? h("b", null, part) : withCode(part)));
   const cell = (words) => {
@@ -82,7 +91,7 @@ export function verdict(text) {
     return h("td", null, ruling ? badge(ruling === "pass" ? "done" : "failed", ruling) : inline(words));
   };
   const cells = (line) => line.replace(/^\||\|$/g, "").split(/(?<!\\)\|/).map((words) => words.trim());
-  const blocks = [];
+  const blocks = []; // A block is a line of text, or a table's array of rows.
   for (const line of text.split("\n").map((line) => line.trim())) {
     if (!line.startsWith("|")) blocks.push(line);
     else if (/^[|:\s-]+$/.test(line)) continue;

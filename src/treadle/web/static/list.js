@@ -1,10 +1,13 @@
-// The tasks of a run or the items of a job. Only the rows in sight exist as elements.
+// This module lists the tasks of a run or the items of a job.
+// Only the rows in sight exist as elements, so that a long list stays quick.
 
 import { h, redraw } from "./dom.js";
 import { mark } from "./parts.js";
 import { count, joined } from "./words.js";
 
-const [ROW, SPARE, MOST_ROWS] = [36, 8, 16];
+const ROW_HEIGHT = 36;
+const MOST_ROWS = 16;
+const SPARE_ROWS = 8; // This many more rows are drawn above and below those in sight.
 const FILTERS = {
   All: () => true,
   Unfinished: (row) => !["done", "completed", "skipped", "held"].includes(row.state),
@@ -13,18 +16,18 @@ const FILTERS = {
 };
 
 export class List {
-  #top = 0;
+  #scrollTop = 0;
   #search = "";
   #filter = "All";
   #revealed = null;
 
-  /** A row has `id`, `label`, `title`, `state` and `attempts`. */
+  /** Show the rows `all`. Each has `id`, `label`, `title`, `state` and `attempts`. */
   view(all, noun, chosen, choose) {
     const matches = (row) => !this.#search || `${row.label} ${row.title}`.toLowerCase().includes(this.#search);
     const rows = all.filter((row) => FILTERS[this.#filter](row) && matches(row));
-    const at = rows.findIndex((row) => row.id === chosen);
-    const first = Math.max(0, Math.min(Math.floor(this.#top / ROW), rows.length - MOST_ROWS) - SPARE);
-    const seen = rows.slice(first, first + MOST_ROWS + 2 * SPARE);
+    const chosenIndex = rows.findIndex((row) => row.id === chosen);
+    const first = Math.max(0, Math.min(Math.floor(this.#scrollTop / ROW_HEIGHT), rows.length - MOST_ROWS) - SPARE_ROWS);
+    const visible = rows.slice(first, first + MOST_ROWS + 2 * SPARE_ROWS);
     const onkeydown = (event) => {
       const moves = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, Home: -Infinity, End: Infinity };
       if (!(event.key in moves) || !rows.length) return;
@@ -35,16 +38,16 @@ export class List {
       });
     };
     const onscroll = (event) => {
-      this.#top = event.target.scrollTop;
+      this.#scrollTop = event.target.scrollTop;
       redraw();
     };
     const reveal = (frame) => {
-      if (at < 0 || this.#revealed === chosen) return;
+      if (chosenIndex < 0 || this.#revealed === chosen) return;
       this.#revealed = chosen;
-      const [highest, lowest] = [(at + 2) * ROW - frame.clientHeight, (at - 1) * ROW];
+      const [highest, lowest] = [(chosenIndex + 2) * ROW_HEIGHT - frame.clientHeight, (chosenIndex - 1) * ROW_HEIGHT];
       frame.scrollTop = Math.min(lowest, Math.max(highest, frame.scrollTop));
     };
-    const narrow = (change) => (event) => {
+    const onFilter = (change) => (event) => {
       change(event.target.value);
       this.#revealed = null;
       redraw();
@@ -56,29 +59,29 @@ export class List {
           type: "search",
           "aria-label": "Search",
           placeholder: `Search ${count(all.length, noun.toLowerCase())}`,
-          oninput: narrow((text) => (this.#search = text.trim().toLowerCase())),
+          oninput: onFilter((text) => (this.#search = text.trim().toLowerCase())),
         }),
-        h("select", { "aria-label": "Show", onchange: narrow((name) => (this.#filter = name)) },
+        h("select", { "aria-label": "Show", onchange: onFilter((name) => (this.#filter = name)) },
           Object.keys(FILTERS).map((name) => h("option", null, name)))),
-      h("div.rows", { ...box, "aria-activedescendant": seen.includes(rows[at]) ? `row-${at}` : null },
-        h("div.spacer", { style: `height: ${rows.length * ROW}px` },
-          seen.map((row, index) => option(row, first + index, rows.length, row.id === chosen, choose)))),
+      h("div.rows", { ...box, "aria-activedescendant": visible.includes(rows[chosenIndex]) ? `row-${chosenIndex}` : null },
+        h("div.spacer", { style: `height: ${rows.length * ROW_HEIGHT}px` },
+          visible.map((row, index) => option(row, first + index, rows.length, row.id === chosen, choose)))),
       !rows.length && h("p.note", null, "Nothing matches."));
   }
 }
 
 function option(row, index, total, chosen, choose) {
-  const tries = row.attempts > 1 && count(row.attempts, "attempt");
+  const attempts = row.attempts > 1 && count(row.attempts, "attempt");
   const props = {
     key: row.id,
     id: `row-${index}`,
     role: "option",
-    style: `top: ${index * ROW}px; height: ${ROW}px`,
-    "aria-label": joined(`${row.label} ${row.title}`, row.state, tries),
+    style: `top: ${index * ROW_HEIGHT}px; height: ${ROW_HEIGHT}px`,
+    "aria-label": joined(`${row.label} ${row.title}`, row.state, attempts),
     "aria-selected": chosen,
     "aria-posinset": index + 1,
     "aria-setsize": total,
     onclick: () => choose(() => row.id),
   };
-  return h("div.row", props, mark(row.state), h("span.what", null, h("b", null, row.label), " ", row.title), h("span.facts", null, tries));
+  return h("div.row", props, mark(row.state), h("span.what", null, h("b", null, row.label), " ", row.title), h("span.facts", null, attempts));
 }

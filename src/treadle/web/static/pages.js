@@ -1,4 +1,5 @@
-// A run's page and a job's: the card, a drawing, the list, and the chosen task.
+// These are the pages of a run and of a job. Each has a card, a list of tasks and the chosen task's
+// details. A run's page also draws its tasks or its flow as a graph.
 
 import { CachedFetch, get, jobUrl, LiveRecord, runUrl } from "./api.js";
 import { jobCard, runCard } from "./cards.js";
@@ -11,7 +12,7 @@ import { count, joined, stepName } from "./words.js";
 
 const MOST_NODES = 60;
 
-/** Until the user chooses a task, the page follows the work. */
+/** This is the list with the details beside it. It shows the active task until the user chooses one. */
 class TaskBrowser {
   #list = new List();
   #panel = new TaskPanel();
@@ -28,7 +29,7 @@ class TaskBrowser {
     return row;
   }
 
-  /** `which` is given the present choice, which a second key press can reach before a redraw. */
+  /** Choose the task `which(currentId)`. It is a function, as two key presses may come within one frame. */
   choose = (which) => {
     this.#chosen = this.#current = which(this.#current);
     history.replaceState(null, "", `#${new URLSearchParams({ task: this.#chosen })}`);
@@ -36,7 +37,7 @@ class TaskBrowser {
   };
 
   view(rows, row, noun, version, load, buttons) {
-    if (!row) return h("p.empty", null, "There is no task in it.");
+    if (!row) return h("p.empty", null, "There are no tasks.");
     const page = this.#page.request(row.id, version, () => load(row.id));
     return h("div.browser", { class: rows.length === 1 && "single" },
       rows.length > 1 && this.#list.view(rows, noun, row.id, this.choose),
@@ -44,28 +45,33 @@ class TaskBrowser {
   }
 }
 
-/** Remembers its last result, since a page is drawn far more often than its list changes. */
+/** Cache the last result of `make`, since a page is drawn far more often than its list changes. */
 function memoized(make) {
-  let last = [];
-  return (input) => (last[0] === input ? last : (last = [input, make(input)]))[1];
+  let last = null;
+  return (input) => {
+    if (last?.input !== input) last = { input, result: make(input) };
+    return last.result;
+  };
 }
 
-const back = () => h("a.back", { href: "/" }, "← All jobs and runs");
+const backLink = () => h("a.back", { href: "/" }, "← All jobs and runs");
 const drawing = (title, remark, picture) => h("section.panel.drawing", { key: title },
   h("h2", null, `${title} `, h("span.facts", null, remark)), picture);
 
+/** Return a node for each task that waits for another, or that another waits for. */
 function dependencies(tasks) {
-  const nodes = new Map(tasks.map((task, index) => [task.id, { index, task, next: [], near: [] }]));
+  const nodes = new Map(tasks.map((task, index) => [task.id, { index, task, next: [], neighbours: [] }]));
   for (const node of nodes.values()) {
     for (const need of node.task.needs.map((id) => nodes.get(id)).filter(Boolean)) {
       need.next.push(node.task.id);
-      need.near.push(node);
-      node.near.push(need);
+      need.neighbours.push(node);
+      node.neighbours.push(need);
     }
   }
-  return [...nodes.values()].filter((node) => node.near.length);
+  return [...nodes.values()].filter((node) => node.neighbours.length);
 }
 
+/** Draw the linked tasks. Of too many, draw those nearest to the chosen one. */
 function taskGraph(linked, total, chosen, choose) {
   const shown = new Set();
   const around = linked.filter((node) => node.task.id === chosen);
@@ -75,7 +81,7 @@ function taskGraph(linked, total, chosen, choose) {
     for (const node of queue) {
       if (shown.has(node) || shown.size >= MOST_NODES) continue;
       shown.add(node);
-      queue.push(...node.near);
+      queue.push(...node.neighbours);
     }
   }
   const nodes = [...shown].sort((a, b) => a.index - b.index).map(({ task, next }) => ({
@@ -93,36 +99,49 @@ function taskGraph(linked, total, chosen, choose) {
   return drawing("Task graph", remark, graph(nodes, 222, "Task graph"));
 }
 
+function stepState(run, { step, visits, signal }) {
+  if (run.workers.some((worker) => worker.step === step && worker.since)) return "running";
+  if (step === "<end>" && run.status === "done") return "done";
+  // With several tasks, how a step last ended says nothing about the run.
+  if (run.total > 1 && visits) return "visited";
+  return signal ?? "pending";
+}
+
+function stepNote(state, visits) {
+  if (state === "running") return "running";
+  if (state === "ask") return "waiting for you";
+  return visits ? count(visits, "time") : "";
+}
+
 function flowGraph(run) {
-  const nodes = run.flow.map(({ step, next, visits, signal }) => {
-    const here = run.workers.filter((worker) => worker.step === step && worker.since);
-    const ended = step === "<end>" && run.status === "done";
-    // With several tasks, how a step last ended says nothing about the run.
-    const past = run.total > 1 && visits ? "visited" : signal ?? "pending";
-    const state = here.length ? "running" : ended ? "done" : past;
-    const resting = state === "ask" ? "waiting for you" : visits ? count(visits, "time") : "";
-    return { id: step, next, title: stepName(step), state, note: here.length ? "running" : resting };
+  const nodes = run.flow.map((node) => {
+    const state = stepState(run, node);
+    return { id: node.step, next: node.next, title: stepName(node.step), state, note: stepNote(state, node.visits) };
   });
   return drawing("Flow", "", graph(nodes, 140, "Flow"));
 }
 
 export function runPage(id) {
-  const [url, browser] = [runUrl(id), new TaskBrowser()];
+  const url = runUrl(id);
+  const browser = new TaskBrowser();
   const live = new LiveRecord(url);
   const linkedOf = memoized(dependencies);
   const rowsOf = memoized((tasks) => tasks.map((task, index) => {
-    const label = live.record.kind === "job" ? index + 1 : tasks.length > 1 ? task.id : "";
+    let label = tasks.length > 1 ? task.id : "";
+    if (live.record.kind === "job") label = index + 1;
     return { ...task, label, state: task.outcome };
   }));
 
   function view(run) {
     document.title = joined(run.title, run.status, "Treadle");
-    const [rows, linked] = [rowsOf(run.tasks), linkedOf(run.tasks)];
+    const rows = rowsOf(run.tasks);
+    const linked = linkedOf(run.tasks);
     const row = browser.current(rows, run.workers);
     const retry = (keep) => async () => {
       await post(`${url}/retry`, { task: row.id, keep });
       const verb = ["done", "incomplete"].includes(run.status) ? "Run again" : "Resume";
-      toast(run.status === "running" ? "Reopened. The run will take it up." : `Reopened. To work it, press ${verb}.`);
+      const next = run.status === "running" ? "The run will take it up." : `To start it, press ${verb}.`;
+      toast(`The task is reopened. ${next}`);
     };
     const buttons = (action) => ({
       retry: button("Retry", row.title, retry(false)),
@@ -130,7 +149,7 @@ export function runPage(id) {
       skip: button("Skip", row.title, () => post(`${url}/skip`, { task: row.id })),
     })[action];
     return [
-      back(),
+      backLink(),
       runCard(run, { page: true }),
       linked.length > 0 && taskGraph(linked, rows.length, row.id, browser.choose),
       (run.scripted || !linked.length) && flowGraph(run),
@@ -145,7 +164,8 @@ export function runPage(id) {
 }
 
 export function jobPage(id) {
-  const [url, browser] = [jobUrl(id), new TaskBrowser()];
+  const url = jobUrl(id);
+  const browser = new TaskBrowser();
   const rowsOf = memoized((items) => items.map((item, index) => ({ ...item, label: index + 1, title: item.text, state: item.status })));
 
   function view(job) {
@@ -157,7 +177,7 @@ export function jobPage(id) {
       skip: button("Skip", row.title, () => post(`${url}/skip`, { item: row.id })),
     })[action];
     const load = (item) => get(`${url}/item`, { item });
-    return [back(), jobCard(job, { page: true }), browser.view(rows, row, "Item", `${job.revision} ${job.status}`, load, buttons)];
+    return [backLink(), jobCard(job, { page: true }), browser.view(rows, row, "Item", `${job.revision} ${job.status}`, load, buttons)];
   }
 
   return { live: new LiveRecord(url), view };

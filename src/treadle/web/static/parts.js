@@ -1,4 +1,4 @@
-// The small pieces that cards and pages share.
+// The cards and the pages share these small components.
 
 import { call } from "./api.js";
 import { draw, h, redraw } from "./dom.js";
@@ -11,14 +11,14 @@ const MARKS = {
   skipped: "M5 8h6",
 };
 
-/** A state's sign. Each has its own shape, so that colour is not all there is to go by. */
+/** Return a state's icon. The icons differ in shape, so that nobody has to rely on colour. */
 export function mark(state) {
   const path = MARKS[state === "held" ? "skipped" : state] ?? MARKS[tone(state)];
   const props = { class: tone(state), viewBox: "0 0 16 16", "aria-hidden": true };
   return h("svg.mark", props, path && h("path", { d: path }));
 }
 
-/** Text in which `code` is set as code. */
+/** Return `text` with each part between backticks shown as code. */
 export const withCode = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", null, part) : part));
 
 export const badge = (state, words = capitalized(state)) => h("span.badge", { class: tone(state) }, words);
@@ -26,7 +26,8 @@ export const badge = (state, words = capitalized(state)) => h("span.badge", { cl
 export function progress({ completed, failed, skipped, total, ...card }, name) {
   const share = (part) => `width: ${total ? (100 * part) / total : 0}%`;
   const done = `${completed.toLocaleString()} of ${total.toLocaleString()} done`;
-  const stuck = failed && `${failed} ${skipped === undefined ? "failed or blocked" : "blocked"}`;
+  const isRun = skipped === undefined; // Only a job's card counts what was skipped.
+  const stuck = failed && `${failed} ${isRun ? "failed or blocked" : "blocked"}`;
   const words = joined(done, stuck, skipped && `${skipped} skipped`);
   const aria = { "aria-valuemax": total, "aria-valuenow": completed, "aria-valuetext": words };
   return h("div.progress", null,
@@ -36,9 +37,14 @@ export function progress({ completed, failed, skipped, total, ...card }, name) {
     h("p.spread", null, h("span", null, words), h("span.cost", null, money(card))));
 }
 
-/** `label` gives what stands before a task's title. */
+function workerStep({ step, since }) {
+  if (since) return stepName(step);
+  return step === "rebase" ? "Waiting to land" : "Waiting";
+}
+
+/** List a card's active tasks. `label` returns the text that stands before a task's title. */
 export function workers({ workers: rows, status, resumes_at }, label) {
-  // As tall as a row, or the buttons below would jump between two tasks.
+  // This is as tall as a task's row, so that the buttons below do not jump between two tasks.
   const between = h("li", null, mark("waiting"), h("span.what", null, "Between tasks"), h("span.facts", null, "\u00a0"), h("span.doing", null, "\u00a0"));
   if (!rows.length) return status === "running" && !resumes_at && h("ul.workers", null, between);
   return h("ul.workers", { "aria-label": "At work" }, rows.map((row) =>
@@ -50,7 +56,7 @@ export function workers({ workers: rows, status, resumes_at }, label) {
         row.agent !== "runner" && row.agent,
         row.since && duration(now() - row.since))),
       h("span.doing", null,
-        h("span.step", { class: row.since ? "busy" : "calm" }, row.since ? stepName(row.step) : row.step === "rebase" ? "Waiting to land" : "Waiting"),
+        h("span.step", { class: row.since ? "busy" : "calm" }, workerStep(row)),
         h("span.mono", { title: row.action }, row.action)))));
 }
 
@@ -64,8 +70,12 @@ export function lastError(text) {
 
 let toasts = [];
 
+/** Show a message in the corner. One of the kind "bad" stays until it is dismissed. */
 export function toast(text, kind = "") {
-  const show = (list) => draw(document.getElementById("toasts"), (toasts = list));
+  const show = (list) => {
+    toasts = list;
+    draw(document.getElementById("toasts"), toasts);
+  };
   const close = () => show(toasts.filter((other) => other !== view));
   const view = h("div.toast", { key: text, class: kind, role: kind ? "alert" : null },
     h("p", null, text),
@@ -74,10 +84,13 @@ export function toast(text, kind = "") {
   if (!kind) setTimeout(close, 8000);
 }
 
+/** Open the confirmation dialog, and return a promise of whether the user agreed. */
 export function askToConfirm(title, text, verb) {
   const part = (name) => document.getElementById(`confirm${name}`);
   const dialog = part("");
-  [part("-title").textContent, part("-text").textContent, part("-yes").textContent] = [title, text, verb];
+  part("-title").textContent = title;
+  part("-text").textContent = text;
+  part("-yes").textContent = verb;
   part("-no").onclick = () => dialog.close("no");
   part("-yes").onclick = () => dialog.close("yes");
   dialog.returnValue = "";
@@ -87,25 +100,28 @@ export function askToConfirm(title, text, verb) {
 
 export const post = (url, body) => call("POST", url, body);
 
-const working = new Set();
+const pendingActions = new Set();
 
-/** Does `act`, once at a time for each `name`, and shows what went wrong. */
-export async function attempt(name, act) {
-  if (working.has(name)) return;
-  working.add(name);
+/** Call `act`, unless the action `name` is still pending, and show any error. */
+async function runAction(name, act) {
+  if (pendingActions.has(name)) return;
+  pendingActions.add(name);
   redraw();
   try {
     await act();
   } catch (error) {
     toast(error.message, "bad");
   }
-  working.delete(name);
+  pendingActions.delete(name);
   redraw();
 }
 
-/** `owner` names what it acts on. Not `disabled` while busy, which would take the focus away. */
+/**
+ * Return a button that calls `act`. `owner` names the job, run or task for screen readers.
+ * A busy button is not disabled, because that would take the focus away from it.
+ */
 export function button(words, owner, act, props = {}) {
   const name = `${words}: ${owner}`;
-  const own = { key: words, type: "button", "aria-label": name, "aria-busy": working.has(name) };
-  return h("button", { ...own, onclick: () => attempt(name, act), ...props }, words);
+  const defaults = { key: words, type: "button", "aria-label": name, "aria-busy": pendingActions.has(name) };
+  return h("button", { ...defaults, onclick: () => runAction(name, act), ...props }, words);
 }

@@ -1,4 +1,4 @@
-// One task or item: what became of it, attempt by attempt, with the evidence.
+// This panel shows what became of one task or item, attempt by attempt, with the evidence.
 
 import { h, redraw } from "./dom.js";
 import { DiffView, LogView, note, verdict } from "./evidence.js";
@@ -6,7 +6,13 @@ import { badge, mark, withCode } from "./parts.js";
 import { capitalized, localTime, count, duration, joined, money, now, stepName, preciseDuration } from "./words.js";
 
 const TABS = ["Attempts", "Log", "Diff", "Gates", "Verdict"];
-const ENDINGS = { halt: "Interrupted", doubt: "Has findings", reformatted: "A hook changed its files", ask: "Waits for a person" };
+// These words explain a step that ended with one of these signals, and gave no reason.
+const ENDINGS = {
+  halt: "Interrupted",
+  doubt: "The guards have findings",
+  reformatted: "A hook changed the task’s files",
+  ask: "Waiting for a person",
+};
 const isGate = (step) => ["gate", "regate"].includes(step.step);
 
 export class TaskPanel {
@@ -16,7 +22,8 @@ export class TaskPanel {
   #diff = new DiffView();
 
   #show(tab, step = null) {
-    [this.#tab, this.#chosenStep] = [tab, step];
+    this.#tab = tab;
+    this.#chosenStep = step;
     redraw();
   }
 
@@ -53,36 +60,37 @@ export class TaskPanel {
   #body(page) {
     const { report, run_id } = page;
     const steps = page.attempts.flatMap(({ number, steps }) => steps.map((step) => ({ ...step, attempt: number })));
-    const named = (step) => JSON.stringify([report.id, step.number]);
-    const pick = (among, none, show, usual) => {
-      const step = among.find((step) => named(step) === this.#chosenStep) ?? usual ?? among.at(-1);
-      if (!step) return note(none);
-      const chip = (one) => h("button.chip", { "aria-pressed": one === step, onclick: () => this.#show(this.#tab, named(one)) },
-        mark(one.signal ?? "running"), `${stepName(one.step)}, attempt ${one.attempt}`);
-      return [among.length > 1 && h("div.chips", null, among.map(chip)), show(step)];
+    const stepKey = (step) => JSON.stringify([report.id, step.number]);
+    // This shows one of the `candidates`, below a button for each if there are several.
+    const pick = (candidates, emptyNote, show, preferred) => {
+      const step = candidates.find((step) => stepKey(step) === this.#chosenStep) ?? preferred ?? candidates.at(-1);
+      if (!step) return note(emptyNote);
+      const chip = (each) => h("button.chip", { "aria-pressed": each === step, onclick: () => this.#show(this.#tab, stepKey(each)) },
+        mark(each.signal ?? "running"), `${stepName(each.step)}, attempt ${each.attempt}`);
+      return [candidates.length > 1 && h("div.chips", null, candidates.map(chip)), show(step)];
     };
     const log = (step) => this.#log.view(run_id, report.id, step);
     switch (this.#tab) {
       case "Log": {
         // A step that is repeated within an attempt adds to the same log.
         const logs = new Map(steps.filter((step) => step.has_log).map((step) => [`${step.attempt} ${step.step}`, step]));
-        const among = [...logs.values()].sort((a, b) => a.number - b.number);
-        const usual = among.findLast((step) => !step.signal || /^(work$|skill:)/.test(step.step));
-        return pick(among, "Nothing has run for it yet.", log, usual);
+        const candidates = [...logs.values()].sort((a, b) => a.number - b.number);
+        const preferred = candidates.findLast((step) => !step.signal || /^(work$|skill:)/.test(step.step));
+        return pick(candidates, "Nothing has run for this task yet.", log, preferred);
       }
       case "Diff": {
         const version = `${steps.findLast((step) => step.signal)?.number} ${report.outcome}`;
-        return steps.length || report.commit ? this.#diff.view(run_id, report.id, version) : note("Nothing has run for it yet.");
+        return steps.length || report.commit ? this.#diff.view(run_id, report.id, version) : note("Nothing has run for this task yet.");
       }
       case "Gates":
-        return pick(steps.filter(isGate), "No gate has run for it.", (step) => [
+        return pick(steps.filter(isGate), "No gate has run for this task.", (step) => [
           h("ul.gates", null, step.gates.map(({ command, exit_code }) =>
             h("li", null, mark(exit_code ? "failed" : "done"), h("code", null, command), h("span.facts", null, `exit ${exit_code}`)))),
           log(step),
         ]);
       case "Verdict":
         if (report.grading && !steps.some((step) => step.grading)) return verdict(report.grading);
-        return pick(steps.filter((step) => step.grading), "No verifier has graded it.", (step) => verdict(step.grading));
+        return pick(steps.filter((step) => step.grading), "No verifier has graded this task.", (step) => verdict(step.grading));
       default:
         return [facts(page), page.attempts.map(attempt), !steps.length && note("No attempt is on record.")];
     }
@@ -90,7 +98,7 @@ export class TaskPanel {
 }
 
 function facts({ report, body, acceptance }) {
-  const found = {
+  const fields = {
     Task: body.trim(),
     Acceptance: acceptance.map((line) => `• ${line}`).join("\n"),
     Summary: report.summary !== report.reason && report.summary,
@@ -98,11 +106,11 @@ function facts({ report, body, acceptance }) {
     "Follow-up": report.follow_up,
     Shelf: report.shelf,
   };
-  const shown = Object.entries(found).filter(([, text]) => text);
+  const shown = Object.entries(fields).filter(([, text]) => text);
   return shown.length > 0 && h("dl", null, shown.map(([name, text]) => [h("dt", null, name), h("dd", null, withCode(text))]));
 }
 
-/** Once: what went wrong is usually said last. */
+/** Scroll to the end when the output first appears, since the error is usually there. */
 function showEnd(frame) {
   if (!frame.dataset.shown) frame.scrollTop = frame.dataset.shown = frame.scrollHeight;
 }

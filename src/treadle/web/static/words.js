@@ -1,7 +1,8 @@
-// How every view says the same thing.
+// These functions format times, costs and names, so that every page words them alike.
 
 // The server lists each kind of step with its title.
 const STEPS = { ...JSON.parse(document.body.dataset.steps), "<end>": "Done" };
+// A state's tone is the CSS class that gives it its colour.
 const TONES = {
   good: ["done", "completed", "ok", "landed", "accept", "moved", "emptied"],
   busy: ["running"],
@@ -15,6 +16,7 @@ export const count = (number, noun) => `${number.toLocaleString()} ${noun}${numb
 export const joined = (...facts) => facts.filter(Boolean).join(" · ");
 export const now = () => Date.now() / 1000;
 
+/** Return a step's title. The steps of a user's flow are named like "skill:review". */
 export function stepName(step) {
   const [, kind, skill] = step.match(/^(skill|route|await):(.*)$/s) ?? [];
   return { skill, route: `Route ${skill}`, await: STEPS.await }[kind] ?? STEPS[step] ?? capitalized(step);
@@ -22,14 +24,15 @@ export function stepName(step) {
 
 export function duration(seconds) {
   const whole = Math.max(0, Math.round(seconds));
-  const [minutes, pad] = [Math.floor(whole / 60), (number) => String(number).padStart(2, "0")];
+  const minutes = Math.floor(whole / 60);
+  const pad = (number) => String(number).padStart(2, "0");
   if (minutes >= 60) return `${Math.floor(minutes / 60)}h ${pad(minutes % 60)}m`;
   return minutes ? `${minutes}m ${pad(whole % 60)}s` : `${whole}s`;
 }
 
 export const preciseDuration = (seconds) => (seconds < 9.95 ? `${seconds.toFixed(1)}s` : duration(seconds));
 
-/** The cost of a run, job, task or step, with what is uncertain about it. */
+/** Return the cost of a run, job, task or step, marked if it is an estimate or a lower bound. */
 export function money({ cost_usd: cost, cost_estimated, cost_incomplete }) {
   if (cost == null) return cost_incomplete ? "cost unknown" : "";
   const amount = `$${cost.toFixed(cost > 0 && cost < 0.005 ? 4 : 2)}`;
@@ -45,6 +48,7 @@ export function localTime(at) {
   return (then.toDateString() === new Date().toDateString() ? TIME : DAY).format(then);
 }
 
+/** Return `path` with the home folder written as "~". */
 export function shortPath(path) {
   const { home } = document.body.dataset;
   return `${path}/`.startsWith(`${home}/`) ? `~${path.slice(home.length)}` : path;
