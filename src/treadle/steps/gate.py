@@ -31,7 +31,7 @@ def run_gates(context: StepContext) -> Result:
             signal: Signal = "crash" if ended.end_reason else "reject"
             return context.result(signal, _describe(result, ended), detail=tail(ended.output))
         if result.exit_code:
-            still_red[command] = f"{_describe(result, ended)}, and has been red since the start."
+            still_red[command] = f"{_describe(result, ended)}; it has been red since the start."
         else:
             still_red.pop(command, None)
         if len(checks) > 1 and position < len(checks):
