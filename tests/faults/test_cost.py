@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.flows import kit
+from tests.flows import support
 from tests.support.project import Done, wait_for
 from tests.support.rig import Rig
 
@@ -128,9 +128,9 @@ def test_a_step_that_fails_after_its_call_still_counts_it(project, role, cost):
 
 
 def test_a_router_that_breaks_off_is_counted(project):
-    kit.set_up(project, kit.ROUTED)
+    support.set_up(project, support.ROUTED)
     project.agent(f"{uses(400_000)}; exit 1", role="router")
-    assert flags(kit.run(project).report) == (0.42, True, True)
+    assert flags(support.run(project).report) == (0.42, True, True)
 
 
 def test_a_verifier_and_a_distiller_that_break_off_are_counted(project):

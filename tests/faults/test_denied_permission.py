@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.flows import kit
+from tests.flows import support
 from tests.support.rig import Rig
 
 DENIAL = {"tool_name": "WebFetch", "tool_input": {"url": "https://example.invalid/docs"}}
@@ -68,7 +68,7 @@ def test_the_gap_outlasts_an_interruption_of_the_gates(project):
 
 
 def test_a_flows_skill_is_treated_alike(project):
-    kit.set_up(project, build=f"work; {denied('built')}")
+    support.set_up(project, build=f"work; {denied('built')}")
     project.write("TODO.md", "- [ ] **#1** Add a\n- [ ] **#2** Add b\n")
     project.commit()
     flow = ("--flow", "skill-loop.yml", "--attempts", "1")
@@ -79,7 +79,7 @@ def test_a_flows_skill_is_treated_alike(project):
 
 
 def test_a_skill_that_gives_up_after_a_denial_is_not_saved_by_a_green_gate(project):
-    kit.set_up(project, build=f"work; {denied('status: blocked')}")
+    support.set_up(project, build=f"work; {denied('status: blocked')}")
     project.write("TODO.md", "- [ ] **#1** Add a\n")
     project.commit()
     done = project.run("--flow", "skill-loop.yml", "--attempts", "1", "--gate", "true")

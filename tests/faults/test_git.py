@@ -111,7 +111,7 @@ def test_a_commit_made_while_a_task_runs_is_saved_before_the_rewind(project):
     project.backlog("Add a")
     project.agent("touch mine; git add mine; git commit -qm Mine; work; exit 1")
     done = project.run("--attempts", "1")
-    assert "taken for the agent's" in done.stderr
+    assert "count as the agent's work" in done.stderr
     assert "Mine" in project.git("log", "--glob=refs/treadle", "--format=%s").split()
     assert "HEAD moved" in done.gaps
 

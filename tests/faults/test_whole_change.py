@@ -196,7 +196,7 @@ def test_ignored_files_written_in_a_worktree_reach_the_users_tree(project):
     project.agent("work; mkdir lib; echo core > lib/core.py; echo theirs > lib/mine.py")
     done = project.run("--isolate")
     assert (project.read("lib/core.py"), project.read("lib/mine.py")) == ("core\n", "mine\n")
-    assert (project.saved("lib/mine.py"), "the commit lacks it" in done.gaps) == (
+    assert (project.saved("lib/mine.py"), "the commit lacks them" in done.gaps) == (
         ["theirs\n"],
         True,
     )
