@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.rig import Rig
 from treadle.cli.root import treadle
-from treadle.commands import install as inside
+from treadle.commands.install import SKILLS, stamped
 
 SETTINGS = ".claude/settings.json"
 OURS = {"hooks": [{"type": "command", "command": "treadle hook stop"}]}
@@ -53,17 +53,17 @@ def test_an_older_skill_is_updated_but_the_users_own_or_edited_one_is_not(projec
     older = ".agents/skills/task-loop/SKILL.md"
     theirs = {
         ".claude/skills/task-loop/SKILL.md": "Mine\n",
-        ".claude/skills/loop-task/SKILL.md": inside.stamped("Old\n").replace("Old", "Edited"),
-        ".agents/skills/loop-task/SKILL.md": inside.stamped("Old\n") + "And mine\n",
+        ".claude/skills/loop-task/SKILL.md": stamped("Old\n").replace("Old", "Edited"),
+        ".agents/skills/loop-task/SKILL.md": stamped("Old\n") + "And mine\n",
     }
-    project.commit({older: inside.stamped("Old\n"), **theirs})
+    project.commit({older: stamped("Old\n"), **theirs})
     done = install(project)
     assert "treadle tick --json" in project.read(older)
     assert {name: project.read(name) for name in theirs} == theirs
     assert all(name in done.stdout for name in theirs)
 
 
-@pytest.mark.parametrize("skill", inside.SKILLS)
+@pytest.mark.parametrize("skill", SKILLS)
 def test_every_command_that_a_skill_names_exists(project, skill):
     install(project)
     text = project.read(f".claude/skills/{skill}/SKILL.md")
@@ -78,7 +78,7 @@ def test_every_command_that_a_skill_names_exists(project, skill):
         assert {word for word in words if word.startswith("-")} <= flags
 
 
-@pytest.mark.parametrize("skill", inside.SKILLS)
+@pytest.mark.parametrize("skill", SKILLS)
 def test_the_real_codex_loads_each_skill(project, tmp_path, skill):
     install(project)
     rules = [{"match": skill, "steps": [{"say": "Seen."}]}]
@@ -91,7 +91,7 @@ def test_the_real_opencode_lists_each_skill_once(project, tmp_path):
     install(project)
     done = Rig(tmp_path / "rig", "opencode").run(["opencode", "debug", "skill"], cwd=project.root)
     ours = [skill for skill in json.loads(done.stdout) if "Treadle" in skill["content"]]
-    assert sorted(skill["name"] for skill in ours) == sorted(inside.SKILLS)
+    assert sorted(skill["name"] for skill in ours) == sorted(SKILLS)
 
 
 CLAUDE = ["claude", "-p", "--output-format", "stream-json", "--verbose", "--allowedTools", "Bash"]
@@ -124,9 +124,7 @@ def test_the_real_claude_loads_the_skills_and_is_held_until_its_work_is_graded(p
         {"match": "Unscorable", "steps": [{"say": VERDICT}]},
     ]
     done, events = with_claude(project, tmp_path, rules)
-    assert set(inside.SKILLS) <= set(
-        next(e for e in events if e.get("subtype") == "init")["skills"]
-    )
+    assert set(SKILLS) <= set(next(e for e in events if e.get("subtype") == "init")["skills"])
     assert events[-1]["result"] == "It passed."
     assert "Loop-Verified: 1/1" in project.git("log", "-1"), done.requests[-1]["tool_results"]
     assert (project.files_in(), project.status()) == (["hello.txt"], "")

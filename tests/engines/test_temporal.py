@@ -192,7 +192,7 @@ def replay(text):
 
 
 def test_histories_stay_bounded_and_carry_no_logs_or_diffs(project, cluster):
-    """With RECORD_HISTORY=FILE, this also saves a leg for `histories/`."""
+    """With RECORD_HISTORY=FILE, this also saves one history for `histories/`."""
     project.backlog("A", "B", "C (depends on 1)", "D", "E")
     loud = 'printf "%s-%s\\n" LOUD LOG >&2; printf "%s-%s\\n" LOUD DIFF >> "$TREADLE_TASK_ID.txt"'
     project.agent(f'{loud}; [ "$TREADLE_TASK_ID$TREADLE_ATTEMPT" != 21 ] || exit 1')
@@ -200,21 +200,21 @@ def test_histories_stay_bounded_and_carry_no_logs_or_diffs(project, cluster):
     cluster.add_workers(2)
     done = project.run(*cluster.args, "--cooldown", "1", env={"TREADLE_HISTORY_LIMIT": "120"})
     assert (done.code, len(cluster.subjects())) == (0, 5)
-    link = json.loads(next(project.home.glob("state/runs/*/temporal.json")).read_text())
-    name, execution, legs = link["workflow_id"], link["execution"], []
+    ref = json.loads(next(project.home.glob("state/runs/*/temporal.json")).read_text())
+    name, execution, histories = ref["workflow_id"], ref["execution"], []
     while execution:
         shown = cluster.server.cli("workflow", "show", "-w", name, "-r", execution, "-o", "json")
-        legs.insert(0, shown.stdout)
+        histories.insert(0, shown.stdout)
         started = json.loads(shown.stdout)["events"][0]["workflowExecutionStartedEventAttributes"]
         execution = started.get("continuedExecutionRunId")
-    assert len(legs) > 1
-    for leg in legs:
-        assert len(json.loads(leg)["events"]) < 220
-        packed = [base64.b64decode(data) for data in re.findall(r'"data": *"(eJ[^"]+)"', leg)]
+    assert len(histories) > 1
+    for history in histories:
+        assert len(json.loads(history)["events"]) < 220
+        packed = [base64.b64decode(data) for data in re.findall(r'"data": *"(eJ[^"]+)"', history)]
         assert packed and not any(b"LOUD-DIFF" in zlib.decompress(data) for data in packed)
-        assert replay(leg).replay_failure is None
+        assert replay(history).replay_failure is None
     if file := os.environ.get("RECORD_HISTORY"):
-        Path(file).write_bytes(gzip.compress(max(legs, key=len).encode(), mtime=0))
+        Path(file).write_bytes(gzip.compress(max(histories, key=len).encode(), mtime=0))
 
 
 def test_the_recorded_history_of_this_version_still_replays():

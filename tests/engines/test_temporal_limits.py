@@ -55,23 +55,23 @@ def run(project, cluster, *args, **how):
     return project.finish(process)
 
 
-def replayed_legs(project, cluster):
+def replayed_histories(project, cluster):
     """Replay each history of the latest run, and return their texts."""
     from temporalio.client import WorkflowHistory
     from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
     from treadle.engines.temporal.workflow import Run
 
-    link = json.loads(next(project.home.glob("state/runs/*/temporal.json")).read_text())
-    name, execution, legs = link["workflow_id"], link["execution"], []
+    ref = json.loads(next(project.home.glob("state/runs/*/temporal.json")).read_text())
+    name, execution, histories = ref["workflow_id"], ref["execution"], []
     replayer = Replayer(workflows=[Run], workflow_runner=UnsandboxedWorkflowRunner())
     while execution:
         shown = cluster.server.cli("workflow", "show", "-w", name, "-r", execution, "-o", "json")
         asyncio.run(replayer.replay_workflow(WorkflowHistory.from_json(name, shown.stdout)))
-        legs.append(shown.stdout)
+        histories.append(shown.stdout)
         started = json.loads(shown.stdout)["events"][0]["workflowExecutionStartedEventAttributes"]
         execution = started.get("continuedExecutionRunId")
-    return legs
+    return histories
 
 
 def test_reports_that_add_up_to_more_than_the_limit_are_not_carried_on(project, strict):
@@ -96,9 +96,9 @@ def test_one_change_that_is_over_the_limit_passes_whole(project, strict):
     assert (done.code, strict.subjects()) == (0, ["A", "B"])
     strict.pull()
     assert sorted(done.task("1")["changed_files"]) == sorted(project.files_in("HEAD^"))
-    legs = replayed_legs(project, strict)
-    payloads = map(base64.b64decode, re.findall(r'"data": *"([^"]+)"', "".join(legs)))
-    assert (len(legs) > 1, any(b"too-large-at" in data for data in payloads)) == (True, True)
+    histories = replayed_histories(project, strict)
+    payloads = map(base64.b64decode, re.findall(r'"data": *"([^"]+)"', "".join(histories)))
+    assert (len(histories) > 1, any(b"too-large-at" in data for data in payloads)) == (True, True)
 
 
 def test_a_github_backlog_that_grows_past_the_limit_is_read_whole(project, strict):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from treadle.store import paths as home
+from treadle.store import paths
 
 WARNING = "is on a network file system (nfs4)"
 MOUNTED = """import os, psutil, types
@@ -34,7 +34,7 @@ def test_the_nearest_mount_decides(tmp_path, monkeypatch, folder, kind):
     ]
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
     (tmp_path / "link").symlink_to(tmp_path / "net/state")
-    assert home.network_file_system(tmp_path / folder) == kind
+    assert paths.network_file_system(tmp_path / folder) == kind
 
 
 def test_every_way_of_starting_a_run_warns_once(project):

@@ -4,7 +4,7 @@ import sys
 import click
 
 from treadle.cli.starting import Terminal
-from treadle.commands.demo import Demo
+from treadle.commands.demo.run import Demo
 from treadle.views.screen import Line, Screen
 
 PAUSE_SECONDS = 0.6

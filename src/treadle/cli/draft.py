@@ -7,7 +7,7 @@ import click
 
 from treadle import settings
 from treadle.cli import options
-from treadle.commands import draft as drafting
+from treadle.commands import draft as draft_command
 from treadle.config.option_table import DRAFT
 from treadle.core.text import count, one_line
 from treadle.store.project import Project
@@ -34,7 +34,7 @@ def draft(description: str, output: Path, **flags: Any) -> None:
     """
     project = Project()
     chosen = settings.merge(project, DRAFT, options.given(flags))
-    found = drafting.draft(project, description, output, chosen, PlainView(Screen(sys.stderr)))
+    found = draft_command.draft(project, description, output, chosen, PlainView(Screen(sys.stderr)))
     screen, name = Screen(sys.stdout), shlex.quote(str(output))
     screen.show(
         Line(("✓ ", "green"), f"Wrote {count(len(found.tasks), 'task')} to ", (name, "bold"))

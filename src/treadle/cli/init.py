@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import click
 
 from treadle import settings
-from treadle.commands import init as setup
-from treadle.commands import install as inside
+from treadle.commands import init as init_command
+from treadle.commands import install
 from treadle.config import loop
 from treadle.config.options import FILE
 from treadle.core.errors import TreadleError
@@ -42,11 +42,11 @@ def init(yes: bool, rubrics: bool | None, skills: bool) -> None:
     It writes treadle.toml and .loop/, and leaves the files that you have as they are.
     """
     project, screen = Project(), Screen(sys.stdout)
-    chosen, configured = setup.propose(project), setup.is_configured(project)
+    chosen, configured = init_command.propose(project), init_command.is_configured(project)
     # What can be refused is read before anything is written.
-    additions = setup.additions(project, chosen) if configured else []
+    additions = init_command.additions(project, chosen) if configured else []
     if skills:
-        inside.prepare(project.root)
+        install.prepare(project.root)
     asking = bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()) and not yes
     if asking and not configured:
         _ask(project, chosen)
@@ -54,18 +54,20 @@ def init(yes: bool, rubrics: bool | None, skills: bool) -> None:
         # Adding skills to a project that does without a verifier must not turn one on.
         rubrics = chosen.loop == "absent" and not (skills and configured)
         rubrics = rubrics and (not asking or click.confirm(_GRADE, True))
-    screen.show(*(_saved(project, chosen) if setup.save(project, chosen) else _kept(additions)))
+    screen.show(
+        *(_saved(project, chosen) if init_command.save(project, chosen) else _kept(additions))
+    )
     if chosen.loop != "absent":
         screen.show(Line(_LEFT[chosen.loop], hang=2))
     elif rubrics:
-        screen.show(*_graded(setup.save_rubrics(project)))
+        screen.show(*_graded(init_command.save_rubrics(project)))
     if skills:
-        screen.show(*_installed(inside.install(project.root)))
+        screen.show(*_installed(install.install(project.root)))
     if not configured:
         screen.show(_next(project, chosen))
 
 
-def _ask(project: Project, chosen: setup.Setup) -> None:
+def _ask(project: Project, chosen: init_command.Setup) -> None:
     if "source" not in chosen.inherited:
         _ask_source(project, chosen)
     if "gates" not in chosen.inherited:
@@ -74,7 +76,7 @@ def _ask(project: Project, chosen: setup.Setup) -> None:
         chosen.commit = click.confirm("Commit after each task?", True)
 
 
-def _ask_source(project: Project, chosen: setup.Setup) -> None:
+def _ask_source(project: Project, chosen: init_command.Setup) -> None:
     numbered = {str(number): name for number, name in enumerate(chosen.backlogs[:9], 1)}
     if numbered:
         click.echo("Backlogs found here:")
@@ -95,7 +97,7 @@ def _ask_source(project: Project, chosen: setup.Setup) -> None:
     chosen.source = click.prompt(question, default, value_proc=source, show_default=bool(default))
 
 
-def _ask_gates(chosen: setup.Setup) -> None:
+def _ask_gates(chosen: init_command.Setup) -> None:
     chosen.gates = [gate for gate in chosen.gates if click.confirm(f"Gate on `{gate}`?", True)]
     question = "A command that every task must pass (Enter for no more)"
     while gate := click.prompt(question, "", show_default=False).strip():
@@ -110,7 +112,7 @@ def _row(label: str, value: str) -> Line:
     return Line((f"  {label:<11}", "dim"), one_line(value), hang=13)
 
 
-def _saved(project: Project, chosen: setup.Setup) -> Iterator[Line]:
+def _saved(project: Project, chosen: init_command.Setup) -> Iterator[Line]:
     theirs = dict.fromkeys(chosen.inherited, f"as in {loop.FILE}")
     no_source = theirs.get("source", 'none found; write "- [ ] A task" lines in TODO.md')
     no_gate = theirs.get("gates", "none, so no command will check the work")
@@ -136,17 +138,17 @@ def _graded(rubrics: dict[str, list[str]]) -> Iterator[Line]:
     yield _row("verifier", "on: a second agent grades every task. --no-verifier skips it for a run")
 
 
-def _installed(done: inside.Installation) -> Iterator[Line]:
+def _installed(done: install.Installation) -> Iterator[Line]:
     yield _wrote("the skills and the hook") if done.writes else Line("The skills need no update.")
-    yield _row("skills", ", ".join(inside.SKILLS))
-    yield _row("in", " and ".join(inside.FOLDERS))
+    yield _row("skills", ", ".join(install.SKILLS))
+    yield _row("in", " and ".join(install.FOLDERS))
     yield from (_row("kept yours", name) for name in done.kept)
-    yield _row("Stop hook", f"{inside.HOOK}, in {inside.SETTINGS}")
+    yield _row("Stop hook", f"{install.HOOK}, in {install.SETTINGS}")
     if not shutil.which("treadle"):
         yield Line(("! ", "yellow"), "They call treadle, which is not on PATH. Put it there.")
 
 
-def _next(project: Project, chosen: setup.Setup) -> Line:
+def _next(project: Project, chosen: init_command.Setup) -> Line:
     first = "" if project.in_git else "git init, "
     run = "treadle run" if chosen.source or "source" in chosen.inherited else "treadle run TODO.md"
     return Line("Next: ", (f"{first}treadle doctor", "cyan"), ", then ", (run, "cyan"))

@@ -12,7 +12,7 @@ from treadle.commands.jobs import control, importing, saved
 from treadle.core.errors import TreadleError
 from treadle.core.profiles import JOB
 from treadle.core.text import count, one_line
-from treadle.monitor import jobs as progress
+from treadle.monitor.jobs import report
 from treadle.sources.limits import MAX_BYTES
 from treadle.store.project import Project
 from treadle.system.encoding import decode
@@ -67,7 +67,7 @@ def edit(
         raise click.UsageError("Say what to change, such as --items FILE.")
     job = saved.find(project, name)
     job = saved.edit(project, job, name=new_name, directory=directory, items=text, options=given)
-    Screen(sys.stdout).show(*list_lines([progress.report(project, job)]))
+    Screen(sys.stdout).show(*list_lines([report(project, job)]))
 
 
 @jobs.command()
@@ -75,7 +75,7 @@ def edit(
 def ls(as_json: bool) -> None:
     """List the jobs."""
     project, screen = Project(), Screen(sys.stdout)
-    reports = [progress.report(project, job) for job in project.journal.jobs()]
+    reports = [report(project, job) for job in project.journal.jobs()]
     if as_json:
         screen.show_json(reports)
     else:
@@ -88,11 +88,11 @@ def ls(as_json: bool) -> None:
 def show(name: str, as_json: bool) -> None:
     """Show a job's items, its last error and its next retry."""
     project, screen = Project(), Screen(sys.stdout)
-    report = progress.report(project, saved.find(project, name))
+    job_report = report(project, saved.find(project, name))
     if as_json:
-        screen.show_json(report)
+        screen.show_json(job_report)
     else:
-        screen.show(*job_lines(report))
+        screen.show(*job_lines(job_report))
 
 
 @jobs.command()
@@ -144,8 +144,8 @@ def rm(name: str) -> None:
 
 @jobs.command("import")
 @click.argument("file", default=importing.DEFAULT_FILE, type=click.Path(path_type=Path))
-def take_over(file: Path) -> int:
+def import_jobs(file: Path) -> int:
     """Take over Todo Runner's jobs with their progress. The file is only read."""
-    outcomes = list(importing.take_over(Project(), file.expanduser()))
+    outcomes = list(importing.import_jobs(Project(), file.expanduser()))
     Screen(sys.stdout).show(*(Line((text, "" if well else "yellow")) for well, text in outcomes))
     return 0 if any(well for well, _ in outcomes) else 2

@@ -39,10 +39,10 @@ def ask_for_missing(project: Project, missing: list[str]) -> Options:
     else:
         replies = f'"{example} commit" or "{example} no commit"'
         question = f"Which backlog, and commit after each task? ({replies})"
-    return understand(click.prompt(question, err=True), missing, found)
+    return parse_reply(click.prompt(question, err=True), missing, found)
 
 
-def understand(reply: str, missing: list[str], found: list[str]) -> Options:
+def parse_reply(reply: str, missing: list[str], found: list[str]) -> Options:
     answers: Options = {}
     rest = reply.strip()
     if "commit" in missing:

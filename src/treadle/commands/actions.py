@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from treadle.commands import resume as resuming
+from treadle.commands import resume as resume_command
 from treadle.commands import runs
 from treadle.commands.decide import Decisions
 from treadle.commands.jobs import control, saved
@@ -110,11 +110,11 @@ class Actions:
 
     def resume(self, run_id: str, resume: Resume) -> Reply:
         project, run = self._run(run_id)
-        return _launch(project, resuming.resume(project, run, resume.answer))
+        return _launch(project, resume_command.resume(project, run, resume.answer))
 
     def again(self, run_id: str, _: Nothing) -> Reply:
         project, run = self._run(run_id)
-        return _launch(project, resuming.repeat(project, run))
+        return _launch(project, resume_command.repeat(project, run))
 
     def retry(self, run_id: str, retry: Retry) -> Reply:
         self._decisions(run_id).retry([retry.task], keep=retry.keep)
@@ -126,7 +126,7 @@ class Actions:
 
     def _decisions(self, run_id: str) -> Decisions:
         project, run = self._run(run_id)
-        resuming.refuse_own_controls(run)
+        resume_command.refuse_own_controls(run)
         return Decisions(project, shown=run)
 
     def resume_jobs(self) -> Iterator[str]:

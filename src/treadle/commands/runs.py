@@ -14,7 +14,7 @@ def summaries(project: Project, *, offset: int, limit: int) -> list[RunSummary]:
     """Return the newest runs after the first `offset`. A `limit` of 0 is none."""
     runs = project.runs()[offset:][: limit or None]
     for run in runs:
-        skill_loop.settle(project, run)
+        skill_loop.update_if_dead(project, run)
     return [liveness.summary(run, liveness.report(project, run)) for run in runs]
 
 
@@ -22,7 +22,7 @@ def stop(project: Project, run: Run) -> bool:
     """End the run and all its processes. Return False if there was nothing to end."""
     project = project.of(run)
     was_running = control.stop(project, run)
-    skill_loop.settle(project, project.find_run(run.id))
+    skill_loop.update_if_dead(project, project.find_run(run.id))
     return was_running
 
 
@@ -35,7 +35,7 @@ def prune(project: Project, *, every: bool, dry_run: bool) -> Iterator[RunSummar
         if not dry_run:
             if run.unsettled:
                 stop(project, run)  # Otherwise its half-done work would pass for the user's.
-            project.writable_journal().forget(run.id)
+            project.writable_journal().remove_run(run.id)
             shutil.rmtree(project.home.run_folder(run.id), ignore_errors=True)
             skill_loop.remove(project, run)
         yield liveness.summary(run, report)

@@ -131,7 +131,7 @@ def _after_failed_start(
     with project.home.progress_log(request.run_id).open("a", encoding="utf-8") as log:
         log.write(f"{message}\n")
     if PROFILES[request.kind].skill_loop_session:
-        skill_loop.passed_over(project, request.run_id, str(error))
+        skill_loop.record_failed_start(project, request.run_id, str(error))
     return schedule.repeated(request, request.run_id, due)
 
 

@@ -32,7 +32,7 @@ def remove(project: Project, run: Run) -> None:
     shutil.rmtree(folder(project, run.id), ignore_errors=True)
 
 
-def settle(project: Project, run: Run) -> None:
+def update_if_dead(project: Project, run: Run) -> None:
     """Bring the record up to date where the run's own process died before it could."""
     if not PROFILES[run.kind].skill_loop_session or liveness.is_alive(project, run):
         return
@@ -42,7 +42,7 @@ def settle(project: Project, run: Run) -> None:
             session.write(state, alive=False)
 
 
-def passed_over(project: Project, run_id: str, why: str) -> None:
+def record_failed_start(project: Project, run_id: str, why: str) -> None:
     """A start that was due could not be made."""
     with suppress(OSError, TreadleError):
         session = Session(project, run_id)

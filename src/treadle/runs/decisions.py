@@ -50,7 +50,7 @@ def _pass_on(
     journal = project.writable_journal()
     require_local(project, run)
     if run is None or state is None or _is_being_submitted(project, run):
-        journal.remember(project.tree, source_name, *decisions)
+        journal.store_outcomes(project.tree, source_name, *decisions)
         return
     for decision in decisions:
         task_id = decision.record.id
@@ -59,7 +59,7 @@ def _pass_on(
         if task_id in state.active_tasks:
             if project.home.run_lock(run.id).is_held():
                 raise being_worked(task_id)
-            journal.remember(project.tree, source_name, decision)
+            journal.store_outcomes(project.tree, source_name, decision)
 
 
 def _is_being_submitted(project: Project, run: Run) -> bool:

@@ -90,5 +90,5 @@ def _hold_until_exit(run_id: str) -> StopFlag:
     """Keep the run's lock and its signal handlers, so that there is no gap around a wait."""
     stop_flag = StopFlag()
     _UNTIL_EXIT.enter_context(stop_flag.on_signals())
-    _UNTIL_EXIT.enter_context(Home().alive(run_id))
+    _UNTIL_EXIT.enter_context(Home().hold_run_lock(run_id))
     return stop_flag

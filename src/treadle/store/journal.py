@@ -53,8 +53,8 @@ class Journal:
     def __init__(self, path: Path, *, create: bool = True) -> None:
         """Without `create`, a journal that does not exist reads as empty."""
         self._path = path
-        self._seen: dict[str, int] = {}
-        with self._explained():
+        self._last_read: dict[str, int] = {}
+        with self._translate_errors():
             if create:
                 path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
                 # Only a new file: closing one would drop the locks of our other connections to it.
@@ -77,7 +77,7 @@ class Journal:
             )
         return version
 
-    def _raise_format(self) -> None:
+    def _upgrade_format(self) -> None:
         """Keep earlier releases out from now on, because they cannot read the new events."""
         if self._format < FORMAT:
             self._db.execute(f"PRAGMA user_version = {FORMAT}")
@@ -97,7 +97,7 @@ class Journal:
                 self._db.execute(statement)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except (OSError, sqlite3.OperationalError) as error:
@@ -114,12 +114,12 @@ class Journal:
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        with self._explained(), self._db:
+        with self._translate_errors(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield
 
     def _rows(self, query: str, *args: object) -> list[Any]:
-        with self._explained():
+        with self._translate_errors():
             return self._db.execute(query, args).fetchall()
 
     def close(self) -> None:
@@ -158,12 +158,12 @@ class Journal:
 
     def stored_outcomes(self, tree: str, source: str) -> dict[str, StoredOutcome]:
         query = "SELECT key, body FROM memories WHERE tree = ? AND source = ?"
-        with self._explained():
+        with self._translate_errors():
             rows = self._rows(query, _owner(tree, source), source)
             return {key: msgspec.json.decode(body, type=StoredOutcome) for key, body in rows}
 
     def replay(self, run_id: str, each: Callable[[State, AnyEvent], None] | None = None) -> State:
-        self._seen[run_id] = 0
+        self._last_read[run_id] = 0
         state = State(run_id)
         for event, at in self.unseen(run_id):
             apply(state, event, at)
@@ -171,16 +171,16 @@ class Journal:
                 each(state, event)
         return state
 
-    def count(self, run_id: str) -> int:
+    def event_count(self, run_id: str) -> int:
         """Of its events."""
         return int(self._rows("SELECT count(*) FROM events WHERE run = ?", run_id)[0][0])
 
     def unseen(self, run_id: str) -> Iterator[tuple[AnyEvent, float]]:
         """The events, with their times, that this object has neither written nor given before."""
         query = "SELECT seq, at, body FROM events WHERE run = ? AND seq > ? ORDER BY seq"
-        with self._explained():
-            for seq, at, body in self._rows(query, run_id, self._seen.get(run_id, 0)):
-                self._seen[run_id] = seq
+        with self._translate_errors():
+            for seq, at, body in self._rows(query, run_id, self._last_read.get(run_id, 0)):
+                self._last_read[run_id] = seq
                 yield decode_event(body), at
 
     def catch_up(self, state: State) -> None:
@@ -195,12 +195,12 @@ class Journal:
         except UnicodeEncodeError:
             event = decode_event(body := encode(event))
         with self._transaction():
-            self._raise_format()
+            self._upgrade_format()
             self.catch_up(state)
             query = "INSERT INTO events (run, at, body) VALUES (?, ?, ?)"
-            self._seen[run.id] = self._db.execute(query, (run.id, at, body)).lastrowid or 0
+            self._last_read[run.id] = self._db.execute(query, (run.id, at, body)).lastrowid or 0
             if memory := apply(state, event, at):
-                self._remember(run.tree, run.source, memory)
+                self._store_outcome(run.tree, run.source, memory)
             if isinstance(event, Opened):
                 query = "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, 1)"
                 self._db.execute(query, (run.id, run.tree, run.source, run.kind, at))
@@ -208,23 +208,23 @@ class Journal:
                 unsettled = bool(state.is_unsettled or state.scheduled)
                 self._db.execute("UPDATE runs SET unsettled = ? WHERE id = ?", (unsettled, run.id))
 
-    def forget(self, run_id: str) -> None:
+    def remove_run(self, run_id: str) -> None:
         """Remove a run. What it settled about tasks stays."""
         with self._transaction():
             self._db.execute("DELETE FROM events WHERE run = ?", (run_id,))
             self._db.execute("DELETE FROM runs WHERE id = ?", (run_id,))
 
-    def remember(self, tree: str, source: str, *stored_outcomes: StoredOutcome) -> None:
+    def store_outcomes(self, tree: str, source: str, *stored_outcomes: StoredOutcome) -> None:
         with self._transaction():
             for memory in stored_outcomes:
-                self._remember(tree, source, memory)
+                self._store_outcome(tree, source, memory)
 
-    def _remember(self, tree: str, source: str, memory: StoredOutcome) -> None:
+    def _store_outcome(self, tree: str, source: str, memory: StoredOutcome) -> None:
         row = (_owner(tree, source), source, memory.key, msgspec.json.encode(memory))
         self._db.execute("INSERT OR REPLACE INTO memories VALUES (?, ?, ?, ?)", row)
 
     def jobs(self) -> list[Job]:
-        with self._explained():
+        with self._translate_errors():
             rows = self._rows("SELECT body FROM jobs ORDER BY name")
             return [msgspec.json.decode(body, type=Job) for (body,) in rows]
 

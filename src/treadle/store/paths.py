@@ -11,7 +11,7 @@ from treadle.system.lock import Lock
 PID_FILE = "processes"
 ACTIVITY_FILE = "activity.json"
 
-_OURS: set[Path] = set()
+_HELD_RUN_LOCKS: set[Path] = set()
 """The pulses that this process holds."""
 _NETWORK_FILE_SYSTEMS = {
     *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "webdav", "davfs", "afs", "9p", "vboxsf"),
@@ -67,7 +67,7 @@ class Home:
         """What each task in flight is doing now, as a JSON object."""
         return self.run_folder(run_id) / ACTIVITY_FILE
 
-    def link(self, run_id: str) -> Path:
+    def workflow_ref(self, run_id: str) -> Path:
         """Says where the run is on Temporal, if it is there."""
         return self.run_folder(run_id) / "temporal.json"
 
@@ -80,19 +80,19 @@ class Home:
         return Lock(self.run_folder(run_id) / "pulse")
 
     @contextmanager
-    def alive(self, run_id: str) -> Iterator[None]:
+    def hold_run_lock(self, run_id: str) -> Iterator[None]:
         self.run_folder(run_id).mkdir(parents=True, exist_ok=True, mode=0o700)
         run_lock = self.run_lock(run_id)
-        if run_lock.path in _OURS:
+        if run_lock.path in _HELD_RUN_LOCKS:
             yield
             return
         if not run_lock.acquire(timeout=5):
             raise TreadleError(f"run {run_id} is already running", "See: treadle runs ls")
         try:
             run_lock.record_holder(str(os.getpid()))
-            _OURS.add(run_lock.path)
+            _HELD_RUN_LOCKS.add(run_lock.path)
             yield
         finally:
-            _OURS.discard(run_lock.path)
+            _HELD_RUN_LOCKS.discard(run_lock.path)
             run_lock.record_holder("")
             run_lock.release()

@@ -71,7 +71,7 @@ class Project:
 
     def is_remote(self, run: Run) -> bool:
         """Tell whether the run is on Temporal."""
-        return self.home.link(run.id).exists()
+        return self.home.workflow_ref(run.id).exists()
 
 
 def _is_repository(folder: Path) -> bool:

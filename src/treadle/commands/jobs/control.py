@@ -16,7 +16,7 @@ from treadle.core.jobs import ItemReport, Job
 from treadle.core.profiles import JOB
 from treadle.core.records import TaskReport
 from treadle.core.request import Request
-from treadle.monitor import jobs as progress
+from treadle.monitor import jobs
 from treadle.runs import decisions, liveness
 from treadle.store.project import Project
 
@@ -31,7 +31,7 @@ def request(project: Project, job: Job) -> tuple[Project, Request]:
     place, chosen = Project(Path(job.directory)), check(job.options, lambda key: key)
     fixed = {
         "source": job.source,
-        "tasks": progress.tasks(job),
+        "tasks": jobs.tasks(job),
         "job_id": job.id,
         "folder": settings.from_root(place, "."),
         "managed": chosen.get("commit", False),
@@ -46,27 +46,27 @@ def request(project: Project, job: Job) -> tuple[Project, Request]:
     warnings = tuple(f"{error.message}." for error in without_effect(chosen, made.policy))
 
     seen = project.journal.stored_outcomes("", job.source)
-    blocked = [item for item in progress.report(project, job).items if item.status == "blocked"]
+    blocked = [item for item in jobs.report(project, job).items if item.status == "blocked"]
     _decide(project, job, [TaskReport(item.id, item.text) for item in blocked], seen)
-    run = progress.latest_run(project, job)
+    run = jobs.latest_run(project, job)
     if run:
         project.home.stop_request(run.id).unlink(missing_ok=True)
     return place, replace(made, anew=run is None, notes=warnings)
 
 
 def _require_idle(project: Project, job: Job, remedy: str) -> None:
-    run = progress.latest_run(project, job)
+    run = jobs.latest_run(project, job)
     if run and liveness.is_alive(project, run):
         raise TreadleError(f'the job "{job.name}" is running', remedy)
 
 
 def pause(project: Project, job: Job) -> bool:
     """End the running attempt, which does not count. Return False if nothing was running."""
-    run = progress.latest_run(project, job)
+    run = jobs.latest_run(project, job)
     return run is not None and runs.stop(project, run)
 
 
-def settle(project: Project, job: Job) -> None:
+def require_stopped(project: Project, job: Job) -> None:
     """Make sure that no run of the job is at work, or has left anything half done."""
     _require_idle(project, job, "Pause it first.")
     pause(project, job)
@@ -75,13 +75,13 @@ def settle(project: Project, job: Job) -> None:
 def skip(project: Project, job: Job, which: str | None = None) -> ItemReport:
     """Skip the item with this id or number, or else the first one that is not finished."""
     seen = project.journal.stored_outcomes("", job.source)
-    item = _unfinished_item(progress.report(project, job).items, which)
+    item = _unfinished_item(jobs.report(project, job).items, which)
     if item is None:
         wanted = f'no unfinished item "{which}"' if which else "no unfinished item"
         raise TreadleError(f'the job "{job.name}" has {wanted}', "See: treadle jobs show")
-    run = progress.latest_run(project, job)
+    run = jobs.latest_run(project, job)
     if run and item.id in project.journal.replay(run.id).active_tasks:
-        settle(project, job)
+        require_stopped(project, job)
     record = TaskReport(item.id, item.text, "skipped", "skipped by hand", item.attempts)
     _decide(project, job, [record], seen)
     return item
@@ -98,29 +98,29 @@ def _decide(
     project: Project, job: Job, records: Sequence[TaskReport], seen: Mapping[str, StoredOutcome]
 ) -> None:
     if records:
-        latest_run = partial(progress.latest_run, project, job)
+        latest_run = partial(jobs.latest_run, project, job)
         outcomes = _as_outcomes(job, records)
         decisions.record(project, job.source, outcomes, seen=seen, latest_run=latest_run)
 
 
 def _as_outcomes(job: Job, records: Sequence[TaskReport]) -> list[StoredOutcome]:
-    tasks = {task.id: task for task in progress.tasks(job)}
+    tasks = {task.id: task for task in jobs.tasks(job)}
     return [
         StoredOutcome(record, tasks[record.id].key, tasks[record.id].fingerprint)
         for record in records
     ]
 
 
-def remember(project: Project, job: Job, records: Sequence[TaskReport]) -> None:
+def store_progress(project: Project, job: Job, records: Sequence[TaskReport]) -> None:
     """Store the items' progress, for a job that has no run at work."""
-    project.writable_journal().remember("", job.source, *_as_outcomes(job, records))
+    project.writable_journal().store_outcomes("", job.source, *_as_outcomes(job, records))
 
 
 def reset(project: Project, job: Job) -> None:
     pause(project, job)
     project.writable_journal().save_job(replace(job, since=time.time()), was=job)
     # The items are stored as reopened, which outranks the commits that a job may have made.
-    remember(project, job, [TaskReport(item.id, item.text) for item in job.items])
+    store_progress(project, job, [TaskReport(item.id, item.text) for item in job.items])
 
 
 def remove(project: Project, job: Job) -> None:
@@ -130,11 +130,11 @@ def remove(project: Project, job: Job) -> None:
 
 def cut_short(project: Project) -> list[Job]:
     """Return the jobs that were at work when the machine stopped, and that nobody has paused."""
-    jobs = []
+    interrupted = []
     for job in project.journal.jobs():
-        run = progress.latest_run(project, job)
+        run = jobs.latest_run(project, job)
         if not run or liveness.is_alive(project, run) or project.home.stop_request(run.id).exists():
             continue
-        if run.unsettled or progress.was_cut_short(project.journal.replay(run.id)):
-            jobs.append(job)
-    return jobs
+        if run.unsettled or jobs.was_cut_short(project.journal.replay(run.id)):
+            interrupted.append(job)
+    return interrupted

@@ -18,7 +18,7 @@ DEFAULT_FILE = "~/.agent-observer/todo-runner.json"
 ATTEMPTS = 3
 
 
-def take_over(project: Project, path: Path) -> Iterator[tuple[bool, str]]:
+def import_jobs(project: Project, path: Path) -> Iterator[tuple[bool, str]]:
     """For each entry: whether all is well with it, and what became of it."""
     for number, entry in enumerate(_entries(path), 1):
         name = one_line(_text(entry, "name"), 90)
@@ -44,7 +44,7 @@ def take_over(project: Project, path: Path) -> Iterator[tuple[bool, str]]:
             since=time.time(),
         )
         records = [_record(item, todo) for item, todo in zip(job.items, todos, strict=True)]
-        control.remember(project, job, records)
+        control.store_progress(project, job, records)
         project.writable_journal().save_job(job)
         done = sum(record.outcome == "completed" for record in records)
         yield True, f"{job.name}: imported, {done} of {count(len(records), 'item')} done."

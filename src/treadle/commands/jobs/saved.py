@@ -56,7 +56,7 @@ def edit(
     options: Mapping[str, Any] | None = None,
 ) -> Job:
     """An argument that is None changes nothing. An option whose value is None is removed."""
-    control.settle(project, job)
+    control.require_stopped(project, job)
     changed = _changed(project, job, name, directory, items, options or {})
     if changed.directory != job.directory:
         changed = replace(changed, since=time.time())

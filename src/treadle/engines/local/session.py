@@ -112,5 +112,5 @@ def session_of(
     """Open a session of a run in the journal. Other processes see the run as alive meanwhile."""
     state, folder = project.writable_journal().replay(run.id), project.home.run_folder(run.id)
     session = Session(project, workdir, state, folder, observer, stop_flag)
-    with project.home.alive(run.id), session.opened():
+    with project.home.hold_run_lock(run.id), session.opened():
         yield session

@@ -30,12 +30,12 @@ from temporalio.service import RPCError, RPCStatusCode
 from treadle.core.errors import TreadleError
 from treadle.core.events import Stopping
 from treadle.core.results import Result
-from treadle.engines.temporal import parts, trouble, wire
+from treadle.engines.temporal import failures, parts, wire
 from treadle.system.stop_flag import StopFlag
 from treadle.system.stopwatch import Stopwatch
 
-PATIENCE = 10.0
-_UNTOUCHED = 4
+TIMEOUT_SECONDS = 10.0
+_UNSTARTED_HISTORY_LENGTH = 4
 """The most events in the history of a workflow that no worker has taken up."""
 POLLER_SECONDS = 70
 """A live worker asks for work at least this often."""
@@ -46,7 +46,7 @@ class Unreachable(TreadleError):
     pass
 
 
-class Link(Struct):
+class WorkflowRef(Struct):
     """Where a run is on Temporal, and how far its history has been read."""
 
     address: str
@@ -60,14 +60,14 @@ class Link(Struct):
 
 
 @dataclass
-class News:
+class Update:
     running: bool = False
     batches: list[wire.Batch] = field(default_factory=list)
-    doing: dict[str, str] = field(default_factory=dict)
+    actions: dict[str, str] = field(default_factory=dict)
     """By task: its worker, and that worker's latest action."""
     failure: str = ""
     """Why the workflow's task fails each time, if it does."""
-    ending: str = ""
+    end_reason: str = ""
     """Why the workflow was terminated or has failed, if that is so."""
 
 
@@ -77,7 +77,7 @@ async def connect(address: str, identity: str | None = None) -> Client:
         config = ClientConfig.load_client_connect_config()
         config["target_host"] = address
         return await asyncio.wait_for(
-            Client.connect(**config, identity=identity, runtime=_runtime()), PATIENCE
+            Client.connect(**config, identity=identity, runtime=_runtime()), TIMEOUT_SECONDS
         )
     except (RuntimeError, ValueError, OSError) as error:
         raise _unreachable(address, error) from error
@@ -97,8 +97,8 @@ def _unreachable(address: str, error: Exception) -> Unreachable:
     )
 
 
-def _ask(
-    address: str, act: Callable[[Client], Awaitable[Value]], limit: float | None = PATIENCE
+def _call(
+    address: str, act: Callable[[Client], Awaitable[Value]], limit: float | None = TIMEOUT_SECONDS
 ) -> Value:
     async def connected() -> Value:
         client = await connect(address)
@@ -126,10 +126,10 @@ def capacity(address: str, queue: str) -> int:
         )
         return sum(int(number) for number in slots if number.isdecimal())
 
-    return _ask(address, count)
+    return _call(address, count)
 
 
-def holder(address: str, workflow_id: str) -> str:
+def running_run_id(address: str, workflow_id: str) -> str:
     """The id of the run that is at work under `workflow_id`, if one is."""
 
     async def look(client: Client) -> str:
@@ -142,10 +142,12 @@ def holder(address: str, workflow_id: str) -> str:
         running = seen.status == WorkflowExecutionStatus.RUNNING
         return str(await seen.memo_value(wire.RUN_ID_KEY, "?")) if running else ""
 
-    return _ask(address, look)
+    return _call(address, look)
 
 
-def trial(address: str, queue: str, name: str, order: bytes, stop_flag: StopFlag) -> Result | None:
+def try_gates(
+    address: str, queue: str, name: str, order: bytes, stop_flag: StopFlag
+) -> Result | None:
     """Have a worker run the gates. Return None if no worker takes that up."""
 
     async def wait(client: Client) -> Result | None:
@@ -158,13 +160,13 @@ def trial(address: str, queue: str, name: str, order: bytes, stop_flag: StopFlag
             if stop_flag:
                 await handle.cancel()
                 return Result("halt")
-            if stopwatch.read() < PATIENCE:
+            if stopwatch.read() < TIMEOUT_SECONDS:
                 continue
             stopwatch, seen = Stopwatch(), await handle.describe()
-            why = trouble.task_failure((await handle.fetch_history()).events)
+            why = failures.task_failure((await handle.fetch_history()).events)
             if why and _is_stuck(seen):
                 result = Result("pause", f"no worker could try the gates: {why}")
-            elif not why and seen.history_length <= _UNTOUCHED:
+            elif not why and seen.history_length <= _UNSTARTED_HISTORY_LENGTH:
                 result = None
             else:
                 continue
@@ -176,14 +178,14 @@ def trial(address: str, queue: str, name: str, order: bytes, stop_flag: StopFlag
         except WorkflowFailureError as error:
             return Result("pause", f"no worker could try the gates: {error.cause}")
 
-    return _ask(address, wait, None)
+    return _call(address, wait, None)
 
 
 def _is_stuck(seen: WorkflowExecutionDescription) -> bool:
-    return seen.raw_description.pending_workflow_task.attempt >= trouble.STUCK_AT_ATTEMPT
+    return seen.raw_description.pending_workflow_task.attempt >= failures.STUCK_AT_ATTEMPT
 
 
-async def _within_limits(client: Client, leg: wire.WorkflowInput) -> bytes:
+async def _pack_within_limits(client: Client, leg: wire.WorkflowInput) -> bytes:
     """Pack `leg` for the limits that the server reports. An older server reports none."""
     asked = api.DescribeNamespaceRequest(namespace=client.namespace)
     namespace = await client.workflow_service.describe_namespace(asked, retry=True)
@@ -202,101 +204,101 @@ async def _within_limits(client: Client, leg: wire.WorkflowInput) -> bytes:
     return data
 
 
-def start(link: Link, queue: str, run_id: str, leg: bytes) -> None:
+def start(ref: WorkflowRef, queue: str, run_id: str, leg: bytes) -> None:
     async def begin(client: Client) -> None:
-        data = await _within_limits(client, wire.unpack(leg, wire.WorkflowInput))
+        data = await _pack_within_limits(client, wire.unpack(leg, wire.WorkflowInput))
         try:
             handle = await client.start_workflow(
                 wire.RUN_WORKFLOW,
                 data,
-                id=link.workflow_id,
+                id=ref.workflow_id,
                 task_queue=queue,
-                memo={wire.INVOCATION_KEY: link.invocation, wire.RUN_ID_KEY: run_id},
+                memo={wire.INVOCATION_KEY: ref.invocation, wire.RUN_ID_KEY: run_id},
                 task_timeout=timedelta(seconds=wire.HEARTBEAT_SECONDS),
             )
         except WorkflowAlreadyStartedError:
             raise TreadleError("another run has just started on this backlog and branch") from None
-        link.execution = handle.result_run_id or ""
+        ref.execution = handle.result_run_id or ""
 
-    _ask(link.address, begin)
+    _call(ref.address, begin)
 
 
-def stop(link: Link, why: Stopping) -> None:
+def stop(ref: WorkflowRef, why: Stopping) -> None:
     async def signal(client: Client) -> None:
-        handle = client.get_workflow_handle(link.workflow_id)
-        if await (await handle.describe()).memo_value(wire.INVOCATION_KEY, "") == link.invocation:
+        handle = client.get_workflow_handle(ref.workflow_id)
+        if await (await handle.describe()).memo_value(wire.INVOCATION_KEY, "") == ref.invocation:
             try:
                 await handle.signal(wire.STOP_SIGNAL, wire.pack(why))
             except RPCError as error:
                 if error.status != RPCStatusCode.NOT_FOUND:  # It has ended meanwhile.
                     raise
 
-    _ask(link.address, signal)
+    _call(ref.address, signal)
 
 
-def terminate(link: Link, reason: str) -> None:
+def terminate(ref: WorkflowRef, reason: str) -> None:
     """End a workflow that cannot answer a request to stop."""
 
     async def end(client: Client) -> None:
-        handle = client.get_workflow_handle(link.workflow_id, run_id=link.execution)
+        handle = client.get_workflow_handle(ref.workflow_id, run_id=ref.execution)
         await handle.terminate(reason=reason)
 
-    _ask(link.address, end)
+    _call(ref.address, end)
 
 
-def news(link: Link) -> News:
-    """What has happened since the link's cursor, which is moved on."""
+def poll(ref: WorkflowRef) -> Update:
+    """What has happened since the ref's cursor, which is moved on."""
 
-    async def gather(client: Client) -> News:
-        found = News()
+    async def gather(client: Client) -> Update:
+        found = Update()
         try:
-            while await _read_leg(client, link, found):
+            while await _read_execution(client, ref, found):
                 pass
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
         return found
 
-    return _ask(link.address, gather, 60)
+    return _call(ref.address, gather, 60)
 
 
-async def _read_leg(client: Client, link: Link, found: News) -> bool:
+async def _read_execution(client: Client, ref: WorkflowRef, found: Update) -> bool:
     """Returns whether another leg follows."""
-    handle = client.get_workflow_handle(link.workflow_id, run_id=link.execution or None)
-    seen = await handle.describe(rpc_timeout=timedelta(seconds=PATIENCE))
-    if not link.execution:  # Its submitter died as it started.
-        link.execution = seen.raw_info.first_run_id
-        if await seen.memo_value(wire.INVOCATION_KEY, "") == link.invocation:
+    handle = client.get_workflow_handle(ref.workflow_id, run_id=ref.execution or None)
+    seen = await handle.describe(rpc_timeout=timedelta(seconds=TIMEOUT_SECONDS))
+    if not ref.execution:  # Its submitter died as it started.
+        ref.execution = seen.raw_info.first_run_id
+        if await seen.memo_value(wire.INVOCATION_KEY, "") == ref.invocation:
             return True
-        link.execution = ""
+        ref.execution = ""
         return False
     following, reader = "", parts.MemoReader()
-    events = await _since(client, link) if seen.history_length > link.cursor else []
+    events = await _events_after_cursor(client, ref) if seen.history_length > ref.cursor else []
     for event in events:
         memo = event.workflow_properties_modified_event_attributes.upserted_memo.fields
         if wire.EVENTS_KEY in memo:
             (data,) = await client.data_converter.decode([memo[wire.EVENTS_KEY]], [bytes])
             if text := reader.add(data):
                 found.batches.append(wire.decode_batch(text))
-                link.cursor = event.event_id
+                ref.cursor = event.event_id
         following = event.workflow_execution_continued_as_new_event_attributes.new_execution_run_id
     if following:
-        link.execution, link.cursor = following, 0
+        ref.execution, ref.cursor = following, 0
         return True
     found.running = seen.status == WorkflowExecutionStatus.RUNNING
-    found.failure = trouble.task_failure(events) if found.running and _is_stuck(seen) else ""
-    found.ending = trouble.ending(events)
+    found.failure = failures.task_failure(events) if found.running and _is_stuck(seen) else ""
+    found.end_reason = failures.end_reason(events)
     for activity in seen.raw_description.pending_activities:
         if beat := await client.data_converter.decode(activity.heartbeat_details.payloads):
-            found.doing[beat[0]] = beat[1]
+            found.actions[beat[0]] = beat[1]
     return False
 
 
-async def _since(client: Client, link: Link) -> list[HistoryEvent]:
+async def _events_after_cursor(client: Client, ref: WorkflowRef) -> list[HistoryEvent]:
     """Read from the end, so that a poll costs only what is new."""
     asked = api.GetWorkflowExecutionHistoryReverseRequest(
         namespace=client.namespace,
-        execution=WorkflowExecution(workflow_id=link.workflow_id, run_id=link.execution),
+        execution=WorkflowExecution(workflow_id=ref.workflow_id, run_id=ref.execution),
         maximum_page_size=50,
     )
     events: list[HistoryEvent] = []
@@ -305,6 +307,6 @@ async def _since(client: Client, link: Link) -> list[HistoryEvent]:
             asked, retry=True
         )
         events += page.history.events
-        if not page.next_page_token or (events and events[-1].event_id <= link.cursor):
-            return [event for event in reversed(events) if event.event_id > link.cursor]
+        if not page.next_page_token or (events and events[-1].event_id <= ref.cursor):
+            return [event for event in reversed(events) if event.event_id > ref.cursor]
         asked.next_page_token = page.next_page_token

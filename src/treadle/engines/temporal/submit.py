@@ -59,7 +59,7 @@ def run(project: Project, source: Source, preflight: Preflight) -> State:
         if not is_at_work:  # It may have ended while nobody watched.
             earlier = lookup.resumable(project, source.name, request)
     this_run = earlier or lookup.new_run(project, source.name, request)
-    with stop_flag.on_signals(), project.home.alive(this_run.id):
+    with stop_flag.on_signals(), project.home.hold_run_lock(this_run.id):
         if is_at_work:
             observer.notice(
                 f"Run {this_run.id} is still at work, under the options that it was given."
@@ -89,7 +89,7 @@ def _run_preflight(
     if "workers" not in policy.pinned:
         policy = replace(policy, workers=max(capacity, 1))
     workflow_id = f"treadle-{digest(f'{policy.remote} {policy.trunk}')}-{digest(source.name)}"
-    if other := client.holder(policy.temporal, workflow_id):
+    if other := client.running_run_id(policy.temporal, workflow_id):
         raise TreadleError(
             f"run {other} is already working this backlog on that branch", "Wait for it."
         )
@@ -102,7 +102,7 @@ def _run_preflight(
     def perform_trial(trial: State) -> Result | None:
         name = f"treadle-trial-{state.run_id}-{os.urandom(2).hex()}"
         data = wire.pack_activity_input(_without_private_settings(trial))
-        return client.trial(policy.temporal, policy.task_queue, name, data, preflight.stop_flag)
+        return client.try_gates(policy.temporal, policy.task_queue, name, data, preflight.stop_flag)
 
     if preflight.expects_work(start):
         preflight.check_budget(start, agents_for(policy))
@@ -123,9 +123,11 @@ def _start_workflow(
     if answered := preflight.answer(state):
         journal.record(run, state, answered, time.time())
     # This process records two more events, and the workflow records all that follow.
-    events_before = journal.count(run.id) + 2
-    link = client.Link(policy.temporal, checked.workflow_id, os.urandom(8).hex(), events_before)
-    mirror.save(project, run, link)
+    events_before = journal.event_count(run.id) + 2
+    ref = client.WorkflowRef(
+        policy.temporal, checked.workflow_id, os.urandom(8).hex(), events_before
+    )
+    mirror.save_ref(project, run, ref)
     opened = preflight.opened(policy, run.source)
     journal.record(run, state, opened, time.time())
     history = backlog.history(project, state, checked.tip)
@@ -134,8 +136,8 @@ def _start_workflow(
 
     limit = int(os.environ.get("TREADLE_HISTORY_LIMIT") or wire.HISTORY_LIMIT)
     data = wire.pack(wire.WorkflowInput(_without_private_settings(state), history_limit=limit))
-    client.start(link, policy.task_queue, run.id, data)
-    mirror.save(project, run, link)
+    client.start(ref, policy.task_queue, run.id, data)
+    mirror.save_ref(project, run, ref)
     # The observer is told only now, because a detached start returns at the first event.
     for event in (opened, listed):
         preflight.observer.event(state, event)
@@ -171,7 +173,7 @@ def _watch(
                 stop_requested_at = time.monotonic()
                 reason = f"stopped by {signal.Signals(stop_flag.signal).name}"
                 stop = Stopping("stopped", 128 + stop_flag.signal, reason)
-                client.stop(mirror.link_of(project, run), stop)
+                client.stop(mirror.load_ref(project, run), stop)
             if not mirror.pull(project, run, project.journal, state, observer):
                 break
             is_unreachable = False

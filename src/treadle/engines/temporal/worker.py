@@ -19,7 +19,7 @@ def serve(address: str, queue: str, slots: int, show: Callable[[str], None]) -> 
     project, stop_flag = Project(), StopFlag()
     # The SDK would print a traceback for every step that is passed to another worker.
     logging.getLogger("temporalio").setLevel(logging.ERROR)
-    with stop_flag.on_signals(), worker_dir.occupied(project.home.path) as directory:
+    with stop_flag.on_signals(), worker_dir.claim(project.home.path) as directory:
         activities = Activities(project, directory, slots, show)
         try:
             asyncio.run(_serve(address, queue, slots, activities, stop_flag))

@@ -41,7 +41,7 @@ class WorkerDirectory:
 
 
 @contextmanager
-def occupied(home: Path) -> Iterator[WorkerDirectory]:
+def claim(home: Path) -> Iterator[WorkerDirectory]:
     """The first that no live worker has, so that its clones serve the next."""
     for number in itertools.count(1):
         (path := home / "workers" / str(number)).mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -23,7 +23,7 @@ def task_failure(events: Sequence[HistoryEvent]) -> str:
     return ""
 
 
-def ending(events: Sequence[HistoryEvent]) -> str:
+def end_reason(events: Sequence[HistoryEvent]) -> str:
     """Return why the workflow was terminated or has failed, or nothing if neither happened."""
     for event in events[-1:]:
         if event.HasField("workflow_execution_terminated_event_attributes"):

@@ -1,0 +1,125 @@
+"""A sample project in a temporary folder, and a real run of its backlog."""
+
+import os
+import shlex
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from treadle import settings
+from treadle.agents.claude import ClaudeTranscript
+from treadle.agents.streaming import StreamingAgent
+from treadle.commands.demo import sample
+from treadle.commands.start import Display, start
+from treadle.config import options, starter
+from treadle.core.policy import AgentChoice, Policy
+from treadle.core.profiles import RUN
+from treadle.core.records import RunReport
+from treadle.ports import Call
+from treadle.store.project import Project
+from treadle.system.git import Git
+from treadle.system.process import CannotStart, ProcessSpec, supervise
+
+SOURCE = "TODO.md"
+RUBRIC = "code"
+WORKABLE = ("T1", "T2", "T4")
+SCRIPTED = {
+    "T1": ("completed", 1),
+    "T2": ("completed", 2),
+    "T3": ("blocked", 1),
+    "T4": ("completed", 2),
+}
+# The user's own git settings are meant for their projects, and could stop the sample's commits.
+_GIT_SETTINGS = {
+    "user.name": "Treadle demo",
+    "user.email": "demo@example.invalid",
+    "commit.gpgSign": "false",
+    "core.hooksPath": ".git/hooks",
+    "core.excludesFile": os.devnull,
+    "core.attributesFile": os.devnull,
+    "core.autocrlf": "false",
+    "core.fsmonitor": "false",
+}
+
+
+class ScriptedWorker(StreamingAgent):
+    name = "scripted"
+    program = sys.executable
+    reports_cost = False
+    login = ""
+    transcript = ClaudeTranscript
+
+    def __init__(self, pause: float) -> None:
+        self._pause = pause
+
+    def arguments(self, call: Call, session: str) -> list[str]:
+        return ["-I", str(sample.WORKER), str(sample.SCRIPT), str(self._pause)]
+
+
+class Demo:
+    def __init__(self, agent: str | None) -> None:
+        """Without `agent`, the scripted worker does the tasks."""
+        self.scripted = agent is None
+        # Checked first, so that a wrong name leaves no folder behind.
+        basics = {"agents": agent, "source": SOURCE, "commit": True}
+        given = options.check(basics, lambda _: "--agent")
+        chosen = (
+            Policy(agents=(AgentChoice(ScriptedWorker.name),), **given)
+            if self.scripted
+            else settings.with_agents(Policy(**given))
+        )
+        self._git = Git(Path(tempfile.gettempdir()))
+        self.root = self._git.cwd = Path(tempfile.mkdtemp(prefix="treadle-demo-")).resolve()
+        self.policy = replace(
+            chosen,
+            gates=(f"{_python(self.root)} -B -m unittest -q",),
+            rubric=RUBRIC,
+            try_gates_first=True,
+        )
+        self._make_project()
+
+    def _make_project(self) -> None:
+        files = tomllib.loads(sample.SCRIPT.read_text("utf-8"))["files"]
+        files[options.FILE] = starter.text(SOURCE, True, self.policy.gates, ())
+        for name, text in files.items():
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / name).write_text(text, "utf-8")
+        self._git.run("init", "-q", "--template=", "--initial-branch=main")
+        for setting in _GIT_SETTINGS.items():
+            self._git.run("config", *setting)
+        self._git.run("add", "--", *files)
+        self._git.run("commit", "-qm", "Start the sample project")
+
+    def run(self, display: Display, pause: float) -> RunReport:
+        """The scripted worker takes `pause` seconds over each action."""
+        agents = [ScriptedWorker(pause)] if self.scripted else []
+        project = Project(self.root)
+        request = settings.request_for(project, RUN, self.policy)
+        report = start(project, request, display=display, agents=agents).report
+        assert report is not None
+        return report
+
+    def went_well(self, report: RunReport) -> bool:
+        ended = {task.id: (task.outcome, task.attempts) for task in report.tasks}
+        if self.scripted:
+            return ended == SCRIPTED
+        return {task.id for task in report.tasks if task.commit}.issuperset(WORKABLE)
+
+    def log(self) -> list[tuple[str, str]]:
+        """Each commit's short hash and subject, newest first."""
+        fields = self._git.run("log", "-z", "--no-show-signature", "--format=%h%x00%s").fields
+        return list(zip(fields[::2], fields[1::2], strict=True))
+
+
+def _python(cwd: Path) -> str:
+    """The short name where it works. It may be missing, or a stub that only offers an install."""
+    try:
+        works = not supervise(
+            ["python3", "-c", "import unittest"], ProcessSpec(cwd, timeout=20)
+        ).code
+    except CannotStart:
+        works = False
+    return "python3" if works else shlex.quote(sys.executable)
