@@ -42,20 +42,20 @@ def request(
             "--agent has no effect with --flow, because the flow names its own agents",
             "Set the runtime in the flow's file, or leave out --agent.",
         )
-    made = build(
+    built = build(
         project, kind, {**(defaults or {}), **merge(project, kind, given), **(fixed or {})}
     )
-    options.refuse_without_effect(given, made.policy)
-    if given.get("isolate") is False and made.policy.isolate:
+    options.refuse_without_effect(given, built.policy)
+    if given.get("isolate") is False and built.policy.isolate:
         raise TreadleError(
             "--no-isolate has no effect, because several workers and Temporal need worktrees",
             "Add --workers 1 --engine local, or leave out --no-isolate.",
         )
-    return made
+    return built
 
 
 def merge(project: Project, command: str, given: Options) -> Options:
-    """Lay `given` over treadle.toml, and that over `.loop/config.json`."""
+    """Merge the options. `given` overrides treadle.toml, which overrides `.loop/config.json`."""
     from_toml = options.read_file(project.root)
     configured = loop.read_file(project.root) | from_toml
     for key in given:
@@ -65,11 +65,12 @@ def merge(project: Project, command: str, given: Options) -> Options:
     for key in {"source", "flow"} & given.keys():
         merged[key] = from_root(project, given[key])
 
+    # Treadle may work out other values for these options, but not once the user has pinned them.
     pinned = {"attempts", "workers"} & (from_toml.keys() | given.keys())
     if "gates" in given:
         pinned.add("gates")
     merged["pinned"] = tuple(sorted(pinned))
-    # What treadle.toml names is meant from the root. Otherwise, work is done in the current folder.
+    # Paths and commands in treadle.toml are relative to the root, and flags to the current folder.
     names_from_file = {"source", "gates", "runner"} & (configured.keys() - given.keys())
     here = project.cwd.relative_to(project.root).as_posix()
     merged["folder"] = "" if names_from_file or here == "." else here

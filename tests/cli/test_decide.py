@@ -1,4 +1,4 @@
-"""`retry`, `skip`, and what later runs remember."""
+"""These tests cover `retry`, `skip`, and what later runs remember."""
 
 from tests.support.project import wait_for
 

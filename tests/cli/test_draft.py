@@ -1,4 +1,4 @@
-"""`treadle draft`: from an agent's answer to a file that `plan` reads back."""
+"""These tests cover `treadle draft`, from an agent's answer to a file that `plan` reads back."""
 
 import json
 import shutil

@@ -8,7 +8,7 @@ OPEN = "Add a | rubric=code | started=2027-01-05\n"
 
 
 def stop(project, event=b"{}", cwd=None, **env):
-    """The reason for which the agent is held, or None."""
+    """Call the hook. Return its reason for keeping the agent from stopping, or None."""
     payload = event if isinstance(event, bytes) else json.dumps(event).encode()
     how = {"cwd": cwd or project.root, "env": project.env | env, "capture_output": True}
     done = subprocess.run(["treadle", "hook", "stop"], input=payload, timeout=60, **how)

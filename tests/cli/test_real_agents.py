@@ -1,4 +1,4 @@
-"""The main job, with the real agent CLIs against a scripted model."""
+"""These tests cover a whole run, with the real agent CLIs against a scripted model."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""The loop, from the command line."""
+"""These tests cover `treadle run` and `treadle plan`."""
 
 import json
 import sys
@@ -171,6 +171,23 @@ def test_bad_usage_is_refused_with_its_cause(project, args, said):
     project.backlog("Add a")
     done = project.treadle(*args)
     assert (done.code, said in done.stderr, project.calls()) == (2, True, []), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "asked", "typed", "subjects"),
+    [
+        ((), 'For example, type "TODO.md, commit"', "TODO.md, commit", ["Add a"]),
+        ((), "by its number or its path", "1 no commit", []),
+        (("--commit",), "Type its number or its path", "1", ["Add a"]),
+        (("TODO.md",), 'Type "commit" or "no commit"', "no commit", []),
+    ],
+)
+def test_the_start_up_question_accepts_the_replies_that_it_suggests(
+    project, args, asked, typed, subjects
+):
+    project.backlog("Add a")
+    done = project.converse(["run", *args], (asked, f"{typed}\n"))
+    assert (done.code, project.exists("1.txt"), project.subjects()) == (0, True, subjects)
 
 
 def test_flags_win_over_treadle_toml_and_an_unknown_key_is_an_error(project):

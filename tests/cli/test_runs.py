@@ -1,4 +1,4 @@
-"""Background runs."""
+"""These tests cover runs in the background, and `treadle runs`."""
 
 import os
 import re

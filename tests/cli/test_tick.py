@@ -1,4 +1,4 @@
-"""One task per tick."""
+"""These tests cover `treadle tick`, which does one task at a time."""
 
 import time
 

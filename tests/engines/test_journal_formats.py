@@ -32,7 +32,7 @@ def set_the_scene(project):
 
 
 def record(project, folder):
-    """A run that was killed, a flow that waits for a person, and a job with a blocked item."""
+    """Store a killed run, a flow that waits for a person, and a job with a blocked item."""
     items = project.write(project.stage / "items", "a\nb\nc\n")
     runner = 'test "$AGENT_SPACE_TODO_TEXT" != b -o -e "$STAGE/fixed"'
     add = ("add", "j", "--dir", project.stage, "--runner", runner, "--attempts", "1")

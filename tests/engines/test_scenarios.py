@@ -1,4 +1,4 @@
-"""One suite for every way of running: in place, in worktrees, and on Temporal."""
+"""These tests cover every way of running alike: in place, in worktrees, and on Temporal."""
 
 import json
 
@@ -12,7 +12,7 @@ parallel_engines = pytest.mark.parametrize("run", ["worktrees", "temporal"], ind
 
 @pytest.fixture
 def run(request, project):
-    """Runs the backlog, and leaves what has landed in the project's own branch."""
+    """Run the backlog, and leave what has landed in the project's own branch."""
     if request.param != "temporal":
         extra = ("--workers", "2") if request.param == "worktrees" else ()
         yield lambda *args, **how: project.run(*extra, *args, **how)

@@ -23,7 +23,7 @@ HANG_ONCE = 'work; if mkdir "$STAGE/once"; then echo $WORKER > "$STAGE/who"; awa
 
 
 def start(project, cluster, *args, workers=2):
-    """Returns the submitter, and the worker that is held up in task 1."""
+    """Return the submitter, and the worker that is held up in task 1."""
     project.backlog("A", "B", "C (depends on 1)")
     project.agent(HANG_ONCE, task="1")
     cluster.push()

@@ -1,4 +1,4 @@
-"""Several at once on one machine, around a user who keeps working."""
+"""These tests cover several workers on one machine, around a user who keeps working."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Flows for tests, and ways to run them."""
+"""This module holds flows for tests, and ways to run them."""
 
 import json
 import re
@@ -48,7 +48,7 @@ def set_up(project, text=MARKERS, build="say built", review="say '<OK>'", file="
 
 
 def router(project, *answers):
-    """What the router says, call by call. A plain word is the id of a route."""
+    """Set what the router says, call by call. A plain word is the id of a route."""
     for number, answer in enumerate(answers, 1):
         if answer.isalpha():
             answer = json.dumps({"route": answer, "reason": f"why {answer}"})
@@ -73,7 +73,7 @@ def detach(project, *args, **how):
 
 
 def held(project, *args):
-    """Starts in the background, and returns once a skill has come to HOLD."""
+    """Start the flow in the background, and return once a skill has come to HOLD."""
     run_id = detach(project, *args)
     wait_for((project.stage / "busy").exists)
     return run_id

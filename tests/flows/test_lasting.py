@@ -1,4 +1,4 @@
-"""Flows in the background, after a crash, on a schedule, and for each task of a backlog."""
+"""These tests cover flows in the background, after a crash, on a schedule and for each task."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""The three dialects, their errors, the schema, and where skills are found."""
+"""These tests cover a flow file's three dialects, their errors, the schema, and finding skills."""
 
 import time
 from datetime import datetime
@@ -33,12 +33,12 @@ def read(tmp_path, monkeypatch):
 
 
 def one(skill, top=""):
-    """A flow whose one skill is on line 3."""
+    """Return a flow whose one skill is on line 3."""
     return f"default_entrypoint: a\nskills:\n  a: {skill}\n{top}\n"
 
 
 def routes(*written, top="router: {model: m}"):
-    """Its routes start on line 5."""
+    """Return a flow whose routes start on line 5."""
     return one("\n    next:" + "".join(f"\n    - {{{route}}}" for route in written), top)
 
 

@@ -1,4 +1,4 @@
-"""Flows with the real agent CLIs against a scripted model."""
+"""These tests cover flows with the real agent CLIs against a scripted model."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Flows from the command line, with a shell script for each skill."""
+"""These tests cover flows from the command line, with a shell script for each skill."""
 
 import json
 import shutil

@@ -31,7 +31,7 @@ main()
 
 
 def held_before(project, event, *args):
-    """Start a command, and hold it there. Returns a function that lets it run to its end."""
+    """Start a command, and hold it before `event`. Return a function that lets it finish."""
     launcher = ("python", "-P", project.write(project.stage / "held.py", HELD))
     process = project.start(*args, env={"HOLD": event}, launcher=launcher)
     wait_for(lambda: (project.stage / event).exists() or process.poll() is not None)

@@ -20,7 +20,7 @@ EXAMPLES = Path(__file__).parents[2] / "docs/examples"
 
 
 class Job:
-    """The job `j`, in a folder outside git."""
+    """This controls the job `j`, which works in a folder outside git."""
 
     def __init__(self, project):
         self.project, self.folder = project, project.home / "work"

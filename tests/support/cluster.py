@@ -1,4 +1,4 @@
-"""A real Temporal server on loopback, a bare remote, and worker processes."""
+"""This module provides a real Temporal server on loopback, a bare remote, and worker processes."""
 
 import socket
 import subprocess
@@ -10,7 +10,7 @@ from tests.support.project import wait_for
 
 class Server:
     def __init__(self, folder, *settings):
-        """Each of `settings` is KEY=VALUE, of the server's dynamic configuration."""
+        """Each of `settings` is a KEY=VALUE of the server's dynamic configuration."""
         self._folder, self._settings = folder, settings
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
@@ -44,7 +44,7 @@ class Server:
 
 
 class Cluster:
-    """`args` send a run of `project` to it. Each worker has a home of its own."""
+    """`args` sends a run of `project` to this cluster. Each worker has a home of its own."""
 
     def __init__(self, project, server):
         self.project, self.server, self.workers = project, server, []

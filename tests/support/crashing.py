@@ -1,4 +1,4 @@
-"""`treadle`, killed with SIGKILL at the nth of its journal writes and git calls.
+"""This script is `treadle`, but is killed at the nth of its journal writes and git calls.
 
 CRASH_AT is n, or 0 to only count them; the count goes to the file named by CRASH_COUNT. With
 CRASH_WATCHDOG, the watchdog dies too, as in a power cut. There is a point before and after each

@@ -1,4 +1,4 @@
-"""The part of GitHub's REST API that Treadle uses, on loopback, for the real `gh`.
+"""This module serves the part of GitHub's REST API that Treadle uses, on loopback, for `gh`.
 
     with GitHub() as hub:
         hub.attach(project)                       # its `origin`, and the environment for gh
@@ -47,7 +47,7 @@ class Fault:
 
 
 class Loopback:
-    """A server whose `answer(method, url, headers, body)` gives a status, JSON and headers."""
+    """A subclass's `answer(method, url, headers, body)` returns a status, JSON and headers."""
 
     def __enter__(self):
         answer, lock = self.answer, threading.RLock()
@@ -97,15 +97,15 @@ class GitHub(Loopback):
         self.old_names = []
         self.default_branch = "main"
         self.issues = {}
-        """By (repository, number). Edit them freely."""
+        """The keys are (repository, number). A test may edit the issues."""
         self.comments = []
-        """(number, text)"""
+        """Each comment is (the issue's number, the text)."""
         self.pulls = []
-        """As they were posted, with `html_url`."""
+        """Each pull request is as it was posted, with `html_url` added."""
         self.permissions = {}
-        """By login. Anybody else may read."""
+        """This maps a login to its permission. Anybody else may read."""
         self.readers = []
-        """Members of the organization who may be assigned issues, though they may not write."""
+        """These members of the organization may be assigned issues, but may not write."""
         self.requests = []
         self.faults = []
         self._cues = []
@@ -121,9 +121,10 @@ class GitHub(Loopback):
         project.git("remote", "add", "origin", f"http://{HOST}/{self.name}.git")
 
     def issue(self, title, body="", *, repository=None, **fields):
-        """Returns its number. `blocked_by` and `sub_issues` hold numbers or (repository, number).
+        """Add an issue, and return its number.
 
-        Other fields: state, labels, author (an association), login, pull (open or merged), hidden.
+        `blocked_by` and `sub_issues` hold numbers or (repository, number). The other fields are
+        state, labels, author (an association), login, pull (open or merged) and hidden.
         """
         repository = repository or self.name
         number = 1 + sum(where == repository for where, _ in self.issues)
@@ -156,7 +157,7 @@ class GitHub(Loopback):
         )
 
     def cue(self, function):
-        """A shell command that has this process call `function`, and waits for it."""
+        """Return a shell command that has this process call `function`, and waits for it."""
         self._cues.append(function)
         return f"gh api cue/{len(self._cues) - 1} >/dev/null"
 
@@ -285,7 +286,7 @@ class GitHub(Loopback):
 
 
 class Webhook(Loopback):
-    """It keeps the body of each request."""
+    """This server keeps the body of each request."""
 
     def __init__(self):
         self.heard = []

@@ -1,4 +1,4 @@
-"""`treadle` as a fork of a process that has done the imports, which are most of a short run's cost.
+"""This module forks `treadle` from a process that has done the imports, which are slow.
 
 Each call is still a process of its own, with its own session, folder, environment and exit code.
 With THOROUGH=1, and for a command that a test starts in the background, the real script is used.
@@ -40,7 +40,7 @@ def _server():
 
 
 def run(args, cwd, env, script=None):
-    """The exit code, stdout and stderr. `script` is a file to run instead of the CLI."""
+    """Return the exit code, stdout and stderr. `script` is a file to run instead of the CLI."""
     ours, theirs = socket.socketpair()
     with ours, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         with theirs:
@@ -59,7 +59,7 @@ def run(args, cwd, env, script=None):
 
 
 def _serve():
-    """Returns only in a process that is to be the command."""
+    """Fork for each request. This returns only in the fork that is to run the command."""
     requests = socket.socket(fileno=os.dup(0))
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while fds := socket.recv_fds(requests, 1, 3)[1]:

@@ -1,4 +1,4 @@
-"""Finding the real programs that tests drive."""
+"""These functions find the real programs that tests drive."""
 
 import os
 import shutil
@@ -16,7 +16,7 @@ def missing(reason):
 
 
 def need(program):
-    """The path of `program`: the pinned copy that `make test` installs, else the machine's."""
+    """Return the path of `program`: the copy that `make test` installs, or else the machine's."""
     found = shutil.which(program, path=TOOL_PATH) or shutil.which(program)
     return Path(found) if found else missing(f"{program} is not installed")
 

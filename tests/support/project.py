@@ -1,4 +1,4 @@
-"""A scratch repository, driven through the real CLI, with a shell script in place of `claude`.
+"""A project is a scratch repository, driven by the real CLI, with a shell script as `claude`.
 
     project.backlog("Add a", "Add b (depends on 1)")      # ids 1 and 2, committed as TODO.md
     project.agent('echo x > x.txt', task="1")             # otherwise it writes <id>.txt
@@ -158,7 +158,7 @@ class Project:
         return self.write(f".git/hooks/{name}", f"#!/bin/sh\n{script}\n", mode=0o755)
 
     def fast_clock(self, speed):
-        """The environment in which Treadle's wall clock runs `speed` times as fast from now."""
+        """Return an environment in which Treadle's wall clock runs `speed` times as fast."""
         now = time.time()
         code = (
             f"import time; real = time.time; time.time = lambda: {now} + (real() - {now}) * {speed}"
@@ -187,7 +187,7 @@ class Project:
         return Done(process.returncode, stdout, stderr)
 
     def treadle(self, *args, cwd="", env=None, script=None, **how):
-        """`script` is a Python file that stands in for the `treadle` program."""
+        """Run a command to its end. `script` is a Python file to run in place of `treadle`."""
         if how or not preloaded.suits(whole := self.env | (env or {})):
             how |= {"launcher": (sys.executable, "-P", script)} if script else {}
             return self.finish(self.start(*args, cwd=cwd, env=env, **how))
@@ -210,7 +210,7 @@ class Project:
         return process
 
     def calls(self, role="worker"):
-        """(task, attempt) for each call of the agent."""
+        """Return (task, attempt) for each call of the agent."""
         log = self.stage / "calls"
         rows = [line.split() for line in log.read_text().splitlines()] if log.exists() else []
         return [(row[1], int(row[2])) for row in rows if row[0] == role]
@@ -241,7 +241,7 @@ class Project:
         return Done(process.returncode, seen.decode(), "")
 
     def subjects(self):
-        """Of the commits after the first, oldest first."""
+        """Return the subjects of the commits after the first, oldest first."""
         return self.git("log", "--reverse", "--format=%s").splitlines()[1:]
 
     def files_in(self, commit="HEAD"):
@@ -250,14 +250,14 @@ class Project:
         )[:-1]
 
     def saved(self, name):
-        """The text of each copy of the file that Treadle has put in a backup."""
+        """Return the text of each copy of the file that Treadle has put in a backup."""
         return [path.read_text() for path in self.root.glob(f".git/treadle/saved/*/{name}")]
 
     def status(self):
         return self.git("--no-optional-locks", "status", "--porcelain", "-uall")
 
     def processes(self):
-        """Every living process that was started with this project's environment."""
+        """Return every living process that was started with this project's environment."""
         found = []
         for process in psutil.process_iter():
             try:
@@ -268,7 +268,7 @@ class Project:
         return found
 
     def runs_program(self, word):
-        """Whether one of those has `word` in its command line."""
+        """Tell whether one of this project's processes has `word` in its command line."""
         for process in self.processes():
             with suppress(psutil.Error):
                 if word in " ".join(process.cmdline()):
@@ -276,7 +276,7 @@ class Project:
         return False
 
     def dirty(self):
-        """Give the tree staged, unstaged and untracked work. Returns a way to check on it."""
+        """Give the tree staged, unstaged and untracked work. Return a way to check on it."""
         self.commit({"staged.txt": "one\n", "unstaged.txt": "one\n"}, "More")
         self.git("reset", "-q", "--soft", "HEAD^")
         self.git("commit", "-q", "--amend", "--no-edit")

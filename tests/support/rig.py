@@ -1,4 +1,4 @@
-"""Runs a command where real agent CLIs meet a scripted model and nothing else.
+"""The rig runs a command where real agent CLIs can reach a scripted model and nothing else.
 
     rig = Rig(tmp_path / "rig", "claude", "codex")
     rules = [{"match": "Add a file", "steps": [{"shell": "touch a"}, {"say": "status: completed"}]}]
@@ -44,7 +44,7 @@ SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
 
 @functools.cache
 def _namespace():
-    """Command prefixes that make a loopback-only network, and that join a process's."""
+    """Return the command prefixes that make a loopback-only network and that join one."""
     root = os.geteuid() == 0
     make = ["unshare", "--net", *([] if root else ["--map-root-user"])]
     make += ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -141,7 +141,7 @@ class Rig:
 
 @contextmanager
 def _child(argv, **options):
-    """A process that is ended, with its descendants, if it is still there on the way out."""
+    """Start a process, and end it with its descendants if it outlives the block."""
     with subprocess.Popen(argv, start_new_session=True, **options) as process:
         try:
             yield process

@@ -1,4 +1,4 @@
-"""A stand-in for an engine: it drives the machine with steps that end as a test chooses."""
+"""This stand-in for an engine drives the machine with steps that end as a test chooses."""
 
 from treadle.core import events, results
 from treadle.core.fold import apply

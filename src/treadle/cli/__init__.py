@@ -1,4 +1,4 @@
-"""The command line: one module per command."""
+"""This package is the command line. Its modules parse flags, call `commands`, and print."""
 
 import gc
 import sys
@@ -7,6 +7,7 @@ from treadle import __version__
 
 
 def main() -> None:
+    """Run the command that the arguments name, and exit with its code."""
     if sys.argv[1:] == ["--version"]:  # Loading click would take most of the time.
         sys.stdout.write(f"treadle {__version__}\n")
         return

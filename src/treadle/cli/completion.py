@@ -1,3 +1,5 @@
+"""This module defines `treadle completion`."""
+
 import click
 from click.shell_completion import get_completion_class
 
@@ -12,6 +14,7 @@ def completion(context: click.Context, shell: str) -> None:
     bash, zsh:  eval "$(treadle completion bash)"
     fish:       treadle completion fish | source
     """
-    kind = get_completion_class(shell)
-    assert kind is not None
-    click.echo(kind(context.find_root().command, {}, "treadle", "_TREADLE_COMPLETE").source())
+    completer = get_completion_class(shell)
+    assert completer is not None
+    root = context.find_root().command
+    click.echo(completer(root, {}, "treadle", "_TREADLE_COMPLETE").source())

@@ -1,4 +1,4 @@
-"""`retry` and `skip`."""
+"""This module defines `treadle retry` and `treadle skip`."""
 
 import click
 
@@ -6,16 +6,18 @@ from treadle.commands.decide import Decisions
 from treadle.core.text import one_line
 from treadle.store.project import Project
 
-_source = click.option("--source", type=click.Path(), help="The backlog, if not the latest run's.")
+_source = click.option(
+    "--source", type=click.Path(), help="Use this backlog instead of the latest run's."
+)
 
 
 @click.command()
 @click.argument("ids", metavar="ID...", nargs=-1)
 @click.option("--keep", is_flag=True, help="Start from the task's shelved work.")
-@click.option("--all", "every", is_flag=True, help="Every failed and blocked task.")
+@click.option("--all", "every", is_flag=True, help="Reopen every failed and blocked task.")
 @_source
 def retry(ids: tuple[str, ...], keep: bool, every: bool, source: str | None) -> None:
-    """Reopen a task, so that the next run works it again."""
+    """Reopen a task, so that the next run tries it again."""
     if bool(ids) == every:
         raise click.UsageError("Name a task's id, or pass --all.")
     decisions = Decisions(Project(), source)
@@ -31,10 +33,12 @@ def retry(ids: tuple[str, ...], keep: bool, every: bool, source: str | None) -> 
 
 @click.command()
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
-@click.option("--done", is_flag=True, help="Count it as done, so that its dependants can start.")
+@click.option(
+    "--done", is_flag=True, help="Count the task as done, so that its dependants can start."
+)
 @_source
 def skip(ids: tuple[str, ...], done: bool, source: str | None) -> None:
-    """Pass over a task from now on."""
+    """Skip a task in this run and in later ones."""
     for task in Decisions(Project(), source).skip(ids, done=done):
         verb = "Counted as done" if done else "Skipped"
         click.echo(f"{verb} {one_line(task.id)}: {one_line(task.title)}")

@@ -1,3 +1,5 @@
+"""This module defines `treadle doctor`."""
+
 import sys
 from collections.abc import Iterator
 
@@ -24,7 +26,7 @@ _INDENT = 14
 def doctor(as_json: bool) -> int:
     """Check git, the backlog and the agents, and run the gates.
 
-    Exits 0 when a run could start, and 2 when it could not.
+    The exit code is 0 if a run could start, and 2 if it could not.
     """
     screen, stop_flag, checks = Screen(sys.stdout), StopFlag(), []
     with stop_flag.on_signals():

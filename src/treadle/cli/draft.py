@@ -1,3 +1,5 @@
+"""This module defines `treadle draft`."""
+
 import shlex
 import sys
 from pathlib import Path
@@ -24,24 +26,26 @@ from treadle.views.screen import Line, Screen
     required=True,
     type=click.Path(path_type=Path, readable=False),
     metavar="FILE",
-    help="The Markdown file to write. It must not exist.",
+    help="Write the backlog to this Markdown file, which must not exist yet.",
 )
 def draft(description: str, output: Path, **flags: Any) -> None:
-    """Have an agent turn any described source into a backlog file.
+    """Have an agent write a backlog file from a source that you describe.
 
     \b
     treadle draft "the plan in docs/design.md" -o TASKS.md
     """
     project = Project()
     chosen = settings.merge(project, DRAFT, options.given(flags))
-    found = draft_command.draft(project, description, output, chosen, PlainView(Screen(sys.stderr)))
+    drafted = draft_command.draft(
+        project, description, output, chosen, PlainView(Screen(sys.stderr))
+    )
     screen, name = Screen(sys.stdout), shlex.quote(str(output))
     screen.show(
-        Line(("✓ ", "green"), f"Wrote {count(len(found.tasks), 'task')} to ", (name, "bold"))
+        Line(("✓ ", "green"), f"Wrote {count(len(drafted.tasks), 'task')} to ", (name, "bold"))
     )
-    for task in found.tasks:
+    for task in drafted.tasks:
         screen.show(Line((f"  {task.id} ", "bold"), one_line(task.title), hang=4))
-    if found.missing:
-        gap = f"tasks may be missing, as the agent lacked access: {found.missing}"
-        screen.show(Line(("Warning: ", "bold yellow"), gap, hang=2))
-    screen.show(Line("Review the file, then: ", (f"treadle plan {name}", "cyan")))
+    if drafted.missing:
+        warning = f"tasks may be missing, as the agent lacked access: {drafted.missing}"
+        screen.show(Line(("Warning: ", "bold yellow"), warning, hang=2))
+    screen.show(Line("Review the file, then run: ", (f"treadle plan {name}", "cyan")))

@@ -1,3 +1,5 @@
+"""This module defines `treadle flow`."""
+
 import json
 import sys
 from typing import Any
@@ -9,18 +11,24 @@ from treadle.commands import flow as flow_command
 from treadle.config import skill_loop
 from treadle.core.profiles import FLOW
 from treadle.store.project import Project
+from treadle.views import graph
 from treadle.views.screen import Line, Screen
 
 
 @options.of(FLOW)
 @click.command()
 @click.argument("file", default=flow_command.DEFAULT_FILE, type=click.Path())
-@click.option("--prompt", "-p", metavar="TEXT", help="The request, which every skill is shown.")
-@click.option("--entrypoint", "-e", metavar="SKILL", help="Start here, not at the default.")
-@click.option("--max-iterations", type=int, metavar="N", help="Skill runs; overrides the file's.")
-@click.option("--new", is_flag=True, help="Start afresh, though a run could be resumed.")
-@click.option("--check", is_flag=True, help="Run nothing: check the file and draw its graph.")
-@click.option("--mermaid", is_flag=True, help="The same, with the graph in Mermaid.")
+@click.option("--prompt", "-p", metavar="TEXT", help="Show this request to every skill.")
+@click.option("--entrypoint", "-e", metavar="SKILL", help="Start at this skill.")
+@click.option(
+    "--max-iterations",
+    type=int,
+    metavar="N",
+    help="Run skills at most N times in all, whatever the file says.",
+)
+@click.option("--new", is_flag=True, help="Start a new run, even if one could be resumed.")
+@click.option("--check", is_flag=True, help="Only check the file and draw its graph.")
+@click.option("--mermaid", is_flag=True, help="Like --check, but print the graph in Mermaid.")
 @click.option("--schema", is_flag=True, help="Print the file's JSON Schema, for an editor.")
 @starting.modes
 @options.as_json
@@ -36,9 +44,9 @@ def flow(
     as_json: bool,
     **flags: Any,
 ) -> int:
-    """Run a graph of skills, by default that of skill-loop.yml.
+    """Run the graph of skills in FILE, by default skill-loop.yml.
 
-    It runs in the background, and leaves git alone. After a stop or a crash, the same command
+    The flow runs in the background and makes no commits. After a stop or a crash, the same command
     resumes at the same skill.
     """
     if schema:
@@ -51,15 +59,14 @@ def flow(
     request = flow_command.request(
         project, file, given, entry=entrypoint, iterations=max_iterations
     )
-    request, remark = flow_command.resumed_or_new(project, request, new=new, entry=entrypoint)
-    if remark:
-        click.echo(remark, err=True)
+    request, notice = flow_command.resumed_or_new(project, request, new=new, entry=entrypoint)
+    if notice:
+        click.echo(notice, err=True)
     return starting.start(project, request, mode, as_json)
 
 
 def _show(flow_file: flow_command.FlowFile, *, as_mermaid: bool, as_json: bool) -> int:
-    from treadle.views import graph
-
+    """Print the graph and the warnings. Return 1 if some skill never leads to an end."""
     screen, errors = Screen(sys.stdout), Screen(sys.stderr)
     if as_json:
         screen.show_json(flow_file)

@@ -60,7 +60,7 @@ def grade() -> None:
 @options.item
 @options.as_json
 def begin(text: tuple[str, ...], item: str, as_json: bool, **flags: Any) -> int:
-    """Start a cycle. Only what changes from now on is the task's work."""
+    """Start a grading cycle. Only what changes from now on is the task's work."""
     project = Project()
     request = task.request(project, GRADE, " ".join(text), item, options.given(flags))
     display = _CycleDisplay(project, as_json=as_json, submitted=False)
@@ -83,13 +83,13 @@ def submit(as_json: bool) -> int:
 
 @grade.command()
 def abandon() -> None:
-    """Close the cycle. The files stay as they are."""
+    """Close the cycle without grading. The files stay as they are."""
     project = Project()
     run = open_cycle(project)
     if run:
         start(project, task.request_with_answer(project, run, ABANDON))
     had_marker = cycle.close_cycle(project.root)
     if run or had_marker:
-        click.echo("Abandoned. The files are as you left them.")
+        click.echo("The cycle is abandoned. The files are as you left them.")
     else:
         click.echo("No cycle is open.")

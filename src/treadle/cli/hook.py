@@ -1,3 +1,5 @@
+"""This module defines `treadle hook`, which agents call and users do not."""
+
 import json
 import sys
 
@@ -8,12 +10,13 @@ from treadle.commands import stop_hook
 
 @click.group()
 def hook() -> None:
-    """Entry points for agents' hooks. `treadle init --skills` installs them."""
+    """Answer an agent's hooks, which `treadle init --skills` installs."""
 
 
 @hook.command()
 def stop() -> None:
-    """Claude Code's Stop hook: hold the agent while its grading cycle is open."""
+    """Keep Claude Code from stopping while a grading cycle is open."""
     piped = sys.stdin is not None and not sys.stdin.isatty()
-    if answer := stop_hook.answer(sys.stdin.buffer.read() if piped else b""):
+    payload = sys.stdin.buffer.read() if piped else b""
+    if answer := stop_hook.answer(payload):
         click.echo(json.dumps(answer))

@@ -1,3 +1,5 @@
+"""This module defines `treadle init`, with the questions that it asks and its summary."""
+
 import shutil
 import sys
 from collections.abc import Iterator
@@ -7,6 +9,7 @@ import click
 from treadle import settings
 from treadle.commands import init as init_command
 from treadle.commands import install
+from treadle.commands.init import Setup
 from treadle.config import loop
 from treadle.config.options import FILE
 from treadle.core.errors import TreadleError
@@ -16,8 +19,10 @@ from treadle.store.project import Project
 from treadle.views.screen import Line, Screen
 from treadle.wiring.sources import source_for
 
-_GRADE = "Have a second agent grade every task against a rubric (one more agent call each)?"
-_LEFT = {
+_GRADING_QUESTION = (
+    "Have a second agent grade every task against a rubric (one more agent call each)?"
+)
+_WHY_LOOP_IS_KEPT = {
     "present": f"{loop.FILE} already exists, and is used as it is.",
     "foreign": f"{loop.FILE} is not a rubric configuration, so .loop/ was left alone."
     " To have tasks graded, pass --rubric default.",
@@ -25,7 +30,7 @@ _LEFT = {
 
 
 @click.command()
-@click.option("--yes", "-y", is_flag=True, help="Take the proposals without asking.")
+@click.option("--yes", "-y", is_flag=True, help="Accept the proposed settings without asking.")
 @click.option(
     "--rubrics/--no-rubrics",
     default=None,
@@ -39,69 +44,82 @@ _LEFT = {
 def init(yes: bool, rubrics: bool | None, skills: bool) -> None:
     """Set up this repository's backlog, gates, rubrics and memory.
 
-    It writes treadle.toml and .loop/, and leaves the files that you have as they are.
+    This writes treadle.toml and .loop/. It never overwrites a file that you already have.
     """
     project, screen = Project(), Screen(sys.stdout)
-    chosen, configured = init_command.propose(project), init_command.is_configured(project)
-    # What can be refused is read before anything is written.
-    additions = init_command.additions(project, chosen) if configured else []
+    setup, configured = init_command.propose(project), init_command.is_configured(project)
+    # These two calls raise an error for a file that cannot be used, before anything is written.
+    additions = init_command.additions(project, setup) if configured else []
     if skills:
         install.prepare(project.root)
-    asking = bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()) and not yes
-    if asking and not configured:
-        _ask(project, chosen)
+
+    interactive = bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()) and not yes
+    if interactive and not configured:
+        _ask(project, setup)
     if rubrics is None:
         # Adding skills to a project that does without a verifier must not turn one on.
-        rubrics = chosen.loop == "absent" and not (skills and configured)
-        rubrics = rubrics and (not asking or click.confirm(_GRADE, True))
-    screen.show(
-        *(_saved(project, chosen) if init_command.save(project, chosen) else _kept(additions))
-    )
-    if chosen.loop != "absent":
-        screen.show(Line(_LEFT[chosen.loop], hang=2))
+        rubrics = setup.loop == "absent" and not (skills and configured)
+        if rubrics and interactive:
+            rubrics = click.confirm(_GRADING_QUESTION, True)
+
+    if init_command.save(project, setup):
+        screen.show(*_settings_lines(project, setup))
+    else:
+        screen.show(*_existing_file_lines(additions))
+    if setup.loop != "absent":
+        screen.show(Line(_WHY_LOOP_IS_KEPT[setup.loop], hang=2))
     elif rubrics:
-        screen.show(*_graded(init_command.save_rubrics(project)))
+        screen.show(*_rubric_lines(init_command.save_rubrics(project)))
     if skills:
-        screen.show(*_installed(install.install(project.root)))
+        screen.show(*_skill_lines(install.install(project.root)))
     if not configured:
-        screen.show(_next(project, chosen))
+        screen.show(_next_steps(project, setup))
 
 
-def _ask(project: Project, chosen: init_command.Setup) -> None:
-    if "source" not in chosen.inherited:
-        _ask_source(project, chosen)
-    if "gates" not in chosen.inherited:
-        _ask_gates(chosen)
-    if "commit" not in chosen.inherited:
-        chosen.commit = click.confirm("Commit after each task?", True)
+def _ask(project: Project, setup: Setup) -> None:
+    """Let the user change each proposed setting that `.loop/config.json` does not make."""
+    if "source" not in setup.inherited:
+        setup.source = _ask_source(project, setup.backlogs)
+    if "gates" not in setup.inherited:
+        setup.gates = _ask_gates(setup.gates)
+    if "commit" not in setup.inherited:
+        setup.commit = click.confirm("Commit after each task?", True)
 
 
-def _ask_source(project: Project, chosen: init_command.Setup) -> None:
-    numbered = {str(number): name for number, name in enumerate(chosen.backlogs[:9], 1)}
+def _ask_source(project: Project, backlogs: list[str]) -> str:
+    """Ask until the user names a backlog that can be read, or names none."""
+    numbered = {str(number): name for number, name in enumerate(backlogs[:9], 1)}
     if numbered:
-        click.echo("Backlogs found here:")
+        click.echo("These backlogs were found here:")
     for number, name in numbered.items():
         click.echo(f"  {number}. {one_line(name)}")
 
-    def source(reply: str) -> str:
-        name = numbered.get(reply) or (reply and settings.from_root(project, reply))
+    def checked_source(reply: str) -> str:
+        if not reply:
+            return ""
+        name = numbered.get(reply) or settings.from_root(project, reply)
         try:
-            if name:
-                source_for(project.root, Policy(source=name)).read()
+            source_for(project.root, Policy(source=name)).read()
         except TreadleError as error:
             raise click.UsageError(one_line(str(error), 600)) from error
         return name
 
-    question = "Backlog (a number or a path)" if numbered else "Backlog (a path; Enter for none)"
-    default = "1" if numbered else ""
-    chosen.source = click.prompt(question, default, value_proc=source, show_default=bool(default))
+    if numbered:
+        question, default = "Which backlog should runs use? Type its number or a path", "1"
+    else:
+        question, default = "Which backlog should runs use? Type a path, or Enter for none", ""
+    source: str = click.prompt(
+        question, default, value_proc=checked_source, show_default=bool(default)
+    )
+    return source
 
 
-def _ask_gates(chosen: init_command.Setup) -> None:
-    chosen.gates = [gate for gate in chosen.gates if click.confirm(f"Gate on `{gate}`?", True)]
-    question = "A command that every task must pass (Enter for no more)"
+def _ask_gates(proposed: list[str]) -> list[str]:
+    gates = [gate for gate in proposed if click.confirm(f"Must every task pass `{gate}`?", True)]
+    question = "Type a command that every task must pass, or Enter to go on"
     while gate := click.prompt(question, "", show_default=False).strip():
-        chosen.gates.append(gate)
+        gates.append(gate)
+    return gates
 
 
 def _wrote(what: str) -> Line:
@@ -112,25 +130,29 @@ def _row(label: str, value: str) -> Line:
     return Line((f"  {label:<11}", "dim"), one_line(value), hang=13)
 
 
-def _saved(project: Project, chosen: init_command.Setup) -> Iterator[Line]:
-    theirs = dict.fromkeys(chosen.inherited, f"as in {loop.FILE}")
-    no_source = theirs.get("source", 'none found; write "- [ ] A task" lines in TODO.md')
-    no_gate = theirs.get("gates", "none, so no command will check the work")
+def _settings_lines(project: Project, setup: Setup) -> Iterator[Line]:
+    inherited = dict.fromkeys(setup.inherited, f"as in {loop.FILE}")
+    no_source = inherited.get("source", 'none found; write "- [ ] A task" lines in TODO.md')
+    no_gate = inherited.get("gates", "none, so no command will check the work")
     yield _wrote(str(project.root / FILE))
-    yield _row("backlog", chosen.source or no_source)
-    yield from (_row("also found", name) for name in chosen.backlogs[:5] if name != chosen.source)
-    yield from (_row("gate", gate) for gate in chosen.gates or [no_gate])
-    yield _row("commits", "one per task" if chosen.commit else "none")
+    yield _row("backlog", setup.source or no_source)
+    for name in setup.backlogs[:5]:
+        if name != setup.source:
+            yield _row("also found", name)
+    for gate in setup.gates or [no_gate]:
+        yield _row("gate", gate)
+    yield _row("commits", "one per task" if setup.commit else "none")
 
 
-def _kept(additions: list[str]) -> Iterator[Line]:
+def _existing_file_lines(additions: list[str]) -> Iterator[Line]:
     yield Line(f"{FILE} already exists, and was left as it is.")
     if additions:
-        yield Line("You could add, at its top:")
-        yield from (Line((f"  {line}", "cyan")) for line in additions)
+        yield Line("You could add these lines at its top:")
+    for addition in additions:
+        yield Line((f"  {addition}", "cyan"))
 
 
-def _graded(rubrics: dict[str, list[str]]) -> Iterator[Line]:
+def _rubric_lines(rubrics: dict[str, list[str]]) -> Iterator[Line]:
     yield _wrote(".loop/")
     for name, globs in rubrics.items():
         yield _row("rubric", f".loop/rubrics/{name}.md, for {join_names(globs, 4)}")
@@ -138,17 +160,23 @@ def _graded(rubrics: dict[str, list[str]]) -> Iterator[Line]:
     yield _row("verifier", "on: a second agent grades every task. --no-verifier skips it for a run")
 
 
-def _installed(done: install.Installation) -> Iterator[Line]:
-    yield _wrote("the skills and the hook") if done.writes else Line("The skills need no update.")
+def _skill_lines(installation: install.Installation) -> Iterator[Line]:
+    if installation.writes:
+        yield _wrote("the skills and the hook")
+    else:
+        yield Line("The skills need no update.")
     yield _row("skills", ", ".join(install.SKILLS))
     yield _row("in", " and ".join(install.FOLDERS))
-    yield from (_row("kept yours", name) for name in done.kept)
+    for name in installation.kept:
+        yield _row("kept yours", name)
     yield _row("Stop hook", f"{install.HOOK}, in {install.SETTINGS}")
     if not shutil.which("treadle"):
-        yield Line(("! ", "yellow"), "They call treadle, which is not on PATH. Put it there.")
+        warning = "The skills and the hook call treadle, which is not on PATH. Add it to PATH."
+        yield Line(("! ", "yellow"), warning)
 
 
-def _next(project: Project, chosen: init_command.Setup) -> Line:
-    first = "" if project.in_git else "git init, "
-    run = "treadle run" if chosen.source or "source" in chosen.inherited else "treadle run TODO.md"
-    return Line("Next: ", (f"{first}treadle doctor", "cyan"), ", then ", (run, "cyan"))
+def _next_steps(project: Project, setup: Setup) -> Line:
+    check = "treadle doctor" if project.in_git else "git init, treadle doctor"
+    has_source = setup.source or "source" in setup.inherited
+    run = "treadle run" if has_source else "treadle run TODO.md"
+    return Line("Next: ", (check, "cyan"), ", then ", (run, "cyan"))

@@ -1,4 +1,4 @@
-"""Saved checklists with a runner command."""
+"""This module defines `treadle jobs`. A job is a saved checklist with a runner or an agent."""
 
 import shlex
 import sys
@@ -20,34 +20,37 @@ from treadle.views.jobs import job_lines, list_lines
 from treadle.views.screen import Line, Screen
 
 _name = click.argument("name")
-_ITEMS = "A file with one item a line; - is standard input."
+_ITEMS_HELP = "Read the items from this file, one on each line. Use - for standard input."
 
 
 @click.group()
 def jobs() -> None:
-    """Keep checklists, and give each item to a runner command."""
+    """Save checklists, and give each item to a command or an agent."""
 
 
-def _text(items: IO[bytes]) -> str:
+def _read_items(items: IO[bytes]) -> str:
     name, raw = getattr(items, "name", "the list"), items.read(MAX_BYTES + 1)
     if len(raw) > MAX_BYTES:
         raise TreadleError(f"{name} is over {MAX_BYTES // 10**6} MB", "Split the list.")
     return decode(raw, name).text
 
 
-def _present(flags: dict[str, Any]) -> dict[str, Any]:
-    options.given(flags)  # So that an error names the flag.
+def _unparsed_options(flags: dict[str, Any]) -> dict[str, Any]:
+    """Return the options as they were typed, which is how a job stores them."""
+    options.given(flags)  # They are checked here too, so that an error names the flag.
     return {key: value for key, value in flags.items() if value not in (None, ())}
 
 
 @options.of(JOB)
 @jobs.command()
 @_name
-@click.option("--dir", "directory", default=".", help="Where it works. Default: here.")
-@click.option("--items", type=click.File("rb"), required=True, help=_ITEMS)
+@click.option(
+    "--dir", "directory", default=".", help="Work in this folder. Default: the current one."
+)
+@click.option("--items", type=click.File("rb"), required=True, help=_ITEMS_HELP)
 def add(name: str, directory: str, items: IO[bytes], **flags: Any) -> None:
-    """Save a job. It needs --runner or --agent, and leaves git alone without --commit."""
-    job = saved.add(Project(), name, directory, _text(items), _present(flags))
+    """Save a job. It needs --runner or --agent, and uses git only with --commit."""
+    job = saved.add(Project(), name, directory, _read_items(items), _unparsed_options(flags))
     click.echo(f"Saved, with {count(len(job.items), 'item')}.")
     click.echo(f"Next: treadle jobs start {shlex.quote(job.name)}")
 
@@ -55,14 +58,16 @@ def add(name: str, directory: str, items: IO[bytes], **flags: Any) -> None:
 @options.of(JOB, show_defaults=False)
 @jobs.command()
 @_name
-@click.option("--name", "new_name", help="A new name.")
-@click.option("--dir", "directory", help="Where it works.")
-@click.option("--items", type=click.File("rb"), help=_ITEMS)
+@click.option("--name", "new_name", help="Give the job this name.")
+@click.option("--dir", "directory", help="Work in this folder.")
+@click.option("--items", type=click.File("rb"), help=_ITEMS_HELP)
 def edit(
     name: str, new_name: str | None, directory: str | None, items: IO[bytes] | None, **flags: Any
 ) -> None:
     """Change a job. Unchanged lines keep their progress, wherever they move."""
-    project, text, given = Project(), _text(items) if items else None, _present(flags)
+    project = Project()
+    text = _read_items(items) if items else None
+    given = _unparsed_options(flags)
     if not given and (new_name, directory, text) == (None, None, None):
         raise click.UsageError("Say what to change, such as --items FILE.")
     job = saved.find(project, name)
@@ -100,16 +105,16 @@ def show(name: str, as_json: bool) -> None:
 @starting.modes
 @options.as_json
 def start(name: str, mode: starting.Mode | None, as_json: bool) -> int:
-    """Start a job, or go on with it. A blocked item gets fresh attempts."""
+    """Start or resume a job. A blocked item gets fresh attempts."""
     project = Project()
-    place, request = control.request(project, saved.find(project, name))
-    return starting.start(place, request, mode, as_json)
+    job_project, request = control.request(project, saved.find(project, name))
+    return starting.start(job_project, request, mode, as_json)
 
 
 @jobs.command()
 @_name
 def pause(name: str) -> None:
-    """End the running attempt, which does not count."""
+    """Pause a job. The attempt that this ends is not counted."""
     project = Project()
     paused = control.pause(project, saved.find(project, name))
     click.echo(f"Paused {name}." if paused else f"{name} is not running.")
@@ -119,9 +124,10 @@ def pause(name: str) -> None:
 @_name
 @click.argument("item", required=False)
 def skip(name: str, item: str | None) -> None:
-    """Pass over ITEM, a number or an id; by default the first that is unfinished."""
+    """Skip ITEM, which is a number or an id. By default it is the first unfinished item."""
     project = Project()
-    click.echo(f"Skipped: {one_line(control.skip(project, saved.find(project, name), item).text)}")
+    skipped = control.skip(project, saved.find(project, name), item)
+    click.echo(f"Skipped: {one_line(skipped.text)}")
 
 
 @jobs.command()
@@ -145,7 +151,8 @@ def rm(name: str) -> None:
 @jobs.command("import")
 @click.argument("file", default=importing.DEFAULT_FILE, type=click.Path(path_type=Path))
 def import_jobs(file: Path) -> int:
-    """Take over Todo Runner's jobs with their progress. The file is only read."""
+    """Import Todo Runner's jobs with their progress. FILE is not changed."""
     outcomes = list(importing.import_jobs(Project(), file.expanduser()))
-    Screen(sys.stdout).show(*(Line((text, "" if well else "yellow")) for well, text in outcomes))
-    return 0 if any(well for well, _ in outcomes) else 2
+    lines = [Line((outcome.message, "" if outcome.ok else "yellow")) for outcome in outcomes]
+    Screen(sys.stdout).show(*lines)
+    return 0 if any(outcome.ok for outcome in outcomes) else 2

@@ -32,7 +32,7 @@ def of(command: str, *, show_defaults: bool = True) -> Callable[[click.Command],
 
 
 def _flag(option: Option, help: str) -> click.Option:
-    """A flag that is left out has no value, so that treadle.toml can supply one."""
+    """Return the option's flag. One that is left out is None, so that treadle.toml can set it."""
     flag, _, metavar = option.flag.partition(" ")
     if option.check is option_values.boolean:
         return click.Option([flag, option.key], is_flag=True, default=None, help=help)
@@ -49,7 +49,8 @@ def _help(option: Option, command: str | None) -> str:
     text = option.help.replace("{agents}", ", ".join(KNOWN))
     if option.repeatable:
         text += " It may be repeated."
-    if command and (default := _default(option, command)):
+    default = _default(option, command) if command else ""
+    if default:
         text += f" Default: {default}."
     return text
 

@@ -1,4 +1,4 @@
-"""This repository's runs, in the background or not."""
+"""This module defines `treadle runs`, which controls this repository's runs."""
 
 import sys
 
@@ -20,15 +20,17 @@ _optional_id = click.argument("run_id", metavar="[ID]", required=False)
 def runs() -> None:
     """List, watch, stop and resume this repository's runs.
 
-    An ID may be cut short, and defaults to the latest run's.
+    An ID may be shortened to its first characters. Without one, the latest run is meant.
     """
 
 
 @runs.command()
 @click.option(
-    "--limit", "-n", type=click.IntRange(0), default=20, help="At most this many; 0 is all."
+    "--limit", "-n", type=click.IntRange(0), default=20, help="List at most this many. 0 lists all."
 )
-@click.option("--offset", type=click.IntRange(0), default=0, help="Pass over this many.")
+@click.option(
+    "--offset", type=click.IntRange(0), default=0, help="Leave out this many of the newest."
+)
 @options.as_json
 def ls(limit: int, offset: int, as_json: bool) -> None:
     """List runs, newest first."""
@@ -44,14 +46,14 @@ def ls(limit: int, offset: int, as_json: bool) -> None:
 @_optional_id
 @options.as_json
 def attach(run_id: str | None, as_json: bool) -> int:
-    """Watch a run. Leaving does not stop it."""
+    """Watch a run. Ctrl-C leaves the view, and the run goes on."""
     return starting.attach(Project(), run_id, as_json)
 
 
 @runs.command()
 @_optional_id
-@click.option("--follow", "-f", is_flag=True, help="Go on until the run ends.")
-@click.option("--tail", type=click.IntRange(1), metavar="N", help="Only the last N lines so far.")
+@click.option("--follow", "-f", is_flag=True, help="Keep printing until the run ends.")
+@click.option("--tail", type=click.IntRange(1), metavar="N", help="Start with the last N lines.")
 def logs(run_id: str | None, follow: bool, tail: int | None) -> None:
     """Print a run's progress lines."""
     project, screen = Project(), Screen(sys.stdout)
@@ -62,12 +64,11 @@ def logs(run_id: str | None, follow: bool, tail: int | None) -> None:
 @runs.command()
 @_optional_id
 def stop(run_id: str | None) -> None:
-    """End a run and all its processes. It can be resumed."""
+    """Stop a run and all its processes. The run can be resumed."""
     project = Project()
     run = project.find_run(run_id)
-    click.echo(
-        f"Stopped {run.id}." if runs_command.stop(project, run) else f"{run.id} is not running."
-    )
+    was_running = runs_command.stop(project, run)
+    click.echo(f"Stopped {run.id}." if was_running else f"{run.id} is not running.")
 
 
 @runs.command()
@@ -78,7 +79,7 @@ def stop(run_id: str | None) -> None:
 def resume(
     run_id: str | None, prompt: str | None, mode: starting.Mode | None, as_json: bool
 ) -> int:
-    """Go on with a paused, stopped or crashed run, under its last options."""
+    """Resume a paused, stopped or crashed run with the options that it last had."""
     project = Project()
     run = project.find_run(run_id)
     project = project.of(run)
@@ -87,12 +88,13 @@ def resume(
 
 
 @runs.command()
-@click.option("--all", "every", is_flag=True, help="Paused and crashed runs too.")
-@click.option("--dry-run", is_flag=True, help="Only list them.")
+@click.option("--all", "every", is_flag=True, help="Remove paused and crashed runs too.")
+@click.option("--dry-run", is_flag=True, help="Only list the runs that would be removed.")
 def prune(every: bool, dry_run: bool) -> None:
-    """Remove ended runs and their logs. Which tasks are done is not forgotten."""
+    """Remove ended runs and their logs. Finished tasks still count as done."""
     screen = Screen(sys.stdout)
     removed = list(runs_command.prune(Project(), every=every, dry_run=dry_run))
     if removed:
         screen.show(*run_lines(removed))
-    screen.write(f"{'Would remove' if dry_run else 'Removed'} {count(len(removed), 'run')}.\n")
+    verb = "Would remove" if dry_run else "Removed"
+    screen.write(f"{verb} {count(len(removed), 'run')}.\n")

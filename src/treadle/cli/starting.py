@@ -48,7 +48,7 @@ class Terminal(start_command.Display):
 
     def rescheduled(self, state: State) -> None:
         click.echo(scheduled(state.policy.repeat_after), err=self.as_json)
-        self.notice(f"To call it off: treadle runs stop {state.run_id}")
+        self.notice(f"To cancel the next tick: treadle runs stop {state.run_id}")
 
     def finished(self, state: State, report: RunReport) -> None:
         if self.as_json:

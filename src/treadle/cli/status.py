@@ -1,3 +1,5 @@
+"""This module defines `treadle status`."""
+
 import click
 
 from treadle.runs import liveness
@@ -8,11 +10,16 @@ from treadle.views import show_report
 @click.command()
 @click.argument("run", required=False)
 @click.option("--json", "style", flag_value="json", help="Print the report as JSON.")
-@click.option("--markdown", "style", flag_value="markdown", help="For a pull request.")
+@click.option(
+    "--markdown",
+    "style",
+    flag_value="markdown",
+    help="Print the report as Markdown, such as for a pull request.",
+)
 def status(run: str | None, style: str | None) -> None:
     """Show the report of a run, live or ended.
 
-    RUN is a run's id, or the start of it. By default, this repository's latest run.
+    RUN is a run's id, or the start of it. Without it, this repository's latest run is shown.
     """
     project = Project()
     show_report(liveness.report(project, project.find_run(run)), style or "text")

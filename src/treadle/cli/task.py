@@ -1,3 +1,5 @@
+"""This module defines `treadle task`."""
+
 from typing import Any
 
 import click
@@ -18,9 +20,9 @@ from treadle.store.project import Project
 def task(
     text: tuple[str, ...], item: str, mode: starting.Mode | None, as_json: bool, **flags: Any
 ) -> int:
-    """Take one task through the rubric cycle, and commit it.
+    """Have one task done, graded against a rubric, and committed.
 
-    A leading '#12' or ABC-123 in TEXT is the tracker's item, which is then told the verdict.
+    If TEXT starts with an issue's id, such as '#12' or ABC-123, the verdict is reported there.
     """
     project, given = Project(), options.given(flags)
     interactive = at_terminal() and mode in (None, "foreground")

@@ -1,3 +1,5 @@
+"""This module defines `treadle tick`."""
+
 from typing import Any
 
 import click
@@ -17,22 +19,25 @@ from treadle.views.tick import NO_SOURCE
     is_flag=False,
     flag_value=str(tick_command.SHORTEST_INTERVAL),
     metavar="[SECONDS]",
-    help="Arrange the next tick in the background: 60 (the default) to 3600.",
+    help="Start the next tick in the background after this long, from 60 to 3600. Default: 60.",
 )
 @options.as_json
 def tick(as_json: bool, reschedule: str | None, **flags: Any) -> int:
     """Do exactly one task: the pending one with the lowest id.
 
-    SOURCE defaults to that of treadle.toml, then to TASKS.md. The task is marked as in progress,
-    then as done, and committed. After a failure, ticks stay halted until retry or skip.
+    SOURCE defaults to the one in treadle.toml, and then to TASKS.md. The task is marked as in
+    progress, then as done, and is committed. After a task has failed, no tick works until you run
+    `treadle retry` or `treadle skip`.
     """
     project, interval = Project(), None
-    if reschedule is not None and reschedule.removeprefix("-").isdecimal():
-        interval = int(reschedule)
-    elif reschedule is not None and not flags["source"]:  # The value is optional, so it took this.
-        flags["source"], interval = reschedule, tick_command.SHORTEST_INTERVAL
-    elif reschedule is not None:
-        raise click.UsageError("Give --reschedule a number of seconds.")
+    if reschedule is not None:
+        if reschedule.removeprefix("-").isdecimal():
+            interval = int(reschedule)
+        elif not flags["source"]:
+            # In `tick --reschedule TODO.md`, click takes the source for the flag's optional value.
+            flags["source"], interval = reschedule, tick_command.SHORTEST_INTERVAL
+        else:
+            raise click.UsageError("Give --reschedule a number of seconds.")
     given = options.given(flags)
     if not tick_command.has_source(project, given):
         click.echo(NO_SOURCE, err=as_json)

@@ -1,3 +1,5 @@
+"""This module defines `treadle ui`."""
+
 import threading
 
 import click
@@ -6,7 +8,7 @@ from treadle.core.text import printable
 from treadle.store.project import Project
 
 DEFAULT_PORT = 8733
-EXPOSED = (
+_EXPOSURE_WARNING = (
     "warning: other machines can reach this address, and the connection is not encrypted. "
     "Whoever sees the token can run commands as you. An SSH tunnel is safer."
 )
@@ -17,16 +19,21 @@ EXPOSED = (
     "--port",
     type=click.IntRange(0, 65535),
     default=DEFAULT_PORT,
-    help=f"Default: {DEFAULT_PORT}; 0 takes a free one.",
+    help=f"Listen on this port, or on any free one with 0. Default: {DEFAULT_PORT}.",
 )
-@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1.")
-@click.option("--no-open", is_flag=True, help="Only print the address.")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    metavar="ADDRESS",
+    help="Listen on this address. Default: 127.0.0.1.",
+)
+@click.option("--no-open", is_flag=True, help="Print the dashboard's address, and open no browser.")
 def ui(port: int, host: str, no_open: bool) -> None:
-    """Watch and steer jobs and runs in a browser.
+    """Watch and control jobs and runs in a browser.
 
-    They run in processes of their own, and go on when the dashboard is closed.
+    Jobs and runs work in processes of their own, and go on when the dashboard is closed.
     """
-    # Here, so that `treadle --help` loads no web server.
+    # These are imported here, so that `treadle --help` loads no web server.
     from treadle.commands.actions import Actions
     from treadle.system import browser
     from treadle.web.auth import is_loopback
@@ -37,7 +44,7 @@ def ui(port: int, host: str, no_open: bool) -> None:
     project = Project()
     server = Server(project, host, port)
     if not is_loopback(host):
-        click.echo(EXPOSED, err=True)
+        click.echo(_EXPOSURE_WARNING, err=True)
     click.echo(f"Dashboard: {server.url}")
     click.echo("Keep that address to yourself. Ctrl-C ends the dashboard; jobs and runs go on.")
 

@@ -1,4 +1,8 @@
-"""What the dashboard's buttons do. These block: make an Actions in the thread that calls it."""
+"""This module carries out what the dashboard's buttons ask for.
+
+The structs are the bodies of the requests. Each action takes the id in the request's path and its
+body, and returns the reply.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,38 +23,44 @@ from treadle.store.journal import Run
 from treadle.store.project import Project
 
 
-class Nothing(Struct, forbid_unknown_fields=True):
-    pass
+class _Body(Struct, forbid_unknown_fields=True):
+    """A request with a key that its struct lacks is refused."""
 
 
-class NewJob(Nothing):
+class Nothing(_Body):
+    """This is the body of a request that takes no arguments."""
+
+
+class NewJob(_Body):
     name: str
     directory: str
     items: list[str]
     options: dict[str, Any]
 
 
-class JobEdit(Nothing):
+class JobEdit(_Body):
+    """A field that is None stays as it is."""
+
     name: str | None = None
     directory: str | None = None
     items: list[str] | None = None
     options: dict[str, Any] | None = None
 
 
-class ItemSkip(Nothing):
+class ItemSkip(_Body):
     item: str | None = None
 
 
-class Resume(Nothing):
+class Resume(_Body):
     answer: str | None = None
 
 
-class Retry(Nothing):
+class Retry(_Body):
     task: str
     keep: bool = False
 
 
-class Skip(Nothing):
+class Skip(_Body):
     task: str
     done: bool = False
 
@@ -59,16 +69,20 @@ Reply = dict[str, object]
 
 
 class Actions:
+    """The actions block, and use a SQLite connection. Create this in the thread that calls them."""
+
     def __init__(self, cwd: Path) -> None:
         self._project = Project(cwd)
 
     def _job(self, name: str) -> Job:
         return find_job(self._project.journal.jobs(), name)
 
-    def _run(self, run_id: str) -> tuple[Project, Run]:
+    def _project_and_run(self, run_id: str) -> tuple[Project, Run]:
         run = find_run(self._project.journal.runs(None), run_id)
         if not Path(run.tree).is_dir():
-            raise TreadleError(f"the folder {run.tree} is gone", "Put it back to go on there.")
+            raise TreadleError(
+                f"the folder {run.tree} is gone", "Restore the folder, and try again."
+            )
         return self._project.of(run), run
 
     def add_job(self, _: str, new: NewJob) -> Reply:
@@ -109,11 +123,12 @@ class Actions:
         return {}
 
     def resume(self, run_id: str, resume: Resume) -> Reply:
-        project, run = self._run(run_id)
+        project, run = self._project_and_run(run_id)
         return _launch(project, resume_command.resume(project, run, resume.answer))
 
     def again(self, run_id: str, _: Nothing) -> Reply:
-        project, run = self._run(run_id)
+        """Start a new run with the options of one that has ended."""
+        project, run = self._project_and_run(run_id)
         return _launch(project, resume_command.repeat(project, run))
 
     def retry(self, run_id: str, retry: Retry) -> Reply:
@@ -125,12 +140,12 @@ class Actions:
         return {}
 
     def _decisions(self, run_id: str) -> Decisions:
-        project, run = self._run(run_id)
+        project, run = self._project_and_run(run_id)
         resume_command.refuse_own_controls(run)
         return Decisions(project, shown=run)
 
     def resume_jobs(self) -> Iterator[str]:
-        """Go on with the jobs that were cut short, and say what became of each."""
+        """Resume the jobs that a shutdown or a crash ended, and yield a message about each."""
         for job in control.cut_short(self._project):
             try:
                 self.start_job(job.id, Nothing())

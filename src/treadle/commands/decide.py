@@ -72,7 +72,7 @@ class Decisions:
             if task.status != "open":
                 raise TreadleError(
                     f"{task.location}: the backlog marks {name} as {task.status}",
-                    "Open it there first.",
+                    "Reopen the task in the backlog first.",
                 )
             if keep and last.shelf:
                 reopened.append(
@@ -86,7 +86,7 @@ class Decisions:
         return reopened
 
     def skip(self, names: Sequence[str], *, done: bool) -> list[TaskReport]:
-        """Pass over the tasks. With `done`, they count as completed."""
+        """Skip the tasks. With `done`, they count as completed."""
         records = []
         for name in names:
             last = replace(self._last_record(name), commit=None)

@@ -44,17 +44,17 @@ def _read(project: Project, name: str, entry: str | None, iterations: int | None
 
 def check(project: Project, file: str, *, entry: str | None, iterations: int | None) -> FlowFile:
     """Read the file without running it. An agent that is not installed is only a warning."""
-    read = _read(project, settings.from_root(project, file), entry, iterations)
-    missing = [f"{text}." for text in agents.missing_for(read.script)]
-    return FlowFile(read.script, [*read.warnings, *missing])
+    flow_file = _read(project, settings.from_root(project, file), entry, iterations)
+    missing = [f"{text}." for text in agents.missing_for(flow_file.script)]
+    return FlowFile(flow_file.script, [*flow_file.warnings, *missing])
 
 
 def request(
     project: Project, file: str, given: Options, *, entry: str | None, iterations: int | None
 ) -> Request:
     name = settings.from_root(project, file)
-    read = _read(project, name, entry, iterations)
-    script = read.script
+    flow_file = _read(project, name, entry, iterations)
+    script = flow_file.script
     agents.require_installed_for(script)
     defaults: Options = options.defaults_of(FLOW) | {"idle_timeout": script.idle_timeout}
     chosen = defaults | options.applicable(options.read_file(project.root), FLOW) | given
@@ -73,7 +73,9 @@ def request(
         schedule=script.schedule,
     )
     due = schedule.next_on_schedule(policy, time.time())
-    return Request(FLOW, policy, flow.standard(policy, script), due=due, notes=tuple(read.warnings))
+    return Request(
+        FLOW, policy, flow.standard(policy, script), due=due, notes=tuple(flow_file.warnings)
+    )
 
 
 def resumed_or_new(
@@ -88,9 +90,12 @@ def resumed_or_new(
         return replace(request, anew=True), ""
     if state.unanswered():
         command = f'treadle runs resume {run.id} --prompt "ANSWER"'
-        return request, f"Run {run.id} waits for an answer: {command}\nTo start afresh, add --new."
+        return (
+            request,
+            f"Run {run.id} waits for an answer: {command}\nTo start a new run, add --new.",
+        )
     if state.active_tasks:
-        return request, f"Resuming run {run.id}. To start afresh instead: --new"
+        return request, f"Resuming run {run.id}. To start a new run instead, add --new."
     return request, ""
 
 

@@ -1,4 +1,4 @@
-"""Setting a repository up: what to propose, and saving what was chosen."""
+"""`treadle init` proposes settings from what a repository holds, and saves the chosen ones."""
 
 import os
 from collections.abc import Iterator
@@ -16,33 +16,44 @@ from treadle.system.files import write_atomically
 from treadle.system.git import Git
 
 _KEYS = ("source", "commit", "gates")
-_MOST_FILES = 20_000
+_MAX_FILES = 20_000
+_DEPENDENCY_FOLDERS = ("node_modules", "venv")
+LoopState = Literal["absent", "present", "foreign"]
 
 
 @dataclass
 class Setup:
+    """These are the proposed settings, which the user may change before they are saved."""
+
     backlogs: list[str]
+    """These files and folders look like backlogs."""
     source: str
     gates: list[str]
-    loop: Literal["absent", "present", "foreign"]
+    loop: LoopState
+    """This is the state of `.loop/config.json`. A foreign one belongs to another tool."""
     inherited: list[str]
-    """The keys that `.loop/config.json` settles, and that treadle.toml must not shadow."""
+    """`.loop/config.json` sets these keys, so treadle.toml must not override them."""
     commit: bool
 
 
 def propose(project: Project) -> Setup:
-    exists, theirs = os.path.lexists(project.root / loop.FILE), loop.read_file(project.root)
-    inherited = [key for key in _KEYS if key in theirs]
+    loop_options = loop.read_file(project.root)
+    inherited = [key for key in _KEYS if key in loop_options]
     candidates = [] if "source" in inherited else discover(project.root)
     # TOML cannot hold a name that is not text.
-    found = [name for name in candidates if replace_undecodable(name) == name]
+    backlogs = [name for name in candidates if replace_undecodable(name) == name]
+    loop_state: LoopState = "absent"
+    if loop_options:
+        loop_state = "present"
+    elif os.path.lexists(project.root / loop.FILE):
+        loop_state = "foreign"
     return Setup(
-        backlogs=found,
-        source=found[0] if found else "",
+        backlogs=backlogs,
+        source=backlogs[0] if backlogs else "",
         gates=[] if "gates" in inherited else detect.gates(project.root),
-        loop="present" if theirs else "foreign" if exists else "absent",
+        loop=loop_state,
         inherited=inherited,
-        commit=theirs.get("commit", True),
+        commit=loop_options.get("commit", True),
     )
 
 
@@ -51,23 +62,25 @@ def is_configured(project: Project) -> bool:
 
 
 def additions(project: Project, setup: Setup) -> list[str]:
-    """The lines of `setup` that the existing treadle.toml has no setting for."""
+    """Return a line of TOML for each proposed setting that the existing treadle.toml lacks."""
     configured = options.read_file(project.root)
     wanted = {key: getattr(setup, key) for key in _KEYS if key not in setup.inherited}
     return [
-        starter.setting(k, value) for k, value in wanted.items() if value and k not in configured
+        starter.setting(key, value)
+        for key, value in wanted.items()
+        if value and key not in configured
     ]
 
 
 def save(project: Project, setup: Setup) -> bool:
-    """Returns False if there is a treadle.toml by now, which then stays as it is."""
+    """Write treadle.toml. If the file exists by now, leave it as it is and return False."""
     text = starter.text(setup.source, setup.commit, setup.gates, setup.inherited)
     return _create(project.root / options.FILE, replace_undecodable(text))
 
 
 def save_rubrics(project: Project) -> dict[str, list[str]]:
-    """Adds what `.loop/` lacks. Returns each rubric's globs."""
-    rubrics = starter.globs(_files(project))
+    """Add the files that `.loop/` lacks, and return each rubric's globs."""
+    rubrics = starter.globs(_project_files(project))
     memory.start(project.root)
     for name, text in starter.loop_files(rubrics).items():
         _create(project.root / name, text)
@@ -75,6 +88,7 @@ def save_rubrics(project: Project) -> dict[str, list[str]]:
 
 
 def _create(path: Path, text: str) -> bool:
+    """Write the file unless it exists, and return whether it was written."""
     if os.path.lexists(path):
         return False
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -82,14 +96,16 @@ def _create(path: Path, text: str) -> bool:
     return True
 
 
-def _files(project: Project) -> list[str]:
+def _project_files(project: Project) -> list[str]:
     if project.in_git:
         listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return Git(project.root).run(*listing, check=False).fields
-    return list(islice(_walk(project.root), _MOST_FILES))
+    return list(islice(_file_names(project.root), _MAX_FILES))
 
 
-def _walk(root: Path) -> Iterator[str]:
+def _file_names(root: Path) -> Iterator[str]:
     for _, folders, names in os.walk(root):
-        folders[:] = [f for f in folders if f[0] != "." and f not in ("node_modules", "venv")]
+        folders[:] = [
+            name for name in folders if not name.startswith(".") and name not in _DEPENDENCY_FOLDERS
+        ]
         yield from names

@@ -18,6 +18,7 @@ from treadle.store.project import Project
 
 
 def resume(project: Project, run: Run, answer: str | None = None) -> Request:
+    """Return the request that resumes the run. `answer` answers the question that it waits on."""
     status = liveness.report(project, run).status
     if status == "running":
         raise TreadleError(f"run {run.id} is running", f"Watch it: treadle runs attach {run.id}")
@@ -30,11 +31,13 @@ def resume(project: Project, run: Run, answer: str | None = None) -> Request:
     due = None
     if not state.active_tasks:
         due = schedule.next_on_schedule(state.policy, time.time()) or state.scheduled
-    request = Request(run.kind, state.policy, state.flow, run.id, due, _checked(state, answer))
+    request = Request(
+        run.kind, state.policy, state.flow, run.id, due, _checked_answer(state, answer)
+    )
     return flow.reloaded(project, request)
 
 
-def _checked(state: State, answer: str | None) -> str | None:
+def _checked_answer(state: State, answer: str | None) -> str | None:
     """Return the answer to record. A question in free text is also answered by resuming at all."""
     waiting = state.unanswered()
     question = waiting[0].question if waiting else None
@@ -65,5 +68,6 @@ def repeat(project: Project, run: Run) -> Request:
 
 
 def refuse_own_controls(run: Run) -> None:
+    """Refuse a run, such as a job's, that is controlled only through other commands."""
     if remedy := PROFILES[run.kind].own_controls:
         raise TreadleError(f"run {run.id} has commands of its own", remedy)

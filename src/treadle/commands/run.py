@@ -25,9 +25,9 @@ def plan(project: Project, given: Options) -> PlanReport:
     policy = Policy(**settings.merge(project, RUN, given))
     if not policy.source:
         backlogs = discover(project.root)
-        hint = (
-            f"For example: treadle plan {backlogs[0]}" if backlogs else "Name a file or a folder."
-        )
+        hint = "Name a file or a folder."
+        if backlogs:
+            hint = f"For example: treadle plan {backlogs[0]}"
         raise TreadleError("no source is given, and treadle.toml names none", hint)
     source = source_for(project.root, policy)
     tasks = source.read()

@@ -11,7 +11,7 @@ from treadle.store.project import Project
 
 
 def summaries(project: Project, *, offset: int, limit: int) -> list[RunSummary]:
-    """Return the newest runs after the first `offset`. A `limit` of 0 is none."""
+    """Return the newest runs after the first `offset`. A `limit` of 0 returns them all."""
     runs = project.runs()[offset:][: limit or None]
     for run in runs:
         skill_loop.update_if_dead(project, run)

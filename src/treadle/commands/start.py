@@ -126,7 +126,7 @@ def _after_failed_start(
         cancelled = Scheduled(None, f"its start failed: {error}")
         schedule.record(project, request.run_id, cancelled, Observer())
         raise error
-    message = f"This start is passed over: {printable(str(error))}"
+    message = f"This start is skipped: {printable(str(error))}"
     display.notice(message)
     with project.home.progress_log(request.run_id).open("a", encoding="utf-8") as log:
         log.write(f"{message}\n")

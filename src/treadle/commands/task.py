@@ -22,7 +22,7 @@ _CHECKBOX = re.compile(r"^\s*[-*+] \[[ xX]\] +(.+)$", re.MULTILINE)
 def request(
     project: Project, kind: str, text: str, item: str, given: Options, *, interactive: bool = False
 ) -> Request:
-    """`item` is the task's id in a tracker. If it is empty, `text` may start with one."""
+    """Return the request for one task. Its id in a tracker is `item`, or the start of `text`."""
     has_loop_config = loop.is_present(project.root)
     if not (has_loop_config or (project.root / options.FILE).exists() or "rubric" in given):
         raise TreadleError(
@@ -55,6 +55,6 @@ def _task(text: str, item: str) -> Task:
 
 
 def request_with_answer(project: Project, run: Run, answer: str) -> Request:
-    """The rubrics and gates stay as they were read at the start, even if their files changed."""
+    """Return the request that resumes a cycle, with the rubrics and gates that it began with."""
     state = project.journal.replay(run.id)
     return Request(run.kind, state.policy, state.flow, run.id, answer=answer)

@@ -31,7 +31,7 @@ def has_source(project: Project, given: Options) -> bool:
 
 
 def request(project: Project, given: Options, interval: int | None) -> Request:
-    """With an `interval`, the next tick starts by itself that many seconds later."""
+    """Return a tick's request. With an `interval`, the next tick starts that many seconds later."""
     instruction = settings.merge(project, TICK, given).get("prompt", "")
     fixed = {**_FIXED, "prompt": f"{prompts.render('tick')}\n{instruction}"}
     if interval is not None:

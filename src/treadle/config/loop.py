@@ -1,7 +1,11 @@
-"""`.loop/config.json` and its rubrics, as options and core values."""
+"""This module reads `.loop/config.json` as options, and the files in `.loop/rubrics` as rubrics.
+
+Other tools also keep a `.loop/config.json`. A file that does not look like ours is ignored.
+"""
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,50 +18,42 @@ FILE = ".loop/config.json"
 RUBRICS = ".loop/rubrics"
 DEFAULT_RETRIES = 3
 _KEYS = {"gates", "rubrics", "maxRetries", "autonomy", "backlog"}
-_CRITERIA = re.compile(r"^(#+) +(?:Criteria|기준)\b.*$", re.MULTILINE | re.IGNORECASE)
+_TYPE_NAMES = {str: "text", int: "a whole number", bool: "true or false", list: "a list"}
+# A rubric may have this heading in English or in Korean.
+_CRITERIA_HEADING = re.compile(r"^(#+) +(?:Criteria|기준)\b.*$", re.MULTILINE | re.IGNORECASE)
 
 
-def _table(root: Path) -> dict[str, Any] | None:
-    """None if there is no such file, or if it is another tool's."""
+def _read_config(root: Path) -> dict[str, Any] | None:
+    """Return the file's content, or None if it does not exist or belongs to another tool."""
     if not (root / FILE).exists():
         return None
     try:
-        table = json.loads(read_text(root, FILE))
+        config = json.loads(read_text(root, FILE))
     except json.JSONDecodeError as error:
         raise TreadleError(f"{FILE}:{error.lineno}: {error.msg}", "Fix its JSON.") from error
     except RecursionError:
         raise TreadleError(f"{FILE} is nested too deeply", "Fix its JSON.") from None
-    ours = isinstance(table, dict) and (not table or _KEYS & table.keys())
-    return table if ours and not isinstance(table.get("gates"), dict) else None
+    if not isinstance(config, dict) or isinstance(config.get("gates"), dict):
+        return None
+    if config and _KEYS.isdisjoint(config):
+        return None
+    return config
 
 
 def is_present(root: Path) -> bool:
-    return _table(root) is not None
+    return _read_config(root) is not None
 
 
 def read_file(root: Path) -> Options:
-    if (table := _table(root)) is None:
+    """Return the options that `.loop/config.json` sets. The file need not exist."""
+    config = _read_config(root)
+    if config is None:
         return {}
-
-    def value(path: str, kind: type[Any]) -> Any:
-        found: Any = table
-        for key in path.split("."):
-            found = found.get(key) if isinstance(found, dict) else None
-        if found is not None and (type(found) is not kind or (kind is int and found < 0)):
-            wanted = {str: "text", int: "a whole number", bool: "true or false", list: "a list"}
-            raise TreadleError(f"{FILE}: {path} is {found!r}", f"Give {wanted[kind]}.")
-        return found
-
-    source, section = value("backlog.file", str), value("backlog.section", str)
-    if (listing := value("backlog.list", str)) and not (
-        source and value("backlog.source", str) in (None, "file")
-    ):
-        source = f"cmd:{listing}"
-    elif source and section:
-        source = f"{source}#{section.lstrip('# ')}"
+    value = partial(_value, config)
+    source = _source(config)
     retries = value("maxRetries", int)
     settings = {
-        "source": source or None,
+        "source": source,
         "gates": value("gates", list),
         "attempts": None if retries is None else 1 + retries,
         "commit": value("autonomy.commit", bool),
@@ -65,14 +61,38 @@ def read_file(root: Path) -> Options:
         "writeback": value("backlog.writeback", str),
     }
     return check(settings, lambda key: FILE) | {
-        "rubric_globs": tuple(map(_glob, value("rubrics", list) or ())),
+        "rubric_globs": tuple(map(_rubric_rule, value("rubrics", list) or ())),
         "report_command": value("backlog.report", str) or "",
         "pr_command": value("pr", str) or "",
         "pr_base": value("backlog.base", str) or "",
     }
 
 
-def _glob(entry: object) -> tuple[str, str]:
+def _value(config: dict[str, Any], path: str, expected: type[Any]) -> Any:
+    """Return the value at a dotted path such as "backlog.file", or None if it is not set."""
+    value: Any = config
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    if value is not None and (type(value) is not expected or (expected is int and value < 0)):
+        raise TreadleError(f"{FILE}: {path} is {value!r}", f"Give {_TYPE_NAMES[expected]}.")
+    return value
+
+
+def _source(config: dict[str, Any]) -> str | None:
+    """Return the backlog as a source's name. It is a file, a section of one, or a command."""
+    file: str | None = _value(config, "backlog.file", str)
+    section = _value(config, "backlog.section", str)
+    if list_command := _value(config, "backlog.list", str):
+        prefers_file = file and _value(config, "backlog.source", str) in (None, "file")
+        if not prefers_file:
+            return f"cmd:{list_command}"
+    if file and section:
+        return f"{file}#{section.lstrip('# ')}"
+    return file or None
+
+
+def _rubric_rule(entry: object) -> tuple[str, str]:
+    """Return the glob and the rubric's name from one entry of `rubrics`."""
     match entry:
         case {"glob": str(glob), "rubric": str(name)} if glob.strip() and name.strip():
             return glob, name
@@ -83,24 +103,25 @@ def _glob(entry: object) -> tuple[str, str]:
 
 
 def rubrics(root: Path, names: set[str]) -> dict[str, Rubric]:
-    """The named rubrics. `default` is built in, unless a file has that name."""
+    """Read the named rubrics. The one called `default` is built in, unless a file replaces it."""
     present = {path.stem for path in (root / RUBRICS).glob("*.md")}
-    for name in sorted(names - present - {DEFAULT_RUBRIC}):
+    if missing := names - present - {DEFAULT_RUBRIC}:
+        name = min(missing)
         raise TreadleError(
             f'{RUBRICS}/{name}.md: there is no rubric "{name}"',
             f"{closest_hint(name, present)}Write that file; `treadle init` makes examples.",
         )
-    return {name: _rubric(root, name) for name in sorted((names | {DEFAULT_RUBRIC}) & present)}
+    return {name: _read_rubric(root, name) for name in sorted((names | {DEFAULT_RUBRIC}) & present)}
 
 
-def _rubric(root: Path, name: str) -> Rubric:
+def _read_rubric(root: Path, name: str) -> Rubric:
     place = f"{RUBRICS}/{name}.md"
     text = read_text(root, place).replace("\r\n", "\n")
-    front = re.match(r"\s*---\n(.*?\n)??---[ \t]*(?:\n|$)", text, re.DOTALL)
-    body = text[front.end() :] if front else text
+    frontmatter = re.match(r"\s*---\n(.*?\n)??---[ \t]*(?:\n|$)", text, re.DOTALL)
+    body = text[frontmatter.end() :] if frontmatter else text
     if not body.strip():
         raise TreadleError(f"{place} has no criteria", "List them under `## Criteria`.")
-    fields = _frontmatter(front[1], place) if front and front[1] else {}
+    fields = _parse_frontmatter(frontmatter[1], place) if frontmatter and frontmatter[1] else {}
     gates, retries = fields.get("gates", ""), fields.get("max_retries", "")
     if retries != "" and not (isinstance(retries, str) and re.fullmatch(r"[0-9]{1,4}", retries)):
         raise TreadleError(f"{place}: max_retries is {retries!r}", "Give a whole number.")
@@ -113,12 +134,13 @@ def _rubric(root: Path, name: str) -> Rubric:
     )
 
 
-def _frontmatter(text: str, place: str) -> dict[str, Any]:
-    import yaml
+def _parse_frontmatter(text: str, place: str) -> dict[str, Any]:
+    import yaml  # It is slow to load, and most runs have no rubric.
 
     try:
         fields = yaml.load(text, yaml.BaseLoader)  # Every scalar stays text.
     except (yaml.YAMLError, RecursionError) as error:
+        # The parser counts lines from 0, and does not see the "---" on the first line.
         line = 2 + getattr(getattr(error, "problem_mark", None), "line", 0)
         problem = getattr(error, "problem", "it cannot be read")
         raise TreadleError(f"{place}:{line}: invalid YAML: {problem}", "Fix that line.") from error
@@ -126,20 +148,22 @@ def _frontmatter(text: str, place: str) -> dict[str, Any]:
 
 
 def _count_criteria(body: str) -> int:
-    """0 for a rubric in free form."""
-    import pyromark
+    """Count the numbered items under the Criteria heading. A rubric in free form has none."""
+    import pyromark  # Like the YAML parser, it is loaded only for a run that has a rubric.
 
-    if not (heading := _CRITERIA.search(body)):
+    heading = _CRITERIA_HEADING.search(body)
+    if not heading:
         return 0
-    section = re.split(rf"^#{{1,{len(heading[1])}}} ", body[heading.end() :], flags=re.MULTILINE)[0]
-    lists: list[bool] = []
+    next_heading = rf"^#{{1,{len(heading[1])}}} "
+    section = re.split(next_heading, body[heading.end() :], flags=re.MULTILINE)[0]
+    open_lists: list[str] = []
     count = 0
     for event in pyromark.events(section):
         match event:
-            case {"Start": {"List": first}}:
-                lists.append(first is not None)
+            case {"Start": {"List": first_number}}:
+                open_lists.append("bulleted" if first_number is None else "numbered")
             case {"End": {"List": _}}:
-                lists.pop()
-            case {"Start": "Item"}:
-                count += lists == [True]
+                open_lists.pop()
+            case {"Start": "Item"} if open_lists == ["numbered"]:
+                count += 1
     return count

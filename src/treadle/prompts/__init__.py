@@ -1,4 +1,4 @@
-"""What Treadle says to agents. The words live in the Markdown files beside this one."""
+"""This package holds the prompts for agents, as templates in the Markdown files beside it."""
 
 from functools import cache
 from pathlib import Path
@@ -11,11 +11,12 @@ def _template(name: str) -> Template:
 
 
 def render(name: str, /, **values: object) -> str:
+    """Return the text of `name`.md, with its $placeholders filled in."""
     return _template(name).substitute(values)
 
 
 def section(title: str, text: str) -> str:
-    """A titled part of a prompt, or nothing if there is no text."""
+    """Return `text` under a heading, or an empty string if there is no text."""
     return f"## {title}\n\n{text.strip()}\n\n" if text.strip() else ""
 
 

@@ -42,10 +42,8 @@ def launch(project: Project, request: Request, *, tmux: bool = False) -> LaunchR
     folder = project.home.path / "launches"
     folder.mkdir(exist_ok=True, mode=0o700)
     request_file = folder / os.urandom(8).hex()
-    reply_file, error_file = (
-        request_file.with_suffix(".answer"),
-        request_file.with_suffix(".errors"),
-    )
+    reply_file = request_file.with_suffix(".answer")
+    error_file = request_file.with_suffix(".errors")
     stop_flag = StopFlag()
     host: detach.TmuxSession | detach.DetachedProcess
     try:
@@ -81,7 +79,7 @@ def _died(error_file: Path) -> TreadleError:
 
 
 class LaunchRequest(Observer):
-    """This is the new process's end. As an observer of the run, it replies when the run opens."""
+    """The new process reads its request with this observer, which replies as the run opens."""
 
     def __init__(self, path: Path) -> None:
         """Read the request, and take over the folder and the environment of its sender."""

@@ -1,4 +1,4 @@
-"""Telling the user, through Apprise, that a run has ended, has paused, or needs them."""
+"""This module tells the user, through Apprise, that a run has ended, has paused or needs them."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from treadle.core.errors import TreadleError
 from treadle.core.events import AnyEvent, Closed, Started
 from treadle.core.flow import ESCALATE
+from treadle.core.records import RunReport
 from treadle.core.report import run_report
 from treadle.core.state import State
 from treadle.core.text import one_line
@@ -15,27 +16,31 @@ from treadle.system.secrets import Secrets
 if TYPE_CHECKING:
     from apprise import Apprise
 
-MOST_NAMED = 5
+MAX_LISTED_TASKS = 5
 
 
 def connect(urls: Sequence[str]) -> "Apprise":
+    """Return an Apprise client for the URLs. This sends nothing, but refuses a malformed URL."""
     try:
-        import apprise
+        import apprise  # It is an optional extra.
     except ImportError:
         raise TreadleError(
             "--notify needs Apprise", "Install Treadle with its extra: notify"
         ) from None
     services = apprise.Apprise()
     for url in urls:
-        if not services.add(url):  # The rest of a URL may be a secret.
+        if not services.add(url):
+            scheme = one_line(url.partition("://")[0], 20)  # The rest of a URL may be a secret.
             raise TreadleError(
-                f"--notify {one_line(url.partition('://')[0], 20)}://…: Apprise cannot read it",
+                f"--notify {scheme}://…: Apprise cannot read it",
                 "For example: ntfy://TOPIC, or json://HOST/PATH for a webhook.",
             )
     return services
 
 
 class Notifier(Observer):
+    """This observer sends the notifications, and tells `view` of one that cannot be sent."""
+
     def __init__(self, urls: Sequence[str], view: Observer, secrets: Secrets) -> None:
         secrets.add_notification_urls(urls)
         self._secrets = secrets
@@ -47,20 +52,22 @@ class Notifier(Observer):
             self._send(state, "needs you", [f"Task {event.task} has used its attempts."])
         elif isinstance(event, Closed):
             report = run_report(state, state.updated_at, alive=False)
-            done = sum(task.outcome == "completed" for task in report.tasks)
-            stuck = [task for task in report.tasks if task.outcome in ("failed", "blocked")]
-            lines = [
-                report.reason or "",
-                f"{done} of {len(report.tasks)} completed.",
-                *(f"{t.title[:80]}: {t.outcome}: {t.reason}" for t in stuck[:MOST_NAMED]),
-            ]
-            self._send(state, report.status, lines)
+            self._send(state, report.status, _summary(report))
 
-    def _send(self, state: State, standing: str, lines: list[str]) -> None:
-        title = f"Treadle: {one_line(state.source_name, 80)}: {standing}"
+    def _send(self, state: State, status: str, lines: list[str]) -> None:
+        title = f"Treadle: {one_line(state.source_name, 80)}: {status}"
         body = "\n".join(one_line(line, 400) for line in (*lines, f"Run {state.run_id}") if line)
         title, body = self._secrets.mask(title), self._secrets.mask(body)
-        kind = {"done": "success", "incomplete": "failure"}.get(standing, "warning")
-        # Said to be text, so that Apprise escapes it for services that take markup.
+        kind = {"done": "success", "incomplete": "failure"}.get(status, "warning")
+        # The body is declared as text, so that Apprise escapes it for services that take markup.
         if not self._services.notify(body, title, notify_type=kind, body_format="text"):
             self._view.notice("The notification could not be sent.")
+
+
+def _summary(report: RunReport) -> list[str]:
+    completed = sum(task.outcome == "completed" for task in report.tasks)
+    lines = [report.reason or "", f"{completed} of {len(report.tasks)} completed."]
+    unfinished = [task for task in report.tasks if task.outcome in ("failed", "blocked")]
+    for task in unfinished[:MAX_LISTED_TASKS]:
+        lines.append(f"{task.title[:80]}: {task.outcome}: {task.reason}")
+    return lines

@@ -1,6 +1,8 @@
-"""Tying the journal's records to a repository, and not to the path at which it happens to be.
+"""This module ties the journal's records to a repository, and not to the path that it has now.
 
-Each working tree gets a random id in its git folder. The journal knows where each id was last seen.
+Each working tree gets a random id in its git folder, and the journal holds the path at which each
+id was last seen. So records follow a repository that is moved, while a copy of a repository, or a
+new one at an old path, starts without any.
 """
 
 import os
@@ -15,22 +17,24 @@ def attach_records(journal: Journal, root: Path, tree: str, *, register: bool) -
 
     Without `register`, a repository that has no id is not given one, and so is not written to.
     """
-    own = _read(root)
-    known = journal.repositories()
-    if own and known.get(own) == tree:
+    repository_id = _read_id(root)
+    paths_by_id = journal.repositories()
+    if repository_id and paths_by_id.get(repository_id) == tree:
         return
-    if own in known and _read(Path(known[own])) == own:  # The original is still in its place.
-        own = ""
-    for other, place in known.items():
-        if place == tree:
-            journal.move_repository(other, f"{tree} (an earlier repository, {other[:6]})")
-    if own:
-        journal.move_repository(own, tree)
+    old_path = paths_by_id.get(repository_id)
+    if old_path and _read_id(Path(old_path)) == repository_id:
+        repository_id = ""  # This is a copy, because the original is still in its place.
+    for other_id, path in paths_by_id.items():
+        if path == tree:  # Another repository was here before, and its records must make way.
+            journal.move_repository(other_id, f"{tree} (an earlier repository, {other_id[:6]})")
+    if repository_id:
+        journal.move_repository(repository_id, tree)
     elif register:
         file = _id_file(root)
         file.parent.mkdir(mode=0o700, exist_ok=True)
-        write_atomically(file, (own := os.urandom(16).hex()).encode())
-        journal.move_repository(own, tree)
+        repository_id = os.urandom(16).hex()
+        write_atomically(file, repository_id.encode())
+        journal.move_repository(repository_id, tree)
 
 
 def _id_file(root: Path) -> Path:
@@ -40,7 +44,7 @@ def _id_file(root: Path) -> Path:
     return git_dir / "treadle" / "id"
 
 
-def _read(root: Path) -> str:
+def _read_id(root: Path) -> str:
     try:
         return _id_file(root).read_text(errors="replace")
     except OSError:

@@ -1,4 +1,8 @@
-"""The record of every run: one SQLite file, of which a run's state is a fold."""
+"""The journal is one SQLite file that records every run on this machine.
+
+A run is a list of events, and its state is what `core.fold` makes of them. The journal also holds
+the saved jobs, and the last outcome of each task, which outlives the run that reached it.
+"""
 
 import os
 import sqlite3
@@ -26,46 +30,57 @@ _SCHEMA = (
         seq INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT NOT NULL, at REAL NOT NULL,
         body BLOB NOT NULL)""",
     "CREATE INDEX events_by_run ON events (run, seq)",
+    # This table holds the tasks' outcomes. Existing journals know it by this name.
     """CREATE TABLE memories (
         tree TEXT NOT NULL, source TEXT NOT NULL, key TEXT NOT NULL, body BLOB NOT NULL,
         PRIMARY KEY (tree, source, key))""",
     "CREATE TABLE jobs (name TEXT PRIMARY KEY, body BLOB NOT NULL)",
     f"PRAGMA user_version = {FORMAT}",
 )
-# It came after format 1 was released. Earlier releases ignore it, so the format stays the same.
-_REPOSITORIES = "CREATE TABLE IF NOT EXISTS repositories (id TEXT PRIMARY KEY, tree TEXT NOT NULL)"
+# This table is created when it is first needed. Earlier releases ignore it, so FORMAT stays.
+_CREATE_REPOSITORIES = (
+    "CREATE TABLE IF NOT EXISTS repositories (id TEXT PRIMARY KEY, tree TEXT NOT NULL)"
+)
 
 
 class Run(NamedTuple):
+    """This is a row of the table `runs`. The field names are its columns."""
+
     id: str
     tree: str
+    """This is the path of the project in which the run was made."""
     source: str
-    """The source's name."""
+    """This is the name of the run's backlog."""
     kind: str
-    """The command that made it."""
+    """This is the command that made the run."""
     unsettled: bool = True
-    """It is running, or may have left processes or half-done work behind."""
+    """The run is at work, or may have left processes or half-done work behind."""
     opened: float = 0
-    """When it was last started or resumed."""
+    """The run was last started or resumed at this time."""
 
 
 class Journal:
+    """This is one connection to the journal. Several processes may write to it at once."""
+
     def __init__(self, path: Path, *, create: bool = True) -> None:
         """Without `create`, a journal that does not exist reads as empty."""
         self._path = path
         self._last_read: dict[str, int] = {}
+        """Each run maps to the number of the last event that this object has read or written."""
         with self._translate_errors():
             if create:
                 path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-                # Only a new file: closing one would drop the locks of our other connections to it.
+                # This makes a new file private. An existing one must not be opened, because
+                # closing it would drop the locks of this process's other connections to it.
                 with suppress(FileExistsError):
                     os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-            place = path if path.exists() else ":memory:"
-            self._db = sqlite3.connect(place, timeout=30, isolation_level=None)
+            database = path if path.exists() else ":memory:"
+            self._db = sqlite3.connect(database, timeout=30, isolation_level=None)
             if self._version() == 0:
                 self._create()
             self._format = self._version()
-            # Survives any crash of ours. After a power cut, the trailers find the last commits.
+            # This setting survives any crash of Treadle. A power cut may lose the last events,
+            # but the commits' trailers still show which tasks are done.
             self._db.execute("PRAGMA synchronous = NORMAL")
 
     def _version(self) -> int:
@@ -88,16 +103,18 @@ class Journal:
             try:
                 self._db.execute("PRAGMA journal_mode = WAL")
                 break
-            except sqlite3.OperationalError as error:  # This one does not wait for a lock.
+            except sqlite3.OperationalError as error:  # This pragma does not wait for a lock.
                 if not tries_left or error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                     raise
                 time.sleep(0.05)
         with self._transaction():
-            for statement in _SCHEMA if self._version() == 0 else ():
-                self._db.execute(statement)
+            if self._version() == 0:  # Another process may have created the tables meanwhile.
+                for statement in _SCHEMA:
+                    self._db.execute(statement)
 
     @contextmanager
     def _translate_errors(self) -> Iterator[None]:
+        """Turn the errors of SQLite and of the file system into messages with a remedy."""
         try:
             yield
         except (OSError, sqlite3.OperationalError) as error:
@@ -126,7 +143,7 @@ class Journal:
         self._db.close()
 
     def runs(self, tree: str | None) -> list[Run]:
-        """Those of one working tree, or of all. Newest first."""
+        """Return the runs of one working tree, or of all if `tree` is None, newest first."""
         query = f"SELECT {', '.join(Run._fields)} FROM runs WHERE ?1 IS NULL OR tree = ?1"
         return [Run(*row) for row in self._rows(f"{query} ORDER BY opened DESC", tree)]
 
@@ -136,47 +153,53 @@ class Journal:
             return {}
         return dict(self._rows("SELECT id, tree FROM repositories"))
 
-    def move_repository(self, name: str, tree: str) -> None:
-        """Keep the records of the repository with the id `name` under `tree` from now on."""
+    def move_repository(self, repository_id: str, tree: str) -> None:
+        """Keep the records of this repository under `tree` from now on."""
         with self._transaction():
-            self._db.execute(_REPOSITORIES)
-            if old := self.repositories().get(name):
+            self._db.execute(_CREATE_REPOSITORIES)
+            if old := self.repositories().get(repository_id):
                 query = "UPDATE OR REPLACE memories SET tree = ? WHERE tree = ?"
                 self._db.execute(query, (tree, old))
                 # A job belongs to the folder that it names, whatever is there.
                 query = "UPDATE runs SET tree = ? WHERE tree = ? AND kind != 'job'"
                 self._db.execute(query, (tree, old))
-            self._db.execute("INSERT OR REPLACE INTO repositories VALUES (?, ?)", (name, tree))
+            self._db.execute(
+                "INSERT OR REPLACE INTO repositories VALUES (?, ?)", (repository_id, tree)
+            )
 
     def edition(self) -> int:
-        """Changes whenever another connection has written."""
+        """Return a number that changes whenever another connection has written to the journal."""
         return int(self._rows("PRAGMA data_version")[0][0])
 
     def last_event(self, run_id: str) -> int:
-        """Grows with each event of the run."""
+        """Return the sequence number of the run's latest event, or 0 if it has none."""
         return self._rows("SELECT max(seq) FROM events WHERE run = ?", run_id)[0][0] or 0
 
     def stored_outcomes(self, tree: str, source: str) -> dict[str, StoredOutcome]:
+        """Return the last outcome of each of the backlog's tasks, by the task's key."""
         query = "SELECT key, body FROM memories WHERE tree = ? AND source = ?"
         with self._translate_errors():
-            rows = self._rows(query, _owner(tree, source), source)
+            rows = self._rows(query, _outcome_tree(tree, source), source)
             return {key: msgspec.json.decode(body, type=StoredOutcome) for key, body in rows}
 
-    def replay(self, run_id: str, each: Callable[[State, AnyEvent], None] | None = None) -> State:
+    def replay(
+        self, run_id: str, on_event: Callable[[State, AnyEvent], None] | None = None
+    ) -> State:
+        """Return the run's state. `on_event` is called with each event, once it is applied."""
         self._last_read[run_id] = 0
         state = State(run_id)
         for event, at in self.unseen(run_id):
             apply(state, event, at)
-            if each:
-                each(state, event)
+            if on_event:
+                on_event(state, event)
         return state
 
     def event_count(self, run_id: str) -> int:
-        """Of its events."""
+        """Return the number of events recorded for the run."""
         return int(self._rows("SELECT count(*) FROM events WHERE run = ?", run_id)[0][0])
 
     def unseen(self, run_id: str) -> Iterator[tuple[AnyEvent, float]]:
-        """The events, with their times, that this object has neither written nor given before."""
+        """Yield the events that this object has not yet read or written, each with its time."""
         query = "SELECT seq, at, body FROM events WHERE run = ? AND seq > ? ORDER BY seq"
         with self._translate_errors():
             for seq, at, body in self._rows(query, run_id, self._last_read.get(run_id, 0)):
@@ -184,23 +207,25 @@ class Journal:
                 yield decode_event(body), at
 
     def catch_up(self, state: State) -> None:
-        """Fold in what other processes have recorded."""
+        """Apply to `state` the events that other processes have recorded."""
         for event, at in self.unseen(state.run_id):
             apply(state, event, at)
 
     def record(self, run: Run, state: State, event: AnyEvent, at: float) -> None:
-        """Write the event, and all that follows from it, at once; and fold it into `state`."""
+        """Apply the event to `state`, and store it with all its effects in one transaction."""
         try:
             body = msgspec.json.encode(event)
         except UnicodeEncodeError:
-            event = decode_event(body := encode(event))
+            # `encode` replaces invalid text. The state must get the event as a replay would.
+            body = encode(event)
+            event = decode_event(body)
         with self._transaction():
             self._upgrade_format()
             self.catch_up(state)
             query = "INSERT INTO events (run, at, body) VALUES (?, ?, ?)"
             self._last_read[run.id] = self._db.execute(query, (run.id, at, body)).lastrowid or 0
-            if memory := apply(state, event, at):
-                self._store_outcome(run.tree, run.source, memory)
+            if outcome := apply(state, event, at):
+                self._store_outcome(run.tree, run.source, outcome)
             if isinstance(event, Opened):
                 query = "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, 1)"
                 self._db.execute(query, (run.id, run.tree, run.source, run.kind, at))
@@ -209,18 +234,18 @@ class Journal:
                 self._db.execute("UPDATE runs SET unsettled = ? WHERE id = ?", (unsettled, run.id))
 
     def remove_run(self, run_id: str) -> None:
-        """Remove a run. What it settled about tasks stays."""
+        """Remove a run and its events. The outcomes of its tasks stay."""
         with self._transaction():
             self._db.execute("DELETE FROM events WHERE run = ?", (run_id,))
             self._db.execute("DELETE FROM runs WHERE id = ?", (run_id,))
 
     def store_outcomes(self, tree: str, source: str, *stored_outcomes: StoredOutcome) -> None:
         with self._transaction():
-            for memory in stored_outcomes:
-                self._store_outcome(tree, source, memory)
+            for outcome in stored_outcomes:
+                self._store_outcome(tree, source, outcome)
 
-    def _store_outcome(self, tree: str, source: str, memory: StoredOutcome) -> None:
-        row = (_owner(tree, source), source, memory.key, msgspec.json.encode(memory))
+    def _store_outcome(self, tree: str, source: str, outcome: StoredOutcome) -> None:
+        row = (_outcome_tree(tree, source), source, outcome.key, msgspec.json.encode(outcome))
         self._db.execute("INSERT OR REPLACE INTO memories VALUES (?, ?, ?, ?)", row)
 
     def jobs(self) -> list[Job]:
@@ -228,17 +253,19 @@ class Journal:
             rows = self._rows("SELECT body FROM jobs ORDER BY name")
             return [msgspec.json.decode(body, type=Job) for (body,) in rows]
 
-    def save_job(self, job: Job, was: Job | None = None) -> None:
-        """`was` is the job that it replaces, whose progress it takes over."""
+    def save_job(self, job: Job, replaces: Job | None = None) -> None:
+        """Save the job. If it `replaces` another, it takes over that job's progress and runs."""
         body = encode(job)
         with self._transaction():
-            self._db.execute("DELETE FROM jobs WHERE name = ?", (was and was.name,))
+            if replaces:
+                self._db.execute("DELETE FROM jobs WHERE name = ?", (replaces.name,))
             query = "INSERT OR IGNORE INTO jobs VALUES (?, ?)"
             if not self._db.execute(query, (job.name, body)).rowcount:
                 raise TreadleError(f'there is already a job "{job.name}"', "Choose another name.")
-            for table in ("memories", "runs") if was and was.name != job.name else ():
-                query = f"UPDATE OR REPLACE {table} SET source = ? WHERE source = ?"
-                self._db.execute(query, (job.source, was and was.source))
+            if replaces and replaces.name != job.name:
+                for table in ("memories", "runs"):
+                    query = f"UPDATE OR REPLACE {table} SET source = ? WHERE source = ?"
+                    self._db.execute(query, (job.source, replaces.source))
 
     def remove_job(self, job: Job) -> None:
         with self._transaction():
@@ -246,6 +273,6 @@ class Journal:
             self._db.execute("DELETE FROM memories WHERE source = ?", (job.source,))
 
 
-def _owner(tree: str, source: str) -> str:
-    """A job's progress is its own, wherever it is pointed."""
+def _outcome_tree(tree: str, source: str) -> str:
+    """Return the tree under which outcomes are kept. A job has none, as its folder may change."""
     return "" if source.startswith(PREFIX) else tree

@@ -1,4 +1,4 @@
-"""Where Treadle keeps its journal and logs."""
+"""This module names the files in Treadle's state folder: the journal, and each run's files."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ PID_FILE = "processes"
 ACTIVITY_FILE = "activity.json"
 
 _HELD_RUN_LOCKS: set[Path] = set()
-"""The pulses that this process holds."""
+"""This process holds the run locks at these paths."""
 _NETWORK_FILE_SYSTEMS = {
     *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "webdav", "davfs", "afs", "9p", "vboxsf"),
     *("ceph", "ceph-fuse", "glusterfs", "lustre", "gpfs", "beegfs", "gfs2", "ocfs2", "juicefs"),
@@ -22,7 +22,7 @@ _NETWORK_FILE_SYSTEMS = {
 
 def network_file_system(path: Path) -> str:
     """Return the type of the network file system that `path` is on, or nothing if it is local."""
-    from treadle.system.mounts import file_system
+    from treadle.system.mounts import file_system  # It loads psutil, which `status` is spared.
 
     kind = file_system(path)
     return kind if kind.removeprefix("fuse.") in _NETWORK_FILE_SYSTEMS else ""
@@ -40,11 +40,13 @@ def network_warning(home: Path) -> str:
 
 
 class Home:
+    """This is the state folder, which is $TREADLE_HOME or else the platform's usual one."""
+
     def __init__(self) -> None:
-        if named := os.environ.get("TREADLE_HOME"):
-            self.path = Path(named).expanduser().resolve()
+        if configured := os.environ.get("TREADLE_HOME"):
+            self.path = Path(configured).expanduser().resolve()
         else:
-            import platformdirs
+            import platformdirs  # It is slow to load, and is needed only here.
 
             self.path = platformdirs.user_state_path("treadle")
         self.journal = self.path / "journal.sqlite"
@@ -64,11 +66,11 @@ class Home:
         return self.run_folder(run_id) / "progress.log"
 
     def activity(self, run_id: str) -> Path:
-        """What each task in flight is doing now, as a JSON object."""
+        """Return the file that holds the latest action of each active task."""
         return self.run_folder(run_id) / ACTIVITY_FILE
 
     def workflow_ref(self, run_id: str) -> Path:
-        """Says where the run is on Temporal, if it is there."""
+        """Return the file that identifies the run's workflow. Only a run on Temporal has one."""
         return self.run_folder(run_id) / "temporal.json"
 
     def stop_request(self, run_id: str) -> Path:
@@ -76,12 +78,14 @@ class Home:
         return self.run_folder(run_id) / "pause-requested"
 
     def run_lock(self, run_id: str) -> Lock:
-        """Held for as long as the run's process lives, and signed with its pid."""
+        """Return the lock that the run's process holds while it lives, and that records its pid."""
+        # The file keeps its name, so that a process of an earlier release is still seen as alive.
         return Lock(self.run_folder(run_id) / "pulse")
 
     @contextmanager
     def hold_run_lock(self, run_id: str) -> Iterator[None]:
-        self.run_folder(run_id).mkdir(parents=True, exist_ok=True, mode=0o700)
+        """Hold the run's lock during the block, unless this process holds it already."""
+        self.make_run_folder(run_id)
         run_lock = self.run_lock(run_id)
         if run_lock.path in _HELD_RUN_LOCKS:
             yield

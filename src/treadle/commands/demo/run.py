@@ -1,4 +1,4 @@
-"""A sample project in a temporary folder, and a real run of its backlog."""
+"""This module creates the sample project in a temporary folder, and runs its backlog."""
 
 import os
 import shlex
@@ -25,13 +25,15 @@ from treadle.system.process import CannotStart, ProcessSpec, supervise
 
 SOURCE = "TODO.md"
 RUBRIC = "code"
-WORKABLE = ("T1", "T2", "T4")
-SCRIPTED = {
+WORKABLE_TASKS = ("T1", "T2", "T4")
+"""A real agent can finish these. T3 needs a key that the sample does not have."""
+SCRIPTED_OUTCOMES = {
     "T1": ("completed", 1),
     "T2": ("completed", 2),
     "T3": ("blocked", 1),
     "T4": ("completed", 2),
 }
+"""The script leads each task to this outcome, in this number of attempts."""
 # The user's own git settings are meant for their projects, and could stop the sample's commits.
 _GIT_SETTINGS = {
     "user.name": "Treadle demo",
@@ -46,6 +48,8 @@ _GIT_SETTINGS = {
 
 
 class ScriptedWorker(StreamingAgent):
+    """This agent runs `sample/worker.py`, which prints events as Claude Code does."""
+
     name = "scripted"
     program = sys.executable
     reports_cost = False
@@ -60,22 +64,23 @@ class ScriptedWorker(StreamingAgent):
 
 
 class Demo:
+    """Creating a demo creates its sample project."""
+
     def __init__(self, agent: str | None) -> None:
         """Without `agent`, the scripted worker does the tasks."""
         self.scripted = agent is None
-        # Checked first, so that a wrong name leaves no folder behind.
+        # The agent is checked first, so that a wrong name leaves no folder behind.
         basics = {"agents": agent, "source": SOURCE, "commit": True}
         given = options.check(basics, lambda _: "--agent")
-        chosen = (
-            Policy(agents=(AgentChoice(ScriptedWorker.name),), **given)
-            if self.scripted
-            else settings.with_agents(Policy(**given))
-        )
+        if self.scripted:
+            policy = Policy(agents=(AgentChoice(ScriptedWorker.name),), **given)
+        else:
+            policy = settings.with_agents(Policy(**given))
         self._git = Git(Path(tempfile.gettempdir()))
         self.root = self._git.cwd = Path(tempfile.mkdtemp(prefix="treadle-demo-")).resolve()
         self.policy = replace(
-            chosen,
-            gates=(f"{_python(self.root)} -B -m unittest -q",),
+            policy,
+            gates=(f"{_python_command(self.root)} -B -m unittest -q",),
             rubric=RUBRIC,
             try_gates_first=True,
         )
@@ -94,7 +99,7 @@ class Demo:
         self._git.run("commit", "-qm", "Start the sample project")
 
     def run(self, display: Display, pause: float) -> RunReport:
-        """The scripted worker takes `pause` seconds over each action."""
+        """Work through the backlog. The scripted worker takes `pause` seconds over each action."""
         agents = [ScriptedWorker(pause)] if self.scripted else []
         project = Project(self.root)
         request = settings.request_for(project, RUN, self.policy)
@@ -103,23 +108,25 @@ class Demo:
         return report
 
     def went_well(self, report: RunReport) -> bool:
-        ended = {task.id: (task.outcome, task.attempts) for task in report.tasks}
+        """Tell whether the tasks ended as they were meant to."""
         if self.scripted:
-            return ended == SCRIPTED
-        return {task.id for task in report.tasks if task.commit}.issuperset(WORKABLE)
+            outcomes = {task.id: (task.outcome, task.attempts) for task in report.tasks}
+            return outcomes == SCRIPTED_OUTCOMES
+        return {task.id for task in report.tasks if task.commit}.issuperset(WORKABLE_TASKS)
 
     def log(self) -> list[tuple[str, str]]:
-        """Each commit's short hash and subject, newest first."""
+        """Return each commit's short hash and subject, newest first."""
         fields = self._git.run("log", "-z", "--no-show-signature", "--format=%h%x00%s").fields
         return list(zip(fields[::2], fields[1::2], strict=True))
 
 
-def _python(cwd: Path) -> str:
-    """The short name where it works. It may be missing, or a stub that only offers an install."""
+def _python_command(cwd: Path) -> str:
+    """Return "python3" if that works, and otherwise the path of this interpreter.
+
+    The short name reads better, but it may be missing, or be a stub that only offers an install.
+    """
     try:
-        works = not supervise(
-            ["python3", "-c", "import unittest"], ProcessSpec(cwd, timeout=20)
-        ).code
+        ended = supervise(["python3", "-c", "import unittest"], ProcessSpec(cwd, timeout=20))
     except CannotStart:
-        works = False
-    return "python3" if works else shlex.quote(sys.executable)
+        return shlex.quote(sys.executable)
+    return shlex.quote(sys.executable) if ended.code else "python3"

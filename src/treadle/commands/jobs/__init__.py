@@ -1,1 +1,5 @@
-"""Jobs: `saved` keeps their definitions, `progress` reads their state, `control` acts on them."""
+"""A job is a saved checklist whose items go to a runner command or an agent.
+
+`saved` keeps the definitions, `control` starts and stops jobs, and `importing` reads those of Todo
+Runner. `treadle.monitor.jobs` reports their progress.
+"""

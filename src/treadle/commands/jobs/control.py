@@ -23,17 +23,17 @@ from treadle.store.project import Project
 
 def request(project: Project, job: Job) -> tuple[Project, Request]:
     """Return the project in which the job works, and its request. Blocked items are reopened."""
-    _require_idle(project, job, "It is at work; see: treadle jobs show")
+    _require_idle(project, job, "To see its progress: treadle jobs show")
     if not Path(job.directory).is_dir():
         raise TreadleError(
             f"the directory {job.directory} does not exist", "Make it, or edit the job."
         )
-    place, chosen = Project(Path(job.directory)), check(job.options, lambda key: key)
+    job_project, chosen = Project(Path(job.directory)), check(job.options, lambda key: key)
     fixed = {
         "source": job.source,
         "tasks": jobs.tasks(job),
         "job_id": job.id,
-        "folder": settings.from_root(place, "."),
+        "folder": settings.from_root(job_project, "."),
         "managed": chosen.get("commit", False),
         "pinned": ("attempts", "gates") if "attempts" in chosen else ("gates",),
         "order": "listed",
@@ -41,9 +41,9 @@ def request(project: Project, job: Job) -> tuple[Project, Request]:
         "max_failures": 0,
         "resume_after_shutdown": True,
     }
-    made = settings.build(place, JOB, chosen | fixed)
+    job_request = settings.build(job_project, JOB, chosen | fixed)
     # A job may have such options from an earlier release or from before an edit. It still starts.
-    warnings = tuple(f"{error.message}." for error in without_effect(chosen, made.policy))
+    warnings = tuple(f"{error.message}." for error in without_effect(chosen, job_request.policy))
 
     seen = project.journal.stored_outcomes("", job.source)
     blocked = [item for item in jobs.report(project, job).items if item.status == "blocked"]
@@ -51,7 +51,7 @@ def request(project: Project, job: Job) -> tuple[Project, Request]:
     run = jobs.latest_run(project, job)
     if run:
         project.home.stop_request(run.id).unlink(missing_ok=True)
-    return place, replace(made, anew=run is None, notes=warnings)
+    return job_project, replace(job_request, anew=run is None, notes=warnings)
 
 
 def _require_idle(project: Project, job: Job, remedy: str) -> None:
@@ -118,7 +118,7 @@ def store_progress(project: Project, job: Job, records: Sequence[TaskReport]) ->
 
 def reset(project: Project, job: Job) -> None:
     pause(project, job)
-    project.writable_journal().save_job(replace(job, since=time.time()), was=job)
+    project.writable_journal().save_job(replace(job, since=time.time()), replaces=job)
     # The items are stored as reopened, which outranks the commits that a job may have made.
     store_progress(project, job, [TaskReport(item.id, item.text) for item in job.items])
 

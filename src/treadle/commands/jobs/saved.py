@@ -39,7 +39,7 @@ def new_id(prefix: str) -> str:
 
 
 def add(project: Project, name: str, directory: str, items: str, options: Mapping[str, Any]) -> Job:
-    """`items` has one item on each line. The keys of `options` are those of treadle.toml."""
+    """Save a new job. `items` has one item a line, and `options` has keys of treadle.toml."""
     empty = Job(new_id("todo"), "", "", {}, (), time.time())
     job = _changed(project, empty, name, directory, items, options)
     project.writable_journal().save_job(job)
@@ -55,12 +55,12 @@ def edit(
     items: str | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Job:
-    """An argument that is None changes nothing. An option whose value is None is removed."""
+    """Change a job. An argument that is None changes nothing, and an option of None is removed."""
     control.require_stopped(project, job)
     changed = _changed(project, job, name, directory, items, options or {})
     if changed.directory != job.directory:
         changed = replace(changed, since=time.time())
-    project.writable_journal().save_job(changed, was=job)
+    project.writable_journal().save_job(changed, replaces=job)
     return changed
 
 
@@ -91,7 +91,7 @@ def _changed(
         ]
         lines = [line for line in lines if line]
         if not lines:
-            raise TreadleError("a job needs at least one item", "Give them one a line.")
+            raise TreadleError("a job needs at least one item", "Put one item on each line.")
         check_count(len(lines), "the list")
         job = replace(job, items=update_items(job.items, lines, lambda: new_id("item")))
     job = replace(job, options=_merged(job.options, options))

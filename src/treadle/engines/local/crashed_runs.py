@@ -54,6 +54,6 @@ def clear_up_in(
         driver.drive()
     if state.is_unsettled:
         raise TreadleError(
-            f"the half-done work of run {run.id} cannot be put aside: {state.pause_reason}"
+            f"the half-done work of run {run.id} cannot be shelved: {state.pause_reason}"
         )
     return state.notes[earlier_notes:]

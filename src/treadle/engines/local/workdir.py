@@ -117,6 +117,7 @@ class Folder(WorkingDirectory):
         locks = project.home.path / "locks"
         locks.mkdir(exist_ok=True)
         name = digest(str(folder.resolve()))
+        # Earlier releases use the same file names, so the old word for the watchdog stays in them.
         self.watchdog_lock = locks / f"{name}.warden"
         self._lock(locks / name, folder)
         if project.in_git:
@@ -134,7 +135,7 @@ class ManagedTree(WorkingDirectory):
     def __init__(self, project: Project, stack: ExitStack) -> None:
         super().__init__(project, stack)
         self._repo = Repository.find(project.root)
-        self.watchdog_lock = self._repo.private / "warden-lock"
+        self.watchdog_lock = self._repo.private / "warden-lock"  # Earlier releases use this name.
         self.env["GIT_REFLOG_ACTION"] = recovery.REFLOG_ACTION
         self._lock(self._repo.private / "lock", project.root)
         stack.callback(self._repo.git.close)

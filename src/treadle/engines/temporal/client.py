@@ -1,4 +1,8 @@
-"""Starting a run's workflow, stopping it, and reading back what it has recorded."""
+"""This module makes the calls to a Temporal server that start, stop and read a run's workflow.
+
+Apart from `connect`, each public function blocks, and opens a connection of its own. It raises
+`Unreachable` if the server does not answer.
+"""
 
 import asyncio
 import time
@@ -36,43 +40,47 @@ from treadle.system.stopwatch import Stopwatch
 
 TIMEOUT_SECONDS = 10.0
 _UNSTARTED_HISTORY_LENGTH = 4
-"""The most events in the history of a workflow that no worker has taken up."""
-POLLER_SECONDS = 70
+"""A workflow that no worker has taken up has at most this many events in its history."""
+_POLLER_SECONDS = 70
 """A live worker asks for work at least this often."""
 Value = TypeVar("Value")
 
 
 class Unreachable(TreadleError):
-    pass
+    """The server cannot be reached, or did not answer in time."""
 
 
 class WorkflowRef(Struct):
-    """Where a run is on Temporal, and how far its history has been read."""
+    """This is stored with a run. It names the run's workflow, and how far that has been read."""
 
     address: str
     workflow_id: str
-    invocation: str = msgspec.field(name="stint")
-    """Tells this start of the run from others under the same workflow id."""
-    before: int
-    """How many events the journal held of the run by then."""
+    invocation: str = msgspec.field(name="stint")  # The stored key must stay as it is.
+    """This random text tells one start of the run from others under the same workflow id."""
+    events_before: int = msgspec.field(name="before")
+    """The journal held this many events of the run when the workflow started."""
     execution: str = ""
+    """This is Temporal's run id for the execution that is being read. A long run has several."""
     cursor: int = 0
+    """The history of that execution has been read up to the event with this id."""
 
 
 @dataclass
 class Update:
+    """This is what one poll of a workflow has found."""
+
     running: bool = False
     batches: list[wire.Batch] = field(default_factory=list)
     actions: dict[str, str] = field(default_factory=dict)
-    """By task: its worker, and that worker's latest action."""
+    """Each task maps to a line with its worker's name and latest action."""
     failure: str = ""
-    """Why the workflow's task fails each time, if it does."""
+    """If the workflow's task fails each time that it is tried, this says why."""
     end_reason: str = ""
-    """Why the workflow was terminated or has failed, if that is so."""
+    """If the workflow was terminated or has failed, this says why."""
 
 
 async def connect(address: str, identity: str | None = None) -> Client:
-    """The namespace, TLS and API key come from the SDK's own variables and file."""
+    """Connect to the server. The namespace, TLS and API key come from the SDK's settings."""
     try:
         config = ClientConfig.load_client_connect_config()
         config["target_host"] = address
@@ -85,12 +93,14 @@ async def connect(address: str, identity: str | None = None) -> Client:
 
 @cache
 def _runtime() -> Runtime:
-    """The SDK would print a warning for each poll that fails while the server is away."""
+    """Return a runtime that logs only errors. The default one warns of every poll that fails."""
     return Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(filter="ERROR")))
 
 
 def _unreachable(address: str, error: Exception) -> Unreachable:
-    cause = "connection refused" if "refused" in str(error) else str(error)[:300] or "no answer"
+    cause = str(error)[:300] or "no answer"
+    if "refused" in str(error):
+        cause = "connection refused"
     return Unreachable(
         f"Temporal at {address} cannot be reached: {cause}",
         "Check --temporal, the server, and the TEMPORAL_* variables.",
@@ -98,12 +108,16 @@ def _unreachable(address: str, error: Exception) -> Unreachable:
 
 
 def _call(
-    address: str, act: Callable[[Client], Awaitable[Value]], limit: float | None = TIMEOUT_SECONDS
+    address: str,
+    action: Callable[[Client], Awaitable[Value]],
+    limit: float | None = TIMEOUT_SECONDS,
 ) -> Value:
+    """Connect, and return the result of `action`, which may take up to `limit` seconds."""
+
     async def connected() -> Value:
         client = await connect(address)
         try:
-            return await asyncio.wait_for(act(client), limit)
+            return await asyncio.wait_for(action(client), limit)
         except (RPCError, TimeoutError) as error:
             raise _unreachable(address, error) from error
 
@@ -111,102 +125,106 @@ def _call(
 
 
 def capacity(address: str, queue: str) -> int:
-    """How many tasks the workers that are there now can take at once."""
+    """Return how many tasks the workers that now serve the queue can take at once."""
 
     async def count(client: Client) -> int:
-        asked = api.DescribeTaskQueueRequest(
+        request = api.DescribeTaskQueueRequest(
             namespace=client.namespace,
             task_queue=TaskQueue(name=wire.agent_queue(queue)),
             task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
         )
-        pollers = (await client.workflow_service.describe_task_queue(asked, retry=True)).pollers
-        since = time.time() - POLLER_SECONDS
-        slots = (
-            p.identity.rpartition("*")[2] for p in pollers if p.last_access_time.seconds > since
-        )
+        pollers = (await client.workflow_service.describe_task_queue(request, retry=True)).pollers
+        since = time.time() - _POLLER_SECONDS
+        live = [poller for poller in pollers if poller.last_access_time.seconds > since]
+        # A worker's identity ends in "*" and its number of slots.
+        slots = [poller.identity.rpartition("*")[2] for poller in live]
         return sum(int(number) for number in slots if number.isdecimal())
 
     return _call(address, count)
 
 
 def running_run_id(address: str, workflow_id: str) -> str:
-    """The id of the run that is at work under `workflow_id`, if one is."""
+    """Return the id of the run that is at work under `workflow_id`, or an empty string."""
 
-    async def look(client: Client) -> str:
+    async def describe(client: Client) -> str:
         try:
-            seen = await client.get_workflow_handle(workflow_id).describe()
+            description = await client.get_workflow_handle(workflow_id).describe()
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
             return ""
-        running = seen.status == WorkflowExecutionStatus.RUNNING
-        return str(await seen.memo_value(wire.RUN_ID_KEY, "?")) if running else ""
+        running = description.status == WorkflowExecutionStatus.RUNNING
+        return str(await description.memo_value(wire.RUN_ID_KEY, "?")) if running else ""
 
-    return _call(address, look)
+    return _call(address, describe)
 
 
 def try_gates(
-    address: str, queue: str, name: str, order: bytes, stop_flag: StopFlag
+    address: str, queue: str, name: str, data: bytes, stop_flag: StopFlag
 ) -> Result | None:
     """Have a worker run the gates. Return None if no worker takes that up."""
 
     async def wait(client: Client) -> Result | None:
         result: Result | None
         handle = await client.start_workflow(
-            wire.TRIAL_WORKFLOW, order, id=name, task_queue=queue, result_type=bytes
+            wire.TRIAL_WORKFLOW, data, id=name, task_queue=queue, result_type=bytes
         )
-        ending, stopwatch = asyncio.ensure_future(handle.result()), Stopwatch()
-        while not (await asyncio.wait([ending], timeout=0.1))[0]:
+        completion, stopwatch = asyncio.ensure_future(handle.result()), Stopwatch()
+        while not (await asyncio.wait([completion], timeout=0.1))[0]:
             if stop_flag:
                 await handle.cancel()
                 return Result("halt")
             if stopwatch.read() < TIMEOUT_SECONDS:
                 continue
-            stopwatch, seen = Stopwatch(), await handle.describe()
-            why = failures.task_failure((await handle.fetch_history()).events)
-            if why and _is_stuck(seen):
-                result = Result("pause", f"no worker could try the gates: {why}")
-            elif not why and seen.history_length <= _UNSTARTED_HISTORY_LENGTH:
+            stopwatch, description = Stopwatch(), await handle.describe()
+            failure = failures.task_failure((await handle.fetch_history()).events)
+            if failure and _is_stuck(description):
+                result = Result("pause", f"no worker could try the gates: {failure}")
+            elif not failure and description.history_length <= _UNSTARTED_HISTORY_LENGTH:
                 result = None
             else:
                 continue
-            ending.cancel()
+            completion.cancel()
             await handle.terminate()
             return result
         try:
-            return wire.unpack(ending.result(), list[Result])[0]
+            return wire.unpack(completion.result(), list[Result])[0]
         except WorkflowFailureError as error:
             return Result("pause", f"no worker could try the gates: {error.cause}")
 
     return _call(address, wait, None)
 
 
-def _is_stuck(seen: WorkflowExecutionDescription) -> bool:
-    return seen.raw_description.pending_workflow_task.attempt >= failures.STUCK_AT_ATTEMPT
+def _is_stuck(description: WorkflowExecutionDescription) -> bool:
+    return description.raw_description.pending_workflow_task.attempt >= failures.STUCK_AT_ATTEMPT
 
 
-async def _pack_within_limits(client: Client, leg: wire.WorkflowInput) -> bytes:
-    """Pack `leg` for the limits that the server reports. An older server reports none."""
-    asked = api.DescribeNamespaceRequest(namespace=client.namespace)
-    namespace = await client.workflow_service.describe_namespace(asked, retry=True)
+async def _pack_within_limits(client: Client, workflow_input: wire.WorkflowInput) -> bytes:
+    """Pack the input for the size limits that the server reports. An older server reports none."""
+    request = api.DescribeNamespaceRequest(namespace=client.namespace)
+    namespace = await client.workflow_service.describe_namespace(request, retry=True)
     limits = MessageToDict(namespace.namespace_info).get("limits", {})
+    # A quarter of each limit is left free as a margin.
     payload, memo = (
         min(int(limits.get(name, 2 * wire.LARGEST_PAYLOAD)) * 3 // 4, wire.LARGEST_PAYLOAD)
         for name in ("blobSizeLimitError", "memoSizeLimitError")
     )
-    leg.payload_limit, leg.memo_limit = payload, min(payload, memo)
-    if len(data := wire.pack_workflow_input(leg)) > payload:
+    workflow_input.payload_limit, workflow_input.memo_limit = payload, min(payload, memo)
+    data = wire.pack_workflow_input(workflow_input)
+    if len(data) > payload:
         raise TreadleError(
-            f"{leg.state.source_name} is too large for this Temporal server: it takes "
+            f"{workflow_input.state.source_name} is too large for this Temporal server: it takes "
             f"{len(data):,} bytes, and there is room for {payload:,}",
             "Split the backlog, or raise the server's limit.blobSize.error.",
         )
     return data
 
 
-def start(ref: WorkflowRef, queue: str, run_id: str, leg: bytes) -> None:
+def start(ref: WorkflowRef, queue: str, run_id: str, packed_input: bytes) -> None:
+    """Start the run's workflow, and set `ref.execution`."""
+
     async def begin(client: Client) -> None:
-        data = await _pack_within_limits(client, wire.unpack(leg, wire.WorkflowInput))
+        data = await _pack_within_limits(client, wire.unpack(packed_input, wire.WorkflowInput))
         try:
             handle = await client.start_workflow(
                 wire.RUN_WORKFLOW,
@@ -223,12 +241,14 @@ def start(ref: WorkflowRef, queue: str, run_id: str, leg: bytes) -> None:
     _call(ref.address, begin)
 
 
-def stop(ref: WorkflowRef, why: Stopping) -> None:
+def stop(ref: WorkflowRef, stopping: Stopping) -> None:
+    """Ask the workflow to stop, unless its id belongs to a later start by now."""
+
     async def signal(client: Client) -> None:
         handle = client.get_workflow_handle(ref.workflow_id)
         if await (await handle.describe()).memo_value(wire.INVOCATION_KEY, "") == ref.invocation:
             try:
-                await handle.signal(wire.STOP_SIGNAL, wire.pack(why))
+                await handle.signal(wire.STOP_SIGNAL, wire.pack(stopping))
             except RPCError as error:
                 if error.status != RPCStatusCode.NOT_FOUND:  # It has ended meanwhile.
                     raise
@@ -247,56 +267,61 @@ def terminate(ref: WorkflowRef, reason: str) -> None:
 
 
 def poll(ref: WorkflowRef) -> Update:
-    """What has happened since the ref's cursor, which is moved on."""
+    """Return what has happened since the cursor in `ref`, and advance that cursor."""
 
-    async def gather(client: Client) -> Update:
-        found = Update()
+    async def read(client: Client) -> Update:
+        update = Update()
         try:
-            while await _read_execution(client, ref, found):
+            while await _read_execution(client, ref, update):
                 pass
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise
-        return found
+        return update
 
-    return _call(ref.address, gather, 60)
+    return _call(ref.address, read, 60)
 
 
-async def _read_execution(client: Client, ref: WorkflowRef, found: Update) -> bool:
-    """Returns whether another leg follows."""
+async def _read_execution(client: Client, ref: WorkflowRef, update: Update) -> bool:
+    """Add one execution's new events to `update`. Return whether there is another to read."""
     handle = client.get_workflow_handle(ref.workflow_id, run_id=ref.execution or None)
-    seen = await handle.describe(rpc_timeout=timedelta(seconds=TIMEOUT_SECONDS))
-    if not ref.execution:  # Its submitter died as it started.
-        ref.execution = seen.raw_info.first_run_id
-        if await seen.memo_value(wire.INVOCATION_KEY, "") == ref.invocation:
+    description = await handle.describe(rpc_timeout=timedelta(seconds=TIMEOUT_SECONDS))
+    if not ref.execution:  # The submitter died before it could save the execution's id.
+        ref.execution = description.raw_info.first_run_id
+        if await description.memo_value(wire.INVOCATION_KEY, "") == ref.invocation:
             return True
         ref.execution = ""
         return False
-    following, reader = "", parts.MemoReader()
-    events = await _events_after_cursor(client, ref) if seen.history_length > ref.cursor else []
+    next_execution, reader = "", parts.MemoReader()
+    events = []
+    if description.history_length > ref.cursor:
+        events = await _events_after_cursor(client, ref)
     for event in events:
         memo = event.workflow_properties_modified_event_attributes.upserted_memo.fields
         if wire.EVENTS_KEY in memo:
             (data,) = await client.data_converter.decode([memo[wire.EVENTS_KEY]], [bytes])
             if text := reader.add(data):
-                found.batches.append(wire.decode_batch(text))
+                update.batches.append(wire.decode_batch(text))
                 ref.cursor = event.event_id
-        following = event.workflow_execution_continued_as_new_event_attributes.new_execution_run_id
-    if following:
-        ref.execution, ref.cursor = following, 0
+        continued = event.workflow_execution_continued_as_new_event_attributes
+        next_execution = continued.new_execution_run_id
+    if next_execution:
+        ref.execution, ref.cursor = next_execution, 0
         return True
-    found.running = seen.status == WorkflowExecutionStatus.RUNNING
-    found.failure = failures.task_failure(events) if found.running and _is_stuck(seen) else ""
-    found.end_reason = failures.end_reason(events)
-    for activity in seen.raw_description.pending_activities:
-        if beat := await client.data_converter.decode(activity.heartbeat_details.payloads):
-            found.actions[beat[0]] = beat[1]
+    update.running = description.status == WorkflowExecutionStatus.RUNNING
+    if update.running and _is_stuck(description):
+        update.failure = failures.task_failure(events)
+    update.end_reason = failures.end_reason(events)
+    for activity in description.raw_description.pending_activities:
+        heartbeat = await client.data_converter.decode(activity.heartbeat_details.payloads)
+        if heartbeat:  # It holds the task's id and its action.
+            update.actions[heartbeat[0]] = heartbeat[1]
     return False
 
 
 async def _events_after_cursor(client: Client, ref: WorkflowRef) -> list[HistoryEvent]:
-    """Read from the end, so that a poll costs only what is new."""
-    asked = api.GetWorkflowExecutionHistoryReverseRequest(
+    """Return the history's new events. It is read backwards, so a poll costs only what is new."""
+    request = api.GetWorkflowExecutionHistoryReverseRequest(
         namespace=client.namespace,
         execution=WorkflowExecution(workflow_id=ref.workflow_id, run_id=ref.execution),
         maximum_page_size=50,
@@ -304,9 +329,9 @@ async def _events_after_cursor(client: Client, ref: WorkflowRef) -> list[History
     events: list[HistoryEvent] = []
     while True:
         page = await client.workflow_service.get_workflow_execution_history_reverse(
-            asked, retry=True
+            request, retry=True
         )
         events += page.history.events
         if not page.next_page_token or (events and events[-1].event_id <= ref.cursor):
             return [event for event in reversed(events) if event.event_id > ref.cursor]
-        asked.next_page_token = page.next_page_token
+        request.next_page_token = page.next_page_token

@@ -1,4 +1,4 @@
-"""Reading from a workflow's history why it cannot go on."""
+"""These functions read from a workflow's history why it is stuck, or why it was ended."""
 
 from collections.abc import Sequence
 
@@ -25,11 +25,13 @@ def task_failure(events: Sequence[HistoryEvent]) -> str:
 
 def end_reason(events: Sequence[HistoryEvent]) -> str:
     """Return why the workflow was terminated or has failed, or nothing if neither happened."""
-    for event in events[-1:]:
-        if event.HasField("workflow_execution_terminated_event_attributes"):
-            reason = event.workflow_execution_terminated_event_attributes.reason
-            return one_line(reason, 500) or "no reason was given"
-        if event.HasField("workflow_execution_failed_event_attributes"):
-            failure = event.workflow_execution_failed_event_attributes.failure
-            return one_line(failure.message, 500) or "no reason was given"
-    return ""
+    if not events:
+        return ""
+    last = events[-1]
+    if last.HasField("workflow_execution_terminated_event_attributes"):
+        reason = last.workflow_execution_terminated_event_attributes.reason
+    elif last.HasField("workflow_execution_failed_event_attributes"):
+        reason = last.workflow_execution_failed_event_attributes.failure.message
+    else:
+        return ""
+    return one_line(reason, 500) or "no reason was given"

@@ -1,4 +1,4 @@
-"""Passing data that is over the server's payload limit in several parts.
+"""This module splits data that is over the server's payload limit into several parts.
 
 A worker fetches the parts of an activity's input with queries, and sends those of its result as
 signals. The payload itself is then a reference. A batch of events becomes several memos in a row.
@@ -13,7 +13,7 @@ from temporalio import activity
 from temporalio.client import WorkflowHandle
 
 FETCH, DELIVER = "fetch-part", "deliver-part"
-"""The names of the query and of the signal."""
+"""These are the names of the query and of the signal."""
 _INCOMPLETE = b"+"
 """A reference begins with this, as does a memo that another continues. Packed data never does."""
 
@@ -23,13 +23,17 @@ def _split(data: bytes, size: int) -> list[bytes]:
 
 
 def memos(text: bytes, size: int) -> list[bytes]:
-    """Split first and then compress, so that a replay with another zlib makes as many memos."""
+    """Return the memos that carry `text`.
+
+    The text is split before it is compressed, so that a replay with another zlib makes the same
+    number of memos.
+    """
     *first, last = map(zlib.compress, _split(text, size))
     return [*(_INCOMPLETE + part for part in first), last]
 
 
 class MemoReader:
-    """Joins what `memos` has split."""
+    """This joins the text that `memos` has split."""
 
     def __init__(self) -> None:
         self._parts: list[bytes] = []
@@ -44,7 +48,7 @@ class MemoReader:
 
 
 class Store:
-    """Holds a workflow's parts. A replay fills it again, so any worker can answer a query."""
+    """This holds a workflow's parts. A replay fills it again, so any worker can answer a query."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -54,7 +58,7 @@ class Store:
 
     @contextmanager
     def offered(self, data: bytes) -> Iterator[bytes]:
-        """Give the payload for an activity's input, whose parts can be fetched meanwhile."""
+        """Yield the payload for an activity's input. Its parts can be fetched during the block."""
         key = str(next(self._serial))
         self._inputs[key] = _split(data, self._size)
         try:
@@ -70,6 +74,7 @@ class Store:
         self._results.setdefault(key, {})[number] = part
 
     def result(self, payload: bytes) -> bytes:
+        """Return an activity's whole result, given the payload that it returned."""
         if not payload.startswith(_INCOMPLETE):
             return payload
         received = self._results.pop(payload.removeprefix(_INCOMPLETE).decode())
@@ -87,11 +92,12 @@ async def fetch_input(payload: bytes) -> bytes:
     """Return the running activity's whole input."""
     if not payload.startswith(_INCOMPLETE):
         return payload
-    key, found = payload.removeprefix(_INCOMPLETE).decode(), list[bytes]()
-    while part := await _workflow().query(FETCH, args=[key, len(found)], result_type=bytes):
-        found.append(part)
+    key = payload.removeprefix(_INCOMPLETE).decode()
+    fetched: list[bytes] = []
+    while part := await _workflow().query(FETCH, args=[key, len(fetched)], result_type=bytes):
+        fetched.append(part)
         activity.heartbeat()
-    return b"".join(found)
+    return b"".join(fetched)
 
 
 async def deliver_result(data: bytes, size: int) -> bytes:

@@ -24,7 +24,7 @@ STEP_ACTIVITY = f"treadle.step.{VERSION}"
 LIST_ACTIVITY = f"treadle.list.{VERSION}"
 CLEANUP_ACTIVITY = f"treadle.cleanup.{VERSION}"
 STOP_SIGNAL = "stop"
-# These keys of a workflow's memo are the same in every version.
+# These keys of a workflow's memo are stored in histories, so "stint" and the others never change.
 EVENTS_KEY, INVOCATION_KEY, RUN_ID_KEY = "events", "stint", "run"
 
 HEARTBEAT_SECONDS = 10.0

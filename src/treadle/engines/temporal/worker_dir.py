@@ -1,4 +1,8 @@
-"""A worker's own folder, and clearing up after one that was killed. Also the worker's warden."""
+"""Each Temporal worker has a directory for its clones, its worktrees and the pids of its children.
+
+Run as a program, this module is the worker's watchdog, which clears the directory if the worker is
+killed. The next worker to claim the directory clears it too, in case the watchdog also died.
+"""
 
 import itertools
 import sys
@@ -22,34 +26,39 @@ class WorkerDirectory:
         self.process_tag = f"worker-{digest(str(path))}"
 
     def worktrees(self, repo: Repository, name: str) -> Path:
-        """A folder for worktrees of `repo`."""
-        (folder := self.path / "worktrees").mkdir(exist_ok=True)
-        (folder / f"{name}.repo").unlink(missing_ok=True)
-        (folder / f"{name}.repo").symlink_to(repo.root)
+        """Return a folder for worktrees of `repo`. A symlink beside it tells `clear` the repo."""
+        folder = self.path / "worktrees"
+        folder.mkdir(exist_ok=True)
+        symlink = folder / f"{name}.repo"
+        symlink.unlink(missing_ok=True)
+        symlink.symlink_to(repo.root)
         return folder / name
 
     def clear(self) -> None:
+        """End the processes and remove the worktrees that a dead worker has left."""
         ProcessTree.orphaned(self.process_tag, self.pid_file).end()
         self.pid_file.unlink(missing_ok=True)
-        for link in self.path.glob("worktrees/*.repo"):
+        for symlink in self.path.glob("worktrees/*.repo"):
             with suppress(TreadleError, OSError):
-                with closing((repo := Repository.find(link.resolve())).git):
-                    remove_worktrees(
-                        repo, link.with_suffix(""), abandoned_slots(link.with_suffix(""))
-                    )
-                link.unlink()
+                repo, folder = Repository.find(symlink.resolve()), symlink.with_suffix("")
+                with closing(repo.git):
+                    remove_worktrees(repo, folder, abandoned_slots(folder))
+                symlink.unlink()
 
 
 @contextmanager
 def claim(home: Path) -> Iterator[WorkerDirectory]:
-    """The first that no live worker has, so that its clones serve the next."""
+    """Lock the first directory that no live worker has, so that earlier clones are reused."""
     for number in itertools.count(1):
-        (path := home / "workers" / str(number)).mkdir(parents=True, exist_ok=True, mode=0o700)
-        if (lock := Lock(path / "lock")).acquire():
+        path = home / "workers" / str(number)
+        path.mkdir(parents=True, exist_ok=True, mode=0o700)
+        lock = Lock(path / "lock")
+        if lock.acquire():
             break
     worker_dir = WorkerDirectory(path)
+    watchdog_lock = path / "warden-lock"  # Earlier releases use this name.
     try:
-        with watchdog.run_watchdog(__name__, (str(path),), path / "warden-lock"):
+        with watchdog.run_watchdog(__name__, (str(path),), watchdog_lock):
             worker_dir.clear()
             yield worker_dir
     finally:
