@@ -1,6 +1,11 @@
-"""Letting other processes see what a run's agents are doing."""
+"""A run's activity file tells other processes, such as the dashboard, what its agents do now.
+
+It is a JSON object with each task's latest action. Nothing depends on it but the views, so an error
+in reading or writing it is ignored.
+"""
 
 import os
+import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,24 +15,55 @@ import msgspec
 
 from treadle.core.text import one_line
 
-_SHORTEST_GAP = 0.02
+_WRITE_INTERVAL_SECONDS = 0.02
+_MAX_TASKS = 64
 
 
 class ActivityFile:
-    """Keeps each task's latest action in a small file. It is news, not a record."""
+    """This writes the file at most once in each interval, however fast the actions come.
+
+    An action that comes too soon after a write is written by a timer when the interval is over. It
+    cannot be left for the next action to write, because that may be minutes away.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._lock = threading.Lock()
         self._latest: dict[str, str] = {}
-        self._written = 0.0
+        """The task that acted last comes last."""
+        self._next_write_at = 0.0
+        self._timer: threading.Timer | None = None
+        """There is a timer for as long as some action has not been written."""
 
     def show(self, task_id: str, action: str) -> None:
-        self._latest.pop(task_id, None)
-        self._latest[task_id] = action
-        if (now := time.monotonic()) - self._written < _SHORTEST_GAP:
-            return
-        self._written = now
-        self._latest = dict(list(self._latest.items())[-64:])
+        """Make `action` the task's latest."""
+        with self._lock:
+            self._latest.pop(task_id, None)
+            self._latest[task_id] = action
+            if self._timer:
+                return
+            delay = self._next_write_at - time.monotonic()
+            if delay <= 0:
+                self._write()
+            else:
+                self._timer = threading.Timer(delay, self._write_pending)
+                self._timer.daemon = True
+                self._timer.start()
+
+    def close(self) -> None:
+        """Write what is pending now, so that no timer writes to the folder afterwards."""
+        self._write_pending()
+
+    def _write_pending(self) -> None:
+        with self._lock:
+            if self._timer:
+                self._timer.cancel()
+                self._timer = None
+                self._write()
+
+    def _write(self) -> None:
+        self._next_write_at = time.monotonic() + _WRITE_INTERVAL_SECONDS
+        self._latest = dict(list(self._latest.items())[-_MAX_TASKS:])
         write(self._path, self._latest)
 
 

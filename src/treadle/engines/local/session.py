@@ -66,6 +66,7 @@ class Session:
     def services(self, source: Source, policy: Policy, agents: Sequence[Agent] = ()) -> Services:
         """Open the run's adapters. The policy may name `agents` as well as the usual ones."""
         project, activity_file = self._project, ActivityFile(self._folder / ACTIVITY_FILE)
+        self._stack.callback(activity_file.close)
 
         def on_activity(task_id: str, action: str) -> None:
             activity_file.show(task_id, action)
