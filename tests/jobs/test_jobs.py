@@ -215,6 +215,18 @@ def test_import_keeps_progress_and_leaves_the_file_alone(job):
     assert (job.run(), job.log(), file.read_text()) == (1, "b", text)
 
 
+def test_a_path_in_the_home_of_an_unknown_user_is_only_a_path_that_does_not_exist(project):
+    folder = "~no-such-user/work"
+    entry = {"name": "j", "workingDirectory": folder, "runnerCommand": ":"}
+    file = project.write(
+        project.stage / "jobs.json", json.dumps([entry | {"todos": [{"text": "a"}]}])
+    )
+    assert project.treadle("jobs", "import", file).code == 0
+    assert f"{folder} does not exist" in project.treadle("jobs", "start", "j").stderr
+    assert "no such file" in project.treadle("jobs", "import", folder).stderr
+    assert project.treadle("jobs", "ls", env={"TREADLE_HOME": folder}).code == 0
+
+
 @pytest.mark.parametrize(("program", "recipe"), [("python3", "runner.py"), ("node", "runner.mjs")])
 def test_the_recipes_pass_the_item_on_and_report_its_failure(job, program, recipe):
     path = need(program) if program == "node" else shutil.which(program)

@@ -1,5 +1,6 @@
 """This module defines `treadle jobs`. A job is a saved checklist with a runner or an agent."""
 
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -152,7 +153,7 @@ def rm(name: str) -> None:
 @click.argument("file", default=importing.DEFAULT_FILE, type=click.Path(path_type=Path))
 def import_jobs(file: Path) -> int:
     """Import Todo Runner's jobs with their progress. FILE is not changed."""
-    outcomes = list(importing.import_jobs(Project(), file.expanduser()))
+    outcomes = list(importing.import_jobs(Project(), Path(os.path.expanduser(file))))
     lines = [Line((outcome.message, "" if outcome.ok else "yellow")) for outcome in outcomes]
     Screen(sys.stdout).show(*lines)
     return 0 if any(outcome.ok for outcome in outcomes) else 2

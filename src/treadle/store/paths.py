@@ -44,7 +44,7 @@ class Home:
 
     def __init__(self) -> None:
         if configured := os.environ.get("TREADLE_HOME"):
-            self.path = Path(configured).expanduser().resolve()
+            self.path = Path(os.path.expanduser(configured)).resolve()
         else:
             import platformdirs  # It is slow to load, and is needed only here.
 

@@ -4,6 +4,7 @@ The file may have been edited by hand, so a value of the wrong type counts as mi
 """
 
 import json
+import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -74,7 +75,7 @@ def _import_job(project: Project, entry: dict[str, Any]) -> str:
     job = Job(
         job_id or saved.new_id("todo"),
         _unused_name(name, {job.name for job in existing}),
-        str(project.cwd / Path(_text(entry, "workingDirectory")).expanduser()),
+        str(project.cwd / os.path.expanduser(_text(entry, "workingDirectory"))),
         options,
         _items(todos),
         since=time.time(),
