@@ -29,7 +29,7 @@ from treadle.views.screen import Line, Screen
     help="Write the backlog to this Markdown file, which must not exist yet.",
 )
 def draft(description: str, output: Path, **flags: Any) -> None:
-    """Have an agent write a backlog file from a source that you describe.
+    """Have an agent turn a described source into a backlog file.
 
     \b
     treadle draft "the plan in docs/design.md" -o TASKS.md

@@ -10,7 +10,7 @@ from treadle.commands import stop_hook
 
 @click.group()
 def hook() -> None:
-    """Answer an agent's hooks, which `treadle init --skills` installs."""
+    """Answer an agent's hooks. `treadle init --skills` installs them."""
 
 
 @hook.command()

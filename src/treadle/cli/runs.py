@@ -79,7 +79,7 @@ def stop(run_id: str | None) -> None:
 def resume(
     run_id: str | None, prompt: str | None, mode: starting.Mode | None, as_json: bool
 ) -> int:
-    """Resume a paused, stopped or crashed run with the options that it last had."""
+    """Resume a paused, stopped or crashed run. It keeps the options that it last had."""
     project = Project()
     run = project.find_run(run_id)
     project = project.of(run)
