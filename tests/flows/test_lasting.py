@@ -5,8 +5,18 @@ import signal
 
 import pytest
 
-from tests.flows import kit
-from tests.flows.support import HOLD, ROUTED, router, run, session, set_up, skills, statuses
+from tests.flows.support import (
+    HOLD,
+    ROUTED,
+    detach,
+    held,
+    router,
+    run,
+    session,
+    set_up,
+    skills,
+    statuses,
+)
 from tests.support.project import wait_for
 
 SCHEDULED = "schedule: '* * * * *'\ndefault_entrypoint: build\nskills:\n  build:\n"
@@ -20,7 +30,7 @@ def kill(project, run_id):
 def test_a_flow_detaches_and_keeps_a_session_that_git_does_not_see(project):
     set_up(project, review=f"{HOLD}; say '<OK>'")
     project.commit()
-    run_id = kit.held(project)
+    run_id = held(project)
     live = session(project, run_id)
     assert [live[key] for key in ("id", "status", "current_skill", "current_iteration")] == [
         *(run_id, "running", "review", 2)
@@ -51,7 +61,7 @@ def test_a_session_outlives_an_agent_that_cleans_the_tree_and_cannot_fail_a_run(
 
 def test_stop_ends_the_skill_and_resume_goes_on_with_it(project):
     set_up(project, review=f"trap '' HUP; {HOLD}; say '<OK>'")
-    run_id = kit.held(project)
+    run_id = held(project)
     project.treadle("runs", "stop", run_id)
     assert session(project, run_id)["status"] == "stopped"
     wait_for(lambda: not project.processes())
@@ -63,7 +73,7 @@ def test_stop_ends_the_skill_and_resume_goes_on_with_it(project):
 @pytest.mark.parametrize("how", ["again", "resume", "stop"])
 def test_after_kill_9_the_same_skill_goes_on_with_its_input(project, how):
     set_up(project, build="say 'Made the table.'", review=f"{HOLD}; say '<OK>'")
-    run_id = kit.held(project, "-p", "Add a table")
+    run_id = held(project, "-p", "Add a table")
     kill(project, run_id)
     if how == "stop":
         project.treadle("runs", "stop")
@@ -87,21 +97,21 @@ def test_a_crash_in_the_router_does_not_repeat_the_skill(project):
     project.agent(
         f"""{HOLD}; say '{{\\"route\\":\\"ship\\",\\"reason\\":\\"ok\\"}}'""", role="router"
     )
-    kill(project, kit.held(project))
+    kill(project, held(project))
     (project.stage / "go").touch()
     assert (run(project).code, skills(project)) == (0, ["build", "review"])
 
 
 def test_a_schedule_waits_for_its_time_and_is_kept_by_one_run(project):
     set_up(project, SCHEDULED.replace("* * * * *", "@every 1h"))
-    run_id = kit.detach(project)
+    run_id = detach(project)
     record = session(project, run_id)
     assert (record["status"], "next_run" in record) == ("scheduled", True)
     assert (statuses(project), project.treadle("runs", "logs").code) == (["running"], 0)
     assert "already keeps this schedule" in project.treadle("flow").stderr
     kill(project, run_id)
     assert (statuses(project), session(project, run_id)["status"]) == (["crashed"], "failed")
-    assert kit.detach(project) == run_id
+    assert detach(project) == run_id
     project.treadle("runs", "stop")
     assert (statuses(project), session(project, run_id)["status"]) == (["stopped"], "stopped")
     assert skills(project) == []
@@ -109,7 +119,7 @@ def test_a_schedule_waits_for_its_time_and_is_kept_by_one_run(project):
 
 def test_a_detached_schedule_goes_on_past_a_failed_tick_and_can_be_watched(project):
     set_up(project, SCHEDULED, build=f"[ $N != 1 ] || exit 9; [ $N != 2 ] || {{ {HOLD}; }}")
-    run_id = kit.detach(project, env=project.fast_clock(200))
+    run_id = detach(project, env=project.fast_clock(200))
     watching = project.start("runs", "attach")
     wait_for((project.stage / "busy").exists)
     assert "code 9" in session(project, run_id)["last_error"]
@@ -125,10 +135,10 @@ def test_a_detached_schedule_goes_on_past_a_failed_tick_and_can_be_watched(proje
 
 def test_a_killed_tick_goes_on_at_once_and_a_broken_file_only_passes_ticks_over(project):
     set_up(project, SCHEDULED, build=HOLD)
-    run_id = kit.detach(project, env=(clock := project.fast_clock(200)))
+    run_id = detach(project, env=(clock := project.fast_clock(200)))
     wait_for((project.stage / "busy").exists)
     kill(project, run_id)
-    assert kit.detach(project, env=clock) == run_id
+    assert detach(project, env=clock) == run_id
     project.write("skill-loop.yml", "skills: [")
     (project.stage / "go").touch()
     wait_for(lambda: "invalid YAML" in session(project, run_id).get("last_error", ""))
