@@ -1,4 +1,7 @@
-"""Measure Treadle against its targets: python -m bench [NAME ...]. See docs/performance.md."""
+"""Measure Treadle against its targets: python -m bench [NAME ...].
+
+docs/reference/performance.md has the method and the figures.
+"""
 
 import json
 import os

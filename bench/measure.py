@@ -102,7 +102,7 @@ def on_temporal(made: Repo, workers: int, **env: str) -> Iterator[list[str]]:
     """A server, a bare remote and idle workers. Gives the options that send a run to them."""
     home = made.root.parent
     if not (program := shutil.which("temporal", path=TEMPORAL) or shutil.which("temporal")):
-        sys.exit("this measure needs the temporal program: see docs/scaling.md")
+        sys.exit("this measure needs the temporal program: see docs/guides/scaling.md")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     where = ["--temporal", f"127.0.0.1:{port}"]

@@ -35,7 +35,7 @@ def test_each_flag_is_also_a_key():
 
 
 def test_two_spellings_of_one_option_do_not_hide_each_other():
-    with pytest.raises(TreadleError, match='"gate" sets the option "gates" a second time'):
+    with pytest.raises(TreadleError, match='"gates" and "gate" are the same option'):
         options.check({"gates": ["a"], "gate": ["b"]}, str)
 
 

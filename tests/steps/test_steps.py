@@ -152,3 +152,12 @@ def test_writes_are_undone_and_shelved_even_if_the_block_fails(stepper, project)
         raise RuntimeError
     assert (undone.paths, project.read("old.txt")) == (["old.txt"], "old\n")
     assert project.git("show", f"{undone.shelf}:old.txt") == "changed"
+
+
+def test_a_step_that_fails_still_reports_the_shelf_that_it_made(stepper, monkeypatch):
+    def broken(context):
+        raise OSError("the disk is full")
+
+    monkeypatch.setattr("treadle.steps.guard.capture", broken)
+    result = stepper("echo new > old.txt", protect=("old.txt",)).until("guard")
+    assert (result.signal, "refs/treadle/run/1/" in result.notes[0]) == ("pause", True)

@@ -117,7 +117,7 @@ def diagnose(message: str, status: int = 0, codes: str = "", resets: float | Non
     if not status:
         match = _STATUS.search(evidence)
         status = int(match[1]) if match else 0
-    cause = one_line(message or codes, 500) or "it reported an error without a message"
+    cause = one_line(message or codes, 500) or "the agent reported an error without a message"
     if status and str(status) not in cause:
         cause += f" (HTTP {status})"
     stated = announced_reset(evidence)
@@ -133,7 +133,9 @@ def blocked_prompt(message: str) -> Fault:
     """Return the fault for a turn that ended without a request to the model, as after a hook."""
     if reason := one_line(message, 500):
         return Fault("hook", f"a hook blocked the prompt: {reason}")
-    return Fault("hook", "it ended without asking the model, as when a hook blocks the prompt")
+    return Fault(
+        "hook", "the agent ended without asking the model, as when a hook blocks the prompt"
+    )
 
 
 def startup_fault(stderr: str, code: int) -> Fault | None:

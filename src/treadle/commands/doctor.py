@@ -69,9 +69,10 @@ class Doctor:
         for check in self._all_checks():
             if self._stop_flag:
                 return
-            if check.status == "problem" and check.detail in problems:
-                continue
-            problems.add(check.detail)
+            if check.status == "problem":
+                if check.detail in problems:
+                    continue
+                problems.add(check.detail)
             yield check
 
     def _all_checks(self) -> Iterator[Check]:

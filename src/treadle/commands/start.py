@@ -123,7 +123,7 @@ def _after_failed_start(
         raise error
     due = schedule.next_on_schedule(request.policy, time.time())
     if due is None or error.exit_code >= 128:
-        cancelled = Scheduled(None, f"its start failed: {error}")
+        cancelled = Scheduled(None, f"the scheduled start failed: {error}")
         schedule.record(project, request.run_id, cancelled, Observer())
         raise error
     message = f"This start is skipped: {printable(str(error))}"

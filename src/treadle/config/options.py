@@ -26,6 +26,7 @@ _KEYS = {
 def check(given: Mapping[str, object], place: Callable[[str], str]) -> Options:
     """Return the checked options. `place` says where a key was written, for the error."""
     options: Options = {}
+    first_spellings: dict[str, str] = {}
     for written, value in given.items():
         key = _KEYS.get(written.replace("-", "_"))
         if key is None:
@@ -43,10 +44,11 @@ def check(given: Mapping[str, object], place: Callable[[str], str]) -> Options:
             raise TreadleError(
                 f"{place(written)}: {value!r} is not a valid value for {written}", f"Give {wanted}."
             ) from None
+        first = first_spellings.setdefault(key, written)
         if options.setdefault(key, checked) != checked:
             raise TreadleError(
-                f'{place(written)}: "{written}" sets the option "{key}" a second time',
-                f'Keep only "{key}".',
+                f'{place(written)}: "{first}" and "{written}" are the same option',
+                "Keep only one of them.",
             )
     return options
 

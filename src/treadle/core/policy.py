@@ -39,7 +39,7 @@ class Rubric(Struct, frozen=True, omit_defaults=True):
 class Policy(Struct, frozen=True, kw_only=True):
     """Times are in seconds, and a limit of 0 means that there is none."""
 
-    # These fields are the options. `config.options` describes each of them.
+    # These fields are the options. `config.option_table` describes each of them.
     source: str = ""
     commit: bool = False
     branch: str = ""

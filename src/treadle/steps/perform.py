@@ -31,10 +31,10 @@ def perform(services: Services, state: State, task_id: str) -> Result:
         result = _run(context, traits)
     except TreadleError as error:
         was_stopped = services.stop_flag and context.active.step in _FETCHING_STEPS
-        result = Result("halt" if was_stopped else "pause", str(error))
+        result = Result("halt" if was_stopped else "pause", str(error), notes=tuple(context.notes))
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        result = Result("pause", f"{place}{error.strerror or error}")
+        result = Result("pause", f"{place}{error.strerror or error}", notes=tuple(context.notes))
     notes = [context.about_task(note) for note in context.snapshots.take_notes()]
     result = structs.replace(result, notes=(*result.notes, *notes), usage=usage_of(context))
     services.secrets.read_env_files(context.root)  # An agent may have added a value there.

@@ -78,7 +78,6 @@ class Journal:
             self._db = sqlite3.connect(database, timeout=30, isolation_level=None)
             if self._version() == 0:
                 self._create()
-            self._format = self._version()
             # This setting survives any crash of Treadle. A power cut may lose the last events,
             # but the commits' trailers still show which tasks are done.
             self._db.execute("PRAGMA synchronous = NORMAL")
@@ -94,9 +93,8 @@ class Journal:
 
     def _upgrade_format(self) -> None:
         """Keep earlier releases out from now on, because they cannot read the new events."""
-        if self._format < FORMAT:
+        if self._version() < FORMAT:
             self._db.execute(f"PRAGMA user_version = {FORMAT}")
-            self._format = FORMAT
 
     def _create(self) -> None:
         for tries_left in reversed(range(100)):

@@ -1,4 +1,6 @@
-"""This module serves the dashboard's pages and JSON API. docs/dashboard.md lists the routes."""
+"""This module serves the dashboard's pages and JSON API.
+
+docs/reference/dashboard.md lists the routes."""
 
 import asyncio
 import json

@@ -50,7 +50,7 @@ def clear_up_in(
             source = MissingSource(run.source, error)
         driver = session.driver(run, session.services(source, state.policy))
         driver.record(Opened(state.policy, state.flow, state.source_name, kind=state.kind))
-        driver.record(Stopping("stopped", 3, "it was interrupted; the same command resumes it"))
+        driver.record(Stopping("stopped", 3, "the run crashed; the same command resumes it"))
         driver.drive()
     if state.is_unsettled:
         raise TreadleError(

@@ -89,7 +89,7 @@ def _record_ending(
     journal.catch_up(state)  # Another process may have recorded this already.
     if state.closed:
         return
-    stop = Stopping("paused", 3, f"its workflow on Temporal was ended: {reason}")
+    stop = Stopping("paused", 3, f"the run's workflow on Temporal was ended: {reason}")
     for event in (stop, Closed()):
         journal.record(run, state, event, time.time())
         observer.event(state, event)

@@ -145,7 +145,7 @@ class Run:
         self._continue_after = length + min(self._input.history_limit // 4, 500) + 1
         if length > MOST_EVENTS or info.get_current_history_size() > 2 * LARGEST_HISTORY_BYTES:
             reason = (
-                "its state is over Temporal's payload limit. "
+                "the run's state is over Temporal's payload limit. "
                 "Split the backlog into smaller runs, or raise the limit on the Temporal server"
             )
             self._record(Stopping("paused", 3, reason))
