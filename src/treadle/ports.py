@@ -181,7 +181,7 @@ class Snapshots(Protocol):
     def record_baseline(self) -> Baseline:
         """Record how everything stands, without changing anything that the user can see."""
 
-    def capture(self, base: Baseline, label: str, aside: PathFilter) -> Capture:
+    def capture(self, base: Baseline, label: str, outside: PathFilter) -> Capture:
         """Snapshot the files, and put back what no task may alter: HEAD, the index, the hooks."""
 
     def changes(self, old: str, new: str) -> list[str]:
@@ -300,7 +300,7 @@ class Recovery(Protocol):
     def edited_since_interruption(self, base: Baseline) -> Sequence[str]:
         """Return the paths that the user alone is known to have changed while no run was alive."""
 
-    def recover(self, base: Baseline, label: str, aside: PathFilter) -> Sequence[str]:
+    def recover(self, base: Baseline, label: str, outside: PathFilter) -> Sequence[str]:
         """Take an interrupted task's work out, keep what the user did since, and return notes."""
 
 

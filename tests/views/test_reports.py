@@ -8,7 +8,7 @@ from markdown_it import MarkdownIt
 
 from treadle.core.records import GateResult, RunReport, TaskReport
 from treadle.views import show_report
-from treadle.views.words import remedies
+from treadle.views.formatting import remedies
 
 NASTY = "a | b \\| `c` ``` <img src=x> @octocat fixes #12 [x](http://x.test) **b** \x1b[2J\n# h"
 

@@ -20,7 +20,7 @@ from treadle.ports import Observer
 from treadle.steps.person import ABANDON, SUBMIT
 from treadle.store.lookup import open_cycle
 from treadle.store.project import Project
-from treadle.views import show_report, watch
+from treadle.views import progress_view, show_report
 from treadle.views.grade import next_lines
 from treadle.views.screen import Screen
 
@@ -34,8 +34,8 @@ class _CycleDisplay(Display):
         self._submitted = submitted
         self.exit_code = 0
 
-    def watch(self, request: Request) -> AbstractContextManager[Observer]:
-        return watch(to_stderr=True) if self._submitted else nullcontext(Observer())
+    def progress_view(self, request: Request) -> AbstractContextManager[Observer]:
+        return progress_view(to_stderr=True) if self._submitted else nullcontext(Observer())
 
     def finished(self, state: State, report: RunReport) -> None:
         waiting = [active for active in state.unanswered() if active.phase == "asking"]

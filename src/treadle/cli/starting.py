@@ -15,7 +15,7 @@ from treadle.monitor.follow import follow
 from treadle.ports import Observer
 from treadle.runs import liveness
 from treadle.store.project import Project
-from treadle.views import show_report, watch
+from treadle.views import progress_view, show_report
 from treadle.views.tick import scheduled
 
 Mode = Literal["foreground", "detach", "attach", "tmux"]
@@ -40,8 +40,8 @@ class Terminal(start_command.Display):
     def __init__(self, *, as_json: bool) -> None:
         self.as_json = as_json
 
-    def watch(self, request: Request) -> AbstractContextManager[Observer]:
-        return watch(to_stderr=self.as_json, ticking=PROFILES[request.kind].tick_output)
+    def progress_view(self, request: Request) -> AbstractContextManager[Observer]:
+        return progress_view(to_stderr=self.as_json, ticking=PROFILES[request.kind].tick_output)
 
     def notice(self, text: str) -> None:
         click.echo(printable(text), err=True)
@@ -90,7 +90,7 @@ def attach(project: Project, run_id: str | None, as_json: bool) -> int:
     """Watch a run that another process drives, and return its exit code."""
     run = project.find_run(run_id)
     try:
-        with watch(to_stderr=as_json) as view:
+        with progress_view(to_stderr=as_json) as view:
             view.notice("Ctrl-C leaves this view; the run goes on.")
             follow(project, run, view)
     except KeyboardInterrupt:

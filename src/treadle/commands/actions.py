@@ -27,7 +27,7 @@ class _Body(Struct, forbid_unknown_fields=True):
     """A request with a key that its struct lacks is refused."""
 
 
-class Nothing(_Body):
+class EmptyBody(_Body):
     """This is the body of a request that takes no arguments."""
 
 
@@ -100,25 +100,25 @@ class Actions:
         )
         return {"id": job.id}
 
-    def delete_job(self, name: str, _: Nothing) -> Reply:
+    def delete_job(self, name: str, _: EmptyBody) -> Reply:
         control.remove(self._project, self._job(name))
         return {}
 
-    def start_job(self, name: str, _: Nothing) -> Reply:
+    def start_job(self, name: str, _: EmptyBody) -> Reply:
         return _launch(*control.request(self._project, self._job(name)))
 
-    def pause_job(self, name: str, _: Nothing) -> Reply:
+    def pause_job(self, name: str, _: EmptyBody) -> Reply:
         control.pause(self._project, self._job(name))
         return {}
 
-    def reset_job(self, name: str, _: Nothing) -> Reply:
+    def reset_job(self, name: str, _: EmptyBody) -> Reply:
         control.reset(self._project, self._job(name))
         return {}
 
     def skip_item(self, name: str, skip: ItemSkip) -> Reply:
         return {"item": control.skip(self._project, self._job(name), skip.item).id}
 
-    def stop(self, run_id: str, _: Nothing) -> Reply:
+    def stop(self, run_id: str, _: EmptyBody) -> Reply:
         runs.stop(self._project, find_run(self._project.journal.runs(None), run_id))
         return {}
 
@@ -126,7 +126,7 @@ class Actions:
         project, run = self._project_and_run(run_id)
         return _launch(project, resume_command.resume(project, run, resume.answer))
 
-    def again(self, run_id: str, _: Nothing) -> Reply:
+    def again(self, run_id: str, _: EmptyBody) -> Reply:
         """Start a new run with the options of one that has ended."""
         project, run = self._project_and_run(run_id)
         return _launch(project, resume_command.repeat(project, run))
@@ -148,7 +148,7 @@ class Actions:
         """Resume the jobs that a shutdown or a crash ended, and yield a message about each."""
         for job in control.cut_short(self._project):
             try:
-                self.start_job(job.id, Nothing())
+                self.start_job(job.id, EmptyBody())
                 yield f'Resumed the job "{job.name}", which had been cut short.'
             except TreadleError as error:
                 yield f'The job "{job.name}" was cut short, and cannot be resumed: {error}'

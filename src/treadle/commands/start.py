@@ -28,8 +28,8 @@ from treadle.runs.notify import Notifier
 from treadle.store.paths import network_warning
 from treadle.store.project import Project
 from treadle.system.awake import prevent_sleep
+from treadle.views.formatting import local_time
 from treadle.views.progress_log import MultiObserver, ProgressLog
-from treadle.views.words import local_time
 
 Mode = Literal["foreground", "detach", "tmux"]
 
@@ -37,7 +37,7 @@ Mode = Literal["foreground", "detach", "tmux"]
 class Display:
     """A display shows a run to whoever started it. This one shows nothing."""
 
-    def watch(self, request: Request) -> AbstractContextManager[Observer]:
+    def progress_view(self, request: Request) -> AbstractContextManager[Observer]:
         """Return the view for one invocation of the run."""
         return nullcontext(Observer())
 
@@ -145,7 +145,7 @@ def _run_once(
     request = _with_home_warning(project, request)
     progress_log = ProgressLog(project.home.progress_log)
     try:
-        with prevent_sleep(), display.watch(request) as view:
+        with prevent_sleep(), display.progress_view(request) as view:
             observers = [view, progress_log, *_recorders(project, request), observer]
             if request.policy.notify:
                 observers.append(Notifier(request.policy.notify, view, project.secrets))

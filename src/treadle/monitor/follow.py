@@ -25,7 +25,7 @@ def follow(project: Project, run: Run, observer: Observer) -> None:
     announced_wait = None
     while True:
         alive = _is_at_work(project, run)
-        for event, at in journal.unseen(run.id):
+        for event, at in journal.unread_events(run.id):
             apply(state, event, at)
             observer.event(state, event)
         if not alive:

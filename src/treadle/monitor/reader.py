@@ -51,10 +51,10 @@ class Reader:
     def __init__(self, cwd: Path) -> None:
         self._project = Project(cwd)
         self._liveness = LivenessCache(self._project)
-        # The project's connection copies in the events of remote runs, and `edition` does not
+        # The project's connection copies in the events of remote runs, and `data_version` does not
         # notice a connection's own writes. So the reader has a connection of its own.
         self._journal = Journal(self._project.home.journal)
-        self._edition = -1
+        self._data_version = -1
         self._runs: list[Run] = []
         self._jobs: list[Job] = []
         self._timelines: dict[str, Timeline] = {}
@@ -66,10 +66,10 @@ class Reader:
 
     def _refresh(self) -> None:
         """Read the lists of runs and jobs if the journal has changed, and close idle timelines."""
-        edition = self._journal.edition()
-        if edition != self._edition:
+        data_version = self._journal.data_version()
+        if data_version != self._data_version:
             self._runs, self._jobs = self._journal.runs(None), self._journal.jobs()
-            self._edition = edition
+            self._data_version = data_version
         by_last_use = sorted(self._timelines.values(), key=lambda timeline: timeline.used_at)
         for rank, timeline in enumerate(reversed(by_last_use)):
             is_surplus = rank >= MOST_TIMELINES and not timeline.alive
@@ -144,7 +144,7 @@ class Reader:
     def _job_page(self, job: Job) -> JobPage:
         run = jobs.latest_of(self._runs, job)
         # A skip in a job without a run records no event, so any write to the journal counts.
-        stamp = (job, self._stamp(run) if run else self._edition)
+        stamp = (job, self._stamp(run) if run else self._data_version)
         cached_stamp, page = self._job_pages.get(job.id, (None, None))
         if page and cached_stamp == stamp and page.status != "running":
             return page
@@ -152,7 +152,7 @@ class Reader:
         state, alive = (timeline.state, timeline.alive) if timeline else (State(""), False)
         if page is None or cached_stamp != stamp or not alive:
             report = jobs.report_of(self._project, job, state, alive)
-            page = pages.job_page(report, self._edition)
+            page = pages.job_page(report, self._data_version)
             self._job_pages[job.id] = (stamp, page)
         return (
             replace(page, workers=pages.workers(self._project.home, timeline)) if timeline else page

@@ -70,7 +70,7 @@ class Timeline:
         # Liveness is checked first, or a run that ends in between would look crashed.
         self._liveness = self._liveness_cache.check(run)
         self.run, self.used_at = run, time.monotonic()
-        for event, at in self._journal.unseen(run.id):
+        for event, at in self._journal.unread_events(run.id):
             self._add_to_history(event, at)
             apply(self.state, event, at)
             self.revision += 1

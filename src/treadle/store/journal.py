@@ -165,7 +165,7 @@ class Journal:
                 "INSERT OR REPLACE INTO repositories VALUES (?, ?)", (repository_id, tree)
             )
 
-    def edition(self) -> int:
+    def data_version(self) -> int:
         """Return a number that changes whenever another connection has written to the journal."""
         return int(self._rows("PRAGMA data_version")[0][0])
 
@@ -186,7 +186,7 @@ class Journal:
         """Return the run's state. `on_event` is called with each event, once it is applied."""
         self._last_read[run_id] = 0
         state = State(run_id)
-        for event, at in self.unseen(run_id):
+        for event, at in self.unread_events(run_id):
             apply(state, event, at)
             if on_event:
                 on_event(state, event)
@@ -196,7 +196,7 @@ class Journal:
         """Return the number of events recorded for the run."""
         return int(self._rows("SELECT count(*) FROM events WHERE run = ?", run_id)[0][0])
 
-    def unseen(self, run_id: str) -> Iterator[tuple[AnyEvent, float]]:
+    def unread_events(self, run_id: str) -> Iterator[tuple[AnyEvent, float]]:
         """Yield the events that this object has not yet read or written, each with its time."""
         query = "SELECT seq, at, body FROM events WHERE run = ? AND seq > ? ORDER BY seq"
         with self._translate_errors():
@@ -206,7 +206,7 @@ class Journal:
 
     def catch_up(self, state: State) -> None:
         """Apply to `state` the events that other processes have recorded."""
-        for event, at in self.unseen(state.run_id):
+        for event, at in self.unread_events(state.run_id):
             apply(state, event, at)
 
     def record(self, run: Run, state: State, event: AnyEvent, at: float) -> None:

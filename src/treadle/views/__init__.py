@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def watch(*, to_stderr: bool, ticking: bool = False) -> Iterator["Observer"]:
+def progress_view(*, to_stderr: bool, ticking: bool = False) -> Iterator["Observer"]:
     """Yield an observer that shows a run: live on a terminal, and as plain lines anywhere else.
 
     With `ticking`, it prints the `task-loop:` lines instead.

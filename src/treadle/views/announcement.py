@@ -4,8 +4,8 @@ import os
 
 from treadle.core.model import Task
 from treadle.core.text import count, one_line
+from treadle.views.formatting import short
 from treadle.views.screen import Line
-from treadle.views.words import short
 
 MOST_IDS = 20
 

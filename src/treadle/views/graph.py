@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from treadle.core.script import Branch, Runtime, Script
 from treadle.core.text import count, one_line
+from treadle.views.formatting import joined
 from treadle.views.screen import Line
-from treadle.views.words import joined
 
 _TO_END = (Branch(""),)
 """A skill without branches is drawn as if it had this one, which ends the flow."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from treadle.core.jobs import JobReport
 from treadle.core.text import count, one_line
+from treadle.views.formatting import MARKS, cost, count_by_state, joined, local_time
 from treadle.views.screen import Line
-from treadle.views.words import MARKS, cost, count_by_state, joined, local_time
 
 _STYLES = {"done": "green", "running": "cyan", "paused": "yellow", "idle": "dim"}
 

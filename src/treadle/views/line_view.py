@@ -12,8 +12,8 @@ from treadle.core.state import State
 from treadle.core.text import one_line
 from treadle.ports import Observer
 from treadle.views import announcement
+from treadle.views.formatting import headline, joined, last_output, local_time, short
 from treadle.views.screen import Line
-from treadle.views.words import headline, joined, last_output, local_time, short
 
 
 class TaskCounts:

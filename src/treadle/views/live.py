@@ -23,9 +23,9 @@ from treadle.core.machine import Wait
 from treadle.core.results import Question
 from treadle.core.state import State
 from treadle.core.text import one_line
+from treadle.views.formatting import cost, duration, joined, local_time, short, step_activity
 from treadle.views.line_view import LineView
 from treadle.views.screen import Line, Screen, Span
-from treadle.views.words import cost, duration, joined, local_time, short, step_activity
 
 FRAME_SECONDS = 0.1
 LONGEST_BAR = 40

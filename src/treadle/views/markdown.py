@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from treadle.core.records import RunReport, TaskReport
 from treadle.core.text import code_fence, count, one_line, printable
-from treadle.views import words
+from treadle.views import formatting
 
 MOST_FILES = 10
 MOST_UNSTARTED = 50
@@ -28,11 +28,11 @@ def _blocks(report: RunReport) -> Iterator[str]:
     reason = f": {_prose(report.reason)}" if report.reason else ""
     yield f"## Treadle run {_code(report.run_id)}"
     yield f"**{report.status.capitalize()}**{reason}"
-    yield words.joined(
+    yield formatting.joined(
         _code(report.source),
-        words.count_by_state(task.outcome for task in report.tasks) or "no open tasks",
-        words.duration(report.seconds),
-        words.cost(report) or "cost unknown",
+        formatting.count_by_state(task.outcome for task in report.tasks) or "no open tasks",
+        formatting.duration(report.seconds),
+        formatting.cost(report) or "cost unknown",
     )
     yield from _table(report)
     for task in report.tasks:
@@ -41,7 +41,7 @@ def _blocks(report: RunReport) -> Iterator[str]:
     if report.gaps:
         yield "### Gaps and decisions"
         yield "\n".join(f"- {_prose(gap)}" for gap in report.gaps)
-    yield f"**Next:** {words.next_step(report)}"
+    yield f"**Next:** {formatting.next_step(report)}"
 
 
 def _table(report: RunReport) -> Iterator[str]:
@@ -69,7 +69,7 @@ def _cells(task: TaskReport) -> tuple[str, ...]:
     outcome: str = task.outcome
     if task.reason and outcome not in ("failed", "blocked"):  # Those have a section of their own.
         outcome += f": {_prose(task.reason)}"
-    cost = words.cost(task)
+    cost = formatting.cost(task)
     if not cost and (task.attempts or task.cost_incomplete):
         cost = "unknown"
     return (
@@ -79,7 +79,7 @@ def _cells(task: TaskReport) -> tuple[str, ...]:
         _files_cell(task.changed_files),
         _checks_cell(task),
         str(task.attempts or ""),
-        words.duration(task.seconds) if task.attempts else "",
+        formatting.duration(task.seconds) if task.attempts else "",
         cost,
     )
 
@@ -112,7 +112,7 @@ def _failure(task: TaskReport, report: RunReport) -> Iterator[str]:
         yield _fenced(task.grading, "text")
     if task.log:
         yield f"Log: {_code(task.log)}"
-    if remedies := words.remedies(task, report):
+    if remedies := formatting.remedies(task, report):
         yield _fenced("\n".join(f"# {why}\n{command}" for command, why in remedies), "sh")
 
 

@@ -5,9 +5,9 @@ import time
 from treadle.core.events import AnyEvent, Started
 from treadle.core.state import State
 from treadle.core.text import one_line
+from treadle.views.formatting import short, step_activity
 from treadle.views.line_view import LineView
 from treadle.views.screen import Line, Screen
-from treadle.views.words import short, step_activity
 
 ACTIONS_PER_SECOND = 50
 """At most this many of a step's actions are printed in a second. The step's log has them all."""

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from treadle.core.records import PlannedTask, PlanReport
 from treadle.core.text import count, join_names, one_line
+from treadle.views.formatting import MARKS, count_by_state, joined, short
 from treadle.views.screen import Line
-from treadle.views.words import MARKS, count_by_state, joined, short
 
 DEEPEST = 5
 """Deeper tasks are not indented any further. Each of them still names its blockers."""

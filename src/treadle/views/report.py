@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from treadle.core.records import RunReport, TaskReport
 from treadle.core.text import count, one_line
-from treadle.views import words
+from treadle.views import formatting
 from treadle.views.screen import Line
 
 # Each outcome has a section, which names at most this many tasks. The outcomes that need a person
@@ -47,7 +47,7 @@ def _section(report: RunReport, tasks: list[TaskReport], limit: int) -> Iterator
         yield Line((f"  ✓ {count(earlier, 'task')} before this run", "dim"))
     id_width = min(12, max((len(task.id) for task in listed[:limit]), default=0))
     for task in listed[:limit]:
-        yield words.headline(task, "  ", id_width)
+        yield formatting.headline(task, "  ", id_width)
         yield from _details(report, task, with_verdict=len(listed) <= MOST_VERDICTS)
     yield from _left_out(len(listed) - limit)
 
@@ -60,7 +60,7 @@ def _details(report: RunReport, task: TaskReport, *, with_verdict: bool) -> Iter
             lines = filter(str.strip, task.grading.splitlines())
             yield from (Line((f"    {line}", "dim")) for line in lines)
     elif task.outcome == "failed" and task.last_error:
-        yield from words.last_output(task.last_error.partition("\n")[2])
+        yield from formatting.last_output(task.last_error.partition("\n")[2])
     if task.writeback:
         yield Line((f"    write-back: {one_line(task.writeback, 600)}", "dim"), hang=4)
     if task.lessons:
@@ -68,7 +68,7 @@ def _details(report: RunReport, task: TaskReport, *, with_verdict: bool) -> Iter
     if task.outcome == "failed" and task.log:
         yield Line((f"    log: {one_line(task.log, 1000)}", "dim"))
     if task.outcome in ("failed", "blocked"):
-        for command, effect in words.remedies(task, report):
+        for command, effect in formatting.remedies(task, report):
             yield Line((f"    {command}", "cyan"), (f"  # {effect}", "dim"))
 
 
@@ -82,12 +82,12 @@ def _conclusion(report: RunReport) -> Iterator[Line]:
     reason = reason.removeprefix(f": {report.status}")  # This avoids "Stopped: stopped by ...".
     style = _STYLES.get(report.status, "yellow")
     yield Line((report.status.capitalize(), f"bold {style}"), reason, hang=2)
-    facts = words.joined(
-        words.count_by_state(task.outcome for task in report.tasks) or "no open tasks",
-        words.duration(report.seconds),
-        words.cost(report) or ("cost unknown" if report.cost_incomplete else ""),
+    facts = formatting.joined(
+        formatting.count_by_state(task.outcome for task in report.tasks) or "no open tasks",
+        formatting.duration(report.seconds),
+        formatting.cost(report) or ("cost unknown" if report.cost_incomplete else ""),
         one_line(report.source),
         f"run {report.run_id}",
     )
     yield Line((facts, "dim"), hang=0)
-    yield Line(words.next_step(report), hang=0)
+    yield Line(formatting.next_step(report), hang=0)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from treadle.core.records import RunSummary
 from treadle.core.text import one_line
+from treadle.views.formatting import cost, joined, local_time
 from treadle.views.screen import Line
-from treadle.views.words import cost, joined, local_time
 
 _STYLES = {"done": "green", "running": "cyan", "crashed": "red"}
 

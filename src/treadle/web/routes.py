@@ -45,15 +45,15 @@ _TEMPLATES = jinja2.Environment(
 # Each row has a method, a path, the action that it calls, and the type of the request's body.
 _ACTION_ROUTES: tuple[tuple[str, str, Callable[[Actions, str, Any], actions.Reply], type], ...] = (
     ("POST", "/api/jobs", Actions.add_job, actions.NewJob),
-    ("POST", "/api/jobs/{id:path}/start", Actions.start_job, actions.Nothing),
-    ("POST", "/api/jobs/{id:path}/pause", Actions.pause_job, actions.Nothing),
-    ("POST", "/api/jobs/{id:path}/reset", Actions.reset_job, actions.Nothing),
+    ("POST", "/api/jobs/{id:path}/start", Actions.start_job, actions.EmptyBody),
+    ("POST", "/api/jobs/{id:path}/pause", Actions.pause_job, actions.EmptyBody),
+    ("POST", "/api/jobs/{id:path}/reset", Actions.reset_job, actions.EmptyBody),
     ("POST", "/api/jobs/{id:path}/skip", Actions.skip_item, actions.ItemSkip),
     ("PATCH", "/api/jobs/{id:path}", Actions.edit_job, actions.JobEdit),
-    ("DELETE", "/api/jobs/{id:path}", Actions.delete_job, actions.Nothing),
-    ("POST", "/api/runs/{id}/stop", Actions.stop, actions.Nothing),
+    ("DELETE", "/api/jobs/{id:path}", Actions.delete_job, actions.EmptyBody),
+    ("POST", "/api/runs/{id}/stop", Actions.stop, actions.EmptyBody),
     ("POST", "/api/runs/{id}/resume", Actions.resume, actions.Resume),
-    ("POST", "/api/runs/{id}/again", Actions.again, actions.Nothing),
+    ("POST", "/api/runs/{id}/again", Actions.again, actions.EmptyBody),
     ("POST", "/api/runs/{id}/retry", Actions.retry, actions.Retry),
     ("POST", "/api/runs/{id}/skip", Actions.skip, actions.Skip),
 )

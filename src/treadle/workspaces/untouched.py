@@ -24,7 +24,7 @@ class _NoSnapshots:
             )
         return Baseline("", "", "")
 
-    def capture(self, base: Baseline, label: str, aside: PathFilter) -> Capture:
+    def capture(self, base: Baseline, label: str, outside: PathFilter) -> Capture:
         return Capture("")
 
     def changes(self, old: str, new: str) -> list[str]:

@@ -178,7 +178,7 @@ class Checkout:
             self.write(base, entries)
         return conflicts
 
-    def reduce_to_task_change(self, base: Baseline, aside: PathFilter) -> tuple[str, list[str]]:
+    def reduce_to_task_change(self, base: Baseline, outside: PathFilter) -> tuple[str, list[str]]:
         """Remove from the latest snapshot whatever is not the task's change. The files stay.
 
         Return the new snapshot, and the paths that git ignored before the task but no longer does.
@@ -188,7 +188,7 @@ class Checkout:
         changes = snapshots.diff(base.tree, snapshots.tree)
         added = {path for path, change in changes.items() if change.old is None}
         unignored = sorted(path for path in added if start.was_ignored(path))
-        dropped = {*unignored, *filter(aside, changes)}
+        dropped = {*unignored, *filter(outside, changes)}
         new_links = (
             path for path, (old, new) in changes.items() if not old and new and new.mode == SYMLINK
         )

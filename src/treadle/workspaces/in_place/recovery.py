@@ -88,7 +88,7 @@ def complete_commit(checkout: Checkout, base: Baseline, trailers: str) -> str:
 
 
 def undo_interrupted_task(
-    checkout: Checkout, base: Baseline, label: str, aside: PathFilter
+    checkout: Checkout, base: Baseline, label: str, outside: PathFilter
 ) -> list[str]:
     """Shelve and undo an interrupted task's work, and return notes.
 
@@ -113,7 +113,7 @@ def undo_interrupted_task(
     notes += _undo_agents_commits(checkout, base, label)
     checkout.unversioned.restore_refs(start)
 
-    tree, _ = checkout.reduce_to_task_change(base, aside)
+    tree, _ = checkout.reduce_to_task_change(base, outside)
     by_task = snapshots.diff(base.tree, interruption.tree if interruption else tree)
     entries = _entries_without_task(checkout, base, tree, by_task)
     if entries:

@@ -149,7 +149,7 @@ class InPlace:
     def _restore_protected(self, base: Baseline) -> list[str]:
         return self._checkout.protector.restore(self._checkout.start_of(base))
 
-    def capture(self, base: Baseline, label: str, aside: PathFilter) -> Capture:
+    def capture(self, base: Baseline, label: str, outside: PathFilter) -> Capture:
         checkout = self._checkout
         start = checkout.start_of(base)
 
@@ -171,7 +171,7 @@ class InPlace:
             )
         notes += self._restore_discarded_work(base)
 
-        tree, unignored = checkout.reduce_to_task_change(base, aside)
+        tree, unignored = checkout.reduce_to_task_change(base, outside)
         if unignored:
             notes.append(
                 f"git ignored {join_names(unignored)} before the task, "
@@ -345,8 +345,8 @@ class InPlace:
         by_task = self._snapshots.diff(base.tree, interruption.tree)
         return list(by_user.keys() - by_task.keys())
 
-    def recover(self, base: Baseline, label: str, aside: PathFilter) -> Sequence[str]:
-        return recovery.undo_interrupted_task(self._checkout, base, label, aside)
+    def recover(self, base: Baseline, label: str, outside: PathFilter) -> Sequence[str]:
+        return recovery.undo_interrupted_task(self._checkout, base, label, outside)
 
 
 def _file_system_time(folder: Path) -> int:

@@ -152,10 +152,10 @@ class Worktree(InPlace):
         self._violations_seen = len(all_violations)
         return shared + self._checkout.protector.restore_files(self._checkout.start_of(base))
 
-    def capture(self, base: Baseline, label: str, aside: PathFilter) -> Capture:
+    def capture(self, base: Baseline, label: str, outside: PathFilter) -> Capture:
         head, branch = self._repo.head(), self._repo.branch()
         agent_committed = head != base.head and self._repo.was_committed_here(head)
-        capture = super().capture(base, label, aside)
+        capture = super().capture(base, label, outside)
         if branch and self._repo.branch_made_since(branch, self._checkout.start_of(base).began):
             # The agent made this branch, and its commits are now on a shelf.
             self._repo.git.run("update-ref", "-d", branch)
