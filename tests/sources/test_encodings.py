@@ -14,6 +14,7 @@ WESTERN = [
     "- [ ] A",
     "- [ ] ÉÉ",
     "- [ ] À É Î",
+    "- [ ] Ajouter «\xa0café\xa0»\n",
     "# €5 fee\n\nStatus: open\n",
     "- [ ] Café\r- [ ] Größe\r\n- [ ] It’s\n",
     "- [ ] Øl på båt\n" * 300,
@@ -73,7 +74,7 @@ def test_tiny_files_are_read(raw, text):
     ids=["zero", "padded", "pattern", "random", "cut-short", "undefined-byte"],
 )
 def test_binary_or_damaged_content_is_refused_with_its_name_and_a_remedy(raw):
-    with pytest.raises(TreadleError, match=r"a\.md: .*binary.*\n.*UTF-8"):
+    with pytest.raises(TreadleError, match=r"a\.md:\d+: .*binary.*\n.*UTF-8"):
         decode(raw, "a.md")
 
 
@@ -87,9 +88,7 @@ def test_a_mark_is_written_in_the_encoding_and_line_ends_of_the_file(tmp_path, e
     assert (tmp_path / "1.md").read_bytes() == marked.encode(encoding)
 
 
-def test_a_file_that_mixes_encodings_keeps_its_bytes_through_a_mark(tmp_path):
-    raw = "- [ ] Café ✅\n".encode() + b"- [ ] It\x92s late\n"
-    (tmp_path / "TODO.md").write_bytes(raw)
-    source = open_source("TODO.md", tmp_path, tmp_path)
-    source.mark(source.read().tasks[0].id, "done")
-    assert (tmp_path / "TODO.md").read_bytes() == raw.replace(b"[ ] C", b"[x] C")
+@pytest.mark.parametrize("first", ["Café", "\ufeffone", "追加する"])
+def test_utf_8_with_a_stray_byte_is_refused_at_its_line_instead_of_being_misread(first):
+    with pytest.raises(TreadleError, match=r"a\.md:2: .*mixes encodings"):
+        decode(f"{first}\n".encode() + b"na\xefve\n", "a.md")

@@ -125,7 +125,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("---\nid: 2\n", "02.md:1: the frontmatter is never closed"),
         (f"---\n{BOMB}---\n", "expands"),
         (f"---\na: {'[' * 200}\n---\n", "over 100 levels"),
-        ("# A\n\0\0\0" + "x" * 40, "02.md: the file holds binary"),
+        ("# A\n\0\0\0" + "x" * 40, "02.md:2: the file holds binary"),
         ("", "02.md:1: the file is empty"),
     ],
 )

@@ -14,7 +14,8 @@ quick = settings(derandomize=True, deadline=None, max_examples=120)
 marks = st.sampled_from(["open", "started", "done"])
 encodings = st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 endings = st.sampled_from(["\n", "\r\n"])
-titles = st.text("abé €1", max_size=8).map(lambda text: f"Add {text}")
+# No run of these is valid UTF-8 by chance in Windows-1252, as "é€€" would be.
+titles = st.text("abé Ø1", max_size=8).map(lambda text: f"Add {text}")
 PIECES = (
     "- [ ] |- [x] |[-]|\n|\n\n|\r|  |\t|# |## |---\n|```|<!--|-->|> |~~|**|Status: |status:|done"
     "|Blocked by: |(depends on |)|Parent: |verify: |`|1|#2|T3|é|:|[|]|&a |*a|SKIP|\ufeff|word"

@@ -81,7 +81,7 @@ class Page:
         if self.exists and not (self._path.is_file() and self._path.stat().st_size <= _MAX_BYTES):
             raise TreadleError(f"{self.name} is not a text file of under 8 MB", "Move it away.")
         self._saved = self._path.read_bytes() if self.exists else b""
-        self._original = decode(self._saved, self.name)
+        self._original = decode(self._saved, self.name, allow_mixed=True)
         text = self._original.text
         self._newline = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
         self.lines: list[str] = re.findall(r"[^\n]*\n|[^\n]+", text or template)

@@ -4,6 +4,7 @@ It reads UTF-8, UTF-16, UTF-32 and Windows-1252, with or without a byte order ma
 """
 
 import math
+import re
 import string
 from dataclasses import dataclass
 
@@ -31,23 +32,44 @@ class Decoded:
         return (self.bom + self.text).encode(self.encoding, "replace")
 
 
-def decode(raw: bytes, name: str) -> Decoded:
-    """Decode the content of the file `name`. Raise TreadleError if the content is not text."""
+def decode(raw: bytes, name: str, *, allow_mixed: bool = False) -> Decoded:
+    """Decode the content of the file `name`. Raise TreadleError if the content is not text.
+
+    UTF-8 with a stray byte can only be read as Windows-1252, which would silently change its task
+    titles and its paths. So it is refused, unless the caller only needs to keep its bytes.
+    """
     # With a finite threshold, a list that is full of symbols is rejected as noise.
     readings = from_bytes(
         raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
     texts = [reading for reading in readings if _is_text(reading)]
     if not texts:
-        raise TreadleError(
-            f"{name}: the file holds binary data or damaged text", "Save it as plain text in UTF-8."
-        )
+        raise _unreadable(raw, name)
     # The library ranks readings by how natural they look, which could change with any edit.
     best = min(texts, key=lambda reading: (not reading.bom, reading.encoding != "utf_8"))
     encoding = best.encoding
+    if encoding == "cp1252" and not allow_mixed and _is_damaged_utf_8(raw):
+        raise _unreadable(raw, name)
     if encoding in ("utf_16", "utf_32"):  # Writing needs the byte order, which the name lacks.
         encoding += "_le" if raw.startswith(b"\xff") else "_be"
     return Decoded(str(best), encoding, _BOM if best.bom else "")
+
+
+def _is_damaged_utf_8(raw: bytes) -> bool:
+    """A few sequences of Windows-1252 are valid UTF-8 by chance, as in the French « café »."""
+    text = raw.decode("utf_8", "replace")
+    invalid = text.count("\ufffd")
+    valid = sum(not character.isascii() for character in text) - invalid
+    return text.startswith(_BOM) or valid >= invalid
+
+
+def _unreadable(raw: bytes, name: str) -> TreadleError:
+    before_damage = re.split("[\0\ufffd]", raw.decode("utf_8", "replace"), maxsplit=1)[0]
+    line = before_damage.count("\n") + 1
+    return TreadleError(
+        f"{name}:{line}: the file holds binary data, or mixes encodings",
+        "Mend that line, and save the file as plain text in UTF-8.",
+    )
 
 
 def _is_text(reading: CharsetMatch) -> bool:
