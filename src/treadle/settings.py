@@ -1,4 +1,4 @@
-"""This module turns options into a `Request`. Every run, and `doctor`, gets its request here.
+"""This module turns options into a `Request`. Every run of tasks, and `doctor`, uses it.
 
 `request` merges what the user gave with the project's configuration, and `build` does the rest: it
 chooses the agents, reads the flow and the rubrics, and refuses options that do not go together.
@@ -142,8 +142,6 @@ def with_agents(policy: Policy) -> Policy:
                 "Install one, or give a command with --runner. `treadle demo` needs neither.",
             )
         policy = replace(policy, agents=(default,))
-    for name in policy.agent_args:
-        agents.known_agent(name)
     for choice in policy.agents:
         _require_agent(choice, policy)
     return policy
@@ -160,6 +158,8 @@ def request_for(
     project: Project, kind: str, policy: Policy, script: Script | None = None
 ) -> Request:
     """Return the request for a policy whose agents are chosen."""
+    for name in policy.agent_args:
+        agents.known_agent(name)
     guards.protected(["any"], policy.protect)  # This raises an error for a malformed glob.
     if policy.engine == "temporal":
         if not (policy.temporal and policy.remote):

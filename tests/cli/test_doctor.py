@@ -1,6 +1,10 @@
+import re
 import shutil
+import signal
 
 import pytest
+
+from tests.support.project import wait_for
 
 CONFIG = 'source = "TODO.md"\ncommit = true\n'
 
@@ -95,6 +99,7 @@ def test_doctor_leaves_a_crashed_runs_work_for_the_run_to_recover(project):
     project.run()
     done = project.treadle("doctor")
     assert ("crashed" in done.stdout, "was not tried" in done.stdout) == (True, True)
+    assert ("may still be refused" in done.stdout, "can start" in done.stdout) == (True, False)
     assert project.status() == "?? 1.txt"
     project.agent("work")
     assert (project.run().code, project.files_in()) == (0, ["1.txt"])
@@ -110,3 +115,54 @@ def test_doctor_has_a_worker_try_the_gates_on_temporal(project, cluster):
     checks = project.treadle("doctor", "--json").report["checks"]
     assert [check["status"] for check in checks if check["name"] == "gate"] == ["ok"]
     assert cluster.refs() == ["refs/heads/main"]
+
+
+def other_branch(project):
+    project.git("switch", "-qc", "night")
+    project.commit({"TODO.md": "- [ ] **#1** Add b\n", "red": ""})
+    project.git("switch", "-q", "main")
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        lambda p: p.git("branch", "night/old"),
+        lambda p: p.git("worktree", "add", "-qb", "night", p.stage / "other"),
+        lambda p: (other_branch(p), p.write("TODO.md", "- [ ] **#1** Mine\n")),
+    ],
+    ids=["name taken", "checked out elsewhere", "uncommitted edit"],
+)
+def test_a_branch_that_cannot_be_switched_to_is_a_problem(healthy, obstacle):
+    healthy.commit({"treadle.toml": f'{CONFIG}branch = "night"\n'})
+    obstacle(healthy)
+    before = healthy.status(), healthy.git("for-each-ref")
+    assert healthy.treadle("doctor").code == 2
+    assert (healthy.status(), healthy.git("for-each-ref")) == before
+    assert healthy.treadle("run").code == 2
+
+
+def test_the_gates_are_not_tried_on_the_files_of_another_branch(healthy):
+    healthy.commit({"treadle.toml": f'{CONFIG}branch = "night"\ngates = ["test ! -e red"]\n'})
+    other_branch(healthy)
+    shown = healthy.treadle("doctor").stdout
+    assert ("passes" in shown, 'switch to the branch "night"' in shown) == (False, True)
+
+
+@pytest.mark.parametrize("command", ["doctor", "run"])
+def test_ctrl_c_during_the_gates_names_the_shelf_with_the_users_edit(project, command):
+    gate = 'touch "$STAGE/gate"; sleep 600'
+    project.backlog("Add a", **{"treadle.toml": f"{CONFIG}gates = ['{gate}']\n"})
+    process = project.start(command)
+    wait_for((project.stage / "gate").exists)
+    project.write("mine.txt", "mine\n")
+    process.send_signal(signal.SIGINT)
+    done = project.finish(process)
+    assert (done.code, project.exists("mine.txt")) == (130, False)
+    project.git(*re.search(r"git (cherry-pick .*)", done.stderr)[1].split())
+    assert project.read("mine.txt") == "mine\n"
+
+
+def test_doctor_says_what_the_command_line_must_still_give(healthy):
+    healthy.write("treadle.toml", "")
+    done = healthy.treadle("doctor")
+    assert (done.code, "if you give it a backlog, and --commit" in done.stdout) == (0, True)

@@ -52,6 +52,7 @@ def test_the_help_gives_each_commands_own_default(name, default):
     [
         ("--commit-message", "{id}", "--no-commit"),
         ("--setup", "true"),
+        ("--allow-red",),
         ("--task-queue", "night"),
         ("--remote", "origin"),
         ("--no-isolate", "--workers", "2"),
@@ -64,6 +65,25 @@ def test_a_flag_that_cannot_take_effect_is_refused(project, flags):
     done = project.run(*flags)
     assert (done.code, project.calls()) == (2, [])
     assert f"{flags[0]} has no effect" in done.stderr
+
+
+def test_an_option_that_is_given_its_default_is_not_refused():
+    given = options.check({"setup": "", "task_queue": "treadle", "commit_message": "{title}"}, str)
+    assert options.without_effect(given, Policy(**given)) == {}
+
+
+def test_a_stray_byte_cannot_change_what_the_file_protects(project):
+    project.write("treadle.toml", 'protect = ["données.txt"]\n'.encode() + b"# na\xefve\n")
+    with pytest.raises(TreadleError, match=r"treadle\.toml:2: .*mixes encodings"):
+        options.read_file(project.root)
+
+
+def test_the_plan_says_when_a_run_would_work_on_another_branch(project):
+    project.backlog("Add a", "Add b", **{"treadle.toml": 'branch = "night"\n'})
+    project.run("--max-tasks", "1")
+    project.git("switch", "-q", "main")
+    warnings = project.treadle("plan", "TODO.md", "--json").report["warnings"]
+    assert 'the branch "night"' in warnings[0]
 
 
 def test_the_file_may_hold_settings_that_this_run_does_not_use(project):
@@ -79,7 +99,9 @@ def test_the_plan_has_the_order_of_a_run_with_several_workers(project):
     assert project.treadle("plan", "TODO.md", "--json").report["order"][0] == "1"
     project.commit({"treadle.toml": "workers = 2\n"})
     assert project.treadle("plan", "TODO.md", "--json").report["order"][0] == "2"
-    assert project.run("--max-tasks", "1").task("2")["outcome"] == "completed"
+    project.commit({"treadle.toml": "workers = 2\nmax_tasks = 1\n"})
+    assert project.treadle("plan", "TODO.md", "--json").report["order"] == ["2"]
+    assert project.run().task("2")["outcome"] == "completed"
 
 
 def test_a_run_from_python_keeps_a_progress_log(project):

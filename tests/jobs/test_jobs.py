@@ -3,13 +3,16 @@ import os
 import shutil
 import signal
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.github import Webhook
 from tests.support.programs import need
 from tests.support.project import wait_for
+from treadle.store.journal import Journal
 
 LOG = 'echo "$AGENT_SPACE_TODO_TEXT" >> "$STAGE/log"; '
 FAIL_B = (
@@ -271,9 +274,23 @@ def test_a_job_with_an_option_that_cannot_take_effect_is_not_saved(project, flag
     assert project.treadle("jobs", "ls", "--json").report == []
 
 
-def test_a_saved_option_that_has_lost_its_effect_is_warned_of(project):
+def test_an_edit_cannot_take_the_effect_from_a_saved_option(project):
     job = Job(project)
     job.add("true", "--commit", "--protect", "keep.txt")
-    assert job.do("edit", "--no-commit").code == 0
+    refused = job.do("edit", "--no-commit")
+    assert (refused.code, "--unset protect" in refused.stderr) == (2, True)
+    assert job.do("edit", "--no-commit", "--unset", "protect").code == 0
+    assert job.shown()["options"] == {"runner": "true", "commit": False}
+
+
+def test_a_job_that_the_first_release_saved_with_such_an_option_is_only_warned_of(project):
+    job = Job(project)
+    job.add("true")
+    with closing(Journal(project.home / "state/journal.sqlite")) as journal:
+        (saved,) = journal.jobs()
+        journal.save_job(
+            replace(saved, options={"runner": "true", "protect": ["a"]}), replaces=saved
+        )
+    assert job.do("edit", items="d\n").code == 0
     done = job.do("start", "--foreground", "--json")
     assert (done.code, "--protect has no effect" in done.gaps) == (0, True)

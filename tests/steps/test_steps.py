@@ -3,7 +3,7 @@ import pytest
 from treadle.core import events
 from treadle.core.model import Task
 from treadle.core.policy import AgentChoice, Rubric
-from treadle.core.records import GateResult
+from treadle.core.records import GateResult, Verdict
 from treadle.core.results import (
     Change,
     Committed,
@@ -161,3 +161,13 @@ def test_a_step_that_fails_still_reports_the_shelf_that_it_made(stepper, monkeyp
     monkeypatch.setattr("treadle.steps.guard.capture", broken)
     result = stepper("echo new > old.txt", protect=("old.txt",)).until("guard")
     assert (result.signal, "refs/treadle/run/1/" in result.notes[0]) == ("pause", True)
+
+
+def test_accepting_failed_work_takes_it_as_the_person_has_left_it(stepper, project):
+    run = stepper(gates=("grep -q mended new.txt",), attempts=1, interactive=True)
+    run.until("escalate")
+    run.state.records["1"].verdict = Verdict(0, 1)
+    project.write("new.txt", "mended\n")
+    run.record(events.Answered("1", "accept"))
+    tree = run.until("escalate").find(Change).tree
+    assert project.git("show", f"{tree}:new.txt") == "mended"

@@ -90,7 +90,7 @@ class Runner:
 
 def _unusable(cause: str) -> Reply:
     remedy = "Check that the program of --runner exists and may be executed."
-    return Reply("unusable", error=f"the runner cannot start: {cause}\n  {remedy}")
+    return Reply("unusable", error=f"the runner cannot start: {cause.rstrip('.')}.\n  {remedy}")
 
 
 class _Output:

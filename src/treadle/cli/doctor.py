@@ -26,11 +26,13 @@ _INDENT = 14
 def doctor(as_json: bool) -> int:
     """Check git, the backlog and the agents, and run the gates.
 
-    The exit code is 0 if a run could start, and 2 if it could not.
+    The exit code is 0 if a new run could start, and 2 if it could not. Do not edit files while the
+    gates run, because what changes meanwhile is undone and saved on a shelf.
     """
     screen, stop_flag, checks = Screen(sys.stdout), StopFlag(), []
+    examiner = Doctor(Project(), stop_flag, lambda text: click.echo(text, err=True))
     with stop_flag.on_signals():
-        for check in Doctor(Project(), stop_flag).checks():
+        for check in examiner.checks():
             checks.append(check)
             if not as_json:
                 screen.show(*_lines(check))
@@ -43,6 +45,12 @@ def doctor(as_json: bool) -> int:
         screen.show(
             Line(), Line((f"A run cannot start: {count(problems, 'problem')}.", "bold red"))
         )
+    elif examiner.has_untried_gates:
+        verdict = "The gates could not be tried, so a run may still be refused."
+        screen.show(Line(), Line((verdict, "bold yellow")))
+    elif missing := examiner.left_to_command_line():
+        verdict = f"A run can start if you give it {', and '.join(missing)}."
+        screen.show(Line(), Line((verdict, "bold green")))
     else:
         screen.show(Line(), Line(("A run can start.", "bold green")))
     return 2 if problems else 0

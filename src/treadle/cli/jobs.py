@@ -62,13 +62,24 @@ def add(name: str, directory: str, items: IO[bytes], **flags: Any) -> None:
 @click.option("--name", "new_name", help="Give the job this name.")
 @click.option("--dir", "directory", help="Work in this folder.")
 @click.option("--items", type=click.File("rb"), help=_ITEMS_HELP)
+@click.option(
+    "--unset",
+    multiple=True,
+    metavar="KEY",
+    help="Remove the option with this key, such as protect. It may be repeated.",
+)
 def edit(
-    name: str, new_name: str | None, directory: str | None, items: IO[bytes] | None, **flags: Any
+    name: str,
+    new_name: str | None,
+    directory: str | None,
+    items: IO[bytes] | None,
+    unset: tuple[str, ...],
+    **flags: Any,
 ) -> None:
     """Change a job. Unchanged lines keep their progress, wherever they move."""
     project = Project()
     text = _read_items(items) if items else None
-    given = _unparsed_options(flags)
+    given = dict.fromkeys(unset) | _unparsed_options(flags)
     if not given and (new_name, directory, text) == (None, None, None):
         raise click.UsageError("Say what to change, such as --items FILE.")
     job = saved.find(project, name)

@@ -7,7 +7,7 @@ add detail, such as the versions of git and of the agents.
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Literal
 
@@ -35,6 +35,7 @@ from treadle.workspaces.git.repository import Repository
 
 OLDEST_GIT = (2, 32)
 VERSION_SECONDS = 30
+_DO_NOT_EDIT = "Do not edit files while the gates run. Changes are undone, and saved on a shelf."
 Status = Literal["ok", "absent", "warning", "problem"]
 
 
@@ -57,23 +58,30 @@ class _NoticeList(Observer):
 
 
 class Doctor:
-    def __init__(self, project: Project, stop_flag: StopFlag) -> None:
+    def __init__(self, project: Project, stop_flag: StopFlag, warn: Callable[[str], None]) -> None:
+        """`warn` shows what the user must know before a check starts."""
+        self._warn = warn
         self._project = project
         self._stop_flag = stop_flag
         self._configured: Options = {}
         self._request: Request | None = None
+        self.has_untried_gates = False
+
+    def left_to_command_line(self) -> list[str]:
+        """Return what `treadle run` must still be told, as the configuration does not say it."""
+        words = {"source": "a backlog", "commit": "--commit or --no-commit"}
+        return [words[key] for key in settings.missing(self._configured)]
 
     def checks(self) -> Iterator[Check]:
-        """Yield the checks one at a time, since some are slow. A problem is reported only once."""
-        problems: set[str] = set()
+        """Yield the checks one at a time, since some are slow. A finding is reported only once."""
+        reported: set[tuple[str, str]] = set()
         for check in self._all_checks():
             if self._stop_flag:
                 return
-            if check.status == "problem":
-                if check.detail in problems:
-                    continue
-                problems.add(check.detail)
-            yield check
+            is_finding = check.status in ("warning", "problem")
+            if not (is_finding and (check.status, check.detail) in reported):
+                reported.add((check.status, check.detail))
+                yield check
 
     def _all_checks(self) -> Iterator[Check]:
         groups = (
@@ -89,6 +97,8 @@ class Doctor:
             try:
                 yield from group()
             except TreadleError as error:
+                if self._stop_flag:
+                    raise
                 yield _failed(name, error)
 
     def _config(self) -> Iterator[Check]:
@@ -152,6 +162,9 @@ class Doctor:
     def _build_request(self) -> Iterator[Check]:
         # The source and the commit policy may be left to the command line.
         defaults: Options = {"commit": False}
+        if "commit" not in self._configured:
+            remedy = f"Pass --commit or --no-commit to `treadle run`, or set commit in {FILE}."
+            yield Check("config", "warning", "no commit policy is configured", remedy)
         if "source" not in self._configured:
             defaults |= {"source": "", "tasks": ()}
         try:
@@ -163,7 +176,9 @@ class Doctor:
         used: set[str] = set()
         if self._request:
             policy = self._request.policy
-            used = {choice.name for choice in (*policy.agents, policy.verifier) if choice}
+            used = {choice.name for choice in policy.agents}
+            if policy.grading and policy.verifier:
+                used.add(policy.verifier.name)
             if policy.runner:
                 yield Check("runner", "ok", f"`{policy.runner}` (not tried)")
         for name in AGENTS:
@@ -193,6 +208,8 @@ class Doctor:
     def _preflight(self) -> Iterator[Check]:
         tried: tuple[str, ...] = ()
         if self._request:
+            if self._request.policy.gates and not self._request.policy.isolate:
+                self._warn(_DO_NOT_EDIT)
             notices = _NoticeList()
             preflight = Preflight(
                 self._project, self._request, notices, self._stop_flag, dry_run=True
@@ -200,6 +217,8 @@ class Doctor:
             try:
                 control.check(self._project, preflight)
             except TreadleError as error:
+                if self._stop_flag:  # The error names any shelf that was made.
+                    raise
                 yield _failed("run", error)
             for text in dict.fromkeys([*notices.notices, *preflight.notes]):
                 yield Check("run", "warning", text)
@@ -211,6 +230,7 @@ class Doctor:
             yield Check("gate", "warning", "none is configured to check the agent's work", remedy)
         for gate in gates:
             if gate not in tried:
+                self.has_untried_gates = True
                 yield Check("gate", "warning", f"`{gate}` was not tried, for the reason above")
 
 

@@ -96,6 +96,8 @@ class _Drafter:
 
     def __init__(self, project: Project, options: Options, observer: Observer) -> None:
         self._policy = settings.with_agents(Policy(**options))
+        for name in self._policy.agent_args:
+            known_agent(name)
         self._project = project
         self._observer = observer
         self._id = f"draft-{new_run_id()}"

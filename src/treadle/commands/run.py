@@ -34,4 +34,6 @@ def plan(project: Project, given: Options) -> PlanReport:
     state = backlog.starting_state(project, source.name, tasks, policy)
     if state.plan.unfinished() and backlog.is_shallow(project):
         state.warnings += (_SHALLOW,)
+    if warning := backlog.other_branch_warning(project, policy):
+        state.warnings = (warning, *state.warnings)
     return plan_report(state, tasks.format)

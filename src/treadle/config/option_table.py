@@ -34,6 +34,7 @@ _GIT = Condition(
     lambda policy: policy.managed, "without --commit, as the job then leaves git alone", "--commit"
 )
 _COMMITS = Condition(lambda policy: policy.commit, "without commits", "--commit")
+_GATES = Condition(lambda policy: bool(policy.gates), "without a gate", "--gate")
 _WORKTREES = Condition(lambda policy: policy.isolate, "without worktrees", "--isolate")
 _TEMPORAL = Condition(
     lambda policy: policy.engine == "temporal", "except on Temporal", "--engine temporal"
@@ -167,6 +168,7 @@ _ROWS = (
         "Start even if a gate fails. Once that gate has passed, every later task must pass it.",
         values.boolean,
         _WITH_TASKS,
+        needs=_GATES,
     ),
     Option(
         "protect",

@@ -70,24 +70,23 @@ def applicable(configured: Options, command: str) -> Options:
     return {key: value for key, value in configured.items() if applies(key)}
 
 
-def without_effect(keys: Iterable[str], policy: Policy) -> list[TreadleError]:
-    """Return an error for each of these options that cannot take effect under `policy`."""
-    errors = []
+def without_effect(keys: Iterable[str], policy: Policy) -> dict[str, TreadleError]:
+    """Return an error for each of these options that is not the default, but has no effect."""
+    errors = {}
     for key in keys:
         option = OPTIONS[key]
-        if option.needs and not option.needs.holds(policy):
-            errors.append(
-                TreadleError(
-                    f"{option.name} has no effect {option.needs.otherwise}",
-                    f"Add {option.needs.remedy}, or leave out {option.name}.",
-                )
+        is_set = getattr(policy, key) != getattr(Policy(), key)
+        if option.needs and is_set and not option.needs.holds(policy):
+            errors[key] = TreadleError(
+                f"{option.name} has no effect {option.needs.otherwise}",
+                f"Add {option.needs.remedy}, or leave out {option.name}.",
             )
     return errors
 
 
 def refuse_without_effect(keys: Iterable[str], policy: Policy) -> None:
     if errors := without_effect(keys, policy):
-        raise errors[0]
+        raise next(iter(errors.values()))
 
 
 def read_text(root: Path, name: str) -> str:

@@ -1,6 +1,6 @@
 """A profile says how the runs of one command are started, shown and steered.
 
-Code asks a run's profile what it needs to know, and never tests the command's name. What changes
+Code asks a run's profile what it needs to know, instead of testing the command's name. What changes
 the course of a run is in its `Policy` instead.
 """
 

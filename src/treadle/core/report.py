@@ -160,7 +160,7 @@ def plan_report(state: State, source_format: str) -> PlanReport:
     warnings = [*state.errors, *state.warnings, *state.plan.warnings()]
     if state.stop:
         warnings.append(state.stop.reason)
-    order = tuple(state.plan.forecast(state.settled))
+    order = tuple(state.plan.forecast(state.settled)[: state.policy.max_tasks or None])
     return PlanReport(state.source_name, source_format, order, tuple(warnings), tuple(tasks))
 
 

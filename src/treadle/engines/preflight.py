@@ -78,7 +78,10 @@ class Preflight:
 
     def _raise_if_stopped(self) -> None:
         if self.stop_flag:
-            raise Interrupted("stopped before the first task", code=128 + self.stop_flag.signal)
+            raise Interrupted(
+                "\n".join(["stopped before the first task", *self.notes]),
+                code=128 + self.stop_flag.signal,
+            )
 
     def expects_work(self, start: State) -> bool:
         """Tell whether a task will start. Otherwise the agents and gates need no check."""
@@ -132,13 +135,14 @@ class Preflight:
         result = perform(
             _trial(run_id, replace(policy, gates=gates, allow_red=goes_past_red), start)
         )
+        if result:
+            self.notes += result.notes  # These name any shelf, so every way out must show them.
         self._raise_if_stopped()
         if result is None:
             self.notes.append("No worker answered, so the gates were not tried first.")
             return
         if result.signal == "pause":
-            raise TreadleError(result.reason)
-        self.notes += result.notes
+            raise TreadleError("\n".join([result.reason, *result.notes]))
         self.tried_gates = gates
         for fact in result.facts:
             if isinstance(fact, RedGate):

@@ -57,10 +57,17 @@ def capture_after_checks(context: StepContext, *, quietly: bool = False) -> str:
         return captured.tree
     label = f"{context.state.run_id}/checks"
     shelf = context.shelves.put_back(base, before, captured.tree, strays, label)
-    # This note names no task, so that the report has it once however many tasks meet it.
-    context.notes.append(
-        f"{join_names(strays)} changed while the checks ran, outside the task's change. "
-        f"That was undone, and is saved under {shelf.rpartition('/')[0]}/. "
-        "If a gate writes such files, add them to .gitignore."
-    )
+    if context.task.id:
+        # This note names no task, so that the report has it once however many tasks meet it.
+        context.notes.append(
+            f"{join_names(strays)} changed while the checks ran, outside the task's change. "
+            f"That was undone, and is saved under {shelf.rpartition('/')[0]}/. "
+            "If a gate writes such files, add them to .gitignore."
+        )
+    else:
+        context.notes.append(
+            f"{join_names(strays)} changed while the checks ran before the first task, and that "
+            "was undone. If a gate writes such files, add them to .gitignore. "
+            f"If the edits were yours, get them back with: git cherry-pick -n {shelf}"
+        )
     return capture(context, quietly=True).tree

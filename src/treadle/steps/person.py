@@ -12,6 +12,9 @@ from treadle.steps.capture import capture
 from treadle.steps.context import StepContext
 
 SUBMIT, ABANDON = "submit", "abandon"
+_RETRY = '"retry" grants one more attempt.'
+_ACCEPT = '"accept" keeps the failed work, which is committed if it passes the gates.'
+_STOP = '"stop" moves the work to a shelf.'
 
 
 def await_work(context: StepContext) -> Result:
@@ -62,6 +65,7 @@ def escalate(context: StepContext) -> Result:
             "you accepted the work although the verifier failed it "
             f"({failed_score.passed}/{failed_score.total})."
         )
+        context.new_tree = capture(context).tree  # The person may have mended the work by hand.
         return context.result("accept")
     if answer is not None:
         return context.result()
@@ -69,7 +73,8 @@ def escalate(context: StepContext) -> Result:
     reason = (record.reason or "").removesuffix(".")
     last = f"Attempt {context.active.attempt} was the last: {reason}."
     if failed_score:
-        question = Question(f"{record.grading}\n\n{last}", ("retry", "accept", "stop"))
+        text = f"{record.grading}\n\n{last}\n{_RETRY} {_ACCEPT} {_STOP}"
+        question = Question(text, ("retry", "accept", "stop"))
     else:
-        question = Question(f"{record.last_error}\n\n{last}", ("retry", "stop"))
+        question = Question(f"{record.last_error}\n\n{last}\n{_RETRY} {_STOP}", ("retry", "stop"))
     return context.ask(question, f"task {context.task.id} has used its attempts")

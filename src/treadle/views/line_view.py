@@ -108,7 +108,7 @@ class LineView(Observer, ABC):
                 yield from _step_result(state, event.task, event.result)
             case events.ListingFailed():
                 yield _warning("■", f"the backlog cannot be read: {event.reason}")
-            case events.Stopping() if state.active_tasks:
+            case events.Stopping() if state.is_unsettled:
                 yield _warning(
                     "■", f"the run is stopping, and unfinished work is being saved: {event.reason}"
                 )

@@ -68,6 +68,21 @@ def require_task(state: State, task_id: str, advice: str = "") -> None:
         )
 
 
+def other_branch_warning(project: Project, policy: Policy) -> str:
+    """Return a warning if a run would switch to a branch with other files, or else nothing."""
+    if not (policy.branch and project.in_git):
+        return ""
+    repo = Repository.find(project.root)
+    with closing(repo.git):
+        tip = repo.git.resolve(f"refs/heads/{policy.branch}")
+        if not tip or tip == repo.head():
+            return ""
+    return (
+        f'A run would switch to the branch "{policy.branch}", which is at another commit. '
+        "Switch to it yourself to see its tasks and try its gates."
+    )
+
+
 def is_shallow(project: Project) -> bool:
     if not project.in_git:
         return False

@@ -71,8 +71,8 @@ class Worktrees:
         ended = supervise(shell(self._setup), replace(spec, cwd=path), env=env)
         if ended.code or ended.end_reason:
             raise TreadleError(
-                f"the setup command ended with "
-                f"{ended.end_reason or ended.code}: {tail(ended.output, 10)}",
+                f"the setup command ended with {ended.end_reason or ended.code}, and printed "
+                f'"{tail(ended.output, 10)}".',
                 "Fix `setup` in treadle.toml, and run the same command again.",
             )
 

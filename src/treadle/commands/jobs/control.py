@@ -42,8 +42,9 @@ def request(project: Project, job: Job) -> tuple[Project, Request]:
         "resume_after_shutdown": True,
     }
     job_request = settings.build(job_project, JOB, chosen | fixed)
-    # A job may have such options from an earlier release or from before an edit. It still starts.
-    warnings = tuple(f"{error.message}." for error in without_effect(chosen, job_request.policy))
+    # A job may have such options from an earlier release. It still starts.
+    errors = without_effect(chosen, job_request.policy).values()
+    warnings = tuple(f"{error.message}." for error in errors)
 
     seen = project.journal.stored_outcomes("", job.source)
     blocked = [item for item in jobs.report(project, job).items if item.status == "blocked"]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from treadle.commands.jobs import control
 from treadle.config import loop
 from treadle.config.option_table import OPTIONS
-from treadle.config.options import check, defaults_of, refuse_without_effect
+from treadle.config.options import check, defaults_of, refuse_without_effect, without_effect
 from treadle.core.errors import TreadleError
 from treadle.core.jobs import Job, update_items
 from treadle.core.plan import closest_hint
@@ -94,9 +94,9 @@ def _changed(
             raise TreadleError("a job needs at least one item", "Put one item on each line.")
         check_count(len(lines), "the list")
         job = replace(job, items=update_items(job.items, lines, lambda: new_id("item")))
-    job = replace(job, options=_merged(job.options, options))
-    _check_options(job, [key for key in options if key in job.options])
-    return job
+    changed = replace(job, options=_merged(job.options, options))
+    _check_options(changed, job, [key for key in options if key in changed.options])
+    return changed
 
 
 def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
@@ -112,15 +112,23 @@ def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in {**kept, **new}.items() if value not in _UNSET}
 
 
-def _check_options(job: Job, given: list[str]) -> None:
+def _check_options(job: Job, old: Job, given: list[str]) -> None:
     """Refuse what could never work. Whether an agent is installed matters only at the start."""
-    chosen = defaults_of(JOB) | check(job.options, lambda key: key)
-    policy = Policy(**chosen, managed=chosen["commit"])
+    policy = _policy(job)
     if not (policy.runner.strip() or policy.agents):
         raise TreadleError("a job needs a runner command or an agent", "Give --runner or --agent.")
     for choice in (*policy.agents, policy.verifier):
         if choice:
             known_agent(choice.name)
     refuse_without_effect(given, policy)
+    already_without_effect = without_effect(old.options, _policy(old))
+    for key, error in without_effect(job.options, policy).items():
+        if key not in already_without_effect:
+            raise TreadleError(f"the job's {error.message}", f"To remove it, add: --unset {key}")
     if "rubric" in given:
         loop.rubrics(Project(Path(job.directory)).root, {policy.rubric})
+
+
+def _policy(job: Job) -> Policy:
+    chosen = defaults_of(JOB) | check(job.options, lambda key: key)
+    return Policy(**chosen, managed=chosen["commit"])

@@ -12,12 +12,13 @@ from treadle.core.state import State
 from treadle.engines.local import crashed_runs
 from treadle.engines.local.process import interrupt
 from treadle.engines.local.session import Session, session_of
-from treadle.engines.local.workdir import folder_of, locked
+from treadle.engines.local.workdir import WorkingDirectory, folder_of, locked
 from treadle.engines.preflight import Preflight
 from treadle.ports import Agent, Observer, Source
 from treadle.steps.services import Services
 from treadle.store import lookup
 from treadle.store.project import Project
+from treadle.wiring import backlog
 
 _IN_PLACE = (
     "The agent works in this tree. Anything that you edit or commit while a task runs will count "
@@ -62,20 +63,27 @@ def check(project: Project, source: Source, preflight: Preflight) -> None:
     request = preflight.request
     with locked(project, request.policy) as workdir:
         _refuse_open_cycle(project, request)
-        for crashed, folder in crashed_runs.find(project).items():
-            if folder == workdir.folder:
-                preflight.check_backlog(source, workdir.prepare(request.policy, dry_run=True))
-                preflight.warn(
-                    f"Run {crashed.id} crashed, and its half-done work may be in the tree. "
-                    f"To shelve it before the next run does: treadle runs stop {crashed.id}"
-                )
-                return
+        if reason := _why_tree_is_not_the_runs(project, workdir, request.policy):
+            preflight.check_backlog(source, workdir.prepare(request.policy, dry_run=True))
+            preflight.warn(reason)
+            return
         preflight.notes += workdir.recover(source)
         state = State(f"doctor-{lookup.new_run_id()}")
         with tempfile.TemporaryDirectory(prefix="treadle-") as logs:
             session = Session(project, workdir, state, Path(logs), Observer(), preflight.stop_flag)
             with session.opened():
                 _run_preflight(session, source, preflight, ())
+
+
+def _why_tree_is_not_the_runs(project: Project, workdir: WorkingDirectory, policy: Policy) -> str:
+    """Return why a run would try its gates on other files than the tree has now, if it would."""
+    for crashed, folder in crashed_runs.find(project).items():
+        if folder == workdir.folder:
+            return (
+                f"Run {crashed.id} crashed, and its half-done work may be in the tree. "
+                f"To shelve it before the next run does: treadle runs stop {crashed.id}"
+            )
+    return backlog.other_branch_warning(project, policy)
 
 
 def _run_preflight(

@@ -153,7 +153,7 @@ class ManagedTree(WorkingDirectory):
         repo = self._repo
         repo.require_usable(commit=policy.commit)
         if policy.branch and dry_run:
-            repo.git.run("check-ref-format", f"refs/heads/{policy.branch}")
+            repo.require_switchable(policy.branch)
             if not repo.branch():  # The run will have a branch, but this check has none to use.
                 return replace(policy, isolate=False)
         elif policy.branch:

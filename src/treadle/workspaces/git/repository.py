@@ -294,8 +294,33 @@ class Repository:
         ref = f"refs/heads/{branch}"
         if self.branch() == ref:
             return
-        self.git.run("check-ref-format", ref)
+        self._require_branch_name(branch)
         if self.git.resolve(ref):
             self.git.run("switch", "-q", "--", branch)
         else:
             self.git.run("switch", "-q", f"--create={branch}")
+
+    def require_switchable(self, branch: str) -> None:
+        """Raise the error that `switch` would meet, without switching."""
+        ref = f"refs/heads/{branch}"
+        if self.branch() == ref:
+            return
+        self._require_branch_name(branch)
+        head = self.head()
+        if not self.git.resolve(ref):
+            if head:  # This fails if the name is taken as a folder of refs, or the other way round.
+                commands = f"start\ncreate {ref} {head}\nprepare\nabort\n"
+                self.git.run("update-ref", "--stdin", stdin=commands.encode())
+            return
+        if worktree := self.git.run("for-each-ref", "--format=%(worktreepath)", ref).text:
+            raise TreadleError(
+                f'the branch "{branch}" is checked out in {worktree}', "Name another branch."
+            )
+        if head:
+            self.git.run("read-tree", "--dry-run", "-m", "-u", head, ref)
+
+    def _require_branch_name(self, branch: str) -> None:
+        if self.git.run("check-ref-format", f"refs/heads/{branch}", check=False).code:
+            raise TreadleError(
+                f'git does not allow "{branch}" as the name of a branch', "Change --branch."
+            )
