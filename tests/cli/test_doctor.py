@@ -1,6 +1,8 @@
+import os
 import re
 import shutil
 import signal
+import subprocess
 
 import pytest
 
@@ -65,6 +67,7 @@ REFUSED = {
     "workers without commits": "commit = false\nworkers = 2",
     "a missing flow": 'commit = true\nflow = "nope.yml"',
     "a bad branch name": 'commit = true\nbranch = "a..b"',
+    "HEAD as a branch": 'commit = true\nbranch = "HEAD"',
     "a failing setup": 'commit = true\nisolate = true\nsetup = "exit 7"\ngates = ["true"]',
     "a bad notification URL": 'commit = true\nnotify = ["nope://x"]',
     "Temporal without a server": 'commit = true\nengine = "temporal"',
@@ -144,7 +147,10 @@ def test_a_branch_that_cannot_be_switched_to_is_a_problem(healthy, obstacle):
 def test_the_gates_are_not_tried_on_the_files_of_another_branch(healthy):
     healthy.commit({"treadle.toml": f'{CONFIG}branch = "night"\ngates = ["test ! -e red"]\n'})
     other_branch(healthy)
-    shown = healthy.treadle("doctor").stdout
+    os.utime(healthy.root / "TODO.md", (1, 1))  # This is no edit, so it is not in a switch's way.
+    done = healthy.treadle("doctor")
+    shown = done.stdout
+    assert (done.code, done.stderr) == (0, "")
     assert ("passes" in shown, 'switch to the branch "night"' in shown) == (False, True)
 
 
@@ -152,13 +158,15 @@ def test_the_gates_are_not_tried_on_the_files_of_another_branch(healthy):
 def test_ctrl_c_during_the_gates_names_the_shelf_with_the_users_edit(project, command):
     gate = 'touch "$STAGE/gate"; sleep 600'
     project.backlog("Add a", **{"treadle.toml": f"{CONFIG}gates = ['{gate}']\n"})
+    project.write("mine.txt", "half done\n")
     process = project.start(command)
     wait_for((project.stage / "gate").exists)
     project.write("mine.txt", "mine\n")
     process.send_signal(signal.SIGINT)
     done = project.finish(process)
-    assert (done.code, project.exists("mine.txt")) == (130, False)
-    project.git(*re.search(r"git (cherry-pick .*)", done.stderr)[1].split())
+    assert (done.code, project.read("mine.txt")) == (130, "half done\n")
+    restore = re.search(r"git diff-tree .*", done.stderr)[0]
+    subprocess.run(restore, shell=True, cwd=project.root, env=project.env, check=True)
     assert project.read("mine.txt") == "mine\n"
 
 

@@ -14,6 +14,7 @@ WESTERN = [
     "- [ ] A",
     "- [ ] ÉÉ",
     "- [ ] À É Î",
+    "- [ ] Rename „Gruß“\n",
     "- [ ] Ajouter «\xa0café\xa0»\n",
     "# €5 fee\n\nStatus: open\n",
     "- [ ] Café\r- [ ] Größe\r\n- [ ] It’s\n",
@@ -91,4 +92,4 @@ def test_a_mark_is_written_in_the_encoding_and_line_ends_of_the_file(tmp_path, e
 @pytest.mark.parametrize("first", ["Café", "\ufeffone", "追加する"])
 def test_utf_8_with_a_stray_byte_is_refused_at_its_line_instead_of_being_misread(first):
     with pytest.raises(TreadleError, match=r"a\.md:2: .*mixes encodings"):
-        decode(f"{first}\n".encode() + b"na\xefve\n", "a.md")
+        decode(f"{first}\n".encode() + b"say \x93hi\x94\n", "a.md")

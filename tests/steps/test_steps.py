@@ -169,5 +169,6 @@ def test_accepting_failed_work_takes_it_as_the_person_has_left_it(stepper, proje
     run.state.records["1"].verdict = Verdict(0, 1)
     project.write("new.txt", "mended\n")
     run.record(events.Answered("1", "accept"))
-    tree = run.until("escalate").find(Change).tree
-    assert project.git("show", f"{tree}:new.txt") == "mended"
+    result = run.until("escalate")
+    assert project.git("show", f"{result.find(Change).tree}:new.txt") == "mended"
+    assert "your edits to new.txt" in result.gaps[-1]

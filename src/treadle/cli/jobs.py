@@ -10,6 +10,7 @@ import click
 
 from treadle.cli import options, starting
 from treadle.commands.jobs import control, importing, saved
+from treadle.config.options import key_of
 from treadle.core.errors import TreadleError
 from treadle.core.profiles import JOB
 from treadle.core.text import count, one_line
@@ -79,7 +80,7 @@ def edit(
     """Change a job. Unchanged lines keep their progress, wherever they move."""
     project = Project()
     text = _read_items(items) if items else None
-    given = dict.fromkeys(unset) | _unparsed_options(flags)
+    given = dict.fromkeys(key_of(key) or key for key in unset) | _unparsed_options(flags)
     if not given and (new_name, directory, text) == (None, None, None):
         raise click.UsageError("Say what to change, such as --items FILE.")
     job = saved.find(project, name)

@@ -49,12 +49,21 @@ class Check(Struct, frozen=True):
     remedy: str = ""
 
 
-class _NoticeList(Observer):
-    def __init__(self) -> None:
+class _PreflightObserver(Observer):
+    """This collects the preflight's notices, and shows `warning` just before the first gate."""
+
+    def __init__(self, warning: str, show: Callable[[str], None]) -> None:
         self.notices: list[str] = []
+        self._warning = warning
+        self._show = show
 
     def notice(self, text: str) -> None:
         self.notices.append(text.removeprefix("warning: "))
+
+    def activity(self, task_id: str, action: str) -> None:
+        if self._warning:
+            self._show(self._warning)
+            self._warning = ""
 
 
 class Doctor:
@@ -107,6 +116,9 @@ class Doctor:
             yield Check("config", "ok", FILE)
         else:
             yield Check("config", "absent", f"no {FILE}", "To write one: treadle init")
+        if "commit" not in self._configured:
+            remedy = f"Pass --commit or --no-commit to `treadle run`, or set commit in {FILE}."
+            yield Check("config", "warning", "no commit policy is configured", remedy)
 
     def _git(self) -> Iterator[Check]:
         version = Git(self._project.root).run("--version").text
@@ -162,9 +174,6 @@ class Doctor:
     def _build_request(self) -> Iterator[Check]:
         # The source and the commit policy may be left to the command line.
         defaults: Options = {"commit": False}
-        if "commit" not in self._configured:
-            remedy = f"Pass --commit or --no-commit to `treadle run`, or set commit in {FILE}."
-            yield Check("config", "warning", "no commit policy is configured", remedy)
         if "source" not in self._configured:
             defaults |= {"source": "", "tasks": ()}
         try:
@@ -208,11 +217,10 @@ class Doctor:
     def _preflight(self) -> Iterator[Check]:
         tried: tuple[str, ...] = ()
         if self._request:
-            if self._request.policy.gates and not self._request.policy.isolate:
-                self._warn(_DO_NOT_EDIT)
-            notices = _NoticeList()
+            warning = "" if self._request.policy.isolate else _DO_NOT_EDIT
+            observer = _PreflightObserver(warning, self._warn)
             preflight = Preflight(
-                self._project, self._request, notices, self._stop_flag, dry_run=True
+                self._project, self._request, observer, self._stop_flag, dry_run=True
             )
             try:
                 control.check(self._project, preflight)
@@ -220,7 +228,7 @@ class Doctor:
                 if self._stop_flag:  # The error names any shelf that was made.
                     raise
                 yield _failed("run", error)
-            for text in dict.fromkeys([*notices.notices, *preflight.notes]):
+            for text in dict.fromkeys([*observer.notices, *preflight.notes]):
                 yield Check("run", "warning", text)
             tried = preflight.tried_gates
             yield from _tried_gates(preflight)

@@ -23,12 +23,17 @@ _KEYS = {
 }
 
 
+def key_of(written: str) -> str | None:
+    """Return the key of the option that has this spelling, if there is one."""
+    return _KEYS.get(written.replace("-", "_"))
+
+
 def check(given: Mapping[str, object], place: Callable[[str], str]) -> Options:
     """Return the checked options. `place` says where a key was written, for the error."""
     options: Options = {}
     first_spellings: dict[str, str] = {}
     for written, value in given.items():
-        key = _KEYS.get(written.replace("-", "_"))
+        key = key_of(written)
         if key is None:
             hint = closest_hint(written.replace("-", "_"), OPTIONS)
             raise TreadleError(

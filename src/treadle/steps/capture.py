@@ -68,6 +68,7 @@ def capture_after_checks(context: StepContext, *, quietly: bool = False) -> str:
         context.notes.append(
             f"{join_names(strays)} changed while the checks ran before the first task, and that "
             "was undone. If a gate writes such files, add them to .gitignore. "
-            f"If the edits were yours, get them back with: git cherry-pick -n {shelf}"
+            "If the edits were yours, get them back with: "
+            f"git diff-tree -p --binary {shelf}^ {shelf} | git apply"
         )
     return capture(context, quietly=True).tree

@@ -5,7 +5,7 @@ it in `context.active.answer`. The answer may come from the terminal, a command 
 """
 
 from treadle.core.results import Handover, NewBaseline, Question, Result
-from treadle.core.text import one_line
+from treadle.core.text import join_names, one_line
 from treadle.notebook import cycle
 from treadle.steps import handover
 from treadle.steps.capture import capture
@@ -65,7 +65,7 @@ def escalate(context: StepContext) -> Result:
             "you accepted the work although the verifier failed it "
             f"({failed_score.passed}/{failed_score.total})."
         )
-        context.new_tree = capture(context).tree  # The person may have mended the work by hand.
+        _take_edits_by_hand(context)
         return context.result("accept")
     if answer is not None:
         return context.result()
@@ -74,7 +74,21 @@ def escalate(context: StepContext) -> Result:
     last = f"Attempt {context.active.attempt} was the last: {reason}."
     if failed_score:
         text = f"{record.grading}\n\n{last}\n{_RETRY} {_ACCEPT} {_STOP}"
+        if context.policy.isolate:
+            text += f" To mend the work before you accept it, edit it in {context.root}."
         question = Question(text, ("retry", "accept", "stop"))
     else:
         question = Question(f"{record.last_error}\n\n{last}\n{_RETRY} {_STOP}", ("retry", "stop"))
     return context.ask(question, f"task {context.task.id} has used its attempts")
+
+
+def _take_edits_by_hand(context: StepContext) -> None:
+    """Make what the person changed during the question part of the work, and report that."""
+    captured = capture(context)
+    context.new_tree = captured.tree
+    context.note(*(f"while you were asked, {violation}." for violation in captured.violations))
+    if edited := context.snapshots.changes(context.active.tree, captured.tree):
+        context.gaps.append(
+            f"your edits to {join_names(edited)} are part of the work. "
+            "Neither the guards nor the verifier has seen them."
+        )

@@ -56,11 +56,16 @@ def decode(raw: bytes, name: str, *, allow_mixed: bool = False) -> Decoded:
 
 
 def _is_damaged_utf_8(raw: bytes) -> bool:
-    """A few sequences of Windows-1252 are valid UTF-8 by chance, as in the French « café »."""
-    text = raw.decode("utf_8", "replace")
-    invalid = text.count("\ufffd")
-    valid = sum(not character.isascii() for character in text) - invalid
-    return text.startswith(_BOM) or valid >= invalid
+    """Tell whether some line is UTF-8 by its BOM, or by most of its non-ASCII characters.
+
+    One sequence is not enough, since « café » in Windows-1252 contains valid UTF-8 by chance.
+    """
+    for line in raw.decode("utf_8", "replace").splitlines():
+        invalid = line.count("\ufffd")
+        valid = sum(not character.isascii() for character in line) - invalid
+        if line.startswith(_BOM) or valid > invalid:
+            return True
+    return False
 
 
 def _unreadable(raw: bytes, name: str) -> TreadleError:

@@ -124,7 +124,10 @@ def _check_options(job: Job, old: Job, given: list[str]) -> None:
     already_without_effect = without_effect(old.options, _policy(old))
     for key, error in without_effect(job.options, policy).items():
         if key not in already_without_effect:
-            raise TreadleError(f"the job's {error.message}", f"To remove it, add: --unset {key}")
+            raise TreadleError(
+                f"the job's {error.message}",
+                f"Remove that option too: treadle jobs edit NAME --unset {key}",
+            )
     if "rubric" in given:
         loop.rubrics(Project(Path(job.directory)).root, {policy.rubric})
 

@@ -14,7 +14,7 @@ from treadle.engines.local.process import interrupt
 from treadle.engines.local.session import Session, session_of
 from treadle.engines.local.workdir import WorkingDirectory, folder_of, locked
 from treadle.engines.preflight import Preflight
-from treadle.ports import Agent, Observer, Source
+from treadle.ports import Agent, Source
 from treadle.steps.services import Services
 from treadle.store import lookup
 from treadle.store.project import Project
@@ -70,7 +70,9 @@ def check(project: Project, source: Source, preflight: Preflight) -> None:
         preflight.notes += workdir.recover(source)
         state = State(f"doctor-{lookup.new_run_id()}")
         with tempfile.TemporaryDirectory(prefix="treadle-") as logs:
-            session = Session(project, workdir, state, Path(logs), Observer(), preflight.stop_flag)
+            session = Session(
+                project, workdir, state, Path(logs), preflight.observer, preflight.stop_flag
+            )
             with session.opened():
                 _run_preflight(session, source, preflight, ())
 

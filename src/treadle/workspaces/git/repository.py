@@ -1,7 +1,9 @@
-"""Locates the parts of a git repository, and answers questions about its HEAD and history."""
+"""This module locates the parts of a git repository, and reads its HEAD and history."""
 
 import os
 import re
+import shutil
+import tempfile
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -316,11 +318,26 @@ class Repository:
             raise TreadleError(
                 f'the branch "{branch}" is checked out in {worktree}', "Name another branch."
             )
-        if head:
-            self.git.run("read-tree", "--dry-run", "-m", "-u", head, ref)
+        if head and (conflict := self._conflict_with_switch(head, ref)):
+            raise TreadleError(
+                f'your uncommitted work is in the way of the branch "{branch}": {conflict}',
+                "Commit or stash it first.",
+            )
+
+    def _conflict_with_switch(self, head: str, ref: str) -> str:
+        """Return git's objection to the switch, if it has one. The user's index stays as it is."""
+        with tempfile.TemporaryDirectory() as folder:
+            index = Path(folder, "index")
+            if self.index.exists():
+                shutil.copy2(self.index, index)
+            self.git.run("update-index", "-q", "--refresh", index=index, check=False)
+            merge = ("read-tree", "--dry-run", "-m", "-u", head, ref)
+            output = self.git.run(*merge, index=index, check=False)
+        return output.error.strip() if output.code else ""
 
     def _require_branch_name(self, branch: str) -> None:
-        if self.git.run("check-ref-format", f"refs/heads/{branch}", check=False).code:
+        is_malformed = self.git.run("check-ref-format", f"refs/heads/{branch}", check=False).code
+        if is_malformed or branch == "HEAD":
             raise TreadleError(
                 f'git does not allow "{branch}" as the name of a branch', "Change --branch."
             )
