@@ -81,7 +81,7 @@ def _find(checkout: Checkout, start: TaskStart) -> _Exposed:
     paths = [path.rstrip("/") for path in to_be_added if not start.was_ignored(path)]
     moved = _find_moved(checkout, start, paths)
     others = [path for path in paths if not moved.keys() & {path, *disk.folders(path)}]
-    copied = secret_copies.among(checkout, start, others)
+    copied = secret_copies.find_copies(checkout, start, others)
     unignored = list(filter(start.was_ignored, to_be_added))
     repositories = [path for path in unignored if path.endswith("/")]
     return _Exposed(moved, copied, [*repositories, *checkout.unversioned.private_among(unignored)])

@@ -26,7 +26,7 @@ class _Secret(NamedTuple):
     blob: str
 
 
-def among(checkout: Checkout, start: TaskStart, paths: Sequence[str]) -> dict[str, str]:
+def find_copies(checkout: Checkout, start: TaskStart, paths: Sequence[str]) -> dict[str, str]:
     """Map each of `paths` that is a copy of a secret file to the path of that file."""
     if not paths:
         return {}

@@ -113,7 +113,7 @@ class DeletedFiles:
         in_use = {folder for folder in large_folders if count_entries(root / folder)}
         # git cannot work in a tree that holds a repository with missing objects.
         broken = {path.partition("/.git")[0] for path in uncopied if "/.git/" in f"{path}/"}
-        unsafe = set(stale_output.among(self._repo, start, copied))
+        unsafe = set(stale_output.find_stale(self._repo, start, copied))
         for path in copied:
             path_and_folders = {path, *disk.folders(path)}
             is_in_use = path_and_folders & in_use and ".git" not in path.split("/")

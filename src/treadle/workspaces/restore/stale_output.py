@@ -14,7 +14,7 @@ from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.records.task_state import TaskStart
 
 
-def among(repo: Repository, start: TaskStart, deleted: Sequence[str]) -> Iterator[str]:
+def find_stale(repo: Repository, start: TaskStart, deleted: Sequence[str]) -> Iterator[str]:
     """Yield the `deleted` files that are named after a removed file, or went with its folder.
 
     `a.js` and `a_pb2.py` are named after `a.ts` and `a.proto`. A hidden or private file is the
