@@ -1,4 +1,10 @@
-"""This module finds the fields of an agent's report, written as lines, headings or a table."""
+"""This module finds the fields of an agent's report, written as lines, headings or a table.
+
+The prompt asks an agent to end with fields such as "status: completed" and "summary: ...". Agents
+lay these out in many ways, and the same words also occur in the files that they quote and in their
+notes on single steps. This module works out the layout, and `treadle.core.claim` decides what the
+values mean.
+"""
 
 import re
 from dataclasses import dataclass
@@ -7,6 +13,7 @@ from typing import Literal
 from treadle.core.text import unquoted_lines
 
 LINE_LIMIT = 8000
+"""Only this many characters of a line are searched for a field."""
 _DECORATION = r"[\s*_`]*+"
 _NAMES = r"status|summary|verification|follow[- ]?ups?|changed files|commit hash"
 # This matches "name: value", also after a bullet, a number or "#", and with Markdown emphasis.
@@ -14,11 +21,16 @@ _FIELD_LINE = re.compile(
     rf"^[ \t]*(?:#+|[-*+•]|\d+[.)])?{_DECORATION}({_NAMES}){_DECORATION}:(?:[*_]+(?=\s|$))?(.*)$",
     re.IGNORECASE,
 )
+# This matches a name that is a heading, such as "## Status" or "**Summary**".
 _FIELD_HEADING = re.compile(rf"(?:#+|\*\*|__){_DECORATION}({_NAMES})[\s*_`#]*", re.IGNORECASE)
+# These match the cells of a table: a field's name, the title of a column that names the task,
+# and the ":---" below a title.
 _FIELD_CELL = re.compile(rf"{_DECORATION}({_NAMES})[\s*_`:]*", re.IGNORECASE)
 _TASK_CELL = re.compile(r"\W*(?:task|id|title)\W*", re.IGNORECASE)
 _TABLE_RULE = re.compile(r"\s*:?-+:?\s*")
+# This captures a line's indentation, and its bullet or number if it has one.
 _INDENT = re.compile(r"([ \t]*)((?:[-*+•]|\d+[.)])\s)?")
+# This captures the style of a heading: "##" in "## Step 1", or "**" in "**Step 1**".
 _ANY_HEADING = re.compile(r"(#+) .*|(\*\*)[^*]+\*\*:?\s*")
 _STATUS_WORD = re.compile(r"\W*(?:completed|blocked|failed)(?![^\W_])", re.IGNORECASE)
 # The status is a sentence's subject in "status: failed is stored".
@@ -79,7 +91,7 @@ def report_fields(message: str) -> tuple[list[str], list[Field]]:
     """Return the lines before the first field that are not blank, and the fields."""
     preamble: list[str] = []
     fields: list[Field] = []
-    outer: Line | None = None
+    outer: Line | None = None  # This begins the latest field that is not nested.
     for line in _parse_lines(message):
         parent = outer if outer and _is_nested_under(line, outer) else None
         if line.name and not _is_prose(line, parent):
@@ -93,28 +105,59 @@ def report_fields(message: str) -> tuple[list[str], list[Field]]:
 
 
 def is_final_report(message: str, preamble: list[str], fields: list[Field]) -> bool:
-    """Tell whether the fields are about the whole task, and not about a step or a quoted file."""
+    """Tell whether the fields are about the whole task, and not about a step or a quoted file.
+
+    A loose status, such as "Status: Done", counts only in a final report. A wrong yes could accept
+    unfinished work, while a wrong no only costs a second question, so an unclear case gets a no.
+    In the examples below, " / " stands for a line break.
+    """
     names = [field.name for field in fields if not field.nested]
-    if not names or len(names) != len(set(names)):
+    if not names:
         return False
-    # The same style of heading before and after a field puts the field in one section of several.
+
+    # A repeated field suggests a report for each step: "Summary: step 1 / Summary: I gave up".
+    if len(names) != len(set(names)):
+        return False
+
+    # The same style of heading before and after a field puts the field in one section of several:
+    # "## Step 1 / Status: Done / ## Step 2".
     later_lines = [line for field in fields for line in field.below]
     if _heading_styles(preamble) & _heading_styles(later_lines):
         return False
+
+    # A status without a description is also what a task's file holds. So it must not look quoted,
+    # as in "The file has: / status: done", or have more text below it, as in
+    # "Status: complete / Now moving on to step 2."
     first, last = fields[0].first, fields[-1]
     descriptions = {"summary", "verification"}.intersection(names)
     if not descriptions:
-        is_set_off = first.depth > 1 or message.rstrip().endswith(("```", "~~~"))
-        is_quoted = bool(preamble) and (is_set_off or preamble[-1].rstrip(" *_").endswith(":"))
-        return not is_quoted and not later_lines
+        return not _looks_quoted(message, preamble, first) and not later_lines
+
+    # A status takes one line, so any text below a closing status means that the agent went on:
+    # "Summary: I read the code. / Status: done / Next I will implement it."
     if last.name == "status":
         return not last.below
+
+    # The last field is free text, and the lines below it may not be its own, as in
+    # "Step 1 / Status: Done / Summary: ... / Step 2 / I gave up". So one more sign of a report is
+    # needed. A table at the top is no such sign, because its row may describe a single step.
     opens_message = not preamble and first.layout != "table"
-    return opens_message or len(descriptions) == 2 or _owns_lines_below(last)
+    has_summary_and_verification = len(descriptions) == 2
+    return opens_message or has_summary_and_verification or _owns_lines_below(last)
+
+
+def _looks_quoted(message: str, preamble: list[str], first: Line) -> bool:
+    """Tell whether other text introduces the `first` field as a quotation or as a detail."""
+    if not preamble:
+        return False
+    is_indented = first.depth > 1  # A bullet without indentation has the depth 1.
+    ends_in_code_fence = message.rstrip().endswith(("```", "~~~"))
+    follows_colon = preamble[-1].rstrip(" *_").endswith(":")
+    return is_indented or ends_in_code_fence or follows_colon
 
 
 def _owns_lines_below(field: Field) -> bool:
-    """Tell whether the lines below a field surely belong to it."""
+    """Tell whether the lines below a field belong to it, being under its heading or indented."""
     if field.first.layout == "heading" and _ANY_HEADING.fullmatch(field.first.text):
         return True
     return all(Line(text).depth > field.first.depth for text in field.below if text.strip())
@@ -127,13 +170,20 @@ def _heading_styles(texts: list[str]) -> set[str]:
 
 
 def _is_nested_under(line: Line, outer: Line) -> bool:
+    """Tell whether a line lies within the text of the field that `outer` begins.
+
+    A status has no long text, so a summary that is indented below it is a field of its own.
+    """
     if outer.name == "status":
         return line.name == "status" and line.depth > outer.depth
     return line.depth > outer.depth or (line.layout == "table" and outer.layout != "table")
 
 
 def _is_prose(line: Line, parent: Line | None) -> bool:
-    """Tell whether a line that looks like a field surely describes the work instead."""
+    """Tell whether a line that looks like a field surely describes the work instead.
+
+    Examples are a table inside a summary, and the list item "- status: failed is stored".
+    """
     if line.layout == "table":
         return parent is not None
     if line.name != "status" or line.layout == "heading":
@@ -149,6 +199,7 @@ def _parse_lines(message: str) -> list[Line]:
     lines: list[Line] = []
     index = 0
     while index < len(texts):
+        # A table takes three lines. The fourth shows whether it has a second row.
         if columns := _fields_in_columns(texts[index : index + 4]):
             lines += columns
             index += 3
@@ -160,6 +211,7 @@ def _parse_lines(message: str) -> list[Line]:
 
 
 def _parse_line(text: str) -> Line:
+    """Read a line as "Status: done", "## Status" or "| Status | done |", or else as plain text."""
     if ":" in text[:60]:
         match = _FIELD_LINE.match(text[:LINE_LIMIT])
         if match:

@@ -1,4 +1,4 @@
-"""This is the workspace for a folder that Treadle neither watches nor changes."""
+"""This module provides the workspace for a folder that Treadle neither watches nor changes."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +14,8 @@ def untouched(root: Path) -> Workspace:
 
 
 class _NoSnapshots:
+    """This stands in for git's snapshots. Each one is empty, so no two ever differ."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
 

@@ -1,4 +1,7 @@
-"""Tells the files that tools make from those that people write, by their names and folders.
+"""This module tells the files that tools make from those that people write, by their paths.
+
+Treadle copies, restores and reports the ignored files that a task touches. Doing so for caches,
+installed packages and build output would be slow, and would bury the files that matter to the user.
 
 In every function here, a folder's path ends in a slash.
 """
@@ -10,7 +13,8 @@ from pathlib import Path
 
 from treadle.system.files import TEMPORARY_SUFFIX
 
-# Nobody misses these files, and putting back a stale one would do harm.
+# Nobody misses these files, and putting back a stale one would do harm. The pattern lists
+# folders, then file names, then endings. A name that ends in -shm is SQLite's shared memory.
 _DISPOSABLE = re.compile(
     rf"""(?:^|/)(?: __pycache__ | \.\w+_cache | \.hypothesis | \.loop/(?:state|journal) )(?:/|$)
       | (?:^|/)(?: \.DS_Store | \.coverage(?:\.[^/]*)? | coverage\.xml | \.eslintcache
@@ -23,14 +27,17 @@ _INSTALLED = re.compile(
     r"(?:^|/)(?:node_modules|\.?venv|\.[tn]ox|\.cache|\.gradle|\.terraform|\.husky/_|Pods"
     r"|[^/]+\.egg-info)(?:/|$)"
 )
+# One of these files marks a cache or a virtual environment, whatever its folder is called.
 _INSTALLED_MARKERS = ("CACHEDIR.TAG", "pyvenv.cfg")
 _ALWAYS_BUILT = re.compile(r"(?:^|/)(?:_build|htmlcov|\.next|\.nuxt|\.turbo)/")
+# `(?<![^/])` requires the start of a name, so "a/build/" matches and "rebuild/" does not.
 _BUILT_BESIDE_A_MANIFEST = re.compile(r"(?<![^/])(?:build|dist|target|out|coverage)/")
 _MANIFESTS = (
     *("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pubspec.yaml"),
     *("pom.xml", "build.gradle", "build.gradle.kts", "CMakeLists.txt", "meson.build", "Makefile"),
 )
 _LIBRARY = re.compile(r"\.(?:a|so|dylib)$")
+# This captures "lib/a" in "lib/a.js", "lib/a.d.ts" or "lib/a.css.map".
 _TRANSPILED = re.compile(r"(.+?)\.(?:d\.[cm]?ts|[cm]?js|css)(?:\.map)?")
 _TRANSPILED_FROM = ("ts", "tsx", "mts", "cts", "jsx", "scss", "sass", "less")
 _DATABASE_LOGS = ("-wal", "-journal")

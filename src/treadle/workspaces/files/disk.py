@@ -1,4 +1,9 @@
-"""Reads and writes the files of a working tree without following symbolic links."""
+"""This module reads and writes the files of a working tree without following symbolic links.
+
+A task may leave a link where a file or a folder was, and a write through that link would change
+something else. Contents are compared by blob id, which is the hash that git would give them, so
+that a file can be checked against git's objects without running git.
+"""
 
 import hashlib
 import os
@@ -17,7 +22,7 @@ SAMPLE_BYTES = 4096
 
 
 def folders(path: str) -> list[str]:
-    """Return the folders above `path`, outermost first."""
+    """Return the folders above `path`, outermost first: "a" and "a/b" for "a/b/c"."""
     return [path[:position] for position, char in enumerate(path) if char == "/"]
 
 
@@ -108,6 +113,7 @@ def samples(path: Path, size: int) -> tuple[int, ...]:
 
 
 def _start_digest(size: int, id_length: int) -> "hashlib._Hash":
+    """Return a hash that has been fed the header which git puts before a blob's content."""
     return hashlib.new("sha1" if id_length == 40 else "sha256", b"blob %d\0" % size)
 
 

@@ -1,7 +1,9 @@
-"""Detects and undoes changes to the protected files that no snapshot holds, such as hooks.
+"""This module detects and undoes changes to protected files that no snapshot holds, such as hooks.
 
-Each file gets a stamp and a backup. The stamp shows cheaply that a file has not been touched.
-The backup tells a real change from a mere touch, and is used to undo the change.
+A file is protected if no task may change it. git would not show a change to one that is ignored or
+lies in the git folder. So each file gets a stamp and a copy. The stamp shows cheaply that a file
+has not been touched. The copy tells a real change from a mere touch, and is used to undo the
+change.
 """
 
 import os
@@ -60,6 +62,7 @@ class ProtectedBackups:
         self._copied: dict[str, FileStamp] = {}
 
     def _copy_of(self, path: str) -> Path:
+        """Return where the file's copy is kept. A checksum keeps files of the same name apart."""
         return self._folder / f"{zlib.crc32(os.fsencode(path)):08x}-{os.path.basename(path)[:200]}"
 
     def record(self, watched: Iterable[str]) -> dict[str, FileStamp]:

@@ -1,4 +1,8 @@
-"""Finds renames that change only letter case, which git misses on a case-insensitive disk."""
+"""This module finds renames that change only letter case, such as `readme.md` to `README.md`.
+
+On a case-insensitive disk the old name still opens the file, so git sees no change, and the task's
+commit would lack the rename.
+"""
 
 import os
 from collections.abc import Iterable

@@ -1,7 +1,9 @@
-"""Tells a project's own set-up of its git hooks from an agent's tampering with them.
+"""This module tells a project's own set-up of its git hooks from an agent's tampering with them.
 
-Commands such as `npm install` install the hooks that a project declares. The declarations are
-read from the commit at which the task began, so an agent cannot add to them.
+Treadle undoes a task's changes to the hooks, because an agent could use them to get past the
+project's checks. But commands such as `npm install` install the hooks that a project declares, and
+a task must not fail for that. The declarations are read from the commit at which the task began, so
+an agent cannot add to them.
 """
 
 import os
@@ -21,15 +23,18 @@ class _Manager(NamedTuple):
     declared_in: str
     """This pattern matches the names of the files in which a project declares the tool."""
     mentioned_as: bytes
-    """Such a file must contain this text."""
+    """Such a file must contain this text. It is empty if the file's name is enough."""
     signature: bytes
     """This pattern matches the hooks that the tool writes."""
 
 
 _MANAGERS = (
+    # A hook of husky 9 does not name the tool. It only runs husky's script `h` in the same folder,
+    # with the line `. "$(dirname "$0")/h"`, and the second alternative matches that line's end.
     _Manager(r"package\.json", b"husky", rb'husky|\)/h"'),
     _Manager(r"package\.json", b"simple-git-hooks", rb"SIMPLE_GIT_HOOKS"),
     _Manager(r"\.?simple-git-hooks\.\w+", b"", rb"SIMPLE_GIT_HOOKS"),
+    # prek is another program that reads pre-commit's configuration.
     _Manager(r"\.pre-commit-config\.ya?ml", b"", rb"pre[-_]commit|prek"),
     _Manager(r"\.?lefthook\.\w+", b"", rb"lefthook"),
     _Manager(r"\.overcommit\.yml", b"", rb"[Oo]vercommit"),
@@ -38,6 +43,8 @@ _MANAGERS = (
 
 
 # Any `git lfs` command installs such hooks, even before a commit declares that LFS is used.
+# With no declaration to go by, the whole script must match: a check that git-lfs is installed,
+# whose message cannot run a command, and then a call such as `git lfs pre-push "$@"`.
 _LFS_HOOK = re.compile(
     rb"#!/bin/sh\n"
     rb'command -v git-lfs >/dev/null 2>&1 \|\| \{ (?:echo|printf) >&2(?: "[^"`$]*")+; exit 2; \}\n'
@@ -82,6 +89,7 @@ class ProjectHooks:
         evidence = bytes(hook.parent) + content if is_new else content
         if any(re.search(signature, evidence) for signature in self._signatures()):
             return True
+        # A set-up may also copy a committed script, such as scripts/pre-commit.sh, into place.
         committed = (
             oid for path, oid in self._blobs.items() if PurePosixPath(path).stem == hook.name
         )
@@ -94,6 +102,7 @@ class ProjectHooks:
             folder = folder.parent
         if any(str(folder / name) in self._blobs for name in _HOOKS):
             return True
+        # A .husky folder needs no committed hook if the package.json beside it mentions husky.
         manifest = self._blobs.get(str(folder.parent / "package.json"))
         if folder.name != ".husky" or manifest is None:
             return False

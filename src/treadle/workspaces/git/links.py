@@ -1,4 +1,8 @@
-"""Finds symbolic links that take the place of an ignored folder, such as `node_modules`."""
+"""This module finds symbolic links that take the place of an ignored folder.
+
+An agent may link `.venv`, for example, to a folder elsewhere. The ignore rule `.venv/` does not
+match a link, so the link would end up in the task's commit.
+"""
 
 import shutil
 from collections.abc import Iterable

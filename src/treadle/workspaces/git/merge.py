@@ -1,4 +1,9 @@
-"""Applies a change to another version of a file, by a three-way merge."""
+"""This module applies a change to another version of a file, by a three-way merge.
+
+That is how a task's change is separated from the user's uncommitted edits to the same file, or is
+moved onto another commit. The working tree is not touched. An `Entry` is a file's mode and blob id,
+and None stands for no file. A `Change` is a pair of an old and a new entry.
+"""
 
 from collections.abc import Collection, Mapping
 
@@ -26,6 +31,7 @@ def replay(repo: Repository, path: str, change: Change, onto: Entry | None) -> E
         return new
     if old == new:
         return onto
+    # Both sides have changed the path. That can be merged only if all three are regular files.
     if old is None or new is None or onto is None:
         raise Conflict(path)
     if any(entry.mode not in (REGULAR, EXECUTABLE) for entry in (old, new, onto)):

@@ -1,4 +1,8 @@
-"""Keeps a task's snapshots alive with refs, because `git gc` does not see the private index."""
+"""This module points refs at a task's snapshots, so that `git gc` does not delete them.
+
+A snapshot is a git tree that no commit holds. It is made in Treadle's own index, which `git gc`
+does not see. If the snapshot were lost, the task could not be undone.
+"""
 
 import os
 from pathlib import Path

@@ -1,8 +1,9 @@
-"""Takes snapshots of a working tree, and saves them on shelves.
+"""This module takes snapshots of a working tree, and saves them on shelves.
 
 A snapshot is a git tree of every file that is not ignored, whether it is tracked or not. It is
 made in a private index, so the user's own index does not change. The private index is kept
-between snapshots, because its cache of file times is what makes them cheap.
+between snapshots, because its cache of file times is what makes them cheap. Treadle finds a task's
+change by comparing two snapshots, and undoes it by going back to the first.
 
 A shelf is a ref under refs/treadle/ that keeps a change which was taken out of the tree.
 """
@@ -40,6 +41,8 @@ node_modules/
 /.loop/state/
 /.loop/journal/
 """
+# These errors of `git add` concern single paths, so the snapshot of the others is still good.
+# "nable" matches both "Unable" and "unable".
 _NOT_ADDABLE = re.compile(
     "does not have a commit checked out|Permission denied|invalid path|nable to (?:index|add) "
 )
@@ -94,6 +97,7 @@ def skip_worktree_paths(rows: Iterable[str]) -> set[str]:
 
 def _ignore_pattern(path: str) -> str:
     """Return the line of a .gitignore file that matches this path alone."""
+    # Punctuation is escaped. A rule cannot hold a line break, so the wildcard "?" stands for one.
     return re.sub(r"[^\w/\n]", r"\\\g<0>", f"/{path}").replace("\n", "?")
 
 
@@ -172,6 +176,7 @@ class SnapshotStore:
             self._write_excludes()
 
     def _write_excludes(self) -> None:
+        """Write the extra ignore rules to the file that `run` gives git as core.excludesFile."""
         hidden = self.repo.private / "hidden"
         parts = (
             _ALWAYS_EXCLUDED.encode(),
@@ -202,6 +207,7 @@ class SnapshotStore:
             if "node_modules/" in row
         }
         self._write_excludes()
+        # The tag of an ordinary file is "H". A tag in lower case means assume-unchanged.
         flagged = [row for row in rows if row[0] != "H"]
         self.has_flags = bool(flagged)
         self._set_flag("--no-assume-unchanged", [row[2:] for row in flagged if row[0].islower()])
@@ -294,7 +300,9 @@ class SnapshotStore:
         lines = output.error.splitlines()
         self.add_errors = {line for line in lines if _NOT_ADDABLE.search(line)}
         errors = {line for line in lines if line.startswith(("error", "fatal"))}
-        if output.code > 1 or errors - self.add_errors or (output.code and not self.add_errors):
+        has_other_errors = bool(errors - self.add_errors)
+        failed_without_reason = output.code != 0 and not self.add_errors
+        if output.code > 1 or has_other_errors or failed_without_reason:
             self.tree = ""
             raise self.git.failure(["add"], output)
         return changed
@@ -322,6 +330,7 @@ class SnapshotStore:
 
     def write_entries(self, index: Path, entries: Entries) -> None:
         """Set or remove paths in an index."""
+        # To `git update-index`, a mode and an id of zeros mean that the path is to be removed.
         removal = Entry("0", "0" * len(self.repo.empty_tree))
         # Removals come first, so that a folder can replace a file of the same name.
         ordered = sorted(entries.items(), key=lambda item: item[1] is not None)

@@ -1,4 +1,9 @@
-"""Keeps the user's own index unchanged through a task, and updates it after the task's commit."""
+"""This module keeps the user's index unchanged through a task, and updates it after the commit.
+
+The user may have staged work of their own, and an agent may run `git add` or `git reset`. So the
+index is copied before the task, and put back afterwards. An index's signature is its modification
+time and size, which show cheaply whether it has been written.
+"""
 
 import os
 import time
@@ -128,6 +133,7 @@ class UserIndex:
     def _write_keeping_flags(self, index: Path, entries: Mapping[str, Entry | None]) -> None:
         """Write entries to `index`, and then set again the flags that git clears in doing so."""
         rows = self._repo.git.run("ls-files", "-vz", index=index).fields
+        # Each row is a tag, a space and a path. The tag shows the file's flags.
         tags = {row[2:]: row[0] for row in rows if entries.get(row[2:])}
         self._snapshots.write_entries(index, entries)
         flagged = {
@@ -157,6 +163,7 @@ class UserIndex:
                     entries[path] = replay(self._repo, path, change, staged.get(path, change.old))
             self.set_entries(entries)
         self._last_seen = signature(self.path)
+        # If the commit touched no staged path, the cached answer of `staged` holds for it too.
         if not staged.keys() & committed.keys():
             self._staged = staged
             self._staged_for = (new, signature(self.path))

@@ -1,6 +1,9 @@
-"""Records the user's branches, tags and stashes, and restores those that a task has damaged.
+"""This module records the user's branches, tags and stashes, and restores the damaged ones.
 
 An agent can delete or move any of them with one command, and no snapshot would show it.
+
+A ref is damaged if it was deleted or moved. A branch may still gain commits, and one that is
+checked out somewhere may move freely.
 """
 
 import os
@@ -13,6 +16,7 @@ from treadle.workspaces.git.repository import Repository
 Refs = dict[bytes, str]
 """This gives the object of each branch and tag by its name, and of each stash by a description."""
 _STASH = b"stash "
+"""A stash has no lasting name, so its key in `Refs` is "stash <commit> <message>"."""
 
 
 def read(repo: Repository, current_branch: str) -> Refs:

@@ -1,4 +1,13 @@
-"""Returns the files and the HEAD of a working tree to a task's baseline."""
+"""This module returns the files and the HEAD of a working tree to a task's baseline.
+
+The baseline, `base`, is the HEAD, the branch and the snapshot with which the task began. A snapshot
+is a git tree of all the files that are not ignored, so the baseline includes the user's uncommitted
+work, and going back to it keeps that work. What a snapshot cannot hold, such as exact modes and
+ignored files, is in the task's `TaskStart` record, `start`.
+
+Nothing is thrown away. An agent's commits go on a shelf, which is a ref under refs/treadle/, and
+what git cannot store goes into a backup folder.
+"""
 
 import os
 import stat
@@ -163,6 +172,8 @@ class Checkout:
         repo, snapshots = self.repo, self.snapshots
         if not tip or not base.head or tip == base.head:
             return []
+        # The agent's work stands on `other_base`. Applying `way_back` to a file takes out what
+        # differs between that commit and the baseline's, and leaves the agent's own edits.
         other_base = repo.base_of_new_commits(tip, base.head, self.start_of(base).began)
         changes = snapshots.diff(base.tree, snapshots.tree)
         way_back = snapshots.diff(repo.tree_of(other_base), repo.tree_of(base.head))
@@ -287,7 +298,8 @@ def _was_absent(start: TaskStart, path: str, entry: Entry | None) -> bool:
     original = start.files.get(os.fsencode(path))
     if entry is None or original is None:
         return False
-    return original.mode == 0 and original.blob == entry.oid
+    was_not_on_disk = original.mode == 0
+    return was_not_on_disk and original.blob == entry.oid
 
 
 def _removes_new_repository(start: TaskStart, path: str, change: Change) -> bool:

@@ -1,7 +1,11 @@
-"""Keeps the user's ignored and private files out of git, wherever a task moves or copies them.
+"""This module keeps ignored and private files out of git, wherever a task moves or copies them.
 
 A file is exposed if git would add it now although it must not, as after `mv .env settings`. Even
 a snapshot would put its content among git's objects, so it is found before a snapshot is taken.
+
+A private file is an untracked one that fewer people can read than can read git's objects. `start`
+is the record of the task's beginning, and its inventory lists the ignored and private files. After
+an interruption, `until_ns` is the time at which the run ended, and a later change is the user's.
 """
 
 import os
@@ -77,9 +81,11 @@ def _exclude_exposed(checkout: Checkout, start: TaskStart) -> _Exposed:
 def _find(checkout: Checkout, start: TaskStart) -> _Exposed:
     if start.inventory.is_empty():
         return _Exposed({}, {}, [])
+    # These are the modified (-m) and the untracked (-o) files. A repository ends in a slash.
     to_be_added = checkout.snapshots.run("ls-files", "-moz", "--exclude-standard").fields
     paths = [path.rstrip("/") for path in to_be_added if not start.was_ignored(path)]
     moved = _find_moved(checkout, start, paths)
+    # A file in a moved folder goes back with the folder, so it is not examined as a copy.
     others = [path for path in paths if not moved.keys() & {path, *disk.folders(path)}]
     copied = secret_copies.find_copies(checkout, start, others)
     unignored = list(filter(start.was_ignored, to_be_added))

@@ -1,8 +1,12 @@
-"""Commits one task's change from a tree that also holds the user's uncommitted work.
+"""This module commits one task's change from a tree that also holds the user's uncommitted work.
 
 The commit is made by `git commit` on an index of its own, so the project's hooks and the user's
 signing run as usual. A hook can change what is committed, so the commit is checked afterwards,
 and undone if it holds too much or too little.
+
+Three git trees are compared. The user's work is the difference from HEAD to `base.tree`, the
+snapshot of the files before the task. The task's change is the difference from there to `tree`. If
+the two cannot be separated, the result is "overlap", and nothing is committed.
 """
 
 import os
@@ -59,6 +63,7 @@ class CommitAttempt:
         commit = self._repo.head()
         hook_edits = self._snapshots.diff(self._tree, self._snapshots.take()) if hooks else {}
         reformatted = set() if last_try else hook_edits.keys() & self._task_changes.keys()
+        # If HEAD has not moved, git made no commit.
         if commit == self._base.head:
             task_state.discard(self._repo.private, CommitIntent)
             return self._explain_failure(ended, "pre-commit" in hooks, bool(reformatted))
@@ -107,6 +112,7 @@ class CommitAttempt:
                 continue
             origin = user_paths[new.oid]
             has_same_name = os.path.basename(path) == os.path.basename(origin)
+            # With the same name too, only an empty file is taken for a coincidence.
             harmless_size = 0 if has_same_name else _MAX_COINCIDENCE_BYTES
             stored = self._repo.git.lookup(new.oid)
             if stored and len(stored[1]) > harmless_size:

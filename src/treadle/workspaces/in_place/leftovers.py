@@ -1,7 +1,11 @@
-"""Finds and clears up what a task leaves in the tree that no commit or shelf can hold.
+"""This module finds and clears up what a task leaves in the tree that no commit or shelf can hold.
 
 That includes nested repositories and edits inside them, files that git cannot read, empty
 folders, and permissions.
+
+Such a leftover would be missing from the task's commit, or would stay behind when the task is
+undone. A shelf is the ref that keeps an undone change. A gitlink is git's entry for a nested
+repository, and holds only the id of its commit. `start` is the record of the task's beginning.
 """
 
 import os
@@ -26,7 +30,8 @@ def new_repositories(checkout: Checkout, base: Baseline, tree: str) -> list[str]
 
 def newly_left_out(checkout: Checkout, start: TaskStart) -> list[str]:
     """Return the new paths that git could not add to the latest snapshot."""
-    if checkout.snapshots.add_errors <= start.add_errors:
+    has_new_errors = bool(checkout.snapshots.add_errors - start.add_errors)
+    if not has_new_errors:
         return []
     left_out = checkout.snapshots.left_out()
     return [path for path in left_out if os.fsencode(path) not in start.left_out]
@@ -44,6 +49,7 @@ def edited_repositories(
     after = nested.uncommitted(checkout.repo.root, repositories).edits
     edited = {}
     for name in sorted(after.keys() | before.keys()):
+        # These files are listed on one side only, or with another size or time.
         differing = after.get(name, {}).items() ^ before.get(name, {}).items()
         if differing:
             edited[os.fsdecode(name)] = sorted({os.fsdecode(file) for file, _ in differing})
@@ -122,7 +128,7 @@ def restore_folders(checkout: Checkout, base: Baseline, until_ns: int | None = N
 def _report_moved_head(checkout: Checkout, base: Baseline, path: str) -> None:
     """Add a note if the nested repository at `path` is no longer at the baseline's commit."""
     row = checkout.repo.git.run("--literal-pathspecs", "ls-tree", base.tree, "--", path).text
-    original = row.split()[2] if row else ""
+    original = row.split()[2] if row else ""  # The row is a mode, a type, an id and a path.
     git = Git(checkout.repo.root / path)
     current = git.run("rev-parse", "-q", "--verify", "HEAD", check=False).text
     if original and current != original:

@@ -1,7 +1,10 @@
-"""Takes an interrupted task's work out of the tree, and keeps what the user has done since.
+"""This module takes an interrupted task's work out of the tree, and keeps the user's later work.
 
-When a run stops or is killed, the run or its watchdog records the tree as it was left. The next
-run shelves and undoes the changes up to that record. Any later change is the user's.
+When a run stops or is killed, the run or its watchdog process records the tree as it was left.
+The next run shelves and undoes the changes up to that record. Any later change is the user's.
+
+`base` is the task's baseline: the HEAD, the branch and the snapshot of the files with which it
+began. To shelve a change is to save it under refs/treadle/, so that the user can get it back.
 """
 
 from contextlib import suppress
@@ -77,6 +80,7 @@ def complete_commit(checkout: Checkout, base: Baseline, trailers: str) -> str:
         if parents != expected_parents:
             continue
         committed = snapshots.diff(repo.tree_of(base.head), repo.tree_of(commit))
+        # Later commits have already updated the index at the paths that they changed.
         if commit != head:
             since = snapshots.diff(repo.tree_of(commit), repo.tree_of(head))
             committed = {path: change for path, change in committed.items() if path not in since}
@@ -159,6 +163,8 @@ def _undo_agents_commits(checkout: Checkout, base: Baseline, label: str) -> list
     if (repo.head(), repo.branch()) == (base.head, base.ref):
         return []
     reflog = repo.git.run("log", "-g", "-z", "-n200", "--format=%H %gs", "HEAD", "--", check=False)
+    # The reflog is read from its newest entry back to the one at which the task began. An entry of
+    # the run's own at that commit, such as a branch switch, counts as a move if it is the newest.
     moved_by_run: list[bool] = []
     for record in reflog.fields:
         commit, _, action = record.partition(" ")

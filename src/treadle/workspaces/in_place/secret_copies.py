@@ -1,4 +1,18 @@
-"""Recognises copies of the user's private files, and of `.env` files that set a secret."""
+"""This module finds copies of the user's secret files, so that no commit publishes them.
+
+git ignores a file by its path. After an agent runs `cp .env settings.txt`, git would add the copy,
+and the user's keys would be in the task's commit. `exposure` asks this module which of the files
+that git would add are such copies, and takes them out of the tree.
+
+A secret file is one that git does not track, and that is either a `.env` file that sets a secret,
+or is private. Private means that fewer people can read it than can read git's objects, as with a
+key of mode 600. Content that the project already has, say in `.env.example`, is no secret.
+
+The task may have changed or deleted the original, so files are compared with `start`, the record of
+the task's beginning. There, `start.files` lists the files of the first snapshot, and
+`start.inventory.copied` lists the other files of which Treadle kept a copy. Each has a `state`,
+whose `copy` is the blob id (git's hash) of the content, and names it in `checkout.copies`.
+"""
 
 import os
 import stat
@@ -15,6 +29,7 @@ from treadle.workspaces.records.task_state import TaskStart
 MIN_SECRET_BYTES = 7
 """A file of fewer bytes may have the same content as another by chance."""
 MAX_ENV_FILE_BYTES = 1 << 16
+"""A larger file is not taken for an edited `.env` file, or for an example of one."""
 MAX_APPENDED_BYTES = 4096
 """A copy of a secret file is still recognised with this many bytes appended to it."""
 
@@ -44,7 +59,8 @@ def _plain_copies(checkout: Checkout, start: TaskStart, paths: Sequence[str]) ->
         status = disk.status(file)
         size = status.st_size if status and stat.S_ISREG(status.st_mode) else 0
         for secret, origin in secrets.items():
-            if not 0 <= size - secret.size <= MAX_APPENDED_BYTES:
+            appended_bytes = size - secret.size
+            if not 0 <= appended_bytes <= MAX_APPENDED_BYTES:
                 continue
             is_copy = disk.starts_with(file, secret.size, secret.blob)
             if is_copy and not _is_in_an_example(checkout, start, secret):
@@ -53,7 +69,10 @@ def _plain_copies(checkout: Checkout, start: TaskStart, paths: Sequence[str]) ->
 
 
 def _edited_copies(checkout: Checkout, start: TaskStart, paths: Sequence[str]) -> dict[str, str]:
-    """Map each of `paths` that holds a secret from a deleted `.env` file to that file."""
+    """Map each of `paths` that holds a secret from a deleted `.env` file to that file.
+
+    This finds a `.env` file that was moved and then edited, so that its content no longer matches.
+    """
     root = checkout.repo.root
     small_files = [path for path in paths if _is_small_file(root / path)]
     if not small_files:
@@ -101,14 +120,17 @@ def _is_in_an_example(checkout: Checkout, start: TaskStart, secret: _Secret) -> 
 
 
 def _secret_files(checkout: Checkout, start: TaskStart) -> dict[_Secret, str]:
-    """Return the ignored files that are private or are `.env` files with a secret, by content."""
+    """Map the content that each secret file had when the task began to the file's path."""
     root, copies = checkout.repo.root, checkout.copies
-    readers = checkout.repo.readers_of_objects()
+    # These are the permission bits by which the group and other users can read git's objects.
+    git_read_bits = checkout.repo.readers_of_objects()
     paths = {}
     for name, state in start.inventory.copied.items():
         path = os.fsdecode(name)
-        is_private = readers & ~state.mode
-        if not (state.copy and (is_private or _is_env_file(path)) and start.was_ignored(path)):
+        is_private = bool(git_read_bits & ~state.mode)  # The file lacks one of those bits.
+        has_content = bool(state.copy)  # A folder is listed too, but has no content.
+        may_be_secret = is_private or _is_env_file(path)
+        if not (has_content and may_be_secret and start.was_ignored(path)):
             continue
         if stat.S_ISREG(state.mode):
             file = copies.path(state.copy)

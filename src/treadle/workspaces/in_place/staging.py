@@ -1,7 +1,10 @@
-"""Picks up the changes that an agent has made only in git's index, and that no file shows.
+"""This module picks up changes that an agent has made only in git's index, and that no file shows.
 
 Examples are `git rm --cached`, a new commit for a submodule that is not checked out, and
 `git update-index --chmod`.
+
+The task's commit is made from a snapshot of the files, and the user's index is put back as it was.
+So these changes would be lost if they were not added to the snapshot.
 """
 
 import os
@@ -41,6 +44,7 @@ def add_to_snapshot(checkout: Checkout, base: Baseline) -> None:
 
 
 def _is_file(entry: Entry) -> bool:
+    """Return whether the entry is a regular file, whose mode in git is 100644 or 100755."""
     return entry.mode.startswith("100")
 
 

@@ -1,10 +1,13 @@
-"""Implements the workspace in which a task runs in the user's own tree.
+"""This module implements the workspace in which a task runs in the user's own tree.
 
 The tree may hold the user's uncommitted work. `record_baseline` takes a snapshot before the task
 and `capture` takes one after each step, so the difference between them is the task's change.
 That change is then committed, or shelved and undone, while the user's work stays as it was.
 
 The public methods are those of the workspace port, and `treadle.ports` documents them.
+
+A snapshot is a git tree of all the files that are not ignored. A shelf is a ref that keeps an
+undone change. The package's docstring, in `treadle.workspaces`, defines the other terms.
 """
 
 import os
@@ -190,6 +193,7 @@ class InPlace:
         checkout = self._checkout
         user_changes = checkout.user_changes(base)
         changes = self._snapshots.diff(base.tree, self._snapshots.tree)
+        # These files had uncommitted work before the task, and now match HEAD again.
         reverted = {
             path: user_changes[path].new
             for path in sorted(user_changes.keys() & changes.keys())
@@ -223,6 +227,7 @@ class InPlace:
         """Do nothing, because the files stay in the user's tree."""
 
     def leave_uncommitted(self, base: Baseline, tree: str) -> list[str]:
+        # The task's files are recorded as accepted, except those that also hold the user's work.
         changes = self._snapshots.diff(base.tree, tree)
         user_changes = self._checkout.user_changes(base)
         overlap = self._accepted.other_entries(

@@ -1,4 +1,4 @@
-"""Records the changes that finished tasks have left uncommitted in the user's tree.
+"""This module records the changes that finished tasks have left uncommitted in the user's tree.
 
 To git, such a change looks like the user's own uncommitted work. This record tells the two
 apart, so that a later task is free to change or revert what an earlier task wrote.

@@ -1,7 +1,8 @@
-"""Keeps copies of what git does not hold, in folders that only their owner can enter.
+"""This module keeps copies of what git does not hold, in folders that only their owner can enter.
 
-`Copies` holds what Treadle may have to put back during one task. A `Backup` holds what the user
-may want back later.
+git cannot bring back an ignored file, or a file's exact permissions, after a task has destroyed
+them. `Copies` holds what Treadle may have to put back during one task, and names each content by
+its blob id, the hash that git would give it. A `Backup` holds what the user may want back later.
 """
 
 import os
@@ -28,6 +29,7 @@ class FileState(Struct, frozen=True, array_like=True, gc=False):
     mode: int
     size: int
     changed_ns: int
+    """This is the ctime. Unlike the modification time, a program cannot set it back."""
     modified_ns: int
     inode: int
     copy: str = ""

@@ -1,7 +1,8 @@
-"""Records git's configuration files, and puts them back after a task has changed them.
+"""This module records git's configuration files, and puts them back after a task has changed them.
 
-Changes that everyday commands make, such as adding a remote, may stay. So a file is compared key
-by key where git can parse it.
+An agent's `git config user.email ...` would outlast its task, and affect the user's later commits.
+But changes that everyday commands make, such as adding a remote, may stay. So a file is compared
+key by key where git can parse it.
 """
 
 import os
@@ -79,6 +80,7 @@ def restore(repo: Repository, before: Contents, at_interruption: Contents) -> li
         file = Path(os.fsdecode(name))
         current = _read(file)
         by_task = at_interruption.get(name, current)
+        # There is nothing to undo if the file is as it was, or if only the user has changed it.
         if original in (current, by_task):
             continue
         repair = _plan_repair(repo, file, original, by_task, current)
@@ -128,6 +130,7 @@ def _plan_repair(
         keys = _forbidden_keys(changed_by_task, old_values, new_values, is_main=file == repo.config)
     if not keys:
         return None
+    # If every difference is to be undone, the original bytes will do.
     if keys == differing:
         return _Repair(original, keys)
     restored = {key: old_values.get(key, []) for key in keys}

@@ -1,7 +1,9 @@
-"""Records the user's files that no snapshot holds, such as ignored files and nested repositories.
+"""This module lists the user's files that no snapshot holds, in what is called the inventory.
 
-Small files are copied at the start of a task, so that they can be put back. The others are only
-listed, so that the report can name them if they are lost.
+A snapshot is a git tree, so it lacks ignored files and the files of nested repositories, and git
+could not bring those back after a `git clean -x`. Small files are copied at the start of a task, so
+that they can be put back. The others are only listed, so that the report can name them if they are
+lost.
 """
 
 import os

@@ -1,7 +1,8 @@
-"""Inspects and saves the submodules and other repositories inside a working tree.
+"""This module inspects and saves the submodules and other repositories inside a working tree.
 
 A commit or a snapshot of the outer tree holds only the id of such a repository's commit, and none
-of its files.
+of its files. So a task's edits there would go unnoticed, and removing the repository would lose
+them.
 """
 
 import os
@@ -43,6 +44,7 @@ def uncommitted(root: Path, repositories: Iterable[str]) -> Uncommitted:
             edited = []
             untracked = [str(file.relative_to(folder)) for file in files]
         else:
+            # A row is a code of two letters, a space and a path. "??" is untracked, "!!" ignored.
             result.paths += (f"{path}/{row[3:]}" for row in rows)
             edited = [row[3:] for row in rows if not row.startswith(("??", "!!"))]
             untracked = [row[3:] for row in rows if row.startswith("??")]

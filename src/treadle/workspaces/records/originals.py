@@ -1,8 +1,9 @@
-"""Records the exact bytes and modes of the files in a snapshot.
+"""This module records the exact bytes and modes of the files in a snapshot.
 
-A snapshot holds a file as git stores it: after clean filters and the conversion of line ends, and
-with no permission but the executable bit. That is not enough to put the file back, so each file's
-mode is recorded, and its bytes are copied where they differ from its blob.
+A snapshot is a git tree, so it holds a file as git stores it: after clean filters and the
+conversion of line ends, and with no permission but the executable bit. That is not enough to put
+the user's file back when a task is undone. So each file's mode is recorded, and its bytes are
+copied where they differ from its blob.
 """
 
 import os
@@ -84,6 +85,7 @@ class Originals:
             return set()
         args = ("check-attr", "-z", "--stdin", "filter")
         rows = self._snapshots.run(*args, stdin=nul_list(paths)).fields
+        # git prints three fields for each path: the path, the attribute and its value.
         return {path for path, value in zip(rows[::3], rows[2::3], strict=True) if value == "lfs"}
 
     def record_folders(self, is_ignored: Callable[[str], bool]) -> dict[bytes, int]:

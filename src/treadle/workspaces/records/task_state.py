@@ -1,7 +1,8 @@
-"""Stores the records from which a task is undone, or recovered after an interruption.
+"""This module stores the records from which a task is undone, or recovered after an interruption.
 
-The records are too large or too private for the journal, so each is a msgpack file in the
-working tree's private folder. A record lasts for one task.
+The records are too large or too private for the run's journal, so each is a msgpack file in
+Treadle's own folder inside the git folder. A record lasts for one task, and names that task by its
+baseline: the HEAD, the branch and the snapshot of the files with which it began.
 
 The file names and the field names are a stored format: a run that an earlier release left
 crashed is recovered from them. To rename a field, keep its stored name with `field(name=...)`.
@@ -41,6 +42,7 @@ class TaskStart(Struct, dict=True):
     legacy_blobs: dict[bytes, str] = field(default_factory=dict, name="raw")
     """The first release wrote this in place of `files`: the blobs of the user's exact bytes."""
     inventory: Inventory = field(default_factory=Inventory)
+    """This lists the files that no snapshot holds, such as the ignored ones."""
     watched: list[str] = []
     """These are the protected files and folders that no snapshot holds, such as the hooks."""
     stamps: dict[str, FileStamp] = field(default_factory=dict, name="seals")
@@ -86,7 +88,7 @@ class Interruption(Struct):
     base: Baseline
     tree: str
     index: tuple[int, int]
-    """This is the signature of the user's index."""
+    """This is the modification time and the size of the user's index."""
     at_ns: int
     """By this time, all of the run's child processes had ended."""
     missing: list[bytes] = []

@@ -1,4 +1,4 @@
-"""Pushes one task's commit as a branch of its own, for a pull request.
+"""This module pushes one task's commit as a branch of its own, for a pull request.
 
 The local branch may hold other commits that have not been pushed. They must not be published
 with the task, so its change is applied to the tip of the remote's branch where that differs.
@@ -36,6 +36,7 @@ def publish(snapshots: SnapshotStore, offer: BranchPush, spec: ProcessSpec) -> t
         if repo.tree_of(tips[branch]) == repo.tree_of(commit):
             commit = tips[branch]  # The same change was pushed before an interruption.
     remote.push(f"{commit}:refs/heads/{branch}")
+    # The empty old value makes git create the local branch only if there is none of that name.
     git.run("update-ref", f"refs/heads/{branch}", commit, "", check=False)
     return onto, commit
 

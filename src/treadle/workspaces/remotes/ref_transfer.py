@@ -1,7 +1,10 @@
-"""Passes a run's work between machines, as refs on the git remote.
+"""This module passes a run's work between machines, as refs on the git remote.
 
 The steps of a task may run on different workers. So snapshots and long texts are pushed under
 refs/treadle-work/, which is deleted when the run ends, and shelves under refs/treadle/.
+
+A snapshot is a git tree of a task's files, and its baseline is the state in which the task began. A
+shelf keeps a change that was undone. The trunk is the branch on which tasks land.
 """
 
 import os

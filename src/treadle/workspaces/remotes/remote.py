@@ -1,4 +1,7 @@
-"""Runs git commands against a remote, within a time limit and without asking for a password."""
+"""This module runs git commands against a remote, with a time limit and no password prompt.
+
+A run is unattended, so a prompt or a stalled connection would hold it up for good.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Finds out which tasks were finished in the part of the history that a shallow clone lacks.
+"""This module finds the tasks that were finished in the history that a shallow clone lacks.
 
 A commit's trailers say which task it finished. Without the older commits, finished tasks would
 be done again, so those commits are fetched into a scratch repository and read there.
@@ -30,6 +30,7 @@ def boundary(repo: Repository, tip: str) -> list[str]:
 
 
 def _names_a_parent(repo: Repository, commit: str) -> bool:
+    """Read the raw commit, because git's history shows no parents where the clone was cut off."""
     header, _, _ = repo.read_blob(commit).partition(b"\n\n")
     return b"\nparent " in header
 

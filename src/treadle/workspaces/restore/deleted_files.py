@@ -1,7 +1,9 @@
-"""Deals with the files of the inventory that a task has deleted.
+"""This module puts back or reports the ignored and other unversioned files that a task has deleted.
 
-A file that was copied is put back, or goes into a backup where putting it back would do harm. A
-file that was not copied is reported as moved if it is found elsewhere, and otherwise as lost.
+The inventory lists the files that git could not bring back, such as ignored ones, as the task found
+them. Treadle has a copy of those in `inventory.copied`. Such a file is put back, or goes into a
+backup folder where putting it back would do harm. A file in `inventory.uncopied` is reported as
+moved if it is found elsewhere, and otherwise as lost.
 """
 
 import os
@@ -109,6 +111,7 @@ class DeletedFiles:
     ) -> set[str]:
         """Return those of the deleted and `copied` paths that belong in a backup instead."""
         root = self._root
+        # A large folder that still has entries may belong to a running program, such as a database.
         large_folders = map(os.fsdecode, start.inventory.large_folders)
         in_use = {folder for folder in large_folders if count_entries(root / folder)}
         # git cannot work in a tree that holds a repository with missing objects.

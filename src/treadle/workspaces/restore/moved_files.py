@@ -1,4 +1,9 @@
-"""Finds where a task has moved the files of the inventory, and moves them back."""
+"""This module finds where a task has moved the user's unversioned files, and moves them back.
+
+The inventory lists the files that git could not bring back, such as ignored ones, as the task found
+them. A moved file looks deleted there. Finding it saves a file that was too large to copy, and
+shows when an ignored file has gone to a path that git would commit.
+"""
 
 import os
 import stat
@@ -80,6 +85,7 @@ def _is_same_file(original: FileState, file: Path, status: os.stat_result) -> bo
         return True
     if original.copy:
         return original.size > 0 and disk.starts_with(file, original.size, original.copy)
+    # The samples are checksums of blocks spread over the file. More than half must still match.
     pairs = zip(original.samples, disk.samples(file, original.size), strict=False)
     return sum(before == after for before, after in pairs) > disk.SAMPLES // 2
 

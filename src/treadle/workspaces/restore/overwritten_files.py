@@ -1,7 +1,10 @@
-"""Deals with the files of the inventory that a task has changed.
+"""This module keeps the earlier content of the unversioned files that a task has changed.
 
-A private file is put back. Any other keeps its new content, and its earlier version goes into a
-backup.
+The inventory lists the files that git could not bring back, such as ignored ones, as the task found
+them. Treadle has a copy of those in `inventory.copied`.
+
+A private file, which is an untracked one that fewer people can read than can read git's objects, is
+put back. Any other keeps its new content, and its earlier version goes into a backup folder.
 """
 
 import os
@@ -61,6 +64,7 @@ class OverwrittenFiles:
         """Restore the mode of each path that more people can read now, and return notes."""
         restored = []
         for name, original in (*inventory.copied.items(), *inventory.uncopied.items()):
+            # These are the read permissions that the group and other users did not have.
             denied = disk.READABLE_BY_OTHERS & ~original.mode
             if not denied:
                 continue

@@ -1,7 +1,10 @@
-"""Puts back the hooks, git's configuration, and the protected files that no snapshot holds.
+"""This module puts back the hooks, git's configuration, and protected files that git ignores.
 
 An agent could use any of them to get past the project's checks. Hooks that the project's own
 set-up installs, as `npm install` may, are allowed to stay.
+
+A protected file is one that no task may change. `start` records how all of these stood when the
+task began. A violation is a message about a forbidden change, while a note only informs the user.
 """
 
 import os
@@ -116,6 +119,7 @@ class Protector:
         commit = start.base.head or "HEAD"
         is_setup = current != "" and ProjectHooks(self._repo, commit).has_folder(current)
         active = active_hooks(Path(start.hooks_folder)) if start.hooks_folder else set()
+        # The new folder must have every hook that was active in the old one.
         if is_setup and active <= active_hooks(self.hooks_folder()):
             self.accepted_setup = True
             return []

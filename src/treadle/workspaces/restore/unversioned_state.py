@@ -1,8 +1,12 @@
-"""Restores what a task can destroy and no snapshot holds: ignored files, nested repositories, refs.
+"""This module restores what git cannot bring back: ignored files, nested repositories and refs.
 
 Each method takes `start`, the record of how these stood when the task began. After an
 interruption, `until_ns` is the time at which the run ended. A later change is the user's, and
 stays.
+
+`start.inventory` lists the files. Treadle has a copy of those in its `copied`, and only knows of
+those in its `uncopied`. `start.gitlinks` lists the nested repositories. A violation is a message
+about a forbidden change, while a note only informs the user.
 """
 
 import os
@@ -38,13 +42,15 @@ class UnversionedState:
 
     def private_among(self, paths: Iterable[str]) -> list[str]:
         """Return the files and folders that fewer people can read than can read git's objects."""
-        readers = self._repo.readers_of_objects()
-        if not readers:
+        # These are the permission bits by which the group and other users can read git's objects.
+        git_read_bits = self._repo.readers_of_objects()
+        if not git_read_bits:
             return []
         private = []
         for path in paths:
             statuses = (disk.status(self._root / name) for name in (*disk.folders(path), path))
-            has_fewer_readers = any(status and readers & ~status.st_mode for status in statuses)
+            # It is enough that the file, or any folder above it, lacks one of those bits.
+            has_fewer_readers = any(git_read_bits & ~info.st_mode for info in statuses if info)
             if has_fewer_readers and not self._own.includes(path):
                 private.append(path)
         return private

@@ -1,8 +1,11 @@
-"""Applies changes between git trees to the files of a working tree.
+"""This module applies changes between git trees to the files of a working tree.
 
 `git checkout` would overwrite an ignored file, and would lose a file's mode and whatever a filter
 has stripped from it. This module keeps those, and first saves in a backup anything that it
 replaces and that no snapshot holds.
+
+A snapshot is such a tree. A change is a pair of an old and a new entry, each of which is a mode and
+an object id, or None for no file. A gitlink is the entry for a nested repository.
 """
 
 import os
@@ -50,6 +53,7 @@ class Writer:
         """Apply the changes. Each old entry is what the file holds now, as git would store it."""
         files = {path: new for path, (_, new) in changes.items() if new and new.mode != GITLINK}
         self._stage({path: new for path, new in files.items() if self._needs_checkout(path, new)})
+        # Removals come first, so that a folder can replace a file of the same name.
         for path, (old, new) in changes.items():
             if old is None:
                 continue

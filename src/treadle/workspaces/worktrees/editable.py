@@ -1,4 +1,4 @@
-"""Finds the folders of the user's tree that Python imports from, wherever it is run.
+"""This module finds the folders of the user's tree that Python imports from, wherever it is run.
 
 After `pip install -e`, the tests in a worktree would import the user's code instead of the
 task's. The caller prevents that by putting the worktree's own folders first on PYTHONPATH.
@@ -34,7 +34,8 @@ def _installed_folders(root: Path) -> Iterator[Path]:
 def _editable_folders(site_packages: Path) -> Iterator[Path]:
     for file in site_packages.glob("*.pth"):
         yield from map(Path, file.read_text(errors="replace").splitlines())
-    # A setuptools finder names each package, whose parent is the folder to import from.
+    # A setuptools finder names each package, whose parent is the folder to import from:
+    # MAPPING = {'app': '/project/src/app'}
     for file in site_packages.glob("__editable__*finder.py"):
         if mapping := re.search(r"^MAPPING\b.*", file.read_text(errors="replace"), re.M):
             for package in re.findall(r": '([^']+)'", mapping[0]):

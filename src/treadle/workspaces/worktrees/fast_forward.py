@@ -1,4 +1,4 @@
-"""Updates the user's files and index when a commit from a worktree lands on their branch.
+"""This module updates the user's files and index when a worktree's commit lands on their branch.
 
 This does the job of a fast-forward merge, but it merges with the user's uncommitted edits, never
 overwrites an ignored file, and can be completed after a crash. The caller runs `check`, saves an
@@ -140,6 +140,7 @@ class _UsersFiles:
         parent = disk.blocking_parent(self._root, path)
         if new and parent and parent.casefold() not in self._removed:
             raise Conflict(parent)
+        # The cases are, in order: the user has a folder here, nothing, a tracked file, or another.
         if not parent and disk.is_folder(self._root / path):
             if new and not (is_gitlink(old) and is_gitlink(new)):
                 self._check_folder(path)

@@ -1,7 +1,11 @@
-"""Creates worktrees outside the user's tree as tasks need them, reuses them, and removes them.
+"""This module creates worktrees outside the user's tree, reuses them, and removes them.
 
 Beside each worktree, a file names the task that is using it. From those files, a later process
 can find the worktrees of a killed run, and save the work in them.
+
+A new worktree costs a checkout and a run of the project's set-up command, so a finished task's
+worktree goes to the next task. The trunk is the branch that tasks start from and land on. Unsaved
+work goes on a shelf, which is a ref under refs/treadle/.
 """
 
 import os

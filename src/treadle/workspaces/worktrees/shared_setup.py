@@ -1,7 +1,8 @@
-"""Guards the hooks, the configuration and the refs that all worktrees of a repository share.
+"""This module guards the hooks, the configuration and the refs that all worktrees share.
 
-Nobody can tell which of several running agents changed a shared file. So a change is undone once,
-and counts as a violation for every task that was running at the time.
+An agent that changes them in its worktree changes them for the user's own tree too. Nobody can tell
+which of several running agents changed a shared file. So a change is undone once, and counts as a
+violation (something that no task may do) for every task that was running at the time.
 """
 
 import threading

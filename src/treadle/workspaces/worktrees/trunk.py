@@ -1,6 +1,9 @@
-"""Lands commits on the trunk, which is the branch that tasks in worktrees start from.
+"""This module lands commits on the trunk, which is the branch that tasks in worktrees start from.
 
 The trunk is a branch of the user's repository, or, for Temporal's workers, a branch on a remote.
+
+To land a commit is to move the branch to it. That succeeds only if the branch is still where the
+task started from. Otherwise the result is "moved", and the task's change must be rebased first.
 """
 
 import os

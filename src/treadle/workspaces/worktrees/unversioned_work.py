@@ -1,6 +1,8 @@
-"""Saves the work in a worktree that no commit can hold, before the worktree is reset or removed.
+"""This module saves a worktree's work that no commit can hold, before the worktree is reset.
 
-Such work consists of ignored files, and of new or changed nested repositories.
+Such work consists of ignored files, and of new or changed nested repositories. In the user's own
+tree it would simply stay, but a worktree is reused or removed. So the work is copied to a backup
+folder, and a note tells the user where that is. `base` is the state in which the task began.
 """
 
 import os

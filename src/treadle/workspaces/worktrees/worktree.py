@@ -1,8 +1,11 @@
-"""Implements the workspace in which a task runs in a git worktree of Treadle's own.
+"""This module implements the workspace in which a task runs in a git worktree of Treadle's own.
 
 It works like the user's own tree, with three differences. Nobody else works there, so the files
 are reset for each task. A commit counts only once it has landed on the trunk. And the hooks and
 settings are shared with other worktrees, so one guard watches them for all.
+
+The trunk is the branch that tasks start from, and a commit lands when that branch moves to it. The
+set-up is the user's command that prepares a new worktree, for example by installing packages.
 """
 
 import os
@@ -46,6 +49,7 @@ class Worktree(InPlace):
         self._trunk = trunk
         self._guard = guard
         self._violations_seen = 0
+        """This counts the guard's violations that predate the task, or were already reported."""
         self.on_reset: Callable[[], None] = lambda: None
         """This is called whenever the worktree has moved to another commit."""
         self._setup_folders = self._exclude_setup_files()
@@ -55,6 +59,7 @@ class Worktree(InPlace):
         self._ignored_work: list[str] = []
         """These are the ignored files that the agent has written, until its task has landed."""
         self._ignored_before: set[str] = set()
+        """These are the ignored files that were here when the task began."""
         self._no_longer_tracked: list[str] = []
         """The task's commit removes these files, although its agent has kept them on the disk."""
         self._has_reported_output = False

@@ -1,4 +1,4 @@
-"""Chooses a folder for worktrees whose path needs no quoting in a shell.
+"""This module chooses a folder for worktrees whose path needs no quoting in a shell.
 
 Many Makefiles and shell scripts break under a path with a space in it.
 """
