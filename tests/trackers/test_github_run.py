@@ -179,7 +179,7 @@ def test_a_renamed_repository_is_read_and_marked_under_its_old_name(project, hub
 
 def test_a_failed_issue_can_be_retried(project, hub):
     issues(hub, "Add a")
-    assert run(project, "--allow-red", "--attempts", "1", "--protect", "1.txt").code == 1
+    assert run(project, "--attempts", "1", "--protect", "1.txt").code == 1
     assert project.treadle("retry", "1").code == 0
     assert run(project).outcomes == {"1": "completed"}
 
