@@ -10,7 +10,7 @@ A shelf is a ref under refs/treadle/ that keeps a change which was taken out of 
 
 import os
 import re
-import shutil
+import stat
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,10 +70,23 @@ def copy_index(source: Path, target: Path) -> None:
     target.unlink(missing_ok=True)
     try:
         os.link(source, target)
-    except FileNotFoundError:
-        pass  # A repository has no index before its first `git add`.
     except OSError:
-        shutil.copy2(source, target)  # This keeps its time, which git compares with the files'.
+        # The file system may have no hard links. The call also fails, as if there were no index,
+        # when another git replaces the index at that moment.
+        _copy_with_time(source, target)
+
+
+def _copy_with_time(source: Path, target: Path) -> None:
+    """Copy one version of an index together with its time, which git compares with the files'."""
+    try:
+        file = source.open("rb")
+    except FileNotFoundError:
+        return  # A repository has no index before its first `git add`.
+    with file:
+        status = os.fstat(file.fileno())
+        target.write_bytes(file.read())
+    os.chmod(target, stat.S_IMODE(status.st_mode))
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def signature(path: Path) -> tuple[int, int]:
