@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from treadle.workspaces.git.snapshots import copy_index, signature
+from treadle.workspaces.git.index_file import copy_index, signature
 
 
 @pytest.mark.parametrize("error", [FileNotFoundError, PermissionError])

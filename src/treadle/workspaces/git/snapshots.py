@@ -10,13 +10,13 @@ A shelf is a ref under refs/treadle/ that keeps a change which was taken out of 
 
 import os
 import re
-import stat
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from treadle.system.files import TEMPORARY_SUFFIX
 from treadle.system.git import Change, Entry, Git, Output, config_folder
+from treadle.workspaces.git.index_file import copy_index
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshot_refs import SnapshotRefs
 
@@ -63,39 +63,6 @@ _TREADLE_IDENTITY = {
 
 def is_gitlink(entry: Entry | None) -> bool:
     return entry is not None and entry.mode == GITLINK
-
-
-def copy_index(source: Path, target: Path) -> None:
-    """Copy an index file. git replaces an index and never edits one, so a hard link will do."""
-    target.unlink(missing_ok=True)
-    try:
-        os.link(source, target)
-    except OSError:
-        # The file system may have no hard links. The call also fails, as if there were no index,
-        # when another git replaces the index at that moment.
-        _copy_with_time(source, target)
-
-
-def _copy_with_time(source: Path, target: Path) -> None:
-    """Copy one version of an index together with its time, which git compares with the files'."""
-    try:
-        file = source.open("rb")
-    except FileNotFoundError:
-        return  # A repository has no index before its first `git add`.
-    with file:
-        status = os.fstat(file.fileno())
-        target.write_bytes(file.read())
-    os.chmod(target, stat.S_IMODE(status.st_mode))
-    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
-
-
-def signature(path: Path) -> tuple[int, int]:
-    """Return a value that changes when the file is rewritten, and that `copy_index` preserves."""
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return 0, 0
-    return status.st_mtime_ns, status.st_size
 
 
 def nul_list(paths: list[str]) -> bytes:

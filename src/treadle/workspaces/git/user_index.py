@@ -12,8 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from treadle.system.git import Change, Entry, parse_raw_diff, wait_for_lock
+from treadle.workspaces.git.index_file import copy_index, signature
 from treadle.workspaces.git.merge import Conflict, replay
-from treadle.workspaces.git.snapshots import SnapshotStore, copy_index, nul_list, signature
+from treadle.workspaces.git.snapshots import SnapshotStore, nul_list
 
 
 class UserIndex:

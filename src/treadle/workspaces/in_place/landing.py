@@ -18,8 +18,8 @@ from treadle.ports import CommitResult
 from treadle.system.git import REPOSITORY_VARIABLES, Change, GitError
 from treadle.system.process import Exit, ProcessSpec, supervise
 from treadle.workspaces.git.hook_setup import COMMIT_HOOKS
+from treadle.workspaces.git.index_file import copy_index
 from treadle.workspaces.git.merge import Conflict, refuse_clashes, replay, replay_all
-from treadle.workspaces.git.snapshots import copy_index
 from treadle.workspaces.in_place.checkout import Checkout
 from treadle.workspaces.records import task_state
 from treadle.workspaces.records.task_state import CommitIntent

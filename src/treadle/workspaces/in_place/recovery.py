@@ -15,9 +15,9 @@ from treadle.ports import PathFilter
 from treadle.system.git import Change, Entry
 from treadle.workspaces.files import disk
 from treadle.workspaces.git import user_refs
+from treadle.workspaces.git.index_file import signature
 from treadle.workspaces.git.merge import Conflict, replay
 from treadle.workspaces.git.repository import Repository
-from treadle.workspaces.git.snapshots import signature
 from treadle.workspaces.in_place import exposure, leftovers
 from treadle.workspaces.in_place.checkout import Checkout
 from treadle.workspaces.records import git_settings, task_state

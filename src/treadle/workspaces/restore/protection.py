@@ -14,8 +14,8 @@ from treadle.core.text import join_names
 from treadle.workspaces.files import disk
 from treadle.workspaces.files.file_stamps import ProtectedBackups
 from treadle.workspaces.git.hook_setup import ProjectHooks, active_hooks
+from treadle.workspaces.git.index_file import signature
 from treadle.workspaces.git.repository import Repository
-from treadle.workspaces.git.snapshots import signature
 from treadle.workspaces.records import git_settings
 from treadle.workspaces.records.backups import Backup
 from treadle.workspaces.records.task_state import Interruption, TaskStart
