@@ -68,6 +68,7 @@ REFUSED = {
     "a missing flow": 'commit = true\nflow = "nope.yml"',
     "a bad branch name": 'commit = true\nbranch = "a..b"',
     "HEAD as a branch": 'commit = true\nbranch = "HEAD"',
+    "a branch that looks like an option": 'commit = true\nbranch = "-x"',
     "a failing setup": 'commit = true\nisolate = true\nsetup = "exit 7"\ngates = ["true"]',
     "a bad notification URL": 'commit = true\nnotify = ["nope://x"]',
     "Temporal without a server": 'commit = true\nengine = "temporal"',
@@ -144,6 +145,15 @@ def test_a_branch_that_cannot_be_switched_to_is_a_problem(healthy, obstacle):
     assert healthy.treadle("run").code == 2
 
 
+def test_switching_branches_never_overwrites_an_ignored_file(healthy):
+    healthy.commit({"treadle.toml": f'{CONFIG}branch = "night"\n'})
+    other_branch(healthy)
+    healthy.commit({".gitignore": "red\n"})
+    healthy.write("red", "the only copy\n")
+    doctor, run = healthy.treadle("doctor"), healthy.treadle("run")
+    assert (doctor.code, run.code, healthy.read("red")) == (2, 2, "the only copy\n")
+
+
 def test_the_gates_are_not_tried_on_the_files_of_another_branch(healthy):
     healthy.commit({"treadle.toml": f'{CONFIG}branch = "night"\ngates = ["test ! -e red"]\n'})
     other_branch(healthy)
@@ -161,13 +171,15 @@ def test_ctrl_c_during_the_gates_names_the_shelf_with_the_users_edit(project, co
     project.write("mine.txt", "half done\n")
     process = project.start(command)
     wait_for((project.stage / "gate").exists)
-    project.write("mine.txt", "mine\n")
+    project.write("mine.txt", "mine \n")
     process.send_signal(signal.SIGINT)
     done = project.finish(process)
     assert (done.code, project.read("mine.txt")) == (130, "half done\n")
     restore = re.search(r"git diff-tree .*", done.stderr)[0]
-    subprocess.run(restore, shell=True, cwd=project.root, env=project.env, check=True)
-    assert project.read("mine.txt") == "mine\n"
+    project.git("config", "apply.whitespace", "fix")
+    (folder := project.root / "sub").mkdir()
+    subprocess.run(restore, shell=True, cwd=folder, env=project.env, check=True)
+    assert project.read("mine.txt") == "mine \n"
 
 
 def test_doctor_says_what_the_command_line_must_still_give(healthy):

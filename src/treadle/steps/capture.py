@@ -1,5 +1,7 @@
 """This module takes a snapshot of the task's change after something has run in the tree."""
 
+import shlex
+
 from treadle.core.text import join_names
 from treadle.ports import MEMORY, Capture, PathFilter
 from treadle.steps.backlog_edits import backlog_paths, belongs_to_user, review_backlog
@@ -69,6 +71,7 @@ def capture_after_checks(context: StepContext, *, quietly: bool = False) -> str:
             f"{join_names(strays)} changed while the checks ran before the first task, and that "
             "was undone. If a gate writes such files, add them to .gitignore. "
             "If the edits were yours, get them back with: "
-            f"git diff-tree -p --binary {shelf}^ {shelf} | git apply"
+            f"git diff-tree -p --binary {shelf}^ {shelf} | "
+            f"git -C {shlex.quote(str(context.root))} apply --whitespace=nowarn"
         )
     return capture(context, quietly=True).tree

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Collection
 from contextlib import suppress
@@ -11,9 +10,10 @@ from functools import cached_property
 from pathlib import Path
 
 from treadle.core.errors import TreadleError
-from treadle.core.text import tail
+from treadle.core.text import join_names, tail
 from treadle.system.git import Git, GitError, wait_for_lock
 from treadle.workspaces.files.disk import READABLE_BY_OTHERS
+from treadle.workspaces.git.index_file import copy_index
 
 # Each of these refs exists while the git command beside it is unfinished.
 _OPERATION_REFS = {
@@ -298,7 +298,7 @@ class Repository:
             return
         self._require_branch_name(branch)
         if self.git.resolve(ref):
-            self.git.run("switch", "-q", "--", branch)
+            self.git.run("switch", "-q", "--no-overwrite-ignore", "--", branch)
         else:
             self.git.run("switch", "-q", f"--create={branch}")
 
@@ -318,18 +318,32 @@ class Repository:
             raise TreadleError(
                 f'the branch "{branch}" is checked out in {worktree}', "Name another branch."
             )
-        if head and (conflict := self._conflict_with_switch(head, ref)):
+        if not head:
+            return
+        if ignored := self._ignored_files_in_the_way(head, ref):
+            raise TreadleError(
+                f'the branch "{branch}" would overwrite ignored files: {join_names(ignored)}',
+                "Move them away first.",
+            )
+        if conflict := self._conflict_with_switch(head, ref):
             raise TreadleError(
                 f'your uncommitted work is in the way of the branch "{branch}": {conflict}',
-                "Commit or stash it first.",
+                "Commit it first, or run: git stash --include-untracked",
             )
+
+    def _ignored_files_in_the_way(self, head: str, ref: str) -> list[str]:
+        """Return the ignored files at paths that `ref` adds. A dry run of git overlooks them."""
+        args = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", head, ref)
+        added = self.git.run(*args).fields
+        existing = "".join(f"{path}\0" for path in added if (self.root / path).is_file())
+        args_to_check = ("check-ignore", "-z", "--stdin")
+        return self.git.run(*args_to_check, stdin=os.fsencode(existing), check=False).fields
 
     def _conflict_with_switch(self, head: str, ref: str) -> str:
         """Return git's objection to the switch, if it has one. The user's index stays as it is."""
         with tempfile.TemporaryDirectory() as folder:
             index = Path(folder, "index")
-            if self.index.exists():
-                shutil.copy2(self.index, index)
+            copy_index(self.index, index)
             self.git.run("update-index", "-q", "--refresh", index=index, check=False)
             merge = ("read-tree", "--dry-run", "-m", "-u", head, ref)
             output = self.git.run(*merge, index=index, check=False)
@@ -337,7 +351,7 @@ class Repository:
 
     def _require_branch_name(self, branch: str) -> None:
         is_malformed = self.git.run("check-ref-format", f"refs/heads/{branch}", check=False).code
-        if is_malformed or branch == "HEAD":
+        if is_malformed or branch == "HEAD" or branch.startswith("-"):
             raise TreadleError(
                 f'git does not allow "{branch}" as the name of a branch', "Change --branch."
             )
