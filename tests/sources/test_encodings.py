@@ -15,6 +15,7 @@ WESTERN = [
     "- [ ] ÉÉ",
     "- [ ] À É Î",
     "- [ ] Rename „Gruß“\n",
+    "- [ ] Größe ändern\n- [ ] Mach es groß…\n",
     "- [ ] Ajouter «\xa0café\xa0»\n",
     "# €5 fee\n\nStatus: open\n",
     "- [ ] Café\r- [ ] Größe\r\n- [ ] It’s\n",
@@ -93,3 +94,10 @@ def test_a_mark_is_written_in_the_encoding_and_line_ends_of_the_file(tmp_path, e
 def test_utf_8_with_a_stray_byte_is_refused_at_its_line_instead_of_being_misread(first):
     with pytest.raises(TreadleError, match=r"a\.md:2: .*mixes encodings"):
         decode(f"{first}\n".encode() + b"say \x93hi\x94\n", "a.md")
+
+
+@pytest.mark.parametrize("word", ["café.py", "Łukasz", "a — b", "вход", "追加", "✅", "🚀"])
+@pytest.mark.parametrize("stray", [b"it\x92s", b"say \x93hi\x94"])
+def test_stray_bytes_on_the_same_line_as_utf_8_are_refused_too(word, stray):
+    with pytest.raises(TreadleError, match=r"a\.md:1: .*mixes encodings"):
+        decode(f"Fix {word}, ".encode() + stray, "a.md")

@@ -17,6 +17,11 @@ _ENCODINGS = [
     *("utf_8", "cp1252"),
     *("utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"),
 ]
+# Windows-1252 can be valid UTF-8 by chance, as in "groß…", but that gives one rare character.
+_SIGN_OF_UTF_8 = re.compile(
+    r"[\ufeff\xa0-\u017f\u2000-\u2bff\U0001f000-\U0001faff]"  # A BOM, Latin letter or symbol.
+    r"|[^\x00-\x7f\ufffd]{2}"  # A word in any other script.
+)
 
 
 @dataclass(frozen=True)
@@ -48,24 +53,12 @@ def decode(raw: bytes, name: str, *, allow_mixed: bool = False) -> Decoded:
     # The library ranks readings by how natural they look, which could change with any edit.
     best = min(texts, key=lambda reading: (not reading.bom, reading.encoding != "utf_8"))
     encoding = best.encoding
-    if encoding == "cp1252" and not allow_mixed and _is_damaged_utf_8(raw):
+    may_be_mixed = encoding == "cp1252" and not allow_mixed
+    if may_be_mixed and _SIGN_OF_UTF_8.search(raw.decode("utf_8", "replace")):
         raise _unreadable(raw, name)
     if encoding in ("utf_16", "utf_32"):  # Writing needs the byte order, which the name lacks.
         encoding += "_le" if raw.startswith(b"\xff") else "_be"
     return Decoded(str(best), encoding, _BOM if best.bom else "")
-
-
-def _is_damaged_utf_8(raw: bytes) -> bool:
-    """Tell whether some line is UTF-8 by its BOM, or by most of its non-ASCII characters.
-
-    One sequence is not enough, since « café » in Windows-1252 contains valid UTF-8 by chance.
-    """
-    for line in raw.decode("utf_8", "replace").splitlines():
-        invalid = line.count("\ufffd")
-        valid = sum(not character.isascii() for character in line) - invalid
-        if line.startswith(_BOM) or valid > invalid:
-            return True
-    return False
 
 
 def _unreadable(raw: bytes, name: str) -> TreadleError:
