@@ -172,3 +172,16 @@ def test_accepting_failed_work_takes_it_as_the_person_has_left_it(stepper, proje
     result = run.until("escalate")
     assert project.git("show", f"{result.find(Change).tree}:new.txt") == "mended"
     assert "your edits to new.txt" in result.gaps[-1]
+
+
+def test_edits_from_an_earlier_accept_are_still_reported(stepper, project):
+    run = stepper(gates=("grep -q mended new.txt",), attempts=1, interactive=True)
+    run.until("escalate")
+    run.state.records["1"].verdict = Verdict(0, 1)
+    for name in ("old.txt", "new.txt"):
+        project.write(name, "mended\n")
+        run.record(events.Answered("1", "accept"))
+        result = run.until("escalate")
+        if name == "old.txt":
+            assert run.until("escalate").signal == "ask"
+    assert "your edits to new.txt, old.txt" in result.gaps[-1]

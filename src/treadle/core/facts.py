@@ -43,6 +43,8 @@ def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fac
             record.gates = gates
         case results.Conflicts(paths):
             active.conflicts = paths
+        case results.EditsByHand(paths):
+            active.edited_by_hand = paths
         case results.Committed(commit):
             record.commit = commit
         case results.Shelved(shelf):

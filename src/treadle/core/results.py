@@ -192,6 +192,12 @@ class Question(_Fact, frozen=True, tag="question"):
     """Without choices, any text is an answer."""
 
 
+class EditsByHand(_Fact, frozen=True, tag="edits_by_hand"):
+    """A person edited these paths before accepting the work, so no guard has seen the edits."""
+
+    paths: tuple[str, ...]
+
+
 Fact = (
     NewBaseline
     | Change
@@ -203,6 +209,7 @@ Fact = (
     | GateResults
     | RedGate
     | Conflicts
+    | EditsByHand
     | Committed
     | Shelved
     | WrittenBack

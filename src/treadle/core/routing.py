@@ -221,6 +221,7 @@ def _fail_attempt(state: State, active: ActiveTask, result: Result, at: float) -
 def _begin_next_attempt(state: State, active: ActiveTask) -> None:
     active.attempt += 1
     active.ending, active.reformatted, active.skills.restarts = "completed", False, 0
+    active.edited_by_hand = ()
     # The next attempt's work is not what was graded. Only the text of the last verdict stays.
     record = state.records[active.task.id]
     record.gates, record.verdict = (), None

@@ -84,6 +84,8 @@ class ActiveTask:
     landed_since: str = ""
     """This names the commits that have landed since the task's checks passed."""
     conflicts: tuple[str, ...] = ()
+    edited_by_hand: tuple[str, ...] = ()
+    """A person edited these paths after the guards had seen this attempt."""
     skills: SkillProgress = field(default_factory=SkillProgress)
 
     question: Question | None = None

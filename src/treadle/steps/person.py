@@ -4,7 +4,7 @@ Each first ends with `context.ask`. When the answer has been recorded, the step 
 it in `context.active.answer`. The answer may come from the terminal, a command or the dashboard.
 """
 
-from treadle.core.results import Handover, NewBaseline, Question, Result
+from treadle.core.results import EditsByHand, Handover, NewBaseline, Question, Result
 from treadle.core.text import join_names, one_line
 from treadle.notebook import cycle
 from treadle.steps import handover
@@ -87,7 +87,10 @@ def _take_edits_by_hand(context: StepContext) -> None:
     captured = capture(context)
     context.new_tree = captured.tree
     context.note(*(f"while you were asked, {violation}." for violation in captured.violations))
-    if edited := context.snapshots.changes(context.active.tree, captured.tree):
+    # The person may have accepted this attempt before, and then seen a gate fail.
+    new_edits = context.snapshots.changes(context.active.tree, captured.tree)
+    if edited := tuple(sorted({*context.active.edited_by_hand, *new_edits})):
+        context.facts.append(EditsByHand(edited))
         context.gaps.append(
             f"your edits to {join_names(edited)} are part of the work. "
             "Neither the guards nor the verifier has seen them."
