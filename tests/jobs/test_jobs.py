@@ -278,7 +278,7 @@ def test_an_edit_cannot_take_the_effect_from_a_saved_option(project):
     job = Job(project)
     job.add("true", "--commit", "--protect", "keep.txt")
     refused = job.do("edit", "--no-commit")
-    assert (refused.code, "--unset protect" in refused.stderr) == (2, True)
+    assert (refused.code, "same command: --unset protect" in refused.stderr) == (2, True)
     assert job.do("edit", "--no-commit", "--unset", "protect").code == 0
     assert job.shown()["options"] == {"runner": "true", "commit": False}
 

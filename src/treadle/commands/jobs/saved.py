@@ -126,7 +126,7 @@ def _check_options(job: Job, old: Job, given: list[str]) -> None:
         if key not in already_without_effect:
             raise TreadleError(
                 f"the job's {error.message}",
-                f"Remove that option too: treadle jobs edit NAME --unset {key}",
+                f"To remove that option too, add this to the same command: --unset {key}",
             )
     if "rubric" in given:
         loop.rubrics(Project(Path(job.directory)).root, {policy.rubric})
