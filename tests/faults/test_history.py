@@ -70,3 +70,12 @@ def test_records_follow_a_repository_that_moves_but_not_a_copy(project):
     project.root = project.root.rename(project.root.with_name("moved"))
     assert project.run("--no-commit").report["run_id"] == first
     assert [task for task, _ in project.calls()] == ["1", "1", "2"]
+
+
+def test_records_follow_a_repository_that_leaves_a_link_at_its_old_path(project):
+    project.backlog("Add a", "Add b")
+    first = project.run("--no-commit", "--max-tasks", "1").report["run_id"]
+    old = project.root
+    project.root = old.rename(old.with_name("moved"))
+    old.symlink_to(project.root)
+    assert project.run("--no-commit").report["run_id"] == first

@@ -2,7 +2,7 @@
 
 Each working tree gets a random id in its git folder, and the journal holds the path at which each
 id was last seen. So records follow a repository that is moved, while a copy of a repository, or a
-new one at an old path, starts without any.
+new one at an old path, starts without any. The runs of a job stay with the path that the job names.
 """
 
 import os
@@ -13,19 +13,19 @@ from treadle.system.files import write_atomically
 
 
 def attach_records(journal: Journal, root: Path, tree: str, *, register: bool) -> None:
-    """Make the records under the path `tree` those of the repository that is at `root` now.
+    """Associate the repository at `root` with its records. `tree` is `root` as the journal has it.
 
-    Without `register`, a repository that has no id is not given one, and so is not written to.
+    If `register` is false, no id file is written, but the journal may still be updated.
     """
     repository_id = _read_id(root)
     paths_by_id = journal.repositories()
     if repository_id and paths_by_id.get(repository_id) == tree:
         return
     old_path = paths_by_id.get(repository_id)
-    if old_path and _read_id(Path(old_path)) == repository_id:
+    if old_path and _read_id(Path(old_path)) == repository_id and not root.samefile(old_path):
         repository_id = ""  # This is a copy, because the original is still in its place.
     for other_id, path in paths_by_id.items():
-        if path == tree:  # Another repository was here before, and its records must make way.
+        if path == tree:  # Another repository had this path, so its records get another name.
             journal.move_repository(other_id, f"{tree} (an earlier repository, {other_id[:6]})")
     if repository_id:
         journal.move_repository(repository_id, tree)
