@@ -1,3 +1,4 @@
+import html
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -194,6 +195,24 @@ def test_a_file_in_another_encoding_keeps_its_bytes(tmp_path, codec):
     escalate(tmp_path, TASK, "It failed", "")
     assert path.read_bytes().startswith(before)
     assert "## Open questions" in path.read_bytes().decode(codec, "replace")
+
+
+def test_text_that_the_files_encoding_lacks_is_kept_as_character_references(tmp_path):
+    state = write(tmp_path, "STATE.md", "# État\n".encode("cp1252"))
+    ledger = write(tmp_path, "LEDGER.md", "# État\n".encode("cp1252"))
+    for _ in range(2):
+        escalate(tmp_path, Task("7", "로그인"), "It failed", "")
+        teach(tmp_path, "", symptom="실패")
+    teach(tmp_path, symptom="실패")
+    assert html.unescape(state.read_text("cp1252")).count("로그인") == 1
+    rows = [row for row in html.unescape(ledger.read_text("cp1252")).split("\n") if "실패" in row]
+    assert ["distilled" in row for row in rows] == [True]
+
+
+def test_a_fence_with_a_language_does_not_close_a_code_block(tmp_path):
+    write(tmp_path, "STATE.md", before := "```\n```md\n## Open questions\n```\n")
+    escalate(tmp_path, TASK, "It failed", "")
+    assert read(tmp_path, "STATE.md").startswith(f"{before}\n## Open questions\n")
 
 
 def test_escalations_at_the_same_time_are_all_kept(tmp_path):

@@ -1,4 +1,4 @@
-"""This module edits the Markdown files of `.loop/memory/` without changing any other byte."""
+"""This module edits the Markdown files in `.loop/memory/`. Unedited lines keep their bytes."""
 
 import dataclasses
 import fcntl
@@ -17,7 +17,7 @@ from treadle.system.files import write_atomically
 FOLDER = ".loop/memory"
 _MAX_BYTES = 8_000_000
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})[^`]*$")
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})([^`]*)$")
 # An empty section holds "- (none)", in English or Korean.
 _PLACEHOLDER = re.compile(r"\s*(?:[-*+]\s*)?\((?:none|없음)\)\s*", re.I)
 
@@ -69,7 +69,7 @@ def editing(root: Path) -> Iterator[None]:
 
 
 class Page:
-    """This holds a Markdown file as `lines`, each with its own line end, until it is saved.
+    """A page holds a Markdown file as a list of lines, including their line ends.
 
     A file that is missing or empty starts with the text of `template`.
     """
@@ -83,11 +83,17 @@ class Page:
         self._saved = self._path.read_bytes() if self.exists else b""
         self._original = decode(self._saved, self.name, allow_mixed=True)
         text = self._original.text
+        # New lines get the line end that most of the file uses.
         self._newline = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
         self.lines: list[str] = re.findall(r"[^\n]*\n|[^\n]+", text or template)
 
     def __contains__(self, line: str) -> bool:
-        return any(existing.strip() == line for existing in self.lines)
+        return self.as_stored(line) in (self.as_stored(old.strip()) for old in self.lines)
+
+    def as_stored(self, text: str) -> str:
+        """Return `text` with a character reference for whatever the file's encoding lacks."""
+        encoding = self._original.encoding
+        return text.encode(encoding, "xmlcharrefreplace").decode(encoding)
 
     def replace(self, start: int, stop: int, *lines: str) -> None:
         """Replace a range of lines by `lines`, which are given without line ends."""
@@ -109,16 +115,18 @@ class Page:
         open_fence = ""
         for index, line in enumerate(self.lines):
             fence = _FENCE.match(line)
-            if fence and fence[1].startswith(open_fence):
-                open_fence = "" if open_fence else fence[1]
-            elif not open_fence:
-                heading = _HEADING.match(line)
-                if heading:
-                    yield Heading(index, len(heading[1]), heading[2].strip())
+            if open_fence:
+                if fence and fence[1].startswith(open_fence) and not fence[2].strip():
+                    open_fence = ""
+            elif fence:
+                open_fence = fence[1]
+            elif heading := _HEADING.match(line):
+                yield Heading(index, len(heading[1]), heading[2].strip())
 
     def add_item(self, titles: tuple[str, ...], item: str) -> None:
         """Add `item` to the end of the first section whose heading starts with one of `titles`.
 
+        A section starts at a heading below level 1, and ends at the next heading of any level.
         If there is no such section, add one with the first title.
         """
         headings = list(self.headings())
@@ -142,7 +150,8 @@ class Page:
             self.insert(last + 1, item)
 
     def save(self) -> None:
-        data = dataclasses.replace(self._original, text="".join(self.lines)).to_bytes()
+        text = self.as_stored("".join(self.lines))
+        data = dataclasses.replace(self._original, text=text).to_bytes()
         if data != self._saved:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self._path, data)

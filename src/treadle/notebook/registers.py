@@ -88,7 +88,7 @@ def record_failure(page: Page, symptom: str, note_name: str) -> None:
 
     With a note, the row's stage is `distilled`. Without one, the row stays open at `fail`.
     """
-    cell = escaped(symptom, 200) or "(not given)"
+    cell = page.as_stored(escaped(symptom, 200)) or "(not given)"
     open_cells = f"| {cell} | fail | |"
     cells = f"| {cell} | distilled | [[{note_name}]] |" if note_name else open_cells
     row = f"| {today()} {cells}"
