@@ -42,7 +42,7 @@ def test_routes_are_told_in_order_and_approval_can_lead_to_one_more_skill(projec
         ("say unsure", 'no route of review matches: its final message has none of "<OK>"'),
         ("say ' \\n '", "said nothing"),
         ("echo broken >&2; exit 7", "claude failed: broken"),
-        ("COST=0; say '<OK> is not available here'", "a command of its own"),
+        ("COST=0; say '<OK> is not available here'", "a built-in command"),
     ],
 )
 def test_a_skill_that_does_not_lead_on_fails_the_run(project, review, words):

@@ -18,15 +18,17 @@ from treadle.steps.work import is_checked
 
 
 def run_skill(context: StepContext) -> Result:
+    """Have an agent run the current skill, and take a snapshot of what it changed."""
     script, skill = script_and_skill(context)
     reply = call_in_flow(context, skill.runtime, "worker", _prompt(context, script, skill))
     captured = capture(context)
-    context.new_tree, context.has_log = captured.tree, True
-    if reply.ending == "idle":
-        reason = f"{skill.name}: {reply.error}".partition("\n")[0]
-        return context.result("idle", reason, detail=last_lines(reply))
+    context.new_tree = captured.tree
+    context.has_log = True
     if reply.ending != "answered":
         context.note(*(f"{violation}." for violation in captured.violations))
+        if reply.ending == "idle":
+            reason = f"{skill.name}: {reply.error}".partition("\n")[0]
+            return context.result("idle", reason, detail=last_lines(reply))
         return result_of_failed_call(context, skill.runtime.agent, reply)
     if captured.violations:
         return context.result("reject", "; ".join(captured.violations))
@@ -34,12 +36,15 @@ def run_skill(context: StepContext) -> Result:
 
 
 def _judge_output(context: StepContext, script: Script, skill: Skill, reply: Reply) -> Result:
+    """Reject output that cannot be used. Otherwise save it, and go on to choose a branch."""
     output = reply.message.strip()
     if not output:
         return context.result("reject", f"the skill {skill.name} said nothing")
     if reply.cost_usd == 0 and not reply.output_tokens:  # The CLI answered without the model.
         agent = skill.runtime.agent.name
-        reason = f"{agent} took /{skill.name} for a command of its own, and said: {output}"
+        reason = (
+            f"{agent} ran /{skill.name} as a built-in command, not as a skill, and said: {output}"
+        )
         return context.result("reject", reason)
     output_file = handover.save(context, output, "output")
     context.facts.append(SkillOutput(output_file))
@@ -48,23 +53,37 @@ def _judge_output(context: StepContext, script: Script, skill: Skill, reply: Rep
     gave_up = status in ("blocked", "failed")
     if reply.denials:
         denied = f"the skill {skill.name} was denied {join_names(reply.denials, 3)}"
-        if skill.runtime.args:  # The flow's author may have limited the skill on purpose.
-            context.gaps.append(denied)
+        if skill.runtime.args:
+            # The flow's arguments may restrict the agent on purpose, so this is only reported.
+            context.gaps.append(f"{denied}.")
         elif is_checked(context) and not gave_up:
+            # The agent may have found another way. A gate or the verifier must show that.
             context.facts.append(Denials((denied,)))
         else:
             return context.result("reject", denied)
+    # In a repository, a flow that ends here completes its task. The report must then warn the user
+    # that the last skill gave up.
     may_end_flow = not skill.branches or any(not branch.to for branch in skill.branches)
     if context.policy.managed and may_end_flow and gave_up:
         context.gaps.append(f"the skill {skill.name} said status: {status}.")
-    context.facts.append(Claim(tail(output, 20, 2000)))
+    context.facts.append(Claim(summary=tail(output, lines=20, limit=2000)))
+    return _choose_branch(context, script, skill, output, output_file)
 
+
+def _choose_branch(
+    context: StepContext, script: Script, skill: Skill, output: str, output_file: str
+) -> Result:
+    """Choose what follows the skill. A flow's file and its messages call a branch a route.
+
+    In a `routed` flow, a second agent chooses in the next step, unless there is only one branch.
+    In any other flow, a marker in the skill's output chooses.
+    """
     if script.routed and len(skill.branches) == 1:
         reason = skill.branches[0].criteria or "single available route"
         return take_branch(context, skill, 0, reason, output)
     context.facts.append(Handover(output_file))
     if script.routed or not skill.branches:
-        return context.result()
+        return context.result()  # The router's step comes next, or the flow ends.
     return _follow_marker(context, skill, output)
 
 
@@ -79,7 +98,9 @@ def _follow_marker(context: StepContext, skill: Skill, output: str) -> Result:
 
 
 def _prompt(context: StepContext, script: Script, skill: Skill) -> str:
-    previous_output, request = handover.read(context), skill_request(context)
+    """Return the skill's prompt. Its headings are skill-loop's, since users' skills expect them."""
+    previous_output = handover.read(context)
+    request = skill_request(context)
     parts = [f"/{skill.name}" if _is_slash_command(context, skill) else f"Skill: /{skill.name}"]
     if skill.text:
         text = skill.text.strip()

@@ -34,6 +34,7 @@ SCRIPTED_OUTCOMES = {
     "T4": ("completed", 2),
 }
 """The script leads each task to this outcome, in this number of attempts."""
+
 # The user's own git settings are meant for their projects, and could stop the sample's commits.
 _GIT_SETTINGS = {
     "user.name": "Treadle demo",
@@ -64,18 +65,19 @@ class ScriptedWorker(StreamingAgent):
 
 
 class Demo:
-    """Creating a demo creates its sample project."""
+    """A demo holds a temporary sample project, which its constructor writes to disk."""
 
     def __init__(self, agent: str | None) -> None:
         """Without `agent`, the scripted worker does the tasks."""
         self.scripted = agent is None
         # The agent is checked first, so that a wrong name leaves no folder behind.
-        basics = {"agents": agent, "source": SOURCE, "commit": True}
-        given = options.check(basics, lambda _: "--agent")
+        raw_options = {"agents": agent, "source": SOURCE, "commit": True}
+        given = options.check(raw_options, place=lambda _: "--agent")
         if self.scripted:
             policy = Policy(agents=(AgentChoice(ScriptedWorker.name),), **given)
         else:
             policy = settings.with_agents(Policy(**given))
+        # For the same reason, git is looked for before the folder is made.
         self._git = Git(Path(tempfile.gettempdir()))
         self.root = self._git.cwd = Path(tempfile.mkdtemp(prefix="treadle-demo-")).resolve()
         self.policy = replace(
@@ -88,7 +90,9 @@ class Demo:
 
     def _make_project(self) -> None:
         files = tomllib.loads(sample.SCRIPT.read_text("utf-8"))["files"]
-        files[options.FILE] = starter.text(SOURCE, True, self.policy.gates, ())
+        files[options.FILE] = starter.text(
+            SOURCE, commit=True, gates=self.policy.gates, inherited=()
+        )
         for name, text in files.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             (self.root / name).write_text(text, "utf-8")
@@ -99,7 +103,7 @@ class Demo:
         self._git.run("commit", "-qm", "Start the sample project")
 
     def run(self, display: Display, pause: float) -> RunReport:
-        """Work through the backlog. The scripted worker takes `pause` seconds over each action."""
+        """Work through the backlog. The scripted worker waits `pause` seconds for each action."""
         agents = [ScriptedWorker(pause)] if self.scripted else []
         project = Project(self.root)
         request = settings.request_for(project, RUN, self.policy)

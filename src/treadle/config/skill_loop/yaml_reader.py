@@ -42,7 +42,7 @@ class YamlReader:
         """Read and parse the file at `path`, which messages refer to as `name`."""
         self.stem = path.stem
         self._document = decode(_read_bytes(path, name), name)
-        self._warnings: dict[tuple[int, str], None] = {}
+        self._warnings: set[tuple[int, str]] = set()
         self.top = self._parse()
 
     def _parse(self) -> Node:
@@ -52,6 +52,7 @@ class YamlReader:
             return next(iter(yaml_text.build(events, document, 0)), NOTHING)
         except yaml.MarkedYAMLError as error:
             # The parser only notices at the end of the file that something was left open.
+            # In that case, the error names the line where it was opened.
             mark = error.problem_mark
             if error.context_mark and (not mark or not document.text[mark.index :].strip()):
                 mark = error.context_mark
@@ -67,7 +68,10 @@ class YamlReader:
         )
 
     def _refuse_duplicate_keys(self, events: Iterable[Any]) -> Iterator[Any]:
-        """Yield the parser's events for the first document, which is all that skill-loop reads."""
+        """Yield the parser's events for the first document, and raise an error at a duplicate key.
+
+        Later documents are ignored, as they are by skill-loop, the tool whose format this is.
+        """
         open_collections = [_OpenCollection(is_mapping=False)]
         for event in events:
             if isinstance(event, yaml.DocumentEndEvent):
@@ -99,7 +103,7 @@ class YamlReader:
         return TreadleError(f"{self._document.place(_start(node))}: {problem}", remedy)
 
     def warn(self, node: Node, text: str) -> None:
-        self._warnings[_start(node), one_line(text, 500)] = None
+        self._warnings.add((_start(node), one_line(text, 500)))
 
     def warnings(self) -> list[str]:
         """Return the warnings in the order of their lines, each with its place."""
@@ -111,7 +115,10 @@ class YamlReader:
         return node.members
 
     def check_keys(self, node: Node, what: str, example: str, keys: Collection[str]) -> None:
-        """Require a mapping, and warn of keys other than `keys`. Skills may read those keys."""
+        """Require a mapping, and warn of each key that is not in `keys` and has no `x-` prefix.
+
+        An unknown key is no error, because a skill may read it from the file itself.
+        """
         for key, value in self.mapping(node, what, example).items():
             if key not in keys and not key.startswith("x-"):
                 hint = closest_hint(key, keys) or f"Its keys are {', '.join(keys)}."
@@ -160,7 +167,7 @@ def _read_bytes(path: Path, name: str) -> bytes:
     try:
         if not path.is_file():
             problem = "is not a file" if path.exists() else "does not exist"
-            raise TreadleError(f"{name}: {problem}", "Write the flow there, or name its file.")
+            raise TreadleError(f"{name}: {problem}", "Create it, or give the path of a flow.")
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
     except OSError as error:
