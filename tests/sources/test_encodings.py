@@ -96,7 +96,9 @@ def test_utf_8_with_a_stray_byte_is_refused_at_its_line_instead_of_being_misread
         decode(f"{first}\n".encode() + b"say \x93hi\x94\n", "a.md")
 
 
-@pytest.mark.parametrize("word", ["café.py", "Łukasz", "a — b", "вход", "追加", "✅", "🚀"])
+@pytest.mark.parametrize(
+    "word", ["café.py", "Łukasz", "fișier", "Sửa", "10 μs", "a — b", "вход", "追加", "✅", "🚀"]
+)
 @pytest.mark.parametrize("stray", [b"it\x92s", b"say \x93hi\x94"])
 def test_stray_bytes_on_the_same_line_as_utf_8_are_refused_too(word, stray):
     with pytest.raises(TreadleError, match=r"a\.md:1: .*mixes encodings"):

@@ -19,7 +19,8 @@ _ENCODINGS = [
 ]
 # Windows-1252 can be valid UTF-8 by chance, as in "groß…", but that gives one rare character.
 _SIGN_OF_UTF_8 = re.compile(
-    r"[\ufeff\xa0-\u017f\u2000-\u2bff\U0001f000-\U0001faff]"  # A BOM, Latin letter or symbol.
+    r"[\xa0-\u01b0\u0218-\u021b\u0259\u0391-\u03c9\u1e00-\u1eff]"  # A Latin or Greek letter.
+    r"|[\ufeff\u2000-\u2bff\U0001f000-\U0001faff]"  # A BOM or a symbol.
     r"|[^\x00-\x7f\ufffd]{2}"  # A word in any other script.
 )
 
