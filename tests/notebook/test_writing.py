@@ -215,6 +215,21 @@ def test_a_fence_with_a_language_does_not_close_a_code_block(tmp_path):
     assert read(tmp_path, "STATE.md").startswith(f"{before}\n## Open questions\n")
 
 
+def test_a_code_block_that_was_left_open_is_closed_before_a_new_section(tmp_path):
+    write(tmp_path, "STATE.md", "```sh\nmake\n")
+    for reason in ("First", "Second"):
+        escalate(tmp_path, TASK, reason, "")
+    assert read(tmp_path, "STATE.md").startswith("```sh\nmake\n```\n\n## Open questions\n")
+    assert read(tmp_path, "STATE.md").count("## Open questions") == 1
+
+
+def test_a_link_in_character_references_still_leads_to_its_note(tmp_path):
+    index = write(tmp_path, "INDEX.md", "# État\n".encode("cp1252"))
+    for _ in range(2):
+        teach(tmp_path, slug="로그인")
+    assert html.unescape(index.read_text("cp1252")).count("[[로그인]]") == 1
+
+
 def test_escalations_at_the_same_time_are_all_kept(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda n: escalate(tmp_path, Task(str(n), "T"), "No", ""), range(16)))

@@ -1,5 +1,6 @@
 """A note is a Markdown file with frontmatter, a body, and a last line of links to related notes."""
 
+import html
 import os
 import re
 from collections.abc import Iterable
@@ -22,7 +23,8 @@ _FOLDER_OR_SUFFIX = r"^(?:\./)?(?:\.loop/memory/)?(?:notes/)?|\.md$"
 
 def linked_names(text: str) -> list[str]:
     """Return the names of the notes that `text` links to, each once."""
-    targets = ((wiki or unquote(path) or bare).strip() for wiki, path, bare in _LINK.findall(text))
+    links = _LINK.findall(html.unescape(text))
+    targets = ((wiki or unquote(path) or bare).strip() for wiki, path, bare in links)
     return list(dict.fromkeys(map(note_name, targets)))
 
 

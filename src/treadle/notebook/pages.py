@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import reduce
 from pathlib import Path
 from typing import NamedTuple
 
@@ -114,13 +115,8 @@ class Page:
         """Yield the headings that are not inside a code fence."""
         open_fence = ""
         for index, line in enumerate(self.lines):
-            fence = _FENCE.match(line)
-            if open_fence:
-                if fence and fence[1].startswith(open_fence) and not fence[2].strip():
-                    open_fence = ""
-            elif fence:
-                open_fence = fence[1]
-            elif heading := _HEADING.match(line):
+            open_fence = _fence_after(open_fence, line)
+            if not open_fence and (heading := _HEADING.match(line)):
                 yield Heading(index, len(heading[1]), heading[2].strip())
 
     def add_item(self, titles: tuple[str, ...], item: str) -> None:
@@ -137,6 +133,8 @@ class Page:
             if heading.level > 1 and _words(heading.text).startswith(prefixes)
         ]
         if not matching:
+            if open_fence := reduce(_fence_after, self.lines, ""):
+                self.insert(len(self.lines), open_fence)  # The new section must not be code.
             self.add_paragraph(len(self.lines), f"## {titles[0]}", "", item)
             return
         start = matching[0]
@@ -156,6 +154,17 @@ class Page:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self._path, data)
             self._saved, self.exists = data, True
+
+
+def _fence_after(open_fence: str, line: str) -> str:
+    """Return the code fence that is open after `line`, given the one that was open before it."""
+    fence = _FENCE.match(line)
+    if not fence:
+        return open_fence
+    if not open_fence:
+        return fence[1]
+    closes = fence[1].startswith(open_fence) and not fence[2].strip()
+    return "" if closes else open_fence
 
 
 def _words(heading: str) -> str:
