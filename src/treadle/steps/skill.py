@@ -61,8 +61,8 @@ def _judge_output(context: StepContext, script: Script, skill: Skill, reply: Rep
             context.facts.append(Denials((denied,)))
         else:
             return context.result("reject", denied)
-    # In a repository, a flow that ends here completes its task. The report must then warn the user
-    # that the last skill gave up.
+    # A `managed` run works on a backlog, and completes the task if its flow ends here. The report
+    # must then warn the user that the last skill gave up.
     may_end_flow = not skill.branches or any(not branch.to for branch in skill.branches)
     if context.policy.managed and may_end_flow and gave_up:
         context.gaps.append(f"the skill {skill.name} said status: {status}.")
@@ -98,7 +98,10 @@ def _follow_marker(context: StepContext, skill: Skill, output: str) -> Result:
 
 
 def _prompt(context: StepContext, script: Script, skill: Skill) -> str:
-    """Return the skill's prompt. Its headings are skill-loop's, since users' skills expect them."""
+    """Return the skill's prompt.
+
+    Users wrote their skills for the skill-loop tool, so the headings are the ones that it uses.
+    """
     previous_output = handover.read(context)
     request = skill_request(context)
     parts = [f"/{skill.name}" if _is_slash_command(context, skill) else f"Skill: /{skill.name}"]

@@ -167,7 +167,7 @@ def _read_bytes(path: Path, name: str) -> bytes:
     try:
         if not path.is_file():
             problem = "is not a file" if path.exists() else "does not exist"
-            raise TreadleError(f"{name}: {problem}", "Create it, or give the path of a flow.")
+            raise TreadleError(f"{name}: {problem}", "Give the path of a flow's YAML file.")
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
     except OSError as error:
