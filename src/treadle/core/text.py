@@ -43,6 +43,17 @@ def join_names(names: Sequence[str], limit: int = 5) -> str:
     return ", ".join(names[:limit]) + more
 
 
+def fence_after(open_fence: str, line: str) -> str:
+    """Return the code fence that is open after `line`, given the one that was open before it."""
+    fence = _FENCE.match(line)
+    if not fence:
+        return open_fence
+    if not open_fence:
+        return fence[1]
+    closes = fence[1].startswith(open_fence) and fence[1] == line.strip()
+    return "" if closes else open_fence
+
+
 def unquoted_lines(message: str, is_answer: Callable[[str], bool]) -> list[str]:
     """Return an agent's lines, without code fences and without the answers that those only quote.
 
@@ -53,14 +64,12 @@ def unquoted_lines(message: str, is_answer: Callable[[str], bool]) -> list[str]:
     lines: list[tuple[str, int]] = []
     open_fence, block_count = "", 0
     for line in message.splitlines():
-        fence = _FENCE.match(line)
-        if fence and not open_fence:
-            open_fence = fence[1]
-            block_count += 1
-        elif fence and fence[1].startswith(open_fence) and fence[1] == line.strip():
-            open_fence = ""
-        else:
+        fence_before = open_fence
+        open_fence = fence_after(fence_before, line)
+        if open_fence == fence_before:
             lines.append((line, block_count if open_fence else 0))
+        elif open_fence:
+            block_count += 1
     answer_block = 0
     if not any(is_answer(line) for line, block in lines if not block):
         answer_block = next((block for line, block in reversed(lines) if line.strip()), 0)

@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from treadle.core.errors import TreadleError
-from treadle.core.text import one_line
+from treadle.core.text import fence_after, one_line
 from treadle.system.encoding import decode
 from treadle.system.files import write_atomically
 
 FOLDER = ".loop/memory"
 _MAX_BYTES = 8_000_000
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
-_FENCE = re.compile(r"\s*(`{3,}|~{3,})([^`]*)$")
 # An empty section holds "- (none)", in English or Korean.
 _PLACEHOLDER = re.compile(r"\s*(?:[-*+]\s*)?\((?:none|없음)\)\s*", re.I)
 
@@ -115,7 +114,7 @@ class Page:
         """Yield the headings that are not inside a code fence."""
         open_fence = ""
         for index, line in enumerate(self.lines):
-            open_fence = _fence_after(open_fence, line)
+            open_fence = fence_after(open_fence, line)
             if not open_fence and (heading := _HEADING.match(line)):
                 yield Heading(index, len(heading[1]), heading[2].strip())
 
@@ -133,7 +132,7 @@ class Page:
             if heading.level > 1 and _words(heading.text).startswith(prefixes)
         ]
         if not matching:
-            if open_fence := reduce(_fence_after, self.lines, ""):
+            if open_fence := reduce(fence_after, self.lines, ""):
                 self.insert(len(self.lines), open_fence)  # The new section must not be code.
             self.add_paragraph(len(self.lines), f"## {titles[0]}", "", item)
             return
@@ -154,17 +153,6 @@ class Page:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self._path, data)
             self._saved, self.exists = data, True
-
-
-def _fence_after(open_fence: str, line: str) -> str:
-    """Return the code fence that is open after `line`, given the one that was open before it."""
-    fence = _FENCE.match(line)
-    if not fence:
-        return open_fence
-    if not open_fence:
-        return fence[1]
-    closes = fence[1].startswith(open_fence) and not fence[2].strip()
-    return "" if closes else open_fence
 
 
 def _words(heading: str) -> str:
