@@ -79,6 +79,11 @@ def config_folder() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git")
 
 
+def nul_list(paths: list[str]) -> bytes:
+    """Return the paths as the input for a git command that was given `-z`."""
+    return os.fsencode("".join(f"{path}\0" for path in paths))
+
+
 def parse_raw_diff(fields: Sequence[str]) -> dict[str, Change]:
     """Return the changes by path, given the fields of a diff in git's `--raw -z` format."""
     changes = {}

@@ -7,8 +7,9 @@ match a link, so the link would end up in the task's commit.
 import shutil
 from collections.abc import Iterable
 
+from treadle.system.git import nul_list
 from treadle.workspaces.files import disk
-from treadle.workspaces.git.snapshots import SnapshotStore, nul_list
+from treadle.workspaces.git.snapshots import SnapshotStore
 
 
 def to_ignored_folders(snapshots: SnapshotStore, paths: Iterable[str]) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.core.text import join_names, tail
-from treadle.system.git import Git, GitError, wait_for_lock
+from treadle.system.git import Git, GitError, nul_list, wait_for_lock
 from treadle.workspaces.files.disk import READABLE_BY_OTHERS
 from treadle.workspaces.git.index_file import copy_index
 
@@ -335,9 +335,8 @@ class Repository:
         """Return the ignored files at paths that `ref` adds. A dry run of git overlooks them."""
         args = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", head, ref)
         added = self.git.run(*args).fields
-        existing = "".join(f"{path}\0" for path in added if (self.root / path).is_file())
-        args_to_check = ("check-ignore", "-z", "--stdin")
-        return self.git.run(*args_to_check, stdin=os.fsencode(existing), check=False).fields
+        existing = nul_list([path for path in added if (self.root / path).is_file()])
+        return self.git.run("check-ignore", "-z", "--stdin", stdin=existing, check=False).fields
 
     def _conflict_with_switch(self, head: str, ref: str) -> str:
         """Return git's objection to the switch, if it has one. The user's index stays as it is."""

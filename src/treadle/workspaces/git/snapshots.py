@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from treadle.system.files import TEMPORARY_SUFFIX
-from treadle.system.git import Change, Entry, Git, Output, config_folder
+from treadle.system.git import Change, Entry, Git, Output, config_folder, nul_list
 from treadle.workspaces.git.index_file import copy_index
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshot_refs import SnapshotRefs
@@ -63,11 +63,6 @@ _TREADLE_IDENTITY = {
 
 def is_gitlink(entry: Entry | None) -> bool:
     return entry is not None and entry.mode == GITLINK
-
-
-def nul_list(paths: list[str]) -> bytes:
-    """Return the paths as the input for a git command that was given `-z`."""
-    return os.fsencode("".join(f"{path}\0" for path in paths))
 
 
 def skip_worktree_paths(rows: Iterable[str]) -> set[str]:

@@ -11,10 +11,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from treadle.system.git import Change, Entry, parse_raw_diff, wait_for_lock
+from treadle.system.git import Change, Entry, nul_list, parse_raw_diff, wait_for_lock
 from treadle.workspaces.git.index_file import copy_index, signature
 from treadle.workspaces.git.merge import Conflict, replay
-from treadle.workspaces.git.snapshots import SnapshotStore, nul_list
+from treadle.workspaces.git.snapshots import SnapshotStore
 
 
 class UserIndex:

@@ -19,12 +19,13 @@ from pathlib import Path
 from treadle.core.results import Baseline
 from treadle.core.text import join_names
 from treadle.ports import BranchPush, Capture, CommitResult, PathFilter
+from treadle.system.git import nul_list
 from treadle.system.process import ProcessSpec
 from treadle.workspaces.git import user_refs
 from treadle.workspaces.git.index_file import signature
 from treadle.workspaces.git.merge import Conflict, replay_all
 from treadle.workspaces.git.repository import Repository
-from treadle.workspaces.git.snapshots import TreeStatus, is_gitlink, nul_list
+from treadle.workspaces.git.snapshots import TreeStatus, is_gitlink
 from treadle.workspaces.in_place import exposure, leftovers, recovery, staging
 from treadle.workspaces.in_place.checkout import Checkout
 from treadle.workspaces.in_place.landing import CommitAttempt

@@ -13,8 +13,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from treadle.system.git import nul_list
 from treadle.workspaces.files import disk
-from treadle.workspaces.git.snapshots import GITLINK, SnapshotStore, nul_list
+from treadle.workspaces.git.snapshots import GITLINK, SnapshotStore
 from treadle.workspaces.records.backups import Copies, FileState
 
 FROM_GIT = "git"

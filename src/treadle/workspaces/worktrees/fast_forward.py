@@ -10,7 +10,7 @@ import stat
 from collections.abc import Collection, Mapping
 
 from treadle.core.text import join_names
-from treadle.system.git import Change, Entry
+from treadle.system.git import Change, Entry, nul_list
 from treadle.workspaces.files import byproducts, disk
 from treadle.workspaces.git.merge import Conflict, refuse_clashes, replay, replay_all
 from treadle.workspaces.git.snapshots import (
@@ -18,7 +18,6 @@ from treadle.workspaces.git.snapshots import (
     REGULAR,
     SYMLINK,
     is_gitlink,
-    nul_list,
     skip_worktree_paths,
 )
 from treadle.workspaces.in_place.checkout import Checkout
