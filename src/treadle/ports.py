@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
+from treadle.core.active_task import ActiveTask
 from treadle.core.events import AnyEvent
 from treadle.core.machine import Wait
 from treadle.core.model import Backlog, Task
 from treadle.core.results import Baseline, Question
-from treadle.core.state import ActiveTask, State
+from treadle.core.state import State
 
 if TYPE_CHECKING:
     from treadle.system.process import ProcessSpec

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.support.simulation import SIGNALS, Simulation
 from treadle.core import events, flow
+from treadle.core.active_task import ActiveTask
 from treadle.core.fold import apply
 from treadle.core.migration import decode_event
 from treadle.core.model import Task
@@ -18,7 +19,7 @@ from treadle.core.plan import Plan
 from treadle.core.policy import AgentChoice, Policy
 from treadle.core.results import Signal
 from treadle.core.script import Branch, Runtime, Script, Skill
-from treadle.core.state import ActiveTask, State
+from treadle.core.state import State
 from treadle.core.step_kinds import STEP_KINDS
 
 seeded = settings(derandomize=True, deadline=None, max_examples=25, database=None)

@@ -1,8 +1,9 @@
 """This module decides which agents may perform a step."""
 
+from treadle.core.active_task import ActiveTask
 from treadle.core.model import Task
 from treadle.core.policy import RUNNER, AgentChoice, Policy
-from treadle.core.state import ActiveTask, State
+from treadle.core.state import State
 
 
 def candidates(state: State, active: ActiveTask) -> list[AgentChoice]:

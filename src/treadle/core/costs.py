@@ -1,7 +1,8 @@
 """This module adds up what a run's agents cost, and notes what is missing from the sum."""
 
+from treadle.core.active_task import ActiveTask
 from treadle.core.results import Result, Usage
-from treadle.core.state import ActiveTask, State
+from treadle.core.state import State
 
 
 def start_step(state: State, active: ActiveTask, *, calls_agent: bool) -> None:

@@ -25,6 +25,15 @@ class StoredOutcome(Struct, frozen=True):
     record: TaskReport
     key: str
     fingerprint: str = ""
+    to_revert: bool = False
+    """A person has undone the task, and a run has yet to revert its commits."""
+
+
+class Guidance(Struct, frozen=True):
+    """A person said this with `treadle say`, for the task with this id or else for all tasks."""
+
+    text: str
+    task: str | None = None
 
 
 class Event(Struct, frozen=True, omit_defaults=True, tag_field="event"):
@@ -93,10 +102,22 @@ class Answered(Event, frozen=True, tag="answered"):
 
 
 class Decided(Event, frozen=True, tag="decided"):
-    """A person has retried or skipped a task that was not being worked."""
+    """A person has reopened, skipped or undone a task that was not being worked."""
 
     task: str
     outcome: StoredOutcome
+    definition: Task | None = None
+    """A workflow on Temporal drops the text of finished tasks, so it is sent the task again."""
+
+
+class Guided(Event, frozen=True, tag="guided"):
+    """This is all the guidance that holds from now on."""
+
+    guidance: tuple[Guidance, ...] = ()
+
+
+class PauseRequested(Event, frozen=True, tag="pause-requested"):
+    """The active tasks are to finish, and then the run is to pause."""
 
 
 class Stopping(Event, frozen=True, tag="stopping"):
@@ -129,6 +150,8 @@ AnyEvent = (
     | Finished
     | Answered
     | Decided
+    | Guided
+    | PauseRequested
     | Stopping
     | Closed
     | Scheduled

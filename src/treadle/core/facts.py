@@ -1,9 +1,10 @@
 """This module enters the facts of a step's result into the run's state."""
 
 from treadle.core import results
+from treadle.core.active_task import ActiveTask
 from treadle.core.records import TaskReport
 from treadle.core.results import Fact, Result
-from treadle.core.state import ActiveTask, State
+from treadle.core.state import State
 
 
 def absorb(state: State, active: ActiveTask, result: Result) -> None:
@@ -26,10 +27,12 @@ def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fac
             active.tree = tree
             if changed_files is not None:
                 record.changed_files = changed_files
-        case results.Claim(summary, verification, follow_up):
+        case results.Claim(summary, verification, follow_up, question, notes):
             record.summary = summary or None
             record.verification = verification or None
             record.follow_up = follow_up or None
+            record.question = question or None
+            record.notes = notes or record.notes
         case results.Denials(denials):
             active.denials = tuple(dict.fromkeys((*active.denials, *denials)))
         case results.Findings(findings):

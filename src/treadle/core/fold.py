@@ -3,14 +3,17 @@
 from msgspec.structs import replace
 
 from treadle.core import events
+from treadle.core.active_task import ActiveTask
 from treadle.core.events import Stopping, StoredOutcome
 from treadle.core.model import Task
 from treadle.core.policy import backoff
-from treadle.core.records import TaskReport
+from treadle.core.records import TaskReport, reopened, with_totals
 from treadle.core.routing import finish_step, start_step
-from treadle.core.state import LONGEST_WAIT, ActiveTask, Invocation, State
+from treadle.core.state import LONGEST_WAIT, Invocation, State
 from treadle.core.stopping import conclusion
 from treadle.core.text import join_names
+
+_CONCLUDED = ("done", "incomplete")
 
 
 def apply(state: State, event: events.AnyEvent, at: float) -> StoredOutcome | None:
@@ -34,7 +37,9 @@ def apply(state: State, event: events.AnyEvent, at: float) -> StoredOutcome | No
         case events.Finished():
             outcome = finish_step(state, state.active_tasks[event.task], event.result, at)
         case events.Stopping():
-            state.stop = state.stop or event
+            # A decision may have been recorded between the machine's conclusion and this event.
+            if not (state.stale and event.status in _CONCLUDED and state.invocation.was_listed):
+                state.stop = state.stop or event
         case events.Closed():
             # In format 1, no event gives the reason when a run pauses for a question.
             state.stop = state.stop or conclusion(state)
@@ -45,6 +50,12 @@ def apply(state: State, event: events.AnyEvent, at: float) -> StoredOutcome | No
             return None
         case events.Decided():
             return _take_decision(state, event)
+        case events.Guided():
+            state.guidance = event.guidance
+            return None
+        case events.PauseRequested():
+            state.invocation.pause_requested = True
+            return None
         case events.Scheduled():
             state.scheduled = event.due
             if event.due is None:
@@ -85,7 +96,8 @@ def _take_listing(state: State, event: events.Listed) -> None:
         state.tasks = {name: state.tasks[name] for name in event.ids}
         state.replan()
     for name, known in event.known.items():
-        state.remember(name, replace(known.record, id=name, earlier=True))
+        _take_outcome(state, name, replace(known, record=replace(known.record, earlier=True)))
+    state.invocation.was_listed = True
     state.warnings, state.errors = event.warnings, event.errors
     state.stale, state.invocation.read_failures = False, 0
     if event.vanished:
@@ -102,7 +114,7 @@ def _update_task(state: State, task: Task) -> None:
     old = state.tasks.get(task.id)
     state.tasks[task.id] = task
     if old and _was_only_marked(old, task):
-        if task.status == "done":
+        if task.status == "done" and not state.is_mark_outdated(task):
             state.count_as_finished(task.id)
         return
     state.replan()
@@ -111,7 +123,8 @@ def _update_task(state: State, task: Task) -> None:
     # The task now asks for something else. Only a finished task with the same title stays so.
     record = state.records.get(task.id)
     if record and (old.key != task.key or record.outcome not in ("completed", "skipped")):
-        state.remember(task.id, TaskReport(task.id, task.title))
+        fresh = reopened(record) if old.key == task.key else TaskReport(task.id, task.title)
+        state.remember(task.id, fresh)
         if record.commit and not record.earlier:
             state.notes.append(
                 f'{old.id} was completed as "{old.title}" in {record.commit[:10]}; '
@@ -152,13 +165,16 @@ def _pick(state: State, task: Task) -> None:
 
 
 def _begin_task(state: State, task: Task) -> ActiveTask:
-    """Give the task a new record. A reopened task keeps its shelf and its last error."""
+    """Give the task a new record. A reopened task goes on from its shelf and its last error."""
     active, record = ActiveTask(task), TaskReport(task.id, task.title)
-    if reopened := state.records.get(task.id):
-        if reopened.shelf:
-            active.earlier_work = (f"{reopened.shelf}^", reopened.shelf)
-        active.attempt = min(reopened.attempts + 1, state.policy.attempts)
-        record.last_error = reopened.last_error
+    if last := state.records.get(task.id):
+        record = replace(reopened(last), title=task.title, last_error=last.last_error)
+        if last.shelf:
+            active.earlier_work = (f"{last.shelf}^", last.shelf)
+        if last.earlier:  # An imported job brings the attempts that it has used.
+            active.attempt = min(last.attempts + 1, state.policy.attempts)
+        else:
+            active.earlier_attempts, record = last.attempts, with_totals(record, last)
     state.records[task.id] = record
     return active
 
@@ -176,6 +192,18 @@ def _take_decision(state: State, event: events.Decided) -> StoredOutcome | None:
     if event.task in state.active_tasks:
         return None
     if event.task in state.tasks or not state.closed:  # An open run may list the task later.
-        state.remember(event.task, event.outcome.record)
+        if event.definition and event.task in state.tasks:
+            state.tasks[event.task] = event.definition
+        _take_outcome(state, event.task, event.outcome)
         state.stale = True
+        if state.closed and state.stop and state.stop.status in _CONCLUDED:
+            state.stop = conclusion(state)
     return event.outcome
+
+
+def _take_outcome(state: State, name: str, outcome: StoredOutcome) -> None:
+    state.remember(name, replace(outcome.record, id=name))
+    if name in state.to_revert:
+        state.to_revert.remove(name)
+    if outcome.to_revert:
+        state.to_revert.append(name)

@@ -9,11 +9,12 @@ import math
 from dataclasses import dataclass
 
 from treadle.core import agent_choice, stopping
+from treadle.core.active_task import ActiveTask
 from treadle.core.events import Closed, Picked, Started, Stopping
 from treadle.core.flow import PARK, SHELVE
 from treadle.core.policy import AgentChoice
 from treadle.core.results import Question
-from treadle.core.state import LONGEST_WAIT, ActiveTask, State
+from treadle.core.state import LONGEST_WAIT, State
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,8 @@ def _start_agent_step(state: State, active: ActiveTask, now: float) -> Started |
 
 
 def _wait_for_service(state: State, until: float, message: str) -> Wait | Stopping:
+    if pause := stopping.requested_pause(state):  # Nobody should have to sit through this wait.
+        return pause
     if not state.policy.wait_for_limits:
         return Stopping("paused", 3, message)
     limited_since = state.invocation.limited_since or state.updated_at
@@ -154,7 +157,11 @@ def _find_work(state: State, now: float) -> Refresh | Wait | Picked | None:
 
 
 def _reason_to_pick_no_more(state: State, now: float) -> Stopping | None:
-    return stopping.task_limit(state) or stopping.budget_or_deadline(state, now)
+    return (
+        stopping.requested_pause(state)
+        or stopping.task_limit(state)
+        or stopping.budget_or_deadline(state, now)
+    )
 
 
 def _when_nothing_can_start(state: State, now: float) -> Ask | Wait | Stopping:

@@ -6,6 +6,7 @@ Their fields are the keys of `--json`, so a field may be added, but never rename
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Outcome = Literal[
     "completed", "failed", "blocked", "skipped", "held", "waiting", "running", "pending"
@@ -24,6 +25,15 @@ class Verdict(Struct, frozen=True):
 
     passed: int
     total: int
+
+
+class Feedback(Struct, frozen=True):
+    """A person said this about a task, with `treadle answer` or `treadle redo`."""
+
+    kind: Literal["answer", "redo"]
+    text: str
+    replies_to: str | None = None
+    """This is the agent's question, or its summary of the work that was sent back."""
 
 
 class TaskReport(Struct):
@@ -68,6 +78,46 @@ class TaskReport(Struct):
     """Some of `cost_usd` was worked out from tokens and list prices."""
     cost_incomplete: bool = False
     """Some call's cost is unknown, in whole or in part, so `cost_usd` is a lower bound."""
+    question: str | None = None
+    """The agent asks a person this."""
+    notes: str | None = None
+    """The agent has left these words for the agents of later tasks."""
+    feedback: tuple[Feedback, ...] = ()
+    correcting: bool = False
+    """The task was completed once, and the correction that a person asked for is unfinished."""
+    earlier_commits: tuple[str, ...] = ()
+    """These commits, oldest first, did the task before it was corrected or undone."""
+    reverted_by: str | None = None
+    """This commit has taken the task's work off the branch again."""
+    finished_at: float | None = None
+    """The task's last step ended at this time, in epoch seconds."""
+
+
+def with_totals(record: TaskReport, worked: TaskReport) -> TaskReport:
+    """Return `record` with the attempts, time and cost that this run has spent on `worked`."""
+    return replace(
+        record,
+        earlier=False,
+        attempts=worked.attempts,
+        seconds=worked.seconds,
+        cost_usd=worked.cost_usd,
+        cost_estimated=worked.cost_estimated,
+        cost_incomplete=worked.cost_incomplete,
+        input_tokens=worked.input_tokens,
+        output_tokens=worked.output_tokens,
+    )
+
+
+def reopened(record: TaskReport) -> TaskReport:
+    """Return the record of a task that starts afresh. What a person has asked for still holds."""
+    return TaskReport(
+        record.id,
+        record.title,
+        feedback=record.feedback,
+        correcting=record.correcting,
+        earlier_commits=record.earlier_commits if record.correcting else (),
+        notes=record.notes if record.correcting else None,
+    )
 
 
 class RunReport(Struct, frozen=True):

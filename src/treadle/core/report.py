@@ -91,7 +91,7 @@ def _task_report(state: State, task: Task) -> TaskReport | None:
         return None
     if record and (name in state.active_tasks or record.outcome == "completed"):
         return record
-    if task.status == "done":
+    if task.status == "done" and not state.is_mark_outdated(task):
         if record and (record.attempts or record.outcome != "pending"):
             return replace(record, outcome="completed", reason="the source marks the task as done")
         return None
@@ -167,7 +167,7 @@ def plan_report(state: State, source_format: str) -> PlanReport:
 def _plan_state(state: State, task: Task) -> tuple[PlanState, str | None]:
     """Return the task's state in the plan, and the reason for it."""
     record = state.records.get(task.id)
-    if task.status == "done":
+    if task.status == "done" and not state.is_mark_outdated(task):
         return "done", None
     if record and record.outcome == "completed":
         return "done", f"committed as {record.commit[:10]}" if record.commit else record.reason

@@ -89,6 +89,8 @@ class Claim(_Fact, frozen=True, tag="claim"):
     summary: str = ""
     verification: str = ""
     follow_up: str = ""
+    question: str = ""
+    notes: str = ""
 
 
 class Denials(_Fact, frozen=True, tag="denials"):

@@ -20,12 +20,14 @@ is alive. When the task is picked again, the work of its finished steps is put b
 """
 
 from treadle.core import costs, facts
+from treadle.core.active_task import ActiveTask
 from treadle.core.events import Started, Stopping, StoredOutcome
 from treadle.core.flow import BEGIN, END, ESCALATE, GATE, PARK, PREPARE, SHELVE
 from treadle.core.phases import Phase
 from treadle.core.policy import backoff
-from treadle.core.results import BranchTaken, GateResults, LimitResets, Question, Result
-from treadle.core.state import ActiveTask, State
+from treadle.core.records import TaskReport
+from treadle.core.results import BranchTaken, Claim, GateResults, LimitResets, Question, Result
+from treadle.core.state import State
 
 
 def start_step(state: State, active: ActiveTask, event: Started, at: float) -> None:
@@ -44,7 +46,7 @@ def start_step(state: State, active: ActiveTask, event: Started, at: float) -> N
         if traits.role == "maker":
             active.maker = event.agent
             record = state.records[active.task.id]
-            record.agent, record.attempts = str(event.agent), active.attempt
+            record.agent, record.attempts = str(event.agent), active.attempt_number
 
 
 def _note_resume_point(state: State, active: ActiveTask) -> None:
@@ -57,7 +59,7 @@ def _note_resume_point(state: State, active: ActiveTask) -> None:
         active.resume_at = active.step
     elif step is None or active.step == flow.entry:
         active.resume_at = flow.entry
-        state.records[active.task.id].attempts = active.attempt - 1
+        state.records[active.task.id].attempts = active.attempt_number - 1
     else:
         active.resume_at = flow.recheck
 
@@ -82,7 +84,7 @@ def finish_step(
         return None
     _follow_route(state, active, route.to, result, at)
     if route.to == END:
-        return _settle(state, active)
+        return _settle(state, active, at)
     active.enter("ready")
     return None
 
@@ -102,7 +104,7 @@ def _account_for(state: State, active: ActiveTask, result: Result, at: float) ->
         active.question = active.answer = None
     if traits.waits_for_person and result.signal != "ask":
         state.pause_reason, active.skills.iterations = "", 0
-        record.attempts = active.attempt
+        record.attempts = active.attempt_number
 
 
 def _has_unchecked_denial(state: State, active: ActiveTask) -> bool:
@@ -205,6 +207,7 @@ def _fail_attempt(state: State, active: ActiveTask, result: Result, at: float) -
 
     if result.signal == "block":
         active.step, active.ending = SHELVE, "blocked"
+        record.question = _question_of_blocked_task(record, result)
     elif active.attempt >= state.attempts(active):
         active.step = ESCALATE if ESCALATE in state.flow.steps else SHELVE
         active.ending = "failed"
@@ -216,6 +219,16 @@ def _fail_attempt(state: State, active: ActiveTask, result: Result, at: float) -
     else:
         _begin_next_attempt(state, active)
         _start_over(state, active)
+
+
+def _question_of_blocked_task(record: TaskReport, result: Result) -> str | None:
+    """Return what a person is asked. An agent may put that in any line of its report."""
+    if asked := result.find(Question):
+        return asked.text
+    claim = result.find(Claim)
+    if claim is None:  # It was not the agent that blocked the task.
+        return record.question
+    return claim.question or claim.follow_up or (claim.summary if "?" in claim.summary else None)
 
 
 def _begin_next_attempt(state: State, active: ActiveTask) -> None:
@@ -257,16 +270,17 @@ def _park(state: State, active: ActiveTask) -> None:
     state.parked[name] = state.active_tasks.pop(name)
 
 
-def _settle(state: State, active: ActiveTask) -> StoredOutcome:
+def _settle(state: State, active: ActiveTask, at: float) -> StoredOutcome:
     """Give the task its final outcome, and return what later runs are to know of it."""
     task, invocation = active.task, state.invocation
     record = state.records[task.id]
     del state.active_tasks[task.id]
     state.settled.add(task.id)
     state.stale = True
-    record.outcome = active.ending
+    record.outcome, record.finished_at = active.ending, at
     if active.ending == "completed":
         record.reason = record.last_error = record.shelf = None
+        record.correcting = False
         record.gaps = tuple(dict.fromkeys((*active.denials, *active.gaps)))
         state.red_gates -= {gate.command for gate in record.gates if gate.exit_code == 0}
         invocation.failures_in_a_row = 0

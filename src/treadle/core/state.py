@@ -8,97 +8,18 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from treadle.core.events import Stopping
-from treadle.core.flow import BEGIN, Flow, Step, standard
+from treadle.core.active_task import ActiveTask
+from treadle.core.events import Guidance, Stopping
+from treadle.core.flow import Flow, Step, standard
 from treadle.core.model import Task
-from treadle.core.phases import NEEDS_NO_RECOVERY, TRANSITIONS, Phase
+from treadle.core.phases import NEEDS_NO_RECOVERY
 from treadle.core.plan import Plan
-from treadle.core.policy import AgentChoice, Policy
-from treadle.core.records import Outcome, TaskReport
-from treadle.core.results import Baseline, Question
+from treadle.core.policy import Policy
+from treadle.core.records import Outcome, TaskReport, with_totals
 
 SETTLED: frozenset[Outcome] = frozenset({"completed", "failed", "blocked", "skipped"})
 LONGEST_WAIT = 24 * 3600.0
 """A run without a deadline waits this many seconds for a service."""
-
-
-@dataclass
-class SkillProgress:
-    """This says how far a task has come in a user's graph of skills."""
-
-    iterations: int = 0
-    restarts: int = 0
-    """The present skill has been started again this often after it was idle."""
-    handover: str = ""
-    """This file in the run's folder holds the input of the next skill."""
-    route_reason: str = ""
-    """This is why the latest branch was chosen."""
-
-
-@dataclass
-class ActiveTask:
-    """This is a task between its pick and its outcome. Its report is in `State.records`."""
-
-    task: Task
-    phase: Phase = "ready"
-    step: str = BEGIN
-    """This step is running, or runs next."""
-    step_started_at: float = 0.0
-    resume_at: str = ""
-    """A parked task goes on at this step, once its work is back in the tree."""
-    ending: Outcome = "completed"
-    """The task gets this outcome when it reaches the end of its flow."""
-
-    attempt: int = 1
-    rubric_attempts: int = 0
-    """The task's rubrics allow this many attempts, or leave that to the run if it is 0."""
-    extra_attempts: int = 0
-    """These were granted on top of the limit, by a person or after a conflict."""
-    cooldown_until: float = 0.0
-    failures: list[str] = field(default_factory=list)
-    """These are the reasons for which earlier attempts were rejected."""
-
-    agent: AgentChoice | None = None
-    """This is the agent of the latest step that had one."""
-    maker: AgentChoice | None = None
-    """This agent did the work."""
-    cost_pending: bool = False
-    """The latest step calls an agent, and has not reported what that cost."""
-
-    base: Baseline | None = None
-    tree: str = ""
-    """This snapshot is the baseline with the task's change so far."""
-    earlier_work: tuple[str, str] | None = None
-    """The difference between these two trees is applied before the task goes on."""
-
-    gaps: list[str] = field(default_factory=list)
-    findings: tuple[str, ...] = ()
-    denials: tuple[str, ...] = ()
-    """The agent was refused these permissions in this attempt."""
-    rubrics: tuple[str, ...] = ()
-    """A person chose these rubrics for the task."""
-    gate_output: str = ""
-    """The previous attempt failed a gate with this output."""
-    reformatted: bool = False
-    """A commit hook has already changed the files of this attempt once."""
-    landed_since: str = ""
-    """This names the commits that have landed since the task's checks passed."""
-    conflicts: tuple[str, ...] = ()
-    edited_by_hand: tuple[str, ...] = ()
-    """A person edited these paths after the guards had seen this attempt."""
-    skills: SkillProgress = field(default_factory=SkillProgress)
-
-    question: Question | None = None
-    """The task has asked this, and has had no answer yet."""
-    waiting_reason: str = ""
-    """The run gives this reason if it must pause for the question."""
-    answer: str | None = None
-    """A person has said this, and no step has used it yet."""
-
-    def enter(self, phase: Phase) -> None:
-        if phase not in TRANSITIONS[self.phase]:
-            raise AssertionError(f"task {self.task.id} cannot go from {self.phase} to {phase}")
-        self.phase = phase
 
 
 @dataclass
@@ -108,12 +29,14 @@ class Invocation:
     began: float = 0.0
     cost_usd: float = 0.0
     over_budget: bool = False
+    pause_requested: bool = False
     picked: set[str] = field(default_factory=set)
     failures: int = 0
     failures_in_a_row: int = 0
     limited_since: float | None = None
     """Every agent call since this time has met a usage limit."""
     limit_hits: int = 0
+    was_listed: bool = False
     read_failures: int = 0
     read_due: float = 0.0
     """After a failure, the source is not read again before this time."""
@@ -159,6 +82,9 @@ class State:
     cost_incomplete: bool = False
     uncounted: list[str] = field(default_factory=list)
     """The cost is known to leave these out."""
+    guidance: tuple[Guidance, ...] = ()
+    to_revert: list[str] = field(default_factory=list)
+    """A person has undone these tasks, and their commits are still on the branch."""
 
     def __post_init__(self) -> None:
         self._plan: Plan | None = None
@@ -167,8 +93,19 @@ class State:
     def plan(self) -> Plan:
         if self._plan is None:
             done = [name for name, record in self.records.items() if record.outcome == "completed"]
-            self._plan = Plan(self.tasks.values(), done, self.policy)
+            tasks = (
+                replace(task, status="open") if self.is_mark_outdated(task) else task
+                for task in self.tasks.values()
+            )
+            self._plan = Plan(tasks, done, self.policy)
         return self._plan
+
+    def is_mark_outdated(self, task: Task) -> bool:
+        """Tell whether the source says done, though the work was sent back or reverted since."""
+        record = self.records.get(task.id) if task.status == "done" else None
+        if record is None or record.outcome == "completed":
+            return False
+        return record.correcting or bool(record.earlier_commits)
 
     @property
     def deadline(self) -> float | None:
@@ -192,7 +129,10 @@ class State:
     def remember(self, name: str, record: TaskReport) -> None:
         """Take over a record from outside this run. It replaces any parked progress."""
         self.parked.pop(name, None)
-        self.records[name] = replace(record)
+        own = self.records.get(name)
+        self.records[name] = (
+            with_totals(record, own) if own and not own.earlier else replace(record)
+        )
         if record.outcome in SETTLED:
             self.settled.add(name)
         else:

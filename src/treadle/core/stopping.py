@@ -6,6 +6,8 @@ from treadle.core.events import Stopping
 from treadle.core.state import State
 from treadle.core.text import count
 
+PAUSED_BY_HAND = "you asked for a pause"
+
 
 def budget_or_deadline(state: State, now: float) -> Stopping | None:
     """Return the reason to pause if the run has used up its money or its time."""
@@ -15,6 +17,11 @@ def budget_or_deadline(state: State, now: float) -> Stopping | None:
     if budget and (cost >= budget or state.invocation.over_budget):
         return Stopping("paused", 3, f"the budget of ${budget:g} is spent (${cost:.2f})")
     return None
+
+
+def requested_pause(state: State) -> Stopping | None:
+    """Return the reason to pause if a person has asked for that."""
+    return Stopping("paused", 3, PAUSED_BY_HAND) if state.invocation.pause_requested else None
 
 
 def task_limit(state: State) -> Stopping | None:
@@ -46,6 +53,7 @@ def conclusion(state: State) -> Stopping:
         return Stopping("paused", 3, unanswered[0].waiting_reason)
     if state.policy.single_task:  # The task's own reason is the run's.
         reasons = [state.records[name].reason or "" for name in failed_or_blocked(state)]
+        reasons += ("the task was reopened" for _ in state.ready())
     else:
         reasons = _counts_of_unfinished(state)
     if state.errors:
@@ -56,9 +64,13 @@ def conclusion(state: State) -> Stopping:
 
 
 def _counts_of_unfinished(state: State) -> list[str]:
+    # In a run that has ended, a task that could start was made so by a later decision.
+    ready = set(state.ready()) if state.closed else set()
     counts: Counter[str] = Counter(
-        state.records[name].outcome if name in state.settled else "waiting"
+        state.records[name].outcome
+        if name in state.settled
+        else ("ready for the next run" if name in ready else "waiting")
         for name in state.plan.unfinished()
     )
-    outcomes = [outcome for outcome in ("failed", "blocked", "waiting") if counts[outcome]]
-    return [f"{count(counts[outcome], 'task')} {outcome}" for outcome in outcomes]
+    order = ("failed", "blocked", "ready for the next run", "waiting")
+    return [f"{count(counts[word], 'task')} {word}" for word in order if counts[word]]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from msgspec.structs import replace
 
 from treadle.agents.streaming import StreamingAgent
+from treadle.core.active_task import ActiveTask
 from treadle.core.agent_choice import agents_by_attempt
 from treadle.core.errors import Interrupted, RateLimited, TreadleError
 from treadle.core.events import Answered, Opened
@@ -15,7 +16,7 @@ from treadle.core.policy import AgentChoice, Policy
 from treadle.core.records import TaskReport
 from treadle.core.request import Request
 from treadle.core.results import RedGate, Result
-from treadle.core.state import LONGEST_WAIT, ActiveTask, State
+from treadle.core.state import LONGEST_WAIT, State
 from treadle.ports import Agent, Observer, Source
 from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag

@@ -106,7 +106,7 @@ class Timeline:
 
     def _start(self, event: events.Started, at: float) -> None:
         history = self.histories.setdefault(event.task, TaskHistory())
-        number = self.state.active_tasks[event.task].attempt
+        number = self.state.active_tasks[event.task].attempt_number
         if history.settled or not history.attempts or history.attempts[-1].number != number:
             history.attempts.append(Attempt(number, []))
         history.settled, history.step_count = False, history.step_count + 1

@@ -22,3 +22,8 @@ def section(title: str, text: str) -> str:
 
 def bullets(items: tuple[str, ...] | list[str]) -> str:
     return "\n".join(f"- {item}" for item in items)
+
+
+def quoted(text: str) -> str:
+    """Return `text` as a block quote, so that none of its lines can pass for the prompt's own."""
+    return "\n".join(f"> {line}" for line in text.splitlines())

@@ -9,6 +9,7 @@ from treadle.core.policy import RUNNER, AgentChoice
 from treadle.core.results import LimitResets, Result
 from treadle.core.text import one_line, tail
 from treadle.ports import Call, Reply, RunnerInput
+from treadle.steps import user_input
 from treadle.steps.budget import budget_check
 from treadle.steps.context import StepContext
 
@@ -74,10 +75,11 @@ def _runner_input(context: StepContext) -> RunnerInput:
         else:
             status = "pending"
         items.append((name, task.title, status))
+    said = user_input.for_worker(state, context.record)
     return RunnerInput(
         job_id=context.policy.job_id or state.run_id,
         job_name=state.source_name.removeprefix(PREFIX),
-        instruction=context.policy.prompt,
+        instruction="\n\n".join(filter(None, (context.policy.prompt, said.strip()))),
         task=context.task,
         attempt=context.active.attempt,
         max_attempts=state.attempts(context.active),

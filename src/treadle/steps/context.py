@@ -4,9 +4,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from treadle.core.active_task import ActiveTask
 from treadle.core.policy import Rubric
 from treadle.core.results import Baseline, Change, Fact, Question, Result, RubricChoice, Signal
-from treadle.core.state import ActiveTask, State
+from treadle.core.state import State
 from treadle.core.text import one_line
 from treadle.ports import Call, Committer, Inspector, Recovery, Reply, Shelves
 from treadle.steps import rubrics
@@ -84,7 +85,8 @@ class StepContext:
 
     @property
     def log_file(self) -> Path:
-        return self.services.logs / log_name(self.task.id, self.active.attempt, self.active.step)
+        name = log_name(self.task.id, self.active.attempt_number, self.active.step)
+        return self.services.logs / name
 
     def process_spec(self, role: str) -> ProcessSpec:
         """Return the folder, the environment and the limits for a child process of this step."""

@@ -9,7 +9,12 @@ from treadle.system.files import write_atomically
 def save(context: StepContext, text: str, suffix: str = "input") -> str:
     """Write the text to the run's folder, and return the file's name."""
     active = context.active
-    parts = (slug(context.task.id), active.attempt, active.skills.iterations, slug(active.step))
+    parts = (
+        slug(context.task.id),
+        active.attempt_number,
+        active.skills.iterations,
+        slug(active.step),
+    )
     name = ".".join(map(str, (*parts, suffix)))
     write_atomically(context.services.logs / name, replace_undecodable(text).encode())
     return name

@@ -1,6 +1,7 @@
 """This module words a backlog's task for the agent or the skill that is to work on it."""
 
 from treadle import prompts
+from treadle.steps import user_input
 from treadle.steps.commit import will_commit
 from treadle.steps.context import StepContext
 
@@ -18,6 +19,7 @@ def worker_prompt(context: StepContext) -> str:
         "worker",
         source=context.state.source_name,
         location=context.task.location or "none",
+        report_lines=prompts.render("report-lines"),
         **_shared_fields(context, criteria),
     )
 
@@ -25,7 +27,8 @@ def worker_prompt(context: StepContext) -> str:
 def skill_request(context: StepContext) -> str:
     """Return what a whole flow is asked for, which is the user's prompt or a backlog's task."""
     if not context.policy.managed:
-        return f"{context.task.body}\n\n{_earlier_failure(context)}".strip()
+        said = user_input.for_worker(context.state, context.record)
+        return f"{context.task.body}\n\n{_earlier_failure(context)}{said}".strip()
     return prompts.render(
         "skill-task",
         location=context.task.location or context.state.source_name,
@@ -44,6 +47,7 @@ def _shared_fields(context: StepContext, criteria: str) -> dict[str, str]:
         "checks": prompts.section("Checks that must pass", prompts.bullets(context.checks)),
         "notes": _earlier_lessons(context),
         "earlier": _earlier_failure(context),
+        "said": user_input.for_worker(context.state, context.record),
         "commit_policy": _COMMIT if will_commit(context) else _NO_COMMIT,
     }
 

@@ -10,6 +10,7 @@ from treadle.core.results import Grading, Result
 from treadle.core.text import code_fence, join_names, one_line
 from treadle.core.verdict import ParsedVerdict
 from treadle.ports import Reply
+from treadle.steps import user_input
 from treadle.steps.agent_call import call_agent, result_of_failed_call
 from treadle.steps.capture import capture_after_checks
 from treadle.steps.context import StepContext
@@ -109,8 +110,10 @@ class _Review:
         self._change = self._describe_change()
 
     def _describe_task(self) -> str:
-        task, instruction = self._context.task, self._context.policy.prompt
-        parts = (task.title, task.body, prompts.bullets(task.acceptance), instruction)
+        context, task = self._context, self._context.task
+        criteria, instruction = prompts.bullets(task.acceptance), context.policy.prompt
+        said = user_input.for_verifier(context.state, context.record)
+        parts = (task.title, task.body, criteria, instruction, said)
         return _fenced("\n\n".join(part.strip() for part in parts if part.strip()))
 
     def _describe_change(self) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from treadle.core.state import ActiveTask, State
+from treadle.core.active_task import ActiveTask
+from treadle.core.state import State
 from treadle.core.text import count, one_line
 from treadle.views.screen import Line
 

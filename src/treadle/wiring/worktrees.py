@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from treadle.core.active_task import ActiveTask
 from treadle.core.errors import TreadleError
 from treadle.core.policy import Policy
 from treadle.core.results import Baseline
-from treadle.core.state import ActiveTask
 from treadle.core.text import join_names, tail
 from treadle.ports import Rebased, TaskWorktree
 from treadle.sources import open_source

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
+from treadle.core.active_task import ActiveTask
 from treadle.core.errors import TreadleError
 from treadle.core.events import Finished, Started, encode
 from treadle.core.flow import PARK
@@ -18,7 +19,7 @@ from treadle.core.fold import apply
 from treadle.core.machine import next_action
 from treadle.core.model import digest
 from treadle.core.results import Fact, Handover, Result, Shelved
-from treadle.core.state import ActiveTask, State
+from treadle.core.state import State
 from treadle.engines.temporal.clone import clone_for, own_address
 from treadle.engines.temporal.lease import Lease
 from treadle.engines.temporal.wire import Reading

@@ -23,7 +23,7 @@ RUN_WORKFLOW, TRIAL_WORKFLOW = f"treadle.run.{VERSION}", f"treadle.trial.{VERSIO
 STEP_ACTIVITY = f"treadle.step.{VERSION}"
 LIST_ACTIVITY = f"treadle.list.{VERSION}"
 CLEANUP_ACTIVITY = f"treadle.cleanup.{VERSION}"
-STOP_SIGNAL = "stop"
+STOP_SIGNAL, EVENT_SIGNAL = "stop", "event"
 # These keys of a workflow's memo are stored in histories, so "stint" and the others never change.
 EVENTS_KEY, INVOCATION_KEY, RUN_ID_KEY = "events", "stint", "run"
 
@@ -136,14 +136,22 @@ def pack_workflow_input(value: WorkflowInput) -> bytes:
     for name, record in state.records.items():
         active = state.active_tasks.get(name)
         if name in state.settled:
-            records[name] = TaskReport(name, "", record.outcome)
+            records[name] = TaskReport(
+                name,
+                "",
+                record.outcome,
+                attempts=record.attempts,
+                earlier=record.earlier,
+                correcting=record.correcting,
+                earlier_commits=record.earlier_commits,
+            )
         elif name in state.parked or (active and active.phase == "interrupted"):
             # The changed files are listed again when the task's work is put back.
             records[name] = msgspec.structs.replace(record, changed_files=())
     tasks = dict(state.tasks)
     for name, task in state.tasks.items():
         is_over = name in records and records[name].outcome in ("completed", "skipped")
-        if is_over or task.status == "done":
+        if is_over or (task.status == "done" and not state.is_mark_outdated(task)):
             tasks[name] = msgspec.structs.replace(task, body="", acceptance=(), verify=())
     lean = replace(state, tasks=tasks, records=records, notes=[])
     return pack(msgspec.structs.replace(value, state=lean))

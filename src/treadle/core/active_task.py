@@ -1,0 +1,101 @@
+"""This module holds how far a task has come, between its pick and its outcome.
+
+A run on Temporal carries these classes in its history, so a field may only be added, with a
+default. Any other change needs a new workflow version; see `engines.temporal.wire`.
+"""
+
+from dataclasses import dataclass, field
+
+from treadle.core.flow import BEGIN
+from treadle.core.model import Task
+from treadle.core.phases import TRANSITIONS, Phase
+from treadle.core.policy import AgentChoice
+from treadle.core.records import Outcome
+from treadle.core.results import Baseline, Question
+
+
+@dataclass
+class SkillProgress:
+    """This says how far a task has come in a user's graph of skills."""
+
+    iterations: int = 0
+    restarts: int = 0
+    """The present skill has been started again this often after it was idle."""
+    handover: str = ""
+    """This file in the run's folder holds the input of the next skill."""
+    route_reason: str = ""
+    """This is why the latest branch was chosen."""
+
+
+@dataclass
+class ActiveTask:
+    """This is a task between its pick and its outcome. Its report is in `State.records`."""
+
+    task: Task
+    phase: Phase = "ready"
+    step: str = BEGIN
+    """This step is running, or runs next."""
+    step_started_at: float = 0.0
+    resume_at: str = ""
+    """A parked task goes on at this step, once its work is back in the tree."""
+    ending: Outcome = "completed"
+    """The task gets this outcome when it reaches the end of its flow."""
+
+    attempt: int = 1
+    """This counts from 1 again when a person has reopened the task."""
+    earlier_attempts: int = 0
+    """This run had made so many attempts at the task before it was reopened."""
+    rubric_attempts: int = 0
+    """The task's rubrics allow this many attempts, or leave that to the run if it is 0."""
+    extra_attempts: int = 0
+    """These were granted on top of the limit, by a person or after a conflict."""
+    cooldown_until: float = 0.0
+    failures: list[str] = field(default_factory=list)
+    """These are the reasons for which earlier attempts were rejected."""
+
+    agent: AgentChoice | None = None
+    """This is the agent of the latest step that had one."""
+    maker: AgentChoice | None = None
+    """This agent did the work."""
+    cost_pending: bool = False
+    """The latest step calls an agent, and has not reported what that cost."""
+
+    base: Baseline | None = None
+    tree: str = ""
+    """This snapshot is the baseline with the task's change so far."""
+    earlier_work: tuple[str, str] | None = None
+    """The difference between these two trees is applied before the task goes on."""
+
+    gaps: list[str] = field(default_factory=list)
+    findings: tuple[str, ...] = ()
+    denials: tuple[str, ...] = ()
+    """The agent was refused these permissions in this attempt."""
+    rubrics: tuple[str, ...] = ()
+    """A person chose these rubrics for the task."""
+    gate_output: str = ""
+    """The previous attempt failed a gate with this output."""
+    reformatted: bool = False
+    """A commit hook has already changed the files of this attempt once."""
+    landed_since: str = ""
+    """This names the commits that have landed since the task's checks passed."""
+    conflicts: tuple[str, ...] = ()
+    edited_by_hand: tuple[str, ...] = ()
+    """A person edited these paths after the guards had seen this attempt."""
+    skills: SkillProgress = field(default_factory=SkillProgress)
+
+    question: Question | None = None
+    """The task has asked this, and has had no answer yet."""
+    waiting_reason: str = ""
+    """The run gives this reason if it must pause for the question."""
+    answer: str | None = None
+    """A person has said this, and no step has used it yet."""
+
+    @property
+    def attempt_number(self) -> int:
+        """Return the attempt's place among all that this run has made at the task."""
+        return self.earlier_attempts + self.attempt
+
+    def enter(self, phase: Phase) -> None:
+        if phase not in TRANSITIONS[self.phase]:
+            raise AssertionError(f"task {self.task.id} cannot go from {self.phase} to {phase}")
+        self.phase = phase
