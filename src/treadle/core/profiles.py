@@ -31,7 +31,7 @@ class Profile:
     """If the run is steered only by commands of its own, this sentence points to them."""
 
 
-_RETRY_OR_SKIP = "Retry or skip what failed or is blocked, then run the same command again."
+_RETRY_OR_SKIP = "Answer, retry or skip what failed or is blocked, then run the same command again."
 
 PROFILES = {
     RUN: Profile(_RETRY_OR_SKIP, remembers_failures=True),

@@ -89,6 +89,9 @@ def _task_report(state: State, task: Task) -> TaskReport | None:
     worked_here = record is not None and not record.earlier
     if (name not in plan.selected or task.children) and not worked_here:
         return None
+    asking = state.active_tasks.get(name) or state.parked.get(name)
+    if record and asking and asking.question and not asking.question.choices:
+        record = replace(record, question=asking.question.text)
     if record and (name in state.active_tasks or record.outcome == "completed"):
         return record
     if task.status == "done" and not state.is_mark_outdated(task):
@@ -123,12 +126,14 @@ def _gaps(state: State, tasks: list[TaskReport]) -> list[str]:
         gaps += (f"{task.id}: {gap}" for gap in task.gaps)
         if task.follow_up:
             gaps.append(f"{task.id}: follow-up: {task.follow_up}")
+        if task.question:
+            gaps.append(f"{task.id}: question: {task.question}")
     for task in tasks:
         if not task.earlier:
             gaps += map(_unscorable_gap, task.unscorable)
     for task in tasks:
         if task.outcome == "blocked":
-            gaps.append(f"{task.id} needs a decision: {task.reason}")
+            gaps.append(f"{task.id} needs a decision: {task.question or task.reason}")
     return [*gaps, *state.notes, *state.errors, *state.warnings, *state.plan.warnings()]
 
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from treadle.core.errors import TreadleError
-from treadle.core.events import AnyEvent, Closed, Started
+from treadle.core.events import AnyEvent, Closed, Finished, Started
 from treadle.core.flow import ESCALATE
 from treadle.core.records import RunReport
 from treadle.core.report import run_report
+from treadle.core.shell_words import answer_command
 from treadle.core.state import State
 from treadle.core.text import one_line
 from treadle.ports import Observer
@@ -50,6 +51,10 @@ class Notifier(Observer):
     def event(self, state: State, event: AnyEvent) -> None:
         if isinstance(event, Started) and event.step == ESCALATE:
             self._send(state, "needs you", [f"Task {event.task} has used its attempts."])
+        elif isinstance(event, Finished) and _asks_while_run_goes_on(state, event.task):
+            record = state.records[event.task]
+            asks = f"{record.title[:80]}: {record.question or record.reason}"
+            self._send(state, "needs you", [asks, f"To answer: {answer_command(event.task)}"])
         elif isinstance(event, Closed):
             report = run_report(state, state.updated_at, alive=False)
             self._send(state, report.status, _summary(report))
@@ -64,10 +69,21 @@ class Notifier(Observer):
             self._view.notice("The notification could not be sent.")
 
 
+def _asks_while_run_goes_on(state: State, name: str) -> bool:
+    """If the run ends with this task, its last notification has the question."""
+    if name not in state.settled or state.records[name].outcome != "blocked":
+        return False
+    can_go_on = not state.stop and state.policy.on_failure == "continue"
+    return can_go_on and bool(state.active_tasks or state.ready())
+
+
 def _summary(report: RunReport) -> list[str]:
     completed = sum(task.outcome == "completed" for task in report.tasks)
     lines = [report.reason or "", f"{completed} of {len(report.tasks)} completed."]
     unfinished = [task for task in report.tasks if task.outcome in ("failed", "blocked")]
+    unfinished.sort(key=lambda task: not task.question)
     for task in unfinished[:MAX_LISTED_TASKS]:
         lines.append(f"{task.title[:80]}: {task.outcome}: {task.reason}")
+        if task.question:
+            lines += [f"Question: {task.question}", f"To answer: {answer_command(task.id)}"]
     return lines

@@ -39,13 +39,15 @@ def await_work(context: StepContext) -> Result:
 
 def await_answer(context: StepContext) -> Result:
     """Wait at a flow's `blocked` route, and add the person's answer to the next skill's input."""
-    text, answer = context.active.skills.route_reason, context.active.answer
-    if context.policy.managed:  # A backlog's task is shelved, and `treadle retry` reopens it.
-        return context.result("block", text)
+    route_reason, answer = context.active.skills.route_reason, context.active.answer
+    question = Question(context.record.summary or route_reason)  # The skill's last words ask it.
+    if context.policy.managed:  # A backlog's task is shelved, and `treadle answer` reopens it.
+        context.facts.append(question)
+        return context.result("block", route_reason)
     if answer is None:
         command = f'treadle runs resume {context.state.run_id} --prompt "ANSWER"'
-        reason = f"waiting for a person: {one_line(text, 300)}\n  To answer: {command}"
-        return context.ask(Question(text), reason)
+        reason = f"waiting for a person: {one_line(route_reason, 300)}\n  To answer: {command}"
+        return context.ask(question, reason)
     next_input = handover.read(context)
     if answer.strip():
         next_input += f"\n\nHuman input:\n{answer.strip()}"

@@ -9,11 +9,14 @@ from treadle.core.flow import Step
 from treadle.core.jobs import PREFIX, JobReport
 from treadle.core.profiles import PROFILES
 from treadle.core.records import RunReport, RunSummary, TaskReport
+from treadle.core.shell_words import answer_command, id_argument
 from treadle.core.state import State
-from treadle.core.text import count, one_line, tail
+from treadle.core.stopping import PAUSED_BY_HAND
+from treadle.core.text import count, one_line, printable, tail
 from treadle.views.screen import Line, Span
 
 DETAIL_LINES = 4
+QUESTION_LINES = 20
 MARKS: dict[str, Span] = {
     "completed": ("✓", "green"),
     "done": ("✓", "green"),
@@ -96,6 +99,8 @@ def headline(task: TaskReport, indent: str = "", id_width: int = 0) -> Line:
         count(task.attempts, "attempt") if task.attempts > 1 else "",
         duration(task.seconds) if worked else "",
         cost(task) if worked else "",
+        "corrected" if task.outcome == "completed" and task.earlier_commits else "",
+        "a correction" if task.correcting else "",
         "in an earlier run" if task.earlier else "",
     )
     return Line(
@@ -113,6 +118,17 @@ def last_output(text: str) -> list[Line]:
     return [Line((f"    {one_line(line)}", "dim"), hang=6) for line in lines[-DETAIL_LINES:]]
 
 
+def question_lines(task: TaskReport, indent: str) -> list[Line]:
+    """Return the lines that set off a task's question, or none if it has no question."""
+    lines = [line for line in printable(task.question or "").splitlines() if line.strip()]
+    if len(lines) > QUESTION_LINES:
+        lines[QUESTION_LINES:] = ["… (treadle status --json has the rest)"]
+    return [
+        Line((f"{indent}{' ' if number else '?'} {line}", "bold yellow"), hang=len(indent) + 2)
+        for number, line in enumerate(lines)
+    ]
+
+
 def remedies(task: TaskReport, report: RunReport) -> list[tuple[str, str]]:
     """Return the commands that deal with a failed or blocked task, each with what it does."""
     profile = PROFILES[report.kind]
@@ -122,9 +138,10 @@ def remedies(task: TaskReport, report: RunReport) -> list[tuple[str, str]]:
         commands.append((f"treadle jobs start {job}", "try again"))
         commands.append((f"treadle jobs skip {job}", "skip this item"))
     else:
-        name = shlex.quote(task.id)
-        if task.id.startswith("-"):
-            name = f"-- {name}"
+        name = id_argument(task.id)
+        if task.outcome == "blocked" and not profile.work_by_hand:
+            effect = "answer it" if task.question else "go on with a hint"
+            commands.append((answer_command(task.id), effect))
         # A task from the command line needs no retry. It starts afresh whenever it is given again.
         if profile.remembers_failures:
             commands.append((f"treadle retry {name}", "start afresh"))
@@ -142,15 +159,18 @@ def next_step(report: RunReport) -> str:
             return f"The run goes on by itself at {local_time(report.resumes_at)}."
         return "The run is still at work."
     if report.status in ("paused", "stopped", "crashed"):
-        first = "Deal with the cause of the pause, then run" if report.status == "paused" else "Run"
+        has_cause = report.status == "paused" and report.reason != PAUSED_BY_HAND
+        first = "Deal with the cause of the pause, then run" if has_cause else "Run"
         return f"{first} the same command again to resume. Finished work is not redone."
     if any(task.outcome in ("failed", "blocked") for task in report.tasks):
         return PROFILES[report.kind].advice_after_failure
+    if report.status != "done" and any(task.outcome == "pending" for task in report.tasks):
+        return "Run the same command again to work the tasks that are ready."
     if report.status != "done":
         return "Run treadle plan to see what holds the backlog up, then run the same command again."
     changed = [task for task in report.tasks if task.changed_files and not task.earlier]
     if any(task.outcome == "completed" and not task.commit for task in changed):
         return "Review the changes: they are in the working tree, uncommitted."
     if any(task.commit for task in changed):
-        return "Review the commits." if len(changed) > 1 else "Review the commit."
+        return f"Review the {'commits' if len(changed) > 1 else 'commit'}: treadle review"
     return "Nothing is left to do."

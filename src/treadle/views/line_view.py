@@ -7,12 +7,22 @@ from treadle.core import costs, events
 from treadle.core.flow import ESCALATE, SHELVE
 from treadle.core.machine import Wait
 from treadle.core.plan import Plan
+from treadle.core.profiles import PROFILES
+from treadle.core.records import TaskReport
 from treadle.core.results import BranchTaken, Grading, Question, Result
+from treadle.core.shell_words import answer_command
 from treadle.core.state import State
 from treadle.core.text import one_line
 from treadle.ports import Observer
 from treadle.views import announcement
-from treadle.views.formatting import headline, joined, last_output, local_time, short
+from treadle.views.formatting import (
+    headline,
+    joined,
+    last_output,
+    local_time,
+    question_lines,
+    short,
+)
 from treadle.views.screen import Line
 
 
@@ -106,6 +116,14 @@ class LineView(Observer, ABC):
                 yield Line(f"==> Router selected: {one_line(event.result.detail, 600)}", hang=4)
             case events.Finished():
                 yield from _step_result(state, event.task, event.result)
+            case events.Decided() if event.task not in state.active_tasks:
+                yield _note(f"{short(event.task)} {_decision(event.outcome.record)}")
+            case events.Guided():
+                for each in event.guidance:
+                    scope = f" for {short(each.task)}" if each.task else ""
+                    yield _note(f"guidance{scope}: {each.text}")
+            case events.PauseRequested():
+                yield _note("the run will pause when the running tasks have ended")
             case events.ListingFailed():
                 yield _warning("■", f"the backlog cannot be read: {event.reason}")
             case events.Stopping() if state.is_unsettled:
@@ -116,6 +134,17 @@ class LineView(Observer, ABC):
 
 def _warning(mark: str, text: str) -> Line:
     return Line((f"  {mark} {one_line(text, 600)}", "yellow"), hang=4)
+
+
+def _note(text: str) -> Line:
+    return Line(("  ● ", "cyan"), one_line(text, 600), hang=4)
+
+
+def _decision(record: TaskReport) -> str:
+    """Return the words for what a person has decided, which follow the task's id."""
+    if record.outcome != "pending":
+        return f"is {record.outcome}: {record.reason}"
+    return "was sent back for a correction" if record.correcting else "was reopened"
 
 
 def _opening(state: State) -> Iterator[Line]:
@@ -140,6 +169,9 @@ def _outcome(state: State, name: str) -> Iterator[Line]:
     if record.outcome != "completed":
         style = "red" if record.outcome == "failed" else "yellow"
         yield Line((f"  {record.outcome}: ", style), one_line(record.reason or "", 600), hang=2)
+    yield from question_lines(record, "  ")
+    if record.outcome == "blocked" and not PROFILES[state.kind].own_controls:
+        yield Line(("  To answer: ", "dim"), (answer_command(name), "cyan"), hang=4)
 
 
 def _step_result(state: State, name: str, result: Result) -> Iterator[Line]:

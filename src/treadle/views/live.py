@@ -21,6 +21,7 @@ from rich.text import Text
 from treadle.core import events
 from treadle.core.machine import Wait
 from treadle.core.results import Question
+from treadle.core.shell_words import answer_command
 from treadle.core.state import State
 from treadle.core.text import one_line
 from treadle.views.formatting import cost, duration, joined, local_time, short, step_activity
@@ -29,6 +30,7 @@ from treadle.views.screen import Line, Screen, Span
 
 FRAME_SECONDS = 0.1
 LONGEST_BAR = 40
+MOST_QUESTIONS = 3
 
 
 @dataclass
@@ -51,6 +53,8 @@ class LiveView(LineView):
         self._screen = screen
         self._new_lines: deque[Line] = deque()
         self._rows: dict[str, Row] = {}
+        self._questions: dict[str, str] = {}
+        """The tasks with these ids are blocked, and their questions stay in the panel."""
         self._preflight_action = ""
         self._wait = Wait()
         self._cost = ""
@@ -69,6 +73,20 @@ class LiveView(LineView):
             self._step_started(state, event)
         elif isinstance(event, events.Finished):
             self._step_finished(state, event.task)
+        self._update_questions(state, event)
+
+    def _update_questions(self, state: State, event: events.AnyEvent) -> None:
+        names = set(self._questions)
+        if isinstance(event, events.Finished):
+            names.add(event.task)
+        elif isinstance(event, events.Listed):
+            names.update(event.known)
+        records = (state.records[name] for name in sorted(names) if name in state.records)
+        self._questions = {
+            record.id: record.question or record.reason or ""
+            for record in records
+            if record.outcome == "blocked"
+        }
 
     def _step_started(self, state: State, event: events.Started) -> None:
         active = state.active_tasks[event.task]
@@ -109,7 +127,7 @@ class LiveView(LineView):
         return self._screen.render(lines)
 
     def frame(self, width: int, now: float) -> Group:
-        """Return the panel: two rows for each active task, any wait, and the progress bar."""
+        """Return the panel: the active tasks, the open questions, any wait, and the progress."""
         symbols = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏" if self._screen.unicode else "|/-\\"
         spinner = (f"{symbols[int(now / FRAME_SECONDS) % len(symbols)]} ", "cyan")
         lines = [Text()]
@@ -118,6 +136,13 @@ class LiveView(LineView):
             lines.append(self._fit_row(width, [spinner, (row.name, "bold")], facts))
             action = f"  {one_line(row.action)}" if row.action else ""
             lines.append(self._fit_row(width, [(f"  {one_line(row.step)}", "cyan"), (action, "")]))
+        questions = list(self._questions.items())
+        for name, question in questions[:MOST_QUESTIONS]:
+            asks = [(f"? {short(name)} ", "bold yellow"), (one_line(question), "yellow")]
+            lines.append(self._fit_row(width, asks, answer_command(short(name))))
+        if len(questions) > MOST_QUESTIONS:
+            more = f"? and {len(questions) - MOST_QUESTIONS} more: treadle review"
+            lines.append(self._fit_row(width, [(more, "yellow")]))
         if action := self._preflight_action:
             lines.append(self._fit_row(width, [spinner, (one_line(action), "")]))
         wait = self._wait

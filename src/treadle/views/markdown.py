@@ -106,6 +106,8 @@ def _checks_cell(task: TaskReport) -> str:
 
 def _failure(task: TaskReport, report: RunReport) -> Iterator[str]:
     yield f"### {task.outcome.capitalize()}: {_code(task.id)} {_prose(task.title)}"
+    if task.question:
+        yield f"**Question:** {_prose(task.question, 4000)}"
     if error := task.last_error or task.reason:
         yield _fenced(error, "text")
     if task.grading:
@@ -116,9 +118,9 @@ def _failure(task: TaskReport, report: RunReport) -> Iterator[str]:
         yield _fenced("\n".join(f"# {why}\n{command}" for command, why in remedies), "sh")
 
 
-def _prose(text: str) -> str:
+def _prose(text: str, limit: int = 1000) -> str:
     """Return `text` as one line in which nothing is read as markup or as a link."""
-    escaped = _MARKUP.sub(r"\\\g<0>", one_line(text, 1000)).translate(_ENTITIES)
+    escaped = _MARKUP.sub(r"\\\g<0>", one_line(text, limit)).translate(_ENTITIES)
     escaped = re.sub(r"^(\d+)([.)])", r"\1\\\2", escaped)  # This would start a list.
     return _LINKS.sub(r"\g<0>&#8203;", escaped)  # The entity is a zero-width space.
 

@@ -16,8 +16,8 @@ _SECTIONS = {
     "pending": 10,
     "waiting": 20,
     "running": 50,
-    "blocked": 50,
     "failed": 50,
+    "blocked": 50,
 }
 MOST_GAPS = 40
 MOST_VERDICTS = 3
@@ -53,8 +53,12 @@ def _section(report: RunReport, tasks: list[TaskReport], limit: int) -> Iterator
 
 
 def _details(report: RunReport, task: TaskReport, *, with_verdict: bool) -> Iterator[Line]:
-    if task.reason:
+    if task.reason and task.reason != task.question:
         yield Line(f"    {one_line(task.reason, 600)}", hang=4)
+    yield from formatting.question_lines(task, "    ")
+    for feedback in task.feedback if task.outcome == "pending" else ():
+        said = "you answered" if feedback.kind == "answer" else "you asked for"
+        yield Line((f"    {said}: {one_line(feedback.text, 300)}", "dim"), hang=4)
     if task.verdict and task.verdict.passed < task.verdict.total:
         if task.grading and with_verdict:
             lines = filter(str.strip, task.grading.splitlines())
