@@ -150,3 +150,23 @@ def test_setup_prepares_each_worktree_once_and_stays_out_of_commits(project, run
     assert len(set(trees)) == len(trees) <= 4
     assert not any(tree.startswith(str(project.root)) for tree in trees)
     assert (len(project.subjects()), project.exists("made [here]")) == (6, False)
+
+
+@every_engine
+def test_a_morning_of_answers_corrections_and_undoing(project, run):
+    project.backlog("A", "B", "C", "D (depends on 3)")
+    project.agent("echo draft > draft.txt; say 'status: blocked\\nfollow-up: Which?'", task="1")
+    run("--mark")
+    project.agent("work", task="1")
+    for args in (("answer", "1", "The first."), ("redo", "2", "Twice."), ("say", "Be brief.")):
+        assert project.treadle(*args).code == 0
+    assert project.treadle("undo", "3").code == 2
+    assert project.treadle("undo", "3", "--with-dependants").code == 0
+    if (remote := project.stage / "remote.git").exists():  # The reverts were made there.
+        project.git("pull", "-q", "--ff-only", remote, "main")
+    done = run("--mark")
+    assert list(done.outcomes.values()) == ["completed", "completed", "skipped", "skipped"]
+    assert project.git("ls-files").split() == ["1.txt", "2.txt", "TODO.md", "draft.txt"]
+    assert (project.read("2.txt"), project.read("TODO.md").count("[x]")) == ("2\n2\n", 2)
+    later = "".join(project.prompts("worker")[4:])
+    assert [later.count(text) for text in ("The first.", "Twice.", "Be brief.")] == [1, 1, 2]

@@ -7,9 +7,12 @@ import click
 from treadle.cli import options, starting
 from treadle.commands import resume as resume_command
 from treadle.commands import runs as runs_command
+from treadle.core.errors import TreadleError
 from treadle.core.text import count
 from treadle.monitor.follow import progress_text
+from treadle.runs import liveness
 from treadle.store.project import Project
+from treadle.views import show_report
 from treadle.views.runs import run_lines
 from treadle.views.screen import Screen
 
@@ -18,7 +21,7 @@ _optional_id = click.argument("run_id", metavar="[ID]", required=False)
 
 @click.group()
 def runs() -> None:
-    """List, watch, stop and resume this repository's runs.
+    """List, watch, pause, stop and resume this repository's runs.
 
     An ID may be shortened to its first characters. Without one, the latest run is meant.
     """
@@ -59,6 +62,21 @@ def logs(run_id: str | None, follow: bool, tail: int | None) -> None:
     project, screen = Project(), Screen(sys.stdout)
     for text in progress_text(project, project.find_run(run_id), follow=follow, last=tail):
         screen.write(screen.fit(text))
+
+
+@runs.command()
+@_optional_id
+@options.as_json
+def pause(run_id: str | None, as_json: bool) -> None:
+    """Let the running tasks finish, and then pause the run."""
+    project = Project()
+    run = project.find_run(run_id)
+    if not runs_command.pause(project, run):
+        raise TreadleError(f"run {run.id} is not running", "See: treadle runs ls")
+    if as_json:
+        show_report(liveness.report(project, run), "json")
+    else:
+        click.echo(f"Run {run.id} starts no more tasks, and pauses when the running ones end.")
 
 
 @runs.command()

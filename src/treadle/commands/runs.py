@@ -1,11 +1,14 @@
-"""These functions list, stop and prune a repository's runs."""
+"""These functions list, pause, stop and prune a repository's runs."""
 
 import shutil
 from collections.abc import Iterator
 
 from treadle.compat import skill_loop
+from treadle.core.errors import TreadleError
+from treadle.core.events import PauseRequested
 from treadle.core.records import RunSummary
 from treadle.runs import control, liveness
+from treadle.runs.delivery import deliver
 from treadle.store.journal import Run
 from treadle.store.project import Project
 
@@ -16,6 +19,22 @@ def summaries(project: Project, *, offset: int, limit: int) -> list[RunSummary]:
     for run in runs:
         skill_loop.update_if_dead(project, run)
     return [liveness.summary(run, liveness.report(project, run)) for run in runs]
+
+
+def pause(project: Project, run: Run) -> bool:
+    """Have the run pause once its active tasks have finished. Return False if it is not at work."""
+    project = project.of(run)
+    if not liveness.is_alive(project, run):
+        return False
+    state = project.journal.replay(run.id)
+    if state.scheduled:
+        raise TreadleError(
+            f"run {run.id} is waiting for its next start", f"To end it: treadle runs stop {run.id}"
+        )
+    if state.closed:
+        return False
+    deliver(project, run, PauseRequested())
+    return True
 
 
 def stop(project: Project, run: Run) -> bool:

@@ -38,14 +38,23 @@ class Ask:
     question: Question
 
 
+@dataclass(frozen=True)
+class Revert:
+    """The engine reverts the commits of the tasks that were undone, and records `Decided`."""
+
+    tasks: tuple[str, ...]
+
+
 # An action that is an event is carried out by recording it. After `Started`, the step is performed.
-Action = Refresh | Wait | Ask | Picked | Started | Stopping | Closed
+Action = Refresh | Wait | Ask | Revert | Picked | Started | Stopping | Closed
 
 
 def next_action(state: State, now: float) -> Action | None:
     """Return what to do next, or None once the run is closed."""
     if state.closed:
         return None
+    if state.to_revert and _can_revert(state):
+        return Revert(tuple(state.to_revert))
     waits: list[Wait] = []
     new_stop = None
     for active in state.active_tasks.values():
@@ -70,6 +79,13 @@ def next_action(state: State, now: float) -> Action | None:
     if is_running or waits:
         return min(waits, key=lambda wait: wait.until or math.inf, default=Wait())
     return _when_nothing_can_start(state, now)
+
+
+def _can_revert(state: State) -> bool:
+    """Tell whether the branch can get a commit that belongs to no task."""
+    if state.policy.engine != "local":  # `treadle undo` itself pushes to the remote's branch.
+        return False
+    return not state.active_tasks or (state.policy.isolate and state.landing is None)
 
 
 def _next_for_task(

@@ -178,6 +178,16 @@ class Plan:
                     heapq.heappush(queue, (self._rank.get(dependant, -1), dependant))
         return order
 
+    def dependants(self, task_id: str) -> list[str]:
+        """Return the unfinished tasks that wait for this one, directly or through others."""
+        found, pending = {task_id}, [task_id]
+        while pending:
+            new = set(self._dependants.get(pending.pop(), ())) - found
+            found |= new
+            pending += new
+        found.remove(task_id)
+        return [name for name, task in self.tasks.items() if name in found and not task.children]
+
     def waits_for(self, task_id: str) -> list[str]:
         return sorted(self._unmet.get(task_id, ()), key=natural_sort_key)
 

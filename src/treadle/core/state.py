@@ -4,6 +4,7 @@ A run on Temporal carries these classes in its history, so a field may only be a
 default. Any other change needs a new workflow version; see `engines.temporal.wire`.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -93,12 +94,21 @@ class State:
     def plan(self) -> Plan:
         if self._plan is None:
             done = [name for name, record in self.records.items() if record.outcome == "completed"]
-            tasks = (
-                replace(task, status="open") if self.is_mark_outdated(task) else task
-                for task in self.tasks.values()
-            )
-            self._plan = Plan(tasks, done, self.policy)
+            self._plan = Plan(self._tasks_as_they_stand(), done, self.policy)
         return self._plan
+
+    def _tasks_as_they_stand(self) -> Iterable[Task]:
+        """Return the tasks, with those open whose mark is outdated, and their ancestors too."""
+        outdated = [name for name, task in self.tasks.items() if self.is_mark_outdated(task)]
+        if not outdated:
+            return self.tasks.values()
+        tasks = dict(self.tasks)
+        parents = {child: task.id for task in tasks.values() for child in task.children}
+        for name in outdated:
+            while name in tasks and tasks[name].status == "done":
+                tasks[name] = replace(tasks[name], status="open")
+                name = parents.get(name, name)
+        return tasks.values()
 
     def is_mark_outdated(self, task: Task) -> bool:
         """Tell whether the source says done, though the work was sent back or reverted since."""

@@ -35,7 +35,7 @@ def next_on_schedule(policy: Policy, now: float) -> float | None:
 def next_start(state: State, now: float) -> float | None:
     """Return when a run that has just closed starts again, if it does."""
     stop, policy = state.stop, state.policy
-    if not stop or stop.exit_code > 128 or state.unanswered():
+    if not stop or stop.exit_code > 128 or state.unanswered() or state.invocation.pause_requested:
         return None
     if policy.repeat_after and stop.exit_code == 0 and state.ready():
         return now + policy.repeat_after

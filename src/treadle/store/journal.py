@@ -1,7 +1,7 @@
 """The journal is one SQLite file that records every run on this machine.
 
 A run is a list of events, and its state is what `core.fold` makes of them. The journal also holds
-the saved jobs, and the last outcome of each task, which outlives the run that reached it.
+what outlives a run: the saved jobs, the last outcome of each task, and each backlog's guidance.
 """
 
 import os
@@ -15,7 +15,16 @@ from typing import Any, NamedTuple
 import msgspec
 
 from treadle.core.errors import TreadleError
-from treadle.core.events import FORMAT, AnyEvent, Closed, Opened, Scheduled, StoredOutcome, encode
+from treadle.core.events import (
+    FORMAT,
+    AnyEvent,
+    Closed,
+    Guidance,
+    Opened,
+    Scheduled,
+    StoredOutcome,
+    encode,
+)
 from treadle.core.fold import apply
 from treadle.core.jobs import PREFIX, Job
 from treadle.core.migration import decode_event
@@ -37,7 +46,10 @@ _SCHEMA = (
     "CREATE TABLE jobs (name TEXT PRIMARY KEY, body BLOB NOT NULL)",
     f"PRAGMA user_version = {FORMAT}",
 )
-# This table is created when it is first needed. Earlier releases ignore it, so FORMAT stays.
+# These tables are created when they are first needed. Earlier releases ignore them.
+_CREATE_GUIDANCE = """CREATE TABLE IF NOT EXISTS guidance (
+    seq INTEGER PRIMARY KEY, tree TEXT NOT NULL, source TEXT NOT NULL, task TEXT,
+    text TEXT NOT NULL)"""
 _CREATE_REPOSITORIES = (
     "CREATE TABLE IF NOT EXISTS repositories (id TEXT PRIMARY KEY, tree TEXT NOT NULL)"
 )
@@ -137,6 +149,9 @@ class Journal:
         with self._translate_errors():
             return self._db.execute(query, args).fetchall()
 
+    def _has_table(self, name: str) -> bool:
+        return bool(self._rows("SELECT 1 FROM sqlite_master WHERE name = ?", name))
+
     def close(self) -> None:
         self._db.close()
 
@@ -147,7 +162,7 @@ class Journal:
 
     def repositories(self) -> dict[str, str]:
         """Return the path under which each repository's records are kept, by its id."""
-        if not self._rows("SELECT 1 FROM sqlite_master WHERE name = 'repositories'"):
+        if not self._has_table("repositories"):
             return {}
         return dict(self._rows("SELECT id, tree FROM repositories"))
 
@@ -156,8 +171,10 @@ class Journal:
         with self._transaction():
             self._db.execute(_CREATE_REPOSITORIES)
             if old := self.repositories().get(repository_id):
-                query = "UPDATE OR REPLACE memories SET tree = ? WHERE tree = ?"
-                self._db.execute(query, (tree, old))
+                self._db.execute(_CREATE_GUIDANCE)
+                for table in ("memories", "guidance"):
+                    query = f"UPDATE OR REPLACE {table} SET tree = ? WHERE tree = ?"
+                    self._db.execute(query, (tree, old))
                 # A job belongs to the folder that it names, whatever is there.
                 query = "UPDATE runs SET tree = ? WHERE tree = ? AND kind != 'job'"
                 self._db.execute(query, (tree, old))
@@ -204,10 +221,13 @@ class Journal:
                 self._last_read[run_id] = seq
                 yield decode_event(body), at
 
-    def catch_up(self, state: State) -> None:
-        """Apply to `state` the events that other processes have recorded."""
+    def catch_up(self, state: State) -> list[AnyEvent]:
+        """Apply to `state` the events that other processes have recorded, and return them."""
+        events = []
         for event, at in self.unread_events(state.run_id):
             apply(state, event, at)
+            events.append(event)
+        return events
 
     def record(self, run: Run, state: State, event: AnyEvent, at: float) -> None:
         """Apply the event to `state`, and store it with all its effects in one transaction."""
@@ -246,6 +266,32 @@ class Journal:
         row = (_outcome_tree(tree, source), source, outcome.key, msgspec.json.encode(outcome))
         self._db.execute("INSERT OR REPLACE INTO memories VALUES (?, ?, ?, ?)", row)
 
+    def guidance(self, tree: str, source: str) -> tuple[Guidance, ...]:
+        """Return what a person has said for the backlog's prompts, oldest first."""
+        if not self._has_table("guidance"):
+            return ()
+        query = "SELECT text, task FROM guidance WHERE tree = ? AND source = ? ORDER BY seq"
+        return tuple(
+            Guidance(*row) for row in self._rows(query, _outcome_tree(tree, source), source)
+        )
+
+    def add_guidance(self, tree: str, source: str, guidance: Guidance) -> None:
+        with self._transaction():
+            self._db.execute(_CREATE_GUIDANCE)
+            if guidance not in self.guidance(tree, source):
+                query = "INSERT INTO guidance (tree, source, task, text) VALUES (?, ?, ?, ?)"
+                row = (_outcome_tree(tree, source), source, guidance.task, guidance.text)
+                self._db.execute(query, row)
+
+    def clear_guidance(self, tree: str, source: str, task: str | None) -> None:
+        """Remove the guidance for one task, or with None, all of the backlog's."""
+        with self._transaction():
+            self._db.execute(_CREATE_GUIDANCE)
+            query = (
+                "DELETE FROM guidance WHERE tree = ?1 AND source = ?2 AND (?3 IS NULL OR task = ?3)"
+            )
+            self._db.execute(query, (_outcome_tree(tree, source), source, task))
+
     def jobs(self) -> list[Job]:
         with self._translate_errors():
             rows = self._rows("SELECT body FROM jobs ORDER BY name")
@@ -261,14 +307,17 @@ class Journal:
             if not self._db.execute(query, (job.name, body)).rowcount:
                 raise TreadleError(f'there is already a job "{job.name}"', "Choose another name.")
             if replaces and replaces.name != job.name:
-                for table in ("memories", "runs"):
+                self._db.execute(_CREATE_GUIDANCE)
+                for table in ("memories", "guidance", "runs"):
                     query = f"UPDATE OR REPLACE {table} SET source = ? WHERE source = ?"
                     self._db.execute(query, (job.source, replaces.source))
 
     def remove_job(self, job: Job) -> None:
         with self._transaction():
             self._db.execute("DELETE FROM jobs WHERE name = ?", (job.name,))
-            self._db.execute("DELETE FROM memories WHERE source = ?", (job.source,))
+            self._db.execute(_CREATE_GUIDANCE)
+            for table in ("memories", "guidance"):
+                self._db.execute(f"DELETE FROM {table} WHERE source = ?", (job.source,))
 
 
 def _outcome_tree(tree: str, source: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from msgspec import Struct, structs
 
+from treadle.core.errors import TreadleError
 from treadle.system.secret_values import URL_PASSWORD, is_secret_name, secrets_in
 
 SHORTEST_PART = 12
@@ -74,6 +75,15 @@ class Secrets:
     def found_in(self, text: str) -> str:
         """Return the name of a variable whose whole secret is in `text`, or an empty string."""
         return next((name for secret, name in self._name_by_secret.items() if secret in text), "")
+
+    def refuse_for_temporal(self, place: str, text: str) -> None:
+        """Raise TreadleError if `text`, which workers need as it is, holds a secret."""
+        if name := self.found_in(text):
+            raise TreadleError(
+                f"{place} holds the value of {name}, which Temporal's history would show to others",
+                f"Take it out. In a command, write '${name}' in single quotes, and set the "
+                "variable on each worker.",
+            )
 
     def mask(self, text: str) -> str:
         """Return `text` with each secret replaced by its variable's name in brackets."""

@@ -4,14 +4,16 @@ from contextlib import closing
 
 from treadle.core.errors import TreadleError
 from treadle.core.fold import apply
+from treadle.core.history import History
 from treadle.core.model import Backlog
 from treadle.core.plan import closest_hint
 from treadle.core.policy import Policy
 from treadle.core.state import State
 from treadle.core.text import join_names, printable
-from treadle.steps.listing import History, listing
+from treadle.steps.listing import listing
 from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag
+from treadle.workspaces.git import task_commits
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.remotes import shallow
 
@@ -19,7 +21,7 @@ from treadle.workspaces.remotes import shallow
 def history(project: Project, state: State, tip: str = "") -> History:
     """Return what is already settled. `tip` is the commit that holds the work, by default HEAD."""
     outcomes = project.journal.stored_outcomes(project.tree, state.source_name)
-    if state.policy.single_task:  # Only this run's own commit counts, and a `retry --keep`.
+    if state.policy.single_task:  # Only this run's own commit counts, and a reopened task.
         own_commits = {record.commit for record in state.records.values() if record.commit}
         outcomes = {
             key: outcome
@@ -28,18 +30,17 @@ def history(project: Project, state: State, tip: str = "") -> History:
         }
     if not project.in_git:
         return History(outcomes, {})
+    recorded = {
+        commit: printable(key)
+        for key, outcome in outcomes.items()
+        for commit in (*outcome.record.earlier_commits, outcome.record.commit)
+        if commit
+    }
     repo = Repository.find(project.root)
     with closing(repo.git):
-        tip = tip or repo.head()
-        commits = {} if state.policy.single_task else repo.finished_tasks(state.source_name, tip)
-        # A commit-msg hook may have removed the trailers, and then only the journal knows the task.
-        without_trailers = {
-            outcome.record.commit: printable(key)
-            for key, outcome in outcomes.items()
-            if outcome.record.commit and printable(key) not in commits
-        }
-        for commit in repo.reachable(without_trailers, tip):
-            commits[without_trailers[commit]] = commit
+        commits = task_commits.read(repo, state.source_name, tip or repo.head(), recorded)
+    if state.policy.single_task:
+        commits = {key: commits[key] for key in recorded.values() if key in commits}
     return History(outcomes, commits)
 
 
@@ -47,7 +48,8 @@ def starting_state(
     project: Project, source_name: str, backlog: Backlog, policy: Policy, tip: str = ""
 ) -> State:
     """Return the state in which a new run would pick its first task."""
-    state = State("", policy, source_name=source_name)
+    guidance = project.journal.guidance(project.tree, source_name)
+    state = State("", policy, source_name=source_name, guidance=guidance)
     apply(state, listing(state, backlog, history(project, state, tip), first=True), 0)
     for task_id in policy.only:
         require_task(state, task_id)

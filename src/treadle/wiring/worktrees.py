@@ -16,6 +16,7 @@ from treadle.sources import open_source
 from treadle.sources.missing import MissingSource
 from treadle.system.process import ProcessSpec, shell, supervise
 from treadle.wiring.workspaces import git_workspace, protected_paths
+from treadle.workspaces.git import task_commits
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import shelve
 from treadle.workspaces.worktrees.editable import import_folders
@@ -95,10 +96,10 @@ class Worktrees:
         return commits[0][0] if commits else ""
 
     def dropped(self, base: Baseline, tip: str, source: str) -> Sequence[str]:
-        only_in_base = self._repo.finished_tasks(source, f"{tip}..{base.head}")
+        only_in_base = task_commits.read(self._repo, source, f"{tip}..{base.head}")
         if not only_in_base:
             return []
-        rewritten = self._repo.finished_tasks(source, f"{base.head}..{tip}")
+        rewritten = task_commits.read(self._repo, source, f"{base.head}..{tip}")
         return [key.rpartition(" ")[0] for key in only_in_base if key not in rewritten]
 
     def rebase(self, label: str, base: Baseline, tree: str, tip: str) -> Rebased:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Protocol
 
 import msgspec
 
@@ -16,18 +17,20 @@ from treadle.core.events import (
     AnyEvent,
     Decided,
     Finished,
+    Guided,
     Listed,
     Picked,
     Started,
     Stopping,
     StoredOutcome,
 )
-from treadle.core.machine import Ask, Refresh, Wait, next_action
+from treadle.core.history import History
+from treadle.core.machine import Ask, Refresh, Revert, Wait, next_action
 from treadle.core.model import Task
 from treadle.core.results import Result
 from treadle.core.state import State
 from treadle.ports import Observer
-from treadle.steps.listing import History, listing, listing_failure
+from treadle.steps.listing import listing, listing_failure
 from treadle.steps.names import label
 from treadle.steps.perform import perform
 from treadle.steps.services import Services
@@ -39,6 +42,18 @@ LONGEST_SLEEP = 0.1
 _OUTCOMES_OF_DECISIONS = ("pending", "skipped", "completed")
 
 
+class Branch(Protocol):
+    """The driver reaches the branch's history through this."""
+
+    def history(self) -> History: ...
+
+    def reverted_by_hand(self) -> list[StoredOutcome]:
+        """Return the completed tasks that a person has reverted since the last call."""
+
+    def revert(self, names: Sequence[str], services: Services) -> list[StoredOutcome]:
+        """Revert the tasks that a person has undone, and return their new outcomes."""
+
+
 class Driver:
     """With several workers, each step has a thread. Only the driver's thread records events."""
 
@@ -48,14 +63,14 @@ class Driver:
         state: State,
         journal: Journal,
         services: Services,
-        load_history: Callable[[], History],
+        branch: Branch,
         observer: Observer,
     ) -> None:
         self._run = run
         self._state = state
         self._journal = journal
         self._services = services
-        self._load_history = load_history
+        self._branch = branch
         self._history: History | None = None
         self._outcomes_before_history: dict[str, StoredOutcome] = {}
         self._observer = observer
@@ -64,9 +79,15 @@ class Driver:
         self._threads: dict[str, threading.Thread] = {}
 
     def record(self, event: AnyEvent) -> None:
+        self._catch_up()
         self._journal.record(self._run, self._state, event, time.time())
         was_skipped = isinstance(event, Picked) and event.task not in self._state.active_tasks
         if not was_skipped:
+            self._observer.event(self._state, event)
+
+    def _catch_up(self) -> None:
+        """Apply and show what people have recorded from other processes."""
+        for event in self._journal.catch_up(self._state):
             self._observer.event(self._state, event)
 
     def drive(self) -> None:
@@ -88,12 +109,16 @@ class Driver:
                 self._refresh()
             elif isinstance(action, Ask):
                 self._ask(action)
+            elif isinstance(action, Revert):
+                self._revert(action.tasks)
             elif isinstance(action, Wait):
                 if action != announced_wait:
                     announced_wait = action
                     self._observer.waiting(state, action)
                 self._wait(action.until)
             else:
+                if isinstance(action, Started) and action.agent:
+                    self._read_guidance()
                 self.record(action)
                 if isinstance(action, Started):
                     self._start_step(action.task)
@@ -111,12 +136,23 @@ class Driver:
         if not stop_flag:
             self.record(Answered(action.task, answer))
 
+    def _revert(self, names: Sequence[str]) -> None:
+        with self._services.source_lock:
+            outcomes = self._branch.revert(names, self._services)
+        for outcome in outcomes:
+            self.record(Decided(outcome.record.id, outcome))
+
+    def _read_guidance(self) -> None:
+        guidance = self._journal.guidance(self._run.tree, self._run.source)
+        if guidance != self._state.guidance:
+            self.record(Guided(guidance))
+
     def _wait(self, until: float | None) -> None:
         seconds = LONGEST_SLEEP if until is None else until - time.time()
         try:
             call = self._inbox.get(timeout=max(0, min(LONGEST_SLEEP, seconds)))
         except queue.Empty:
-            self._journal.catch_up(self._state)
+            self._catch_up()
         else:
             call()
 
@@ -153,6 +189,11 @@ class Driver:
 
     def _refresh(self) -> None:
         services, first = self._services, self._history is None
+        if first:
+            self._read_guidance()
+        else:
+            for outcome in self._branch.reverted_by_hand():
+                self.record(Decided(outcome.record.id, outcome))
         try:
             with services.source_lock:
                 backlog = services.source.read()
@@ -165,7 +206,7 @@ class Driver:
         if self._history is None:
             # The history is loaded only now, because recovery may first have completed a commit.
             self._outcomes_before_history = self._stored_outcomes()
-            self._history = self._load_history()
+            self._history = self._branch.history()
         services.listed = backlog
         listed = listing(self._state, backlog, self._history, first=first)
         looked_up = backlog.tasks if first else list(filter(self._has_new_text, listed.changed))

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 
 from treadle.core.policy import Policy
 from treadle.core.results import Result
 from treadle.core.state import State
 from treadle.engines.local import watchdog as watchdog_program
+from treadle.engines.local.branch import RunBranch
 from treadle.engines.local.driver import Driver
 from treadle.engines.local.workdir import WorkingDirectory
 from treadle.ports import Agent, Observer, Source
@@ -21,7 +21,6 @@ from treadle.store.paths import ACTIVITY_FILE, PID_FILE
 from treadle.store.project import Project
 from treadle.system import watchdog
 from treadle.system.stop_flag import StopFlag
-from treadle.wiring import backlog
 from treadle.wiring.agents import agents_for
 from treadle.wiring.sources import write_back_targets
 
@@ -102,8 +101,8 @@ class Session:
 
     def driver(self, run: Run, services: Services) -> Driver:
         journal = self._project.writable_journal()
-        load_history = partial(backlog.history, self._project, self.state)
-        return Driver(run, self.state, journal, services, load_history, self._observer)
+        branch = RunBranch(self._project, self.workdir, self.state)
+        return Driver(run, self.state, journal, services, branch, self._observer)
 
 
 @contextmanager

@@ -55,6 +55,8 @@ class WorkingDirectory:
     """By default, a working directory is left alone. `ManagedTree` overrides that."""
 
     folder: Path | None = None
+    repo: Repository | None = None
+    """This is None unless Treadle manages the tree."""
     watchdog_lock: Path
 
     def __init__(self, project: Project, stack: ExitStack) -> None:
@@ -132,13 +134,15 @@ class Folder(WorkingDirectory):
 
 
 class ManagedTree(WorkingDirectory):
+    repo: Repository
+
     def __init__(self, project: Project, stack: ExitStack) -> None:
         super().__init__(project, stack)
-        self._repo = Repository.find(project.root)
-        self.watchdog_lock = self._repo.private / "warden-lock"  # Earlier releases use this name.
+        self.repo = Repository.find(project.root)
+        self.watchdog_lock = self.repo.private / "warden-lock"  # Earlier releases use this name.
         self.env["GIT_REFLOG_ACTION"] = recovery.REFLOG_ACTION
-        self._lock(self._repo.private / "lock", project.root)
-        stack.callback(self._repo.git.close)
+        self._lock(self.repo.private / "lock", project.root)
+        stack.callback(self.repo.git.close)
         home = project.home.path
         if home.is_relative_to(project.root):  # The journal must not become part of a commit.
             home.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -147,10 +151,10 @@ class ManagedTree(WorkingDirectory):
 
     def record_holder(self, run_id: str) -> None:
         super().record_holder(run_id)
-        self._repo.git.env.update(tag_environment(f"{run_id}/git/"))
+        self.repo.git.env.update(tag_environment(f"{run_id}/git/"))
 
     def prepare(self, policy: Policy, *, dry_run: bool) -> Policy:
-        repo = self._repo
+        repo = self.repo
         repo.require_usable(commit=policy.commit)
         if policy.branch and dry_run:
             repo.require_switchable(policy.branch)
@@ -178,35 +182,35 @@ class ManagedTree(WorkingDirectory):
 
         # Every run of this tree uses the same folder, and so clears away what earlier ones left.
         folder = self._project.home.path / "worktrees" / digest(self._project.tree)
-        trunk = LocalTrunk(self._repo, policy.trunk, stop_flag)
-        return Worktrees(self._repo, folder, trunk, policy, source.name if source.local else "")
+        trunk = LocalTrunk(self.repo, policy.trunk, stop_flag)
+        return Worktrees(self.repo, folder, trunk, policy, source.name if source.local else "")
 
     def workspace(self, policy: Policy, source: Source) -> Workspace:
         if policy.isolate:
-            task_state.discard(self._repo.private, TaskStart)  # No task is worked in this tree.
+            task_state.discard(self.repo.private, TaskStart)  # No task is worked in this tree.
             return super().workspace(policy, source)
-        return git_workspace(InPlace(self._repo, protected_paths(policy), self._own_files(source)))
+        return git_workspace(InPlace(self.repo, protected_paths(policy), self._own_files(source)))
 
     def _own_files(self, source: Source) -> OwnFiles:
         """Return the files that Treadle itself writes, which are the lessons and the backlog."""
 
         def includes(path: str) -> bool:
-            return path.startswith(MEMORY) or (source.local and source.owns(self._repo.root / path))
+            return path.startswith(MEMORY) or (source.local and source.owns(self.repo.root / path))
 
         return OwnFiles(includes, self._project.home.path)
 
     def record_interruption(self, run_id: str) -> None:
-        recovery.record_interruption(self._repo, run_id, time.time_ns())
+        recovery.record_interruption(self.repo, run_id, time.time_ns())
 
     def release_snapshots(self) -> None:
-        snapshot_refs.release(self._repo, self._repo.private)
+        snapshot_refs.release(self.repo, self.repo.private)
 
     @contextmanager
     def trying_gates(self, policy: Policy, run_id: str) -> Iterator[None]:
         if policy.isolate:
             yield
             return
-        private = self._repo.private
+        private = self.repo.private
         task_state.discard(private, TaskStart)  # An earlier task's baseline must not be restored.
         task_state.save(private, FirstGates(run_id))
         yield
@@ -214,20 +218,20 @@ class ManagedTree(WorkingDirectory):
 
     def recover(self, source: Source) -> list[str]:
         notes: list[str] = []
-        if task_state.load(self._repo.private, Advance):
-            notes += fast_forward.complete_advance(Checkout(self._repo))
-        if first_gates := task_state.load(self._repo.private, FirstGates):
+        if task_state.load(self.repo.private, Advance):
+            notes += fast_forward.complete_advance(Checkout(self.repo))
+        if first_gates := task_state.load(self.repo.private, FirstGates):
             notes += self._recover_first_gates(first_gates.run_id, source)
-            task_state.discard(self._repo.private, FirstGates)
+            task_state.discard(self.repo.private, FirstGates)
         return notes
 
     def _recover_first_gates(self, run_id: str, source: Source) -> list[str]:
         ProcessTree.orphaned(run_id, self._project.home.pid_file(run_id)).end()
-        start = task_state.load(self._repo.private, TaskStart)
+        start = task_state.load(self.repo.private, TaskStart)
         if start is None:
             return []
         own_files = self._own_files(source)
-        checkout = Checkout(self._repo, own_files)
+        checkout = Checkout(self.repo, own_files)
         notes = recovery.undo_interrupted_task(
             checkout, start.base, f"{run_id}/checks", own_files.includes
         )

@@ -32,7 +32,7 @@ from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from treadle.core.errors import TreadleError
-from treadle.core.events import Stopping
+from treadle.core.events import AnyEvent, Stopping
 from treadle.core.results import Result
 from treadle.engines.temporal import failures, parts, wire
 from treadle.system.stop_flag import StopFlag
@@ -242,18 +242,31 @@ def start(ref: WorkflowRef, queue: str, run_id: str, packed_input: bytes) -> Non
 
 
 def stop(ref: WorkflowRef, stopping: Stopping) -> None:
-    """Ask the workflow to stop, unless its id belongs to a later start by now."""
+    _signal(ref, wire.STOP_SIGNAL, stopping)
 
-    async def signal(client: Client) -> None:
+
+def send_event(ref: WorkflowRef, event: AnyEvent) -> bool:
+    """Have the workflow record a person's event. Return False if it is not running."""
+    return _signal(ref, wire.EVENT_SIGNAL, event)
+
+
+def _signal(ref: WorkflowRef, name: str, event: AnyEvent) -> bool:
+    """Signal the workflow, unless it has ended, or its id belongs to another start by now."""
+
+    async def signal(client: Client) -> bool:
         handle = client.get_workflow_handle(ref.workflow_id)
-        if await (await handle.describe()).memo_value(wire.INVOCATION_KEY, "") == ref.invocation:
-            try:
-                await handle.signal(wire.STOP_SIGNAL, wire.pack(stopping))
-            except RPCError as error:
-                if error.status != RPCStatusCode.NOT_FOUND:  # It has ended meanwhile.
-                    raise
+        try:
+            invocation = await (await handle.describe()).memo_value(wire.INVOCATION_KEY, "")
+            if invocation != ref.invocation:
+                return False
+            await handle.signal(name, wire.pack(event))
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
+            return False
+        return True
 
-    _call(ref.address, signal)
+    return _call(ref.address, signal)
 
 
 def terminate(ref: WorkflowRef, reason: str) -> None:

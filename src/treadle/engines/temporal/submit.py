@@ -10,7 +10,7 @@ from dataclasses import replace as copy_with
 from msgspec.structs import asdict, replace
 
 from treadle.core.errors import Interrupted, TreadleError
-from treadle.core.events import Stopping, encode
+from treadle.core.events import Guided, Stopping, encode
 from treadle.core.model import Backlog, digest
 from treadle.core.policy import Policy
 from treadle.core.report import timed_wait
@@ -122,14 +122,16 @@ def _start_workflow(
     journal, policy = project.journal, checked.policy
     if answered := preflight.answer(state):
         journal.record(run, state, answered, time.time())
-    # This process records two more events, and the workflow records all that follow.
-    events_before = journal.event_count(run.id) + 2
+    # This process records three more events, and the workflow records all that follow.
+    events_before = journal.event_count(run.id) + 3
     ref = client.WorkflowRef(
         policy.temporal, checked.workflow_id, os.urandom(8).hex(), events_before
     )
     mirror.save_ref(project, run, ref)
     opened = preflight.opened(policy, run.source)
     journal.record(run, state, opened, time.time())
+    guided = Guided(journal.guidance(run.tree, run.source))
+    journal.record(run, state, guided, time.time())
     history = backlog.history(project, state, checked.tip)
     listed = listing(state, checked.backlog, history, first=True)
     journal.record(run, state, listed, time.time())
@@ -139,7 +141,7 @@ def _start_workflow(
     client.start(ref, policy.task_queue, run.id, data)
     mirror.save_ref(project, run, ref)
     # The observer is told only now, because a detached start returns at the first event.
-    for event in (opened, listed):
+    for event in (opened, guided, listed):
         preflight.observer.event(state, event)
 
 
@@ -153,13 +155,14 @@ def _refuse_secrets(state: State, secrets: Secrets) -> None:
     """Workers need the options and the tasks as they are, so those cannot be masked."""
     places = {f"the option {key}": value for key, value in asdict(state.policy).items()}
     places |= {f"task {task.id}": task for task in state.tasks.values() if task.status != "done"}
+    places |= {
+        f"your reply about task {name}": record.feedback
+        for name, record in state.records.items()
+        if name not in state.settled
+    }
+    places["the guidance from treadle say"] = state.guidance
     for place, value in places.items():
-        if name := secrets.found_in(encode(value).decode()):
-            raise TreadleError(
-                f"{place} holds the value of {name}, which Temporal's history would show to others",
-                f"Take it out. In a command, write '${name}' in single quotes, and set the "
-                "variable on each worker.",
-            )
+        secrets.refuse_for_temporal(place, encode(value).decode())
 
 
 def _watch(

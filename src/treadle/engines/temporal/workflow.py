@@ -5,6 +5,7 @@ change to what they decide must go behind `workflow.patched`, or else raise `wir
 """
 
 import asyncio
+import zlib
 from contextlib import suppress
 from datetime import timedelta
 
@@ -25,10 +26,12 @@ from treadle.core.events import (
 )
 from treadle.core.flow import PARK
 from treadle.core.fold import apply
-from treadle.core.machine import Ask, Refresh, Wait, next_action
+from treadle.core.history import History
+from treadle.core.machine import Ask, Refresh, Revert, Wait, next_action
+from treadle.core.migration import decode_event
 from treadle.core.results import Result
 from treadle.engines.temporal import parts, wire
-from treadle.steps.listing import History, listing
+from treadle.steps.listing import listing
 
 # Temporal ends a workflow whose history reaches 50 MB, or 51,200 events.
 LARGEST_HISTORY_BYTES = 20_000_000
@@ -71,6 +74,7 @@ class Run:
         self._running: dict[str, asyncio.Task[bytes]] = {}
         self._finished: list[str] = []
         self._stop_request: Stopping | None = None
+        self._from_people: list[AnyEvent] = []
         self._backlog_digest = ""
         self._parts = parts.Store(self._input.payload_limit)
         self._continue_after = 0
@@ -88,10 +92,17 @@ class Run:
     def stop(self, data: bytes) -> None:
         self._stop_request = self._stop_request or wire.unpack(data, Stopping)
 
+    @workflow.signal(name=wire.EVENT_SIGNAL)
+    def take_event(self, data: bytes) -> None:
+        """Take a person's decision, answer, guidance or request to pause."""
+        self._from_people.append(decode_event(zlib.decompress(data)))
+
     @workflow.run
     async def run(self, data: bytes) -> None:
         while action := next_action(self._state, workflow.time()):
-            if self._finished:
+            if self._from_people:
+                self._record(self._from_people.pop(0))
+            elif self._finished:
                 self._finish_step(self._finished.pop(0))
             elif self._stop_request:
                 self._begin_stopping(self._stop_request)
@@ -106,11 +117,14 @@ class Run:
             elif isinstance(action, Ask):
                 self._record(Answered(action.task, ""))  # A workflow has no terminal.
             else:
+                assert not isinstance(action, Revert)
                 if isinstance(action, Closed):
                     await self._remove_transfer_refs()
                 self._record(action)
                 if isinstance(action, Started):
                     self._start_step(action)
+        for event in self._from_people:  # These came too late for this run, but hold for the next.
+            self._record(event)
         self._publish()
 
     def _record(self, event: AnyEvent) -> None:
@@ -163,7 +177,8 @@ class Run:
         seconds = None if until is None else max(until - workflow.time(), 0.01)
         with suppress(TimeoutError):
             await workflow.wait_condition(
-                lambda: bool(self._finished or self._stop_request), timeout=seconds
+                lambda: bool(self._finished or self._stop_request or self._from_people),
+                timeout=seconds,
             )
 
     def _start_step(self, started: Started) -> None:

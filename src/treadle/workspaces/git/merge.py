@@ -5,7 +5,9 @@ moved onto another commit. The working tree is not touched. An `Entry` is a file
 and None stands for no file. A `Change` is a pair of an old and a new entry.
 """
 
+import tempfile
 from collections.abc import Collection, Mapping
+from pathlib import Path
 
 from treadle.system.git import Change, Entry
 from treadle.workspaces.files.disk import folders
@@ -46,12 +48,11 @@ def replay(repo: Repository, path: str, change: Change, onto: Entry | None) -> E
 
 def _merge_blobs(repo: Repository, path: str, onto: str, old: str, new: str) -> str:
     """Merge the lines of three blobs, and return the result's id. Raise Conflict on failure."""
-    files = [repo.private / f"merge-{side}" for side in ("onto", "old", "new")]
-    for file, oid in zip(files, (onto, old, new), strict=True):
-        file.write_bytes(repo.read_blob(oid))
-    merged = repo.git.run("merge-file", "-p", "-q", *map(str, files), check=False)
-    for file in files:
-        file.unlink()
+    with tempfile.TemporaryDirectory(dir=repo.private) as folder:
+        files = [Path(folder, side) for side in ("onto", "old", "new")]
+        for file, oid in zip(files, (onto, old, new), strict=True):
+            file.write_bytes(repo.read_blob(oid))
+        merged = repo.git.run("merge-file", "-p", "-q", *map(str, files), check=False)
     if merged.code:
         raise Conflict(path)
     return repo.git.run("hash-object", "-w", "--no-filters", "--stdin", stdin=merged.data).text

@@ -20,8 +20,6 @@ _OPERATION_REFS = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
-# git's own parser would miss the trailers that a squash merge leaves indented in mid-message.
-_TRAILERS = re.compile(r"^\s*Treadle-Source: (.*)\n\s*Treadle-Task: (.*)$", re.MULTILINE)
 
 
 def _private_folder(git_dir: Path) -> Path:
@@ -138,10 +136,16 @@ class Repository:
         output = self.git.run(*options, "diff-tree", "-p", "-M", "--no-color", old, new, "--")
         return output.data.decode(errors="replace")
 
+    def message(self, commit: str) -> bytes:
+        stored = self.git.lookup(commit)
+        return stored[1].partition(b"\n\n")[2] if stored else b""
+
     def copy_commit(self, commit: str, tree: str, parent: str) -> str:
         """Commit `tree` on top of `parent` with the message of `commit`, and return the new id."""
-        stored = self.git.lookup(commit)
-        message = stored[1].partition(b"\n\n")[2] if stored else b""
+        return self.commit_as_user(tree, parent, self.message(commit))
+
+    def commit_as_user(self, tree: str, parent: str, message: bytes) -> str:
+        """Make a commit on no branch, signed if the user signs commits, and return its id."""
         signing = ["-S"] if self.is_enabled("commit.gpgSign") else []
         return self.git.run("commit-tree", *signing, "-p", parent, tree, stdin=message).text
 
@@ -182,18 +186,6 @@ class Repository:
         elif current != commit:
             update = (ref, commit, current) if commit else ("-d", ref, current)
             self.git.run("update-ref", "-m", reason, *update)
-
-    def finished_tasks(self, source: str, tip: str) -> dict[str, str]:
-        """Return the newest commit for each task key of `source` that is reachable from `tip`."""
-        if not tip:
-            return {}
-        options = ("-z", "--no-show-signature", "--grep=Treadle-Task: ", "--format=%H%n%B")
-        commits: dict[str, str] = {}
-        for record in self.git.run("log", *options, tip, "--").fields:
-            for name, key in _TRAILERS.findall(record):
-                if name.strip() == source:
-                    commits.setdefault(key.strip(), record.partition("\n")[0])
-        return commits
 
     def reachable(self, commits: Collection[str], tip: str) -> set[str]:
         """Return those of `commits` that `tip` contains."""

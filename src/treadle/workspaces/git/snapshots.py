@@ -76,6 +76,14 @@ def _ignore_pattern(path: str) -> str:
     return re.sub(r"[^\w/\n]", r"\\\g<0>", f"/{path}").replace("\n", "?")
 
 
+def index_rows(repo: Repository, entries: Entries) -> list[str]:
+    """Return the rows with which `git update-index --index-info` sets or removes these paths."""
+    removal = Entry("0", "0" * len(repo.empty_tree))
+    # Removals come first, so that a folder can replace a file of the same name.
+    ordered = sorted(entries.items(), key=lambda item: item[1] is not None)
+    return [f"{' '.join(entry or removal)}\t{path}" for path, entry in ordered]
+
+
 def shelve(git: Git, label: str, parent: str, old: str, new: str) -> str:
     """Save the change from tree `old` to tree `new` on a shelf, and return the shelf's ref.
 
@@ -305,12 +313,7 @@ class SnapshotStore:
 
     def write_entries(self, index: Path, entries: Entries) -> None:
         """Set or remove paths in an index."""
-        # To `git update-index`, a mode and an id of zeros mean that the path is to be removed.
-        removal = Entry("0", "0" * len(self.repo.empty_tree))
-        # Removals come first, so that a folder can replace a file of the same name.
-        ordered = sorted(entries.items(), key=lambda item: item[1] is not None)
-        rows = [f"{' '.join(entry or removal)}\t{path}" for path, entry in ordered]
-        if rows:
+        if rows := index_rows(self.repo, entries):
             self.run("update-index", "-z", "--index-info", index=index, stdin=nul_list(rows))
 
     def amend(self, entries: Entries) -> str:

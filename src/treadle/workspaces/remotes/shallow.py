@@ -16,6 +16,7 @@ from treadle.system.git import REPOSITORY_VARIABLES, Git
 from treadle.system.process import ProcessSpec, supervise
 from treadle.system.stop_flag import StopFlag
 from treadle.workspaces.files import disk
+from treadle.workspaces.git import task_commits
 from treadle.workspaces.git.repository import Repository
 
 TIMEOUT = 120.0
@@ -49,7 +50,7 @@ def finished_before(
             return None
         with closing(Git(scratch)) as git:
             history = Repository(git, scratch, scratch, scratch / "config", scratch / "hooks")
-            keys = {key for commit in commits for key in history.finished_tasks(source, commit)}
+            keys = {key for commit in commits for key in task_commits.read(history, source, commit)}
     finally:
         disk.remove_folder(scratch)
     write_atomically(cache, msgspec.json.encode(sorted(keys)))

@@ -1,0 +1,198 @@
+"""This module finds the backlog that a person's decision is about, and records the decision."""
+
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from difflib import SequenceMatcher
+
+from msgspec.structs import replace
+
+from treadle import settings
+from treadle.core.errors import TreadleError
+from treadle.core.events import Decided, StoredOutcome
+from treadle.core.model import Task
+from treadle.core.plan import Plan
+from treadle.core.policy import Policy
+from treadle.core.profiles import PROFILES, RUN
+from treadle.core.records import TaskReport
+from treadle.ports import Source
+from treadle.runs import decisions, liveness
+from treadle.runs.delivery import deliver
+from treadle.store.journal import Run
+from treadle.store.project import Project
+from treadle.wiring.backlog import require_task, starting_state
+from treadle.wiring.reverts import remote_trunk
+from treadle.wiring.sources import source_for
+from treadle.workspaces.git.repository import Repository
+
+
+class DecidedBacklog:
+    """This is a backlog as it stands now, with what the runs so far have made of its tasks."""
+
+    def __init__(
+        self, project: Project, source: str | None, shown: Run | None, names: Sequence[str]
+    ) -> None:
+        self.project = project
+        shown = shown or (None if source else _run_that_is_meant(project, names))
+        self.policy = _policy(project, source, shown)
+        # Later runs of a single task have the same source name, but are about other work.
+        self._only_run = shown if self.policy.single_task else None
+        self._journal = project.writable_journal()
+        self.source = self._open_source()
+        backlog = self.source.read()
+
+        self.run = self._latest_run()
+        self.is_live = self.run is not None and liveness.is_alive(project, self.run)
+        self.run_state = self._journal.replay(self.run.id) if self.run else None
+        if self.run_state:
+            self.policy = self.run_state.policy
+        self._older_run = shown if shown and self.run and shown.id != self.run.id else None
+        self._seen = self._journal.stored_outcomes(project.tree, self.source.name)
+        self.tip = self._tip()
+        """This is the commit that holds the work, or is empty if that is HEAD."""
+        # Every task can be decided on, whichever ones the run has selected.
+        unselective = replace(self.policy, only=(), labels=(), single_task=False)
+        self.state = starting_state(project, self.source.name, backlog, unselective, self.tip)
+
+    def _open_source(self) -> Source:
+        """A tracker holds back an outsider's issue unless it is selected, as a worked one was."""
+        policy, source = self.policy, source_for(self.project.root, self.policy)
+        if source.local:
+            return source
+        outcomes = self._journal.stored_outcomes(self.project.tree, source.name).values()
+        tried = [each.record.id for each in outcomes if each.record.outcome != "completed"]
+        return source_for(self.project.root, replace(policy, only=(*policy.only, *tried)))
+
+    def _latest_run(self) -> Run | None:
+        runs = (run for run in self.project.runs() if run.source == self.source.name)
+        return self._only_run or next(runs, None)
+
+    def _tip(self) -> str:
+        is_remote = self.policy.engine == "temporal"
+        if not self.policy.trunk or not (is_remote or self.is_live):
+            return ""
+        repo = Repository.find(self.project.root)
+        with closing(repo.git), suppress(TreadleError):  # A retry or a skip needs no remote.
+            if is_remote:
+                return remote_trunk(repo, self.policy).tip()
+            return repo.git.resolve(self.policy.trunk)
+        return ""
+
+    def task(self, name: str) -> Task:
+        """Return the task with this id. An id that came from a title finds the edited task too."""
+        tasks = self.state.tasks
+        if name not in tasks:
+            for old in self._given_up(name):
+                edited = [task for task in tasks.values() if self._is_edited_from(task, old)]
+                if len(edited) == 1:
+                    return edited[0]
+        require_task(self.state, name, "For another backlog, pass --source.")
+        if tasks[name].children:
+            children = " ".join(tasks[name].children)
+            raise TreadleError(f"{name} is a parent", f"Name its tasks: {children}")
+        return tasks[name]
+
+    def idle_task(self, name: str) -> Task:
+        """Return the task with this id, or raise an error if it cannot be decided on now."""
+        task = self.task(name)
+        if self.run and self.run_state and task.id in self.run_state.active_tasks:
+            profile = PROFILES[self.run.kind]
+            if profile.work_by_hand:
+                raise TreadleError(f"{task.id}'s cycle is open", profile.own_controls)
+            if self.is_live:
+                raise decisions.being_worked(task.id)
+        if self.is_live and task.id in self.state.to_revert:
+            raise TreadleError(f"{task.id} is being undone", "Wait until the run has reverted it.")
+        return task
+
+    def record_of(self, task: Task) -> TaskReport:
+        return self.state.records.get(task.id) or TaskReport(task.id, task.title)
+
+    def last_work_on(self, task: Task) -> TaskReport:
+        """Return the task's record with its unfinished work, which `record_of` may lack.
+
+        It lacks that if the run was stopped during the task, or if the task's text was edited.
+        """
+        record, run_state = self.record_of(task), self.run_state
+        if record.outcome != "pending":
+            return record
+        if run_state and task.id in run_state.parked:
+            return replace(run_state.records[task.id], earlier=True)
+        for old in self._given_up():
+            if self._is_edited_from(task, old):
+                return replace(old, id=task.id, title=task.title, earlier=True)
+        return record
+
+    def _given_up(self, name: str | None = None) -> list[TaskReport]:
+        """Return the stored records of failed and blocked tasks, newest first."""
+        records = [
+            each.record
+            for each in self._seen.values()
+            if each.record.outcome in ("failed", "blocked") and name in (None, each.record.id)
+        ]
+        return sorted(records, key=lambda record: -(record.finished_at or 0))
+
+    def _is_edited_from(self, task: Task, old: TaskReport) -> bool:
+        if (task.id, task.title) == (old.id, old.title):
+            return True
+        is_new_text = task.key not in self._seen and task.status == "open"
+        if not is_new_text or (old.id != task.id and old.id in self.state.tasks):
+            return False
+        return old.title in task.title or SequenceMatcher(None, old.title, task.title).ratio() > 0.8
+
+    def dependants(self, task: Task) -> list[Task]:
+        """Return all the tasks that depend on this one, whether they are finished or not."""
+        tasks = self.state.tasks
+        all_open = (replace(each, status="open") for each in tasks.values())
+        return [tasks[name] for name in Plan(all_open, (), Policy()).dependants(task.id)]
+
+    def record(self, records: Sequence[TaskReport], *, to_revert: bool = False) -> None:
+        """Store the tasks' new records, and pass them to the run."""
+        outcomes = []
+        for record in records:
+            task = self.state.tasks[record.id]
+            if task.started and self.policy.mark_started:
+                self.source.mark(task.id, "done" if record.outcome == "completed" else "open")
+            outcomes.append(StoredOutcome(record, task.key, task.fingerprint, to_revert))
+        decisions.record(
+            self.project,
+            self.source.name,
+            outcomes,
+            seen=self._seen,
+            latest_run=self._latest_run,
+            tasks=self.state.tasks,
+        )
+        for outcome in outcomes:
+            self._seen[outcome.key] = outcome
+            self.state.remember(outcome.record.id, outcome.record)
+            if self._older_run:  # The dashboard's page of that run is to show the decision too.
+                deliver(self.project, self._older_run, Decided(outcome.record.id, outcome))
+
+
+def _run_that_is_meant(project: Project, names: Sequence[str]) -> Run | None:
+    """Return the latest run, passing over the runs of single tasks with other ids than `names`.
+
+    A single task that has one of those ids is found however many runs have followed it.
+    """
+    runs = project.runs()
+    if not names:
+        return next(iter(runs), None)
+    latest_backlog = None
+    for run in runs:
+        if latest_backlog and PROFILES[run.kind].remembers_failures:
+            continue  # This is another backlog's run, so it need not be read.
+        state = project.journal.replay(run.id)
+        if state.tasks.keys() & names and (state.policy.single_task or not latest_backlog):
+            return run
+        if not state.policy.single_task:
+            latest_backlog = latest_backlog or run
+    return latest_backlog or next(iter(runs), None)
+
+
+def _policy(project: Project, source: str | None, run: Run | None) -> Policy:
+    """Return the policy of the run that is meant, or else the one that a new run would have."""
+    if run and source is None:
+        return project.journal.replay(run.id).policy
+    policy = Policy(**settings.merge(project, RUN, {"source": source} if source else {}))
+    if not policy.source:
+        raise TreadleError(f"no run has been made in {project.root}", "Name one with --source.")
+    return policy

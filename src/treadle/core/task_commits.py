@@ -1,0 +1,52 @@
+"""This module describes what a branch's history says of one task."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from treadle.core.records import TaskReport
+
+
+@dataclass(frozen=True)
+class TaskCommits:
+    commits: tuple[str, ...] = ()
+    """The first commit did the task, and any others corrected it."""
+    reverted_by: str | None = None
+    """This commit has taken that work off the branch again."""
+
+    @property
+    def in_effect(self) -> tuple[str, ...]:
+        """Return the commits whose work is still on the branch."""
+        return () if self.reverted_by else self.commits
+
+
+def as_completed(record: TaskReport, commits: tuple[str, ...]) -> TaskReport:
+    """Return the record of a task that these commits have done."""
+    return replace(
+        record,
+        outcome="completed",
+        reason=record.reason if record.outcome == "completed" else None,
+        last_error=None,
+        shelf=None,
+        correcting=False,
+        commit=commits[-1] if commits else None,
+        earlier_commits=commits[:-1],
+        reverted_by=None,
+    )
+
+
+def as_undone(record: TaskReport, work: TaskCommits) -> TaskReport:
+    """Return the record of a task whose work has been reverted, or is about to be."""
+    if work.reverted_by:
+        reason = f"its work was reverted in {work.reverted_by[:10]}"
+    else:
+        reason = "undone by hand; the run has yet to revert its work"
+    return replace(
+        record,
+        outcome="skipped",
+        reason=reason,
+        correcting=False,
+        commit=None,
+        earlier_commits=work.commits,
+        reverted_by=work.reverted_by,
+    )

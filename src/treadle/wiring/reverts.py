@@ -1,0 +1,128 @@
+"""This module takes the work of finished tasks off a branch, by new commits that revert it."""
+
+import tempfile
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from treadle.core.errors import TreadleError
+from treadle.core.model import Task
+from treadle.core.policy import Policy
+from treadle.core.task_commits import TaskCommits
+from treadle.core.text import one_line, printable
+from treadle.ports import Source
+from treadle.sources import open_source
+from treadle.system.git import Entry
+from treadle.system.process import ProcessSpec
+from treadle.workspaces.git import revert
+from treadle.workspaces.git.merge import Conflict
+from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.git.task_commits import UNDO_TRAILER
+from treadle.workspaces.remotes.remote import Remote
+from treadle.workspaces.worktrees.trunk import RemoteTrunk, Trunk
+
+
+def remote_trunk(repo: Repository, policy: Policy) -> RemoteTrunk:
+    """Return the branch on which a run on Temporal lands its commits."""
+    return RemoteTrunk(repo, Remote(repo, policy.remote, ProcessSpec(repo.root)), policy.trunk)
+
+
+class Reverter:
+    """The `work` that a method takes has the commits of each task to undo, by its id."""
+
+    def __init__(self, repo: Repository, source: Source, tasks: Mapping[str, Task]) -> None:
+        self._repo = repo
+        self._source = source
+        self._tasks = tasks
+
+    def check(self, work: Mapping[str, TaskCommits], tip: str) -> None:
+        """Raise TreadleError if the work could not be reverted on top of `tip`."""
+        tree = self._repo.tree_of(tip)
+        for commit, task in self._newest_first(work, tip):
+            tree = self._without(commit, task, tree, keep_backlog=False)
+
+    def land(self, work: Mapping[str, TaskCommits], trunk: Trunk) -> dict[str, TaskCommits]:
+        """Revert all of the work or none of it, and return how each task then stands."""
+        while True:
+            old = new = trunk.tip()
+            # A backlog that the user is editing is reopened in its file, and not in a commit.
+            keep_backlog = any(map(self._is_backlog, trunk.uncommitted_user_paths()))
+            undone = {}
+            for commit, task in self._newest_first(work, old):
+                tree = self._without(commit, task, self._repo.tree_of(new), keep_backlog)
+                new = revert.commit_revert(self._repo, commit, tree, new, self._trailers(task))
+                undone[task.id] = TaskCommits(work[task.id].commits, new)
+            result = trunk.advance(old, new, ())
+            if result.ending == "committed":
+                return undone
+            if result.ending == "overlap":
+                raise TreadleError(
+                    f"your uncommitted work in {result.detail} is in the way of the revert",
+                    "Commit it, stash it or move it away, then undo the task again.",
+                )
+            if result.ending == "halted":
+                raise TreadleError("the run was stopped first", "Undo the task again.")
+
+    def _newest_first(self, work: Mapping[str, TaskCommits], tip: str) -> list[tuple[str, Task]]:
+        tasks = {commit: self._tasks[name] for name, its in work.items() for commit in its.commits}
+        history = self._repo.git.run("rev-list", tip).text.split()
+        ordered = [commit for commit in history if commit in tasks]
+        for commit, task in tasks.items():
+            if commit not in ordered:
+                raise TreadleError(f"commit {commit[:10]} of {task.id} has left the branch")
+            is_merge = self._repo.git.resolve(f"{commit}^2")
+            if is_merge or self._repo.message(commit).count(b"Treadle-Task: ") > 1:
+                raise TreadleError(
+                    f"commit {commit[:10]} holds other work besides task {task.id}",
+                    f"Have an agent take the work out: treadle redo {task.id} TEXT",
+                )
+        return [(commit, tasks[commit]) for commit in ordered]
+
+    def _without(self, commit: str, task: Task, tree: str, keep_backlog: bool) -> str:
+        def resolve(path: str, present: Entry | None) -> Entry | None:
+            if not self._is_backlog(path):
+                raise Conflict(path)
+            return present and self._reopened(path, present, task)
+
+        def keep(path: str) -> bool:
+            return keep_backlog and self._is_backlog(path)
+
+        try:
+            return revert.reverted_tree(self._repo, commit, tree, resolve, keep)
+        except Conflict as conflict:
+            raise TreadleError(
+                f"task {task.id} cannot be undone, because a later commit has changed "
+                f"the same part of {conflict.path}",
+                f"Revert it by hand, which Treadle will recognise: git revert {commit[:10]}",
+            ) from None
+
+    def _is_backlog(self, path: str) -> bool:
+        return self._source.local and self._source.owns(self._repo.root / path)
+
+    def _reopened(self, path: str, entry: Entry, task: Task) -> Entry:
+        """Return the backlog's file with the task open. To git, the next task's mark conflicts."""
+        with tempfile.TemporaryDirectory() as folder:
+            root = Path(folder).resolve()
+            (root / path).parent.mkdir(parents=True, exist_ok=True)
+            (root / path).write_bytes(self._repo.read_blob(entry.oid))
+            try:
+                open_source(self._source.name, root, root).mark(task.id, "open")
+                data = (root / path).read_bytes()
+            except (TreadleError, OSError):
+                return entry  # The task is then reopened in the user's own file.
+        stored = self._repo.git.run("hash-object", "-w", "--no-filters", "--stdin", stdin=data)
+        return Entry(entry.mode, stored.text)
+
+    def _trailers(self, task: Task) -> str:
+        source = one_line(self._source.name, 4000)
+        return f"Treadle-Source: {source}\n{UNDO_TRAILER}: {printable(task.key)}\n"
+
+    def reopen_in_source(self, names: Collection[str]) -> None:
+        """Open the tasks that the source still shows as done.
+
+        A failure is no error, since a run does not believe the mark of a task that was reverted.
+        """
+        with suppress(TreadleError):
+            for task in self._source.read().tasks:
+                if task.id in names and task.status == "done":
+                    self._source.mark(task.id, "open")
