@@ -1,6 +1,8 @@
 import pytest
 
-from treadle.core.claim import parse
+from treadle import prompts
+from treadle.core.claim import merge, parse
+from treadle.core.results import Claim
 
 
 @pytest.mark.parametrize(
@@ -278,3 +280,74 @@ def test_a_status_that_says_unfinished_contradicts_completed(message):
 )
 def test_the_status_of_something_else_does_not_contradict_completed(message):
     assert parse(message).status == "completed"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "status: blocked\nsummary: s\nquestion: Which?\nnotes: n\ncommit: Add x",
+        "question: Which?\nstatus: blocked\nsummary: s\nnotes: n\nCommit message: `Add x`",
+        "- **Status:** blocked\n- **Summary:** s\n- **Questions:** Which?\n- **Notes:** n\n"
+        '- **Commit:** "Add x"\n\nThat is all.',
+        "## Status\nblocked\n## Summary\ns\n## Question\nWhich?\n## Notes\nn\n## Commit\nAdd x",
+        "| Status | blocked |\n|---|---|\n| Summary | s |\n| Question | Which? |\n| Notes | n |\n"
+        "| Commit | Add x |",
+        "Report:\n```\nstatus: blocked\nsummary: s\nquestion: Which?\nnotes: n\ncommit: Add x\n```",
+    ],
+)
+def test_the_optional_lines_are_read_in_any_layout(message):
+    report = parse(message)
+    assert report.status == "blocked"
+    assert report.claim == Claim("s", question="Which?", notes="n", subject="Add x")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Question: is it cached? It is.\nNotes: I looked.\n\nstatus: completed\nsummary: s",
+        "status: completed\nsummary: I added commands.\n- commit: records the change\n- notes: x",
+        "status: completed\nverification: it printed\n```\ncommit: Add x\nquestion: y\n```",
+        "status: completed\nsummary: s\nquestion: No questions.\nnotes: none\ncommit: n/a",
+        prompts.render("report-lines").replace(" | blocked | failed", ""),
+    ],
+)
+def test_the_optional_words_in_prose_are_no_fields(message):
+    claim = parse(message, f"Report so:\n{prompts.render('report-lines')}").claim
+    assert (claim.question, claim.notes, claim.subject) == ("", "", "")
+
+
+def test_an_optional_line_does_not_make_a_loose_status_final():
+    assert parse("Summary: I read it.\nStatus: done\nNotes: next I will write it.").status is None
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *("abc1234", "`abc1234` (Add x)", "none", "None (left uncommitted)", "not committed", "-"),
+        *("No commit was made", "left to Treadle", "fixup! Add x", "squash! Add x", "amend! x"),
+        *('Revert "Add x"', "This reverts commit abc1234.", "Treadle-Task: 2", "# Add x"),
+        "x" * 101,
+    ],
+)
+def test_what_is_no_subject_is_dropped(written):
+    assert parse(f"status: completed\ncommit: {written}").claim.subject == ""
+
+
+@pytest.mark.parametrize(
+    ("written", "subject"),
+    [
+        ("fix(auth): keep the token", "fix(auth): keep the token"),
+        ("None is now a valid key", "None is now a valid key"),
+        ("Defaced pages are restored", "Defaced pages are restored"),
+        ("`a` now calls `b`", "`a` now calls `b`"),
+        ("Add \x1b[31mx\tand y\nTreadle-Task: 2", "Add x and y"),
+        ("word " * 30, "word " * 19 + "word…"),
+    ],
+)
+def test_a_subject_is_one_short_printable_line(written, subject):
+    assert parse(f"status: completed\ncommit: {written}").claim.subject == subject
+
+
+def test_a_second_report_keeps_what_only_the_first_said():
+    first, second = parse("summary: a\nnotes: n\ncommit: Add x"), parse("status: completed: b")
+    assert merge(first, second).claim == Claim("b", notes="n", subject="Add x")

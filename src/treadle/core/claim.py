@@ -8,8 +8,11 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from msgspec.structs import astuple
+
 from treadle.core.claim_layout import Field, is_final_report, report_fields
 from treadle.core.results import Claim
+from treadle.core.subject import proposed_subject
 from treadle.core.text import printable
 
 Status = Literal["completed", "blocked", "failed"]
@@ -39,8 +42,8 @@ _HEALTHY_STATUS = re.compile(
 )
 # This matches a field that says nothing, such as "none", "n/a" or "no follow-up needed".
 _NOTHING = re.compile(
-    r"\W*+(?:(?:none|nothing|n/?a|no)(?: follow[- ]?ups?| else| further)?(?: is| are)?"
-    r"(?: needed| required| necessary)?)?\W*+",
+    r"\W*+(?:(?:none|nothing|n/?a|no)(?: follow[- ]?ups?| questions?| notes| else| further)?"
+    r"(?: is| are)?(?: needed| required| necessary)?)?\W*+",
     re.IGNORECASE,
 )
 # A pleasantry is a stock phrase among words that name nothing in particular.
@@ -74,20 +77,38 @@ def parse(message: str, prompt: str = "") -> AgentReport:
         message = message.replace(prompt.strip(), "")
     message = printable(message[-200_000:])
     preamble, fields = report_fields(message)
-    trimmed = list(fields)
-    if trimmed:
-        trimmed[-1] = _without_pleasantries(trimmed[-1])
-    status = _status(trimmed, is_final=is_final_report(message, preamble, trimmed))
+    fields = _trimmed(fields)
+    status = _status(fields, is_final=is_final_report(message, preamble, fields))
+    # The optional fields are only read now, so that they cannot make a report look final.
+    _, fields = report_fields(message, optional=True)
     # In a report of unfinished work, "let me know" may be a real request, so it is kept.
     if status == "completed":
-        fields = trimmed
-    texts = {field.name: field.text for field in fields}
+        fields = _trimmed(fields)
+    texts = {field.name: field.text for field in fields if not _repeats_form(field, prompt)}
     claim = Claim(
         _field_value(texts.get("summary", "")) or _field_value(_text_after_status(fields)),
         _field_value(texts.get("verification", "")),
         _field_value(texts.get("follow-up", "")),
+        _field_value(texts.get("question", "")),
+        _field_value(texts.get("notes", "")),
+        proposed_subject(texts.get("commit", "")),
     )
     return AgentReport(status, claim)
+
+
+def merge(first: AgentReport, second: AgentReport) -> AgentReport:
+    """Return the second report, with what it leaves out taken from the first."""
+    pairs = zip(astuple(second.claim), astuple(first.claim), strict=True)
+    return AgentReport(second.status or first.status, Claim(*(new or old for new, old in pairs)))
+
+
+def _repeats_form(field: Field, prompt: str) -> bool:
+    """Tell whether an optional field only repeats the prompt's description of it."""
+    return field.value.startswith("optional") and f"\n{field.name}: {field.value}\n" in prompt
+
+
+def _trimmed(fields: list[Field]) -> list[Field]:
+    return [*fields[:-1], *map(_without_pleasantries, fields[-1:])]
 
 
 def _status(fields: list[Field], *, is_final: bool) -> Status | None:

@@ -15,7 +15,12 @@ from treadle.core.text import unquoted_lines
 LINE_LIMIT = 8000
 """Only this many characters of a line are searched for a field."""
 _DECORATION = r"[\s*_`]*+"
-_NAMES = r"status|summary|verification|follow[- ]?ups?|changed files|commit hash"
+_MAIN_NAMES = r"status|summary|verification|follow[- ]?ups?|changed files|commit hash"
+_OPTIONAL_NAMES = r"questions?|notes|commit(?: subject| message)?"
+_NAMES = rf"{_MAIN_NAMES}|{_OPTIONAL_NAMES}"
+OPTIONAL_FIELDS = ("question", "notes", "commit")
+"""These words are common in prose, so they begin a field only within a report."""
+_OTHER_SPELLINGS = {"questions": "question", "commit subject": "commit", "commit message": "commit"}
 # This matches "name: value", also after a bullet, a number or "#", and with Markdown emphasis.
 _FIELD_LINE = re.compile(
     rf"^[ \t]*(?:#+|[-*+•]|\d+[.)])?{_DECORATION}({_NAMES}){_DECORATION}:(?:[*_]+(?=\s|$))?(.*)$",
@@ -87,14 +92,20 @@ class Field:
         return self.text.split("\n")[1:]
 
 
-def report_fields(message: str) -> tuple[list[str], list[Field]]:
-    """Return the lines before the first field that are not blank, and the fields."""
+def report_fields(message: str, *, optional: bool = False) -> tuple[list[str], list[Field]]:
+    """Return the lines before the first field that are not blank, and the fields.
+
+    Without `optional`, the lines of the optional fields count as text of the field above them.
+    """
     preamble: list[str] = []
     fields: list[Field] = []
     outer: Line | None = None  # This begins the latest field that is not nested.
-    for line in _parse_lines(message):
+    lines = _parse_lines(message)
+    report_start = _start_of_report(lines) if optional else len(lines)
+    for index, line in enumerate(lines):
         parent = outer if outer and _is_nested_under(line, outer) else None
-        if line.name and not _is_prose(line, parent):
+        out_of_place = line.name in OPTIONAL_FIELDS and (index < report_start or parent is not None)
+        if line.name and not out_of_place and not _is_prose(line, parent):
             fields.append(Field(line, [line.value], nested=parent is not None))
             outer = parent or line
         elif fields:
@@ -102,6 +113,15 @@ def report_fields(message: str) -> tuple[list[str], list[Field]]:
         elif line.text.strip():
             preamble.append(line.text)
     return preamble, fields
+
+
+def _start_of_report(lines: list[Line]) -> int:
+    """Return the index of the first main field, or of the optional fields directly above it."""
+    is_main = (bool(line.name) and line.name not in OPTIONAL_FIELDS for line in lines)
+    start = next((index for index, found in enumerate(is_main) if found), 0)
+    while start and lines[start - 1].name:
+        start -= 1
+    return start
 
 
 def is_final_report(message: str, preamble: list[str], fields: list[Field]) -> bool:
@@ -196,6 +216,9 @@ def _is_prose(line: Line, parent: Line | None) -> bool:
 def _parse_lines(message: str) -> list[Line]:
     """Return the message's lines, without the statuses that it only quotes in a code fence."""
     texts = unquoted_lines(message, lambda text: _parse_line(text).name == "status")
+    texts_outside_fences = set(
+        unquoted_lines(message, lambda text: _parse_line(text).name in ("status", *OPTIONAL_FIELDS))
+    )
     lines: list[Line] = []
     index = 0
     while index < len(texts):
@@ -205,7 +228,9 @@ def _parse_lines(message: str) -> list[Line]:
             index += 3
             continue
         if not (lines and lines[-1].layout == "table" and _is_table_rule(texts[index])):
-            lines.append(_parse_line(texts[index]))
+            line = _parse_line(texts[index])
+            is_quoted = line.name in OPTIONAL_FIELDS and line.text not in texts_outside_fences
+            lines.append(Line(line.text) if is_quoted else line)
         index += 1
     return lines
 
@@ -239,8 +264,9 @@ def _fields_in_columns(texts: list[str]) -> list[Line]:
         return []
     lines = []
     for title, value in zip(header, row, strict=True):
-        if match := _FIELD_CELL.fullmatch(title):
-            name = _canonical_name(match[1])
+        match = _FIELD_CELL.fullmatch(title)
+        # A column of notes is also what a table of steps has.
+        if match and (name := _canonical_name(match[1])) not in OPTIONAL_FIELDS:
             lines.append(Line(f"{title.strip()}: {value}", name, value, "table"))
         elif not _TASK_CELL.fullmatch(title):
             return []
@@ -259,4 +285,6 @@ def _is_table_rule(text: str) -> bool:
 
 def _canonical_name(written: str) -> str:
     name = written.lower()
-    return "follow-up" if name.startswith("follow") else name
+    if name.startswith("follow"):
+        return "follow-up"
+    return _OTHER_SPELLINGS.get(name, name)

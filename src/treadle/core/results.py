@@ -91,6 +91,8 @@ class Claim(_Fact, frozen=True, tag="claim"):
     follow_up: str = ""
     question: str = ""
     notes: str = ""
+    subject: str = ""
+    """The agent proposes this subject for the task's commit."""
 
 
 class Denials(_Fact, frozen=True, tag="denials"):

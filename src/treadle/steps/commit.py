@@ -4,6 +4,7 @@ import re
 import textwrap
 
 from treadle.core.results import Committed, Result
+from treadle.core.subject import SUBJECT_LIMIT
 from treadle.core.text import join_names, one_line, printable
 from treadle.ports import CommitResult
 from treadle.steps.backlog_edits import backlog_paths, review_backlog, user_has_edited_backlog
@@ -11,7 +12,6 @@ from treadle.steps.capture import capture_after_checks, outside_the_change
 from treadle.steps.context import StepContext
 from treadle.steps.marking import mark
 
-SUBJECT_LIMIT = 100
 # This matches "Do not commit" as a sentence of its own, and not "do not commit secrets".
 _DO_NOT_COMMIT = re.compile(
     r"(?:^\W*|[.;!] +)(?:do not|don't) commit(?: this| it| anything| the changes?)?\W*?(?:[.!]|$)",

@@ -61,15 +61,10 @@ def _read_report(
         title=context.task.title,
         message="\n".join(f"> {line}" for line in message.splitlines()),
         missing=f"{missing}:",
+        report_lines=prompts.render("report-lines"),
     )
     reply = call_agent(context, choice, "worker", reminder, resume=reply)
-    second = claim.parse(reply.message, reminder)
-    merged = Claim(
-        second.claim.summary or first.claim.summary,
-        second.claim.verification or first.claim.verification,
-        second.claim.follow_up or first.claim.follow_up,
-    )
-    return reply, AgentReport(second.status or first.status, merged)
+    return reply, claim.merge(first, claim.parse(reply.message, reminder))
 
 
 def _missing_field(context: StepContext, statement: AgentReport) -> str:
@@ -86,7 +81,9 @@ def _judge_report(
     """Let the change go on to its checks only if the agent clearly says that it is complete."""
     denials = list(dict.fromkeys(text for reply in context.replies for text in reply.denials))
     if statement.status == "blocked":
-        reason = statement.claim.summary or statement.claim.follow_up or "the agent gave no reason"
+        said = statement.claim
+        asks = said.question and f"the agent asks: {said.question}"
+        reason = said.summary or asks or said.follow_up or "the agent gave no reason"
         return context.result("block", "; ".join([reason, *denials]))
     if denials:
         denied = f"{choice.name} was denied {join_names(denials, 3)}"
