@@ -14,11 +14,12 @@ def test_the_demo_needs_no_agent_and_none_of_the_users_git_settings(project):
     assert "**Result**: PASS (2/2)" in done.stdout
     sample = shlex.split(done.stdout.splitlines()[-1])[1]
     log = project.git("-C", sample, "log", "--oneline")
-    assert len(log.splitlines()) == 4
+    assert len(log.splitlines()) == 5
     assert log in done.stdout
     assert project.git("-C", sample, "status", "--porcelain") == ""
     status = project.treadle("status", "--json", cwd=sample)
-    assert (status.task("T2")["attempts"], status.task("T3")["outcome"]) == (2, "blocked")
+    assert (status.task("T2")["attempts"], status.task("T3")["outcome"]) == (2, "completed")
+    assert done.stdout.index("? Can you get the key") < done.stdout.index("$ treadle answer T3")
 
 
 def test_a_named_agent_does_the_work_and_its_failure_fails_the_demo(project):

@@ -2,16 +2,19 @@
 
 import shlex
 import sys
+import time
 
 import click
 
 from treadle.cli.starting import Terminal
-from treadle.commands.demo.run import Demo
+from treadle.commands.demo.run import ASKING_TASK, Demo
 from treadle.core.records import RunReport
 from treadle.views.screen import Line, Screen
 
 PAUSE_SECONDS = 0.6
 """On a terminal, the scripted worker pauses after each action so that it can be read."""
+READING_PAUSES = 5
+"""The question and its answer stay in view for this many of those pauses."""
 _SCRIPTED_INTRODUCTION = (
     "A scripted worker and verifier stand in for the agents, so no key or network is needed. "
     "The gate, the retries and the commits are real. For a real agent: treadle demo --agent claude"
@@ -32,7 +35,19 @@ def demo(agent: str | None) -> int:
         Line(introduction, hang=0),
         Line(),
     )
-    report = sample.run(Terminal(as_json=False), PAUSE_SECONDS if screen.terminal else 0)
+    terminal, pause = Terminal(as_json=False), PAUSE_SECONDS if screen.terminal else 0
+    report = sample.run(terminal, pause)
+    if sample.waits_for_answer(report):
+        screen.show(
+            Line(),
+            Line("In the morning, you answer the question and run again.", hang=0),
+            Line((f'$ treadle answer {ASKING_TASK} "{sample.answer}"', "bold"), hang=2),
+            Line(("$ treadle run", "bold")),
+            Line(),
+        )
+        time.sleep(READING_PAUSES * pause)
+        sample.give_answer()
+        report = sample.run(terminal, pause)
     went_well = sample.went_well(report)
     screen.show(
         *_last_verdict(report),
@@ -63,9 +78,9 @@ def _conclusion(*, scripted: bool, went_well: bool) -> tuple[str, str]:
     if not went_well:
         return "The demo did not go as planned. The report above says why.", "red"
     if not scripted:
-        return "Every task that could be done is committed.", "green"
+        return "Every task is committed.", "green"
     return (
         "As scripted, the gate rejected T2 once, the verifier rejected T4 once, "
-        "and T3 needs a person.",
+        "and T3 went on once its question was answered.",
         "green",
     )

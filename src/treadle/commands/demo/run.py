@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from treadle import settings
 from treadle.agents.claude import ClaudeTranscript
 from treadle.agents.streaming import StreamingAgent
+from treadle.commands.decide import Decisions
 from treadle.commands.demo import sample
 from treadle.commands.start import Display, start
 from treadle.config import options, starter
@@ -25,15 +26,10 @@ from treadle.system.process import CannotStart, ProcessSpec, supervise
 
 SOURCE = "TODO.md"
 RUBRIC = "code"
-WORKABLE_TASKS = ("T1", "T2", "T4")
-"""A real agent can finish these. T3 needs a key that the sample does not have."""
-SCRIPTED_OUTCOMES = {
-    "T1": ("completed", 1),
-    "T2": ("completed", 2),
-    "T3": ("blocked", 1),
-    "T4": ("completed", 2),
-}
-"""The script leads each task to this outcome, in this number of attempts."""
+ASKING_TASK = "T3"
+"""This task needs a key that the sample does not have, so its agent has to ask."""
+SCRIPTED_ATTEMPTS = {"T1": 1, "T2": 2, "T3": 1, "T4": 2}
+"""The script completes each task in this number of attempts."""
 
 # The user's own git settings are meant for their projects, and could stop the sample's commits.
 _GIT_SETTINGS = {
@@ -86,10 +82,12 @@ class Demo:
             rubric=RUBRIC,
             try_gates_first=True,
         )
+        self._script = tomllib.loads(sample.SCRIPT.read_text("utf-8"))
+        self.answer: str = self._script["answer"]
         self._make_project()
 
     def _make_project(self) -> None:
-        files = tomllib.loads(sample.SCRIPT.read_text("utf-8"))["files"]
+        files = self._script["files"]
         files[options.FILE] = starter.text(
             SOURCE, commit=True, gates=self.policy.gates, inherited=()
         )
@@ -111,12 +109,18 @@ class Demo:
         assert report is not None
         return report
 
+    def waits_for_answer(self, report: RunReport) -> bool:
+        """Tell whether the question is all that keeps the backlog from being done."""
+        unfinished = [(task.id, task.outcome) for task in report.tasks if not task.commit]
+        return unfinished == [(ASKING_TASK, "blocked")]
+
+    def give_answer(self) -> None:
+        Decisions(Project(self.root)).answer(ASKING_TASK, self.answer)
+
     def went_well(self, report: RunReport) -> bool:
         """Tell whether the tasks ended as they were meant to."""
-        if self.scripted:
-            outcomes = {task.id: (task.outcome, task.attempts) for task in report.tasks}
-            return outcomes == SCRIPTED_OUTCOMES
-        return {task.id for task in report.tasks if task.commit}.issuperset(WORKABLE_TASKS)
+        attempts = {task.id: task.attempts for task in report.tasks if task.commit}
+        return attempts == SCRIPTED_ATTEMPTS if self.scripted else report.status == "done"
 
     def log(self) -> list[tuple[str, str]]:
         """Return each commit's short hash and subject, newest first."""

@@ -14,9 +14,10 @@ from pathlib import Path
 
 
 def main(script_path: str, pause: float) -> None:
-    sys.stdin.read()
+    prompt, task_id = sys.stdin.read(), os.environ["TREADLE_TASK_ID"]
     script = tomllib.loads(Path(script_path).read_text("utf-8"))
-    attempts = script[os.environ["TREADLE_TASK_ID"]]
+    is_answered = script["answer"] in prompt
+    attempts = script["answered"][task_id] if is_answered else script[task_id]
     attempt = attempts[min(int(os.environ["TREADLE_ATTEMPT"]), len(attempts)) - 1]
     if os.environ["TREADLE_ROLE"] == "verifier":
         for path in attempt["write"]:
