@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from tests.support.github import Webhook
 from tests.support.project import wait_for
 
 ASKS = r"""
@@ -35,6 +36,16 @@ def test_the_reports_show_the_question_and_how_to_answer_it(project, blocked):
     for style in ((), ("--markdown",)):
         shown = project.treadle("status", *style).stdout
         assert ("Which port?" in shown, "treadle answer 1 " in shown) == (True, True)
+
+
+def test_a_question_is_sent_while_the_other_tasks_go_on(project):
+    project.backlog("Add a", "Add b")
+    project.agent(ASKS, task="1")
+    with Webhook() as hook:
+        project.run("--notify", hook.url.replace("http", "json"))
+    assert [said["title"].split(": ")[-1] for said in hook.heard] == ["needs you", "incomplete"]
+    for said in hook.heard:
+        assert 'Which port?\nTo answer: treadle answer 1 "TEXT"' in said["message"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from treadle.core.machine import Wait
 from treadle.core.model import Task
 from treadle.core.plan import Plan
 from treadle.core.policy import AgentChoice, Policy
-from treadle.core.results import Result, Usage
+from treadle.core.records import TaskReport
+from treadle.core.results import Claim, Result, Usage
 from treadle.core.state import State
 from treadle.views.announcement import wants_spanish
 from treadle.views.live import LiveView
@@ -60,6 +61,18 @@ def test_each_active_task_shows_its_step_attempt_agent_action_and_time():
     assert progress.endswith("0/2 tasks · 1m 05s · $0.25")
     assert max(map(len, run.frame(59))) == 59
     assert "1 attempt 1 of 3 failed: no good" in run.view.take_new_lines()
+
+
+def test_a_question_stays_in_the_panel_until_it_is_answered():
+    run = Replay([Task("1", "One"), Task("2", "Two")])
+    asks = Result("block", "Stuck.", facts=(Claim(question="Which\x1b[2J port?"),))
+    run.feed(events.Picked("1"), events.Started("1", "work", CLAUDE), events.Finished("1", asks))
+    run.feed(events.Started("1", "shelve"), events.Finished("1", Result()), events.Listed())
+    assert "? Which port?" in run.view.take_new_lines()
+    run.complete("2")
+    assert " ".join(run.frame()[1].split()) == '? 1 Which port? treadle answer 1 "TEXT"'
+    run.feed(events.Decided("1", events.StoredOutcome(TaskReport("1", "One"), "key")))
+    assert "port" not in "".join(run.frame())
 
 
 def test_a_wait_shows_its_reason_and_the_local_time():
