@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from treadle.core.flow import Flow
-from treadle.core.model import Task
+from treadle.core.model import Section, Task
 from treadle.core.policy import AgentChoice, Policy
 from treadle.core.records import RunStatus, TaskReport
 from treadle.core.results import Result
@@ -63,6 +63,8 @@ class Listed(Event, frozen=True, tag="listed"):
     """These tasks are open, and their recorded commit is no longer on the branch."""
     warnings: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()
+    sections: dict[str, Section | None] = {}
+    """These sections are new or have changed. None stands for one that is gone."""
 
 
 class ListingFailed(Event, frozen=True, tag="listing-failed"):

@@ -95,6 +95,9 @@ def _take_listing(state: State, event: events.Listed) -> None:
     if event.ids is not None:
         state.tasks = {name: state.tasks[name] for name in event.ids}
         state.replan()
+    if event.sections:
+        merged = {**state.sections, **event.sections}
+        state.sections = {key: section for key, section in merged.items() if section}
     for name, known in event.known.items():
         _take_outcome(state, name, replace(known, record=replace(known.record, earlier=True)))
     state.invocation.was_listed = True

@@ -42,6 +42,8 @@ class Task(Struct, frozen=True, omit_defaults=True):
     """The task is a planning task or a loose note, so it goes after all concrete work."""
     location: str = ""
     """This is a URL, or `path:line` with the path relative to the project's root where possible."""
+    section: str = ""
+    """This is the key of the nearest `Section` around the task."""
 
     @property
     def key(self) -> str:
@@ -55,6 +57,17 @@ class Task(Struct, frozen=True, omit_defaults=True):
         return digest("\0".join((*request, self.agent, self.model)))
 
 
+class Section(Struct, frozen=True, omit_defaults=True):
+    """This is the text that a backlog has for a group of tasks, such as a file's preamble."""
+
+    heading: str = ""
+    text: str = ""
+    parent: str = ""
+    """This is the key of the section around this one. The empty key is that of the outermost."""
+    external: bool = False
+    """The text is only near the backlog, as a folder's README is, so a task may change it."""
+
+
 class Backlog(Struct, frozen=True):
     format: str
     tasks: tuple[Task, ...]
@@ -62,6 +75,8 @@ class Backlog(Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()
     """Each error names a part that could not be read. While there is one, no run ends as done."""
+    sections: dict[str, Section] = {}
+    """Tasks name these by key, so that each text is kept once, however many tasks share it."""
 
 
 def digest(text: str) -> str:

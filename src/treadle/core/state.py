@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from treadle.core.active_task import ActiveTask
 from treadle.core.events import Guidance, Stopping
 from treadle.core.flow import Flow, Step, standard
-from treadle.core.model import Task
+from treadle.core.model import Section, Task
 from treadle.core.phases import NEEDS_NO_RECOVERY
 from treadle.core.plan import Plan
 from treadle.core.policy import Policy
@@ -51,6 +51,7 @@ class State:
     source_name: str = ""
     tasks: dict[str, Task] = field(default_factory=dict)
     """This is the backlog as it was last read, by task id."""
+    sections: dict[str, Section] = field(default_factory=dict)
     records: dict[str, TaskReport] = field(default_factory=dict)
     settled: set[str] = field(default_factory=set)
     """These tasks have an outcome, and are not picked again."""

@@ -3,7 +3,7 @@
 from treadle.core.errors import RateLimited, TreadleError
 from treadle.core.events import Listed, ListingFailed
 from treadle.core.history import History
-from treadle.core.model import Backlog, Task
+from treadle.core.model import Backlog, Section, Task
 from treadle.core.records import TaskReport
 from treadle.core.state import State
 
@@ -27,7 +27,17 @@ def listing(state: State, backlog: Backlog, history: History, *, first: bool) ->
             known[task.id] = stored
     ids = tuple(task.id for task in backlog.tasks)
     new_ids = None if ids == tuple(state.tasks) else ids
-    return Listed(changed, new_ids, known, tuple(vanished), backlog.warnings, backlog.errors)
+    sections = _changed_sections(state.sections, backlog.sections)
+    warnings, errors = backlog.warnings, backlog.errors
+    return Listed(changed, new_ids, known, tuple(vanished), warnings, errors, sections)
+
+
+def _changed_sections(
+    old: dict[str, Section], new: dict[str, Section]
+) -> dict[str, Section | None]:
+    if old == new:
+        return {}
+    return {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
 
 
 def _differs(task: Task, old: Task | None) -> bool:

@@ -161,6 +161,7 @@ def _refuse_secrets(state: State, secrets: Secrets) -> None:
         if name not in state.settled
     }
     places["the guidance from treadle say"] = state.guidance
+    places |= {f"the text of {key or state.source_name}": s for key, s in state.sections.items()}
     for place, value in places.items():
         secrets.refuse_for_temporal(place, encode(value).decode())
 
