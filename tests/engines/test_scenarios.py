@@ -170,3 +170,16 @@ def test_a_morning_of_answers_corrections_and_undoing(project, run):
     assert (project.read("2.txt"), project.read("TODO.md").count("[x]")) == ("2\n2\n", 2)
     later = "".join(project.prompts("worker")[4:])
     assert [later.count(text) for text in ("The first.", "Twice.", "Be brief.")] == [1, 1, 2]
+
+
+@parallel_engines
+def test_a_task_builds_on_its_blocker_under_rules_that_no_agent_can_change(project, run):
+    backlog = "Use tabs.\n\n- [ ] **#1** A\n- [ ] **#2** B (depends on 1)\n"
+    project.commit({"TODO.md": backlog, "spec.md": ""})
+    project.agent("work; sed -i.bak s/tabs/spaces/ TODO.md; rm TODO.md.bak", task="1")
+    done = run()
+    assert (done.code, project.read("TODO.md"), "put back" in done.gaps) == (0, backlog, True)
+    prompt, commit = project.prompts("worker")[1], done.task("1")["commit"][:10]
+    assert f"(done in commit {commit})\n  > Its agent reported: Did it.\n" in prompt
+    for wanted in ("> Use tabs.\n", "- spec.md\n", "> Subject: A\n"):
+        assert wanted in prompt

@@ -1,6 +1,7 @@
 import codecs
 
 import pytest
+from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
 from treadle.sources import open_source
@@ -39,9 +40,9 @@ CLEAN = "# Plan\n\n- [x] Café\n- [ ] Menu\n  - [ ] Prices\n"
     ],
 )
 def test_untidy_file_gives_the_same_tasks_and_a_mark_changes_only_boxes(todo, data):
-    clean = todo.tasks(CLEAN)
+    clean = [replace(task, section="") for task in todo.tasks(CLEAN)]
     source = todo(data)
-    assert source.read().tasks == clean
+    assert [replace(task, section="") for task in source.read().tasks] == clean
     source.mark(clean[2].id, "done")
     changed = [(a, b) for a, b in zip(data, todo.path.read_bytes(), strict=True) if a != b]
     assert changed == [(ord(" "), ord("x"))] * 2

@@ -1,6 +1,7 @@
 """Every source describes its tasks and its backlog with these types."""
 
 import zlib
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -44,6 +45,8 @@ class Task(Struct, frozen=True, omit_defaults=True):
     """This is a URL, or `path:line` with the path relative to the project's root where possible."""
     section: str = ""
     """This is the key of the nearest `Section` around the task."""
+    untrusted: bool = False
+    """An outsider wrote the task, so its text must stay out of the prompts of other tasks."""
 
     @property
     def key(self) -> str:
@@ -77,6 +80,15 @@ class Backlog(Struct, frozen=True):
     """Each error names a part that could not be read. While there is one, no run ends as done."""
     sections: dict[str, Section] = {}
     """Tasks name these by key, so that each text is kept once, however many tasks share it."""
+
+
+def sections_around(key: str, sections: Mapping[str, Section]) -> Iterator[Section]:
+    """Yield the section with this key, and then each that is around it."""
+    while section := sections.get(key):
+        yield section
+        if not key:
+            break
+        key = section.parent
 
 
 def digest(text: str) -> str:

@@ -3,6 +3,7 @@
 import heapq
 import re
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 
 from treadle.core import graph
 from treadle.core.model import Task
@@ -67,6 +68,30 @@ class Plan:
             seen.add(task_id)
             yield self.tasks[task_id]
             task_id = self._parent.get(task_id)
+
+    def ancestors(self, task_id: str) -> Iterator[Task]:
+        """Yield the task's parent, then the parent of that, and so on."""
+        return islice(self._lineage(self.tasks[task_id]), 1, None)
+
+    def builds_on(self, task_id: str) -> list[str]:
+        """Return the task's own and inherited blockers. A parent among them brings its children."""
+        blockers = self._with_descendants(self._needs(self.tasks[task_id]))
+        return [name for name in blockers if name != task_id]
+
+    def built_on(self) -> list[str]:
+        """Return every task on which a task that remains to be worked builds."""
+        needs = (self._needs(self.tasks[name]) for name in self.unfinished())
+        return self._with_descendants(set().union(*needs))
+
+    def _with_descendants(self, names: Iterable[str]) -> list[str]:
+        pending = sorted(names, key=natural_sort_key, reverse=True)
+        found: dict[str, None] = {}
+        while pending:
+            name = pending.pop()
+            if name in self.tasks and name not in found:
+                found[name] = None
+                pending += [each for each in self.tasks[name].children if each not in self.held]
+        return list(found)
 
     def _hold_reason(self, task: Task) -> str:
         for member in self._lineage(task):
@@ -163,20 +188,30 @@ class Plan:
 
     def forecast(self, excluded: Collection[str]) -> list[str]:
         """Return the ids in the order in which a run would work them, if every task succeeded."""
-        unmet_counts = {task_id: len(unmet) for task_id, unmet in self._unmet.items()}
         queue = [(self._rank[task_id], task_id) for task_id in self.ready(excluded)]
-        order = []
+        return list(self._in_order(queue, excluded))
+
+    def after(self, task_id: str, excluded: Collection[str], limit: int) -> list[str]:
+        """Return the first tasks that would follow this one, without a forecast of all the rest."""
+        ready = (name for name in self._ready if name != task_id and name not in excluded)
+        queue = [(-1, task_id), *((self._rank[name], name) for name in islice(ready, limit))]
+        order = (name for name in self._in_order(queue, excluded) if name != task_id)
+        return list(islice(order, limit))
+
+    def _in_order(self, queue: list[tuple[int, str]], excluded: Collection[str]) -> Iterator[str]:
+        """Yield the ids in `queue`, which is sorted by rank, and each that they make ready."""
+        unmet_counts: dict[str, int] = {}
         while queue:
             rank, task_id = heapq.heappop(queue)
             if rank >= 0:  # A parent has the rank -1. It finishes at once, and is never worked.
-                order.append(task_id)
-            for dependant in self._dependants[task_id]:
+                yield task_id
+            for dependant in self._dependants.get(task_id, ()):
+                unmet_counts.setdefault(dependant, len(self._unmet[dependant]))
                 unmet_counts[dependant] -= 1
                 if unmet_counts[dependant] or dependant in self.finished or dependant in excluded:
                     continue
                 if dependant in self._rank or self._is_finished_parent(dependant, ()):
                     heapq.heappush(queue, (self._rank.get(dependant, -1), dependant))
-        return order
 
     def dependants(self, task_id: str) -> list[str]:
         """Return the unfinished tasks that wait for this one, directly or through others."""

@@ -26,4 +26,4 @@ def bullets(items: tuple[str, ...] | list[str]) -> str:
 
 def quoted(text: str) -> str:
     """Return `text` as a block quote, so that none of its lines can pass for the prompt's own."""
-    return "\n".join(f"> {line}" for line in text.splitlines())
+    return "\n".join(f"> {line}".rstrip() for line in text.splitlines())

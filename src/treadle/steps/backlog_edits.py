@@ -1,7 +1,8 @@
 """This module deals with edits that were made to the backlog's own files while a task ran.
 
 Only Treadle may change a task's status, so such a change is undone. New or reworded tasks may well
-be the user's, so they are left in the tree and kept out of the task's commit.
+be the user's, so they are left in the tree and kept out of the task's commit. The same goes for
+the preamble and the prose of a section, which later prompts present as the backlog's rules.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,7 @@ from difflib import SequenceMatcher
 from typing import Literal
 
 from treadle.core.errors import TreadleError
-from treadle.core.model import Task
+from treadle.core.model import Section, Task, sections_around
 from treadle.core.results import RemovedTasks
 from treadle.core.text import join_names
 from treadle.steps.context import StepContext
@@ -49,9 +50,9 @@ def review_backlog(context: StepContext, *, quietly: bool = False) -> Condition:
         backlog = source.read()
         if backlog is listed:
             return "same"
-        before = context.state.tasks
+        before, sections = context.state.tasks, context.state.sections
         if context.policy.isolate and listed:
-            before = {task.id: task for task in listed.tasks}
+            before, sections = {task.id: task for task in listed.tasks}, listed.sections
         after = {task.id: task for task in backlog.tasks}
         marked = [
             task for task in before.values() if after.get(task.id, task).status != task.status
@@ -65,7 +66,35 @@ def review_backlog(context: StepContext, *, quietly: bool = False) -> Condition:
     if marked and not quietly:
         names = join_names([task.id for task in marked])
         context.note(f"the status of task {names} was changed in the backlog; that was undone.")
-    return _report_edits(context, before, after)
+    condition = _report_edits(context, before, after)
+    if sections == backlog.sections or not _prose_differs(
+        before, after, sections, backlog.sections
+    ):
+        return condition
+    if context.policy.isolate:
+        return "damaged"
+    context.note("the backlog's preamble or a section's text was edited while the task ran.")
+    return "edited"
+
+
+def _prose_differs(
+    before: Mapping[str, Task],
+    after: Mapping[str, Task],
+    old_sections: Mapping[str, Section],
+    new_sections: Mapping[str, Section],
+) -> bool:
+    """Tell whether the backlog now says something else around a task that was there before."""
+
+    def prose(key: str, sections: Mapping[str, Section]) -> list[str]:
+        around = sections_around(key, sections)
+        return [section.text for section in around if section.text and not section.external]
+
+    keys = {
+        (old.section, after[name].section)
+        for name, old in before.items()
+        if name in after and after[name].status == old.status
+    }
+    return any(prose(old, old_sections) != prose(new, new_sections) for old, new in keys)
 
 
 def _report_edits(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from treadle.core.briefing import Briefing
 from treadle.core.model import Backlog
 from treadle.ports import Agent, Forge, IssueTracker, Source, Workspace, WorktreePool
 from treadle.system.secrets import Secrets
@@ -37,3 +38,5 @@ class Services:
     """Child processes are recognised by this tag. By default it is the run's id."""
     running_costs: dict[str, float] = field(default_factory=dict)
     """Under a budget, this holds the cost so far of each task that is in an agent call."""
+    briefing: Briefing | None = None
+    """An engine that gives a step only a copy or a part of the state gathers this beforehand."""

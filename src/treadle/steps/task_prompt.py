@@ -1,7 +1,9 @@
 """This module words a backlog's task for the agent or the skill that is to work on it."""
 
 from treadle import prompts
+from treadle.core.policy import Policy
 from treadle.steps import user_input
+from treadle.steps.background import background
 from treadle.steps.commit import will_commit
 from treadle.steps.context import StepContext
 
@@ -15,8 +17,12 @@ _NO_CRITERIA = "None are stated. Work them out from the task and from how the co
 
 def worker_prompt(context: StepContext) -> str:
     criteria = prompts.bullets(context.task.acceptance) or _NO_CRITERIA
+    # A runner is not sent the prompt, so it need not wait for the context.
+    policy = context.policy
+    may_name_commit = will_commit(context) and policy.commit_message == Policy().commit_message
     return prompts.render(
         "worker",
+        background="" if policy.runner else background(context, with_subjects=may_name_commit),
         source=context.state.source_name,
         location=context.task.location or "none",
         report_lines=prompts.render("report-lines"),
@@ -31,6 +37,7 @@ def skill_request(context: StepContext) -> str:
         return f"{context.task.body}\n\n{_earlier_failure(context)}{said}".strip()
     return prompts.render(
         "skill-task",
+        background=background(context),
         location=context.task.location or context.state.source_name,
         **_shared_fields(context, prompts.bullets(context.task.acceptance)),
     )
@@ -64,4 +71,4 @@ def _earlier_lessons(context: StepContext) -> str:
     from treadle.notebook import memory  # It loads a YAML parser, which most runs do not need.
 
     notes = memory.recall(root, context.task)
-    return prompts.render("memory", notes=notes.strip()) if notes else ""
+    return prompts.render("memory", notes=prompts.quoted(notes.strip())) if notes else ""

@@ -11,6 +11,7 @@ from typing import Protocol
 
 import msgspec
 
+from treadle.core.briefing import briefing_for_step
 from treadle.core.errors import TreadleError
 from treadle.core.events import (
     Answered,
@@ -164,7 +165,8 @@ class Driver:
         def on_activity(task_id: str, action: str) -> None:
             self._inbox.put(partial(self._services.on_activity, task_id, action))
 
-        services = replace(self._services, on_activity=on_activity)
+        briefing = briefing_for_step(self._state, task_id)
+        services = replace(self._services, on_activity=on_activity, briefing=briefing)
         # The step reads these two mappings while the driver goes on changing them.
         state = replace(self._state, tasks={**self._state.tasks}, records={**self._state.records})
 

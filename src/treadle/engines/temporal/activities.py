@@ -74,7 +74,7 @@ class Activities:
             self.show(one_line(f"Run {state.run_id}, task {task_id or 'none'}: {active.step}"))
             calls_agent = active.cost_pending
             first, *rest = executor.perform(
-                state, task_id, execution.lease, execution.show_activity
+                execution.input, execution.lease, execution.show_activity
             )
             if calls_agent and is_retry:  # The call that died with another worker had a cost too.
                 first = replace(first, usage=replace(first.usage or Usage(), incomplete=True))

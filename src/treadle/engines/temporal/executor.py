@@ -22,7 +22,7 @@ from treadle.core.results import Fact, Handover, Result, Shelved
 from treadle.core.state import State
 from treadle.engines.temporal.clone import clone_for, own_address
 from treadle.engines.temporal.lease import Lease
-from treadle.engines.temporal.wire import Reading
+from treadle.engines.temporal.wire import ActivityInput, Reading
 from treadle.engines.temporal.worker_dir import WorkerDirectory
 from treadle.ports import Source
 from treadle.sources.given import Given
@@ -76,11 +76,13 @@ class Executor:
         self._task_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def perform(
-        self, state: State, task_id: str, lease: Lease, show_activity: Callable[[str], None]
+        self, step: ActivityInput, lease: Lease, show_activity: Callable[[str], None]
     ) -> list[Result]:
         """Perform the task's step, and the steps that can follow it at once."""
+        state, task_id = step.state, step.task
         active, task_label = state.active_tasks[task_id], label(state.run_id, task_id)
         services = self._services(lease, show_activity)
+        services.briefing = step.briefing
         results: list[Result] = []
         # A step that Temporal has given up on may still be ending.
         with self._task_locks[task_label]:

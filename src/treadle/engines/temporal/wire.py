@@ -12,6 +12,13 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from treadle.core.briefing import (
+    MOST_BLOCKERS,
+    MOST_NOTES,
+    Briefing,
+    briefing_for_step,
+    newest_notes,
+)
 from treadle.core.events import AnyEvent, ListingFailed, encode
 from treadle.core.migration import decode_event
 from treadle.core.model import Backlog, Task
@@ -32,6 +39,8 @@ HEARTBEAT_SECONDS = 10.0
 HISTORY_LIMIT = 8000
 LARGEST_PAYLOAD = 1_500_000
 """By default, Temporal refuses a payload of 2 MB."""
+KEPT_REPORTS = 200_000
+"""A continued workflow keeps this many bytes of the summaries and notes of settled tasks."""
 
 Value = TypeVar("Value")
 
@@ -86,6 +95,7 @@ class ActivityInput(Struct):
     backlog_digest: str = ""
     """This identifies the backlog as it was last read."""
     payload_limit: int = LARGEST_PAYLOAD
+    briefing: Briefing | None = None
 
 
 class Reading(Struct):
@@ -100,7 +110,7 @@ class Reading(Struct):
 def pack_activity_input(
     state: State, task_id: str = "", backlog_digest: str = "", limit: int = LARGEST_PAYLOAD
 ) -> bytes:
-    """Pack only what a step reads, which is its own task and, for a runner, the list of items."""
+    """Pack only what a step reads, which is its own task, and a briefing or a runner's items."""
     active_tasks, tasks, records = {}, {}, {}
     if task_id in state.active_tasks:
         if state.policy.runner and task_id:
@@ -113,6 +123,7 @@ def pack_activity_input(
     lean = replace(
         state,
         tasks=tasks,
+        sections={},
         records=records,
         settled=set(),
         active_tasks=active_tasks,
@@ -123,13 +134,16 @@ def pack_activity_input(
         invocation=replace(state.invocation, picked=set()),
         stale=True,
     )
-    return pack(ActivityInput(lean, task_id, backlog_digest, limit))
+    return pack(
+        ActivityInput(lean, task_id, backlog_digest, limit, briefing_for_step(state, task_id))
+    )
 
 
 def pack_workflow_input(value: WorkflowInput) -> bytes:
     """Pack only what the machine still needs, so that the input does not grow with the run.
 
-    The notes, and the reports and texts of settled tasks, are in the submitter's journal.
+    The notes, and the reports and texts of settled tasks, are in the submitter's journal. Only
+    what later briefings are likely to quote stays.
     """
     state = value.state
     records = dict(state.records)
@@ -148,6 +162,7 @@ def pack_workflow_input(value: WorkflowInput) -> bytes:
         elif name in state.parked or (active and active.phase == "interrupted"):
             # The changed files are listed again when the task's work is put back.
             records[name] = msgspec.structs.replace(record, changed_files=())
+    _keep_for_briefings(state, records)
     tasks = dict(state.tasks)
     for name, task in state.tasks.items():
         is_over = name in records and records[name].outcome in ("completed", "skipped")
@@ -155,3 +170,21 @@ def pack_workflow_input(value: WorkflowInput) -> bytes:
             tasks[name] = msgspec.structs.replace(task, body="", acceptance=(), verify=())
     lean = replace(state, tasks=tasks, records=records, notes=[])
     return pack(msgspec.structs.replace(value, state=lean))
+
+
+def _keep_for_briefings(state: State, lean_records: dict[str, TaskReport]) -> None:
+    """Put back the newest notes, and the reports of the tasks on which unfinished ones build.
+
+    Once KEPT_REPORTS is used up, a blocker keeps only its commit, whose message has the summary.
+    """
+    blockers = state.plan.built_on()
+    room = KEPT_REPORTS
+    # A briefing passes over the notes of the blockers that it shows, so it may need older ones.
+    for name in dict.fromkeys([*newest_notes(state, limit=MOST_BLOCKERS + MOST_NOTES), *blockers]):
+        if name not in state.settled:
+            continue
+        record, lean = state.records[name], lean_records[name]
+        lean.commit, lean.finished_at = record.commit, record.finished_at
+        room -= len(encode((record.summary, record.notes)))
+        if room >= 0:
+            lean.summary, lean.notes = record.summary, record.notes

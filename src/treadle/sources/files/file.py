@@ -100,4 +100,5 @@ class FileSource:
             tuple(self._linked.tasks),
             warnings=(*result.warnings, *self._linked.warnings),
             errors=tuple(result.errors),
+            sections=result.sections,
         )

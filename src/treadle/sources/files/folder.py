@@ -16,10 +16,11 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
-from treadle.core.model import Backlog, Task
+from treadle.core.model import Backlog, Section, Task
 from treadle.ports import Mark
 from treadle.sources.files import backlog_md, folder_file, layout
 from treadle.sources.files.folder_file import FolderFile, status_folder, with_status_folder
+from treadle.sources.files.readme import Readme
 from treadle.sources.formats.filenames import MARKDOWN
 from treadle.sources.limits import check_count, check_depth, check_size
 from treadle.sources.tasks.entries import FLAG_SEPARATOR, Entry
@@ -57,6 +58,7 @@ class FolderSource:
             path, name = self._board.folder, os.path.normpath(f"{name}/..")
         self._path = path
         self._name_prefix = "" if name == "." else f"{name}/"
+        self._readme = Readme(path)
         self._files: dict[str, FolderFile] = {}
         self._folders: dict[str, _FolderContents] = {}
         self._status_folders: list[str] = []
@@ -73,7 +75,7 @@ class FolderSource:
             is_unchanged = len(files) == len(self._files) and all(
                 self._files.get(path) is file for path, file in files.items()
             )
-            if not is_unchanged:
+            if self._readme.refresh() or not is_unchanged:
                 self._files = files
                 self._backlog = None
             if not self._backlog:
@@ -213,7 +215,11 @@ class FolderSource:
         warnings = [warning for result in results for warning in result.warnings]
         warnings += self._linked.warnings
         format_name = "backlog-md" if self._board else _format_name(files)
-        return Backlog(format_name, tuple(self._linked.tasks), tuple(warnings), tuple(errors))
+        sections = {key: each for result in results for key, each in result.sections.items()}
+        if self._readme.text:
+            sections[""] = Section(text=self._readme.text, external=True)
+        tasks = tuple(self._linked.tasks)
+        return Backlog(format_name, tasks, tuple(warnings), tuple(errors), sections)
 
     def _mark_file(self, file: FolderFile, marks: dict[int, Mark]) -> None:
         """Write the marks, given by the indexes of their entries, and move the file if need be."""

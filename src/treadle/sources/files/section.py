@@ -6,10 +6,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from msgspec import structs
+
 from treadle.core.errors import TreadleError
+from treadle.core.model import Section
 from treadle.core.text import join_names, one_line
 from treadle.sources.formats import SECTION_FORMATS, FileFormat
 from treadle.sources.tasks.entries import ParseResult
+from treadle.sources.tasks.sections import text_around
 from treadle.sources.text.document import Document
 from treadle.sources.text.markdown import Line, parse_lines, strip_markup
 
@@ -25,19 +29,26 @@ def section_formats(heading: str) -> list[FileFormat]:
 def _read_section(
     read: Callable[[Document], ParseResult | None], heading: str, document: Document
 ) -> ParseResult | None:
-    start, end = _section_span(document, heading)
+    lines = parse_lines(document)
+    headings = [line for line in lines if line.kind == "heading"]
+    found = _find_heading(document.name, headings, heading.lstrip("# ").strip())
+    start, end = found.end, _section_end(document, headings, found)
     # What comes before is blanked, not cut, so that positions and line numbers still hold.
     blanks = re.sub(r"[^\r\n]", " ", document.text[:start])
-    return read(replace(document, text=blanks + document.text[start:end]))
+    result = read(replace(document, text=blanks + document.text[start:end]))
+    if result:
+        result.sections[""] = Section(text=text_around(lines, found), external=True)
+        result.sections[document.name] = structs.replace(
+            result.sections[document.name], heading=one_line(strip_markup(found.text), 100)
+        )
+    return result
 
 
-def _section_span(document: Document, name: str) -> tuple[int, int]:
-    headings = [line for line in parse_lines(document) if line.kind == "heading"]
-    heading = _find_heading(document.name, headings, name.lstrip("# ").strip())
+def _section_end(document: Document, headings: list[Line], heading: Line) -> int:
     for line in headings:
         if line.number > heading.number and line.level <= heading.level:
-            return heading.end, line.start
-    return heading.end, len(document.text)
+            return line.start
+    return len(document.text)
 
 
 def _find_heading(file_name: str, headings: list[Line], name: str) -> Line:

@@ -19,6 +19,7 @@ from treadle.sources.limits import check_count, check_depth
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields, field_name, full_item_texts
 from treadle.sources.tasks.ids import slug, split_id
+from treadle.sources.tasks.sections import add_sections
 from treadle.sources.tasks.slots import BOXES, box_state
 from treadle.sources.tasks.statuses import (
     DEFAULT_RANK,
@@ -222,7 +223,10 @@ def read_items(
         for number, (entry, item) in enumerate(zip(entries, items, strict=True), 1):
             if item.parent is None or not items[0].line.ordinal:
                 entry.aliases = (item.line.ordinal or str(number),)
-    return ParseResult(entries, state_of_box, _unclosed_fence_warning(lines, document.name))
+    result = ParseResult(entries, state_of_box, _unclosed_fence_warning(lines, document.name))
+    details = {line.number for item in items for line in item.details}
+    add_sections(result, document.name, lines, [item.line.number for item in items], details)
+    return result
 
 
 def find_items(lines: list[Line], name: str) -> list[Item]:

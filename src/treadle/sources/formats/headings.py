@@ -19,6 +19,7 @@ from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields, field_name, full_item_texts
 from treadle.sources.tasks.ids import slug, split_id
+from treadle.sources.tasks.sections import add_sections
 from treadle.sources.tasks.slots import (
     Slot,
     box_slot,
@@ -81,7 +82,7 @@ def read(document: Document) -> ParseResult | None:
         levels = {block.level for block in tasks}
         plain_tasks, _ = _plain_tasks(blocks)
         tasks += [block for block in plain_tasks if block.level in levels and block.status_heading]
-    return _result(document, blocks, tasks)
+    return _result(document, lines, blocks, tasks)
 
 
 def read_section(document: Document) -> ParseResult | None:
@@ -91,16 +92,16 @@ def read_section(document: Document) -> ParseResult | None:
     if not tasks:
         top_level = min((block.level for block in blocks), default=0)
         tasks = [block for block in blocks if block.level == top_level and block.text]
-    return _result(document, blocks, tasks)
+    return _result(document, lines, blocks, tasks)
 
 
 def read_plain(document: Document) -> ParseResult | None:
     """Read plain headings as tasks, but only in a file that is named as a backlog."""
     if not LIST_NAME.fullmatch(document.stem):
         return None
-    _, blocks = _parse(document)
+    lines, blocks = _parse(document)
     tasks, unread = _plain_tasks(blocks)
-    result = _result(document, blocks, tasks)
+    result = _result(document, lines, blocks, tasks)
     if result:
         remedy = "Give a task a heading of its own"
         result.warnings += checklist.unread_lines_warning(document, unread, remedy)
@@ -231,7 +232,9 @@ def _is_detail(heading: str) -> bool:
     return bool(field_name(heading) or _DETAIL_HEADING.fullmatch(heading))
 
 
-def _result(document: Document, blocks: list[_Block], tasks: list[_Block]) -> ParseResult | None:
+def _result(
+    document: Document, lines: list[Line], blocks: list[_Block], tasks: list[_Block]
+) -> ParseResult | None:
     """Return the result in which `tasks`, which are among `blocks`, are the tasks."""
     if not tasks:
         return None
@@ -239,11 +242,15 @@ def _result(document: Document, blocks: list[_Block], tasks: list[_Block]) -> Pa
     uses_boxes = any(block.has_box for block in tasks)
     usual_words = most_used_words(block.status_field.text for block in tasks if block.status_field)
     entries = []
-    for position, task in enumerate(_nest(blocks, task_lines)):
+    nested = _nest(blocks, task_lines)
+    for position, task in enumerate(nested):
         slot = _status_slot(task.block, uses_boxes, usual_words)
         slot = slot.under_heading(task.block.status_heading or task.group)
         entries.append(_entry(document, task, slot, position))
     result = ParseResult(entries)
+    starts = [task.block.heading.number for task in nested]
+    taken = {line.number for task in nested for line in task.lines}
+    add_sections(result, document.name, lines, starts, taken)
     # Ids such as T001 come from spec-kit, where the order is a part of the plan.
     if all(re.fullmatch(r"T\d{3}\w?", entry.task.id) for entry in entries):
         rank_by_position(result, document.name, list(_phases_and_texts(blocks, task_lines)))

@@ -13,6 +13,7 @@ from treadle.sources.limits import check_count, check_depth
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields
 from treadle.sources.tasks.ids import slug, split_id
+from treadle.sources.tasks.sections import add_sections
 from treadle.sources.tasks.slots import Slot, box_slot, done_style, new_box, remark_slot
 from treadle.sources.text.document import Document
 from treadle.sources.text.markdown import BOX, Line, clear_boxes, parse_lines, strip_markup
@@ -60,11 +61,14 @@ def read(
         unread += _labels_without_list(lines, items)
     unread.sort(key=lambda line: line.number)
     remedy = "If it is one, write it like the other items, with no colon at its end"
-    return ParseResult(
+    result = ParseResult(
         _entries(document, items),
         warnings=unread_lines_warning(document, unread, remedy),
         is_clearly_backlog=bool(LIST_NAME.fullmatch(document.stem)),
     )
+    details = {line.number for item in items for line in item.details}
+    add_sections(result, document.name, lines, [item.line.number for item in items], details)
+    return result
 
 
 def _is_list_item(line: Line) -> bool:

@@ -82,6 +82,10 @@ def role_of(key: str) -> Role:
     return _ROLE_BY_KEY.get(key_words(key)) or Role(field_name(key_words(key)), 99)
 
 
+def is_bookkeeping(key: str) -> bool:
+    return bool(_BOOKKEEPING.fullmatch(key_words(key)))
+
+
 @dataclass
 class Record:
     node: Node
@@ -134,7 +138,7 @@ class Record:
     def _body(self, title: str, skipped: set[int], with_other_keys: bool) -> str:
         """Return all that says more about the work, and nothing that changes as it is done."""
         descriptions = [*self.roles.get("title", ()), *self.roles.get("body", ())]
-        texts = (_as_markdown(node) for _, node in descriptions)
+        texts = (as_markdown(node) for _, node in descriptions)
         paragraphs = [text for text in texts if text != title]
         if with_other_keys:
             paragraphs.append("\n".join(self._other_keys(skipped)))
@@ -144,9 +148,9 @@ class Record:
     def _other_keys(self, skipped: set[int]) -> Iterator[str]:
         """Yield `key: value` for unknown keys, and for subtasks that are not read as tasks."""
         for key, node in [*self.roles.get("", ()), *self.roles.get("children", ())]:
-            if id(node) in skipped or _BOOKKEEPING.fullmatch(key_words(key)):
+            if id(node) in skipped or is_bookkeeping(key):
                 continue
-            if text := _as_markdown(node):
+            if text := as_markdown(node):
                 yield f"{key}:\n{text}" if "\n" in text else f"{key}: {text}"
 
 
@@ -192,7 +196,7 @@ def value_texts(node: Node, role: str) -> list[str]:
     return texts
 
 
-def _as_markdown(node: Node) -> str:
+def as_markdown(node: Node) -> str:
     if len(node.items) > 1:
         return "\n".join(f"- {item.as_text()}" for item in node.items)
     return node.as_text()

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.text import one_line
-from treadle.sources.formats import beads
+from treadle.sources.formats import beads, record_sections
 from treadle.sources.formats.filenames import JSON, YAML
 from treadle.sources.formats.record_status import RecordStatuses, has_status
 from treadle.sources.formats.records import Record, key_words, value_texts
@@ -54,12 +54,15 @@ class _Item:
     parent: int | None = None
     """This is the index of the item that this one is nested in."""
     subtask_lists: tuple[Node, ...] = ()
+    list_index: int = 0
+    """The record is in this one of the file's lists, or is nested in a record that is."""
 
 
 class _TaskList(NamedTuple):
     items: list[_Item]
     is_named: bool
     """The list's key says that it holds tasks."""
+    path: record_sections.Path
 
 
 def read_json(document: Document) -> ParseResult | None:
@@ -106,11 +109,16 @@ def _read_tree(document: Document, root: Node, format_name: str) -> ParseResult 
     if any("apiVersion" in node.members for node in root.as_list):
         return None  # This is a Kubernetes manifest.
     task_master_list = _task_master_list(document, root) if format_name == "json" else None
+    # Outside its tags, a file of Task Master may describe the project.
+    above = (root,) if task_master_list and task_master_list is root.get("tasks") else ()
     if task_master_list:
         root, format_name = task_master_list, "task-master"
     elif any(key_words(key) == "user stories" for key in root.members):
         format_name = "ralph"
-    lists = list(_find_lists(root, "tasks", "", is_root=True))
+    lists = list(_find_lists(root, "tasks", ""))
+    for list_index, task_list in enumerate(lists):
+        for item in task_list.items:
+            item.list_index = list_index
     items = [item for task_list in lists if task_list.is_named for item in task_list.items]
     is_single_task = _is_single_task(root, items)
     if is_single_task:
@@ -119,7 +127,8 @@ def _read_tree(document: Document, root: Node, format_name: str) -> ParseResult 
         items = [item for task_list in lists for item in task_list.items]
     items = _with_subtasks(items)
     check_count(len(items), document.name)
-    result = _read_items(document, items, format_name)
+    paths = [] if is_single_task else [(*above, *task_list.path) for task_list in lists]
+    result = _read_items(document, items, format_name, paths)
     result.is_single_task = is_single_task
     return result if result.entries else None
 
@@ -192,22 +201,26 @@ def _has_more_than_a_name(record: Record) -> bool:
     return any(key_words(key) != "name" for key, _ in record.roles.get("title", ()))
 
 
-def _find_lists(node: Node, key: str, group: str, is_root: bool = False) -> Iterator[_TaskList]:
+def _find_lists(
+    node: Node, key: str, group: str, above: record_sections.Path = ()
+) -> Iterator[_TaskList]:
     """Yield the lists of tasks at or below `node`, which is the value of `key`."""
+    is_root, path = not above, (*above, node)
     records = _task_records(node, key)
     if records and not _are_groups(records, key, is_root):
         state = state_of_word(key) or "open"
-        yield _TaskList([_Item(record, group, state) for record in records], _names_tasks(key))
+        items = [_Item(record, group, state) for record in records]
+        yield _TaskList(items, _names_tasks(key), path)
         return
     title = "" if is_root else Record(node).first("title").text
     for name, child in node.members.items():
         if not isinstance(child.value, str):
             # The key of a mapping can name a group. The key of a list only says what it holds.
             group_in_key = name if child.members else ""
-            yield from _find_lists(child, key_words(name), title or group or group_in_key)
+            yield from _find_lists(child, key_words(name), title or group or group_in_key, path)
     for child in node.items:
         if child.members:
-            yield from _find_lists(child, "", group)
+            yield from _find_lists(child, "", group, path)
 
 
 def _are_groups(records: list[Record], key: str, is_root: bool) -> bool:
@@ -241,29 +254,32 @@ def _with_subtasks(items: list[_Item]) -> list[_Item]:
         lists = _subtask_lists(item.record)
         item.subtask_lists = tuple(node for node, _ in lists)
         subtasks = [record for _, records in lists for record in records]
-        stack += [_Item(record, parent=len(flattened)) for record in reversed(subtasks)]
+        stack += [
+            _Item(record, parent=len(flattened), list_index=item.list_index)
+            for record in reversed(subtasks)
+        ]
         flattened.append(item)
     return flattened
 
 
-def _read_items(document: Document, items: list[_Item], format_name: str) -> ParseResult:
+def _read_items(
+    document: Document, items: list[_Item], format_name: str, paths: list[record_sections.Path]
+) -> ParseResult:
+    """`paths` leads to each of the file's lists, and is empty if the file is one task."""
     builder = _EntryBuilder(document, items, format_name)
-    errors = []
+    result = ParseResult(builder.entries, format=format_name)
+    sections = record_sections.add_sections(result, document, paths) if paths else [""]
     for index, item in enumerate(items):
         record = item.record
         if record.title or record.node.text or (record.name and record.node.members):
-            builder.add(index, item)
+            builder.add(index, item, sections[item.list_index])
         else:
             place = document.place(record.node.start)
-            errors.append(f'{place}: this task is skipped. Give it a "title".')
+            result.errors.append(f'{place}: this task is skipped. Give it a "title".')
     _assign_waves(document.name, builder.entries, builder.parallel_groups, format_name)
     is_known_format = format_name in ("ralph", "task-master")
-    return ParseResult(
-        builder.entries,
-        errors=errors,
-        format=format_name,
-        is_clearly_backlog=is_known_format or any(has_status(item.record) for item in items),
-    )
+    result.is_clearly_backlog = is_known_format or any(has_status(item.record) for item in items)
+    return result
 
 
 class _EntryBuilder:
@@ -285,7 +301,7 @@ class _EntryBuilder:
         self._entry_index_by_item: dict[int | None, int] = {}
         self._restarts_numbering: dict[int | None, bool] = {}
 
-    def add(self, item_index: int, item: _Item) -> None:
+    def add(self, item_index: int, item: _Item, section: str) -> None:
         parent_index = self._entry_index_by_item.get(item.parent)
         parent = None if parent_index is None else self.entries[parent_index].task
         if item.record.node.text:
@@ -293,7 +309,7 @@ class _EntryBuilder:
         else:
             entry = self._mapping_entry(item, parent)
         rank = self._rank(item.record, parent)
-        entry.task = replace(entry.task, priority=(rank, len(self.entries)))
+        entry.task = replace(entry.task, priority=(rank, len(self.entries)), section=section)
         entry.parent_index = parent_index
         self._entry_index_by_item[item_index] = len(self.entries)
         self.entries.append(entry)

@@ -9,12 +9,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
+from treadle.core.model import Section
 from treadle.sources.formats.filenames import CSV
 from treadle.sources.formats.record_status import RecordStatuses, has_status
 from treadle.sources.formats.records import Record, key_words, role_of
 from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.tasks.references import Reference
+from treadle.sources.tasks.sections import add_section, add_sections, kept_text
 from treadle.sources.text.document import Document, Edit
 from treadle.sources.text.markdown import Line, parse_lines, strip_markup
 from treadle.sources.text.tree import MAX_NODES, Node, too_many_values_error
@@ -58,22 +60,35 @@ def read_csv(document: Document) -> ParseResult | None:
     if not _STATUS_ROLES & _column_roles(header):
         result.prepare_edits = _status_column_edits(document.text, table, guess.delimiter)
     result.format = "csv"
+    above_header = document.text[: document.text.rfind("\n", 0, header[0].start) + 1]
+    preamble = "\n".join(line.rstrip(guess.delimiter) for line in above_header.splitlines())
+    key = add_section(result, document.name, Section(text=kept_text(preamble)))
+    for entry in result.entries:
+        entry.task = replace(entry.task, section=key)
     return result if result.entries else None
 
 
 def read_markdown(document: Document) -> ParseResult | None:
     """Read the tables that have a title and a status column. Others are rarely about tasks."""
     tables = []
-    for is_table, lines in groupby(parse_lines(document), _is_table_line):
-        rows = [_markdown_cells(line) for line in lines] if is_table else []
+    lines = parse_lines(document)
+    taken: set[int] = set()
+    for is_table, group in groupby(lines, _is_table_line):
+        table_lines = list(group) if is_table else []
+        rows = [_markdown_cells(line) for line in table_lines]
         if len(rows) <= 2:
             continue
         header, _rule, *body = rows
         roles = _column_roles(header)
         if roles & _STATUS_ROLES and roles & _TITLE_ROLES:
             tables.append(_Table(header, [row for row in body if len(row) >= len(header)]))
+            taken.update(line.number for line in table_lines)
     result = _read_tables(document, tables, "|")
-    return result if result.entries and result.is_clearly_backlog else None
+    if not (result.entries and result.is_clearly_backlog):
+        return None
+    starts = [int(entry.task.location.rpartition(":")[2]) for entry in result.entries]
+    add_sections(result, document.name, lines, starts, taken)
+    return result
 
 
 def _is_table_line(line: Line) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from treadle.core.model import Task
+from treadle.core.model import Section, Task
 from treadle.ports import Mark
 from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.statuses import State
@@ -107,3 +107,5 @@ class ParseResult:
     update_tool: Callable[[Path, str, str], None] | None = None
     """If another tool owns the file, this gives the tool a new status before the file is edited.
     Its arguments are the file's path, the task's id and the status text."""
+    sections: dict[str, Section] = field(default_factory=dict)
+    """The entries' tasks name these by key. The key of the file's own section is its name."""

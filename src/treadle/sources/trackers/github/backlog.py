@@ -198,6 +198,7 @@ class BacklogReader:
             as_task(issue, issue_id, self._trusted_text_fields(issue_id, issue).acceptance),
             blocked_by=tuple(dict.fromkeys(other for other in blockers if other != issue_id)),
             children=tuple(dict.fromkeys(other for other in children if other != issue_id)),
+            untrusted=not self._is_trusted(issue_id, issue),
         )
         is_unmerged_pull = issue.pull_request and not issue.pull_request.merged_at
         if issue.state != "open" and not is_unmerged_pull:
