@@ -9,10 +9,12 @@ from treadle.core.flow import Step
 from treadle.core.jobs import PREFIX, JobReport
 from treadle.core.profiles import PROFILES
 from treadle.core.records import RunReport, RunSummary, TaskReport
-from treadle.core.shell_words import answer_command, id_argument
+from treadle.core.review_records import SinceReport, TaskSince
+from treadle.core.shell_words import id_argument
 from treadle.core.state import State
 from treadle.core.stopping import PAUSED_BY_HAND
 from treadle.core.text import count, one_line, printable, tail
+from treadle.views import since
 from treadle.views.screen import Line, Span
 
 DETAIL_LINES = 4
@@ -112,6 +114,12 @@ def headline(task: TaskReport, indent: str = "", id_width: int = 0) -> Line:
     )
 
 
+def source_of(task: TaskReport, report: RunReport) -> str:
+    """Return the task's source if the report has several, or else nothing."""
+    is_mixed = isinstance(report, SinceReport) and len(report.sources) > 1
+    return one_line(task.source) if is_mixed and isinstance(task, TaskSince) else ""
+
+
 def last_output(text: str) -> list[Line]:
     """Return the last few lines of a failure's output that have letters or digits."""
     lines = [line for line in tail(text).splitlines() if any(map(str.isalnum, line))]
@@ -131,17 +139,20 @@ def question_lines(task: TaskReport, indent: str) -> list[Line]:
 
 def remedies(task: TaskReport, report: RunReport) -> list[tuple[str, str]]:
     """Return the commands that deal with a failed or blocked task, each with what it does."""
-    profile = PROFILES[report.kind]
+    origin = task if isinstance(task, TaskSince) else report
+    profile = PROFILES[origin.kind]
     commands = []
     if profile.machine_wide:
-        job = shlex.quote(report.source.removeprefix(PREFIX))
+        job = shlex.quote(origin.source.removeprefix(PREFIX))
         commands.append((f"treadle jobs start {job}", "try again"))
         commands.append((f"treadle jobs skip {job}", "skip this item"))
     else:
         name = id_argument(task.id)
+        if isinstance(task, TaskSince) and task.source_argument:
+            name = f"--source {shlex.quote(task.source_argument)} {name}"
         if task.outcome == "blocked" and not profile.work_by_hand:
             effect = "answer it" if task.question else "go on with a hint"
-            commands.append((answer_command(task.id), effect))
+            commands.append((f'treadle answer {name} "TEXT"', effect))
         # A task from the command line needs no retry. It starts afresh whenever it is given again.
         if profile.remembers_failures:
             commands.append((f"treadle retry {name}", "start afresh"))
@@ -158,6 +169,8 @@ def next_step(report: RunReport) -> str:
         if report.resumes_at:
             return f"The run goes on by itself at {local_time(report.resumes_at)}."
         return "The run is still at work."
+    if isinstance(report, SinceReport):
+        return since.next_step(report)
     if report.status in ("paused", "stopped", "crashed"):
         has_cause = report.status == "paused" and report.reason != PAUSED_BY_HAND
         first = "Deal with the cause of the pause, then run" if has_cause else "Run"

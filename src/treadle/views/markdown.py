@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator
 
 from treadle.core.records import RunReport, TaskReport
+from treadle.core.review_records import SinceReport
 from treadle.core.text import code_fence, count, one_line, printable
-from treadle.views import formatting
+from treadle.views import formatting, since
 
 MOST_FILES = 10
 MOST_UNSTARTED = 50
@@ -26,15 +27,20 @@ def markdown(report: RunReport) -> str:
 
 def _blocks(report: RunReport) -> Iterator[str]:
     reason = f": {_prose(report.reason)}" if report.reason else ""
-    yield f"## Treadle run {_code(report.run_id)}"
+    if isinstance(report, SinceReport):
+        yield f"## Treadle since {_code(report.since)}"
+    else:
+        yield f"## Treadle run {_code(report.run_id)}"
     yield f"**{report.status.capitalize()}**{reason}"
     yield formatting.joined(
-        _code(report.source),
+        _code(report.source) if report.source else "",
         formatting.count_by_state(task.outcome for task in report.tasks) or "no open tasks",
         formatting.duration(report.seconds),
         formatting.cost(report) or "cost unknown",
     )
     yield from _table(report)
+    if isinstance(report, SinceReport):
+        yield from _corrections(report)
     for task in report.tasks:
         if task.outcome in ("failed", "blocked"):
             yield from _failure(task, report)
@@ -55,7 +61,7 @@ def _table(report: RunReport) -> Iterator[str]:
             unstarted += 1
             if unstarted > MOST_UNSTARTED:
                 continue
-        rows.append(_cells(task))
+        rows.append(_cells(task, report))
     if rows:
         table = [_COLUMNS, ("---",) * len(_COLUMNS), *rows]
         yield "\n".join(f"| {' | '.join(row)} |" for row in table)
@@ -65,7 +71,23 @@ def _table(report: RunReport) -> Iterator[str]:
         yield f"Not started, and not listed: {count(unstarted - MOST_UNSTARTED, 'task')}."
 
 
-def _cells(task: TaskReport) -> tuple[str, ...]:
+def _corrections(report: SinceReport) -> Iterator[str]:
+    rows = []
+    for task in report.tasks:
+        if corrections := list(since.corrections(task)):
+            rows.append(f"- {_code(task.id)} {_title(task, report)}")
+            rows += (f"  - {_prose(text)}" for text in corrections)
+    if rows:
+        yield "### Corrections"
+        yield "\n".join(rows)
+
+
+def _title(task: TaskReport, report: RunReport) -> str:
+    source = formatting.source_of(task, report)
+    return _prose(f"{task.title} ({source})" if source else task.title)
+
+
+def _cells(task: TaskReport, report: RunReport) -> tuple[str, ...]:
     outcome: str = task.outcome
     if task.reason and outcome not in ("failed", "blocked"):  # Those have a section of their own.
         outcome += f": {_prose(task.reason)}"
@@ -73,7 +95,7 @@ def _cells(task: TaskReport) -> tuple[str, ...]:
     if not cost and (task.attempts or task.cost_incomplete):
         cost = "unknown"
     return (
-        f"{_cell_code(task.id)} {_prose(task.title)}",
+        f"{_cell_code(task.id)} {_title(task, report)}",
         outcome,
         (task.commit or "")[:10],
         _files_cell(task.changed_files),
@@ -105,7 +127,7 @@ def _checks_cell(task: TaskReport) -> str:
 
 
 def _failure(task: TaskReport, report: RunReport) -> Iterator[str]:
-    yield f"### {task.outcome.capitalize()}: {_code(task.id)} {_prose(task.title)}"
+    yield f"### {task.outcome.capitalize()}: {_code(task.id)} {_title(task, report)}"
     if task.question:
         yield f"**Question:** {_prose(task.question, 4000)}"
     if error := task.last_error or task.reason:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from treadle.core.records import RunReport, TaskReport
+from treadle.core.review_records import SinceReport
 from treadle.core.text import count, one_line
-from treadle.views import formatting
+from treadle.views import formatting, since
 from treadle.views.screen import Line
 
 # Each outcome has a section, which names at most this many tasks. The outcomes that need a person
@@ -25,17 +26,19 @@ _STYLES = {"done": "green", "running": "cyan", "crashed": "red"}
 
 
 def report_lines(report: RunReport) -> Iterator[Line]:
+    is_complete = isinstance(report, SinceReport)
     for outcome, limit in _SECTIONS.items():
         if tasks := [task for task in report.tasks if task.outcome == outcome]:
             yield Line()
             yield Line((outcome.capitalize(), "bold"), (f" {len(tasks)}", "dim"))
-            yield from _section(report, tasks, limit)
+            yield from _section(report, tasks, len(tasks) if is_complete else limit)
     if report.gaps:
         yield Line()
         yield Line(("Gaps and decisions", "bold"), (f" {len(report.gaps)}", "dim"))
-        for gap in report.gaps[:MOST_GAPS]:
+        gaps = report.gaps if is_complete else report.gaps[:MOST_GAPS]
+        for gap in gaps:
             yield Line(("  ● ", "yellow"), one_line(gap, 1000), hang=4)
-        yield from _left_out(len(report.gaps) - MOST_GAPS)
+        yield from _left_out(len(report.gaps) - len(gaps))
     yield Line()
     yield from _conclusion(report)
 
@@ -53,12 +56,13 @@ def _section(report: RunReport, tasks: list[TaskReport], limit: int) -> Iterator
 
 
 def _details(report: RunReport, task: TaskReport, *, with_verdict: bool) -> Iterator[Line]:
+    if source := formatting.source_of(task, report):
+        yield Line((f"    from {source}", "dim"), hang=4)
     if task.reason and task.reason != task.question:
         yield Line(f"    {one_line(task.reason, 600)}", hang=4)
     yield from formatting.question_lines(task, "    ")
-    for feedback in task.feedback if task.outcome == "pending" else ():
-        said = "you answered" if feedback.kind == "answer" else "you asked for"
-        yield Line((f"    {said}: {one_line(feedback.text, 300)}", "dim"), hang=4)
+    if task.outcome == "pending" or isinstance(report, SinceReport):
+        yield from (Line((f"    {text}", "dim"), hang=4) for text in since.corrections(task))
     if task.verdict and task.verdict.passed < task.verdict.total:
         if task.grading and with_verdict:
             lines = filter(str.strip, task.grading.splitlines())
@@ -91,7 +95,7 @@ def _conclusion(report: RunReport) -> Iterator[Line]:
         formatting.duration(report.seconds),
         formatting.cost(report) or ("cost unknown" if report.cost_incomplete else ""),
         one_line(report.source),
-        f"run {report.run_id}",
+        since.period(report) if isinstance(report, SinceReport) else f"run {report.run_id}",
     )
     yield Line((facts, "dim"), hang=0)
     yield Line(formatting.next_step(report), hang=0)
