@@ -22,6 +22,7 @@ COMMANDS = {
     "jobs": "jobs",
     "status": "status",
     "runs": "runs",
+    "review": "review",
     "answer": "decide",
     "redo": "decide",
     "undo": "decide",
