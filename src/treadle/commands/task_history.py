@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from treadle import settings
 from treadle.core.efforts import Effort, Efforts
 from treadle.core.errors import TreadleError
 from treadle.core.events import StoredOutcome
@@ -21,7 +20,7 @@ from treadle.core.records import RunReport, TaskReport
 from treadle.core.state import State
 from treadle.core.text import printable
 from treadle.runs import liveness
-from treadle.sources import discover, open_source
+from treadle.sources import open_source
 from treadle.sources.trackers import is_tracker
 from treadle.store.journal import Run
 from treadle.store.project import Project
@@ -150,7 +149,7 @@ class RepositoryHistory:
         self.commits = landed.with_trailers(repo, self.tip)
         for commit in self.commits:
             self._traces[commit.source][commit.key].commits.append(commit)
-        for source in dict.fromkeys([*self._traces, *self._sources_without_traces()]):
+        for source in dict.fromkeys([*self._traces, *project.journal.sources(project.tree)]):
             self._read_source(source)
 
     def _read_run(self, run: Run) -> None:
@@ -172,11 +171,6 @@ class RepositoryHistory:
                 # A question with choices belongs to the terminal or to `treadle grade`.
                 if active.question and not active.question.choices:
                     trace.unsettled = replace(record, outcome="blocked")
-
-    def _sources_without_traces(self) -> list[str]:
-        """Return the backlogs that may have stored outcomes, though no run or commit names them."""
-        configured = settings.merge(self._project, RUN, {}).get("source")
-        return [SINGLE_TASKS, *filter(None, [configured]), *discover(self._project.root)]
 
     def _read_source(self, source: str) -> None:
         project, traces = self._project, self._traces[source]

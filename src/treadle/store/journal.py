@@ -190,6 +190,11 @@ class Journal:
         """Return the sequence number of the run's latest event, or 0 if it has none."""
         return self._rows("SELECT max(seq) FROM events WHERE run = ?", run_id)[0][0] or 0
 
+    def sources(self, tree: str) -> list[str]:
+        """Return the backlogs that have stored outcomes, whether or not their runs are pruned."""
+        query = "SELECT DISTINCT source FROM memories WHERE tree = ?"
+        return [source for (source,) in self._rows(query, tree)]
+
     def stored_outcomes(self, tree: str, source: str) -> dict[str, StoredOutcome]:
         """Return the last outcome of each of the backlog's tasks, by the task's key."""
         query = "SELECT key, body FROM memories WHERE tree = ? AND source = ?"
