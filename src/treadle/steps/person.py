@@ -40,7 +40,8 @@ def await_work(context: StepContext) -> Result:
 def await_answer(context: StepContext) -> Result:
     """Wait at a flow's `blocked` route, and add the person's answer to the next skill's input."""
     route_reason, answer = context.active.skills.route_reason, context.active.answer
-    question = Question(context.record.summary or route_reason)  # The skill's last words ask it.
+    # The skill's last words usually hold the question, and the route's reason says why it matters.
+    question = Question("\n\n".join(filter(None, (context.record.summary, route_reason))))
     if context.policy.managed:  # A backlog's task is shelved, and `treadle answer` reopens it.
         context.facts.append(question)
         return context.result("block", route_reason)
