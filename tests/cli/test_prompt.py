@@ -16,7 +16,7 @@ def test_the_printed_prompt_is_the_one_that_the_agent_gets(project):
     project.run()
     assert as_json == {"id": "2", "prompt": printed}
     assert printed == project.prompt(2)
-    for wanted in ("> Use tabs.", "- PRD.md", "reported: Did it.", "- Task 3: C", "10 minutes"):
+    for wanted in ("> Use tabs.", "- PRD.md", "reported: Did it.", '- Task 3, "C"', "10 minutes"):
         assert wanted in printed
 
 
@@ -28,7 +28,7 @@ def test_a_flow_gets_the_same_context(project):
     printed = project.treadle("plan", "TODO.md", "--prompt", "1").stdout
     project.run("--max-tasks", "1")
     assert printed in project.prompt(1)
-    assert ("> Use tabs." in printed, "- Task 2: B" in printed) == (True, True)
+    assert ("> Use tabs." in printed, '- Task 2, "B"' in printed) == (True, True)
 
 
 def test_a_blocker_that_only_git_knows_has_its_commit_and_summary(project):
@@ -37,7 +37,7 @@ def test_a_blocker_that_only_git_knows_has_its_commit_and_summary(project):
     shutil.rmtree(project.home / "state")
     printed = project.treadle("plan", "TODO.md", "--prompt", "2").stdout
     commit = project.git("rev-parse", "HEAD")[:10]
-    assert f"- Task 1: A (done in commit {commit})\n  > Its agent reported: Did it.\n" in printed
+    assert f'- Task 1, "A" (done in commit {commit})\n  > Its agent reported: Did it.\n' in printed
 
 
 def test_an_unknown_task_and_a_parent_are_refused(project):

@@ -190,3 +190,15 @@ def test_pause_lets_the_running_task_finish(project):
     assert (paused.code, paused.outcomes) == (3, {"1": "completed", "2": "pending"})
     resumed = project.run()
     assert (resumed.code, resumed.report["run_id"]) == (0, paused.report["run_id"])
+
+
+def test_a_dependant_is_told_of_the_work_and_of_its_correction(project):
+    project.backlog("Add a", "Add b (depends on 1)")
+    project.run("--max-tasks", "1")
+    project.treadle("redo", "1", "Shorter.")
+    project.treadle("say", "Be brief.")
+    preview = project.treadle("plan", "TODO.md", "--prompt", "1").stdout
+    project.agent(r"work; say 'status: completed\nsummary: Cut it.\nverification: read it'")
+    project.run()
+    assert preview == project.prompt(2)
+    assert "Did it. Then, as a correction: Cut it." in project.prompt(3)

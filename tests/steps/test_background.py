@@ -91,9 +91,11 @@ def test_inherited_blockers_and_the_children_of_blockers_are_reported(context_of
     ]
     records = [done("child", commit="a" * 40, notes="Mind it."), done("early", summary="Did it.")]
     text = background(context_of(tasks, records))
-    assert "- Task child: Child (done in commit aaaaaaaaaa)\n  > Its agent noted: Mind it." in text
-    assert "- Task early: Early (done)\n  > Its agent reported: Did it.\n" in text
-    assert "- Task p: Parent\n> The whole idea.\n" in text
+    assert (
+        '- Task child, "Child" (done in commit aaaaaaaaaa)\n  > Its agent noted: Mind it.' in text
+    )
+    assert '- Task early, "Early" (done)\n  > Its agent reported: Did it.\n' in text
+    assert '- Task p, "Parent"\n> The whole idea.\n' in text
     assert text.count("Mind it.") == 1
 
 

@@ -111,6 +111,13 @@ def _as_parent(task: Task) -> OtherTask:
     return OtherTask(one_line(task.id), one_line(task.title), text[:CONTEXT_LIMIT])
 
 
+def _summary_with_corrections(record: TaskReport) -> str:
+    """After a correction, the record's own summary tells only of that."""
+    corrected = [each.replies_to for each in record.feedback if each.kind == "redo"]
+    summaries = [*(corrected if record.earlier_commits else ()), record.summary]
+    return " Then, as a correction: ".join(filter(None, summaries))
+
+
 def _with_report(state: State, name: str) -> OtherTask:
     task = state.tasks.get(name)
     record = state.records.get(name) or TaskReport(name, "")
@@ -119,7 +126,7 @@ def _with_report(state: State, name: str) -> OtherTask:
     if record.outcome == "skipped":  # Its work, if there was any, has been undone.
         return OtherTask(one_line(name), title, outcome=outcome)
     # If a person has ticked a task that failed, the agent's summary is not of the finished work.
-    summary = record.summary if record.outcome == outcome else ""
+    summary = _summary_with_corrections(record) if record.outcome == outcome else ""
     commits = (*record.earlier_commits, *([record.commit] if record.commit else ()))
     return OtherTask(
         one_line(name),

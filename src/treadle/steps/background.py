@@ -107,7 +107,8 @@ def _with_summaries(context: StepContext, tasks: tuple[OtherTask, ...]) -> Itera
 
 
 def _name(task: OtherTask) -> str:
-    return f"Task {task.id}: {task.title}" if task.title else f"Task {task.id}"
+    """Return the task's name in another form than the heading of the task to be worked."""
+    return f'Task {task.id}, "{task.title}"' if task.title else f"Task {task.id}"
 
 
 def _report(task: OtherTask) -> list[str]:
