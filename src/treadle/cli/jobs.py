@@ -141,6 +141,19 @@ def skip(name: str, item: str | None) -> None:
     project = Project()
     skipped = control.skip(project, saved.find(project, name), item)
     click.echo(f"Skipped: {one_line(skipped.text)}")
+    click.echo(f"To undo that: {shlex.join(['treadle', 'jobs', 'unskip', name, skipped.id])}")
+
+
+@jobs.command()
+@_name
+@click.argument("item", required=False)
+def unskip(name: str, item: str | None) -> None:
+    """Return a skipped ITEM to pending. By default it is the first skipped item."""
+    project = Project()
+    job = saved.find(project, name)
+    click.echo(f"Pending again: {one_line(control.unskip(project, job, item).text)}")
+    if report(project, job).status != "running":
+        click.echo(f"Next: treadle jobs start {shlex.quote(name)}")
 
 
 @jobs.command()

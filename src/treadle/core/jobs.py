@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from treadle.core.model import digest
+
 PREFIX = "job:"
 """A source that starts with this prefix names a job."""
 
@@ -35,6 +37,11 @@ class Job(Struct, frozen=True):
     def source(self) -> str:
         return PREFIX + self.name
 
+    @property
+    def version(self) -> str:
+        """Return a digest that changes whenever the job is edited."""
+        return digest(repr((self.name, self.directory, sorted(self.options.items()), self.items)))
+
 
 class ItemReport(Struct, frozen=True):
     id: str
@@ -57,6 +64,32 @@ class JobReport(Struct, frozen=True):
     cost_estimated: bool
     cost_incomplete: bool
     items: tuple[ItemReport, ...]
+
+
+def split_items(text: str, old: Sequence[Item]) -> list[str]:
+    """Return the items of a text that has one on each line.
+
+    The lines of an `old` item that has several stay one item, as long as they are unchanged.
+    """
+    multi_line: dict[str, list[tuple[list[str], str]]] = defaultdict(list)
+    for item in sorted(old, key=lambda item: -len(item.text)):
+        if len(own := _lines(item.text)) > 1:
+            multi_line[own[0]].append((own, item.text))
+    lines, texts, start = _lines(text), [], 0
+    while start < len(lines):
+        candidates = (*multi_line.get(lines[start], ()), ([lines[start]], lines[start]))
+        own, whole = next(each for each in candidates if _starts_at(lines, start, each[0]))
+        texts.append(whole)
+        start += len(own)
+    return texts
+
+
+def _lines(text: str) -> list[str]:
+    return [line for line in map(str.strip, text.replace("\r", "\n").split("\n")) if line]
+
+
+def _starts_at(lines: list[str], start: int, wanted: list[str]) -> bool:
+    return lines[start : start + len(wanted)] == wanted
 
 
 def update_items(

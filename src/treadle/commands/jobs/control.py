@@ -1,4 +1,4 @@
-"""This module starts, pauses, resets and deletes jobs, and skips their items."""
+"""This module starts, pauses, resets and deletes jobs, and skips or unskips their items."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from treadle.commands import runs
 from treadle.config.options import check, without_effect
 from treadle.core.errors import TreadleError
 from treadle.core.events import StoredOutcome
-from treadle.core.jobs import ItemReport, Job
+from treadle.core.jobs import ItemReport, ItemStatus, Job
 from treadle.core.profiles import JOB
 from treadle.core.records import TaskReport
 from treadle.core.request import Request
@@ -76,7 +76,7 @@ def require_stopped(project: Project, job: Job) -> None:
 def skip(project: Project, job: Job, which: str | None = None) -> ItemReport:
     """Skip the item with this id or number, or else the first one that is not finished."""
     seen = project.journal.stored_outcomes("", job.source)
-    item = _unfinished_item(jobs.report(project, job).items, which)
+    item = _find_item(jobs.report(project, job).items, which, ("pending", "running", "blocked"))
     if item is None:
         wanted = f'no unfinished item "{which}"' if which else "no unfinished item"
         raise TreadleError(f'the job "{job.name}" has {wanted}', "See: treadle jobs show")
@@ -88,9 +88,22 @@ def skip(project: Project, job: Job, which: str | None = None) -> ItemReport:
     return item
 
 
-def _unfinished_item(items: Sequence[ItemReport], which: str | None) -> ItemReport | None:
+def unskip(project: Project, job: Job, which: str | None = None) -> ItemReport:
+    """Return a skipped item to pending: the one with this id or number, or else the first."""
+    seen = project.journal.stored_outcomes("", job.source)
+    item = _find_item(jobs.report(project, job).items, which, ("skipped",))
+    if item is None:
+        wanted = f'no skipped item "{which}"' if which else "no skipped item"
+        raise TreadleError(f'the job "{job.name}" has {wanted}', "See: treadle jobs show")
+    _decide(project, job, [TaskReport(item.id, item.text)], seen)
+    return item
+
+
+def _find_item(
+    items: Sequence[ItemReport], which: str | None, statuses: tuple[ItemStatus, ...]
+) -> ItemReport | None:
     for number, item in enumerate(items, 1):
-        if which in (None, item.id, str(number)) and item.status not in ("done", "skipped"):
+        if which in (None, item.id, str(number)) and item.status in statuses:
             return item
     return None
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from treadle.config import loop
 from treadle.config.option_table import OPTIONS
 from treadle.config.options import check, defaults_of, refuse_without_effect, without_effect
 from treadle.core.errors import TreadleError
-from treadle.core.jobs import Job, update_items
+from treadle.core.jobs import Job, split_items, update_items
 from treadle.core.plan import closest_hint
 from treadle.core.policy import Policy
 from treadle.core.profiles import JOB
@@ -22,6 +22,8 @@ from treadle.sources.limits import check_count
 from treadle.store.project import Project
 from treadle.wiring.agents import known_agent
 
+Items = str | Sequence[str]
+"""This is a text with one item on each line, or else the items' texts."""
 _UNSET: tuple[object, ...] = (None, "", (), [])
 
 
@@ -38,8 +40,10 @@ def new_id(prefix: str) -> str:
     return f"{prefix}-{os.urandom(5).hex()}"
 
 
-def add(project: Project, name: str, directory: str, items: str, options: Mapping[str, Any]) -> Job:
-    """Save a new job. `items` has one item a line, and `options` has keys of treadle.toml."""
+def add(
+    project: Project, name: str, directory: str, items: Items, options: Mapping[str, Any]
+) -> Job:
+    """Save a new job. `options` has keys of treadle.toml."""
     empty = Job(new_id("todo"), "", "", {}, (), time.time())
     job = _changed(project, empty, name, directory, items, options)
     project.writable_journal().save_job(job)
@@ -52,7 +56,7 @@ def edit(
     *,
     name: str | None = None,
     directory: str | None = None,
-    items: str | None = None,
+    items: Items | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Job:
     """Change a job. An argument that is None changes nothing, and an option of None is removed."""
@@ -69,7 +73,7 @@ def _changed(
     job: Job,
     name: str | None,
     directory: str | None,
-    items: str | None,
+    items: Items | None,
     options: Mapping[str, Any],
 ) -> Job:
     if name is not None:
@@ -86,10 +90,8 @@ def _changed(
             raise TreadleError(f'the directory "{directory}" does not exist', "Make it first.")
         job = replace(job, directory=str(path.resolve()))
     if items is not None:
-        lines = [
-            line.strip() for line in replace_undecodable(items).replace("\r", "\n").split("\n")
-        ]
-        lines = [line for line in lines if line]
+        texts = split_items(items, job.items) if isinstance(items, str) else items
+        lines = [replace_undecodable(text).strip() for text in texts if text.strip()]
         if not lines:
             raise TreadleError("a job needs at least one item", "Put one item on each line.")
         check_count(len(lines), "the list")
