@@ -18,9 +18,14 @@ from treadle.commands.start import start
 from treadle.core.errors import TreadleError
 from treadle.core.jobs import Job
 from treadle.core.request import Request
-from treadle.monitor.reader import find_job, find_run
+from treadle.monitor.reader import find_job
+from treadle.monitor.run_cache import find_run
 from treadle.store.journal import Run
 from treadle.store.project import Project
+
+
+class Outdated(TreadleError):
+    """A request was made from a view that no longer holds."""
 
 
 class _Body(Struct, forbid_unknown_fields=True):
@@ -45,9 +50,11 @@ class JobEdit(_Body):
     directory: str | None = None
     items: list[str] | None = None
     options: dict[str, Any] | None = None
+    version: str | None = None
+    """The edit is refused unless the job still has this version."""
 
 
-class ItemSkip(_Body):
+class ItemChoice(_Body):
     item: str | None = None
 
 
@@ -86,16 +93,19 @@ class Actions:
         return self._project.of(run), run
 
     def add_job(self, _: str, new: NewJob) -> Reply:
-        job = saved.add(self._project, new.name, new.directory, "\n".join(new.items), new.options)
+        job = saved.add(self._project, new.name, new.directory, new.items, new.options)
         return {"id": job.id}
 
     def edit_job(self, name: str, edit: JobEdit) -> Reply:
+        job = self._job(name)
+        if edit.version not in (None, job.version):
+            raise Outdated(f'the job "{job.name}" was changed elsewhere', "Look at it again first.")
         job = saved.edit(
             self._project,
-            self._job(name),
+            job,
             name=edit.name,
             directory=edit.directory,
-            items=None if edit.items is None else "\n".join(edit.items),
+            items=edit.items,
             options=edit.options,
         )
         return {"id": job.id}
@@ -115,14 +125,19 @@ class Actions:
         control.reset(self._project, self._job(name))
         return {}
 
-    def skip_item(self, name: str, skip: ItemSkip) -> Reply:
-        return {"item": control.skip(self._project, self._job(name), skip.item).id}
+    def skip_item(self, name: str, choice: ItemChoice) -> Reply:
+        return {"item": control.skip(self._project, self._job(name), choice.item).id}
+
+    def unskip_item(self, name: str, choice: ItemChoice) -> Reply:
+        return {"item": control.unskip(self._project, self._job(name), choice.item).id}
 
     def stop(self, run_id: str, _: EmptyBody) -> Reply:
         runs.stop(self._project, find_run(self._project.journal.runs(None), run_id))
         return {}
 
     def resume(self, run_id: str, resume: Resume) -> Reply:
+        if resume.answer is not None and not resume.answer.strip():
+            raise TreadleError("the answer is empty", "Type your answer first.")
         project, run = self._project_and_run(run_id)
         return _launch(project, resume_command.resume(project, run, resume.answer))
 

@@ -8,6 +8,7 @@ from treadle.commands import flow
 from treadle.commands.jobs import control, saved
 from treadle.core.errors import TreadleError
 from treadle.core.jobs import PREFIX
+from treadle.core.policy import Policy
 from treadle.core.profiles import PROFILES
 from treadle.core.request import Request
 from treadle.core.state import State
@@ -15,6 +16,8 @@ from treadle.core.text import replace_undecodable
 from treadle.runs import liveness, schedule
 from treadle.store.journal import Run
 from treadle.store.project import Project
+from treadle.wiring.backlog import other_branch_warning, starting_state
+from treadle.wiring.sources import source_for
 
 
 def resume(project: Project, run: Run, answer: str | None = None) -> Request:
@@ -63,8 +66,22 @@ def repeat(project: Project, run: Run) -> Request:
         raise TreadleError(f"run {run.id} is {status}", "Only an ended run can be run again.")
     state = project.journal.replay(run.id)
     policy = replace(state.policy, interactive=False)
+    if not _has_work(project, policy):
+        raise TreadleError(
+            f"no task of {run.source} can start, so a new run would do nothing",
+            "Retry or answer a task first, or add one to the backlog.",
+        )
     due = schedule.next_on_schedule(policy, time.time())
     return flow.reloaded(project, Request(run.kind, policy, state.flow, due=due))
+
+
+def _has_work(project: Project, policy: Policy) -> bool:
+    """Tell whether a new run may find a task. Only the run itself can know of another branch."""
+    if policy.single_task or policy.engine == "temporal" or other_branch_warning(project, policy):
+        return True
+    source = source_for(project.root, policy)
+    state = starting_state(project, source.name, source.read(), policy)
+    return bool(state.ready() or state.to_revert or state.stop)
 
 
 def refuse_own_controls(run: Run) -> None:

@@ -24,3 +24,6 @@ class LivenessCache:
         answer = liveness.check(self._project, run)
         self._answers[run.id] = (run, time.monotonic(), answer)
         return answer
+
+    def forget(self, run_id: str) -> None:
+        self._answers.pop(run_id, None)

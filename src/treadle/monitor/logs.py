@@ -19,6 +19,7 @@ MAX_LINES = 1000
 LONGEST_LINE = 4000
 LONGEST_OUTPUT = 600
 """A tool's output is shortened more than other lines, because there is so much of it."""
+_SHARED = "An earlier release of Treadle wrote the output of several attempts to this log."
 
 
 class LogFile(NamedTuple):
@@ -27,6 +28,8 @@ class LogFile(NamedTuple):
     """The step is still running."""
     events: bool
     """The log may hold an agent's events. JSON that a gate prints is ordinary output."""
+    shared: bool = False
+    """Several attempts have written to the file."""
 
 
 def read(log: LogFile, after: int) -> Log:
@@ -46,7 +49,8 @@ def read(log: LogFile, after: int) -> Log:
     if skipped_bytes and len(raw_lines) > 1:
         del raw_lines[0]  # The start of this line was skipped.
     lines = [_shorten(line) for raw in raw_lines[-MAX_LINES:] for line in _decode(raw, log.events)]
-    return Log(tuple(lines), start + len(data), cut=skipped_bytes or len(raw_lines) > MAX_LINES)
+    cut = skipped_bytes or len(raw_lines) > MAX_LINES
+    return Log(tuple(lines), start + len(data), cut, note=_SHARED if log.shared else None)
 
 
 def _why_missing(log: LogFile) -> str:

@@ -2,24 +2,28 @@
 
 from collections import Counter
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from treadle.core.flow import END, GATE
-from treadle.core.jobs import PREFIX, ItemReport, JobReport
+from treadle.core.jobs import PREFIX, Job, JobReport
 from treadle.core.profiles import PROFILES
 from treadle.core.records import RunReport, TaskReport
 from treadle.core.state import State
 from treadle.core.text import one_line, printable
+from treadle.monitor import offered, wording
+from treadle.monitor.labels import label
 from treadle.monitor.records import (
     Current,
     JobCard,
     JobPage,
     Node,
+    OpenQuestion,
     RunCard,
     RunPage,
     TaskRow,
     Worker,
 )
+from treadle.monitor.run_tasks import RunTasks
 from treadle.monitor.timeline import Timeline
 from treadle.runs import liveness
 from treadle.store import activity
@@ -45,12 +49,15 @@ def workers(home: Home, timeline: Timeline) -> tuple[Worker, ...]:
             agent=str(active.agent) if active.agent else None,
             since=active.step_started_at if active.phase == "running" else None,
             action=latest_actions.get(name) if active.phase == "running" else None,
+            label=label(name, active.task.title),
         )
         for name, active in state.active_tasks.items()
     )
 
 
-def job_page(report: JobReport, revision: int) -> JobPage:
+def job_page(job: Job, report: JobReport, state: State, revision: int) -> JobPage:
+    if state.stop and report.last_error == state.stop.reason:  # An item's error is the runner's.
+        report = replace(report, last_error=wording.for_page(state.stop.reason))
     counts = Counter(item.status for item in report.items)
     numbered = enumerate(report.items, 1)
     unfinished = (
@@ -65,6 +72,7 @@ def job_page(report: JobReport, revision: int) -> JobPage:
         current=next(unfinished, None),
         workers=(),
         revision=revision,
+        version=job.version,
     )
 
 
@@ -76,12 +84,21 @@ def run_card(page: RunPage) -> RunCard:
     return RunCard(*(getattr(page, name) for name in RunCard.__struct_fields__))
 
 
-def run_page(timeline: Timeline) -> RunPage:
-    run, state = timeline.run, timeline.state
-    report, needs = timeline.report(), timeline.needs()
+def superseded(card: RunCard, later_run_id: str) -> RunCard:
+    """Return the card of a run whose work a later run has taken over, questions and all."""
+    actions = tuple(action for action in card.actions if action != "again")
+    return replace(card, later_run_id=later_run_id, questions=(), actions=actions)
+
+
+def run_page(tasks: RunTasks) -> RunPage:
+    timeline, report = tasks.timeline, tasks.report
+    run, state, needs = timeline.run, timeline.state, timeline.needs()
     question = _question(state) if report.status == "paused" else None
+    summary = liveness.summary(run, report)
+    if summary.status == "paused" and summary.reason:
+        summary = replace(summary, reason=wording.for_page(summary.reason))
     return RunPage(
-        **asdict(liveness.summary(run, report)),
+        **asdict(summary),
         title=_title(timeline),
         directory=run.tree,
         failed=sum(task.outcome in ("failed", "blocked") for task in report.tasks),
@@ -89,17 +106,42 @@ def run_page(timeline: Timeline) -> RunPage:
         last_error=_last_error(state, report),
         question=question,
         workers=(),
-        actions=_run_actions(run.kind, report, asking=question is not None),
-        revision=timeline.revision,
+        actions=offered.for_run(tasks, asking=question is not None),
+        questions=_open_questions(tasks),
+        pausing=report.status == "running" and state.invocation.pause_requested,
+        later_run_id=None,
+        revision=timeline.revision + (0 if tasks.latest is timeline else tasks.latest.revision),
         job_id=state.policy.job_id or None,
         gaps=tuple(map(printable, report.gaps)),
         scripted=state.flow.script is not None,
         flow=_flow(timeline),
         tasks=tuple(
-            TaskRow(task.id, task.title, task.outcome, task.attempts, needs.get(task.id, ()))
-            for task in report.tasks
+            TaskRow(
+                id=name,
+                title=task.title,
+                outcome=task.outcome,
+                attempts=task.attempts,
+                needs=needs.get(name, ()),
+                label=label(name, task.title),
+                later=name in tasks.changed_later,
+            )
+            for name, task in tasks.records.items()
         ),
     )
+
+
+def _open_questions(tasks: RunTasks) -> tuple[OpenQuestion, ...]:
+    if PROFILES[tasks.timeline.run.kind].own_controls:
+        return ()
+    return tuple(
+        OpenQuestion(name, label(name, task.title), one_line(task.title), task.question or "")
+        for name, task in tasks.records.items()
+        if _is_asking(task)
+    )
+
+
+def _is_asking(task: TaskReport) -> bool:
+    return task.outcome == "blocked" and bool(task.question)
 
 
 def _title(timeline: Timeline) -> str:
@@ -123,46 +165,14 @@ def _question(state: State) -> str | None:
 def _last_error(state: State, report: RunReport) -> str | None:
     """Return the error of the last unfinished task that has one. Active tasks take precedence."""
     unfinished = (task for task in report.tasks if task.outcome not in ("completed", "skipped"))
-    with_error = [task for task in unfinished if task.last_error]
+    # A task with a question has not met an error, and the question is shown on its own.
+    with_error = [task for task in unfinished if task.last_error and not _is_asking(task)]
     if not with_error:
         return None
     active = [task for task in with_error if task.id in state.active_tasks]
     latest = (active or with_error)[-1]
-    return printable(f"{one_line(latest.id, 80)}: {latest.last_error}")
-
-
-def _run_actions(kind: str, report: RunReport, *, asking: bool) -> tuple[str, ...]:
-    """Return the actions that the dashboard offers for the run."""
-    if report.status == "running":
-        return ("stop",)
-    if PROFILES[kind].own_controls:
-        return ()
-    if report.status in ("done", "incomplete"):
-        reopened = any(task.outcome == "pending" for task in report.tasks)
-        return ("again",) if reopened or PROFILES[kind].always_repeatable else ()
-    return ("answer",) if asking else ("resume",)
-
-
-def task_actions(timeline: Timeline, task: TaskReport) -> tuple[str, ...]:
-    """Return the actions that the dashboard offers for the task."""
-    if PROFILES[timeline.run.kind].own_controls or task.id in timeline.state.active_tasks:
-        return ()
-    if task.outcome in ("failed", "blocked"):
-        return ("retry", "keep", "skip") if task.shelf else ("retry", "skip")
-    if task.outcome in ("pending", "waiting"):
-        return ("skip",)
-    return ("retry",) if task.outcome == "skipped" else ()
-
-
-def item_actions(job: JobPage, item: ItemReport, timeline: Timeline | None) -> tuple[str, ...]:
-    """Return the actions that the dashboard offers for a job's item."""
-    actions = []
-    if item.status == "blocked" and job.status != "running":
-        actions.append("start")
-    is_active = timeline is not None and timeline.alive and item.id in timeline.state.active_tasks
-    if not is_active and item.status not in ("done", "skipped"):
-        actions.append("skip")
-    return tuple(actions)
+    name = label(latest.id, latest.title) or latest.title
+    return printable(f"{one_line(name, 80)}: {latest.last_error}")
 
 
 def _flow(timeline: Timeline) -> tuple[Node, ...]:

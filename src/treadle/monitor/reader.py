@@ -4,7 +4,6 @@ A `Reader` holds SQLite connections, so only the thread that made it may call it
 is never changed afterwards, so other threads may read that.
 """
 
-import time
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,30 +12,18 @@ from treadle.core.jobs import Job
 from treadle.core.model import Task
 from treadle.core.profiles import PROFILES
 from treadle.core.records import TaskReport
-from treadle.core.report import task_reports
 from treadle.core.state import State
-from treadle.core.step_kinds import STEP_KINDS
 from treadle.core.text import one_line
-from treadle.monitor import jobs, pages
+from treadle.monitor import jobs, offered, pages, task_pages
 from treadle.monitor.diffs import Change
-from treadle.monitor.liveness_cache import LivenessCache
 from treadle.monitor.logs import LogFile
 from treadle.monitor.records import JobPage, Missing, Overview, RunCard, RunPage, TaskPage
+from treadle.monitor.run_cache import RunCache
+from treadle.monitor.run_tasks import RunTasks
+from treadle.monitor.task_pages import TaskOfRun
 from treadle.monitor.timeline import Timeline
-from treadle.steps.names import log_name
 from treadle.store.journal import Journal, Run
 from treadle.store.project import Project
-
-KEPT_SECONDS = 30.0
-"""A timeline is closed when it has not been used for this long."""
-MOST_TIMELINES = 32
-
-
-def find_run(runs: list[Run], run_id: str) -> Run:
-    for run in runs:
-        if run.id == run_id:
-            return run
-    raise Missing(f'there is no run "{one_line(run_id, 80)}"', "It may have been pruned.")
 
 
 def find_job(saved: list[Job], name: str) -> Job:
@@ -50,49 +37,35 @@ def find_job(saved: list[Job], name: str) -> Job:
 class Reader:
     def __init__(self, cwd: Path) -> None:
         self._project = Project(cwd)
-        self._liveness = LivenessCache(self._project)
         # The project's connection copies in the events of remote runs, and `data_version` does not
         # notice a connection's own writes. So the reader has a connection of its own.
         self._journal = Journal(self._project.home.journal)
         self._data_version = -1
-        self._runs: list[Run] = []
+        self._cache = RunCache(self._project)
         self._jobs: list[Job] = []
-        self._timelines: dict[str, Timeline] = {}
         # Each cached record is paired with a stamp, which changes when the record is out of date.
         # A run whose timeline has been closed keeps only its card.
         self._cards: dict[str, tuple[object, RunCard]] = {}
-        self._run_pages: dict[str, tuple[object, RunPage]] = {}
+        self._run_pages: dict[str, tuple[object, RunTasks, RunPage]] = {}
         self._job_pages: dict[str, tuple[object, JobPage]] = {}
 
     def _refresh(self) -> None:
-        """Read the lists of runs and jobs if the journal has changed, and close idle timelines."""
+        """Read the lists of runs and jobs if the journal has changed, and drop what is unused."""
         data_version = self._journal.data_version()
         if data_version != self._data_version:
-            self._runs, self._jobs = self._journal.runs(None), self._journal.jobs()
-            self._data_version = data_version
-        by_last_use = sorted(self._timelines.values(), key=lambda timeline: timeline.used_at)
-        for rank, timeline in enumerate(reversed(by_last_use)):
-            is_surplus = rank >= MOST_TIMELINES and not timeline.alive
-            if is_surplus or time.monotonic() - timeline.used_at > KEPT_SECONDS:
-                self._close_timeline(timeline.run.id)
-
-    def _close_timeline(self, run_id: str) -> None:
-        self._timelines.pop(run_id).close()
-        self._run_pages.pop(run_id, None)
-
-    def _timeline(self, run: Run) -> Timeline:
-        if run.id not in self._timelines:
-            self._timelines[run.id] = Timeline(self._project, run, self._liveness)
-        try:
-            self._timelines[run.id].refresh(run)
-        except Exception:
-            self._close_timeline(run.id)  # The timeline has read an event that its state lacks.
-            raise
-        return self._timelines[run.id]
+            self._cache.update(self._journal.runs(None))
+            self._jobs, self._data_version = self._journal.jobs(), data_version
+            for run_id in self._cards.keys() - {run.id for run in self._cache.runs}:
+                del self._cards[run_id]
+            for job_id in self._job_pages.keys() - {job.id for job in self._jobs}:
+                del self._job_pages[job_id]
+        self._cache.close_idle()
+        for run_id in [name for name in self._run_pages if not self._cache.is_open(name)]:
+            del self._run_pages[run_id]
 
     def _stamp(self, run: Run) -> tuple[Run, bool, int]:
         """Return a value that changes with all that is shown of the run, except agents' actions."""
-        return run, self._liveness.check(run).alive, self._journal.last_event(run.id)
+        return run, self._cache.liveness.check(run).alive, self._journal.last_event(run.id)
 
     def overview(self, limit: int) -> Overview:
         """Return the jobs, and the runs of this repository followed by those of all others.
@@ -101,79 +74,73 @@ class Reader:
         """
         self._refresh()
         here = self._project.tree
-        listed = [run for run in self._runs if not PROFILES[run.kind].machine_wide]
+        listed = [run for run in self._cache.runs if not PROFILES[run.kind].machine_wide]
         runs_here = [run for run in listed if run.tree == here]
         runs_elsewhere = [run for run in listed if run.tree != here]
         shown = [
             run
             for group in (runs_here, runs_elsewhere)
             for rank, run in enumerate(group)
-            if rank < limit or (run.unsettled and self._liveness.check(run).alive)
+            if rank < limit or (run.unsettled and self._cache.liveness.check(run).alive)
         ]
         job_cards = tuple(pages.job_card(self._job_page(job)) for job in self._jobs)
         return Overview(here, job_cards, tuple(map(self._card, shown)), len(listed) - len(shown))
 
     def _card(self, run: Run) -> RunCard:
+        """A card does not follow a later run's progress, as that would keep old timelines open."""
         stamp = self._stamp(run)
         cached_stamp, card = self._cards.get(run.id, (None, None))
         if card is None or cached_stamp != stamp or card.status == "running":
-            was_open = run.id in self._timelines
-            card = pages.run_card(self._run_page(run))
+            was_open = self._cache.is_open(run.id)
+            card = pages.run_card(self._tasks_and_page(self._cache.timeline(run), None)[1])
             self._cards[run.id] = (stamp, card)
             if not was_open and card.status != "running":
-                self._close_timeline(run.id)
-        return card
+                self._cache.close(run.id)
+        later = self._cache.later_run(run)
+        return pages.superseded(card, later.id) if later else card
 
     def run(self, run_id: str) -> RunPage:
-        self._refresh()
-        return self._run_page(find_run(self._runs, run_id))
+        tasks, page = self._shown_run(run_id)
+        later = self._cache.later_run(tasks.timeline.run)
+        return replace(page, later_run_id=later.id if later else None)
 
-    def _run_page(self, run: Run) -> RunPage:
-        timeline = self._timeline(run)
-        stamp = (run, timeline.alive, timeline.revision)
-        cached_stamp, page = self._run_pages.get(run.id, (None, None))
-        if page is None or cached_stamp != stamp:
-            page = pages.run_page(timeline)
-            self._run_pages[run.id] = (stamp, page)
-        return replace(page, workers=pages.workers(self._project.home, timeline))
+    def _shown_run(self, run_id: str) -> tuple[RunTasks, RunPage]:
+        self._refresh()
+        timeline = self._cache.timeline(self._cache.find(run_id))
+        return self._tasks_and_page(timeline, self._cache.successor(timeline))
+
+    def _tasks_and_page(
+        self, timeline: Timeline, successor: Timeline | None
+    ) -> tuple[RunTasks, RunPage]:
+        read = filter(None, (timeline, successor))
+        stamp = [(each, each.run, each.alive, each.revision) for each in read]
+        cached = self._run_pages.get(timeline.run.id)
+        if cached is None or cached[0] != stamp:
+            tasks = RunTasks(self._project, timeline, successor)
+            cached = self._run_pages[timeline.run.id] = (stamp, tasks, pages.run_page(tasks))
+        _, tasks, page = cached
+        return tasks, replace(page, workers=pages.workers(self._project.home, timeline))
 
     def job(self, name: str) -> JobPage:
         self._refresh()
         return self._job_page(find_job(self._jobs, name))
 
     def _job_page(self, job: Job) -> JobPage:
-        run = jobs.latest_of(self._runs, job)
+        run = jobs.latest_of(self._cache.runs, job)
         # A skip in a job without a run records no event, so any write to the journal counts.
         stamp = (job, self._stamp(run) if run else self._data_version)
         cached_stamp, page = self._job_pages.get(job.id, (None, None))
         if page and cached_stamp == stamp and page.status != "running":
             return page
-        timeline = self._timeline(run) if run else None
+        timeline = self._cache.timeline(run) if run else None
         state, alive = (timeline.state, timeline.alive) if timeline else (State(""), False)
         if page is None or cached_stamp != stamp or not alive:
             report = jobs.report_of(self._project, job, state, alive)
-            page = pages.job_page(report, self._data_version)
+            page = pages.job_page(job, report, state, self._data_version)
             self._job_pages[job.id] = (stamp, page)
         return (
             replace(page, workers=pages.workers(self._project.home, timeline)) if timeline else page
         )
-
-    def _record(self, run_id: str, name: str) -> tuple[Timeline, TaskReport]:
-        """Return the run's timeline, and its report of the task `name`."""
-        self._refresh()
-        timeline = self._timeline(find_run(self._runs, run_id))
-        for record in task_reports(timeline.state):
-            if record.id == name:
-                cut_short = record.outcome == "running" and (
-                    timeline.state.closed or not timeline.alive
-                )
-                return timeline, replace(record, outcome="pending" if cut_short else record.outcome)
-        raise Missing(f'run {run_id} has no task "{one_line(name, 80)}"')
-
-    def task(self, run_id: str, name: str) -> TaskPage:
-        timeline, record = self._record(run_id, name)
-        task = timeline.state.tasks.get(name) or Task(name, record.title)
-        return self._task_page(task, record, timeline, pages.task_actions(timeline, record))
 
     def item(self, job_name: str, name: str) -> TaskPage:
         """Return the page of a job's item, which has the same form as a task's."""
@@ -181,51 +148,28 @@ class Reader:
         item = next((item for item in page.items if item.id == name), None)
         if item is None:
             raise Missing(f'the job "{job.name}" has no item "{one_line(name, 80)}"')
-        run = jobs.latest_of(self._runs, job)
-        timeline = self._timeline(run) if run else None
-        if timeline and name in timeline.histories:
-            _, record = self._record(timeline.run.id, name)
+        run = jobs.latest_of(self._cache.runs, job)
+        tasks = self._tasks_and_page(self._cache.timeline(run), None)[0] if run else None
+        if tasks and name in tasks.timeline.histories and name in tasks.records:
+            record = tasks.records[name]
         else:
             stored = jobs.stored_records(self._project, job)
             record = stored.get(name) or TaskReport(name, item.text)
-        actions = pages.item_actions(page, item, timeline)
-        return self._task_page(Task(name, item.text), record, timeline, actions)
+        # The history also has the runs from before the job was reset, or was given another folder.
+        any_run = next((run for run in self._cache.runs if run.source == job.source), None)
+        task = Task(name, item.text)
+        history = task_pages.whole_history(self._cache, any_run, task)
+        actions = offered.for_item(page, item, tasks.timeline if tasks else None)
+        return task_pages.page(task, record, history, run, actions)
 
-    def _task_page(
-        self, task: Task, record: TaskReport, timeline: Timeline | None, actions: tuple[str, ...]
-    ) -> TaskPage:
-        if record.log and not (timeline and task.id in timeline.histories):
-            # An earlier run worked the task, and only the folder of the log says which.
-            earlier = [run for run in self._runs if run.id == Path(record.log).parent.name]
-            timeline = self._timeline(earlier[0]) if earlier else timeline
-        return TaskPage(
-            report=record,
-            body=task.body,
-            acceptance=task.acceptance,
-            location=task.location,
-            run_id=timeline.run.id if timeline else None,
-            attempts=timeline.attempts(task.id) if timeline else (),
-            actions=actions,
-        )
+    def _task(self, run_id: str, name: str) -> TaskOfRun:
+        return TaskOfRun(self._cache, self._shown_run(run_id)[0], name)
+
+    def task(self, run_id: str, name: str) -> TaskPage:
+        return self._task(run_id, name).page()
 
     def log_file(self, run_id: str, name: str, number: int) -> LogFile:
-        """Return the log of a step. Its path comes from the journal, never from the request."""
-        timeline = self._record(run_id, name)[0]
-        for attempt in timeline.attempts(name):
-            for step in attempt.steps:
-                if step.number == number:
-                    file = log_name(name, attempt.number, step.step)
-                    path = self._project.home.run_folder(timeline.run.id) / file
-                    kind = STEP_KINDS.get(step.step)
-                    is_gate = kind is not None and kind.runs_gates
-                    return LogFile(path, step.signal is None, events=not is_gate)
-        raise Missing(f'task "{one_line(name, 80)}" has no step {number}')
+        return self._task(run_id, name).log_file(self._project.home, number)
 
-    def change(self, run_id: str, name: str) -> Change:
-        """Return where `diffs.read` can find the task's change."""
-        timeline, record = self._record(run_id, name)
-        history = timeline.histories.get(name)
-        trees = history.trees if history else None
-        shelf = None if name in timeline.state.active_tasks else record.shelf
-        managed = timeline.state.policy.managed
-        return Change(Path(timeline.run.tree), managed, record.commit, shelf, trees)
+    def change(self, run_id: str, name: str, commit: str | None = None) -> Change:
+        return self._task(run_id, name).change(commit)

@@ -29,6 +29,17 @@ class Worker(Struct, frozen=True):
     since: float | None
     """The step started at this time. It is None between steps, as in a cooldown."""
     action: str | None
+    label: str
+    """This is the task's id, or is empty if the id was made from the title."""
+
+
+class OpenQuestion(Struct, frozen=True):
+    """The agent of a blocked task has asked this."""
+
+    task: str
+    label: str
+    title: str
+    text: str
 
 
 class Current(Struct, frozen=True):
@@ -61,6 +72,8 @@ class JobPage(JobCard, frozen=True):
     revision: int
     options: dict[str, Any]
     items: tuple[ItemReport, ...]
+    version: str
+    """This changes whenever the job is edited."""
 
 
 class RunCard(RunSummary, frozen=True):
@@ -70,8 +83,14 @@ class RunCard(RunSummary, frozen=True):
     ended_at: float | None
     last_error: str | None
     question: str | None
+    """A flow waits for the answer to this."""
     workers: tuple[Worker, ...]
     actions: tuple[str, ...]
+    questions: tuple[OpenQuestion, ...]
+    pausing: bool
+    """The run will pause when its running tasks have finished."""
+    later_run_id: str | None
+    """This is the latest run of the same work, unless that is this run."""
 
 
 class TaskRow(Struct, frozen=True):
@@ -81,6 +100,9 @@ class TaskRow(Struct, frozen=True):
     attempts: int
     needs: tuple[str, ...]
     """The task waits, or has waited, for the tasks with these ids."""
+    label: str
+    later: bool
+    """A later run, or a decision made since that run began, has given the task its outcome."""
 
 
 class Node(Struct, frozen=True):
@@ -112,7 +134,7 @@ class Overview(Struct, frozen=True):
 
 
 class Step(Struct, frozen=True):
-    """This is one performance of a step. `number` counts the task's steps across attempts."""
+    """This is one performance of a step. `number` counts the task's steps across runs."""
 
     number: int
     step: str
@@ -130,22 +152,35 @@ class Step(Struct, frozen=True):
     cost_usd: float | None = None
     cost_estimated: bool = False
     cost_incomplete: bool = False
+    question: str | None = None
+    """The step asked a person this."""
+    answer: str | None = None
 
 
 class Attempt(Struct, frozen=True):
     number: int
     steps: list[Step]
+    run_id: str
+
+
+class Dependant(Struct, frozen=True):
+    id: str
+    label: str
+    title: str
+    finished: bool
 
 
 class TaskPage(Struct, frozen=True):
     report: TaskReport
+    """Its attempts, time and cost are those of all runs together."""
     body: str
     acceptance: tuple[str, ...]
     location: str
     run_id: str | None
-    """This run made the attempts. It may be earlier than the run that was asked about."""
+    """This run made the latest attempt. It need not be the run that was asked about."""
     attempts: tuple[Attempt, ...]
     actions: tuple[str, ...]
+    dependants: tuple[Dependant, ...] = ()
 
 
 class LogLine(Struct, frozen=True):

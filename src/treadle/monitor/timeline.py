@@ -1,11 +1,7 @@
-"""This module keeps one run's state current, and adds the history of each task's steps.
-
-The state itself holds only the present, so the history is collected as the events are applied.
-"""
+"""This module keeps one run's state current, together with the history of each task's steps."""
 
 import time
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
@@ -15,30 +11,15 @@ from treadle.core.model import Task
 from treadle.core.plan import Plan
 from treadle.core.policy import Policy
 from treadle.core.records import RunReport
-from treadle.core.results import Change, GateResults, Grading, NewBaseline, Usage
 from treadle.core.state import State
+from treadle.core.step_kinds import StepKind
+from treadle.monitor.history import TaskHistory
 from treadle.monitor.liveness_cache import LivenessCache
-from treadle.monitor.records import Attempt, Step
 from treadle.runs import liveness
 from treadle.store.journal import Journal, Run
 from treadle.store.project import Project
 
 MOST_NEEDS = 50
-
-
-@dataclass
-class TaskHistory:
-    """This lists the attempts and steps of one task in this run."""
-
-    attempts: list[Attempt] = field(default_factory=list)
-    step_count: int = 0
-    settled: bool = False
-    trees: tuple[str, str] | None = None
-    """These are the task's baseline and its snapshot after its latest step."""
-
-    def running_step(self) -> Step | None:
-        steps = self.attempts[-1].steps if self.attempts else []
-        return steps[-1] if steps and steps[-1].signal is None else None
 
 
 class Timeline:
@@ -52,7 +33,7 @@ class Timeline:
         self._liveness = liveness.ENDED
         self.revision = 0
         self.used_at = 0.0
-        self.histories: dict[str, TaskHistory] = {}
+        self.histories: dict[str, TaskHistory] = defaultdict(TaskHistory)
         self.visits: Counter[str] = Counter()
         self.signals: dict[str, str] = {}
         """This maps each step's name to the signal with which it last ended."""
@@ -86,85 +67,28 @@ class Timeline:
         match event:
             case events.Opened():
                 for name in self.state.active_tasks:
-                    self._mark_interrupted(name)
+                    self.histories[name].interrupt()
             case events.Listed():
                 if event.ids is not None or any(map(self._has_new_links, event.changed)):
                     self._needs = None
             case events.Started():
-                self._start(event, at)
+                active, kind = self.state.active_tasks[event.task], self._kind_of(event.step)
+                self.histories[event.task].start(active, event, kind, at)
+                self.visits[event.step] += 1
             case events.Finished():
-                self._finish(event, at)
+                active = self.state.active_tasks[event.task]
+                kind = self._kind_of(active.step)
+                self.histories[event.task].finish(active, event.result, kind, at)
+                self.signals[active.step] = event.result.signal
+            case events.Answered():
+                self.histories[event.task].answer(event.text)
 
-    def _mark_interrupted(self, name: str) -> None:
-        history = self.histories.get(name) or TaskHistory()
-        if step := history.running_step():
-            history.attempts[-1].steps[-1] = replace(step, signal="halt")
+    def _kind_of(self, step: str) -> StepKind:
+        return self.state.flow.steps[step].traits
 
     def _has_new_links(self, task: Task) -> bool:
         old = self.state.tasks.get(task.id)
         return old is None or (old.blocked_by, old.children) != (task.blocked_by, task.children)
-
-    def _start(self, event: events.Started, at: float) -> None:
-        history = self.histories.setdefault(event.task, TaskHistory())
-        number = self.state.active_tasks[event.task].attempt_number
-        if history.settled or not history.attempts or history.attempts[-1].number != number:
-            history.attempts.append(Attempt(number, []))
-        history.settled, history.step_count = False, history.step_count + 1
-        traits = self.state.flow.steps[event.step].traits
-        agent = str(event.agent) if event.agent else None
-        has_log = traits.role is not None or traits.runs_gates
-        history.attempts[-1].steps.append(Step(history.step_count, event.step, agent, at, has_log))
-        self.visits[event.step] += 1
-
-    def _finish(self, event: events.Finished, at: float) -> None:
-        result, active = event.result, self.state.active_tasks[event.task]
-        history = self.histories.setdefault(event.task, TaskHistory())
-        self.signals[active.step] = result.signal
-        new_baseline, change = result.find(NewBaseline), result.find(Change)
-        base = new_baseline.base if new_baseline else active.base
-        tree = change.tree if change else active.tree
-        if base and tree:
-            history.trees = (base.tree, tree)
-        step = history.running_step()
-        if step is None:
-            return
-        steps = history.attempts[-1].steps
-        gates, grading = result.find(GateResults), result.find(Grading)
-        is_routine = self.state.step_of(active).traits.routine
-        if is_routine and result.signal in ("ok", "kept") and not gates:
-            steps.pop()  # A routine step that went well is not worth showing.
-            return
-        usage = result.usage or Usage()
-        steps[-1] = replace(
-            step,
-            seconds=round(at - step.started_at, 3),
-            signal=result.signal,
-            has_log=step.has_log or bool(result.log),
-            reason=result.reason or None,
-            detail=result.detail or None,
-            gates=gates.gates if gates else (),
-            verdict=grading.score if grading else None,
-            grading=grading.text if grading else None,
-            cost_usd=usage.cost_usd,
-            cost_estimated=usage.estimated,
-            cost_incomplete=usage.incomplete,
-        )
-
-    def attempts(self, name: str) -> tuple[Attempt, ...]:
-        """Return a copy of the task's attempts, which other threads may read.
-
-        If the run has died, the step that was running is shown as interrupted.
-        """
-
-        def shown(step: Step) -> Step:
-            return step if step.signal or self.alive else replace(step, signal="halt")
-
-        history = self.histories.get(name) or TaskHistory()
-        return tuple(
-            Attempt(attempt.number, [shown(step) for step in attempt.steps])
-            for attempt in history.attempts
-            if attempt.steps
-        )
 
     def report(self) -> RunReport:
         return liveness.report_of(self._project, self.state, self._liveness)

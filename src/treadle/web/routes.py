@@ -27,7 +27,7 @@ from treadle.commands.actions import Actions
 from treadle.core.errors import TreadleError
 from treadle.core.step_kinds import STEP_KINDS
 from treadle.core.text import printable, replace_undecodable
-from treadle.monitor import diffs, logs
+from treadle.monitor import diffs, logs, wording
 from treadle.monitor.reader import Reader
 from treadle.monitor.records import Missing
 from treadle.web import live
@@ -36,6 +36,7 @@ from treadle.web.auth import Auth, Refused, require_auth
 T = TypeVar("T")
 Endpoint = Callable[[Request], Awaitable[Response]]
 RUNS_SHOWN = 12
+_STATUSES: dict[type, int] = {Missing: 404, actions.Outdated: 409}
 _FOLDER = Path(__file__).parent
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(_FOLDER / "templates"),
@@ -48,7 +49,8 @@ _ACTION_ROUTES: tuple[tuple[str, str, Callable[[Actions, str, Any], actions.Repl
     ("POST", "/api/jobs/{id:path}/start", Actions.start_job, actions.EmptyBody),
     ("POST", "/api/jobs/{id:path}/pause", Actions.pause_job, actions.EmptyBody),
     ("POST", "/api/jobs/{id:path}/reset", Actions.reset_job, actions.EmptyBody),
-    ("POST", "/api/jobs/{id:path}/skip", Actions.skip_item, actions.ItemSkip),
+    ("POST", "/api/jobs/{id:path}/skip", Actions.skip_item, actions.ItemChoice),
+    ("POST", "/api/jobs/{id:path}/unskip", Actions.unskip_item, actions.ItemChoice),
     ("PATCH", "/api/jobs/{id:path}", Actions.edit_job, actions.JobEdit),
     ("DELETE", "/api/jobs/{id:path}", Actions.delete_job, actions.EmptyBody),
     ("POST", "/api/runs/{id}/stop", Actions.stop, actions.EmptyBody),
@@ -68,8 +70,8 @@ def _error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         error = Refused(error.status_code, error.detail.lower())
     elif isinstance(error, TreadleError):
-        message, _, remedy = str(error).partition("\n  ")
-        error = Refused(404 if isinstance(error, Missing) else 422, message, remedy)
+        message, remedy = wording.split(str(error))
+        error = Refused(_STATUSES.get(type(error), 422), message, remedy)
     elif not isinstance(error, Refused):
         error = Refused(500, str(error), "Fix the cause, and try again.")
     fields = {"error": printable(error.message), "remedy": printable(error.remedy)}
@@ -171,7 +173,8 @@ class Site:
 
     async def _diff(self, request: Request) -> Response:
         run_id, task = request.path_params["id"], _query_text(request, "task")
-        change = await self._read(self._reader.change, run_id, task)
+        commit = request.query_params.get("commit")
+        change = await self._read(self._reader.change, run_id, task, commit)
         return _json(await run_in_threadpool(diffs.read, change))
 
     def _action(self, action: Callable[[Actions, str, Any], object], body_type: Any) -> Endpoint:
