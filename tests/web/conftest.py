@@ -4,9 +4,12 @@ from contextlib import closing, contextmanager
 from urllib.parse import urlencode, urlsplit
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
+from tests.support.programs import need
 from tests.support.project import wait_for
 
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 ROUTED_FLOW = """name: ship
 default_entrypoint: build
 router: {runtime: claude}
@@ -98,3 +101,24 @@ def unstarted(project):
 @pytest.fixture
 def ui(unstarted):
     return unstarted.start("--no-open")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = need("chromium")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def page(browser, ui):
+    page, trouble = browser.new_page(), []
+    page.set_default_timeout(60_000)
+    page.on("pageerror", lambda error: trouble.append(error.stack))
+    page.on("dialog", lambda dialog: trouble.append(dialog.message) or dialog.dismiss())
+    page.on("request", lambda r: r.url.startswith(ui.origin) or trouble.append(r.url))
+    page.goto(ui.url)
+    yield page
+    page.close()
+    assert trouble == []

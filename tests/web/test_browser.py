@@ -3,46 +3,14 @@
 import json
 import re
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support.programs import need
+from tests.support.browser import HOSTILE, fits, press
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-HOSTILE = "<img src=x onerror=alert(1)></script><script>alert(2)</script>{{7*7}}"
 RUNNER = (
     'until [ -e "go-$AGENT_SPACE_TODO_TEXT" ]; do sleep 0.05; done; '
     '[ ! -e broken ] || { echo "no luck" >&2; exit 1; }'
 )
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = need("chromium")
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
-
-
-@pytest.fixture
-def page(browser, ui):
-    page, trouble = browser.new_page(), []
-    page.set_default_timeout(60_000)
-    page.on("pageerror", lambda error: trouble.append(error.stack))
-    page.on("dialog", lambda dialog: trouble.append(dialog.message) or dialog.dismiss())
-    page.on("request", lambda r: r.url.startswith(ui.origin) or trouble.append(r.url))
-    page.goto(ui.url)
-    yield page
-    page.close()
-    assert trouble == []
-
-
-def press(place, name):
-    place.get_by_role("button", name=re.compile(f"^{name}(:|$)")).click()
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
 def test_the_validation_workflow_survives_a_restart_of_the_server(page, ui, project):

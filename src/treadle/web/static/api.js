@@ -1,8 +1,10 @@
 // This module talks to the server. It makes single requests, and follows streams of changes.
 
 import { redraw } from "./dom.js";
+import { dismiss } from "./toasts.js";
 
 const RECONNECT_MS = 1000;
+const SERVER_AWAY = "The dashboard’s server does not answer. Start it again: treadle ui";
 
 export const jobUrl = (id) => `/api/jobs/${encodeURIComponent(id)}`;
 export const runUrl = (id) => `/api/runs/${encodeURIComponent(id)}`;
@@ -14,12 +16,13 @@ export async function call(method, url, body) {
     const headers = { "content-type": "application/json" };
     response = await fetch(url, body ? { method, headers, body: JSON.stringify(body) } : { method });
   } catch {
-    throw new Error("The dashboard’s server does not answer. Start it again: treadle ui");
+    throw new Error(SERVER_AWAY);
   }
+  dismiss(SERVER_AWAY);
   const reply = await response.json().catch(() => ({ error: `the server answered ${response.status}` }));
   if (response.ok) return reply;
   const message = `${reply.error[0].toUpperCase()}${reply.error.slice(1)}`.replace(/[^.]$/, "$&.");
-  throw Object.assign(new Error(`${message} ${reply.remedy ?? ""}`.trim()), { status: response.status });
+  throw Object.assign(new Error(`${message} ${reply.remedy ?? ""}`.trim()), { status: response.status, reply });
 }
 
 export const get = (url, query) => call("GET", `${url}?${new URLSearchParams(query)}`);
@@ -64,6 +67,7 @@ export class LiveRecord {
       this.record = JSON.parse(event.data);
       this.error = null;
       showConnection("live", "Live");
+      dismiss(SERVER_AWAY);
       redraw();
     });
     source.addEventListener("change", (event) => {

@@ -1,12 +1,12 @@
 // A card sums up a job or a run. The front page lists cards, and each detail page starts with one.
 
 import { call, jobUrl, runUrl } from "./api.js";
+import { askToConfirm } from "./dialogs.js";
 import { h } from "./dom.js";
 import { editJob } from "./editor.js";
-import { badge, button, askToConfirm, countdown, lastError, mark, post, progress, workers } from "./parts.js";
+import { badge, button, countdown, lastError, link, mark, post, progress, workers } from "./parts.js";
+import { textBox } from "./textbox.js";
 import { capitalized, localTime, joined, money, shortPath } from "./words.js";
-
-const link = (kind, id, words) => h("a", { href: `/${kind}/${encodeURIComponent(id)}` }, words);
 
 export function jobCard(job, { page = false } = {}) {
   const url = jobUrl(job.id);
@@ -45,26 +45,21 @@ export function jobCard(job, { page = false } = {}) {
       button("Delete", job.name, remove, { class: "quiet" })));
 }
 
-function answerBox(run) {
-  const id = `answer-${run.run_id}`;
-  const send = () => post(`${runUrl(run.run_id)}/resume`, { answer: document.getElementById(id).value });
-  const onkeydown = (event) => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) event.target.nextSibling.click();
-  };
+function flowQuestion(run) {
+  const send = (answer) => post(`${runUrl(run.run_id)}/resume`, { answer });
   return h("div.question", null,
-    h("p", null, run.question || "The run waits for your answer."),
-    h("textarea", { id, rows: 2, "aria-label": "Your answer", placeholder: "Your answer", onkeydown }),
-    button("Answer and resume", run.title, send, { class: "primary" }));
+    h("p", { tabindex: 0 }, run.question || "The run waits for your answer."),
+    textBox({ name: run.run_id, noun: "answer", verb: "Answer and resume", owner: run.title, send }));
 }
 
-function runButtons(run) {
+function runButtons(run, style = "primary") {
   const url = runUrl(run.run_id);
   const can = (action) => run.actions.includes(action);
   const again = async () => location.assign(`/runs/${(await post(`${url}/again`)).run_id}`);
   const buttons = [
     can("stop") && button("Stop", run.title, () => post(`${url}/stop`), { key: "main" }),
-    can("resume") && button("Resume", run.title, () => post(`${url}/resume`), { key: "main", class: "primary" }),
-    can("again") && button("Run again", run.title, again, { key: "main", class: "primary" }),
+    can("resume") && button("Resume", run.title, () => post(`${url}/resume`), { key: "main", class: style }),
+    can("again") && button("Run again", run.title, again, { key: "main", class: style }),
   ].filter(Boolean);
   return buttons.length > 0 && h("div.buttons", null, buttons);
 }
@@ -80,8 +75,9 @@ export function runCard(run, { page = false } = {}) {
       joined(`treadle ${run.kind}`, page && shortPath(run.directory), `started ${localTime(run.started_at)}`, page && run.run_id),
       run.job_id && [" · ", link("jobs", run.job_id, "its job")]),
     progress(run, run.title),
-    workers(run, (row) => (run.total > 1 && run.kind !== "job" ? row.task : "")),
-    asking ? answerBox(run) : reason && h("p.reason", null, capitalized(reason)),
+    workers(run, (row) => (run.total > 1 && run.kind !== "job" ? row.label : "")),
+    asking ? flowQuestion(run) : reason && h("p.reason", null, capitalized(reason)),
+    run.later_run_id && h("p.later", null, "This work has gone on in ", link("runs", run.later_run_id, "a later run"), "."),
     countdown(run.reason === "scheduled" ? "Next start" : "Next retry", run.resumes_at),
     !page && lastError(run.last_error),
     runButtons(run));
@@ -93,5 +89,6 @@ export function runRow(run) {
     mark(run.status),
     h("span.what", null, link("runs", run.run_id, run.title), " ",
       h("span.facts", null, joined(run.kind, !run.reason?.startsWith(run.status) && run.status, run.reason))),
-    h("span.facts", null, joined(`${run.completed} of ${run.total} done`, money(run), localTime(run.started_at))));
+    h("span.facts", null, joined(`${run.completed} of ${run.total} done`, money(run), localTime(run.started_at))),
+    runButtons(run, null));
 }

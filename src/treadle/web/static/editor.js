@@ -1,17 +1,23 @@
-// This is the form that adds or edits a job. Neither an error nor an update loses what was typed.
+// This is the form that adds or edits a job.
 
 import { call, get, jobUrl } from "./api.js";
-import { count } from "./words.js";
+import { FormDialog } from "./dialogs.js";
+import { draw, h } from "./dom.js";
+import { count, lines } from "./words.js";
 
-const dialog = document.getElementById("editor");
-const form = dialog.querySelector("form");
-const fields = form.elements;
-const problem = document.getElementById("editor-error");
-const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
-let job = null; // This is null while a new job is being added.
-let initial = null; // The form had these values when the edit of `job` began.
-let hasDraft = false;
-let saving = false;
+// An item takes one line of the form, so this sign stands for a line break within an item.
+const LINE_BREAK = "⏎";
+const OPTIONS = ["runner", "agents", "prompt", "gates", "attempts", "cooldown", "timeout", "yolo", "commit"];
+const MOST_LINES_NAMED = 8;
+
+const dialog = new FormDialog("editor", save);
+const { form, fields } = dialog;
+let job = null; // The form was filled from this version of the job. It is null for a new job.
+let saved = null; // These are the values that the fields have for `job`.
+
+const asLine = (text) => text.replace(/\r\n?|\n/g, LINE_BREAK);
+const valueOf = (field) => (field.type === "checkbox" ? field.checked : field.value);
+const setValue = (field, value) => (field[field.type === "checkbox" ? "checked" : "value"] = value);
 
 /** Show the field for a runner or the one for an agent, and count the items. */
 function updateForm() {
@@ -20,88 +26,132 @@ function updateForm() {
     fields[name].parentElement.hidden = !fields[name].required;
   }
   const items = lines(fields.lines.value).length;
-  document.getElementById("item-count").textContent = `one per line${items ? ` · ${count(items, "item")}` : ""}`;
+  const breaks = fields.lines.value.includes(LINE_BREAK) ? ` · ${LINE_BREAK} is a line break within an item` : "";
+  document.getElementById("item-count").textContent = `one per line${items ? ` · ${count(items, "item")}` : ""}${breaks}`;
 }
 
-function open(title) {
-  document.getElementById("editor-title").textContent = title;
-  problem.hidden = true;
+/** An option that has no field gets a box, with which it can be removed. */
+function showOtherOptions(options) {
+  const box = (key) => h("label.check", { key },
+    h("input", { type: "checkbox", name: "other", value: key, checked: true }),
+    h("span", null, key, " ", h("small", null, JSON.stringify(options[key]))));
+  draw(document.getElementById("other-options"), Object.keys(options).filter((key) => !OPTIONS.includes(key)).map(box));
+}
+
+/** Return what each field holds for this job, by the field's name. */
+function fieldValues({ name, directory, items, options }) {
+  const values = {
+    title: name,
+    directory,
+    lines: items.map((item) => asLine(item.text)).join("\n"),
+    by: options.agents ? "agents" : "runner",
+    agents: [options.agents ?? []].flat().join(", "),
+    gates: [options.gates ?? []].flat().join("\n"),
+  };
+  for (const key of ["runner", "prompt", "attempts", "cooldown", "timeout"]) values[key] = options[key] ?? "";
+  for (const key of ["yolo", "commit"]) values[key] = options[key] === true;
+  // A field changes what it cannot hold, such as a command of two lines, so each value passes one.
+  const held = (key) => {
+    const copy = fields[key].cloneNode(true);
+    setValue(copy, values[key]);
+    return [key, valueOf(copy)];
+  };
+  return Object.fromEntries(Object.keys(values).map(held));
+}
+
+function open(title, shown) {
+  job = shown;
+  saved = job && fieldValues(job);
+  form.reset();
+  for (const name in saved) setValue(fields[name], saved[name]);
+  showOtherOptions(job?.options ?? {});
   updateForm();
-  dialog.showModal();
+  dialog.open(title);
 }
 
-export function addJob() {
-  if (!hasDraft) form.reset();
-  job = null;
-  hasDraft = true;
-  open("Add a job");
-}
+export const addJob = () => open("Add a job", null);
 
 export async function editJob(id) {
-  job = await get(jobUrl(id));
-  hasDraft = false;
-  const { options } = job;
-  fields.title.value = job.name;
-  fields.directory.value = job.directory;
-  fields.lines.value = job.items.map((item) => item.text).join("\n");
-  fields.by.value = options.agents ? "agents" : "runner";
-  fields.agents.value = [options.agents ?? []].flat().join(", ");
-  fields.gates.value = [options.gates ?? []].flat().join("\n");
-  for (const name of ["runner", "prompt", "attempts", "cooldown", "timeout"]) fields[name].value = options[name] ?? "";
-  for (const name of ["yolo", "commit"]) fields[name].checked = options[name] === true;
-  initial = formValues();
-  open(`Edit ${job.name}`);
+  const shown = await get(jobUrl(id));
+  open(`Edit ${shown.name}`, shown);
 }
 
-function formValues() {
-  const text = (name) => fields[name].value.trim() || null;
-  const by = (name) => (fields.by.value === name ? text(name) : null);
+/** Return the body of a request, given the values of the fields. */
+function request(values) {
+  const text = (name) => values[name].trim() || null;
+  const by = (name) => (values.by === name ? text(name) : null);
+  const unchanged = new Map(job?.items.map((item) => [asLine(item.text), item.text]));
   return {
-    name: fields.title.value,
-    directory: fields.directory.value,
-    items: lines(fields.lines.value),
+    name: values.title,
+    directory: values.directory,
+    items: lines(values.lines).map((line) => unchanged.get(line) ?? line.replaceAll(LINE_BREAK, "\n")),
     options: {
       runner: by("runner"),
       agents: by("agents")?.split(/[\s,]+/).filter(Boolean) ?? null,
       prompt: text("prompt"),
-      gates: lines(fields.gates.value),
+      gates: lines(values.gates),
       attempts: text("attempts") && Number(text("attempts")),
       cooldown: text("cooldown"),
       timeout: text("timeout"),
-      yolo: fields.yolo.checked || null,
-      commit: fields.commit.checked || null,
+      yolo: values.yolo || null,
+      commit: values.commit || null,
     },
   };
 }
 
-/**
- * Return the values that the user has changed. Only those are sent, because a field cannot hold
- * every value that a job may have, such as a command of two lines.
- */
+const typedRequest = () => request(Object.fromEntries([...fields].map((field) => [field.name, valueOf(field)])));
+
 function changedValues(values, before) {
   const pairs = Object.entries(values).filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(before[key]));
   return Object.fromEntries(pairs);
 }
 
-form.oninput = updateForm;
-document.getElementById("editor-cancel").onclick = () => dialog.close();
-form.onsubmit = async (event) => {
-  event.preventDefault();
-  if (saving) return;
-  saving = true;
-  try {
-    const values = formValues();
-    if (job) {
-      const options = changedValues(values.options, initial.options);
-      await call("PATCH", jobUrl(job.id), { ...changedValues(values, initial), options });
-    } else {
-      await call("POST", "/api/jobs", values);
-    }
-    hasDraft = false;
-    dialog.close();
-  } catch (error) {
-    problem.textContent = error.message;
-    problem.hidden = false;
+/** Return only what the user has changed, because a field cannot hold every value that a job may have. */
+function edit() {
+  const [typed, before] = [typedRequest(), request(saved)];
+  const options = changedValues(typed.options, before.options);
+  for (const box of form.querySelectorAll("[name=other]:not(:checked)")) options[box.value] = null;
+  return { ...changedValues(typed, before), options, version: job.version };
+}
+
+function describeChange(name, before, after) {
+  const label = fields[name].labels[0].querySelector("span")?.firstChild ?? fields[name].labels[0].firstChild;
+  if (name !== "lines") return `${label.textContent.trim()} is now: ${after || "empty"}`;
+  const missing = (text, from) => {
+    const known = new Set(lines(from));
+    const found = lines(text).filter((line) => !known.has(line));
+    const more = found.length > MOST_LINES_NAMED ? ` and ${found.length - MOST_LINES_NAMED} more` : "";
+    return found.slice(0, MOST_LINES_NAMED).map((line) => `“${line}”`).join(", ") + more;
+  };
+  const [added, removed] = [missing(after, before), missing(before, after)];
+  return [added && `Items added: ${added}`, removed && `Items removed: ${removed}`].filter(Boolean).join("\n") || "The items were reordered.";
+}
+
+/** Bring the changes made elsewhere into the form. Describe those in fields that the user changed too. */
+async function catchUp() {
+  const before = saved;
+  job = await get(jobUrl(job.id));
+  saved = fieldValues(job);
+  const conflicts = [];
+  for (const name in changedValues(saved, before)) {
+    if (valueOf(fields[name]) === before[name]) setValue(fields[name], saved[name]);
+    else if (valueOf(fields[name]) !== saved[name]) conflicts.push(describeChange(name, before[name], saved[name]));
   }
-  saving = false;
-};
+  showOtherOptions(job.options);
+  updateForm();
+  return conflicts;
+}
+
+async function save() {
+  if (!job) return call("POST", "/api/jobs", typedRequest());
+  try {
+    return await call("PATCH", jobUrl(job.id), edit());
+  } catch (error) {
+    if (error.status !== 409) throw error;
+  }
+  const conflicts = await catchUp();
+  if (!conflicts.length) return save();
+  throw new Error(`The job was changed elsewhere while you edited it.\n${conflicts.join("\n")}\nSave again to replace that with what the form holds.`);
+}
+
+form.oninput = updateForm;

@@ -1,8 +1,7 @@
-// This module shows a task's log, diff and verdict.
+// This module shows a task's log and diff.
 
 import { CachedFetch, get, runUrl } from "./api.js";
 import { h } from "./dom.js";
-import { badge, withCode } from "./parts.js";
 import { now } from "./words.js";
 
 const MOST_LINES = 2000;
@@ -14,7 +13,7 @@ export class LogView {
   #followsEnd = true; // The view follows the end of the log until the user scrolls up.
 
   view(run, task, step) {
-    const name = JSON.stringify([run, task, step.number]);
+    const name = JSON.stringify([task, step.number, step.started_at]);
     // The log of a running step is fetched again every second.
     const version = step.signal ?? Math.floor(now());
     const log = this.#log.request(name, version, async (old) => {
@@ -40,7 +39,11 @@ export class LogView {
       onscroll: ({ target }) => (this.#followsEnd = target.scrollHeight - target.scrollTop - target.clientHeight < 24),
       after: (frame) => this.#followsEnd && frame.scrollTo(frame.scrollLeft, frame.scrollHeight),
     };
-    return [log.cut && note("This is the end of the log. The whole log is in the run’s folder."), h("div.code", props, log.lines)];
+    return [
+      log.note && note(log.note),
+      log.cut && note("This is the end of the log. The whole log is in the run’s folder."),
+      h("div.code", props, log.lines),
+    ];
   }
 }
 
@@ -81,27 +84,4 @@ export class DiffView {
     });
     return shown ?? note(this.#diff.error ?? "Loading…");
   }
-}
-
-/** Render the little Markdown that a verdict uses: a table, and lines with bold text and code. */
-export function verdict(text) {
-  const inline = (line) => line.split(/\*\*(.+?)\*\*/).map((part, index) => (index % 2 ? h("b", null, part) : withCode(part)));
-  const cell = (words) => {
-    const ruling = words.match(/^\W*(pass|fail)\W*$/i)?.[1].toLowerCase();
-    return h("td", null, ruling ? badge(ruling === "pass" ? "done" : "failed", ruling) : inline(words));
-  };
-  const cells = (line) => line.replace(/^\||\|$/g, "").split(/(?<!\\)\|/).map((words) => words.trim());
-  const blocks = []; // A block is a line of text, or a table's array of rows.
-  for (const line of text.split("\n").map((line) => line.trim())) {
-    if (!line.startsWith("|")) blocks.push(line);
-    else if (/^[|:\s-]+$/.test(line)) continue;
-    else if (Array.isArray(blocks.at(-1))) blocks.at(-1).push(cells(line));
-    else blocks.push([cells(line)]);
-  }
-  return blocks.map((block) => {
-    if (!Array.isArray(block)) return block && !/^#+ Verdict$/.test(block) && h("p", null, inline(block.replace(/^#+ /, "")));
-    return h("div.table", null, h("table", null,
-      h("thead", null, h("tr", null, block[0].map((words) => h("th", null, words)))),
-      h("tbody", null, block.slice(1).map((row) => h("tr", null, row.map(cell))))));
-  });
 }

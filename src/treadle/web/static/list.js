@@ -1,8 +1,9 @@
 // This module lists the tasks of a run or the items of a job.
 // Only the rows in sight exist as elements, so that a long list stays quick.
 
+import { remember, remembered } from "./address.js";
 import { h, redraw } from "./dom.js";
-import { mark } from "./parts.js";
+import { mark, taskName } from "./parts.js";
 import { count, joined } from "./words.js";
 
 const ROW_HEIGHT = 36;
@@ -15,16 +16,26 @@ const FILTERS = {
   Done: (row) => ["done", "completed"].includes(row.state),
 };
 
+const filterName = () => Object.keys(FILTERS).find((name) => name === remembered("show")) ?? "All";
+
 export class List {
   #scrollTop = 0;
-  #search = "";
-  #filter = "All";
   #revealed = null;
 
-  /** Show the rows `all`. Each has `id`, `label`, `title`, `state` and `attempts`. */
-  view(all, noun, chosen, choose) {
-    const matches = (row) => !this.#search || `${row.label} ${row.title}`.toLowerCase().includes(this.#search);
-    const rows = all.filter((row) => FILTERS[this.#filter](row) && matches(row));
+  /** Return the rows that pass the search and the filter. Each has `id`, `label`, `title`, `state` and `attempts`. */
+  matching(all) {
+    const search = (remembered("search") ?? "").trim().toLowerCase();
+    const matches = (row) => !search || row.id.toLowerCase() === search || `${row.label} ${row.title}`.toLowerCase().includes(search);
+    return all.filter(FILTERS[filterName()]).filter(matches);
+  }
+
+  /** Clear the search and the filter. */
+  showAll() {
+    for (const name of ["search", "show"]) remember(name, null);
+  }
+
+  /** Show the `rows` that match, out of `total`. */
+  view(rows, total, noun, chosen, choose) {
     const chosenIndex = rows.findIndex((row) => row.id === chosen);
     const first = Math.max(0, Math.min(Math.floor(this.#scrollTop / ROW_HEIGHT), rows.length - MOST_ROWS) - SPARE_ROWS);
     const visible = rows.slice(first, first + MOST_ROWS + 2 * SPARE_ROWS);
@@ -47,21 +58,24 @@ export class List {
       const [highest, lowest] = [(chosenIndex + 2) * ROW_HEIGHT - frame.clientHeight, (chosenIndex - 1) * ROW_HEIGHT];
       frame.scrollTop = Math.min(lowest, Math.max(highest, frame.scrollTop));
     };
-    const onFilter = (change) => (event) => {
-      change(event.target.value);
-      this.#revealed = null;
-      redraw();
-    };
+    // This ties a field to the value that the address keeps under `name`.
+    const remembering = (name, value) => ({
+      oninput: (event) => {
+        remember(name, event.target.value);
+        this.#revealed = null;
+      },
+      after: (field) => field.value !== value() && (field.value = value()),
+    });
     const box = { role: "listbox", tabindex: 0, "aria-label": `${noun}s`, onkeydown, onscroll, after: reveal };
     return h("section.panel.list", { "aria-label": `List of ${noun.toLowerCase()}s` },
       h("div.tools", null,
         h("input", {
           type: "search",
           "aria-label": "Search",
-          placeholder: `Search ${count(all.length, noun.toLowerCase())}`,
-          oninput: onFilter((text) => (this.#search = text.trim().toLowerCase())),
+          placeholder: `Search ${count(total, noun.toLowerCase())}`,
+          ...remembering("search", () => remembered("search") ?? ""),
         }),
-        h("select", { "aria-label": "Show", onchange: onFilter((name) => (this.#filter = name)) },
+        h("select", { "aria-label": "Show", ...remembering("show", filterName) },
           Object.keys(FILTERS).map((name) => h("option", null, name)))),
       h("div.rows", { ...box, "aria-activedescendant": visible.includes(rows[chosenIndex]) ? `row-${chosenIndex}` : null },
         h("div.spacer", { style: `height: ${rows.length * ROW_HEIGHT}px` },
@@ -77,11 +91,11 @@ function option(row, index, total, chosen, choose) {
     id: `row-${index}`,
     role: "option",
     style: `top: ${index * ROW_HEIGHT}px; height: ${ROW_HEIGHT}px`,
-    "aria-label": joined(`${row.label} ${row.title}`, row.state, attempts),
+    "aria-label": joined(`${row.label} ${row.title}`, row.state, attempts, row.later && "in a later run"),
     "aria-selected": chosen,
     "aria-posinset": index + 1,
     "aria-setsize": total,
     onclick: () => choose(() => row.id),
   };
-  return h("div.row", props, mark(row.state), h("span.what", null, h("b", null, row.label), " ", row.title), h("span.facts", null, attempts));
+  return h("div.row", props, mark(row.state), h("span.what", null, taskName(row)), h("span.facts", null, attempts));
 }

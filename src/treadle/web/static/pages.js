@@ -1,49 +1,16 @@
 // These are the pages of a run and of a job. Each has a card, a list of tasks and the chosen task's
 // details. A run's page also draws its tasks or its flow as a graph.
 
-import { CachedFetch, get, jobUrl, LiveRecord, runUrl } from "./api.js";
+import { get, jobUrl, LiveRecord, runUrl } from "./api.js";
+import { TaskBrowser } from "./browser.js";
 import { jobCard, runCard } from "./cards.js";
-import { h, redraw } from "./dom.js";
+import { taskControls } from "./decisions.js";
+import { h } from "./dom.js";
 import { graph } from "./graph.js";
-import { List } from "./list.js";
-import { button, post, withCode, toast } from "./parts.js";
-import { TaskPanel } from "./task.js";
+import { button, post, withCode } from "./parts.js";
 import { count, joined, stepName } from "./words.js";
 
 const MOST_NODES = 60;
-
-/** This is the list with the details beside it. It shows the active task until the user chooses one. */
-class TaskBrowser {
-  #list = new List();
-  #panel = new TaskPanel();
-  #page = new CachedFetch();
-  #chosen = new URLSearchParams(location.hash.slice(1)).get("task");
-  #current = null;
-
-  current(rows, workers) {
-    const first = (...states) => rows.find((row) => states.includes(row.state));
-    const named = (id) => rows.find((row) => row.id === id);
-    const busy = workers.find((worker) => worker.task === this.#current) ?? workers[0];
-    const row = named(this.#chosen) ?? named(busy?.task) ?? named(this.#current) ?? first("failed", "blocked") ?? first("pending") ?? rows[0];
-    this.#current = row?.id;
-    return row;
-  }
-
-  /** Choose the task `which(currentId)`. It is a function, as two key presses may come within one frame. */
-  choose = (which) => {
-    this.#chosen = this.#current = which(this.#current);
-    history.replaceState(null, "", `#${new URLSearchParams({ task: this.#chosen })}`);
-    redraw();
-  };
-
-  view(rows, row, noun, version, load, buttons) {
-    if (!row) return h("p.empty", null, "There are no tasks.");
-    const page = this.#page.request(row.id, version, () => load(row.id));
-    return h("div.browser", { class: rows.length === 1 && "single" },
-      rows.length > 1 && this.#list.view(rows, noun, row.id, this.choose),
-      this.#panel.view(row, page, (page?.actions ?? []).map(buttons), this.#page.error));
-  }
-}
 
 /** Cache the last result of `make`, since a page is drawn far more often than its list changes. */
 function memoized(make) {
@@ -88,7 +55,7 @@ function taskGraph(linked, total, chosen, choose) {
     id: task.id,
     next,
     title: task.title,
-    note: joined(task.id, task.outcome),
+    note: joined(task.label, task.outcome),
     state: task.outcome,
     chosen: task.id === chosen,
     onclick: () => choose(() => task.id),
@@ -127,9 +94,9 @@ export function runPage(id) {
   const live = new LiveRecord(url);
   const linkedOf = memoized(dependencies);
   const rowsOf = memoized((tasks) => tasks.map((task, index) => {
-    let label = tasks.length > 1 ? task.id : "";
+    let label = tasks.length > 1 ? task.label : "";
     if (live.record.kind === "job") label = index + 1;
-    return { ...task, label, state: task.outcome };
+    return { ...task, label, state: task.outcome, hiddenId: label === "" && task.id };
   }));
 
   function view(run) {
@@ -137,23 +104,13 @@ export function runPage(id) {
     const rows = rowsOf(run.tasks);
     const linked = linkedOf(run.tasks);
     const row = browser.current(rows, run.workers);
-    const retry = (keep) => async () => {
-      await post(`${url}/retry`, { task: row.id, keep });
-      const verb = ["done", "incomplete"].includes(run.status) ? "Run again" : "Resume";
-      const next = run.status === "running" ? "The run will take it up." : `To start it, press ${verb}.`;
-      toast(`The task is reopened. ${next}`);
-    };
-    const buttons = (action) => ({
-      retry: button("Retry", row.title, retry(false)),
-      keep: button("Retry from its shelf", row.title, retry(true)),
-      skip: button("Skip", row.title, () => post(`${url}/skip`, { task: row.id })),
-    })[action];
+    const load = (task) => get(`${url}/task`, { task });
     return [
       backLink(),
       runCard(run, { page: true }),
-      linked.length > 0 && taskGraph(linked, rows.length, row.id, browser.choose),
+      linked.length > 0 && taskGraph(linked, rows.length, row?.id, browser.choose),
       (run.scripted || !linked.length) && flowGraph(run),
-      browser.view(rows, row, "Task", `${run.revision} ${run.status}`, (task) => get(`${url}/task`, { task }), buttons),
+      browser.view(row, "Task", `${run.revision} ${run.status} ${run.later_run_id}`, load, (page) => taskControls(run, row, page)),
       run.gaps.length > 0 && h("section.panel.gaps", null,
         h("h2", null, "Not checked, or for you to decide"),
         h("ul", null, run.gaps.map((gap) => h("li", null, withCode(gap))))),
@@ -172,12 +129,14 @@ export function jobPage(id) {
     document.title = joined(job.name, job.status, "Treadle");
     const rows = rowsOf(job.items);
     const row = browser.current(rows, job.workers);
-    const buttons = (action) => ({
+    const action = (name) => ({
       start: button("Retry", row.title, () => post(`${url}/start`)),
       skip: button("Skip", row.title, () => post(`${url}/skip`, { item: row.id })),
-    })[action];
+      unskip: button("Undo skip", row.title, () => post(`${url}/unskip`, { item: row.id })),
+    })[name];
+    const controls = (page) => page.actions.length > 0 && h("div.buttons", null, page.actions.map(action));
     const load = (item) => get(`${url}/item`, { item });
-    return [backLink(), jobCard(job, { page: true }), browser.view(rows, row, "Item", `${job.revision} ${job.status}`, load, buttons)];
+    return [backLink(), jobCard(job, { page: true }), browser.view(row, "Item", `${job.revision} ${job.status}`, load, controls)];
   }
 
   return { live: new LiveRecord(url), view };

@@ -1,7 +1,8 @@
 // The cards and the pages share these small components.
 
 import { call } from "./api.js";
-import { draw, h, redraw } from "./dom.js";
+import { h, redraw } from "./dom.js";
+import { toast } from "./toasts.js";
 import { capitalized, localTime, duration, joined, money, now, stepName, tone } from "./words.js";
 
 const MARKS = {
@@ -20,6 +21,11 @@ export function mark(state) {
 
 /** Return `text` with each part between backticks shown as code. */
 export const withCode = (text) => text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? h("code", null, part) : part));
+
+/** Return a task's title, after its id or number if it has one worth showing. */
+export const taskName = ({ label, title }) => [label && [h("b.label", { title: label }, label), " "], title];
+
+export const link = (kind, id, words) => h("a", { href: `/${kind}/${encodeURIComponent(id)}` }, words);
 
 export const badge = (state, words = capitalized(state)) => h("span.badge", { class: tone(state) }, words);
 
@@ -50,7 +56,7 @@ export function workers({ workers: rows, status, resumes_at }, label) {
   return h("ul.workers", { "aria-label": "At work" }, rows.map((row) =>
     h("li", { key: row.task },
       mark(row.since ? "running" : "waiting"),
-      h("span.what", { title: row.title }, h("b", null, label(row)), " ", row.title),
+      h("span.what", { title: row.title }, taskName({ ...row, label: label(row) })),
       h("span.facts", null, joined(
         `attempt ${row.attempt} of ${row.max_attempts}`,
         row.agent !== "runner" && row.agent,
@@ -66,36 +72,6 @@ export function countdown(words, at) {
 
 export function lastError(text) {
   return text && h("div.error", null, h("b", null, "Last error"), h("pre", { tabindex: 0 }, text));
-}
-
-let toasts = [];
-
-/** Show a message in the corner. One of the kind "bad" stays until it is dismissed. */
-export function toast(text, kind = "") {
-  const show = (list) => {
-    toasts = list;
-    draw(document.getElementById("toasts"), toasts);
-  };
-  const close = () => show(toasts.filter((other) => other !== view));
-  const view = h("div.toast", { key: text, class: kind, role: kind ? "alert" : null },
-    h("p", null, text),
-    h("button.quiet", { onclick: close }, "Dismiss"));
-  show([...toasts.filter((other) => other.props.key !== text).slice(-2), view]);
-  if (!kind) setTimeout(close, 8000);
-}
-
-/** Open the confirmation dialog, and return a promise of whether the user agreed. */
-export function askToConfirm(title, text, verb) {
-  const part = (name) => document.getElementById(`confirm${name}`);
-  const dialog = part("");
-  part("-title").textContent = title;
-  part("-text").textContent = text;
-  part("-yes").textContent = verb;
-  part("-no").onclick = () => dialog.close("no");
-  part("-yes").onclick = () => dialog.close("yes");
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
 }
 
 export const post = (url, body) => call("POST", url, body);

@@ -1,8 +1,10 @@
 // This panel shows what became of one task or item, attempt by attempt, with the evidence.
 
-import { h, redraw } from "./dom.js";
-import { DiffView, LogView, note, verdict } from "./evidence.js";
-import { badge, mark, withCode } from "./parts.js";
+import { remember, remembered } from "./address.js";
+import { h } from "./dom.js";
+import { DiffView, LogView, note } from "./evidence.js";
+import { badge, link, mark, taskName, withCode } from "./parts.js";
+import { verdict } from "./verdict.js";
 import { capitalized, localTime, count, duration, joined, money, now, stepName, preciseDuration } from "./words.js";
 
 const TABS = ["Attempts", "Log", "Diff", "Gates", "Verdict"];
@@ -16,19 +18,22 @@ const ENDINGS = {
 const isGate = (step) => ["gate", "regate"].includes(step.step);
 
 export class TaskPanel {
-  #tab = TABS[0];
   #chosenStep = null;
   #log = new LogView();
   #diff = new DiffView();
 
-  #show(tab, step = null) {
-    this.#tab = tab;
-    this.#chosenStep = step;
-    redraw();
+  get #tab() {
+    return TABS.find((name) => name === remembered("tab")) ?? TABS[0];
   }
 
-  view(row, page, buttons, error) {
+  #show(tab, step = null) {
+    this.#chosenStep = step;
+    remember("tab", tab);
+  }
+
+  view(row, page, controls, error) {
     const report = page?.report;
+    const runs = new Set(page?.attempts.map((each) => each.run_id)).size;
     const onkeydown = (event) => {
       const move = { ArrowRight: 1, ArrowLeft: TABS.length - 1 }[event.key];
       if (!move) return;
@@ -42,16 +47,18 @@ export class TaskPanel {
       return h("button", { ...props, "aria-controls": "evidence", onclick: () => this.#show(name) }, name);
     };
     return h("section.panel.task", { "aria-label": "Details" },
-      h("header", null, h("h2", null, h("b", null, row.label), " ", row.title), badge(row.state)),
+      h("header", null, h("h2", null, taskName(row)), badge(row.state)),
       report && h("p.meta", null, joined(
-        report.attempts && count(report.attempts, "attempt"),
+        report.attempts && count(report.attempts, "attempt") + (runs > 1 ? ` in ${runs} runs` : ""),
         row.state !== "running" && report.seconds && preciseDuration(report.seconds),
         money(report),
         report.commit && `commit ${report.commit.slice(0, 7)}`,
-        report.earlier && "in an earlier run",
+        runs < 2 && report.earlier && "in an earlier run",
+        runs < 2 && row.later && report.finished_at && "in a later run",
+        row.hiddenId && `id ${row.hiddenId}`,
         page.location)),
       report?.reason && row.state !== "running" && h("p.reason", null, withCode(capitalized(report.reason))),
-      buttons.length > 0 && h("div.buttons", null, buttons),
+      controls,
       h("div.tabs", { role: "tablist", "aria-label": "Evidence", onkeydown }, TABS.map(tab)),
       h("div.evidence", { key: `${row.id} ${this.#tab}`, id: "evidence", role: "tabpanel", "aria-labelledby": `tab-${this.#tab}` },
         page ? this.#body(page) : note(error ?? "Loading…")));
@@ -92,20 +99,24 @@ export class TaskPanel {
         if (report.grading && !steps.some((step) => step.grading)) return verdict(report.grading);
         return pick(steps.filter((step) => step.grading), "No verifier has graded this task.", (step) => verdict(step.grading));
       default:
-        return [facts(page), page.attempts.map(attempt), !steps.length && note("No attempt is on record.")];
+        return [facts(page), attempts(page.attempts), !steps.length && note("No attempt is on record.")];
     }
   }
 }
 
 function facts({ report, body, acceptance }) {
-  const fields = {
+  return terms({
     Task: body.trim(),
     Acceptance: acceptance.map((line) => `• ${line}`).join("\n"),
     Summary: report.summary !== report.reason && report.summary,
     Verification: report.verification,
     "Follow-up": report.follow_up,
     Shelf: report.shelf,
-  };
+  });
+}
+
+/** List the texts that are not empty, each under its name. */
+function terms(fields) {
   const shown = Object.entries(fields).filter(([, text]) => text);
   return shown.length > 0 && h("dl", null, shown.map(([name, text]) => [h("dt", null, name), h("dd", null, withCode(text))]));
 }
@@ -115,9 +126,16 @@ function showEnd(frame) {
   if (!frame.dataset.shown) frame.scrollTop = frame.dataset.shown = frame.scrollHeight;
 }
 
-function attempt({ number, steps }) {
+function attempts(all) {
+  const inSeveralRuns = all.some((each) => each.run_id !== all[0].run_id);
+  return all.map((each) => attempt(each, inSeveralRuns));
+}
+
+/** `showsRun` adds a link to the run that made the attempt. */
+function attempt({ number, steps, run_id }, showsRun) {
   const line = (step) => {
-    const words = step.reason ?? ENDINGS[step.signal];
+    // The reason of a step that asks is about the command that answers it.
+    const words = step.signal === "ask" ? !step.question && ENDINGS.ask : step.reason ?? ENDINGS[step.signal];
     return h("li", { key: step.number },
       mark(step.signal ?? "running"),
       h("span.what", null, stepName(step.step), h("span.unseen", null, `: ${step.signal ?? "running"}`)),
@@ -127,9 +145,10 @@ function attempt({ number, steps }) {
         step.agent !== "runner" && money(step),
         step.signal ? step.seconds !== null && preciseDuration(step.seconds) : duration(now() - step.started_at))),
       words && h("p.why", null, withCode(capitalized(words))),
+      (step.question || step.answer) && terms({ "It asked": step.question, "You answered": step.answer }),
       step.detail && !step.grading && step.signal !== "ok" && h("pre.code", { tabindex: 0, after: showEnd }, step.detail));
   };
   return h("section.attempt", { key: steps[0].number },
-    h("h3", null, `Attempt ${number} `, h("span.facts", null, localTime(steps[0].started_at))),
+    h("h3", null, `Attempt ${number} `, h("span.facts", null, localTime(steps[0].started_at), showsRun && [" · ", link("runs", run_id, `run ${run_id}`)])),
     h("ol", null, steps.map(line)));
 }

@@ -14,6 +14,7 @@ export const tone = (state) => Object.keys(TONES).find((name) => TONES[name].inc
 export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 export const joined = (...facts) => facts.filter(Boolean).join(" · ");
+export const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
 export const now = () => Date.now() / 1000;
 
 /** Return a step's title. The steps of a user's flow are named like "skill:review". */
