@@ -16,8 +16,8 @@ from treadle.monitor.jobs import was_cut_short
 RUNNER = '[ -e go ] || { echo $$ > "$STAGE/busy"; sleep 600 & wait; }'
 # What `treadle ui` does at its start.
 RESUME = (
-    "import pathlib; from treadle.commands.actions import Actions;"
-    "print(*Actions(pathlib.Path.cwd()).resume_jobs())"
+    "from treadle.commands.actions.jobs import Project, resume_cut_short;"
+    "print(*resume_cut_short(Project()))"
 )
 
 

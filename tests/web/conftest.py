@@ -81,10 +81,10 @@ class Dashboard:
         """Run a flow until it waits for a person. After an answer it ends."""
         self.project.write("skill-loop.yml", ROUTED_FLOW)
         self.project.write(".claude/skills/build/SKILL.md", "Build it.\n")
-        self.project.agent("say built")
+        self.project.agent("say 'Red or <b>blue</b>?'")
         self.project.agent(
             'route=ask; [ "$CALL" = 2 ] || route=ship\n'
-            r"""say '{\"route\": \"'$route'\", \"reason\": \"Red or <b>blue</b>?\"}'""",
+            r"""say '{\"route\": \"'$route'\", \"reason\": \"A colour is open\"}'""",
             role="router",
         )
         return self.project.treadle("flow", "--foreground", "--json").report["run_id"]

@@ -107,7 +107,7 @@ def test_retry_and_skip_reach_the_run_whose_page_it_is(ui, project):
     project.treadle("retry", "1")
     runs = [project.run().report["run_id"], project.run(source="OTHER.md").report["run_id"]]
     oldest = f"runs/{ui.get('board')['runs'][-1]['run_id']}"
-    assert ui.get(f"{oldest}/task", task="2")["actions"] == ["retry", "keep", "skip"]
+    assert ui.get(f"{oldest}/task", task="2")["actions"] == ["retry", "keep", "skip", "answer"]
     assert ui.get(f"{oldest}/diff", task="2")["of"] == "shelf"
     assert ui.get(f"runs/{runs[0]}")["actions"] == []
 

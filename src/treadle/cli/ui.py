@@ -34,7 +34,7 @@ def ui(port: int, host: str, no_open: bool) -> None:
     Jobs and runs work in processes of their own, and go on when the dashboard is closed.
     """
     # These are imported here, so that `treadle --help` loads no web server.
-    from treadle.commands.actions import Actions
+    from treadle.commands.actions.jobs import resume_cut_short
     from treadle.system import browser
     from treadle.web.auth import is_loopback
     from treadle.web.server import Server
@@ -49,7 +49,7 @@ def ui(port: int, host: str, no_open: bool) -> None:
     click.echo("Keep that address to yourself. Ctrl-C ends the dashboard; jobs and runs go on.")
 
     def resume_jobs() -> None:
-        for outcome in Actions(project.cwd).resume_jobs():
+        for outcome in resume_cut_short(Project(project.cwd)):
             click.echo(printable(outcome))
 
     threading.Thread(target=resume_jobs, daemon=True).start()

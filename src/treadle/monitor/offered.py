@@ -34,16 +34,19 @@ def _has_work_left(tasks: RunTasks) -> bool:
 
 def for_task(tasks: RunTasks, record: TaskReport) -> tuple[str, ...]:
     profile, state = PROFILES[tasks.timeline.run.kind], tasks.latest.state
-    if profile.own_controls or record.id in state.active_tasks:
+    if profile.own_controls or record.id in (*state.active_tasks, *state.to_revert):
         return ()
-    match record.outcome:
-        case "failed" | "blocked":
-            return ("retry", "keep", "skip") if record.shelf else ("retry", "skip")
-        case "pending" | "waiting":
-            return ("skip",)
-        case "skipped":
-            return ("retry",)
-    return ()
+    # A flow on its own has no shelves and no commits, and takes its answer when it is resumed.
+    is_managed = state.policy.managed
+    offers = {
+        "retry": record.outcome in ("failed", "blocked", "skipped"),
+        "keep": record.outcome in ("failed", "blocked") and record.shelf,
+        "skip": record.outcome in ("failed", "blocked", "pending", "waiting"),
+        "answer": record.outcome in ("failed", "blocked") and is_managed,
+        "redo": record.outcome == "completed" and is_managed,
+        "undo": record.outcome == "completed" and record.commit,
+    }
+    return tuple(action for action, is_offered in offers.items() if is_offered)
 
 
 def for_item(job: JobPage, item: ItemReport, timeline: Timeline | None) -> tuple[str, ...]:

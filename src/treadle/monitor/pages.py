@@ -63,13 +63,17 @@ def job_page(job: Job, report: JobReport, state: State, revision: int) -> JobPag
     unfinished = (
         Current(number, item) for number, item in numbered if item.status not in ("done", "skipped")
     )
+    current = next(unfinished, None)
+    is_blocked = current is not None and current.item.status == "blocked"
+    record = state.records.get(current.item.id) if current and is_blocked else None
     return JobPage(
         **asdict(report),
         completed=counts["done"],
         failed=counts["blocked"],
         skipped=counts["skipped"],
         total=len(report.items) - counts["skipped"],
-        current=next(unfinished, None),
+        current=current,
+        question=record.question if record and _is_asking(record) else None,
         workers=(),
         revision=revision,
         version=job.version,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from treadle.core.events import Guidance
 from treadle.core.jobs import Job
 from treadle.core.model import Task
 from treadle.core.profiles import PROFILES
@@ -102,7 +103,19 @@ class Reader:
     def run(self, run_id: str) -> RunPage:
         tasks, page = self._shown_run(run_id)
         later = self._cache.later_run(tasks.timeline.run)
-        return replace(page, later_run_id=later.id if later else None)
+        guidance = self._guidance(tasks.timeline)
+        return replace(page, later_run_id=later.id if later else None, guidance=guidance)
+
+    def _guidance(self, timeline: Timeline) -> tuple[Guidance, ...] | None:
+        run, state = timeline.run, timeline.state
+        if PROFILES[run.kind].own_controls:
+            return None
+        return tuple(
+            self._project.secrets.masked(each)
+            for each in self._journal.guidance(run.tree, run.source)
+            # All single tasks share one source, and with it their guidance.
+            if not state.policy.single_task or each.task is None or each.task in state.tasks
+        )
 
     def _shown_run(self, run_id: str) -> tuple[RunTasks, RunPage]:
         self._refresh()

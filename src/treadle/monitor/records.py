@@ -9,6 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from treadle.core.errors import TreadleError
+from treadle.core.events import Guidance
 from treadle.core.jobs import ItemReport, JobStatus
 from treadle.core.records import GateResult, Outcome, RunSummary, TaskReport, Verdict
 
@@ -66,6 +67,8 @@ class JobCard(Struct, frozen=True):
     workers: tuple[Worker, ...]
     cost_estimated: bool
     cost_incomplete: bool
+    question: str | None
+    """The agent of the current item asks this."""
 
 
 class JobPage(JobCard, frozen=True):
@@ -124,6 +127,8 @@ class RunPage(RunCard, frozen=True):
     """The run follows a user's graph of skills."""
     flow: tuple[Node, ...]
     tasks: tuple[TaskRow, ...]
+    guidance: tuple[Guidance, ...] | None = None
+    """Later prompts get this. It is None if the page cannot give the run any."""
 
 
 class Overview(Struct, frozen=True):

@@ -1,7 +1,5 @@
 """This module tells how a run's tasks stand now, after any later run of the same work."""
 
-from collections import defaultdict
-
 from msgspec.structs import replace
 
 from treadle.core.model import Task
@@ -42,20 +40,6 @@ class RunTasks:
     def task(self, name: str) -> Task:
         """Return the task's definition. One that has left the backlog has only its title."""
         return self.timeline.state.tasks.get(name) or Task(name, self.records[name].title)
-
-    def dependants(self, name: str) -> list[Task]:
-        """Return the tasks that depend on this one, directly or through others."""
-        direct = defaultdict(list)
-        for dependant, needs in self.latest.needs().items():
-            for need in needs:
-                direct[need].append(dependant)
-        found, queue = {name}, [name]
-        for each in queue:  # The queue grows while it is read.
-            queue += (dependant for dependant in direct[each] if dependant not in found)
-            found.update(direct[each])
-        found.remove(name)
-        tasks = self.latest.state.tasks.values()
-        return [task for task in tasks if task.id in found and not task.children]
 
 
 def _marked_as_done(record: TaskReport) -> TaskReport:

@@ -71,7 +71,7 @@ class TaskOfRun:
         finished = self._tasks.latest.state.plan.finished
         dependants = tuple(
             Dependant(task.id, label(task.id, task.title), task.title, task.id in finished)
-            for task in self._tasks.dependants(self._task.id)
+            for task in self._tasks.latest.dependants(self._task.id)
         )
         shown = page(self._task, self._record, self._history, self._run, actions)
         return replace(shown, dependants=dependants)

@@ -37,6 +37,7 @@ class Timeline:
         self.visits: Counter[str] = Counter()
         self.signals: dict[str, str] = {}
         """This maps each step's name to the signal with which it last ended."""
+        self._plan: Plan | None = None
         self._needs: dict[str, tuple[str, ...]] | None = None
 
     @property
@@ -70,7 +71,7 @@ class Timeline:
                     self.histories[name].interrupt()
             case events.Listed():
                 if event.ids is not None or any(map(self._has_new_links, event.changed)):
-                    self._needs = None
+                    self._plan = self._needs = None
             case events.Started():
                 active, kind = self.state.active_tasks[event.task], self._kind_of(event.step)
                 self.histories[event.task].start(active, event, kind, at)
@@ -93,14 +94,23 @@ class Timeline:
     def report(self) -> RunReport:
         return liveness.report_of(self._project, self.state, self._liveness)
 
+    def _open_plan(self) -> Plan:
+        """A plan forgets finished blockers, so this one treats every task as open."""
+        if self._plan is None:
+            reopened = (replace(task, status="open") for task in self.state.tasks.values())
+            self._plan = Plan(reopened, (), Policy(order="listed"))
+        return self._plan
+
     def needs(self) -> dict[str, tuple[str, ...]]:
         """Return the ids that each task waits for, or has waited for."""
         if self._needs is None:
-            # A plan forgets finished blockers, so this one treats every task as open.
-            reopened = (replace(task, status="open") for task in self.state.tasks.values())
-            plan = Plan(reopened, (), Policy(order="listed"))
+            plan = self._open_plan()
             self._needs = {name: _needs_of(plan, name) for name in plan.tasks}
         return self._needs
+
+    def dependants(self, name: str) -> list[Task]:
+        """Return the tasks that depend on this one, directly or not, and finished or not."""
+        return [self.state.tasks[each] for each in self._open_plan().dependants(name)]
 
 
 def _needs_of(plan: Plan, name: str) -> tuple[str, ...]:

@@ -29,7 +29,9 @@ _REMEDIES = {
     r"(?:See|To see its progress|Watch it): treadle (?:jobs|runs|run)\b.*": "",
     r"For another backlog, pass --source\.|Leave out --prompt\.": "",
     r"For example: treadle run .*": "Choose both.",
-    r"(?:Run|To redo it): treadle retry .*": "Press Retry.",
+    r"Run: treadle retry .*": "Press Retry.",
+    r"To (?:have it \w+|reopen it|tell its agent more|correct it)\b.*: treadle .*": "",
+    r"To end it: treadle runs stop .*": "To end it, press Stop.",
     r"To remove that option too, .*": "To remove that option too, untick it under More options.",
     r" \(--commit or --no-commit\)": "",
 }

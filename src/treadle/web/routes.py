@@ -22,42 +22,52 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from treadle.commands import actions
-from treadle.commands.actions import Actions
+from treadle.commands.actions import jobs, new_run, runs, tasks
+from treadle.commands.actions.common import Body, Outdated, Reply
 from treadle.core.errors import TreadleError
 from treadle.core.step_kinds import STEP_KINDS
 from treadle.core.text import printable, replace_undecodable
 from treadle.monitor import diffs, logs, wording
 from treadle.monitor.reader import Reader
 from treadle.monitor.records import Missing
+from treadle.store.project import Project
 from treadle.web import live
 from treadle.web.auth import Auth, Refused, require_auth
 
 T = TypeVar("T")
 Endpoint = Callable[[Request], Awaitable[Response]]
 RUNS_SHOWN = 12
-_STATUSES: dict[type, int] = {Missing: 404, actions.Outdated: 409}
+_STATUSES: dict[type, int] = {Missing: 404, Outdated: 409}
 _FOLDER = Path(__file__).parent
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(_FOLDER / "templates"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
 )
+Action = Callable[[Project, str, Any], Reply]
 # Each row has a method, a path, the action that it calls, and the type of the request's body.
-_ACTION_ROUTES: tuple[tuple[str, str, Callable[[Actions, str, Any], actions.Reply], type], ...] = (
-    ("POST", "/api/jobs", Actions.add_job, actions.NewJob),
-    ("POST", "/api/jobs/{id:path}/start", Actions.start_job, actions.EmptyBody),
-    ("POST", "/api/jobs/{id:path}/pause", Actions.pause_job, actions.EmptyBody),
-    ("POST", "/api/jobs/{id:path}/reset", Actions.reset_job, actions.EmptyBody),
-    ("POST", "/api/jobs/{id:path}/skip", Actions.skip_item, actions.ItemChoice),
-    ("POST", "/api/jobs/{id:path}/unskip", Actions.unskip_item, actions.ItemChoice),
-    ("PATCH", "/api/jobs/{id:path}", Actions.edit_job, actions.JobEdit),
-    ("DELETE", "/api/jobs/{id:path}", Actions.delete_job, actions.EmptyBody),
-    ("POST", "/api/runs/{id}/stop", Actions.stop, actions.EmptyBody),
-    ("POST", "/api/runs/{id}/resume", Actions.resume, actions.Resume),
-    ("POST", "/api/runs/{id}/again", Actions.again, actions.EmptyBody),
-    ("POST", "/api/runs/{id}/retry", Actions.retry, actions.Retry),
-    ("POST", "/api/runs/{id}/skip", Actions.skip, actions.Skip),
+_ACTION_ROUTES: tuple[tuple[str, str, Action, type[Body]], ...] = (
+    ("POST", "/api/jobs", jobs.add, jobs.NewJob),
+    ("POST", "/api/jobs/{id:path}/start", jobs.start, Body),
+    ("POST", "/api/jobs/{id:path}/pause", jobs.pause, Body),
+    ("POST", "/api/jobs/{id:path}/reset", jobs.reset, Body),
+    ("POST", "/api/jobs/{id:path}/skip", jobs.skip, jobs.ItemChoice),
+    ("POST", "/api/jobs/{id:path}/unskip", jobs.unskip, jobs.ItemChoice),
+    ("POST", "/api/jobs/{id:path}/answer", jobs.answer, jobs.ItemAnswer),
+    ("PATCH", "/api/jobs/{id:path}", jobs.edit, jobs.JobEdit),
+    ("DELETE", "/api/jobs/{id:path}", jobs.delete, Body),
+    ("POST", "/api/runs", new_run.start, new_run.NewRun),
+    ("POST", "/api/runs/{id}/stop", runs.stop, Body),
+    ("POST", "/api/runs/{id}/pause", runs.pause, Body),
+    ("POST", "/api/runs/{id}/resume", runs.resume, runs.Resume),
+    ("POST", "/api/runs/{id}/again", runs.again, Body),
+    ("POST", "/api/runs/{id}/retry", tasks.retry, tasks.Retry),
+    ("POST", "/api/runs/{id}/skip", tasks.skip, tasks.Skip),
+    ("POST", "/api/runs/{id}/answer", tasks.answer, tasks.TaskText),
+    ("POST", "/api/runs/{id}/redo", tasks.redo, tasks.TaskText),
+    ("POST", "/api/runs/{id}/undo", tasks.undo, tasks.Undo),
+    ("POST", "/api/runs/{id}/guidance", tasks.say, tasks.Say),
+    ("POST", "/api/runs/{id}/guidance/clear", tasks.clear_guidance, tasks.ClearGuidance),
 )
 
 
@@ -67,6 +77,7 @@ def _json(value: object, status: int = 200) -> Response:
 
 def _error_response(request: Request, error: Exception) -> Response:
     """Return the error as JSON for the API, and as a page for any other path."""
+    facts = error.facts if isinstance(error, Outdated) else {}
     if isinstance(error, HTTPException):
         error = Refused(error.status_code, error.detail.lower())
     elif isinstance(error, TreadleError):
@@ -76,7 +87,7 @@ def _error_response(request: Request, error: Exception) -> Response:
         error = Refused(500, str(error), "Fix the cause, and try again.")
     fields = {"error": printable(error.message), "remedy": printable(error.remedy)}
     if request.scope["path"].startswith("/api/"):
-        return _json(fields, error.status)
+        return _json(fields | facts, error.status)
     return HTMLResponse(_TEMPLATES.get_template("refused.html").render(fields), error.status)
 
 
@@ -121,6 +132,7 @@ class Site:
             Route("/jobs/{id:path}", self._page("job")),
             Route("/runs/{id}", self._page("run")),
             Route("/api/board", self._record(board)),
+            Route("/api/backlogs", self._backlogs),
             Route("/api/jobs/{id:path}/item", self._record(item)),
             Route("/api/jobs/{id:path}", self._record(lambda _, job: reader.job(job))),
             Route("/api/runs/{id}", self._record(lambda _, run_id: reader.run(run_id))),
@@ -166,6 +178,12 @@ class Site:
 
         return endpoint
 
+    async def _backlogs(self, request: Request) -> Response:
+        directory = _query_text(request, "directory")
+        return _json(
+            await run_in_threadpool(lambda: new_run.choices(Project(self._cwd), directory))
+        )
+
     async def _log(self, request: Request) -> Response:
         run_id, task = request.path_params["id"], _query_text(request, "task")
         file = await self._read(self._reader.log_file, run_id, task, _query_number(request, "step"))
@@ -177,7 +195,7 @@ class Site:
         change = await self._read(self._reader.change, run_id, task, commit)
         return _json(await run_in_threadpool(diffs.read, change))
 
-    def _action(self, action: Callable[[Actions, str, Any], object], body_type: Any) -> Endpoint:
+    def _action(self, action: Action, body_type: type[Body]) -> Endpoint:
         """Return an endpoint that decodes the request's body, and passes it to `action`."""
 
         async def endpoint(request: Request) -> Response:
@@ -187,8 +205,8 @@ class Site:
                 raise Refused(400, f"the request's body is not valid: {error}") from error
             name = request.path_params.get("id", "")
             # A job or a run takes one action at a time, or a double click would cause a race.
-            async with self._action_locks.setdefault(name, asyncio.Lock()):
-                reply = await run_in_threadpool(lambda: action(Actions(self._cwd), name, body))
+            async with self._action_locks.setdefault(name or request.url.path, asyncio.Lock()):
+                reply = await run_in_threadpool(lambda: action(Project(self._cwd), name, body))
             return _json(reply)
 
         return endpoint

@@ -1,4 +1,4 @@
-"""This module starts, pauses, resets and deletes jobs, and skips or unskips their items."""
+"""This module starts, pauses, resets and deletes jobs, and decides on their items."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -14,8 +14,9 @@ from treadle.core.errors import TreadleError
 from treadle.core.events import StoredOutcome
 from treadle.core.jobs import ItemReport, ItemStatus, Job
 from treadle.core.profiles import JOB
-from treadle.core.records import TaskReport
+from treadle.core.records import Feedback, TaskReport, reopened
 from treadle.core.request import Request
+from treadle.core.text import printable
 from treadle.monitor import jobs
 from treadle.runs import decisions, liveness
 from treadle.store.project import Project
@@ -48,11 +49,17 @@ def request(project: Project, job: Job) -> tuple[Project, Request]:
 
     seen = project.journal.stored_outcomes("", job.source)
     blocked = [item for item in jobs.report(project, job).items if item.status == "blocked"]
-    _decide(project, job, [TaskReport(item.id, item.text) for item in blocked], seen)
+    stored = jobs.stored_records(project, job)
+    _decide(project, job, [_afresh(item, stored) for item in blocked], seen)
     run = jobs.latest_run(project, job)
     if run:
         project.home.stop_request(run.id).unlink(missing_ok=True)
     return job_project, replace(job_request, anew=run is None, notes=warnings)
+
+
+def _afresh(item: ItemReport, stored: Mapping[str, TaskReport]) -> TaskReport:
+    """Return the record of an item that gets all its attempts again, and keeps any answers."""
+    return reopened(stored.get(item.id) or TaskReport(item.id, item.text))
 
 
 def _require_idle(project: Project, job: Job, remedy: str) -> None:
@@ -97,6 +104,19 @@ def unskip(project: Project, job: Job, which: str | None = None) -> ItemReport:
         raise TreadleError(f'the job "{job.name}" has {wanted}', "See: treadle jobs show")
     _decide(project, job, [TaskReport(item.id, item.text)], seen)
     return item
+
+
+def answer(project: Project, job: Job, which: str, text: str) -> None:
+    """Reopen a blocked item from its shelf, with `text` in its agent's prompt."""
+    if not (text := printable(text).strip()):
+        raise TreadleError("the answer is empty", "Write what the agent should know.")
+    seen = project.journal.stored_outcomes("", job.source)
+    item = _find_item(jobs.report(project, job).items, which, ("blocked",))
+    if item is None:
+        raise TreadleError(f'the job "{job.name}" has no blocked item "{which}"')
+    last = jobs.stored_records(project, job)[item.id]
+    feedback = (*last.feedback, Feedback("answer", text, last.question))
+    _decide(project, job, [replace(reopened(last), feedback=feedback, shelf=last.shelf)], seen)
 
 
 def _find_item(

@@ -4,10 +4,12 @@ import { LiveRecord } from "./api.js";
 import { jobCard, runCard, runRow } from "./cards.js";
 import { h } from "./dom.js";
 import { addJob } from "./editor.js";
+import { button } from "./parts.js";
+import { startRun } from "./starter.js";
 import { count, joined, shortPath } from "./words.js";
 
 const MORE_RUNS = 50;
-const isOpen = (run) => ["running", "paused", "crashed"].includes(run.status);
+const isOpen = (run) => ["running", "paused", "crashed"].includes(run.status) || run.questions.length > 0;
 
 function repository(directory, runs, here) {
   const open = runs.filter(isOpen);
@@ -27,9 +29,11 @@ export function boardPage() {
     const all = [...jobs, ...runs];
     const running = all.filter((card) => card.status === "running").length;
     const paused = all.filter((card) => card.status === "paused").length;
-    const summary = joined(running && `${running} running`, paused && `${paused} paused`);
+    const asked = runs.reduce((sum, run) => sum + run.questions.length, all.filter((card) => card.question).length);
+    const summary = joined(asked && count(asked, "question"), running && `${running} running`, paused && `${paused} paused`);
     document.title = joined(summary, "Treadle");
     const directories = [...new Set(runs.map((run) => run.directory))];
+    const start = () => startRun([...new Set([directory, ...directories])]);
     return [
       h("h1.unseen", null, "Jobs and runs"),
       h("section.jobs", { "aria-label": "Jobs" },
@@ -38,9 +42,9 @@ export function boardPage() {
           ? h("div.cards", null, jobs.map((job) => jobCard(job)))
           : h("p.empty", null, "No jobs yet. A job is a checklist that a command or an agent works through, one item at a time.")),
       h("section.runs", { "aria-label": "Runs" },
-        h("div.heading", null, h("h2", null, "Runs")),
+        h("div.heading", null, h("h2", null, "Runs"), button("Start a run", "a backlog", start)),
         directories.map((path) => repository(path, runs.filter((run) => run.directory === path), directory)),
-        !runs.length && h("p.empty", null, "No runs yet. Start one with ", h("code", null, "treadle run TODO.md"), ", and it will appear here."),
+        !runs.length && h("p.empty", null, "No runs yet. Start one here, or with ", h("code", null, "treadle run TODO.md"), "."),
         older_runs > 0 && h("button.quiet", { onclick: showOlder }, `Show more of ${count(older_runs, "older run")}`)),
     ];
   }

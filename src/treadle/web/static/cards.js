@@ -1,12 +1,23 @@
 // A card sums up a job or a run. The front page lists cards, and each detail page starts with one.
 
 import { call, jobUrl, runUrl } from "./api.js";
+import { question } from "./decisions.js";
 import { askToConfirm } from "./dialogs.js";
 import { h } from "./dom.js";
 import { editJob } from "./editor.js";
 import { badge, button, countdown, lastError, link, mark, post, progress, workers } from "./parts.js";
 import { textBox } from "./textbox.js";
-import { capitalized, localTime, joined, money, shortPath } from "./words.js";
+import { capitalized, count, localTime, joined, money, shortPath } from "./words.js";
+
+const MOST_QUESTIONS = 3; // A card on the board shows so many, and the run's page shows all.
+
+/** Show what the agent of a job's blocked item asks, with a box for the answer. */
+function itemQuestion(job, item, text) {
+  const send = (answer) => post(`${jobUrl(job.id)}/answer`, { item, text: answer });
+  return h("div.question", null,
+    h("p", { tabindex: 0 }, text),
+    textBox({ name: `answer ${job.id} ${item}`, noun: "answer", verb: "Answer and start", owner: job.name, send }));
+}
 
 export function jobCard(job, { page = false } = {}) {
   const url = jobUrl(job.id);
@@ -36,7 +47,7 @@ export function jobCard(job, { page = false } = {}) {
       h("span.what", { title: item.text }, h("b", null, number), " ", item.text),
       h("span.facts", null, item.status === "blocked" ? `blocked after attempt ${item.attempts}` : "next up")),
     countdown("Next retry", job.next_retry_at),
-    lastError(job.last_error),
+    job.question ? itemQuestion(job, item.id, job.question) : lastError(job.last_error),
     h("div.buttons", null,
       button(running ? "Pause" : "Start", job.name, () => post(`${url}/${running ? "pause" : "start"}`), mainProps),
       item?.status === "blocked" && button("Skip", job.name, () => post(`${url}/skip`, { item: item.id })),
@@ -57,6 +68,7 @@ function runButtons(run, style = "primary") {
   const can = (action) => run.actions.includes(action);
   const again = async () => location.assign(`/runs/${(await post(`${url}/again`)).run_id}`);
   const buttons = [
+    can("pause") && button("Pause after the running tasks", run.title, () => post(`${url}/pause`)),
     can("stop") && button("Stop", run.title, () => post(`${url}/stop`), { key: "main" }),
     can("resume") && button("Resume", run.title, () => post(`${url}/resume`), { key: "main", class: style }),
     can("again") && button("Run again", run.title, again, { key: "main", class: style }),
@@ -66,17 +78,24 @@ function runButtons(run, style = "primary") {
 
 export function runCard(run, { page = false } = {}) {
   const asking = run.question !== null;
+  const questions = page ? run.questions : run.questions.slice(0, MOST_QUESTIONS);
+  const unshown = run.questions.length - questions.length;
   const reason = run.status === "crashed" ? "The run’s process died. Nothing is lost." : run.reason;
   return h("article.card", { key: run.run_id, "aria-label": run.title },
     h("header", null,
       page ? h("h1", null, run.title) : h("h3", null, link("runs", run.run_id, run.title)),
-      asking ? badge("ask", "Needs you") : badge(run.status)),
+      h("span.badges", null,
+        (asking || run.questions.length > 0) && badge("ask", "Needs you"),
+        !asking && badge(run.status, run.pausing ? "Pausing" : undefined))),
     h("p.meta", null,
       joined(`treadle ${run.kind}`, page && shortPath(run.directory), `started ${localTime(run.started_at)}`, page && run.run_id),
       run.job_id && [" · ", link("jobs", run.job_id, "its job")]),
     progress(run, run.title),
     workers(run, (row) => (run.total > 1 && run.kind !== "job" ? row.label : "")),
     asking ? flowQuestion(run) : reason && h("p.reason", null, capitalized(reason)),
+    run.pausing && h("p.due", null, "The run pauses when its running tasks have finished."),
+    questions.map((asked) => question(run, asked)),
+    unshown > 0 && h("p", null, link("runs", run.run_id, count(unshown, "more question"))),
     run.later_run_id && h("p.later", null, "This work has gone on in ", link("runs", run.later_run_id, "a later run"), "."),
     countdown(run.reason === "scheduled" ? "Next start" : "Next retry", run.resumes_at),
     !page && lastError(run.last_error),

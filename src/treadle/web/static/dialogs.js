@@ -35,6 +35,7 @@ export class FormDialog {
     // A browser lets a page veto "cancel" only once in a row, so the key itself is caught too.
     this.#dialog.oncancel = this.#leave;
     this.#dialog.onkeydown = (event) => event.key === "Escape" && !event.isComposing ? this.#leave(event) : true;
+    this.#dialog.onclose = () => this.showProblem("");
     this.fields.cancel.onclick = this.#leave;
     this.form.onsubmit = async (event) => {
       event.preventDefault();
@@ -53,7 +54,6 @@ export class FormDialog {
   /** Open the dialog. What the fields hold now is not worth asking about when the user leaves. */
   open(title) {
     this.#dialog.querySelector("h2").textContent = title;
-    this.showProblem("");
     this.#untouched = this.#content();
     this.#dialog.showModal();
   }

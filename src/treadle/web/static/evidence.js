@@ -74,12 +74,13 @@ function fileDiff(text) {
 export class DiffView {
   #diff = new CachedFetch();
 
-  view(run, task, version) {
-    const shown = this.#diff.request(JSON.stringify([run, task]), version, async () => {
-      const diff = await get(`${runUrl(run)}/diff`, { task });
+  /** `commit` names one of the task's commits. Without it, the task's present change is shown. */
+  view(run, task, version, commit = "") {
+    const shown = this.#diff.request(JSON.stringify([run, task, commit]), version, async () => {
+      const diff = await get(`${runUrl(run)}/diff`, { task, commit });
       if (!diff.patch) return note(diff.note ?? "The task changed nothing.");
       return h("div.diff", null,
-        note(`${ORIGINS[diff.of]}${diff.cut ? " The diff is large, so only its start is shown." : ""}`),
+        note(`${commit ? `This is commit ${commit.slice(0, 7)}.` : ORIGINS[diff.of]}${diff.cut ? " The diff is large, so only its start is shown." : ""}`),
         diff.patch.split(/(?:^|\n)diff --git /).slice(1).map(fileDiff));
     });
     return shown ?? note(this.#diff.error ?? "Loading…");

@@ -7,6 +7,7 @@ import { jobCard, runCard } from "./cards.js";
 import { taskControls } from "./decisions.js";
 import { h } from "./dom.js";
 import { graph } from "./graph.js";
+import { guidancePanel } from "./guidance.js";
 import { button, post, withCode } from "./parts.js";
 import { count, joined, stepName } from "./words.js";
 
@@ -111,6 +112,7 @@ export function runPage(id) {
       linked.length > 0 && taskGraph(linked, rows.length, row?.id, browser.choose),
       (run.scripted || !linked.length) && flowGraph(run),
       browser.view(row, "Task", `${run.revision} ${run.status} ${run.later_run_id}`, load, (page) => taskControls(run, row, page)),
+      run.guidance && guidancePanel(run, rows, row),
       run.gaps.length > 0 && h("section.panel.gaps", null,
         h("h2", null, "Not checked, or for you to decide"),
         h("ul", null, run.gaps.map((gap) => h("li", null, withCode(gap))))),

@@ -52,7 +52,8 @@ export class TaskPanel {
         report.attempts && count(report.attempts, "attempt") + (runs > 1 ? ` in ${runs} runs` : ""),
         row.state !== "running" && report.seconds && preciseDuration(report.seconds),
         money(report),
-        report.commit && `commit ${report.commit.slice(0, 7)}`,
+        report.commit && `commit ${short(report.commit)}`,
+        report.correcting && "sent back for a correction",
         runs < 2 && report.earlier && "in an earlier run",
         runs < 2 && row.later && report.finished_at && "in a later run",
         row.hiddenId && `id ${row.hiddenId}`,
@@ -87,7 +88,11 @@ export class TaskPanel {
       }
       case "Diff": {
         const version = `${steps.findLast((step) => step.signal)?.number} ${report.outcome}`;
-        return steps.length || report.commit ? this.#diff.view(run_id, report.id, version) : note("Nothing has run for this task yet.");
+        const changes = changesOf(report);
+        if (!steps.length && !report.commit && !report.earlier_commits.length) return note("Nothing has run for this task yet.");
+        const shown = changes.find(({ commit }) => commit === this.#chosenStep) ?? changes.at(-1);
+        const chip = (each) => h("button.chip.plain", { "aria-pressed": each === shown, onclick: () => this.#show("Diff", each.commit) }, each.words);
+        return [changes.length > 1 && h("div.chips", null, changes.map(chip)), this.#diff.view(run_id, report.id, version, shown.commit)];
       }
       case "Gates":
         return pick(steps.filter(isGate), "No gate has run for this task.", (step) => [
@@ -99,18 +104,37 @@ export class TaskPanel {
         if (report.grading && !steps.some((step) => step.grading)) return verdict(report.grading);
         return pick(steps.filter((step) => step.grading), "No verifier has graded this task.", (step) => verdict(step.grading));
       default:
-        return [facts(page), attempts(page.attempts), !steps.length && note("No attempt is on record.")];
+        return [facts(page), report.feedback.map(feedback), attempts(page.attempts), !steps.length && note("No attempt is on record.")];
     }
   }
 }
 
-function facts({ report, body, acceptance }) {
+const short = (commit) => commit.slice(0, 7);
+
+/** List the diffs that a task has, oldest first. The one without a `commit` is its present change. */
+function changesOf({ earlier_commits, reverted_by, commit }) {
+  const present = reverted_by ? { commit: reverted_by, words: `Revert ${short(reverted_by)}` } : { words: commit ? `Commit ${short(commit)}` : "Correction so far" };
+  return [...earlier_commits.map((commit) => ({ commit, words: `Earlier commit ${short(commit)}` })), present];
+}
+
+/** Show an answer or a request for a correction, after the agent's words that it replies to. */
+function feedback({ kind, text, replies_to }) {
+  const names = kind === "answer" ? ["It asked", "You answered"] : ["It reported", "You sent it back"];
+  return h("div.feedback", null, terms({ [names[0]]: replies_to, [names[1]]: text }));
+}
+
+function facts({ report, body, acceptance, actions, attempts }) {
+  const asking = attempts.at(-1)?.steps.at(-1).signal === "ask"; // That step shows the question.
   return terms({
     Task: body.trim(),
     Acceptance: acceptance.map((line) => `• ${line}`).join("\n"),
     Summary: report.summary !== report.reason && report.summary,
     Verification: report.verification,
     "Follow-up": report.follow_up,
+    Question: !actions.includes("answer") && !asking && report.question,
+    Notes: report.notes,
+    "Earlier commits": report.earlier_commits.map(short).join(", "),
+    "Reverted by": report.reverted_by && short(report.reverted_by),
     Shelf: report.shelf,
   });
 }
