@@ -1,6 +1,7 @@
 """The dashboard shows a task's id before its title, unless the id was made from that title."""
 
 import re
+from functools import lru_cache
 
 from treadle.sources.tasks.ids import slug
 
@@ -9,6 +10,7 @@ _SUFFIX = re.compile(r"(?:-[0-9a-f]{4})*(?:-\d+of\d+|-\d+)?")
 _DIGEST = re.compile(r"-[0-9a-f]{4}")
 
 
+@lru_cache(maxsize=1 << 14)  # A run's page needs every task's label after each event.
 def label(task_id: str, title: str) -> str:
     """Return the id, or an empty text if it only repeats the title."""
     own, as_subtask = slug(title), slug(title, "any parent")

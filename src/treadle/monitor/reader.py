@@ -162,9 +162,11 @@ class Reader:
         if item is None:
             raise Missing(f'the job "{job.name}" has no item "{one_line(name, 80)}"')
         run = jobs.latest_of(self._cache.runs, job)
-        tasks = self._tasks_and_page(self._cache.timeline(run), None)[0] if run else None
-        if tasks and name in tasks.timeline.histories and name in tasks.records:
-            record = tasks.records[name]
+        timeline = self._cache.timeline(run) if run else None
+        if timeline and name in timeline.histories and name in timeline.state.records:
+            record = replace(timeline.state.records[name])
+            if record.outcome == "running" and not timeline.alive:
+                record.outcome = "pending"
         else:
             stored = jobs.stored_records(self._project, job)
             record = stored.get(name) or TaskReport(name, item.text)
@@ -172,7 +174,7 @@ class Reader:
         any_run = next((run for run in self._cache.runs if run.source == job.source), None)
         task = Task(name, item.text)
         history = task_pages.whole_history(self._cache, any_run, task)
-        actions = offered.for_item(page, item, tasks.timeline if tasks else None)
+        actions = offered.for_item(page, item, timeline)
         return task_pages.page(task, record, history, run, actions)
 
     def _task(self, run_id: str, name: str) -> TaskOfRun:

@@ -53,17 +53,16 @@ class Timeline:
         self._liveness = self._liveness_cache.check(run)
         self.run, self.used_at = run, time.monotonic()
         for event, at in self._journal.unread_events(run.id):
-            self._add_to_history(event, at)
+            self._note_before(event, at)
             apply(self.state, event, at)
             self.revision += 1
-            if isinstance(event, events.Finished) and event.task not in self.state.active_tasks:
-                self.histories[event.task].settled = event.task not in self.state.parked
+            self._note_after(event, at)
         was_resumed_meanwhile = not self.state.closed and self.state.invocation.began > run.opened
         if was_resumed_meanwhile:
             self.run = run._replace(unsettled=True, opened=self.state.invocation.began)
             self._liveness = self._liveness_cache.check(self.run)
 
-    def _add_to_history(self, event: events.AnyEvent, at: float) -> None:
+    def _note_before(self, event: events.AnyEvent, at: float) -> None:
         """Take note of an event, before it is applied to the state."""
         match event:
             case events.Opened():
@@ -72,10 +71,6 @@ class Timeline:
             case events.Listed():
                 if event.ids is not None or any(map(self._has_new_links, event.changed)):
                     self._plan = self._needs = None
-            case events.Started():
-                active, kind = self.state.active_tasks[event.task], self._kind_of(event.step)
-                self.histories[event.task].start(active, event, kind, at)
-                self.visits[event.step] += 1
             case events.Finished():
                 active = self.state.active_tasks[event.task]
                 kind = self._kind_of(active.step)
@@ -83,6 +78,16 @@ class Timeline:
                 self.signals[active.step] = event.result.signal
             case events.Answered():
                 self.histories[event.task].answer(event.text)
+
+    def _note_after(self, event: events.AnyEvent, at: float) -> None:
+        """Take note of an event, once it is applied to the state."""
+        match event:
+            case events.Started():
+                active, kind = self.state.active_tasks[event.task], self._kind_of(event.step)
+                self.histories[event.task].start(active, event, kind, at)
+                self.visits[event.step] += 1
+            case events.Finished() if event.task not in self.state.active_tasks:
+                self.histories[event.task].settled = event.task not in self.state.parked
 
     def _kind_of(self, step: str) -> StepKind:
         return self.state.flow.steps[step].traits

@@ -76,11 +76,14 @@ function runButtons(run, style = "primary") {
   return buttons.length > 0 && h("div.buttons", null, buttons);
 }
 
+/** What an ended run had left to do no longer holds once a later run has taken over. */
+const presentReason = (run) => (run.later_run_id && run.status === "incomplete" && run.kind !== "flow" ? null : run.reason);
+
 export function runCard(run, { page = false } = {}) {
   const asking = run.question !== null;
   const questions = page ? run.questions : run.questions.slice(0, MOST_QUESTIONS);
   const unshown = run.questions.length - questions.length;
-  const reason = run.status === "crashed" ? "The run’s process died. Nothing is lost." : run.reason;
+  const reason = run.status === "crashed" ? "The run’s process died. Nothing is lost." : presentReason(run);
   return h("article.card", { key: run.run_id, "aria-label": run.title },
     h("header", null,
       page ? h("h1", null, run.title) : h("h3", null, link("runs", run.run_id, run.title)),
@@ -96,7 +99,8 @@ export function runCard(run, { page = false } = {}) {
     run.pausing && h("p.due", null, "The run pauses when its running tasks have finished."),
     questions.map((asked) => question(run, asked)),
     unshown > 0 && h("p", null, link("runs", run.run_id, count(unshown, "more question"))),
-    run.later_run_id && h("p.later", null, "This work has gone on in ", link("runs", run.later_run_id, "a later run"), "."),
+    run.later_run_id && h("p.later", null, "This work has gone on in ", link("runs", run.later_run_id, "a later run"), ".",
+      page && run.kind !== "flow" && " The tasks below are shown as they stand now."),
     countdown(run.reason === "scheduled" ? "Next start" : "Next retry", run.resumes_at),
     !page && lastError(run.last_error),
     runButtons(run));
@@ -104,10 +108,12 @@ export function runCard(run, { page = false } = {}) {
 
 /** Return the single line that stands for a run that has ended. */
 export function runRow(run) {
+  const reason = presentReason(run);
   return h("li", { key: run.run_id },
     mark(run.status),
     h("span.what", null, link("runs", run.run_id, run.title), " ",
-      h("span.facts", null, joined(run.kind, !run.reason?.startsWith(run.status) && run.status, run.reason))),
+      h("span.facts", null, joined(run.kind, !reason?.startsWith(run.status) && run.status, reason),
+        run.later_run_id && [" · ", link("runs", run.later_run_id, "latest run")])),
     h("span.facts", null, joined(`${run.completed} of ${run.total} done`, money(run), localTime(run.started_at))),
     runButtons(run, null));
 }

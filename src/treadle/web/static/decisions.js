@@ -64,7 +64,7 @@ function answerBox(run, id, title) {
 /** Show one of a run's `questions`, with a box for the answer. */
 export function question(run, asked) {
   return h("div.question", { key: asked.task, role: "group", "aria-label": `Question of ${asked.title}` },
-    h("p.asker", null, taskName(asked), " asks:"),
+    h("p.asker", null, "Question about: ", taskName(asked)),
     h("p", { tabindex: 0 }, asked.text),
     answerBox(run, asked.task, asked.title));
 }
@@ -74,7 +74,7 @@ const folded = (task, words, box) => h("details.fold", { key: `${task.id} ${word
 
 function redoBox(run, task) {
   const send = async (text) => announce("The task is sent back.", run, await post(`${runUrl(run.run_id)}/redo`, { task: task.id, text }));
-  const placeholder = "What should be different? The correction passes the same checks, and is a new commit.";
+  const placeholder = "What should be different?";
   return textBox({ name: `redo ${run.run_id} ${task.id}`, noun: "feedback", verb: "Redo", owner: task.title, send, placeholder });
 }
 

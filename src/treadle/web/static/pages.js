@@ -136,7 +136,7 @@ export function jobPage(id) {
       skip: button("Skip", row.title, () => post(`${url}/skip`, { item: row.id })),
       unskip: button("Undo skip", row.title, () => post(`${url}/unskip`, { item: row.id })),
     })[name];
-    const controls = (page) => page.actions.length > 0 && h("div.buttons", null, page.actions.map(action));
+    const controls = (page) => h("div.buttons", null, page.actions.map(action));
     const load = (item) => get(`${url}/item`, { item });
     return [backLink(), jobCard(job, { page: true }), browser.view(row, "Item", `${job.revision} ${job.status}`, load, controls)];
   }

@@ -4,8 +4,9 @@
 import { call, get } from "./api.js";
 import { FormDialog } from "./dialogs.js";
 import { draw, h } from "./dom.js";
-import { duration, lines } from "./words.js";
+import { duration, lines, shortPath } from "./words.js";
 
+const MOST_SUGGESTIONS = 6;
 const TEXTS = ["prompt", "deadline", "branch"];
 const NUMBERS = ["attempts", "workers", "budget", "max_tasks"];
 const SWITCHES = ["mark", "allow_red", "yolo"];
@@ -17,7 +18,15 @@ const touched = new Set(); // The user has changed the fields with these names.
 let configured = {};
 let loading = Promise.resolve();
 
-const suggest = (id, values) => draw(document.getElementById(id), values.map((value) => h("option", { key: value, value })));
+/** Offer a button for each of the `values` that the field `name` may take, if there is a choice. */
+function suggest(name, values) {
+  const pick = (value) => {
+    fields[name].value = value;
+    for (const type of ["input", "change"]) fields[name].dispatchEvent(new Event(type, { bubbles: true }));
+  };
+  const chip = (value) => h("button.chip.plain", { type: "button", title: value, onclick: () => pick(value) }, h("span.what", null, value));
+  draw(document.getElementById(`${name}-choices`), values.length > 1 && values.slice(0, MOST_SUGGESTIONS).map(chip));
+}
 
 function showConfiguration(backlogs) {
   const shown = { ...configured, deadline: configured.deadline && duration(configured.deadline) };
@@ -29,7 +38,7 @@ function showConfiguration(backlogs) {
   fill("source", "value", configured.source ?? backlogs[0] ?? "");
   fill("commit", "value", String(configured.commit ?? ""));
   for (const name of SWITCHES) fill(name, "checked", configured[name] === true);
-  suggest("backlogs", backlogs);
+  suggest("source", backlogs);
 }
 
 /** Look at the directory that the form names. A reply about an earlier one is ignored. */
@@ -46,7 +55,7 @@ async function loadProject() {
 export async function startRun(directories) {
   form.reset();
   touched.clear();
-  suggest("projects", directories);
+  suggest("directory", directories.map(shortPath));
   await loadProject();
   dialog.open("Start a run");
 }

@@ -150,6 +150,13 @@ function showEnd(frame) {
   if (!frame.dataset.shown) frame.scrollTop = frame.dataset.shown = frame.scrollHeight;
 }
 
+/** Return the words that say how a step ended, if there is anything to say. */
+function ending({ signal, reason, question }) {
+  if (signal === "ask") return !question && ENDINGS.ask; // Its reason is the command that answers it.
+  if (signal === "partial") return `Partly done, and handed over to a fresh agent. ${reason ?? ""}`;
+  return reason ?? ENDINGS[signal];
+}
+
 function attempts(all) {
   const inSeveralRuns = all.some((each) => each.run_id !== all[0].run_id);
   return all.map((each) => attempt(each, inSeveralRuns));
@@ -158,8 +165,7 @@ function attempts(all) {
 /** `showsRun` adds a link to the run that made the attempt. */
 function attempt({ number, steps, run_id }, showsRun) {
   const line = (step) => {
-    // The reason of a step that asks is about the command that answers it.
-    const words = step.signal === "ask" ? !step.question && ENDINGS.ask : step.reason ?? ENDINGS[step.signal];
+    const words = ending(step);
     return h("li", { key: step.number },
       mark(step.signal ?? "running"),
       h("span.what", null, stepName(step.step), h("span.unseen", null, `: ${step.signal ?? "running"}`)),

@@ -4,7 +4,7 @@
 const STEPS = { ...JSON.parse(document.body.dataset.steps), "<end>": "Done" };
 // A state's tone is the CSS class that gives it its colour.
 const TONES = {
-  good: ["done", "completed", "ok", "landed", "accept", "moved", "emptied"],
+  good: ["done", "completed", "ok", "landed", "accept", "moved", "emptied", "partial"],
   busy: ["running"],
   bad: ["failed", "crashed", "incomplete", "reject", "crash"],
   warn: ["paused", "blocked", "block", "ask", "limit", "pause", "stall", "doubt", "conflict"],
