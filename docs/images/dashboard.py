@@ -32,9 +32,12 @@ skills:
       - {id: redo, criteria: Something is missing, skill: notes}
       - {id: ask, criteria: A decision is needed, blocked: true, skill: notes}
 """
-ROUTE = {"route": "ask", "reason": "parse() now rounds half cents. Is that worth a major version?"}
+QUESTION = "parse() now rounds half cents. Is that worth a major version?"
+ROUTE = {"route": "ask", "reason": "The version is undecided."}
 CLAUDE = f"""#!/bin/sh
-if [ "$TREADLE_TASK_ID" = release ]; then
+if [ "$TREADLE_TASK_ID $TREADLE_ROLE" = "release worker" ]; then
+  printf '%s\\n' '{json.dumps({"type": "result", "result": QUESTION})}'; exit
+elif [ "$TREADLE_TASK_ID" = release ]; then
   printf '%s\\n' '{json.dumps({"type": "result", "result": json.dumps(ROUTE)})}'; exit
 fi
 pause=0.1; [ "$TREADLE_TASK_ID $TREADLE_ROLE" != "T4 worker" ] || pause=600
