@@ -12,7 +12,7 @@ CHANGES = [(verb, re.sub(r"\{.*\}", "j", path)) for verb, path, *_ in _ACTION_RO
 READS = [
     *("/", "/jobs/j", "/runs/j", "/static/main.js", "/nowhere", "/api/board", "/api/jobs/j"),
     *("/api/jobs/j/item", "/api/runs/j", "/api/runs/j/task", "/api/runs/j/log", "/api/runs/j/diff"),
-    "/api/backlogs",
+    *("/api/backlogs", "/api/runs/j/review"),
 ]
 
 

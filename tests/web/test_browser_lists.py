@@ -16,7 +16,7 @@ def details(page):
 def test_a_generated_id_leaves_the_row_to_the_title(page, project):
     lines = (TITLE, "Write docs", "Write docs", "T7: Ship it")
     project.commit({"TODO.md": "".join(f"- [ ] {line}\n" for line in lines)})
-    project.run()
+    project.run("--no-commit")
     page.get_by_role("link", name="TODO.md").click()
     rows = page.get_by_role("listbox").get_by_role("option")
     expect(rows).to_have_text([TITLE, "Write docs", "Write docs", "T7 Ship it"])

@@ -103,6 +103,22 @@ def test_a_task_is_redone_with_feedback_and_then_undone_with_its_dependant(page,
     expect(details(page)).to_contain_text(re.compile("Skipped.*Reverted by[0-9a-f]{7}"))
 
 
+def test_a_commit_that_is_accepted_here_no_longer_waits_in_treadle_review(page, ui, project):
+    project.backlog("Add a", "Add b")
+    run = project.run().report["run_id"]
+    page.get_by_role("link", name="TODO.md").click()
+    page.get_by_label("Show").select_option("To review")
+    rows = page.get_by_role("listbox").get_by_role("option")
+    expect(rows).to_have_text(["1 Add ato review", "2 Add bto review"])
+    commits = ui.get(f"runs/{run}/review")["tasks"]["1"]
+    press(details(page), "Accept")
+    expect(rows).to_have_count(1)
+    expect(details(page).get_by_role("heading", level=2)).to_have_text("2 Add b")
+    waiting = project.treadle("review", "--json").report["items"]
+    assert [item["task"]["id"] for item in waiting] == ["2"]
+    ui.post(f"runs/{run}/accept", 409, commits=commits)
+
+
 def test_an_undo_asks_again_about_a_dependant_that_the_run_never_knew(page, project):
     project.backlog("Add a", "Add b")
     project.run()
@@ -167,7 +183,7 @@ def test_a_run_is_started_in_another_project_under_its_treadle_toml(page, projec
     form.get_by_label("Project").fill("~/other")
     page.keyboard.press("Tab")
     expect(form.get_by_label("Gates")).to_have_attribute("placeholder", "test -e 1.txt")
-    expect(form.get_by_label("Backlog")).to_have_value("PLAN.md")
+    expect(form.get_by_role("textbox", name=re.compile("^Backlog"))).to_have_value("PLAN.md")
     press(form, "TODO.md")
     form.get_by_role("combobox", name="Commit").select_option("After each task")
     press(form, "Start")

@@ -22,7 +22,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from treadle.commands.actions import jobs, new_run, runs, tasks
+from treadle.commands.actions import jobs, new_run, reviewing, runs, tasks
 from treadle.commands.actions.common import Body, Outdated, Reply
 from treadle.core.errors import TreadleError
 from treadle.core.step_kinds import STEP_KINDS
@@ -66,6 +66,7 @@ _ACTION_ROUTES: tuple[tuple[str, str, Action, type[Body]], ...] = (
     ("POST", "/api/runs/{id}/answer", tasks.answer, tasks.TaskText),
     ("POST", "/api/runs/{id}/redo", tasks.redo, tasks.TaskText),
     ("POST", "/api/runs/{id}/undo", tasks.undo, tasks.Undo),
+    ("POST", "/api/runs/{id}/accept", reviewing.accept, reviewing.Accept),
     ("POST", "/api/runs/{id}/guidance", tasks.say, tasks.Say),
     ("POST", "/api/runs/{id}/guidance/clear", tasks.clear_guidance, tasks.ClearGuidance),
 )
@@ -137,6 +138,7 @@ class Site:
             Route("/api/jobs/{id:path}", self._record(lambda _, job: reader.job(job))),
             Route("/api/runs/{id}", self._record(lambda _, run_id: reader.run(run_id))),
             Route("/api/runs/{id}/task", self._record(task)),
+            Route("/api/runs/{id}/review", self._unreviewed),
             Route("/api/runs/{id}/log", self._log),
             Route("/api/runs/{id}/diff", self._diff),
         ]
@@ -178,11 +180,15 @@ class Site:
 
         return endpoint
 
+    async def _look_up(self, call: Callable[[Project, str], Reply], name: str) -> Response:
+        """Answer from the project's files and git, without holding up the reader's thread."""
+        return _json(await run_in_threadpool(lambda: call(Project(self._cwd), name)))
+
     async def _backlogs(self, request: Request) -> Response:
-        directory = _query_text(request, "directory")
-        return _json(
-            await run_in_threadpool(lambda: new_run.choices(Project(self._cwd), directory))
-        )
+        return await self._look_up(new_run.choices, _query_text(request, "directory"))
+
+    async def _unreviewed(self, request: Request) -> Response:
+        return await self._look_up(reviewing.unreviewed, request.path_params["id"])
 
     async def _log(self, request: Request) -> Response:
         run_id, task = request.path_params["id"], _query_text(request, "task")

@@ -40,7 +40,7 @@ export class TaskBrowser {
     const page = row && this.#page.request(row.id, version, () => load(row.id));
     // Once the user turns to a task's controls, the details stay with that task.
     const stay = () => remember("task", row.id);
-    const offered = page?.actions.length > 0 && h("div.controls", { onclick: stay, oninput: stay }, controls(page));
+    const offered = page && (page.actions.length > 0 || row.toReview) && h("div.controls", { onclick: stay, oninput: stay }, controls(page));
     return h("div.browser", { class: this.#total === 1 && "single" },
       this.#total > 1 && this.#list.view(this.#rows, this.#total, noun, row?.id, this.choose),
       row && this.#panel.view(row, page, offered, this.#page.error));

@@ -79,9 +79,10 @@ function redoBox(run, task) {
 }
 
 /** Return the controls for what `page.actions` offers. `task` is the task's row. */
-export function taskControls(run, task, { actions, report, dependants }) {
+export function taskControls(run, task, { actions, report, dependants }, acceptButton) {
   const can = (action) => actions.includes(action);
   const buttons = [
+    acceptButton,
     can("retry") && button("Retry", task.title, () => retry(run, task, false)),
     can("keep") && button("Retry from its shelf", task.title, () => retry(run, task, true)),
     // To skip a correction leaves the task done as it was, so nothing is held up.

@@ -14,6 +14,7 @@ const FILTERS = {
   Unfinished: (row) => !["done", "completed", "skipped", "held"].includes(row.state),
   "Failed or blocked": (row) => ["failed", "blocked"].includes(row.state),
   Done: (row) => ["done", "completed"].includes(row.state),
+  "To review": (row) => row.toReview,
 };
 
 const filterName = () => Object.keys(FILTERS).find((name) => name === remembered("show")) ?? "All";
@@ -76,7 +77,7 @@ export class List {
           ...remembering("search", () => remembered("search") ?? ""),
         }),
         h("select", { "aria-label": "Show", ...remembering("show", filterName) },
-          Object.keys(FILTERS).map((name) => h("option", null, name)))),
+          Object.keys(FILTERS).filter((name) => noun === "Task" || name !== "To review").map((name) => h("option", null, name)))),
       h("div.rows", { ...box, "aria-activedescendant": visible.includes(rows[chosenIndex]) ? `row-${chosenIndex}` : null },
         h("div.spacer", { style: `height: ${rows.length * ROW_HEIGHT}px` },
           visible.map((row, index) => option(row, first + index, rows.length, row.id === chosen, choose)))),
@@ -91,11 +92,11 @@ function option(row, index, total, chosen, choose) {
     id: `row-${index}`,
     role: "option",
     style: `top: ${index * ROW_HEIGHT}px; height: ${ROW_HEIGHT}px`,
-    "aria-label": joined(`${row.label} ${row.title}`, row.state, attempts, row.later && "in a later run"),
+    "aria-label": joined(`${row.label} ${row.title}`, row.state, attempts, row.later && "in a later run", row.toReview && "to review"),
     "aria-selected": chosen,
     "aria-posinset": index + 1,
     "aria-setsize": total,
     onclick: () => choose(() => row.id),
   };
-  return h("div.row", props, mark(row.state), h("span.what", null, taskName(row)), h("span.facts", null, attempts));
+  return h("div.row", props, mark(row.state), h("span.what", null, taskName(row)), h("span.facts", null, joined(attempts, row.toReview && "to review")));
 }

@@ -9,6 +9,7 @@ import { h } from "./dom.js";
 import { graph } from "./graph.js";
 import { guidancePanel } from "./guidance.js";
 import { button, post, withCode } from "./parts.js";
+import { Unreviewed } from "./review.js";
 import { count, joined, stepName } from "./words.js";
 
 const MOST_NODES = 60;
@@ -16,8 +17,8 @@ const MOST_NODES = 60;
 /** Cache the last result of `make`, since a page is drawn far more often than its list changes. */
 function memoized(make) {
   let last = null;
-  return (input) => {
-    if (last?.input !== input) last = { input, result: make(input) };
+  return (...inputs) => {
+    if (!last || inputs.some((input, index) => input !== last.inputs[index])) last = { inputs, result: make(...inputs) };
     return last.result;
   };
 }
@@ -94,24 +95,27 @@ export function runPage(id) {
   const browser = new TaskBrowser();
   const live = new LiveRecord(url);
   const linkedOf = memoized(dependencies);
-  const rowsOf = memoized((tasks) => tasks.map((task, index) => {
+  const unreviewed = new Unreviewed();
+  const rowsOf = memoized((tasks, waiting) => tasks.map((task, index) => {
     let label = tasks.length > 1 ? task.label : "";
     if (live.record.kind === "job") label = index + 1;
-    return { ...task, label, state: task.outcome, hiddenId: label === "" && task.id };
+    const toReview = task.outcome === "completed" && waiting.has(task.id);
+    return { ...task, label, toReview, state: task.outcome, hiddenId: label === "" && task.id };
   }));
 
   function view(run) {
     document.title = joined(run.title, run.status, "Treadle");
-    const rows = rowsOf(run.tasks);
+    const rows = rowsOf(run.tasks, unreviewed.of(run));
     const linked = linkedOf(run.tasks);
     const row = browser.current(rows, run.workers);
+    const controls = (page) => taskControls(run, row, page, row.toReview && unreviewed.acceptButton(run, row));
     const load = (task) => get(`${url}/task`, { task });
     return [
       backLink(),
       runCard(run, { page: true }),
       linked.length > 0 && taskGraph(linked, rows.length, row?.id, browser.choose),
       (run.scripted || !linked.length) && flowGraph(run),
-      browser.view(row, "Task", `${run.revision} ${run.status} ${run.later_run_id}`, load, (page) => taskControls(run, row, page)),
+      browser.view(row, "Task", `${run.revision} ${run.status} ${run.later_run_id}`, load, controls),
       run.guidance && guidancePanel(run, rows, row),
       run.gaps.length > 0 && h("section.panel.gaps", null,
         h("h2", null, "Not checked, or for you to decide"),
