@@ -29,7 +29,7 @@ from treadle.runs import liveness
 from treadle.store import activity
 from treadle.store.paths import Home
 
-_OPTIONAL_ROUTES = (("doubt", "vouch"), ("moved", "regate"))
+_OPTIONAL_ROUTES = (("doubt", "vouch"), ("moved", "regate"), ("reword", "reword"))
 """These routes, given by signal and target, are drawn only once a task has taken them."""
 
 
