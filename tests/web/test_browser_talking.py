@@ -109,7 +109,8 @@ def test_a_commit_that_is_accepted_here_no_longer_waits_in_treadle_review(page, 
     page.get_by_role("link", name="TODO.md").click()
     page.get_by_label("Show").select_option("To review")
     rows = page.get_by_role("listbox").get_by_role("option")
-    expect(rows).to_have_text(["1 Add ato review", "2 Add bto review"])
+    expect(rows).to_have_text(["1 Add a", "2 Add b"])
+    expect(rows.first).to_have_accessible_name(re.compile("to review"))
     commits = ui.get(f"runs/{run}/review")["tasks"]["1"]
     press(details(page), "Accept")
     expect(rows).to_have_count(1)

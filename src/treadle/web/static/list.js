@@ -98,5 +98,5 @@ function option(row, index, total, chosen, choose) {
     "aria-setsize": total,
     onclick: () => choose(() => row.id),
   };
-  return h("div.row", props, mark(row.state), h("span.what", null, taskName(row)), h("span.facts", null, joined(attempts, row.toReview && "to review")));
+  return h("div.row", props, mark(row.state), h("span.what", null, taskName(row)), h("span.facts", null, attempts, row.toReview && h("span.unreviewed", { title: "To review" })));
 }
