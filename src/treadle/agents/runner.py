@@ -59,6 +59,7 @@ class Runner:
                 env=env,
                 on_line=output.on_stdout,
                 wait_for_output=True,
+                on_poll=output.show_latest,
             )
         except CannotStart as error:
             return _unusable(str(error))
@@ -100,12 +101,19 @@ class _Output:
         self.error = ""
         self._show = call.on_activity
         self._next_show = 0.0
+        self._unshown = b""
+
+    def show_latest(self) -> None:
+        """Show the latest line, unless it has been shown or another was shown a moment ago."""
+        now = time.monotonic()
+        if self._unshown and now >= self._next_show:
+            self._show(one_line(self._unshown[:1000].decode(errors="replace"), 120))
+            self._unshown, self._next_show = b"", now + ACTIVITY_SECONDS
 
     def on_stdout(self, line: bytes) -> None:
-        now = time.monotonic()
-        if now >= self._next_show and line.strip():
-            self._next_show = now + ACTIVITY_SECONDS
-            self._show(one_line(line[:1000].decode(errors="replace"), 120))
+        if line.strip():
+            self._unshown = line
+            self.show_latest()
         if CUT in line and line.lstrip().startswith(b"{") and _FAILURE_FIELD.search(line):
             self.error = "the runner reported an error, in a line too long to read"
         elif ord("{") in line and b'error"' in line:

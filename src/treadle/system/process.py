@@ -87,13 +87,14 @@ def supervise(
     on_error_line: Callable[[bytes], None] | None = None,
     exit_timeout: Callable[[], float | None] = lambda: None,
     wait_for_output: bool = False,
+    on_poll: Callable[[], None] = lambda: None,
 ) -> Exit:
     """Run `argv` until it and all its descendants are gone and its output has been read.
 
     In `env`, None unsets a variable. `exit_timeout` is called repeatedly. Once it returns a number,
     the child's answer is complete, and the child is ended as `lingered` if it is still running
     that many seconds later. With `wait_for_output`, a descendant that holds the output open gets
-    LINGER_SECONDS to finish writing.
+    LINGER_SECONDS to finish writing. `on_poll` is called many times a second, even in silence.
     """
     process_tag = f"{spec.process_tag}/{os.getpid()}.{next(_serial)}/"
     # opencode works in $PWD, not in the process's directory.
@@ -125,7 +126,7 @@ def supervise(
         process_tree.set_leader(child.pid)
         with child, closing(Pipes(child, stdin, log, (on_line, on_error_line))) as pipes:
             try:
-                end_reason = _watch(child, pipes, process_tree, spec, exit_timeout)
+                end_reason = _watch(child, pipes, process_tree, spec, exit_timeout, on_poll)
                 if wait_for_output and not end_reason:
                     pipes.wait_until_closed(LINGER_SECONDS)
             finally:
@@ -140,6 +141,7 @@ def _watch(
     process_tree: ProcessTree,
     spec: ProcessSpec,
     exit_grace: Callable[[], float | None],
+    on_poll: Callable[[], None],
 ) -> EndReason:
     """Transfer the child's data until it exits or must be ended, and return the reason."""
     stopwatch = Stopwatch()
@@ -148,6 +150,7 @@ def _watch(
     grace_started: float | None = None
     while True:
         is_active = pipes.transfer(0.05)
+        on_poll()
         if child.poll() is not None:
             # A shutdown signals every process, so how the child then ends says nothing of its work.
             if child.returncode in (-signal.SIGTERM, 128 + signal.SIGTERM):
