@@ -85,7 +85,7 @@ class RunnerInput:
 
 @dataclass(frozen=True)
 class Call:
-    """A call is one request to a fresh agent process."""
+    """A call is one request to a new agent process."""
 
     prompt: str
     spec: "ProcessSpec"
@@ -96,8 +96,12 @@ class Call:
     read_only: bool = False
     resume: "Reply | None" = None
     """The agent continues this reply's conversation, if it can."""
+    resume_prompt: str = ""
+    """A conversation that is continued gets this, if there is one, in place of `prompt`."""
     runner_input: RunnerInput | None = None
     on_activity: Callable[[str], None] = field(default=lambda action: None)
+    on_progress: Callable[[str, str], None] | None = None
+    """This is told the session's id whenever the model has replied, and any text of that reply."""
     is_over_budget: Callable[[float], bool] | None = None
     """Given the call's cost so far, this says whether to end it. It is None without a budget."""
 
@@ -277,6 +281,15 @@ class Committer(Protocol):
         """Push a branch. Return the branch that it starts from, and the commit that was pushed."""
 
 
+@dataclass(frozen=True)
+class Recovered:
+    """This says what was found when an interrupted task was taken out of its workspace."""
+
+    notes: Sequence[str] = ()
+    tree: str = ""
+    """This snapshot has the work of the killed call. It is empty if that is in any doubt."""
+
+
 class Recovery(Protocol):
     """This port deals with what happened to the tree while no step was running."""
 
@@ -301,8 +314,14 @@ class Recovery(Protocol):
     def edited_since_interruption(self, base: Baseline) -> Sequence[str]:
         """Return the paths that the user alone is known to have changed while no run was alive."""
 
-    def recover(self, base: Baseline, label: str, outside: PathFilter) -> Sequence[str]:
-        """Take an interrupted task's work out, keep what the user did since, and return notes."""
+    def recover(
+        self, base: Baseline, tree: str, label: str, outside: PathFilter, *, was_killed: bool
+    ) -> Recovered:
+        """Take an interrupted task's work out, and keep what the user did since.
+
+        The caller shelves the task's own work. That is `tree`, unless a call `was_killed` and its
+        work is found. Whatever else is taken out is saved here, and is named in the notes.
+        """
 
 
 @dataclass(frozen=True)
@@ -357,8 +376,11 @@ class WorktreePool(Protocol):
     def rebase(self, label: str, base: Baseline, tree: str, tip: str) -> Rebased:
         """Move the task's change onto `tip`. A conflict is left in the files, between markers."""
 
-    def shelve_interrupted(self, label: str, active: ActiveTask) -> Sequence[str]:
-        """Shelve an interrupted task's work, and return notes."""
+    def recover(self, label: str, active: ActiveTask, *, was_killed: bool) -> Recovered:
+        """Save what the task's worktree holds beyond the work that the caller is to shelve."""
+
+    def shelve(self, label: str, base: Baseline, tree: str) -> str:
+        """Save the task's change. Return the shelf's name, or "" if there is no change."""
 
     def release(self, label: str) -> None:
         """Make the task's worktree available to other tasks."""

@@ -17,6 +17,10 @@ from treadle.core.results import Claim
         ("status: completed\nOn second thought:\nstatus: failed", "failed"),
         ("status: completed | blocked | failed", None),
         ("status: completed, blocked, or failed", None),
+        ("status: completed | blocked | failed | partial", None),
+        ("**Status:** Partial - the parser is left", "partial"),
+        ("status: partially completed", None),
+        ("status: completed (partial)", None),
         ("status: not completed", None),
         ("status: completedish", None),
         ("I would write status: completed if I could", None),
@@ -118,7 +122,7 @@ def test_a_report_may_use_other_words_headings_or_a_table(message):
         ("status: done | in progress", None),
         ("status: not done", None),
         ("status: incomplete", None),
-        ("status: partial\nstatus: done", None),
+        ("status: partial\nstatus: done", "partial"),
         ("## Status\n- [ ] Done", None),
         ("## Status\n- Done: the parser\n- Open: the tests", None),
         ("## Status\nCompleted the first half", None),
@@ -266,7 +270,7 @@ def test_completed_with_errors_is_not_completed(remark, status):
     ],
 )
 def test_a_status_that_says_unfinished_contradicts_completed(message):
-    assert parse(message).status is None
+    assert parse(message).status == ("partial" if message.startswith("status: partial") else None)
 
 
 @pytest.mark.parametrize(
@@ -308,7 +312,7 @@ def test_the_optional_lines_are_read_in_any_layout(message):
         "status: completed\nsummary: I added commands.\n- commit: records the change\n- notes: x",
         "status: completed\nverification: it printed\n```\ncommit: Add x\nquestion: y\n```",
         "status: completed\nsummary: s\nquestion: No questions.\nnotes: none\ncommit: n/a",
-        prompts.render("report-lines").replace(" | blocked | failed", ""),
+        prompts.render("report-lines").replace(" | blocked | failed | partial", ""),
     ],
 )
 def test_the_optional_words_in_prose_are_no_fields(message):

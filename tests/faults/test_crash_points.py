@@ -83,6 +83,13 @@ def test_a_storm_of_kill_9_ends_the_same(tmp_path, undisturbed, seed):
     expected, _, seconds = undisturbed
     dice = random.Random(seed)
     project = prepare(tmp_path)
+    # A killed call's work comes back, so these agents look at what is already done.
+    project.agent("echo 1 > 1.txt", task="1")
+    project.agent("grep -q task f || echo task >> f", task="2")
+    second_attempt = "printf '3\\n3\\n' > 3.txt; rm -f bad"
+    project.agent(
+        f"if [ $TREADLE_ATTEMPT = 1 ]; then touch bad; else {second_attempt}; fi", task="3"
+    )
     kills = 0
     while kills < 12:
         # The clock starts with the run, so that a kill is not spent on Python's start-up.

@@ -41,7 +41,7 @@ def test_a_signal_ends_children_refunds_the_attempt_and_can_be_resumed(project, 
     assert (project.processes(), project.status(), stopped.task("2")["attempts"]) == ([], "", 0)
     done = project.run("--attempts", "1")
     assert (done.code, done.report["run_id"]) == (0, stopped.report["run_id"])
-    assert (project.read("2.txt"), len(project.subjects())) == ("2\n", 3)
+    assert (project.read("2.txt"), len(project.subjects())) == ("2\n2\n", 3)
 
 
 def test_a_signal_during_the_gates_keeps_the_agents_work(project):
@@ -75,7 +75,10 @@ def test_after_kill_9_the_old_agent_is_ended_and_the_attempt_is_not_charged(
     assert project.treadle("status", "--json").report["status"] == "crashed"
     done = project.run("--attempts", "1")
     assert (done.code, project.processes(), project.status()) == (0, [], "")
-    assert (project.subjects(), project.read("2.txt")) == (["Add a", "Add b", "Add c"], "2\n")
+    assert project.subjects() == ["Add a", "Add b", "Add c"]
+    # The killed call's work comes back only if it is on record, and is no more than edits.
+    comes_back = not warden_too and "commit" not in also
+    assert project.read("2.txt") == ("2\n2\n" if comes_back else "2\n")
 
 
 def test_what_the_user_commits_stages_and_edits_after_a_crash_is_kept(project):
@@ -92,7 +95,7 @@ def test_what_the_user_commits_stages_and_edits_after_a_crash_is_kept(project):
         ["2.txt"],
     )
     assert project.status().splitlines() == [" M 1.txt", " M TODO.md", "A  staged.txt"]
-    assert "refs/treadle/" in done.gaps
+    assert (project.read("2.txt"), "refs/treadle/" in done.gaps) == ("2\n2\n", False)
 
 
 def test_without_the_watchdogs_note_doubtful_edits_are_shelved_and_named(project):
@@ -110,7 +113,7 @@ def test_another_backlog_does_not_take_a_crashed_runs_work_for_the_users(project
     project.commit({"OTHER.md": "- [ ] **#9** Add z\n"})
     done = project.run(source="OTHER.md")
     assert (done.code, project.status(), "refs/treadle/" in done.gaps) == (0, "", True)
-    assert (project.run().code, project.read("2.txt")) == (0, "2\n")
+    assert (project.run().code, project.read("2.txt")) == (0, "2\n2\n")
 
 
 def test_a_second_run_in_the_same_tree_is_refused_naming_the_first(project):

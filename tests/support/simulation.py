@@ -11,7 +11,7 @@ _AGENT_FAILURES = ["limit", "halt", "pause", "disturbed", "reject"]
 SIGNALS = {
     "begin": ["ok", "pause", "halt"],
     "prepare": ["ok", "restart", "pause"],
-    "work": ["ok", "crash", "block", *_AGENT_FAILURES],
+    "work": ["ok", "crash", "block", "partial", *_AGENT_FAILURES],
     "handoff": ["ok", "reject", "abandon"],
     "skill": ["ok", "crash", "idle", *_AGENT_FAILURES],
     "route": ["ok", "crash", *_AGENT_FAILURES],

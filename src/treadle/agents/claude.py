@@ -118,11 +118,8 @@ class ClaudeTranscript(Transcript):
         saved = _saved_totals(self.call.spec, self.session)
         if saved is None:
             return
-        reported = self.totals
-        if not reported and self.call.resume:
-            reported = dict(self.call.resume.totals)
         usd = saved.number("totalCostUSD") or 0
-        if usd > reported.get("cost_usd", 0):
+        if usd > self.totals.get("cost_usd", 0):
             self._take_totals(usd, list(saved.members("modelUsage").values()))
             self.cost.estimated = True
 

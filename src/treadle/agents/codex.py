@@ -100,8 +100,16 @@ class CodexTranscript(Transcript):
             requests = [replace(self._turn, model=model)]
         for tokens in requests:
             self.cost.add(tokens)
+            if self._turn is None:
+                self._add_to_totals(tokens)
         if self.model_replied and not (self.finished and requests):
             self.cost.incomplete = True  # A request may have been under way.
+
+    def _add_to_totals(self, tokens: Tokens) -> None:
+        """Note a request of a turn that was cut off, as the totals after a resume include it."""
+        counts = (tokens.input, tokens.cache_read, tokens.cache_write, tokens.output)
+        for name, number in zip(USAGE_FIELDS, counts, strict=True):
+            self.totals[name] = self.totals.get(name, 0) + number
 
     def read_stderr(self, line: bytes) -> None:
         # Only the log says how long a retry-after header makes codex wait.

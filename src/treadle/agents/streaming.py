@@ -52,9 +52,10 @@ class StreamingAgent(ABC):
     def ask(self, call: Call) -> Reply:
         """Run the CLI to its end. Start a new session if the earlier one cannot be resumed."""
         if call.resume and call.resume.session:
-            reply, model_replied = self._run(call, call.resume.session)
-            # A session that is gone makes the CLI fail before the model says anything.
-            if model_replied or reply.ending not in ("crashed", "unusable"):
+            resumed = replace(call, prompt=call.resume_prompt or call.prompt)
+            reply, model_replied = self._run(resumed, call.resume.session)
+            # A session that is gone makes the CLI fail or hang before the model says anything.
+            if model_replied or reply.ending not in ("crashed", "unusable", "idle", "timeout"):
                 return reply
         reply, _ = self._run(replace(call, resume=None), "")
         return reply

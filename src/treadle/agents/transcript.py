@@ -67,7 +67,7 @@ class Transcript(ABC):
         """Records in the session file from before this time belong to an earlier call."""
         self.model = options.last_value(call.args, "-m", "--model") or call.model
         self.cost = Cost()
-        self.totals: dict[str, float] = {}
+        self.totals: dict[str, float] = dict(call.resume.totals) if call.resume else {}
         """These are the running totals of the whole conversation. See `share_of_total`."""
         self.last_lines: deque[str] = deque(maxlen=LAST_LINES)
         """These are the latest messages, tool calls and other output, shown after a time-out."""
@@ -146,6 +146,8 @@ class Transcript(ABC):
         self.model_replied = True
         self.uses_tools = uses_tools
         self.clear_failures()
+        if self.call.on_progress:
+            self.call.on_progress(self.session, entry.text if entry else "")
         if entry is None:
             return
         if line := one_line(entry.text, 120):

@@ -11,7 +11,7 @@ from treadle.core.model import Task
 from treadle.core.phases import TRANSITIONS, Phase
 from treadle.core.policy import AgentChoice
 from treadle.core.records import Outcome
-from treadle.core.results import Baseline, Question
+from treadle.core.results import Baseline, CutOff, Partial, Question
 
 
 @dataclass
@@ -65,6 +65,14 @@ class ActiveTask:
     """This snapshot is the baseline with the task's change so far."""
     earlier_work: tuple[str, str] | None = None
     """The difference between these two trees is applied before the task goes on."""
+    cut_off: CutOff | None = None
+    """The maker's last call ended in this way, before it could answer."""
+    partial: Partial | None = None
+    """The maker's last report handed the task over in this way."""
+    handovers: int = 0
+    """The task has been handed over this often without using an attempt."""
+    subject: str = ""
+    """The agent has proposed this subject for the commit."""
 
     gaps: list[str] = field(default_factory=list)
     findings: tuple[str, ...] = ()

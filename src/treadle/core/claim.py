@@ -15,13 +15,13 @@ from treadle.core.results import Claim
 from treadle.core.subject import proposed_subject
 from treadle.core.text import printable
 
-Status = Literal["completed", "blocked", "failed"]
+Status = Literal["completed", "blocked", "failed", "partial"]
 FIELD_LIMIT = 4000
 _UNCLEAR = "unclear"
 _STATUS = re.compile(
-    r"^\W*(?P<word>completed|blocked|failed)(?![^\W_])(?P<rest>.*)$", re.IGNORECASE
+    r"^\W*(?P<word>completed|blocked|failed|partial)(?![^\W_])(?P<rest>.*)$", re.IGNORECASE
 )
-# A second status word shows an echo of the prompt's "status: completed | blocked | failed".
+# A second status word shows an echo of the prompt's "status: completed | blocked | ...".
 _ANOTHER_STATUS = re.compile(r"^\W*(?:or\W+)?(?:completed|blocked|failed)\b", re.IGNORECASE)
 # This matches words that limit "completed", such as "?", "partly", "3 of 5" or "with errors".
 _HEDGE = re.compile(
@@ -129,6 +129,8 @@ def _status(fields: list[Field], *, is_final: bool) -> Status | None:
             return "blocked"
         case ["failed"]:
             return "failed"
+        case ["partial"]:
+            return "partial"
     return None
 
 

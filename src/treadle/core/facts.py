@@ -27,12 +27,15 @@ def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fac
             active.tree = tree
             if changed_files is not None:
                 record.changed_files = changed_files
-        case results.Claim(summary, verification, follow_up, question, notes):
+        case results.Claim(summary, verification, follow_up, question, notes, subject):
             record.summary = summary or None
             record.verification = verification or None
             record.follow_up = follow_up or None
             record.question = question or None
             record.notes = notes or record.notes
+            active.subject, active.partial = subject or active.subject, None
+        case results.Partial():
+            active.partial = fact
         case results.Denials(denials):
             active.denials = tuple(dict.fromkeys((*active.denials, *denials)))
         case results.Findings(findings):

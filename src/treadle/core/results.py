@@ -34,6 +34,7 @@ Signal = Literal[
     "moved",  # The branch has moved since the isolated task started.
     "conflict",  # The change conflicts with what has landed since, which uses no attempt.
     "emptied",  # What has landed since already contains the whole change.
+    "partial",  # The agent has done part of the task, and a new call goes on with it.
     "landed",  # An interrupted commit turned out to have been made.
 ]
 
@@ -93,6 +94,33 @@ class Claim(_Fact, frozen=True, tag="claim"):
     notes: str = ""
     subject: str = ""
     """The agent proposes this subject for the task's commit."""
+
+
+class Partial(_Fact, frozen=True, tag="partial"):
+    """The agent has handed the rest of the task over, with this note."""
+
+    note: str
+    size: int
+    """The task's change had this many changed lines and files."""
+
+
+class CutOff(_Fact, frozen=True, tag="cut-off"):
+    """A maker's call ended before its answer. The next call goes on from there."""
+
+    cause: str
+    """This noun phrase says what ended the call."""
+    # The conversation is resumed only if the next five fields are still true of the new call.
+    agent: str
+    host: str
+    root: str
+    folder: str
+    step: str
+    session: str = ""
+    """This is the conversation's id, and is empty if there is none to resume."""
+    totals: dict[str, float] = {}
+    """So much of the conversation's usage has been counted already."""
+    actions: tuple[str, ...] = ()
+    """These are the last things that the agent said and did."""
 
 
 class Denials(_Fact, frozen=True, tag="denials"):
@@ -206,6 +234,8 @@ Fact = (
     NewBaseline
     | Change
     | Claim
+    | Partial
+    | CutOff
     | Denials
     | Findings
     | RubricChoice

@@ -12,21 +12,30 @@ A task follows its flow's routes. A signal for which the step has no route means
     kept            Parking left the work in the tree. The task goes on when the run does.
     again           The task gets one more attempt, beyond its limit.
     conflict        The task returns to the agent, with an attempt that does not count.
+    partial         The same step runs again with a fresh agent, in the same attempt.
     restart         The attempt starts over.
     idle            The same skill runs again, as often as its script allows.
 
 Parking takes a task's work out of the tree, so that it is not mistaken for the user's while no run
-is alive. When the task is picked again, the work of its finished steps is put back.
+is alive. When the task is picked again, the work that is known to be its own is put back.
 """
 
-from treadle.core import costs, facts
+from treadle.core import costs, facts, long_work
 from treadle.core.active_task import ActiveTask
 from treadle.core.events import Started, Stopping, StoredOutcome
 from treadle.core.flow import BEGIN, END, ESCALATE, GATE, PARK, PREPARE, SHELVE
 from treadle.core.phases import Phase
 from treadle.core.policy import backoff
 from treadle.core.records import TaskReport
-from treadle.core.results import BranchTaken, Claim, GateResults, LimitResets, Question, Result
+from treadle.core.results import (
+    BranchTaken,
+    Claim,
+    CutOff,
+    GateResults,
+    LimitResets,
+    Question,
+    Result,
+)
 from treadle.core.state import State
 
 
@@ -55,6 +64,8 @@ def _note_resume_point(state: State, active: ActiveTask) -> None:
         return  # It has not gone on since it was last parked.
     flow = state.flow
     step = flow.steps.get(active.step)
+    if active.cost_pending:  # The step never ended. Parking may yet find what its call had done.
+        long_work.forget_conversation(active)
     if active.step in (SHELVE, ESCALATE) or (step and step.skill):
         active.resume_at = active.step
     elif step is None or active.step == flow.entry:
@@ -93,12 +104,15 @@ def _account_for(state: State, active: ActiveTask, result: Result, at: float) ->
     """Record what the step took and found, whichever way the task goes next."""
     record, traits = state.records[active.task.id], state.step_of(active).traits
     record.seconds = round(record.seconds + at - active.step_started_at, 3)
+    if active.step == PREPARE and result.signal != "pause":
+        long_work.withdraw_shelf(state, active)
+        active.earlier_work = None
     facts.absorb(state, active, result)
+    if traits.role == "maker":
+        long_work.finish_call(active, result)
     costs.finish_step(state, active, result)
     if traits.needs_agent and result.signal != "limit":
         state.invocation.limited_since, state.invocation.limit_hits = None, 0
-    if active.step == PREPARE and result.signal != "pause":
-        active.earlier_work = None
     # A question and its answer last through parking, until the step that asked has run again.
     if active.step not in (PARK, BEGIN, PREPARE):
         active.question = active.answer = None
@@ -147,9 +161,11 @@ def _apply_signal(state: State, active: ActiveTask, result: Result, at: float) -
         case "ok" if active.step == PREPARE:
             active.step = _step_after_prepare(state, active)
         case "ok" if active.step == PARK:
+            active.cut_off = result.find(CutOff) or active.cut_off
             _park(state, active)
             return "parked"
         case "kept":
+            active.cut_off = result.find(CutOff) or active.cut_off
             active.step = active.resume_at or BEGIN
             return "suspended" if state.stop else "ready"
         case "ask":
@@ -168,11 +184,15 @@ def _apply_signal(state: State, active: ActiveTask, result: Result, at: float) -
             return "ready" if can_be_parked else "stuck"
         case "limit":
             _note_usage_limit(state, active, result, at)
+        case "partial":
+            active.handovers += 1
         case "restart":
+            long_work.forget_work(active)
             _start_over(state, active)
         case "idle" if script and active.skills.restarts < script.max_restarts:
             active.skills.restarts += 1
         case "again":
+            long_work.forget_conversation(active)  # The person may have edited the files.
             active.extra_attempts += 1
             _begin_next_attempt(state, active)
             _start_over(state, active)

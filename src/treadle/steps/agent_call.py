@@ -1,7 +1,7 @@
 """This module calls an agent for a step, and decides what a failed call means for the run."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from treadle.core.jobs import PREFIX
@@ -30,6 +30,8 @@ def call_agent(
     prompt: str,
     *,
     resume: Reply | None = None,
+    resume_prompt: str = "",
+    on_progress: Callable[[str, str], None] | None = None,
     read_only: bool = False,
     args: Sequence[str] = (),
     env: Mapping[str, str] | None = None,
@@ -45,6 +47,8 @@ def call_agent(
         yolo=policy.yolo,
         read_only=read_only,
         resume=resume,
+        resume_prompt=resume_prompt,
+        on_progress=on_progress,
         runner_input=None if agent.reports_status else _runner_input(context),
         on_activity=context.show_activity,
     )
@@ -98,10 +102,6 @@ def result_of_failed_call(context: StepContext, choice: AgentChoice, reply: Repl
         reply = _test_setup(context, choice, reply)
     match reply.ending:
         case "halted":
-            # An interrupted attempt normally starts over. If the budget ended it, its work is
-            # kept, or a task that costs more than the budget could never be finished.
-            if not reply.over_budget:
-                context.new_tree = ""
             return context.result("halt")
         case "unusable":
             if path := _changed_file_named_in(context, reply.error):
@@ -144,7 +144,7 @@ def _test_setup(context: StepContext, choice: AgentChoice, reply: Reply) -> Repl
     if context.record.changed_files and context.state.pause_reason.endswith(diagnosis):
         return reply
     context.show_activity("trying a trivial prompt, to tell whether the set-up is at fault")
-    trivial_call = replace(context.last_call, prompt=TRIVIAL_PROMPT, resume=None)
+    trivial_call = replace(context.last_call, prompt=TRIVIAL_PROMPT, resume=None, on_progress=None)
     second = _make_call(context, choice, trivial_call)
     if second.setup_suspected:
         error = f"{reply.error.rstrip('.')}.\n  The agent {diagnosis}"

@@ -5,9 +5,8 @@ import re
 
 from treadle import prompts
 from treadle.core.results import BranchTaken, Handover, Result
-from treadle.core.script import Runtime, Script, Skill
+from treadle.core.script import Script, Skill
 from treadle.core.text import one_line, tail
-from treadle.ports import Reply
 from treadle.steps import handover
 from treadle.steps.agent_call import call_agent, result_of_failed_call
 from treadle.steps.context import StepContext
@@ -22,21 +21,19 @@ def script_and_skill(context: StepContext) -> tuple[Script, Skill]:
     return script, script.skills[context.step.skill]
 
 
-def call_in_flow(context: StepContext, runtime: Runtime, role: str, prompt: str) -> Reply:
-    """Call an agent with the variables that skill-loop gives to skills and routers."""
-    env = {
+def flow_environment(context: StepContext) -> dict[str, str]:
+    """Return the variables that skill-loop gives to skills and routers."""
+    return {
         "SKILL_LOOP_SESSION_ID": context.state.run_id,
         "SKILL_LOOP_SESSION_REPO_ROOT": str(context.root),
     }
-    return call_agent(
-        context, runtime.agent, role, prompt, args=runtime.args, env=env, read_only=role == "router"
-    )
 
 
 def route(context: StepContext) -> Result:
     """Ask the router which branch to take. An unusable answer is asked for once more."""
     script, skill = script_and_skill(context)
-    assert script.router is not None
+    router, env = script.router, flow_environment(context)
+    assert router is not None
     output, again, problem = handover.read(context), "", ""
     routes = []
     for branch in skill.branches:
@@ -50,9 +47,11 @@ def route(context: StepContext) -> Result:
             output=_shortened(output),
             again=again,
         )
-        reply = call_in_flow(context, script.router, "router", prompt)
+        reply = call_agent(
+            context, router.agent, "router", prompt, args=router.args, env=env, read_only=True
+        )
         if reply.ending != "answered":
-            return result_of_failed_call(context, script.router.agent, reply)
+            return result_of_failed_call(context, router.agent, reply)
         try:
             index, reason = _read_decision(reply.message, skill)
         except ValueError as error:

@@ -4,13 +4,15 @@
 """
 
 from treadle.core.flow import SHELVE
-from treadle.core.results import Baseline, Committed, Result, Shelved
+from treadle.core.long_work import shelf_note
+from treadle.core.results import Baseline, Change, Committed, CutOff, Result, Shelved
 from treadle.notebook import cycle
 from treadle.ports import WorktreePool
 from treadle.steps.backlog_edits import backlog_paths, belongs_to_user, review_backlog
 from treadle.steps.capture import capture, outside_the_change
 from treadle.steps.commit import run_trailers, task_trailers
 from treadle.steps.context import StepContext
+from treadle.steps.continuation import take_killed_call
 from treadle.steps.marking import mark
 
 
@@ -47,14 +49,19 @@ def _put_change_back(context: StepContext) -> None:
 def park(context: StepContext) -> Result:
     """Save an interrupted task's work, unless it turns out to have been committed already."""
     active, base = context.active, context.active.base
+    killed = take_killed_call(context)
+    if active.earlier_work and active.earlier_work[1].startswith("refs/"):
+        context.facts.append(Shelved(active.earlier_work[1]))  # It has yet to leave that shelf.
     if pool := context.services.worktree_pool:
-        return _park_worktree(context, pool)
+        return _park_worktree(context, pool, killed)
     if base and context.policy.managed:
         if commit := context.recovery.find_commit(base, run_trailers(context)):
             context.facts.append(Committed(commit))
             return context.result("landed")
         if context.state.flow.parks:
-            _take_out_of_tree(context, base)
+            _take_out_of_tree(context, base, killed)
+    elif killed:  # The call's work stays in the folder.
+        context.facts.append(killed)
     if context.state.flow.parks:
         return context.result()
 
@@ -66,7 +73,7 @@ def park(context: StepContext) -> Result:
     return context.result("shelved")
 
 
-def _park_worktree(context: StepContext, pool: WorktreePool) -> Result:
+def _park_worktree(context: StepContext, pool: WorktreePool, killed: CutOff | None) -> Result:
     active = context.active
     may_have_landed = active.resume_at == context.state.flow.recheck
     if active.base and may_have_landed:
@@ -74,19 +81,22 @@ def _park_worktree(context: StepContext, pool: WorktreePool) -> Result:
         if commit:
             context.facts.append(Committed(commit))
             return context.result("landed")
-    context.note(*pool.shelve_interrupted(context.label, active))
+    recovered = pool.recover(context.label, active, was_killed=killed is not None)
+    if killed and recovered.tree:
+        context.facts += (killed, Change(recovered.tree))
+    if active.base:
+        _name_shelf(context, pool.shelve(context.label, active.base, recovered.tree or active.tree))
+    context.note(*recovered.notes)
     return context.result()
 
 
-def _take_out_of_tree(context: StepContext, base: Baseline) -> None:
+def _take_out_of_tree(context: StepContext, base: Baseline, killed: CutOff | None) -> None:
     policy, recovery, tree = context.policy, context.recovery, context.active.tree
     if policy.grading:
         cycle.close_cycle(context.root)
     if not recovery.has_snapshot(base.tree):
         context.note("git has pruned the task's baseline, so any half-done work stays in the tree.")
         return
-    if tree != base.tree and recovery.has_snapshot(tree):
-        context.shelves.shelve(base, tree, context.label)
     if policy.mark_started and not context.task.started and context.services.source.local:
         mark(context, "open")
     if backlog_paths(context, recovery.edited_since_interruption(base)):
@@ -94,4 +104,17 @@ def _take_out_of_tree(context: StepContext, base: Baseline) -> None:
     else:
         leave_backlog = belongs_to_user(context, review_backlog(context))
     outside = outside_the_change(context, backlog=leave_backlog)
-    context.note(*recovery.recover(base, context.label, outside))
+    recovered = recovery.recover(base, tree, context.label, outside, was_killed=killed is not None)
+    if killed and recovered.tree:
+        context.facts.append(killed)
+        tree = context.new_tree = recovered.tree
+    if tree != base.tree and recovery.has_snapshot(tree):
+        _name_shelf(context, context.shelves.shelve(base, tree, context.label))
+    context.note(*recovered.notes)
+
+
+def _name_shelf(context: StepContext, shelf: str) -> None:
+    """Record the shelf that holds the task's own work, which comes back when the task goes on."""
+    if shelf:
+        context.facts.append(Shelved(shelf))
+        context.note(shelf_note(shelf))

@@ -12,7 +12,8 @@ from treadle.steps import handover
 from treadle.steps.agent_call import last_lines, result_of_failed_call
 from treadle.steps.capture import capture
 from treadle.steps.context import StepContext
-from treadle.steps.router import call_in_flow, script_and_skill, take_branch
+from treadle.steps.continuation import call_maker
+from treadle.steps.router import flow_environment, script_and_skill, take_branch
 from treadle.steps.task_prompt import skill_request
 from treadle.steps.work import is_checked
 
@@ -20,7 +21,9 @@ from treadle.steps.work import is_checked
 def run_skill(context: StepContext) -> Result:
     """Have an agent run the current skill, and take a snapshot of what it changed."""
     script, skill = script_and_skill(context)
-    reply = call_in_flow(context, skill.runtime, "worker", _prompt(context, script, skill))
+    runtime, prompt = skill.runtime, _prompt(context, script, skill)
+    env = flow_environment(context)
+    reply = call_maker(context, runtime.agent, prompt, args=runtime.args, env=env)
     captured = capture(context)
     context.new_tree = captured.tree
     context.has_log = True
@@ -50,7 +53,7 @@ def _judge_output(context: StepContext, script: Script, skill: Skill, reply: Rep
     context.facts.append(SkillOutput(output_file))
 
     status = claim.parse(output).status
-    gave_up = status in ("blocked", "failed")
+    gave_up = status in ("blocked", "failed", "partial")
     if reply.denials:
         denied = f"the skill {skill.name} was denied {join_names(reply.denials, 3)}"
         if skill.runtime.args:

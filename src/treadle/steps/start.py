@@ -30,6 +30,11 @@ def prepare(context: StepContext) -> Result:
     if applied:
         context.new_tree = capture(context).tree
     elif earlier_work:
-        context.note("the earlier work no longer fits the tree, so the task started afresh.")
+        shelf = context.record.shelf or earlier_work[1]
+        saved = f" That work is saved on {shelf}." if shelf.startswith("refs/") else ""
+        context.note(
+            f"the earlier work no longer fits the tree, so the task started afresh.{saved}"
+        )
+        context.new_tree = context.base.tree
         return context.result("restart")
     return context.result()

@@ -1,15 +1,19 @@
-"""The work step gives the task to one fresh agent process, and reads the agent's report."""
+"""The work step gives the task to an agent, and reads the agent's report."""
+
+from msgspec.structs import replace
 
 from treadle import prompts
 from treadle.core import claim
 from treadle.core.claim import AgentReport
+from treadle.core.long_work import MOST_HANDOVERS
 from treadle.core.policy import AgentChoice
-from treadle.core.results import Claim, Denials, Result
+from treadle.core.results import Claim, Denials, Partial, Result
 from treadle.core.text import join_names, tail
 from treadle.ports import Reply
 from treadle.steps.agent_call import call_agent, result_of_failed_call
 from treadle.steps.capture import capture
 from treadle.steps.context import StepContext
+from treadle.steps.continuation import call_maker, note_cut_off
 from treadle.steps.task_prompt import worker_prompt
 
 
@@ -22,7 +26,7 @@ def work(context: StepContext) -> Result:
         return context.result("block", reason)
 
     prompt = worker_prompt(context)
-    reply = call_agent(context, choice, "worker", prompt)
+    reply = call_maker(context, choice, prompt)
     first_message = reply.message.replace(prompt.strip(), "[its prompt]")
     if agents[choice.name].reports_status:
         reply, statement = _read_report(context, choice, reply, prompt)
@@ -34,7 +38,11 @@ def work(context: StepContext) -> Result:
     if reply.ending != "answered":
         context.note(*(f"{violation}." for violation in captured.violations))
         return result_of_failed_call(context, choice, reply)
-    context.facts.append(statement.claim)
+    if statement.status == "partial":
+        # A subject for one part of the work would not do for the whole.
+        context.facts += (replace(statement.claim, subject=""), _handover(context, statement.claim))
+    else:
+        context.facts.append(statement.claim)
     if captured.violations:
         return context.result("reject", "; ".join(captured.violations))
     return _judge_report(context, choice, statement, first_message)
@@ -63,14 +71,17 @@ def _read_report(
         missing=f"{missing}:",
         report_lines=prompts.render("report-lines"),
     )
-    reply = call_agent(context, choice, "worker", reminder, resume=reply)
-    return reply, claim.merge(first, claim.parse(reply.message, reminder))
+    second = call_agent(context, choice, "worker", reminder, resume=reply)
+    note_cut_off(context, choice, reply, second)
+    return second, claim.merge(first, claim.parse(second.message, reminder))
 
 
 def _missing_field(context: StepContext, statement: AgentReport) -> str:
     """Return the name of a field that the report needs and lacks, if there is one."""
     if statement.status is None:
         return "status"
+    if statement.status == "partial":
+        return "" if statement.claim.summary or statement.claim.follow_up else "follow-up"
     unchecked = statement.status == "completed" and not is_checked(context)
     return "verification" if unchecked and not statement.claim.verification else ""
 
@@ -95,6 +106,8 @@ def _judge_report(
         if not words:
             return context.result("reject", "the agent said nothing")
         return context.result("reject", f'the agent gave no clear status, and said: "{words}"')
+    if statement.status == "partial":
+        return _judge_partial(context, statement.claim)
     if statement.status == "failed":
         cause = statement.claim.summary or "no reason was given"
         return context.result("reject", f"the agent reported failure: {cause}")
@@ -102,3 +115,36 @@ def _judge_report(
         reason = "the agent reported no verification, and no gate checks this task"
         return context.result("reject", reason)
     return context.result()
+
+
+def _handover(context: StepContext, said: Claim) -> Partial:
+    lines = {"Done": said.summary, "Left to do": said.follow_up, "Notes": said.notes}
+    note = "\n".join(f"{name}: {text}" for name, text in lines.items() if text)
+    return Partial(note or "(nothing)", _size_of_change(context, context.new_tree))
+
+
+def _judge_partial(context: StepContext, said: Claim) -> Result:
+    """Have a new call go on with the task. That is free only while the work makes progress."""
+    active = context.active
+    if active.cut_off:  # The work of the call that was cut off counts as this call's.
+        size_before = active.partial.size if active.partial else 0
+    else:
+        size_before = _size_of_change(context, active.tree)
+    if not context.policy.managed:
+        problem = "Treadle does not watch this folder, so it cannot see the change grow"
+    elif _size_of_change(context, context.new_tree) <= size_before:
+        problem = "the change has not grown"
+    elif active.handovers >= MOST_HANDOVERS:
+        problem = f"the task has already been handed over {MOST_HANDOVERS} times"
+    else:
+        return context.result("partial", said.summary or said.follow_up)
+    reason = f"the agent reported partial work, and {problem}"
+    return context.result("reject", reason, detail=tail(said.follow_up or said.summary))
+
+
+def _size_of_change(context: StepContext, tree: str) -> int:
+    """Return how many lines the snapshot adds or removes, and how many files it changes."""
+    if tree == context.base.tree:
+        return 0
+    lines = context.inspector.patch(context.base.tree, tree).split("\n")
+    return sum(line.startswith(("+", "-", "diff --git ")) for line in lines)

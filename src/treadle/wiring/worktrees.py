@@ -8,10 +8,11 @@ from pathlib import Path
 
 from treadle.core.active_task import ActiveTask
 from treadle.core.errors import TreadleError
+from treadle.core.long_work import shelf_note
 from treadle.core.policy import Policy
 from treadle.core.results import Baseline
-from treadle.core.text import join_names, tail
-from treadle.ports import Rebased, TaskWorktree
+from treadle.core.text import tail
+from treadle.ports import Rebased, Recovered, TaskWorktree
 from treadle.sources import open_source
 from treadle.sources.missing import MissingSource
 from treadle.system.process import ProcessSpec, shell, supervise
@@ -20,7 +21,7 @@ from treadle.workspaces.git import task_commits
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import shelve
 from treadle.workspaces.worktrees.editable import import_folders
-from treadle.workspaces.worktrees.pool import Pool, Slot, save_work
+from treadle.workspaces.worktrees.pool import Pool, SavedWork, Slot, save_work
 from treadle.workspaces.worktrees.trunk import Trunk
 
 
@@ -45,7 +46,7 @@ class Worktrees:
         slot = self._pool.held(label)
         if slot and slot.worktree:
             return self._task_worktrees[slot]
-        slot = slot or self._pool.take(label)
+        slot = slot or self._pool.take(label, active.cut_off.root if active.cut_off else "")
         worktree = slot.worktree
         if worktree is None:
             set_up = partial(self._run_setup, spec) if self._setup else None
@@ -109,14 +110,28 @@ class Worktrees:
 
     def shelve_interrupted(self, label: str, active: ActiveTask) -> Sequence[str]:
         """Shelve both the worktree's files and the snapshot of the task's last finished step."""
-        base, slot = active.base, self._pool.held(label)
-        shelf, notes = save_work(self._repo, slot, active.tree) if slot else ("", [])
-        shelves = [shelf]
-        if base and active.tree != base.tree and self._repo.git.resolve(active.tree):
-            shelves.append(shelve(self._repo.git, label, base.head, base.tree, active.tree))
-        if saved := [shelf for shelf in shelves if shelf]:
-            notes.append(f"the interrupted work is saved on {join_names(saved)}.")
-        return self._pool.take_notes() + notes
+        saved = self._save_work(label, active)
+        shelves = (saved.shelf, active.base and self.shelve(label, active.base, active.tree))
+        notes = [shelf_note(shelf) for shelf in shelves if shelf]
+        return [*self._pool.take_notes(), *saved.notes, *notes]
+
+    def recover(self, label: str, active: ActiveTask, *, was_killed: bool) -> Recovered:
+        saved = self._save_work(label, active)
+        notes = [*self._pool.take_notes(), *saved.notes]
+        if was_killed and saved.change and saved.change[0] == active.base:
+            return Recovered(notes, saved.change[1])
+        if saved.shelf:
+            notes.append(f"what was found after an interruption is saved on {saved.shelf}.")
+        return Recovered(notes)
+
+    def _save_work(self, label: str, active: ActiveTask) -> SavedWork:
+        slot = self._pool.held(label)
+        return save_work(self._repo, slot, active.tree) if slot else SavedWork()
+
+    def shelve(self, label: str, base: Baseline, tree: str) -> str:
+        if tree == base.tree or not self._repo.git.resolve(tree):
+            return ""
+        return shelve(self._repo.git, label, base.head, base.tree, tree)
 
     def release(self, label: str, holding: tuple[Baseline, str] | None = None) -> None:
         """`holding` is what the worktree holds, so that the task's next step can reuse it."""

@@ -8,6 +8,7 @@ began. To shelve a change is to save it under refs/treadle/, so that the user ca
 """
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 from treadle.core.results import Baseline
 from treadle.core.text import join_names
@@ -91,13 +92,72 @@ def complete_commit(checkout: Checkout, base: Baseline, trailers: str) -> str:
     return ""
 
 
+@dataclass(frozen=True)
+class Undone:
+    """This says what `undo` has found and done."""
+
+    notes: list[str]
+    found: str
+    """This snapshot has the files before the undoing, with the user's later edits."""
+    paths: list[str]
+    """These files were changed back."""
+    shelf: str
+    """This ref keeps what was undone, if anything was."""
+    left: str
+    """This snapshot has the files as the run left them. It is empty if that is not known, or if
+    the task had done more than edit files."""
+
+
 def undo_interrupted_task(
     checkout: Checkout, base: Baseline, label: str, outside: PathFilter
 ) -> list[str]:
-    """Shelve and undo an interrupted task's work, and return notes.
+    """Shelve and undo the work of a task that will not go on, and return notes."""
+    undone = undo(checkout, base, label, outside)
+    shelves = checkout.snapshots.shelves(label)
+    if not shelves:
+        return undone.notes
+    paths = f" ({join_names(undone.paths)})" if undone.paths else ""
+    saved = f"was taken out of the tree, and is saved on {join_names(shelves, 20)}"
+    return [*undone.notes, f"the interrupted work{paths} {saved}."]
 
-    Without a record of the interruption, every uncommitted change since `base` counts as the
-    task's.
+
+def work_as_left(checkout: Checkout, base: Baseline, undone: Undone, is_own: PathFilter) -> str:
+    """Return the snapshot of a killed task's work, or "" if it may not be the task's alone.
+
+    That is so if the user has touched any of the task's files since. `is_own` picks the files that
+    Treadle itself may have changed back, such as the backlog.
+    """
+    if not undone.left:
+        return ""
+    snapshots = checkout.snapshots
+    by_task = snapshots.diff(base.tree, undone.left)
+    touched = by_task.keys() & snapshots.diff(undone.left, undone.found).keys()
+    if not all(map(is_own, touched)):
+        return ""
+    return snapshots.tree_with(undone.left, {path: by_task[path].old for path in touched})
+
+
+def describe_other_work(checkout: Checkout, undone: Undone, own_work: str, label: str) -> list[str]:
+    """Return a note on whatever was undone that will not come back with the snapshot `own_work`."""
+    snapshots = checkout.snapshots
+    others = undone.paths
+    if checkout.repo.git.resolve(own_work):
+        others = [path for path in others if path in snapshots.diff(own_work, undone.found)]
+    if others:
+        return [
+            f"the changes to {join_names(others)} may not all be the task's, so they do not count "
+            f"as its work. They were taken out of the tree, and are saved on {undone.shelf}."
+        ]
+    # If nothing was left to undo, an earlier recovery may have died before it could report.
+    if not undone.paths and (shelves := snapshots.shelves(label)):
+        return [f"what was found after an interruption is saved on {join_names(shelves, 20)}."]
+    return []
+
+
+def undo(checkout: Checkout, base: Baseline, label: str, outside: PathFilter) -> Undone:
+    """Shelve and undo an interrupted task's work.
+
+    Without a record of the interruption, every uncommitted change since `base` is undone.
     """
     repo, snapshots = checkout.repo, checkout.snapshots
     interruption = task_state.load(repo.private, Interruption)
@@ -120,18 +180,14 @@ def undo_interrupted_task(
     tree, _ = checkout.reduce_to_task_change(base, outside)
     by_task = snapshots.diff(base.tree, interruption.tree if interruption else tree)
     entries = _entries_without_task(checkout, base, tree, by_task)
+    shelf = ""
     if entries:
-        snapshots.shelve(label, repo.head(), snapshots.tree_with(tree, entries), tree)
+        shelf = snapshots.shelve(label, repo.head(), snapshots.tree_with(tree, entries), tree)
         checkout.write(base, entries)
     leftovers.clear(checkout, base, until_ns)
     _unstage(checkout, base, interruption, set(by_task))
-    if shelves := snapshots.shelves(label):
-        paths = f" ({join_names(sorted(entries))})" if entries else ""
-        notes.append(
-            f"the interrupted work{paths} was taken out of the tree, "
-            f"and is saved on {join_names(shelves, 20)}."
-        )
-    return notes
+    left = interruption.tree if interruption and not notes else ""
+    return Undone(notes, tree, sorted(entries), shelf, left)
 
 
 def _entries_without_task(

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from treadle.core.results import Baseline
 from treadle.core.text import join_names
-from treadle.ports import BranchPush, Capture, CommitResult, PathFilter
+from treadle.ports import BranchPush, Capture, CommitResult, PathFilter, Recovered
 from treadle.system.git import nul_list
 from treadle.system.process import ProcessSpec
 from treadle.workspaces.git import user_refs
@@ -54,6 +54,7 @@ class InPlace:
         self.root = repo.root
         self._repo = repo
         self._protected = protected
+        self._own = own or OwnFiles()
         self._checkout = Checkout(repo, own)
         self._snapshots = self._checkout.snapshots
         self._accepted = AcceptedChanges(repo)
@@ -352,8 +353,15 @@ class InPlace:
         by_task = self._snapshots.diff(base.tree, interruption.tree)
         return list(by_user.keys() - by_task.keys())
 
-    def recover(self, base: Baseline, label: str, outside: PathFilter) -> Sequence[str]:
-        return recovery.undo_interrupted_task(self._checkout, base, label, outside)
+    def recover(
+        self, base: Baseline, tree: str, label: str, outside: PathFilter, *, was_killed: bool
+    ) -> Recovered:
+        undone = recovery.undo(self._checkout, base, label, outside)
+        own_work = ""
+        if was_killed:
+            own_work = recovery.work_as_left(self._checkout, base, undone, self._own.includes)
+        notes = recovery.describe_other_work(self._checkout, undone, own_work or tree, label)
+        return Recovered([*undone.notes, *notes], own_work)
 
 
 def _file_system_time(folder: Path) -> int:

@@ -16,6 +16,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from treadle.core.results import Baseline
 from treadle.system.git import NO_HOOKS
 from treadle.workspaces.files import disk
 from treadle.workspaces.git import snapshot_refs
@@ -72,22 +73,35 @@ class Pool:
         with self._lock:
             return next((slot for slot in self._slots if slot.taken and slot.label == label), None)
 
-    def take(self, label: str) -> Slot:
-        """Give the task a slot: the one that it had last, another free one, or else a new one."""
+    def take(self, label: str, last_path: str = "") -> Slot:
+        """Give the task a slot: the one that it had last, another free one, or else a new one.
+
+        An agent can resume a conversation only in the folder where that began. So the slot at
+        `last_path` is preferred, and is made again if it has been removed.
+        """
         with self._lock:
-            free = [slot for slot in self._slots if not slot.taken and slot.worktree]
-            if free:
-                slot = next((slot for slot in free if slot.label == label), free[0])
-            else:
-                slot = self._add_slot()
+            slot = self._slot_at(Path(last_path)) if last_path else None
+            if slot is None:
+                free = [slot for slot in self._slots if not slot.taken and slot.worktree]
+                own = (slot for slot in free if slot.label == label)
+                slot = next(own, free[0]) if free else self._add_slot()
             slot.label, slot.taken = label, True
             slot.label_file.write_text(label)
             return slot
 
-    def _add_slot(self) -> Slot:
+    def _slot_at(self, path: Path) -> Slot | None:
+        """Return the slot at `path`, unless another task has it or it is not this pool's."""
+        if path.parent != shell_safe_folder(self._folder).resolve():
+            return None
+        slot = next((slot for slot in self._slots if slot.path.name == path.name), None)
+        if slot is None:
+            return self._add_slot(path.name)
+        return None if slot.taken else slot
+
+    def _add_slot(self, name: str = "") -> Slot:
         folder = shell_safe_folder(self._folder)
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        slot = Slot(folder / f"treadle-{os.urandom(4).hex()}")
+        slot = Slot(folder / (name or f"treadle-{os.urandom(4).hex()}"))
         self._slots.append(slot)
         return slot
 
@@ -132,27 +146,39 @@ def abandoned_slots(folder: Path) -> list[Slot]:
     return slots
 
 
-def save_work(main: Repository, slot: Slot, saved_tree: str = "") -> tuple[str, list[str]]:
-    """Save all the work in the slot. Return its shelf, or "" if none was needed, and notes.
+@dataclass(frozen=True)
+class SavedWork:
+    shelf: str = ""
+    """This is empty if no shelf was needed."""
+    notes: Sequence[str] = ()
+    change: tuple[Baseline, str] | None = None
+    """These are the slot's baseline and its snapshot, unless the agent has moved HEAD."""
+
+
+def save_work(main: Repository, slot: Slot, saved_tree: str = "") -> SavedWork:
+    """Save all the work in the slot.
 
     The work needs no shelf if it is `saved_tree`, which the caller saves itself.
     """
     start = task_state.load(_git_dir_of(main, slot.path) / "treadle", TaskStart)
     if start is None or not slot.path.is_dir():  # No task has begun in the slot.
-        return "", []
+        return SavedWork()
     if not (slot.path / ".git").is_file():
         backup = Backup(main)
         shutil.move(slot.path, backup.reserve("worktree"))
-        return "", [f"the task's worktree was damaged. Its files are saved in {backup.folder}."]
+        note = f"the task's worktree was damaged. Its files are saved in {backup.folder}."
+        return SavedWork(notes=[note])
     repo = Repository.find(slot.path)
     try:
         checkout = Checkout(repo)
         exposure.take_snapshot(checkout, start)
         tree, _ = checkout.reduce_to_task_change(start.base, lambda path: False)
         unversioned_work.save(checkout, start.base)
-        if tree in (saved_tree, start.base.tree):
-            return "", checkout.notes
-        return shelve(repo.git, slot.label, repo.head(), start.base.tree, tree), checkout.notes
+        shelf, head = "", repo.head()
+        if tree not in (saved_tree, start.base.tree):
+            shelf = shelve(repo.git, slot.label, head, start.base.tree, tree)
+        change = (start.base, tree) if head == start.base.head else None
+        return SavedWork(shelf, checkout.notes, change)
     finally:
         repo.git.close()
 

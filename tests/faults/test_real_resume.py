@@ -1,0 +1,78 @@
+"""Each real agent CLI resumes a conversation that was cut off, and no cost counts twice."""
+
+import time
+
+import psutil
+import pytest
+
+from tests.support.project import Done, wait_for
+from tests.support.rig import Rig
+
+pytestmark = pytest.mark.parametrize("cli", ["claude", "codex", "opencode", "gemini"])
+FIRST = {"shell": "echo half > half.txt; echo MARKER"}
+FINISH = [{"shell": "cp half.txt whole.txt"}, {"say": "status: completed\nverification: ran it"}]
+
+
+@pytest.fixture
+def start(project, tmp_path, cli):
+    project.backlog("Write the file")
+    rig = Rig(tmp_path / "rig", cli)
+
+    def start(steps, *args, env=None):
+        argv = ["treadle", *project.run_args("--agent", cli, "--attempts", "1", *args)]
+        rules = [
+            {"match": "Your last turn was cut off", "steps": FINISH, "beside_results": True},
+            {"match": "This task has been begun", "steps": FINISH},
+            {"match": "Write the file", "steps": steps},
+        ]
+        return rig.start(argv, rules, cwd=project.root, env=env)
+
+    return start
+
+
+def finish(running):
+    done = running.finish()
+    return Done(done.returncode, done.stdout, done.stderr), done.requests
+
+
+@pytest.mark.parametrize(("stop", "mode"), [("terminate", "--no-isolate"), ("kill", "--isolate")])
+def test_a_stopped_conversation_is_resumed(project, start, cli, stop, mode):
+    marker = f"100.{time.time_ns()}"
+
+    def sleeping():
+        return any(p.info["cmdline"] == ["sleep", marker] for p in psutil.process_iter(["cmdline"]))
+
+    with start([FIRST, {"shell": f"sleep {marker}"}], mode) as running:
+        running.wait_for(sleeping)
+        getattr(running.process, stop)()
+        running.process.wait()
+        wait_for(lambda: not sleeping())
+    with start([], mode) as running:
+        done, requests = finish(running)
+    assert (done.code, project.files_in()) == (0, ["half.txt", "whole.txt"])
+    assert (requests[-1]["rule"], "MARKER" in requests[-1]["tool_results"][0]) == (0, True)
+    # The model replied four times. A CLI may not report a reply that it had not finished with.
+    least = 2000 if stop == "kill" else 3000 if cli == "opencode" else 4000
+    assert least <= done.task("1")["input_tokens"] <= 4000
+
+
+def test_work_goes_on_after_a_usage_limit(project, start, cli):
+    resets = int(time.time()) + 7200
+    unified = {"status": "rejected", "reset": resets, "representative-claim": "five_hour"}
+    limit = {
+        "claude": {"headers": {f"anthropic-ratelimit-unified-{k}": v for k, v in unified.items()}},
+        "codex": {"body": {"error": {"type": "usage_limit_reached", "resets_at": resets}}},
+        "opencode": {"retry_after": 0.1},
+        "gemini": {"body": {"error": {"code": 429, "message": "Please retry in 7200s"}}},
+    }[cli]
+    env = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "dummy"} if cli == "claude" else {}
+    with start([FIRST, {"http_error": 429, **limit}], "--cooldown", "300", env=env) as running:
+        running.wait_for(lambda: f"{cli} is unavailable" in running.output("stderr"))
+        running.process.terminate()
+        running.process.wait()
+    with start([], env=env) as running:
+        done, requests = finish(running)
+    assert (done.code, project.files_in()) == (0, ["half.txt", "whole.txt"])
+    assert done.task("1")["input_tokens"] == 3000
+    # gemini may lose the conversation, and a fresh call is then told how far the work had come.
+    assert requests[-1]["rule"] == 0 or (cli == "gemini" and "MARKER" in requests[-1]["prompt"])
