@@ -242,7 +242,8 @@ class CommitResult:
         "rejected",  # The pre-commit hook rejected the change.
         "reformatted",  # That hook changed the task's files, so nothing was committed.
         "overlap",  # The change cannot be separated from the user's uncommitted work.
-        "refused",  # The message, the signature or git failed, which is no fault of the change.
+        "bad message",  # The commit-msg hook refused the message.
+        "refused",  # The signature or git failed, which is no fault of the change.
         "halted",  # The run stopped during the commit.
         "moved",  # The branch is no longer where the task's baseline had it.
     ]

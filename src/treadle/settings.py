@@ -66,7 +66,7 @@ def merge(project: Project, command: str, given: Options) -> Options:
         merged[key] = from_root(project, given[key])
 
     # Treadle may work out other values for these options, but not once the user has pinned them.
-    pinned = {"attempts", "workers"} & (from_toml.keys() | given.keys())
+    pinned = {"attempts", "workers", "commit_message"} & (from_toml.keys() | given.keys())
     if "gates" in given:
         pinned.add("gates")
     merged["pinned"] = tuple(sorted(pinned))

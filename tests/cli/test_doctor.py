@@ -186,3 +186,24 @@ def test_doctor_says_what_the_command_line_must_still_give(healthy):
     healthy.write("treadle.toml", "")
     done = healthy.treadle("doctor")
     assert (done.code, "if you give it a backlog, and --commit" in done.stdout) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("template", "status", "subject"),
+    [("", "warning", "Add a"), ("{title}", "problem", "Add a"), ("ok {id}", "ok", "ok 1")],
+)
+def test_the_commit_msg_hook_is_tried_on_the_next_tasks_message(healthy, template, status, subject):
+    healthy.write("treadle.toml", CONFIG + (f'commit_message = "{template}"' if template else ""))
+    healthy.hook(
+        "commit-msg",
+        'git add -A; read -r line < "$1"; case $line in ok*) ;; *) echo Say ok; exit 1;; esac',
+    )
+    before = healthy.status(), healthy.read(".git/COMMIT_EDITMSG")
+    done = healthy.treadle("doctor", "--json")
+    (check,) = (check for check in done.report["checks"] if check["name"] == "commit-msg")
+    assert (check["status"], done.code) == (status, 2 if status == "problem" else 0)
+    assert (f'"{subject}"' in check["detail"], "Say ok" in check["detail"]) == (
+        True,
+        status != "ok",
+    )
+    assert (healthy.status(), healthy.read(".git/COMMIT_EDITMSG")) == before

@@ -172,7 +172,7 @@ def test_those_runs_meet_every_step_signal_and_transition(monkeypatch):
     monkeypatch.setattr(ActiveTask, "enter", spy)
     tasks = tuple(Task(str(n), "Work") for n in range(6))
     for name in FLOWS:
-        for seed in range(25):
+        for seed in range(40):
             for state, event in replay(unlucky_run(tasks, name, seed).log):
                 if isinstance(event, events.Finished):
                     kind = state.step_of(state.active_tasks[event.task]).kind

@@ -134,3 +134,17 @@ def test_a_stopped_task_names_its_shelf_and_retry_keep_starts_from_it(project, m
     done = project.run(*mode)
     assert (project.files_in("HEAD^"), shelf in done.gaps) == (["1.txt", "half.txt"], False)
     assert ("- half.txt" in project.prompt(2), resumed(project, 2)) == (True, False)
+
+
+def test_a_call_that_is_stopped_is_resumed_by_the_next_run_on_temporal(project, cluster):
+    first_call_ends_with(project, HANGS)
+    cluster.add_workers(1)
+    cluster.push()
+    running = project.start_run(*cluster.args, until="busy")
+    running.terminate()
+    stopped = project.finish(running)
+    assert project.git("show", f"{stopped.task('1')['shelf']}:half.txt") == "half"
+    done = project.run(*cluster.args)
+    cluster.pull()
+    assert (done.code, project.files_in("HEAD^")) == (0, ["1.txt", "half.txt"])
+    assert (resumed(project, 2), "refs/treadle/" in done.gaps) == (True, False)

@@ -101,7 +101,8 @@ def test_an_interruption_covers_every_worker_and_loses_nothing(project, number):
     assert (done.code, [task["attempts"] for task in done.report["tasks"]]) == (0, [1, 1, 1])
     shelves = project.git("for-each-ref", "--format=%(refname)", "refs/treadle").split()
     assert [project.files_in(shelf) for shelf in shelves] == [["1.txt"], ["2.txt"], ["3.txt"]]
-    assert all(shelf in done.gaps for shelf in shelves)
+    assert [project.read(f"{name}.txt") for name in "123"] == ["1\n1\n", "2\n2\n", "3\n3\n"]
+    assert "refs/treadle/" not in done.gaps
     assert (worktrees(project), list((project.home / "state/worktrees").iterdir())) == (0, [])
 
 

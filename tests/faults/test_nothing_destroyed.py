@@ -82,9 +82,20 @@ def test_a_rollback_gives_back_the_exact_bytes_and_mode(project, script, ending)
     project.agent(f"{script}; touch empty/new; {ending}")
     if ending.startswith("kill"):
         killed(project)
+        project.agent("exit 1")  # The killed call's work comes back, and is undone once more.
     project.run(*ONCE)
     assert (project.read("d/a.nb"), os.listdir(project.root / "empty")) == ("code\n#private\n", [])
     assert (mode(project, "d/a.nb"), mode(project, "d")) == (0o600, 0o700)
+
+
+def test_work_that_comes_back_saves_what_a_filter_strips(project):
+    strip_private_lines(project)
+    project.backlog("Edit", **{"a.nb": "code\n#private\n"})
+    project.agent("echo more >> a.nb; kill -9 $PPID")
+    killed(project)
+    done = project.run()
+    assert (done.code, project.git("show", "HEAD:a.nb")) == (0, "code\nmore")
+    assert ("code\n#private\n" in project.saved("a.nb"), "a.nb" in done.gaps) == (True, True)
 
 
 @pytest.mark.parametrize("during", ["agent", "gate"])

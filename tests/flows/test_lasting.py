@@ -201,7 +201,7 @@ def test_a_blocked_route_blocks_only_its_task(project):
     assert (done.task("1")["reason"], project.exists("1.txt")) == ("why ask", False)
 
 
-def test_a_crash_in_a_tasks_flow_keeps_the_work_of_finished_skills_only(project):
+def test_a_crash_in_a_tasks_flow_keeps_the_work_and_goes_on_at_the_same_skill(project):
     set_up(project, build="work", review=f"echo $N >> review.txt; {HOLD}; say '<OK>'")
     project.backlog("Add a")
     process = project.start_run("--flow", "skill-loop.yml", until="busy")
@@ -211,4 +211,7 @@ def test_a_crash_in_a_tasks_flow_keeps_the_work_of_finished_skills_only(project)
     (project.stage / "go").touch()
     done = project.run("--flow", "skill-loop.yml")
     assert (done.code, skills(project)) == (0, ["build", "review", "review"])
-    assert [project.git("show", f"HEAD:{name}") for name in ("1.txt", "review.txt")] == ["1", "2"]
+    assert [project.git("show", f"HEAD:{name}") for name in ("1.txt", "review.txt")] == [
+        "1",
+        "1\n2",
+    ]

@@ -23,7 +23,8 @@ SIGNALS = {
     "escalate": ["ok", "again", "accept"],
     "rebase": ["ok", "moved", "emptied", "landed", "conflict", "pause", "halt"],
     "regate": ["ok", "reject", "conflict", "crash", "halt"],
-    "commit": ["ok", "reject", "reformatted", "block", "stall", "moved", "halt"],
+    "commit": ["ok", "reject", "reformatted", "reword", "block", "stall", "moved", "halt"],
+    "reword": ["ok", "limit", "halt", "pause", "disturbed"],
     "report": ["ok", "pause"],
     "remember": ["ok"],
     "writeback": ["ok", "halt"],
@@ -93,6 +94,8 @@ class Simulation:
         impossible = set()
         if kind == "commit":
             impossible.add("stall" if state.policy.isolate else "moved")
+        if kind == "commit" and active.maker is None:
+            impossible.add("reword")
         if kind == "park" and state.flow.parks:
             impossible |= {"kept", "shelved"}
         elif kind == "park":

@@ -51,9 +51,11 @@ class StreamingAgent(ABC):
 
     def ask(self, call: Call) -> Reply:
         """Run the CLI to its end. Start a new session if the earlier one cannot be resumed."""
-        if call.resume and call.resume.session:
+        session = call.resume.session if call.resume else ""
+        # A CLI that has no argument for resuming must get the whole prompt.
+        if session and self.arguments(call, session) != self.arguments(call, ""):
             resumed = replace(call, prompt=call.resume_prompt or call.prompt)
-            reply, model_replied = self._run(resumed, call.resume.session)
+            reply, model_replied = self._run(resumed, session)
             # A session that is gone makes the CLI fail or hang before the model says anything.
             if model_replied or reply.ending not in ("crashed", "unusable", "idle", "timeout"):
                 return reply

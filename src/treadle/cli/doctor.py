@@ -24,7 +24,7 @@ _INDENT = 14
 @click.command()
 @options.as_json
 def doctor(as_json: bool) -> int:
-    """Check git, the backlog and the agents, and run the gates.
+    """Check git, the backlog and the agents, and try the commit-msg hook and the gates.
 
     The exit code is 0 if a new run could start, and 2 if it could not. Do not edit files while the
     gates run, because what changes meanwhile is undone and saved on a shelf.

@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Literal
 
 from msgspec import Struct
@@ -18,23 +18,31 @@ from treadle.agents import AGENTS
 from treadle.commands import run
 from treadle.config.options import FILE, Options
 from treadle.core.errors import TreadleError
+from treadle.core.model import Task
+from treadle.core.policy import Policy
 from treadle.core.profiles import RUN
+from treadle.core.records import TaskReport
 from treadle.core.request import Request
+from treadle.core.state import State
 from treadle.core.text import count, join_names, one_line, tail
 from treadle.engines.preflight import Preflight
 from treadle.ports import Observer
 from treadle.runs import control
 from treadle.sources import discover
+from treadle.steps import commit_message
 from treadle.store.paths import network_warning
 from treadle.store.project import Project
 from treadle.system.git import Git
 from treadle.system.process import CannotStart, ProcessSpec, supervise
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring.agents import AgentUnavailable
+from treadle.workspaces.git import message_hooks
 from treadle.workspaces.git.repository import Repository
 
 OLDEST_GIT = (2, 32)
 VERSION_SECONDS = 30
+HOOK_SECONDS = 120
+_SAMPLE_RUN_ID = "20000101-000000-0000"
 _DO_NOT_EDIT = "Do not edit files while the gates run. Changes are undone, and saved on a shelf."
 Status = Literal["ok", "absent", "warning", "problem"]
 
@@ -100,6 +108,7 @@ class Doctor:
             ("source", self._source),
             ("config", self._build_request),
             ("agent", self._agents),
+            ("commit-msg", self._message_hook),
             ("run", self._preflight),
         )
         for name, group in groups:
@@ -213,6 +222,44 @@ class Doctor:
             how = "gave no answer" if ended.end_reason else f"exited {ended.code}"
             raise CannotStart(f"`{program} --version` {how}\n{tail(ended.output, 3)}".strip())
         return one_line(ended.stdout or ended.stderr, 80)
+
+    def _message_hook(self) -> Iterator[Check]:
+        """Try the commit-msg hook on the message of the next task, without an agent's words."""
+        project = self._project
+        if not (self._request and project.in_git and self._configured.get("commit", True)):
+            return
+        policy, repo = self._request.policy, Repository.find(project.root)
+        with closing(repo.git):
+            if not message_hooks.has_commit_msg_hook(repo):
+                return
+            message = self._next_message(policy)
+            spec = ProcessSpec(project.root, timeout=HOOK_SECONDS, stop_flag=self._stop_flag)
+            refusal = project.secrets.mask(message_hooks.refusal(repo, message, spec))
+        subject = one_line(message.partition("\n")[0])
+        if not refusal:
+            yield Check("commit-msg", "ok", f'the hook accepts "{subject}"')
+            return
+        detail = f'the hook refuses "{subject}"\n{tail(refusal, 10)}'
+        remedy = (
+            f'Set a subject that it accepts in {FILE}, such as commit_message = "feat: {{title}}"'
+        )
+        if policy.runner or commit_message.has_template(policy):
+            yield Check("commit-msg", "problem" if policy.commit else "warning", detail, remedy)
+        else:
+            remedy = f"The agent's own subject may pass, and it is asked once for another. {remedy}"
+            yield Check("commit-msg", "warning", detail, remedy)
+
+    def _next_message(self, policy: Policy) -> str:
+        task, source = Task("1", "Add a feature"), "TODO.md"
+        with suppress(TreadleError):  # The check of the source reports that.
+            plan = run.plan(self._project, {})
+            source = plan.source
+            for planned in plan.tasks:
+                if (planned.id,) == plan.order[:1]:
+                    task = Task(planned.id, planned.title)
+        state = State(_SAMPLE_RUN_ID, policy, source_name=source)
+        state.records[task.id] = TaskReport(task.id, task.title)
+        return commit_message.message(state, task, self._project.secrets)
 
     def _preflight(self) -> Iterator[Check]:
         tried: tuple[str, ...] = ()

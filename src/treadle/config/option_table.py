@@ -157,7 +157,8 @@ _ROWS = (
     Option(
         "commit_message",
         "--commit-message TEMPLATE",
-        "Use this subject for each commit. It may contain {title}, {id} and {source}.",
+        "Use this subject for each commit, in place of the agent's. It may contain {title}, {id} "
+        "and {source}.",
         values.commit_template,
         _WITH_TASKS,
         needs=_COMMITS,

@@ -73,6 +73,8 @@ class ActiveTask:
     """The task has been handed over this often without using an attempt."""
     subject: str = ""
     """The agent has proposed this subject for the commit."""
+    message_refusal: str = ""
+    """The commit-msg hook has refused the message with this output, since the task was picked."""
 
     gaps: list[str] = field(default_factory=list)
     findings: tuple[str, ...] = ()

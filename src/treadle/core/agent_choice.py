@@ -12,6 +12,8 @@ def candidates(state: State, active: ActiveTask) -> list[AgentChoice]:
     if step.traits.role == "verifier":
         if choice := verifier(state.policy, active):
             return [choice]
+    elif step.traits.role == "reworder" and active.maker:
+        return [active.maker]
     elif script:
         if step.traits.role == "router" and script.router:
             return [script.router.agent]

@@ -51,6 +51,10 @@ def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fac
             active.conflicts = paths
         case results.EditsByHand(paths):
             active.edited_by_hand = paths
+        case results.MessageRefused(output):
+            active.message_refusal = output
+        case results.NewSubject(subject):
+            active.subject = subject
         case results.Committed(commit):
             record.commit = commit
         case results.Shelved(shelf):

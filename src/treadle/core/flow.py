@@ -32,6 +32,9 @@ class Route(Struct, frozen=True, omit_defaults=True):
     """The route is taken only when the step chose this branch of its skill."""
 
 
+_TO_REWORD = Route("reword", on="reword")
+
+
 class Step(Struct, frozen=True, omit_defaults=True):
     kind: str
     """This is a key of STEP_KINDS."""
@@ -115,7 +118,8 @@ def _surrounding_steps(policy: Policy) -> dict[str, Step]:
         "vouch": Step("vouch", (after_guard,)),
         "verify": Step("verify", (Route(GATE),)),
         GATE: Step("gate", (Route("commit" if policy.managed else REPORT),)),
-        "commit": Step("commit", (Route(REPORT), Route(GATE, on="reformatted"))),
+        "commit": Step("commit", (Route(REPORT), Route(GATE, on="reformatted"), _TO_REWORD)),
+        "reword": Step("reword", (Route("rebase" if policy.isolate else "commit"),)),
     }
     if policy.isolate:
         steps |= _landing_steps()
@@ -132,7 +136,12 @@ def _landing_steps() -> dict[str, Step]:
         Route(GUARD, on="emptied"),
         Route(REPORT, on="landed"),
     )
-    after_commit = (Route(REPORT), Route("regate", on="reformatted"), Route("rebase", on="moved"))
+    after_commit = (
+        Route(REPORT),
+        Route("regate", on="reformatted"),
+        Route("rebase", on="moved"),
+        _TO_REWORD,
+    )
     return {
         GATE: Step("gate", (Route("rebase"),)),
         "rebase": Step("rebase", after_rebase),

@@ -21,6 +21,7 @@ Signal = Literal[
     "stall",  # The set-up is at fault, but the work is good and stays in the tree.
     "halt",  # A signal, the deadline or the budget cut the step short.
     "reformatted",  # A commit hook changed the task's files.
+    "reword",  # The commit-msg hook refused the message, so an agent is asked for another subject.
     "restart",  # The task's earlier work no longer applies to the tree.
     "disturbed",  # The user changed the tree while the task waited.
     "doubt",  # The guards have findings, which a verifier must review.
@@ -166,6 +167,18 @@ class Conflicts(_Fact, frozen=True, tag="conflicts"):
     conflicts: tuple[str, ...]
 
 
+class MessageRefused(_Fact, frozen=True, tag="message-refused"):
+    """The commit-msg hook refused the commit's message, and printed this."""
+
+    output: str
+
+
+class NewSubject(_Fact, frozen=True, tag="subject"):
+    """The agent proposes this subject in place of the one that was refused."""
+
+    subject: str
+
+
 class Committed(_Fact, frozen=True, tag="committed"):
     commit: str
 
@@ -244,6 +257,8 @@ Fact = (
     | RedGate
     | Conflicts
     | EditsByHand
+    | MessageRefused
+    | NewSubject
     | Committed
     | Shelved
     | WrittenBack

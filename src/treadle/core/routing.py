@@ -283,6 +283,7 @@ def _park(state: State, active: ActiveTask) -> None:
     if active.base and active.tree != active.base.tree and not active.earlier_work:
         active.earlier_work = (active.base.tree, active.tree)
     active.step, active.base, active.tree = BEGIN, None, ""
+    active.message_refusal = ""
     active.gaps.clear()
     if active.ending == "completed":
         state.records[name].verdict = None  # The work is graded again when it comes back.

@@ -14,7 +14,7 @@ Only one task at a time is in `landing`, so that it lands on the commit that it 
 In `closing`, the outcome is decided and the tree is in order, so those steps run even while the
 run stops. The `cleanup` steps take a task's work out of the tree.
 """
-Role = Literal["maker", "router", "verifier", "distiller"]
+Role = Literal["maker", "router", "verifier", "reworder", "distiller"]
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,10 @@ STEP_KINDS: dict[str, StepKind] = {
         routine=True,
     ),
     "commit": StepKind("commit.commit", "landing", "Commit", "committing"),
+    # The task leaves the landing queue for this step, since it may have to wait for an agent.
+    "reword": StepKind(
+        "reword.reword", "check", "New subject", "rewording the commit", role="reworder"
+    ),
     "report": StepKind(
         "marking.mark_done", "closing", "Finish", "finishing", routine=True, needs_worktree=False
     ),

@@ -1,12 +1,11 @@
 """The commit step turns a checked change into one commit, whose trailers name the task."""
 
 import re
-import textwrap
 
-from treadle.core.results import Committed, Result
-from treadle.core.subject import SUBJECT_LIMIT
-from treadle.core.text import join_names, one_line, printable
+from treadle.core.results import Committed, MessageRefused, Result
+from treadle.core.text import join_names
 from treadle.ports import CommitResult
+from treadle.steps import commit_message
 from treadle.steps.backlog_edits import backlog_paths, review_backlog, user_has_edited_backlog
 from treadle.steps.capture import capture_after_checks, outside_the_change
 from treadle.steps.context import StepContext
@@ -33,7 +32,9 @@ def commit(context: StepContext) -> Result:
     outcome = context.committer.commit(
         context.base,
         _tree_with_mark(context),
-        _message(context),
+        commit_message.message(
+            context.state, context.task, context.services.secrets, context.active.subject
+        ),
         context.process_spec("gate"),
         last_try=context.active.reformatted,
     )
@@ -81,7 +82,12 @@ def _result_of_failed_commit(context: StepContext, outcome: CommitResult) -> Res
     if outcome.ending == "rejected":
         reason = "the pre-commit hook rejected the change"
         return context.result("reject", reason, detail=outcome.detail)
-    if outcome.ending == "refused":
+    if outcome.ending == "bad message" and _may_reword(context):
+        context.facts.append(MessageRefused(outcome.detail))
+        return context.result(
+            "reword", "the commit-msg hook refused the message", detail=outcome.detail
+        )
+    if outcome.ending in ("refused", "bad message"):
         reason = (
             f"git would not commit {context.task.id}: {outcome.detail}\n  The work is kept. "
             "If a hook, the signing key or --commit-message is the cause, fix it and run again."
@@ -90,30 +96,10 @@ def _result_of_failed_commit(context: StepContext, outcome: CommitResult) -> Res
     return context.result("moved" if outcome.ending == "moved" else "reformatted")
 
 
-def task_trailers(context: StepContext) -> str:
-    """Return the trailers by which any later run knows that the task is done."""
-    return (
-        f"Treadle-Source: {one_line(context.state.source_name, 4000)}\n"
-        f"Treadle-Task: {printable(context.task.key)}\n"
-    )
-
-
-def run_trailers(context: StepContext) -> str:
-    return f"{task_trailers(context)}Treadle-Run: {context.state.run_id}\n"
-
-
-def _message(context: StepContext) -> str:
-    task, record = context.task, context.record
-    subject = context.policy.commit_message.format(
-        title=one_line(task.title, SUBJECT_LIMIT),
-        id=one_line(task.id),
-        source=context.state.source_name,
-    )
-    subject = context.services.secrets.mask(subject.strip() or task.id)
-    summary = textwrap.fill(one_line(record.summary or "", 1000), 72, break_long_words=False)
-    # The agent's words must not pass for trailers, which say what is done.
-    summary = re.sub(r"(?i)\b(treadle|loop)-(?=\w+:)", r"\1 ", summary)
-    trailers = run_trailers(context)
-    if record.verdict and record.verdict.passed == record.verdict.total:
-        trailers += f"Loop-Verified: {record.verdict.passed}/{record.verdict.total}\n"
-    return "\n\n".join(part for part in (subject, summary, trailers) if part)
+def _may_reword(context: StepContext) -> bool:
+    """Tell whether an agent can still be asked for another subject."""
+    active = context.active
+    if active.message_refusal or commit_message.has_template(context.policy):
+        return False
+    is_agent = active.maker is not None and not context.policy.runner
+    return is_agent and context.step.route("reword") is not None

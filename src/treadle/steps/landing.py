@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from treadle.core.results import Committed, Conflicts, NewBaseline, Result
 from treadle.core.text import join_names
-from treadle.steps.commit import task_trailers
+from treadle.steps.commit_message import task_trailers
 from treadle.steps.context import StepContext
 from treadle.steps.gate import run_gates
 
@@ -18,7 +18,7 @@ def rebase(context: StepContext) -> Result:
     tip = pool.tip()
     if tip == base.head:
         return context.result()
-    if commit := pool.find_commit(base, tip, task_trailers(context)):
+    if commit := pool.find_commit(base, tip, task_trailers(context.state, context.task)):
         context.facts.append(Committed(commit))
         return context.result("landed")
     if dropped := pool.dropped(base, tip, context.state.source_name):

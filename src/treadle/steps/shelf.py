@@ -10,7 +10,7 @@ from treadle.notebook import cycle
 from treadle.ports import WorktreePool
 from treadle.steps.backlog_edits import backlog_paths, belongs_to_user, review_backlog
 from treadle.steps.capture import capture, outside_the_change
-from treadle.steps.commit import run_trailers, task_trailers
+from treadle.steps.commit_message import run_trailers, task_trailers
 from treadle.steps.context import StepContext
 from treadle.steps.continuation import take_killed_call
 from treadle.steps.marking import mark
@@ -55,7 +55,7 @@ def park(context: StepContext) -> Result:
     if pool := context.services.worktree_pool:
         return _park_worktree(context, pool, killed)
     if base and context.policy.managed:
-        if commit := context.recovery.find_commit(base, run_trailers(context)):
+        if commit := context.recovery.find_commit(base, run_trailers(context.state, context.task)):
             context.facts.append(Committed(commit))
             return context.result("landed")
         if context.state.flow.parks:
@@ -77,7 +77,9 @@ def _park_worktree(context: StepContext, pool: WorktreePool, killed: CutOff | No
     active = context.active
     may_have_landed = active.resume_at == context.state.flow.recheck
     if active.base and may_have_landed:
-        commit = pool.find_commit(active.base, pool.tip(), task_trailers(context))
+        commit = pool.find_commit(
+            active.base, pool.tip(), task_trailers(context.state, context.task)
+        )
         if commit:
             context.facts.append(Committed(commit))
             return context.result("landed")

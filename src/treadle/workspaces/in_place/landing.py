@@ -17,6 +17,7 @@ from treadle.core.text import join_names, tail
 from treadle.ports import CommitResult
 from treadle.system.git import REPOSITORY_VARIABLES, Change, GitError
 from treadle.system.process import Exit, ProcessSpec, supervise
+from treadle.workspaces.git import message_hooks
 from treadle.workspaces.git.hook_setup import COMMIT_HOOKS
 from treadle.workspaces.git.index_file import copy_index
 from treadle.workspaces.git.merge import Conflict, refuse_clashes, replay, replay_all
@@ -66,7 +67,16 @@ class CommitAttempt:
         # If HEAD has not moved, git made no commit.
         if commit == self._base.head:
             task_state.discard(self._repo.private, CommitIntent)
-            return self._explain_failure(ended, "pre-commit" in hooks, bool(reformatted))
+            failure = self._explain_failure(ended, "pre-commit" in hooks, bool(reformatted))
+            if failure.ending != "refused" or ended.end_reason:
+                return failure
+            # git does not say which of its steps failed, so the hook is tried on its own.
+            if not message_hooks.refusal(self._repo, message, spec, self._index):
+                return failure
+            # Files that a hook has changed must pass the gates before the commit is tried again.
+            return CommitResult(
+                "reformatted" if reformatted else "bad message", detail=failure.detail
+            )
 
         committed = self._snapshots.diff(self._head_tree, self._repo.tree_of(commit))
         unexpected = {path for path, change in committed.items() if wanted.get(path) != change}

@@ -1,0 +1,55 @@
+"""This module words a task's commit message, whose trailers name the task."""
+
+import re
+import textwrap
+
+from treadle.core.model import Task
+from treadle.core.policy import Policy
+from treadle.core.state import State
+from treadle.core.subject import SUBJECT_LIMIT
+from treadle.core.text import one_line, printable
+from treadle.system.secrets import Secrets
+
+
+def has_template(policy: Policy) -> bool:
+    """Tell whether the user has chosen the subject, so that an agent's proposal does not count."""
+    return "commit_message" in policy.pinned or policy.commit_message != Policy().commit_message
+
+
+def task_trailers(state: State, task: Task) -> str:
+    """Return the trailers by which any later run knows that the task is done."""
+    return (
+        f"Treadle-Source: {one_line(state.source_name, 4000)}\n"
+        f"Treadle-Task: {printable(task.key)}\n"
+    )
+
+
+def run_trailers(state: State, task: Task) -> str:
+    return f"{task_trailers(state, task)}Treadle-Run: {state.run_id}\n"
+
+
+def message(state: State, task: Task, secrets: Secrets, proposed_subject: str = "") -> str:
+    record = state.records[task.id]
+    subject = proposed_subject
+    if not subject or has_template(state.policy):
+        subject = _subject_from_template(state, task)
+    summary = textwrap.fill(one_line(record.summary or "", 1000), 72, break_long_words=False)
+    # The agent's words must not pass for trailers, which say what is done.
+    summary = re.sub(r"(?i)\b(treadle|loop)-(?=\w+:)", r"\1 ", summary)
+    trailers = run_trailers(state, task)
+    if record.verdict and record.verdict.passed == record.verdict.total:
+        trailers += f"Loop-Verified: {record.verdict.passed}/{record.verdict.total}\n"
+    return "\n\n".join(part for part in (secrets.mask(subject), summary, trailers) if part)
+
+
+def _subject_from_template(state: State, task: Task) -> str:
+    record, suffix = state.records[task.id], ""
+    if record.correcting:
+        number = len(record.earlier_commits)
+        suffix = f" (correction {number})" if number > 1 else " (correction)"
+    subject = state.policy.commit_message.format(
+        title=one_line(task.title, SUBJECT_LIMIT - len(suffix)) + suffix,
+        id=one_line(task.id),
+        source=state.source_name,
+    )
+    return subject.strip() or task.id
