@@ -66,7 +66,7 @@ def merge(project: Project, command: str, given: Options) -> Options:
         merged[key] = from_root(project, given[key])
 
     # Treadle may work out other values for these options, but not once the user has pinned them.
-    pinned = {"attempts", "workers", "commit_message"} & (from_toml.keys() | given.keys())
+    pinned = {"attempts", "workers"} & (from_toml.keys() | given.keys())
     if "gates" in given:
         pinned.add("gates")
     merged["pinned"] = tuple(sorted(pinned))
@@ -92,6 +92,8 @@ def missing(chosen: Options) -> list[str]:
 
 def build(project: Project, kind: str, chosen: Options) -> Request:
     """Return the request for options that are already merged."""
+    if "commit_message" in chosen:  # It wins over an agent's subject, even if it is the default.
+        chosen = chosen | {"pinned": (*chosen.get("pinned", ()), "commit_message")}
     chosen = options.defaults_of(kind) | chosen
     if lacking := missing(chosen):
         names = {"source": "a source", "commit": "a commit policy (--commit or --no-commit)"}

@@ -330,7 +330,7 @@ def test_an_optional_line_does_not_make_a_loose_status_final():
         *("abc1234", "`abc1234` (Add x)", "none", "None (left uncommitted)", "not committed", "-"),
         *("No commit was made", "left to Treadle", "fixup! Add x", "squash! Add x", "amend! x"),
         *('Revert "Add x"', "This reverts commit abc1234.", "Treadle-Task: 2", "# Add x"),
-        "x" * 101,
+        *("<the subject>", "x" * 101),
     ],
 )
 def test_what_is_no_subject_is_dropped(written):

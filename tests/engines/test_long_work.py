@@ -72,12 +72,13 @@ def test_partial_without_growth_or_past_the_cap_uses_an_attempt(project, edit, a
 def test_an_interrupted_call_is_resumed_with_its_files_and_new_guidance(project, how, mode):
     first_call_ends_with(project, HANGS)
     interrupt(project, how, *mode)
+    assert project.treadle("say", "Keep it short.").code == 0
     done = project.run("--attempts", "1", "--prompt", "Use tabs.", *mode)
     assert (done.code, project.files_in("HEAD^")) == (0, ["1.txt", "half.txt"])
     assert (resumed(project, 2), resumed(project, 3)) == (True, False)
     assert project.read(project.stage / "cwd.1") == project.read(project.stage / "cwd.2")
     assert project.prompt(2).startswith("Your last turn was cut off by a stop of the run.")
-    assert "Use tabs." in project.prompt(2)
+    assert ("Use tabs." in project.prompt(2), "Keep it short." in project.prompt(2)) == (True, True)
     assert ("refs/treadle/" in done.gaps, done.task("1")["shelf"]) == (False, None)
 
 

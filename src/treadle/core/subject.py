@@ -12,7 +12,7 @@ _NO_COMMIT = re.compile(
     r"\W*(?:(?:none|nothing|n/?a|no|yes|not yet|pending|tbd|skipped|done)\s*(?:$|[(,;.*_`—–]|- )"
     r"|(?:none|nothing|not|no commits?)(?: was| is| yet| to)? (?:made|created|needed|commit)"
     r"|no commits?\b|(?:left )?uncommitted\b|left (?:to|for) treadle|treadle (?:will|makes|commits)"
-    r"|$)",
+    r"|the subject>|$)",
     re.IGNORECASE,
 )
 # Git, or Treadle when it reads the history, would act on such a subject or drop it as a comment.
