@@ -63,7 +63,7 @@ def test_stop_ends_the_whole_tree_and_resume_goes_on(project):
     assert (statuses(project), project.status()) == (["stopped"], "")
     (project.stage / "go").touch()
     done = project.treadle("runs", "resume", run_id, "--json")
-    assert (done.code, done.report["run_id"], project.read("2.txt")) == (0, run_id, "2\n")
+    assert (done.code, done.report["run_id"], project.read("2.txt")) == (0, run_id, "2\n2\n")
 
 
 def test_a_killed_run_is_crashed_and_prune_clears_up_but_remembers_what_is_done(project):

@@ -1,5 +1,6 @@
 """Each real agent CLI resumes a conversation that was cut off, and no cost counts twice."""
 
+import shutil
 import time
 
 import psutil
@@ -35,18 +36,32 @@ def finish(running):
     return Done(done.returncode, done.stdout, done.stderr), done.requests
 
 
-@pytest.mark.parametrize(("stop", "mode"), [("terminate", "--no-isolate"), ("kill", "--isolate")])
-def test_a_stopped_conversation_is_resumed(project, start, cli, stop, mode):
+def stop_in_second_command(start, stop, *args):
     marker = f"100.{time.time_ns()}"
 
     def sleeping():
         return any(p.info["cmdline"] == ["sleep", marker] for p in psutil.process_iter(["cmdline"]))
 
-    with start([FIRST, {"shell": f"sleep {marker}"}], mode) as running:
+    with start([FIRST, {"shell": f"sleep {marker}"}], *args) as running:
         running.wait_for(sleeping)
         getattr(running.process, stop)()
         running.process.wait()
         wait_for(lambda: not sleeping())
+
+
+def test_a_conversation_that_is_gone_is_replaced_by_a_fresh_call(project, start, tmp_path):
+    stop_in_second_command(start, "terminate")
+    for folder in (".claude/projects", ".codex/sessions", ".local/share/opencode", ".gemini/tmp"):
+        shutil.rmtree(tmp_path / "rig/home" / folder, ignore_errors=True)
+    with start([]) as running:
+        done, requests = finish(running)
+    assert (done.code, project.files_in()) == (0, ["half.txt", "whole.txt"])
+    assert (requests[-1]["rule"], "echo MARKER" in requests[-1]["prompt"]) == (1, True)
+
+
+@pytest.mark.parametrize(("stop", "mode"), [("terminate", "--no-isolate"), ("kill", "--isolate")])
+def test_a_stopped_conversation_is_resumed(project, start, cli, stop, mode):
+    stop_in_second_command(start, stop, mode)
     with start([], mode) as running:
         done, requests = finish(running)
     assert (done.code, project.files_in()) == (0, ["half.txt", "whole.txt"])
