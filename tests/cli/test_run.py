@@ -48,7 +48,7 @@ def test_the_prompt_has_the_whole_task_and_little_else(project):
     for part in ("Add a", "Mind the gap.", "it is quick", "TODO.md:1", "Use tabs.", "not alone"):
         assert part in prompt
     assert "Treadle makes that commit" in prompt
-    assert prompt.count(": Other ") == 6
+    assert prompt.count(', "Other ') == 6
     assert len(prompt.encode()) < 3000
 
 

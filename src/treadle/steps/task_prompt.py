@@ -1,10 +1,10 @@
 """This module words a backlog's task for the agent or the skill that is to work on it."""
 
 from treadle import prompts
-from treadle.core.policy import Policy
 from treadle.steps import user_input
 from treadle.steps.background import background
 from treadle.steps.commit import will_commit
+from treadle.steps.commit_message import has_template
 from treadle.steps.context import StepContext
 
 _COMMIT = (
@@ -19,7 +19,7 @@ def worker_prompt(context: StepContext) -> str:
     criteria = prompts.bullets(context.task.acceptance) or _NO_CRITERIA
     # A runner is not sent the prompt, so it need not wait for the context.
     policy = context.policy
-    may_name_commit = will_commit(context) and policy.commit_message == Policy().commit_message
+    may_name_commit = will_commit(context) and not has_template(policy)
     return prompts.render(
         "worker",
         background="" if policy.runner else background(context, with_subjects=may_name_commit),

@@ -175,7 +175,7 @@ def _outcome(state: State, name: str) -> Iterator[Line]:
 
 
 def _step_result(state: State, name: str, result: Result) -> Iterator[Line]:
-    """Yield the lines for a passed verdict, a failed attempt, an idle skill or a usage limit."""
+    """Yield the lines for a passed verdict, or for the reason why an agent is called again."""
     active = state.active_tasks.get(name)
     grading = result.find(Grading)
     if grading and result.signal == "ok":
@@ -188,8 +188,11 @@ def _step_result(state: State, name: str, result: Result) -> Iterator[Line]:
         attempt = f"{short(name)} attempt {number} of {state.attempts(active)}"
         yield _warning("↻", f"{attempt} failed: {result.reason}")
         yield from last_output(result.detail)
-    elif result.signal == "idle":
-        yield _warning("↻", result.reason)
+    elif result.signal == "partial":
+        yield _warning("↻", f"{short(name)} is handed over to a fresh agent: {result.reason}")
+    elif result.signal in ("idle", "reword", "restart") and result.reason:
+        subject = "" if result.signal == "idle" else f"{short(name)}: "
+        yield _warning("↻", f"{subject}{result.reason}")
         yield from last_output(result.detail)
     elif result.signal == "limit" and len(state.policy.agents) > 1:
         # Another agent may take over, and then no line about a wait would give the reason.
