@@ -178,6 +178,10 @@ class Capture:
     violations: tuple[str, ...] = ()
     """The agent did these things that no task may do. They have been undone where possible."""
     notes: tuple[str, ...] = ()
+    restored_files: tuple[str, ...] = ()
+    """One of the violations is a change to these protected files, which no snapshot holds."""
+    backup: str = ""
+    """This folder keeps the changed versions of those files."""
 
 
 class Snapshots(Protocol):

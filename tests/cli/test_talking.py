@@ -1,6 +1,7 @@
 """These tests cover `answer`, `redo`, `say` and `runs pause`."""
 
 import os
+import shlex
 import signal
 
 import pytest
@@ -202,3 +203,21 @@ def test_a_dependant_is_told_of_the_work_and_of_its_correction(project):
     project.run()
     assert preview == project.prompt(2)
     assert "Did it. Then, as a correction: Cut it." in project.prompt(3)
+
+
+@pytest.mark.parametrize("ignored", [False, True])
+def test_the_users_edit_of_the_settings_costs_no_attempt_and_is_kept(project, ignored):
+    project.write("treadle.toml", "attempts = 1\n")
+    project.backlog("Add a", **{".gitignore": "treadle.toml\n" * ignored})
+    project.agent(HOLDS)
+    running = project.start_run(until="busy")
+    project.write("treadle.toml", "attempts = 5\n")
+    (project.stage / "go").touch()
+    done = project.finish(running)
+    assert (done.code, done.task("1")["attempts"], project.files_in()) == (0, 1, ["1.txt"])
+    assert project.read("treadle.toml") == "attempts = 1\n"
+    if ignored:
+        assert project.saved("treadle.toml") == ["attempts = 5\n"]
+    else:
+        project.git(*shlex.split(done.gaps.partition("after the run: git ")[2].splitlines()[0]))
+        assert project.read("treadle.toml") == "attempts = 5\n"

@@ -16,7 +16,7 @@ SIGNALS = {
     "skill": ["ok", "crash", "idle", *_AGENT_FAILURES],
     "route": ["ok", "crash", *_AGENT_FAILURES],
     "await": ["ok", "block"],
-    "guard": ["ok", "doubt", "reject", "ask"],
+    "guard": ["ok", "doubt", "reject", "ask", "restart"],
     "vouch": ["ok", *_AGENT_FAILURES],
     "verify": ["ok", *_AGENT_FAILURES],
     "gate": ["ok", "reject", "crash", "halt"],

@@ -86,6 +86,8 @@ class ActiveTask:
     """The previous attempt failed a gate with this output."""
     reformatted: bool = False
     """A commit hook has already changed the files of this attempt once."""
+    settings_put_back: bool = False
+    """An edit of Treadle's settings has already been undone once without using an attempt."""
     landed_since: str = ""
     """This names the commits that have landed since the task's checks passed."""
     conflicts: tuple[str, ...] = ()

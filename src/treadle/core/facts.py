@@ -55,6 +55,8 @@ def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fac
             active.message_refusal = output
         case results.NewSubject(subject):
             active.subject = subject
+        case results.SettingsPutBack():
+            active.settings_put_back = True
         case results.Committed(commit):
             record.commit = commit
         case results.Shelved(shelf):

@@ -22,7 +22,7 @@ Signal = Literal[
     "halt",  # A signal, the deadline or the budget cut the step short.
     "reformatted",  # A commit hook changed the task's files.
     "reword",  # The commit-msg hook refused the message, so an agent is asked for another subject.
-    "restart",  # The task's earlier work no longer applies to the tree.
+    "restart",  # The attempt starts over, for a cause that need not be the agent's fault.
     "disturbed",  # The user changed the tree while the task waited.
     "doubt",  # The guards have findings, which a verifier must review.
     "ask",  # The task cannot go on until a person answers.
@@ -179,6 +179,10 @@ class NewSubject(_Fact, frozen=True, tag="subject"):
     subject: str
 
 
+class SettingsPutBack(_Fact, frozen=True, tag="settings-put-back"):
+    """An edit of Treadle's settings was undone, and was not held against the agent."""
+
+
 class Committed(_Fact, frozen=True, tag="committed"):
     commit: str
 
@@ -259,6 +263,7 @@ Fact = (
     | EditsByHand
     | MessageRefused
     | NewSubject
+    | SettingsPutBack
     | Committed
     | Shelved
     | WrittenBack

@@ -7,7 +7,7 @@ do no I/O of their own.
 
 from treadle.guards.change import Reader
 from treadle.guards.gates import changed_gates
-from treadle.guards.protection import matching, protected
+from treadle.guards.protection import is_setting, matching, protected
 from treadle.guards.weakening import weakened_tests
 
-__all__ = ["Reader", "changed_gates", "matching", "protected", "weakened_tests"]
+__all__ = ["Reader", "changed_gates", "is_setting", "matching", "protected", "weakened_tests"]

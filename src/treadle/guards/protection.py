@@ -16,6 +16,14 @@ _ALWAYS_PROTECTED = re.compile(
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
+_SETTINGS = re.compile(
+    r"(?:^|/)(?:treadle\.toml$|\.loop/(?:config\.json$|rubrics/))", re.IGNORECASE
+)
+
+
+def is_setting(path: str) -> bool:
+    """Tell whether the path holds Treadle's own settings, or a rubric."""
+    return bool(_SETTINGS.search(path))
 
 
 def protected(paths: Sequence[str], globs: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """This module takes a snapshot of the task's change after something has run in the tree."""
 
 import shlex
+from dataclasses import replace
 
 from treadle.core.text import join_names
 from treadle.ports import MEMORY, Capture, PathFilter
@@ -26,7 +27,7 @@ def capture(context: StepContext, *, quietly: bool = False) -> Capture:
     _put_backlog_back(context, damaged.tree)
     condition = review_backlog(context, quietly=True)
     repaired = _snapshot(context, without_backlog=belongs_to_user(context, condition))
-    return Capture(repaired.tree, damaged.violations)
+    return replace(damaged, tree=repaired.tree, notes=())
 
 
 def _snapshot(context: StepContext, *, without_backlog: bool) -> Capture:

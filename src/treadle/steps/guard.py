@@ -5,6 +5,7 @@ honest, so a verifier reviews it if the run has one.
 """
 
 import re
+import shlex
 from collections.abc import Sequence
 from functools import partial
 
@@ -13,7 +14,7 @@ from treadle.core.agent_choice import verifier
 from treadle.core.policy import DEFAULT_RUBRIC
 from treadle.core.results import Findings, Question, Result
 from treadle.core.text import join_names
-from treadle.steps import rubrics
+from treadle.steps import rubrics, settings_edits
 from treadle.steps.backlog_edits import backlog_paths
 from treadle.steps.capture import capture
 from treadle.steps.context import StepContext
@@ -27,13 +28,7 @@ def guard(context: StepContext) -> Result:
     base, tree = context.base, context.active.tree
     paths = context.snapshots.changes(base.tree, tree)
     if protected := guards.protected(paths, context.policy.protect):
-        shelf = context.shelves.put_back(base, base.tree, tree, protected, context.label)
-        noun = "path" if len(protected) == 1 else "paths"
-        names = f"the protected {noun} {join_names(protected)}"
-        context.note(f"a change to {names} was undone, and is saved in {shelf}.")
-        context.new_tree = capture(context).tree
-        reason = f"the task changed {names}, and that was undone"
-        return context.result("reject", reason)
+        return _undo_protected(context, protected)
     if unresolved := _with_new_markers(context, context.active.conflicts):
         return context.result("reject", f"conflict markers are still in {join_names(unresolved)}")
     if question := _choose_rubrics(context):
@@ -52,6 +47,19 @@ def guard(context: StepContext) -> Result:
         context.facts.append(Findings(tuple(findings)))
         return context.result("doubt")
     return context.result("reject", findings[0], detail="\n".join(findings[1:]))
+
+
+def _undo_protected(context: StepContext, paths: list[str]) -> Result:
+    base = context.base
+    shelf = context.shelves.put_back(base, base.tree, context.active.tree, paths, context.label)
+    context.new_tree = capture(context).tree
+    if settings_edits.may_be_the_users(context, paths):
+        arguments = " ".join(shlex.quote(f":/{path}") for path in paths)
+        way_back = f"git restore --source={shelf} -- {arguments}"
+        return settings_edits.repeat_attempt(context, paths, way_back)
+    names = f"the protected {'path' if len(paths) == 1 else 'paths'} {join_names(paths)}"
+    context.note(f"a change to {names} was undone, and is saved in {shelf}.")
+    return context.result("reject", f"the task changed {names}, and that was undone")
 
 
 def _report_ignored_files(context: StepContext) -> None:

@@ -14,6 +14,7 @@ from treadle.steps.capture import capture
 from treadle.steps.context import StepContext
 from treadle.steps.continuation import call_maker
 from treadle.steps.router import flow_environment, script_and_skill, take_branch
+from treadle.steps.settings_edits import result_of_violations
 from treadle.steps.task_prompt import skill_request
 from treadle.steps.work import is_checked
 
@@ -34,7 +35,7 @@ def run_skill(context: StepContext) -> Result:
             return context.result("idle", reason, detail=last_lines(reply))
         return result_of_failed_call(context, skill.runtime.agent, reply)
     if captured.violations:
-        return context.result("reject", "; ".join(captured.violations))
+        return result_of_violations(context, captured)
     return _judge_output(context, script, skill, reply)
 
 

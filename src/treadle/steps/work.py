@@ -14,6 +14,7 @@ from treadle.steps.agent_call import call_agent, result_of_failed_call
 from treadle.steps.capture import capture
 from treadle.steps.context import StepContext
 from treadle.steps.continuation import call_maker, note_cut_off
+from treadle.steps.settings_edits import result_of_violations
 from treadle.steps.task_prompt import worker_prompt
 
 
@@ -44,7 +45,7 @@ def work(context: StepContext) -> Result:
     else:
         context.facts.append(statement.claim)
     if captured.violations:
-        return context.result("reject", "; ".join(captured.violations))
+        return result_of_violations(context, captured)
     return _judge_report(context, choice, statement, first_message)
 
 

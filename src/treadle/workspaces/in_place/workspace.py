@@ -184,7 +184,8 @@ class InPlace:
                 "so Treadle left that out of the task's change."
             )
         violations += self._commit_obstacles(base, tree)
-        return Capture(tree, tuple(violations), tuple(notes))
+        restored, backup = checkout.protector.restored_files, checkout.protector.backup
+        return Capture(tree, tuple(violations), tuple(notes), restored, backup)
 
     def take_notes(self) -> list[str]:
         notes = list(dict.fromkeys(self._checkout.notes))

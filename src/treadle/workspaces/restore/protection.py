@@ -33,6 +33,9 @@ class Protector:
         self._hooks_folder = repo.hooks
         self.accepted_setup = False
         """This says whether the last restore kept hooks that the project's set-up installed."""
+        self.restored_files: tuple[str, ...] = ()
+        """The last restore put these protected files back, and saved the others in `backup`."""
+        self.backup = ""
 
     def _read_config(self) -> None:
         """Ask git where the hooks are, if its configuration has changed since the last call."""
@@ -62,7 +65,7 @@ class Protector:
 
     def restore(self, start: TaskStart, interruption: Interruption | None = None) -> list[str]:
         """Undo what has changed since `start`, but not what the user did after an interruption."""
-        self.accepted_setup = False
+        self.accepted_setup, self.restored_files = False, ()
         until_ns = interruption.at_ns if interruption else None
         user_changed_config = disk.changed_after(self._repo.config, until_ns)
         violations = self.restore_files(start, interruption)
@@ -106,6 +109,7 @@ class Protector:
             )
         if not tampered:
             return []
+        self.restored_files, self.backup = tuple(tampered), str(backup.folder)
         return [
             f"protected files were changed: {join_names(tampered)}. "
             f"Treadle put them back (see {backup.folder})"
