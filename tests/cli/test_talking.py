@@ -221,3 +221,70 @@ def test_the_users_edit_of_the_settings_costs_no_attempt_and_is_kept(project, ig
     else:
         project.git(*shlex.split(done.gaps.partition("after the run: git ")[2].splitlines()[0]))
         assert project.read("treadle.toml") == "attempts = 5\n"
+
+
+def test_a_redo_holds_for_a_task_whose_run_was_killed_as_it_landed(project):
+    project.backlog("Add a")
+    project.hook(
+        "post-commit", 'touch "$STAGE/busy"; until [ -e "$STAGE/go" ]; do sleep 0.05; done'
+    )
+    running = project.start_run(until="busy")
+    os.kill(running.pid, signal.SIGKILL)
+    project.finish(running)
+    (project.stage / "go").touch()
+    assert project.treadle("redo", "1", "Shorter.").code == 0
+    assert (project.run().code, project.subjects()) == (0, ["Add a", "Add a (correction)"])
+
+
+@pytest.mark.parametrize("keep", [(), ("--keep",)])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_an_interrupted_task_is_retried_afresh_or_from_its_shelf(project, number, keep):
+    project.backlog("Add a")
+    project.agent(f"echo draft > draft.txt; {HOLDS}")
+    running = project.start_run(until="busy")
+    os.kill(running.pid, number)
+    project.finish(running)
+    assert project.treadle("retry", "1", *keep).code == 0
+    project.agent("work")
+    assert (project.run().code, "draft.txt" in project.files_in()) == (0, bool(keep))
+
+
+def test_a_correction_that_was_given_up_is_not_asked_for_again(project):
+    project.backlog("Add a")
+    project.run()
+    for args in (("redo", "1", "Use XML."), ("skip", "1"), ("redo", "1", "Mend the typo.")):
+        assert project.treadle(*args).code == 0
+    project.run()
+    assert ("Use XML." in project.prompt(2), "Mend the typo." in project.prompt(2)) == (False, True)
+
+
+def test_a_completed_task_that_is_retried_and_blocks_waits_for_its_answer(project):
+    project.backlog("Add a")
+    project.run()
+    project.treadle("retry", "1")
+    project.agent(ASKS)
+    assert [project.run().outcomes for _ in range(2)] == [{"1": "blocked"}] * 2
+    assert project.treadle("answer", "1", "8080").code == 0
+    assert (project.run().code, project.files_in()) == (0, ["1.txt", "draft.txt"])
+
+
+@pytest.mark.parametrize("prefix", ["**#1** ", ""])
+def test_an_answer_outlives_an_edit_of_the_title(project, prefix):
+    project.commit({"TODO.md": f"- [ ] {prefix}Add the export\n"})
+    project.agent(ASKS.replace("then work", "then echo > more.txt"))
+    (name,) = project.run().outcomes
+    project.treadle("answer", name, "8080")
+    project.commit({"TODO.md": f"- [ ] {prefix}Add the exports\n"})
+    assert (project.run().code, project.files_in()) == (0, ["draft.txt", "more.txt"])
+    project.commit({"TODO.md": f"- [ ] {prefix}Add the exporter\n"})
+    project.run()
+    assert "8080" not in project.prompts("worker")[-1]
+
+
+def test_a_live_run_that_passes_over_the_task_is_not_said_to_take_it_up(project, blocked):
+    project.backlog("Add a", "Add b (depends on 1)", "Add c")
+    project.agent(HOLDS, task="3")
+    running = project.start_run("--only", "3", until="busy")
+    said = project.treadle("answer", "1", "8080").stdout
+    (project.stage / "go").touch()
+    assert (project.finish(running).code, "will take this up" in said) == (0, False)

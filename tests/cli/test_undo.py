@@ -105,19 +105,55 @@ def test_an_undo_that_waits_for_the_run_survives_a_kill(project):
 
 
 def test_a_revert_that_the_running_task_has_made_impossible_is_reported(project):
-    project.backlog("Add a", "Add b")
-    project.agent(f"{HOLDS}; echo changed > 1.txt", task="2")
+    project.backlog("Add a", "Add b", "Add c")
+    project.agent(f"{HOLDS}; echo changed > 1.txt", task="3")
     running = project.start_run(until="busy")
     project.treadle("undo", "1")
+    project.treadle("undo", "2")
     (project.stage / "go").touch()
     done = project.finish(running)
     assert (done.outcomes["1"], project.read("1.txt")) == ("completed", "changed\n")
-    assert "the undo failed" in done.task("1")["reason"]
+    assert "1: the undo failed" in done.gaps
+    assert (done.outcomes["2"], project.exists("2.txt")) == ("skipped", False)
+
+
+def test_a_task_that_the_live_run_has_not_listed_yet_can_be_undone(project):
+    project.backlog("Add a")
+    project.run()
+    project.commit({"TODO.md": "- [ ] **#2** Add b\n"})
+    project.agent(HOLDS)
+    running = project.start_run("--isolate", until="busy")
+    project.backlog("Add a", "Add b")
+    assert project.treadle("undo", "1").code == 0
+    (project.stage / "go").touch()
+    assert project.finish(running).outcomes == {"1": "skipped", "2": "completed"}
+    assert not project.exists("1.txt")
+
+
+def test_undo_reverts_at_once_while_the_run_waits_for_its_next_start(project):
+    project.backlog("Add a", "Add b")
+    project.treadle("tick", "TODO.md", "--reschedule", "3600")
+    try:
+        assert project.treadle("undo", "1", "--json").task("1")["reverted_by"]
+    finally:
+        project.treadle("runs", "stop")
+
+
+def test_undo_takes_out_a_correction_whose_first_commit_was_reverted_by_hand(project):
+    project.backlog("Add a")
+    project.run()
+    project.treadle("redo", "1", "More.")
+    project.agent("echo > more.txt")
+    project.run()
+    project.git("revert", "--no-edit", "HEAD^")
+    assert (project.treadle("undo", "1").code, project.git("ls-files")) == (0, "TODO.md")
+    assert "already undone" in project.treadle("undo", "1").stderr
 
 
 def test_a_revert_by_hand_holds_up_the_dependants(project):
     project.backlog("Add a", "Add b (depends on 1)")
     project.run("--max-tasks", "1")
+    project.treadle("skip", "--done", "1")
     project.git("revert", "--no-edit", "HEAD")
     assert project.run().outcomes == {"1": "skipped", "2": "waiting"}
     project.treadle("skip", "--done", "1")

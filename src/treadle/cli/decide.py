@@ -5,7 +5,7 @@ import sys
 import click
 
 from treadle.cli import options
-from treadle.commands.decide import Decisions
+from treadle.commands.decide import COUNTED_AS_DONE, Decisions
 from treadle.core.events import Guidance
 from treadle.core.records import TaskReport
 from treadle.core.text import count, join_names, one_line
@@ -47,7 +47,7 @@ def skip(ids: tuple[str, ...], done: bool, source: str | None, as_json: bool) ->
     decisions = Decisions(Project(), source, names=ids)
     skipped, lines = decisions.skip(ids, done=done), []
     for task in skipped:
-        if task.commit:
+        if task.outcome == "completed" and task.reason != COUNTED_AS_DONE:
             lines.append(f"Gave up the correction of {_named(task)}")
         else:
             lines.append(f"{'Counted as done' if done else 'Skipped'} {_named(task)}")
@@ -152,7 +152,7 @@ def _start(task: TaskReport) -> str:
 def _what_follows(decisions: Decisions) -> str:
     if run := decisions.live_run():
         return f"Run {run.id} is at work, and will take this up."
-    return "Nothing runs yet. Start the run again with the same command as before."
+    return "No run is at work on this yet. Start the run again with the same command as before."
 
 
 def _show_tasks(tasks: list[TaskReport], lines: list[str], as_json: bool) -> None:

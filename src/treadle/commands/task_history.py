@@ -196,7 +196,6 @@ class RepositoryHistory:
             is_listed = (
                 key in listed if listed is not None else trace.run is not None or not is_single
             )
-            is_mark_outdated = record.correcting or bool(record.earlier_commits)
             self.tasks.append(
                 TaskHistory(
                     source=source,
@@ -206,7 +205,7 @@ class RepositoryHistory:
                     run=trace.run if is_single else run,
                     is_single=is_single,
                     is_listed=is_listed,
-                    is_open=is_listed and (task.status == "open" or is_mark_outdated),
+                    is_open=is_listed and (task.status == "open" or record.outranks_mark),
                     was_tried=last is not None or trace.is_answered,
                     commits=trace.commits,
                     in_effect=work.in_effect,

@@ -25,8 +25,8 @@ class StoredOutcome(Struct, frozen=True):
     record: TaskReport
     key: str
     fingerprint: str = ""
-    to_revert: bool = False
-    """A person has undone the task, and a run has yet to revert its commits."""
+    revert_with: str = ""
+    """A person has undone the task with this id, and a run has yet to revert this one with it."""
 
 
 class Guidance(Struct, frozen=True):

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from treadle.core import events
 from treadle.core.active_task import ActiveTask
 from treadle.core.events import Stopping, StoredOutcome
+from treadle.core.history import is_answered, titles_are_alike
 from treadle.core.model import Task
 from treadle.core.policy import backoff
 from treadle.core.records import TaskReport, reopened, with_totals
@@ -82,6 +83,7 @@ def _open(state: State, event: events.Opened, at: float) -> None:
         state.records.clear()
         state.settled.clear()
         state.parked.clear()
+        state.to_revert.clear()
     for active in state.active_tasks.values():
         active.enter("interrupted")
     # A parked task asks again when it is picked, if its question still holds by then.
@@ -125,7 +127,9 @@ def _update_task(state: State, task: Task) -> None:
         return
     # The task now asks for something else. Only a finished task with the same title stays so.
     record = state.records.get(task.id)
-    if record and (old.key != task.key or record.outcome not in ("completed", "skipped")):
+    if record and is_answered(record) and titles_are_alike(old.title, task.title):
+        record.title = task.title
+    elif record and (old.key != task.key or record.outcome not in ("completed", "skipped")):
         fresh = reopened(record) if old.key == task.key else TaskReport(task.id, task.title)
         state.remember(task.id, fresh)
         if record.commit and not record.earlier:
@@ -206,7 +210,8 @@ def _take_decision(state: State, event: events.Decided) -> StoredOutcome | None:
 
 def _take_outcome(state: State, name: str, outcome: StoredOutcome) -> None:
     state.remember(name, replace(outcome.record, id=name))
-    if name in state.to_revert:
-        state.to_revert.remove(name)
-    if outcome.to_revert:
-        state.to_revert.append(name)
+    was_to_be_reverted = state.to_revert.pop(name, None)
+    if outcome.revert_with:
+        state.to_revert[name] = outcome.revert_with
+    elif was_to_be_reverted and outcome.record.outcome == "completed":
+        state.notes.append(f"{name}: {outcome.record.reason}")

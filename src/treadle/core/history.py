@@ -1,6 +1,6 @@
 """This module weighs what the journal has stored of a task against the branch's commits."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -18,8 +18,25 @@ class History:
         self, outcomes: Mapping[str, StoredOutcome], commits: Mapping[str, TaskCommits]
     ) -> None:
         """Both mappings are by a task's key. `commits` has only those that the branch contains."""
-        self._outcomes = outcomes
+        self._outcomes = dict(outcomes)
         self._commits = commits
+
+    def follow_edited_titles(self, tasks: Sequence[Task]) -> None:
+        """Let an answer hold for a task whose title was edited before a run could act on it."""
+        for key, stored in list(self._outcomes.items()):
+            if not is_answered(stored.record) or any(task.key == key for task in tasks):
+                continue
+            known_keys = self._outcomes.keys() | self._commits.keys()
+            task = edited_task(stored.record, tasks, known_keys)
+            if task and not self._was_carried_over(stored):
+                record = replace(stored.record, id=task.id, title=task.title)
+                self._outcomes[task.key] = StoredOutcome(record, task.key, task.fingerprint)
+
+    def _was_carried_over(self, answered: StoredOutcome) -> bool:
+        """Tell whether a run has acted on the answer already, under another title."""
+        feedback = answered.record.feedback
+        others = (each.record for each in self._outcomes.values() if each.key != answered.key)
+        return any(record.feedback[: len(feedback)] == feedback for record in others)
 
     def commits_of(self, task: Task) -> TaskCommits:
         return self._commits.get(printable(task.key), TaskCommits())
@@ -33,17 +50,18 @@ class History:
             return None
         known = stored or StoredOutcome(TaskReport(task.id, task.title, "completed"), task.key)
         record = known.record
-        if work.reverted_by and (stored is None or _has_commits(record)):
-            return replace(known, record=as_undone(record, work), to_revert=False)
-        if record.correcting or known.to_revert:
+        has_failed = record.outcome in ("failed", "blocked")
+        was_reapplied = record.reverted_by and work.in_effect
+        if work.reverted_by and (stored is None or _rests_on_commits(known)):
+            return replace(known, record=as_undone(record, work), revert_with="")
+        if record.correcting or known.revert_with:
             record = replace(record, earlier_commits=work.commits)  # A rebase gives them new ids.
-        elif record.outcome == "completed":
+        if record.outcome == "completed" or was_reapplied:
             record = as_completed(record, work.in_effect)
-        elif work.in_effect and (record.reverted_by or record.outcome in ("failed", "blocked")):
-            # Either the revert has been taken back, or the task was done somewhere else.
-            done = record if record.reverted_by else TaskReport(task.id, task.title)
-            record = as_completed(done, work.in_effect)
-        if record.outcome in ("failed", "blocked") and known.fingerprint != task.fingerprint:
+        elif has_failed and len(work.in_effect) > len(record.earlier_commits):
+            # The branch has gained a commit for the task, which was made somewhere else.
+            record = as_completed(TaskReport(task.id, task.title), work.in_effect)
+        elif has_failed and known.fingerprint != task.fingerprint:
             record = reopened(record)  # New text reopens a task.
         return replace(known, record=record)
 
@@ -58,5 +76,36 @@ class History:
         return task.status == "open" and bool(record.commit)
 
 
-def _has_commits(record: TaskReport) -> bool:
-    return bool(record.commit or record.earlier_commits)
+def _rests_on_commits(stored: StoredOutcome) -> bool:
+    """Tell whether a revert changes this outcome. It does not change a retry, for example."""
+    record = stored.record
+    if record.outcome == "completed" or record.correcting:
+        return bool(record.commits_in_effect)
+    return bool(record.reverted_by or stored.revert_with)
+
+
+def is_answered(record: TaskReport) -> bool:
+    """Tell whether the task has an answer on which no run has acted yet."""
+    return record.outcome == "pending" and bool(record.feedback) and not record.correcting
+
+
+def titles_are_alike(old: str, new: str) -> bool:
+    from difflib import SequenceMatcher  # Few commands need it, and it is slow to load.
+
+    return old in new or SequenceMatcher(None, old, new).ratio() > 0.8
+
+
+def edited_task(old: TaskReport, tasks: Sequence[Task], known_keys: Collection[str]) -> Task | None:
+    """Return the task that `old` has become by an edit of its title, if that is beyond doubt.
+
+    An id that was made from the title has changed with it.
+    """
+    same_id = [task for task in tasks if task.id == old.id]
+    found = [
+        task
+        for task in same_id or tasks
+        if task.status == "open"
+        and task.key not in known_keys
+        and titles_are_alike(old.title, task.title)
+    ]
+    return found[0] if len(found) == 1 else None

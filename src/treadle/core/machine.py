@@ -53,8 +53,8 @@ def next_action(state: State, now: float) -> Action | None:
     """Return what to do next, or None once the run is closed."""
     if state.closed:
         return None
-    if state.to_revert and _can_revert(state):
-        return Revert(tuple(state.to_revert))
+    if state.to_revert and (revert := _next_revert(state)):
+        return revert
     waits: list[Wait] = []
     new_stop = None
     for active in state.active_tasks.values():
@@ -81,11 +81,15 @@ def next_action(state: State, now: float) -> Action | None:
     return _when_nothing_can_start(state, now)
 
 
-def _can_revert(state: State) -> bool:
-    """Tell whether the branch can get a commit that belongs to no task."""
+def _next_revert(state: State) -> Revert | None:
+    """Return the oldest undo that waits, if the branch can get a commit that no task has made."""
     if state.policy.engine != "local":  # `treadle undo` itself pushes to the remote's branch.
-        return False
-    return not state.active_tasks or (state.policy.isolate and state.landing is None)
+        return None
+    if state.active_tasks and not (state.policy.isolate and state.landing is None):
+        return None
+    listed = {name: undo for name, undo in state.to_revert.items() if name in state.tasks}
+    oldest = next(iter(listed.values()), None)
+    return Revert(tuple(name for name in listed if listed[name] == oldest)) if listed else None
 
 
 def _next_for_task(

@@ -86,11 +86,21 @@ class TaskReport(Struct):
     correcting: bool = False
     """The task was completed once, and the correction that a person asked for is unfinished."""
     earlier_commits: tuple[str, ...] = ()
-    """These commits, oldest first, did the task before it was corrected or undone."""
+    """These commits, oldest first, did the task before it was corrected, retried or undone."""
     reverted_by: str | None = None
     """This commit has taken the task's work off the branch again."""
     finished_at: float | None = None
     """The task's last step ended at this time, in epoch seconds."""
+
+    @property
+    def outranks_mark(self) -> bool:
+        """Tell whether the work was sent back or reverted, so that no mark makes the task done."""
+        return self.correcting or self.reverted_by is not None
+
+    @property
+    def commits_in_effect(self) -> tuple[str, ...]:
+        """Return the task's commits, oldest first, unless they were reverted."""
+        return () if self.reverted_by else (*self.earlier_commits, *filter(None, [self.commit]))
 
 
 def with_totals(record: TaskReport, worked: TaskReport) -> TaskReport:
@@ -115,9 +125,20 @@ def reopened(record: TaskReport) -> TaskReport:
         record.title,
         feedback=record.feedback,
         correcting=record.correcting,
-        earlier_commits=record.earlier_commits if record.correcting else (),
+        earlier_commits=record.commits_in_effect,
         notes=record.notes if record.correcting else None,
     )
+
+
+def continued(record: TaskReport) -> TaskReport:
+    """Return the record of a task that goes on from its shelf, with all its attempts."""
+    return replace(record, outcome="pending", reason=None, question=None, commit=None, attempts=0)
+
+
+def answered(record: TaskReport, text: str) -> TaskReport:
+    """Return the record of a task that goes on from its shelf with a person's answer."""
+    feedback = (*record.feedback, Feedback("answer", text, record.question))
+    return replace(continued(record), feedback=feedback)
 
 
 class RunReport(Struct, frozen=True):

@@ -85,8 +85,8 @@ class State:
     uncounted: list[str] = field(default_factory=list)
     """The cost is known to leave these out."""
     guidance: tuple[Guidance, ...] = ()
-    to_revert: list[str] = field(default_factory=list)
-    """A person has undone these tasks, and their commits are still on the branch."""
+    to_revert: dict[str, str] = field(default_factory=dict)
+    """These undone tasks have yet to be reverted. Each maps to the task that the person named."""
 
     def __post_init__(self) -> None:
         self._plan: Plan | None = None
@@ -114,9 +114,7 @@ class State:
     def is_mark_outdated(self, task: Task) -> bool:
         """Tell whether the source says done, though the work was sent back or reverted since."""
         record = self.records.get(task.id) if task.status == "done" else None
-        if record is None or record.outcome == "completed":
-            return False
-        return record.correcting or bool(record.earlier_commits)
+        return record is not None and (record.outranks_mark or task.id in self.to_revert)
 
     @property
     def deadline(self) -> float | None:

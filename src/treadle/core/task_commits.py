@@ -13,10 +13,16 @@ class TaskCommits:
     """The first commit did the task, and any others corrected it."""
     reverted_by: str | None = None
     """This commit has taken that work off the branch again."""
+    left: tuple[str, ...] = ()
+    """These corrections are still on the branch, although the first commit is reverted."""
+
+    @property
+    def revertible(self) -> tuple[str, ...]:
+        return self.left if self.reverted_by else self.commits
 
     @property
     def in_effect(self) -> tuple[str, ...]:
-        """Return the commits whose work is still on the branch."""
+        """Return the commits by which the task counts as done."""
         return () if self.reverted_by else self.commits
 
 

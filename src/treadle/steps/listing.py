@@ -14,6 +14,8 @@ def listing(state: State, backlog: Backlog, history: History, *, first: bool) ->
     Anything may have happened before a process's `first` reading, so that one looks up every task.
     """
     changed = tuple(task for task in backlog.tasks if _differs(task, state.tasks.get(task.id)))
+    if first:
+        history.follow_edited_titles(backlog.tasks)
     known, vanished = {}, []
     for task in backlog.tasks if first else changed:
         old = state.tasks.get(task.id)

@@ -64,7 +64,9 @@ class Reverter:
                 raise TreadleError("the run was stopped first", "Undo the task again.")
 
     def _newest_first(self, work: Mapping[str, TaskCommits], tip: str) -> list[tuple[str, Task]]:
-        tasks = {commit: self._tasks[name] for name, its in work.items() for commit in its.commits}
+        tasks = {
+            commit: self._tasks[name] for name, its in work.items() for commit in its.revertible
+        }
         history = self._repo.git.run("rev-list", tip).text.split()
         ordered = [commit for commit in history if commit in tasks]
         for commit, task in tasks.items():
@@ -100,7 +102,10 @@ class Reverter:
         return self._source.local and self._source.owns(self._repo.root / path)
 
     def _reopened(self, path: str, entry: Entry, task: Task) -> Entry:
-        """Return the backlog's file with the task open. To git, the next task's mark conflicts."""
+        """Return the backlog's file with the task marked as open.
+
+        git cannot revert a mark once the task on the next line has been marked too.
+        """
         with tempfile.TemporaryDirectory() as folder:
             root = Path(folder).resolve()
             (root / path).parent.mkdir(parents=True, exist_ok=True)

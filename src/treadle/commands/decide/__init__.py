@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from treadle.commands.decide import undo as undo_command
 from treadle.commands.decide.backlog import DecidedBacklog
 from treadle.commands.decide.undo import HasDependants
+from treadle.core import stopping
 from treadle.core.errors import TreadleError
 from treadle.core.events import Answered, Guidance, Guided
 from treadle.core.model import Task
-from treadle.core.records import Feedback, TaskReport, reopened
+from treadle.core.records import Feedback, TaskReport, answered, continued, reopened
 from treadle.core.task_commits import as_completed
 from treadle.core.text import printable
 from treadle.runs import liveness
@@ -22,9 +23,10 @@ from treadle.runs.delivery import Delivery, deliver
 from treadle.store.journal import Run
 from treadle.store.project import Project
 
-__all__ = ["Decisions", "HasDependants"]
+__all__ = ["COUNTED_AS_DONE", "Decisions", "HasDependants", "checked_text"]
 
 LONGEST_TEXT = 20_000
+COUNTED_AS_DONE = "counted as done by hand"
 
 
 class Decisions:
@@ -52,7 +54,10 @@ class Decisions:
         if run is None or not liveness.is_alive(self._project, self._project.find_run(run.id)):
             return None
         state = self._project.journal.replay(run.id)
-        return None if state.stop or state.invocation.pause_requested else run
+        if state.stop or stopping.requested_pause(state) or stopping.task_limit(state):
+            return None
+        passed_over = state.tasks.keys() - state.plan.selected
+        return None if passed_over.intersection(self._backlog.decided) else run
 
     def failed_or_blocked(self) -> list[str]:
         """Return the tasks that `retry --all` reopens."""
@@ -76,7 +81,7 @@ class Decisions:
             last = self._backlog.last_work_on(task)
             if keep and not last.shelf and len(names) == 1:
                 raise TreadleError(f"{task.id} has no shelf", f"Run: {_command('retry', task)}")
-            records.append(_continued(last) if keep and last.shelf else reopened(last))
+            records.append(continued(last) if keep and last.shelf else reopened(last))
         self._backlog.record(records)
         return records
 
@@ -98,10 +103,10 @@ class Decisions:
             task = self._backlog.idle_task(name)
             last = self._backlog.record_of(task)
             if last.correcting:
-                record = as_completed(last, last.earlier_commits)
-                records.append(replace(record, reason="its correction was given up by hand"))
+                records.append(_without_correction(last))
             elif done:
-                records.append(replace(as_completed(last, ()), reason="counted as done by hand"))
+                record = as_completed(last, last.commits_in_effect)
+                records.append(replace(record, reason=COUNTED_AS_DONE))
             elif last.outcome == "completed":
                 raise TreadleError(
                     f"{task.id} is already done",
@@ -126,8 +131,7 @@ class Decisions:
                 _advice(task, last),
             )
         self._open_task(task.id)
-        feedback = (*last.feedback, Feedback("answer", text, last.question))
-        record = replace(_continued(last), feedback=feedback)
+        record = answered(last, text)
         self._backlog.record([record])
         return record
 
@@ -164,7 +168,7 @@ class Decisions:
             notes=last.notes,
             feedback=(*last.feedback, Feedback("redo", text, last.summary)),
             correcting=True,
-            earlier_commits=(*last.earlier_commits, *filter(None, [last.commit])),
+            earlier_commits=last.commits_in_effect,
         )
         self._backlog.record([record])
         return record
@@ -201,29 +205,41 @@ class Decisions:
         return removed
 
     def _send_guidance(self) -> None:
-        """A local run reads the guidance before each call of an agent, but a workflow cannot."""
+        """Send the guidance to the runs on Temporal. A local run reads it from the journal."""
         for run in self._project.runs():
             if run.source == self.source_name and run.unsettled and self._project.is_remote(run):
                 deliver(self._project, run, Guided(self.guidance()))
 
     def _checked(self, text: str, noun: str) -> str:
-        """Return a person's text as it is to be stored."""
-        text = printable(text).strip()
-        if not text:
-            raise TreadleError(f"the {noun} is empty", "Write what the agent should know.")
-        if len(text) > LONGEST_TEXT:
-            raise TreadleError(
-                f"the {noun} has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}",
-                "Put the details in a file, and name that file instead.",
-            )
+        text = checked_text(text, noun)
         if self.lands_on_remote:
             self._project.secrets.refuse_for_temporal(f"the {noun}", text)
         return text
 
 
-def _continued(last: TaskReport) -> TaskReport:
-    """Return the record of a task that goes on from its shelf, with all its attempts."""
-    return replace(last, outcome="pending", reason=None, question=None, commit=None, attempts=0)
+def checked_text(text: str, noun: str) -> str:
+    """Return a person's text as it is to be stored, or raise an error that calls it by `noun`."""
+    text = printable(text).strip()
+    if not text:
+        raise TreadleError(f"the {noun} is empty", "Write what the agent should know.")
+    if len(text) > LONGEST_TEXT:
+        raise TreadleError(
+            f"the {noun} has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}",
+            "Put the details in a file, and name that file instead.",
+        )
+    return text
+
+
+def _without_correction(record: TaskReport) -> TaskReport:
+    """Return the record as completed again, without the request that no later agent is to get."""
+    request = max(place for place, each in enumerate(record.feedback) if each.kind == "redo")
+    return replace(
+        as_completed(record, record.earlier_commits),
+        reason="its correction was given up by hand",
+        summary=record.feedback[request].replies_to,
+        question=None,
+        feedback=record.feedback[:request],
+    )
 
 
 def _command(name: str, task: Task) -> str:

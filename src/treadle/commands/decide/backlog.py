@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from difflib import SequenceMatcher
 
 from msgspec.structs import replace
 
 from treadle import settings
 from treadle.core.errors import TreadleError
 from treadle.core.events import Decided, StoredOutcome
+from treadle.core.history import edited_task
 from treadle.core.model import Task
 from treadle.core.plan import Plan
 from treadle.core.policy import Policy
 from treadle.core.profiles import PROFILES, RUN
 from treadle.core.records import TaskReport
+from treadle.engines.local import crashed_runs
 from treadle.ports import Source
 from treadle.runs import decisions, liveness
 from treadle.runs.delivery import deliver
@@ -38,14 +39,20 @@ class DecidedBacklog:
         self._only_run = shown if self.policy.single_task else None
         self._journal = project.writable_journal()
         self.source = self._open_source()
-        backlog = self.source.read()
+        self._shown = shown
+        self.decided: list[str] = []
+        """These tasks have been decided on through this object."""
+        self._read()
 
+    def _read(self) -> None:
+        project, backlog = self.project, self.source.read()
         self.run = self._latest_run()
-        self.is_live = self.run is not None and liveness.is_alive(project, self.run)
+        is_alive = self.run is not None and liveness.is_alive(project, self.run)
         self.run_state = self._journal.replay(self.run.id) if self.run else None
+        self.is_live = is_alive and self.run_state is not None and not self.run_state.closed
+        """The run is at work, and does not merely wait for its next start."""
         if self.run_state:
             self.policy = self.run_state.policy
-        self._older_run = shown if shown and self.run and shown.id != self.run.id else None
         self._seen = self._journal.stored_outcomes(project.tree, self.source.name)
         self.tip = self._tip()
         """This is the commit that holds the work, or is empty if that is HEAD."""
@@ -54,7 +61,7 @@ class DecidedBacklog:
         self.state = starting_state(project, self.source.name, backlog, unselective, self.tip)
 
     def _open_source(self) -> Source:
-        """A tracker holds back an outsider's issue unless it is selected, as a worked one was."""
+        """Open the source with the tried tasks selected, or a tracker holds back an outsider's."""
         policy, source = self.policy, source_for(self.project.root, self.policy)
         if source.local:
             return source
@@ -81,10 +88,9 @@ class DecidedBacklog:
         """Return the task with this id. An id that came from a title finds the edited task too."""
         tasks = self.state.tasks
         if name not in tasks:
-            for old in self._given_up(name):
-                edited = [task for task in tasks.values() if self._is_edited_from(task, old)]
-                if len(edited) == 1:
-                    return edited[0]
+            for old in self._failed_or_blocked():
+                if old.record.id == name and (edited := self._edited(old)):
+                    return edited
         require_task(self.state, name, "For another backlog, pass --source.")
         if tasks[name].children:
             children = " ".join(tasks[name].children)
@@ -100,6 +106,11 @@ class DecidedBacklog:
                 raise TreadleError(f"{task.id}'s cycle is open", profile.own_controls)
             if self.is_live:
                 raise decisions.being_worked(task.id)
+            if any(run.id == self.run.id for run in crashed_runs.find(self.project)):
+                # Its recovery would overrule the decision, and may show that the task has landed.
+                crashed_runs.clear_up(self.project, self.project.find_run(self.run.id))
+                self._read()
+                task = self.task(name)
         if self.is_live and task.id in self.state.to_revert:
             raise TreadleError(f"{task.id} is being undone", "Wait until the run has reverted it.")
         return task
@@ -117,27 +128,21 @@ class DecidedBacklog:
             return record
         if run_state and task.id in run_state.parked:
             return replace(run_state.records[task.id], earlier=True)
-        for old in self._given_up():
-            if self._is_edited_from(task, old):
-                return replace(old, id=task.id, title=task.title, earlier=True)
+        for old in self._failed_or_blocked():
+            if old.key == task.key or self._edited(old) == task:
+                return replace(old.record, id=task.id, title=task.title, earlier=True)
         return record
 
-    def _given_up(self, name: str | None = None) -> list[TaskReport]:
-        """Return the stored records of failed and blocked tasks, newest first."""
-        records = [
-            each.record
-            for each in self._seen.values()
-            if each.record.outcome in ("failed", "blocked") and name in (None, each.record.id)
+    def _failed_or_blocked(self) -> list[StoredOutcome]:
+        """Return the stored outcomes of the failed and blocked tasks, newest first."""
+        found = [
+            each for each in self._seen.values() if each.record.outcome in ("failed", "blocked")
         ]
-        return sorted(records, key=lambda record: -(record.finished_at or 0))
+        return sorted(found, key=lambda each: -(each.record.finished_at or 0))
 
-    def _is_edited_from(self, task: Task, old: TaskReport) -> bool:
-        if (task.id, task.title) == (old.id, old.title):
-            return True
-        is_new_text = task.key not in self._seen and task.status == "open"
-        if not is_new_text or (old.id != task.id and old.id in self.state.tasks):
-            return False
-        return old.title in task.title or SequenceMatcher(None, old.title, task.title).ratio() > 0.8
+    def _edited(self, old: StoredOutcome) -> Task | None:
+        """Return the task that has an edited title in place of the one with this outcome."""
+        return edited_task(old.record, tuple(self.state.tasks.values()), self._seen)
 
     def dependants(self, task: Task) -> list[Task]:
         """Return all the tasks that depend on this one, whether they are finished or not."""
@@ -145,14 +150,14 @@ class DecidedBacklog:
         all_open = (replace(each, status="open") for each in tasks.values())
         return [tasks[name] for name in Plan(all_open, (), Policy()).dependants(task.id)]
 
-    def record(self, records: Sequence[TaskReport], *, to_revert: bool = False) -> None:
+    def record(self, records: Sequence[TaskReport], *, revert_with: str = "") -> None:
         """Store the tasks' new records, and pass them to the run."""
         outcomes = []
         for record in records:
             task = self.state.tasks[record.id]
             if task.started and self.policy.mark_started:
                 self.source.mark(task.id, "done" if record.outcome == "completed" else "open")
-            outcomes.append(StoredOutcome(record, task.key, task.fingerprint, to_revert))
+            outcomes.append(StoredOutcome(record, task.key, task.fingerprint, revert_with))
         decisions.record(
             self.project,
             self.source.name,
@@ -164,8 +169,10 @@ class DecidedBacklog:
         for outcome in outcomes:
             self._seen[outcome.key] = outcome
             self.state.remember(outcome.record.id, outcome.record)
-            if self._older_run:  # The dashboard's page of that run is to show the decision too.
-                deliver(self.project, self._older_run, Decided(outcome.record.id, outcome))
+            self.decided.append(outcome.record.id)
+            if self._shown and self.run and self._shown.id != self.run.id:
+                # The dashboard's page of that older run is to show the decision too.
+                deliver(self.project, self._shown, Decided(outcome.record.id, outcome))
 
 
 def _run_that_is_meant(project: Project, names: Sequence[str]) -> Run | None:

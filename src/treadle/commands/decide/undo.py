@@ -47,7 +47,7 @@ def undo(backlog: DecidedBacklog, name: str, *, with_dependants: bool) -> list[T
             raise TreadleError("HEAD is detached", "Switch to a branch, and undo the task again.")
         if backlog.is_live and not is_remote:
             reverter.check(work, backlog.tip or repo.head())
-            return _leave_to_live_run(backlog, work)
+            return _leave_to_live_run(backlog, task, work)
         with _trunk(backlog, repo) as trunk:
             undone = reverter.land(work, trunk)
         records = _undone_records(backlog, undone)
@@ -64,7 +64,7 @@ def _work_to_undo(
     """Return the commits of the task, after those of the finished tasks that depend on it."""
     known = history(backlog.project, backlog.state, backlog.tip)
     own = known.commits_of(task)
-    if own.reverted_by:
+    if own.reverted_by and not own.left:
         raise TreadleError(
             f"{task.id} is already undone: its work was reverted in {own.reverted_by[:10]}",
             f"To have it done again: treadle retry {shlex.quote(task.id)}",
@@ -106,10 +106,12 @@ def _trunk(backlog: DecidedBacklog, repo: Repository) -> Iterator[Trunk]:
         yield LocalTrunk(repo, repo.branch(), stop_flag)
 
 
-def _leave_to_live_run(backlog: DecidedBacklog, work: dict[str, TaskCommits]) -> list[TaskReport]:
-    """A commit that is made in the tree while an agent works there would count as the agent's."""
+def _leave_to_live_run(
+    backlog: DecidedBacklog, task: Task, work: dict[str, TaskCommits]
+) -> list[TaskReport]:
+    """Have the run make the revert. One made beside a working agent would count as the agent's."""
     assert backlog.run is not None
-    backlog.record(_undone_records(backlog, work), to_revert=True)
+    backlog.record(_undone_records(backlog, work), revert_with=task.id)
     journal, give_up_at = backlog.project.journal, time.monotonic() + LIVE_RUN_SECONDS
     state = journal.replay(backlog.run.id)
     is_free = state.policy.isolate or not state.active_tasks

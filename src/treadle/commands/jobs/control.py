@@ -9,14 +9,14 @@ from msgspec.structs import replace
 
 from treadle import settings
 from treadle.commands import runs
+from treadle.commands.decide import checked_text
 from treadle.config.options import check, without_effect
 from treadle.core.errors import TreadleError
 from treadle.core.events import StoredOutcome
 from treadle.core.jobs import ItemReport, ItemStatus, Job
 from treadle.core.profiles import JOB
-from treadle.core.records import Feedback, TaskReport, reopened
+from treadle.core.records import TaskReport, answered, reopened
 from treadle.core.request import Request
-from treadle.core.text import printable
 from treadle.monitor import jobs
 from treadle.runs import decisions, liveness
 from treadle.store.project import Project
@@ -108,15 +108,13 @@ def unskip(project: Project, job: Job, which: str | None = None) -> ItemReport:
 
 def answer(project: Project, job: Job, which: str, text: str) -> None:
     """Reopen a blocked item from its shelf, with `text` in its agent's prompt."""
-    if not (text := printable(text).strip()):
-        raise TreadleError("the answer is empty", "Write what the agent should know.")
+    text = checked_text(text, "answer")
     seen = project.journal.stored_outcomes("", job.source)
     item = _find_item(jobs.report(project, job).items, which, ("blocked",))
     if item is None:
         raise TreadleError(f'the job "{job.name}" has no blocked item "{which}"')
     last = jobs.stored_records(project, job)[item.id]
-    feedback = (*last.feedback, Feedback("answer", text, last.question))
-    _decide(project, job, [replace(reopened(last), feedback=feedback, shelf=last.shelf)], seen)
+    _decide(project, job, [answered(last, text)], seen)
 
 
 def _find_item(

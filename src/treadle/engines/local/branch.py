@@ -54,11 +54,13 @@ class RunBranch:
         return outcomes
 
     def revert(self, names: Sequence[str], services: Services) -> list[StoredOutcome]:
-        """A task that cannot be reverted counts as completed again, with a gap that says why."""
+        """Revert the tasks. If that fails, they count as completed again, with the reason."""
         history, state = self.history(), self._state
         work = {name: history.commits_of(state.tasks[name]) for name in names}
         try:
-            work |= self._land({name: its for name, its in work.items() if its.in_effect}, services)
+            work |= self._land(
+                {name: its for name, its in work.items() if its.revertible}, services
+            )
         except TreadleError as error:
             return [self._not_undone(name, work[name], error) for name in names]
         finally:
@@ -86,5 +88,6 @@ class RunBranch:
     def _not_undone(self, name: str, work: TaskCommits, error: TreadleError) -> StoredOutcome:
         task, record = self._state.tasks[name], self._state.records[name]
         reason = f"the undo failed: {error.message}. {error.remedy}"
-        record = replace(as_completed(record, work.in_effect), reason=reason)
+        record = as_undone(record, work) if work.reverted_by else as_completed(record, work.commits)
+        record = replace(record, reason=reason)
         return StoredOutcome(record, task.key, task.fingerprint)

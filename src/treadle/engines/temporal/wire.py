@@ -158,6 +158,7 @@ def pack_workflow_input(value: WorkflowInput) -> bytes:
                 earlier=record.earlier,
                 correcting=record.correcting,
                 earlier_commits=record.earlier_commits,
+                reverted_by=record.reverted_by,
             )
         elif name in state.parked or (active and active.phase == "interrupted"):
             # The changed files are listed again when the task's work is put back.

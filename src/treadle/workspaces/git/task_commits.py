@@ -56,7 +56,7 @@ def read(
 
 def _search(repo: Repository, source: str, tip: str) -> list[_Commit]:
     """Return the commits that may do or revert a task, oldest first."""
-    options = ("-z", "--no-show-signature", "--fixed-strings", "--format=%H%n%B")
+    options = ("-z", "--no-show-signature", "--topo-order", "--fixed-strings", "--format=%H%n%B")
     searches = (f"--grep={text}" for text in _SEARCHES)
     commits = []
     for record in reversed(repo.git.run("log", *options, *searches, tip, "--").fields):
@@ -116,8 +116,7 @@ def _replay(commits: list[_Commit]) -> dict[str, TaskCommits]:
 
 def _after_revert(task: TaskCommits, target: str, revert: str) -> TaskCommits:
     """A task is undone with its first commit. Without one of its corrections, it is still done."""
-    if target not in task.in_effect:
-        return task
-    if target == task.commits[0]:
-        return TaskCommits(task.commits, revert)
-    return TaskCommits(tuple(commit for commit in task.commits if commit != target))
+    others = tuple(commit for commit in task.revertible if commit != target)
+    if task.reverted_by or target == task.commits[0]:
+        return TaskCommits(task.commits, task.reverted_by or revert, others)
+    return TaskCommits(others)
