@@ -288,3 +288,39 @@ def test_a_live_run_that_passes_over_the_task_is_not_said_to_take_it_up(project,
     said = project.treadle("answer", "1", "8080").stdout
     (project.stage / "go").touch()
     assert (project.finish(running).code, "will take this up" in said) == (0, False)
+
+
+def test_a_run_says_once_that_a_correction_has_lost_its_task(project):
+    project.backlog("Add a", "Add b")
+    project.run("--mark")
+    project.treadle("redo", "1", "Shorter.")
+    project.commit({"TODO.md": "- [x] **#2** Add b\n"})
+    assert ['your words "Shorter."' in project.run().gaps for _ in range(2)] == [True, False]
+    assert project.treadle("status", "--since", "HEAD~3", "--json").report["status"] == "done"
+
+
+def test_an_agent_is_told_when_its_shelf_could_not_be_put_back(project, blocked):
+    project.commit({"draft.txt": "mine\n"})
+    project.treadle("answer", "1", "8080")
+    project.run()
+    assert f"`git show {blocked.task('1')['shelf']}` prints that work" in project.prompt(2)
+    assert "still in the files" not in project.prompt(2)
+
+
+def test_no_edit_of_the_backlog_is_reported_where_nobody_made_one(project):
+    project.commit({"TODO.md": "Use tabs.\n\n- [ ] **#1** Add a\n"})
+    assert project.run("--gate", "true", "--mark").gaps == ""
+    project.treadle("redo", "1", "Shorter.")
+    ticked = project.treadle("tick", "TODO.md", "--gate", "true", "--json")
+    assert (ticked.outcomes, ticked.gaps, project.status()) == ({"1": "completed"}, "", "")
+
+
+def test_the_printed_command_clears_the_guidance_that_was_just_given(project):
+    project.backlog("Add a", **{"treadle.toml": "commit = true\n"})
+    project.agent(ASKS)
+    single = project.treadle("task", "Add b", "--json").report["tasks"][0]["id"]
+    project.run()
+    project.treadle("say", "Be brief.")
+    hint = project.treadle("say", "--task", single, "Hello.").stdout.partition("run: treadle")[2]
+    assert "Hello." in project.treadle(*shlex.split(hint)).stdout
+    assert "Be brief." in project.treadle("say").stdout

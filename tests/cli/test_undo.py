@@ -47,7 +47,8 @@ def test_undo_leaves_the_users_edit_of_the_backlog_uncommitted(project):
     project.write("TODO.md", "- [x] **#1** Add a\n- [ ] **#2** Add b\n")
     assert project.treadle("undo", "1").code == 0
     assert project.read("TODO.md") == "- [ ] **#1** Add a\n- [ ] **#2** Add b\n"
-    assert (project.files_in(), project.status()) == (["1.txt"], " M TODO.md")
+    assert (project.files_in(), project.status()) == (["1.txt", "TODO.md"], " M TODO.md")
+    assert project.git("show", "HEAD:TODO.md") == "- [ ] **#1** Add a"
 
 
 def test_undo_minds_the_dependants(project):
@@ -92,7 +93,8 @@ def test_a_live_run_makes_the_revert_before_the_dependant_can_start(project, fla
     assert project.files_in(done.task("2")["commit"]) == ["2.txt"]
 
 
-def test_an_undo_that_waits_for_the_run_survives_a_kill(project):
+@pytest.mark.parametrize("repeated", [False, True])
+def test_an_undo_that_waits_for_the_run_survives_a_kill(project, repeated):
     project.backlog("Add a", "Add b")
     project.agent(HOLDS, task="2")
     running = project.start_run(until="busy")
@@ -100,7 +102,10 @@ def test_an_undo_that_waits_for_the_run_survives_a_kill(project):
     os.kill(running.pid, signal.SIGKILL)
     project.finish(running)
     (project.stage / "go").touch()
+    if repeated:
+        assert project.treadle("undo", "1").code == 0
     assert project.run().outcomes == {"1": "skipped", "2": "completed"}
+    assert project.subjects() == ["Add a", 'Revert "Add a"', "Add b"]
     assert project.git("ls-files").split() == ["2.txt", "TODO.md"]
 
 

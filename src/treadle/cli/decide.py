@@ -1,5 +1,6 @@
 """This module defines the commands with which a person decides about tasks, or talks to them."""
 
+import shlex
 import sys
 
 import click
@@ -124,13 +125,21 @@ def say(text: str | None, task: str | None, clear: bool, source: str | None, as_
     project = Project()
     decisions, lines = Decisions(project, source, names=[task] if task else ()), []
     if clear:
-        lines.append(f"Removed {count(len(decisions.clear_guidance(task)), 'piece')} of guidance.")
+        removed = [project.secrets.masked(each) for each in decisions.clear_guidance(task)]
+        lines.append(
+            f"Removed {count(len(removed), 'piece')} of guidance for {decisions.source_name}."
+        )
+        lines += map(_guidance_line, removed)
     elif text is not None:
         decisions.say(text, task)
     guidance = [project.secrets.masked(each) for each in decisions.guidance()]
     if guidance:
         lines.append(f"Later prompts for {decisions.source_name} have this guidance:")
-        lines += [*map(_guidance_line, guidance), "It holds until you run: treadle say --clear"]
+        scope = f" --source {shlex.quote(source)}" if source else ""
+        if decisions.is_single_task:
+            scope = f" --task {shlex.quote(task or guidance[-1].task or '')}"
+        lines += map(_guidance_line, guidance)
+        lines.append(f"It holds until you run: treadle say --clear{scope}")
     elif not clear:
         lines.append(f"{decisions.source_name} has no guidance. To add some: treadle say TEXT")
     _show({"guidance": guidance}, lines, as_json)

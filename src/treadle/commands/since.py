@@ -158,7 +158,8 @@ class _Period:
 def _task_since(task: TaskHistory, period: _Period, files: dict[str, tuple[str, ...]]) -> TaskSince:
     commits, efforts = period.commits(task), period.efforts(task)
     record = with_sums(task.record, efforts)
-    if record.outcome in ("failed", "blocked") and not (task.is_open or task.is_single):
+    is_unfinished = record.outcome in ("failed", "blocked", "pending")
+    if is_unfinished and not (task.is_open or task.is_single):
         reason = f"the task was {record.outcome}, and is no longer open in its backlog"
         record = replace(record, outcome="skipped", reason=reason, question=None)
     if commits and record.outcome == "completed":

@@ -18,6 +18,7 @@ from treadle.core.model import Task
 from treadle.core.profiles import JOB, RUN, TASK
 from treadle.core.records import RunReport, TaskReport
 from treadle.core.state import State
+from treadle.core.task_commits import as_completed
 from treadle.core.text import printable
 from treadle.runs import liveness
 from treadle.sources import open_source
@@ -196,6 +197,8 @@ class RepositoryHistory:
             is_listed = (
                 key in listed if listed is not None else trace.run is not None or not is_single
             )
+            if record.correcting and not is_listed:  # No run will make the correction.
+                record = as_completed(record, work.in_effect)
             self.tasks.append(
                 TaskHistory(
                     source=source,

@@ -65,6 +65,8 @@ class ActiveTask:
     """This snapshot is the baseline with the task's change so far."""
     earlier_work: tuple[str, str] | None = None
     """The difference between these two trees is applied before the task goes on."""
+    unapplied_work: str = ""
+    """This attempt lacks the earlier work in this shelf or tree, which no longer applies."""
     cut_off: CutOff | None = None
     """The maker's last call ended in this way, before it could answer."""
     partial: Partial | None = None

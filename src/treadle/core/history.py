@@ -32,8 +32,22 @@ class History:
                 record = replace(stored.record, id=task.id, title=task.title)
                 self._outcomes[task.key] = StoredOutcome(record, task.key, task.fingerprint)
 
+    def feedback_without_task(self, tasks: Sequence[Task]) -> list[TaskReport]:
+        """Return the records whose answer or correction waits for a task that is not listed."""
+        waiting = [
+            each
+            for each in self._outcomes.values()
+            if each.record.outcome == "pending" and each.record.feedback
+        ]
+        keys = {task.key for task in tasks} if waiting else set()
+        return [
+            each.record
+            for each in waiting
+            if each.key not in keys and not self._was_carried_over(each)
+        ]
+
     def _was_carried_over(self, answered: StoredOutcome) -> bool:
-        """Tell whether a run has acted on the answer already, under another title."""
+        """Tell whether the answer has gone to the task under another title."""
         feedback = answered.record.feedback
         others = (each.record for each in self._outcomes.values() if each.key != answered.key)
         return any(record.feedback[: len(feedback)] == feedback for record in others)

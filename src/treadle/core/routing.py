@@ -105,6 +105,8 @@ def _account_for(state: State, active: ActiveTask, result: Result, at: float) ->
     record, traits = state.records[active.task.id], state.step_of(active).traits
     record.seconds = round(record.seconds + at - active.step_started_at, 3)
     if active.step == PREPARE and result.signal != "pause":
+        if result.signal == "restart" and active.earlier_work:
+            active.unapplied_work = record.shelf or active.earlier_work[1]
         long_work.withdraw_shelf(state, active)
         active.earlier_work = None
     facts.absorb(state, active, result)
@@ -254,7 +256,7 @@ def _question_of_blocked_task(record: TaskReport, result: Result) -> str | None:
 def _begin_next_attempt(state: State, active: ActiveTask) -> None:
     active.attempt += 1
     active.ending, active.reformatted, active.skills.restarts = "completed", False, 0
-    active.edited_by_hand = ()
+    active.edited_by_hand, active.unapplied_work = (), ""
     # The next attempt's work is not what was graded. Only the text of the last verdict stays.
     record = state.records[active.task.id]
     record.gates, record.verdict = (), None

@@ -41,17 +41,30 @@ def as_completed(record: TaskReport, commits: tuple[str, ...]) -> TaskReport:
     )
 
 
+def without_correction(record: TaskReport) -> TaskReport:
+    """Return the record without its unfinished correction, which no later agent is to be told."""
+    if not record.correcting:
+        return record
+    request = max(place for place, each in enumerate(record.feedback) if each.kind == "redo")
+    return replace(
+        record,
+        correcting=False,
+        summary=record.feedback[request].replies_to,
+        question=None,
+        feedback=record.feedback[:request],
+    )
+
+
 def as_undone(record: TaskReport, work: TaskCommits) -> TaskReport:
     """Return the record of a task whose work has been reverted, or is about to be."""
     if work.reverted_by:
         reason = f"its work was reverted in {work.reverted_by[:10]}"
     else:
-        reason = "undone by hand; the run has yet to revert its work"
+        reason = "you have undone it, and the run has yet to revert its work"
     return replace(
-        record,
+        without_correction(record),
         outcome="skipped",
         reason=reason,
-        correcting=False,
         commit=None,
         earlier_commits=work.commits,
         reverted_by=work.reverted_by,

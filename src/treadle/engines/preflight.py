@@ -60,6 +60,9 @@ class Preflight:
         tasks = self._read(source, policy)
         state = backlog.starting_state(self._project, source.name, tasks, policy, tip)
         backlog.require_history(self._project, state, self.stop_flag, tip)
+        if source.local:
+            for warning in backlog.unused_feedback_warnings(self._project, state):
+                self.warn(warning)
         return tasks, state
 
     def _read(self, source: Source, policy: Policy) -> Backlog:
@@ -185,6 +188,7 @@ def _trial(run_id: str, policy: Policy, start: State) -> State:
         Flow({_TRIAL_STEP: Step("trial")}, entry=_TRIAL_STEP, recheck=_TRIAL_STEP),
         start.source_name,
         start.tasks,
+        sections=start.sections,
         records={"": TaskReport("", "")},
         active_tasks={"": ActiveTask(Task("", ""), "running", _TRIAL_STEP)},
     )

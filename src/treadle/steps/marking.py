@@ -22,6 +22,8 @@ def mark_done(context: StepContext) -> Result:
 def mark(context: StepContext, status: Mark) -> None:
     """Write the status. A failure only leaves a note, because the journal has the record."""
     services = context.services
+    if context.task.status == "done":  # A task keeps its mark while it is being corrected.
+        return
     if services.source.marks == "never":
         name = context.state.source_name
         context.notes.append(

@@ -60,7 +60,13 @@ def _shared_fields(context: StepContext, criteria: str) -> dict[str, str]:
 
 
 def _earlier_failure(context: StepContext) -> str:
-    error = context.record.last_error
+    error, shelf = context.record.last_error, context.active.unapplied_work
+    if shelf:
+        return prompts.render(
+            "retry-afresh",
+            shelf=f"`git show {shelf}` prints that work." if shelf.startswith("refs/") else "",
+            reason=f"\n\nIt had ended for this reason:\n\n{error}" if error else "",
+        )
     return prompts.render("retry", reason=error) if error else ""
 
 

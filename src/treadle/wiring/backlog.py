@@ -9,7 +9,7 @@ from treadle.core.model import Backlog
 from treadle.core.plan import closest_hint
 from treadle.core.policy import Policy
 from treadle.core.state import State
-from treadle.core.text import join_names, printable
+from treadle.core.text import join_names, one_line, printable
 from treadle.steps.listing import listing
 from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag
@@ -60,6 +60,25 @@ def starting_state(
             f"{closest_hint(policy.labels[0], labels)}Correct --label, or leave it out.",
         )
     return state
+
+
+def unused_feedback_warnings(project: Project, state: State) -> list[str]:
+    """Warn of what a person has said since the last run about a task that is no longer listed."""
+    outcomes = project.journal.stored_outcomes(project.tree, state.source_name)
+    known, tasks = History(outcomes, {}), tuple(state.tasks.values())
+    known.follow_edited_titles(tasks)
+    unused = known.feedback_without_task(tasks)
+    last_run = next((run for run in project.runs() if run.source == state.source_name), None)
+    if not unused or last_run is None:
+        return []
+    decided = project.journal.replay(last_run.id).records
+    return [
+        f'{state.source_name} no longer has the task {record.id} "{one_line(record.title)}", so no '
+        f'agent gets your words "{one_line(record.feedback[-1].text)}". To have them used, restore '
+        "the task with that title."
+        for record in unused
+        if record.id in decided and decided[record.id].feedback == record.feedback
+    ]
 
 
 def require_task(state: State, task_id: str, advice: str = "") -> None:

@@ -39,21 +39,23 @@ class Reverter:
         """Raise TreadleError if the work could not be reverted on top of `tip`."""
         tree = self._repo.tree_of(tip)
         for commit, task in self._newest_first(work, tip):
-            tree = self._without(commit, task, tree, keep_backlog=False)
+            tree = self._without(commit, task, tree)
 
     def land(self, work: Mapping[str, TaskCommits], trunk: Trunk) -> dict[str, TaskCommits]:
         """Revert all of the work or none of it, and return how each task then stands."""
         while True:
             old = new = trunk.tip()
-            # A backlog that the user is editing is reopened in its file, and not in a commit.
-            keep_backlog = any(map(self._is_backlog, trunk.uncommitted_user_paths()))
             undone = {}
             for commit, task in self._newest_first(work, old):
-                tree = self._without(commit, task, self._repo.tree_of(new), keep_backlog)
+                tree = self._without(commit, task, self._repo.tree_of(new))
                 new = revert.commit_revert(self._repo, commit, tree, new, self._trailers(task))
                 undone[task.id] = TaskCommits(work[task.id].commits, new)
-            result = trunk.advance(old, new, ())
+            # The user's edit of the backlog could conflict with the mark, so it is not merged.
+            edited = self._edited_backlog_files(trunk, new)
+            result = trunk.advance(old, new, edited)
             if result.ending == "committed":
+                if edited:
+                    self.reopen_in_source(undone)
                 return undone
             if result.ending == "overlap":
                 raise TreadleError(
@@ -80,23 +82,25 @@ class Reverter:
                 )
         return [(commit, tasks[commit]) for commit in ordered]
 
-    def _without(self, commit: str, task: Task, tree: str, keep_backlog: bool) -> str:
+    def _without(self, commit: str, task: Task, tree: str) -> str:
         def resolve(path: str, present: Entry | None) -> Entry | None:
             if not self._is_backlog(path):
                 raise Conflict(path)
             return present and self._reopened(path, present, task)
 
-        def keep(path: str) -> bool:
-            return keep_backlog and self._is_backlog(path)
-
         try:
-            return revert.reverted_tree(self._repo, commit, tree, resolve, keep)
+            return revert.reverted_tree(self._repo, commit, tree, resolve)
         except Conflict as conflict:
             raise TreadleError(
                 f"task {task.id} cannot be undone, because a later commit has changed "
                 f"the same part of {conflict.path}",
                 f"Revert it by hand, which Treadle will recognise: git revert {commit[:10]}",
             ) from None
+
+    def _edited_backlog_files(self, trunk: Trunk, commit: str) -> list[str]:
+        """Return the backlog's files that hold edits of the user's, and that `commit` still has."""
+        edited = filter(self._is_backlog, trunk.uncommitted_user_paths())
+        return [path for path in edited if self._repo.git.resolve(f"{commit}:{path}")]
 
     def _is_backlog(self, path: str) -> bool:
         return self._source.local and self._source.owns(self._repo.root / path)

@@ -16,7 +16,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.events import Answered, Guidance, Guided
 from treadle.core.model import Task
 from treadle.core.records import Feedback, TaskReport, answered, continued, reopened
-from treadle.core.task_commits import as_completed
+from treadle.core.task_commits import as_completed, without_correction
 from treadle.core.text import printable
 from treadle.runs import liveness
 from treadle.runs.delivery import Delivery, deliver
@@ -46,6 +46,7 @@ class Decisions:
         self._project = project
         self._backlog = DecidedBacklog(project, source, shown, names)
         self.source_name = self._backlog.source.name
+        self.is_single_task = self._backlog.policy.single_task
         self.lands_on_remote = self._backlog.policy.engine == "temporal"
 
     def live_run(self) -> Run | None:
@@ -103,7 +104,8 @@ class Decisions:
             task = self._backlog.idle_task(name)
             last = self._backlog.record_of(task)
             if last.correcting:
-                records.append(_without_correction(last))
+                record = as_completed(without_correction(last), last.earlier_commits)
+                records.append(replace(record, reason="its correction was given up by hand"))
             elif done:
                 record = as_completed(last, last.commits_in_effect)
                 records.append(replace(record, reason=COUNTED_AS_DONE))
@@ -157,6 +159,11 @@ class Decisions:
         text = self._checked(text, "feedback")
         task = self._backlog.idle_task(name)
         last = self._backlog.record_of(task)
+        if commit := self._backlog.commit_elsewhere(task):
+            raise TreadleError(
+                f"{task.id} was done in commit {commit[:10]}, which this branch lacks",
+                "Switch to the run's branch, or pull.",
+            )
         if last.outcome != "completed":
             raise TreadleError(
                 f"{task.id} has no finished work to correct, because it {_standing(task, last)}",
@@ -188,7 +195,7 @@ class Decisions:
             record, task = backlog.record_of(named), named.id
             if record.outcome == "completed" or named.id in backlog.state.plan.finished:
                 raise TreadleError(f"{task} is already done", _advice(named, record))
-        elif backlog.policy.single_task:  # Later tasks share the source's name, but not its work.
+        elif self.is_single_task:  # Later tasks share the source's name, but not its work.
             task = next(iter(backlog.state.tasks))
         guidance = Guidance(text, task)
         self._project.journal.add_guidance(self._project.tree, self.source_name, guidance)
@@ -228,18 +235,6 @@ def checked_text(text: str, noun: str) -> str:
             "Put the details in a file, and name that file instead.",
         )
     return text
-
-
-def _without_correction(record: TaskReport) -> TaskReport:
-    """Return the record as completed again, without the request that no later agent is to get."""
-    request = max(place for place, each in enumerate(record.feedback) if each.kind == "redo")
-    return replace(
-        as_completed(record, record.earlier_commits),
-        reason="its correction was given up by hand",
-        summary=record.feedback[request].replies_to,
-        question=None,
-        feedback=record.feedback[:request],
-    )
 
 
 def _command(name: str, task: Task) -> str:

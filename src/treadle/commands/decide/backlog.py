@@ -106,14 +106,22 @@ class DecidedBacklog:
                 raise TreadleError(f"{task.id}'s cycle is open", profile.own_controls)
             if self.is_live:
                 raise decisions.being_worked(task.id)
-            if any(run.id == self.run.id for run in crashed_runs.find(self.project)):
-                # Its recovery would overrule the decision, and may show that the task has landed.
-                crashed_runs.clear_up(self.project, self.project.find_run(self.run.id))
-                self._read()
-                task = self.task(name)
+            self.recover_run()  # A later recovery would overrule the decision.
         if self.is_live and task.id in self.state.to_revert:
             raise TreadleError(f"{task.id} is being undone", "Wait until the run has reverted it.")
         return task
+
+    def recover_run(self) -> None:
+        """If the run has crashed, finish what it left half done, and read the tasks again."""
+        for crashed in crashed_runs.find(self.project):
+            if self.run and crashed.id == self.run.id:
+                crashed_runs.clear_up(self.project, crashed)
+                self._read()
+
+    def commit_elsewhere(self, task: Task) -> str | None:
+        """Return the task's recorded commit if the branch lacks it."""
+        stored = self._seen.get(task.key)
+        return stored.record.commit if stored and task.id not in self.state.records else None
 
     def record_of(self, task: Task) -> TaskReport:
         return self.state.records.get(task.id) or TaskReport(task.id, task.title)

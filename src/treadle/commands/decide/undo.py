@@ -37,7 +37,11 @@ class HasDependants(TreadleError):
 
 def undo(backlog: DecidedBacklog, name: str, *, with_dependants: bool) -> list[TaskReport]:
     """Return the undone tasks. One without `reverted_by` waits for a live run to revert it."""
+    was_queued = backlog.task(name).id in backlog.state.to_revert
+    backlog.recover_run()
     task = backlog.idle_task(name)
+    if was_queued and backlog.record_of(task).reverted_by:  # The recovery has made the revert.
+        return [backlog.record_of(task)]
     work = _work_to_undo(backlog, task, with_dependants)
     repo = Repository.find(backlog.project.root)
     with closing(repo.git):

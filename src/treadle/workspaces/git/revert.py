@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from treadle.system.git import Change, Entry, nul_list
+from treadle.system.git import Entry, nul_list
 from treadle.workspaces.git.merge import Conflict, refuse_clashes, replay
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import index_rows
@@ -13,18 +13,10 @@ Resolver = Callable[[str, Entry | None], Entry | None]
 """Given a path that conflicts and its present entry, this returns a new one or raises Conflict."""
 
 
-def reverted_tree(
-    repo: Repository, commit: str, onto: str, resolve: Resolver, keep: Callable[[str], bool]
-) -> str:
-    """Return the tree `onto` without the change of `commit`, apart from the paths to `keep`.
-
-    Raise Conflict if later work is in the way.
-    """
+def reverted_tree(repo: Repository, commit: str, onto: str, resolve: Resolver) -> str:
+    """Return the tree `onto` without the change of `commit`, or raise Conflict."""
     after, before = repo.tree_of(commit), repo.tree_of(repo.git.resolve(f"{commit}^"))
-    changes: dict[str, Change] = {
-        path: change for path, change in repo.git.diff(after, before).items() if not keep(path)
-    }
-    since = repo.git.diff(after, onto)
+    changes, since = repo.git.diff(after, before), repo.git.diff(after, onto)
     refuse_clashes(changes, since)
     entries = {}
     for path, change in changes.items():

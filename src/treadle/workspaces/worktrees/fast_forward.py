@@ -76,7 +76,7 @@ def _update_files_and_index(checkout: Checkout, advance: Advance) -> list[str]:
 class _UsersFiles:
     """This examines the user's files at the paths that a commit changes, and reads no others.
 
-    `old` is the commit before the changes. The `kept` files stay even if the commit removes them.
+    `old` is the commit before the changes. The `kept` files stay as they are on the disk.
     """
 
     def __init__(
@@ -84,9 +84,7 @@ class _UsersFiles:
     ) -> None:
         self._repo = checkout.repo
         self._root = checkout.repo.root
-        self._changes = {
-            path: change for path, change in changes.items() if change.new or path not in kept
-        }
+        self._changes = {path: change for path, change in changes.items() if path not in kept}
         sparse = self._outside_sparse_checkout()
         self.paths = [path for path in self._changes if path not in sparse]
         self._removed = {

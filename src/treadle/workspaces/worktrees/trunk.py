@@ -36,8 +36,8 @@ class Trunk(Protocol):
     def advance(self, old: str, new: str, kept: Sequence[str]) -> CommitResult:
         """Move the branch from `old` to `new`, unless it is no longer at `old`.
 
-        The user's copies of the `kept` files stay, although `new` no longer tracks them. After a
-        successful landing, the result's detail holds any notes for the user.
+        The user's copies of the `kept` files stay as they are, whatever `new` does to them. After
+        a successful landing, the result's detail holds any notes for the user.
         """
 
     def copy_ignored_files(self, worktree: Path, paths: Sequence[str]) -> list[str]:
