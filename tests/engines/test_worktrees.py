@@ -129,7 +129,9 @@ def test_a_crash_anywhere_lands_every_task_once(tmp_path, shard):
         project = Project(tmp_path / str(at))
         project.backlog("A", "B", "C (depends on 1)", f=LINES)
         project.write("f", "mine\n" + LINES)
-        project.agent("echo task >> f", task="2")
+        # A killed call's work comes back, so these agents look at what is already done.
+        project.agent("echo 1 > 1.txt", task="1")
+        project.agent("grep -q task f || echo task >> f", task="2")
         env = {"CRASH_AT": str(at), "CRASH_COUNT": str(project.stage / "points")}
         env |= {"CRASH_WATCHDOG": "1"} if at % 2 else {}
         killed = project.run(*args, env=env, script=crashing.__file__)

@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import select
+import signal
 import subprocess
 import termios
 import threading
@@ -22,10 +23,14 @@ class Terminal:
             command,
             cwd=project.root / cwd,
             env=project.env | {"TERM": "xterm", "PAGER": "cat"} | (env or {}),
-            preexec_fn=lambda: os.login_tty(os.dup(self._theirs)),
+            preexec_fn=self._become_foreground_job,
         )
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
+
+    def _become_foreground_job(self):
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # A test run in the background ignores it.
+        os.login_tty(os.dup(self._theirs))
 
     def _read(self):
         while True:

@@ -12,7 +12,7 @@ from functools import partial
 from treadle import guards
 from treadle.core.agent_choice import verifier
 from treadle.core.policy import DEFAULT_RUBRIC
-from treadle.core.results import Findings, Question, Result
+from treadle.core.results import Findings, Question, Result, Signal
 from treadle.core.text import join_names
 from treadle.steps import rubrics, settings_edits
 from treadle.steps.backlog_edits import backlog_paths
@@ -52,14 +52,17 @@ def guard(context: StepContext) -> Result:
 def _undo_protected(context: StepContext, paths: list[str]) -> Result:
     base = context.base
     shelf = context.shelves.put_back(base, base.tree, context.active.tree, paths, context.label)
-    context.new_tree = capture(context).tree
     if settings_edits.may_be_the_users(context, paths):
         arguments = " ".join(shlex.quote(f":/{path}") for path in paths)
         way_back = f"git restore --source={shelf} -- {arguments}"
-        return settings_edits.repeat_attempt(context, paths, way_back)
-    names = f"the protected {'path' if len(paths) == 1 else 'paths'} {join_names(paths)}"
-    context.note(f"a change to {names} was undone, and is saved in {shelf}.")
-    return context.result("reject", f"the task changed {names}, and that was undone")
+        reason = settings_edits.excuse(context, paths, way_back)
+        signal: Signal = "restart"
+    else:
+        names = f"the protected {'path' if len(paths) == 1 else 'paths'} {join_names(paths)}"
+        context.note(f"a change to {names} was undone, and is saved in {shelf}.")
+        signal, reason = "reject", f"the task changed {names}, and that was undone"
+    context.new_tree = capture(context).tree  # If this fails, the note still names the shelf.
+    return context.result(signal, reason)
 
 
 def _report_ignored_files(context: StepContext) -> None:

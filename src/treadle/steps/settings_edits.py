@@ -20,19 +20,20 @@ def may_be_the_users(context: StepContext, paths: Sequence[str]) -> bool:
     return is_shared_tree and are_settings and not context.active.settings_put_back
 
 
-def repeat_attempt(context: StepContext, paths: Sequence[str], way_back: str) -> Result:
-    """End the step so that the attempt starts over. `way_back` says how to restore the edit."""
+def excuse(context: StepContext, paths: Sequence[str], way_back: str) -> str:
+    """Note the edit, and return the reason to start over. `way_back` says how to restore it."""
     names = join_names(paths)
     context.facts.append(SettingsPutBack())
     context.note(
         f"{names} changed while the task ran, and was put back, because a run cannot tell your "
         f"edits from its agent's. If the edit was yours, restore it after the run: {way_back}"
     )
-    return context.result("restart", f"{names} changed and was put back, which uses no attempt")
+    return f"{names} changed and was put back, which uses no attempt"
 
 
 def result_of_violations(context: StepContext, captured: Capture) -> Result:
     """Return the result of a maker's step in which something was done that no task may do."""
     if len(captured.violations) == 1 and may_be_the_users(context, captured.restored_files):
-        return repeat_attempt(context, captured.restored_files, f"copy it from {captured.backup}")
+        reason = excuse(context, captured.restored_files, f"copy it from {captured.backup}")
+        return context.result("restart", reason)
     return context.result("reject", "; ".join(captured.violations))
