@@ -324,3 +324,16 @@ def test_the_printed_command_clears_the_guidance_that_was_just_given(project):
     hint = project.treadle("say", "--task", single, "Hello.").stdout.partition("run: treadle")[2]
     assert "Hello." in project.treadle(*shlex.split(hint)).stdout
     assert "Be brief." in project.treadle("say").stdout
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_an_interrupted_runner_does_not_do_its_work_twice(project, number):
+    project.backlog("Add a")
+    waits = 'touch "$STAGE/busy"; until [ -e "$STAGE/go" ]; do sleep 0.05; done'
+    args = ("--runner", f"echo once >> log.txt; {waits}")
+    running = project.start_run(*args, until="busy")
+    os.kill(running.pid, number)
+    project.finish(running)
+    (project.stage / "go").touch()
+    done = project.run(*args)
+    assert (done.code, project.read("log.txt"), "refs/treadle/" in done.gaps) == (0, "once\n", True)

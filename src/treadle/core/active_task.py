@@ -69,6 +69,8 @@ class ActiveTask:
     """This attempt lacks the earlier work in this shelf or tree, which no longer applies."""
     cut_off: CutOff | None = None
     """The maker's last call ended in this way, before it could answer."""
+    tree_before_call: str = ""
+    """The maker's call began with this snapshot. It is kept only if a stop has ended the call."""
     partial: Partial | None = None
     """The maker's last report handed the task over in this way."""
     handovers: int = 0

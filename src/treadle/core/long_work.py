@@ -16,6 +16,8 @@ MOST_HANDOVERS = 5
 
 def finish_call(active: ActiveTask, result: Result) -> None:
     """Note how a maker's step has ended. After a rejection, the next agent is a fresh one."""
+    if result.signal != "halt":
+        active.tree_before_call = ""
     if result.signal == "disturbed":  # No call was made.
         return
     cut_off = result.find(CutOff)
@@ -25,6 +27,14 @@ def finish_call(active: ActiveTask, result: Result) -> None:
         active.cut_off = cut_off
     else:
         forget_conversation(active)
+
+
+def work_to_bring_back(state: State, active: ActiveTask) -> str:
+    """Return the snapshot from which a task goes on after it has been parked.
+
+    A runner cannot be told what it had done when it was stopped, and might do that twice.
+    """
+    return (state.policy.runner and active.tree_before_call) or active.tree
 
 
 def forget_conversation(active: ActiveTask) -> None:

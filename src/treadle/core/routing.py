@@ -53,7 +53,7 @@ def start_step(state: State, active: ActiveTask, event: Started, at: float) -> N
     if event.agent:
         active.agent, active.cooldown_until = event.agent, 0
         if traits.role == "maker":
-            active.maker = event.agent
+            active.maker, active.tree_before_call = event.agent, active.tree
             record = state.records[active.task.id]
             record.agent, record.attempts = str(event.agent), active.attempt_number
 
@@ -282,10 +282,11 @@ def _note_usage_limit(state: State, active: ActiveTask, result: Result, at: floa
 
 def _park(state: State, active: ActiveTask) -> None:
     name = active.task.id
-    if active.base and active.tree != active.base.tree and not active.earlier_work:
-        active.earlier_work = (active.base.tree, active.tree)
+    tree = long_work.work_to_bring_back(state, active)
+    if active.base and tree != active.base.tree and not active.earlier_work:
+        active.earlier_work = (active.base.tree, tree)
     active.step, active.base, active.tree = BEGIN, None, ""
-    active.message_refusal = ""
+    active.message_refusal = active.tree_before_call = ""
     active.gaps.clear()
     if active.ending == "completed":
         state.records[name].verdict = None  # The work is graded again when it comes back.
