@@ -337,3 +337,26 @@ def test_an_interrupted_runner_does_not_do_its_work_twice(project, number):
     (project.stage / "go").touch()
     done = project.run(*args)
     assert (done.code, project.read("log.txt"), "refs/treadle/" in done.gaps) == (0, "once\n", True)
+
+
+@pytest.mark.parametrize("marker", ["- [ ]", "1. [ ]"])
+def test_an_answer_does_not_go_to_a_similar_task(project, marker):
+    csv, pdf = (f"{marker} Add the {kind} export\n" for kind in ("CSV", "PDF"))
+    project.commit({"TODO.md": csv + pdf})
+    project.agent(ASKS)
+    name, _ = project.run("--max-tasks", "1").outcomes
+    project.treadle("answer", name, "8080")
+    project.commit({"TODO.md": pdf})
+    assert 'your words "8080"' in project.run().gaps
+    assert "8080" not in project.prompt(2)
+
+
+def test_each_of_two_equal_answers_follows_its_own_task(project):
+    project.backlog("Add the export", "Drop a table")
+    project.agent(ASKS)
+    project.run()
+    for name in "12":
+        project.treadle("answer", name, "8080")
+    project.backlog("Add the export", "Drop a table now")
+    assert project.treadle("status", "--since", "HEAD", "--json").outcomes["2"] == "pending"
+    assert project.run().code == 0

@@ -109,6 +109,18 @@ def test_an_undo_that_waits_for_the_run_survives_a_kill(project, repeated):
     assert project.git("ls-files").split() == ["2.txt", "TODO.md"]
 
 
+def test_a_retry_after_a_kill_does_not_cancel_the_undo_that_waits(project):
+    project.backlog("Add a", "Add b")
+    project.agent(HOLDS, task="2")
+    running = project.start_run(until="busy")
+    project.treadle("undo", "1")
+    os.kill(running.pid, signal.SIGKILL)
+    project.finish(running)
+    (project.stage / "go").touch()
+    project.treadle("retry", "1")
+    assert (project.run().code, project.read("1.txt")) == (0, "1\n")
+
+
 def test_a_revert_that_the_running_task_has_made_impossible_is_reported(project):
     project.backlog("Add a", "Add b", "Add c")
     project.agent(f"{HOLDS}; echo changed > 1.txt", task="3")
@@ -131,7 +143,8 @@ def test_a_task_that_the_live_run_has_not_listed_yet_can_be_undone(project):
     project.backlog("Add a", "Add b")
     assert project.treadle("undo", "1").code == 0
     (project.stage / "go").touch()
-    assert project.finish(running).outcomes == {"1": "skipped", "2": "completed"}
+    done = project.finish(running)
+    assert (done.outcomes, "None" in done.gaps) == ({"1": "skipped", "2": "completed"}, False)
     assert not project.exists("1.txt")
 
 
@@ -172,3 +185,30 @@ def test_a_live_run_notices_a_revert_by_hand(project):
     project.git("revert", "--no-edit", "HEAD")
     (project.stage / "go").touch()
     assert project.finish(running).outcomes == {"1": "skipped", "2": "completed", "3": "waiting"}
+
+
+FAMILY = """tasks:
+  - id: p
+    title: Parent
+    status: todo
+    subtasks: [{id: a, title: Add a, status: todo}, {id: b, title: Add b, status: todo}]
+  - {id: c, title: Add c, status: todo, depends_on: [p]}
+"""
+
+
+def test_a_parent_is_open_again_once_its_child_is_undone(project):
+    project.commit({"tasks.yaml": FAMILY})
+    first, second, last = project.run("--mark", "--max-tasks", "2", source="tasks.yaml").outcomes
+    assert project.treadle("undo", first).code == 0
+    assert (project.read("tasks.yaml").count("done"), project.status()) == (1, "")
+    outcomes = project.run("--mark", source="tasks.yaml").outcomes
+    assert outcomes == {first: "skipped", second: "completed", last: "waiting"}
+
+
+def test_undo_moves_an_issues_file_back_with_what_was_added_to_it(project):
+    project.commit({"issues/done/1-a.md": "# A\n", "issues/2-b.md": "# B\n"})
+    project.run("--mark", source="issues")
+    project.commit({"issues/done/2-b.md": project.read("issues/done/2-b.md") + "A note.\n"})
+    assert project.treadle("undo", "2").code == 0
+    assert project.git("ls-files").split() == ["issues/2-b.md", "issues/done/1-a.md"]
+    assert ("A note." in project.read("issues/2-b.md"), project.status()) == (True, "")

@@ -199,3 +199,15 @@ def test_an_outsiders_issue_that_a_label_selected_can_be_retried(project, hub, h
     assert "Reopened 1" in project.treadle("retry", *how).stdout
     project.agent("work")
     assert run(project, "--label", "night").outcomes == {"1": "completed"}
+
+
+def test_a_closed_issue_can_be_corrected_and_undone(project, hub):
+    hub.issue("Add a", "Do it"), hub.issue("Add b", "Blocked by #1"), hub.issue("Add c", "Do it")
+    run(project, "--mark")
+    assert project.treadle("redo", "3", "Shorter.").code == 0
+    assert project.treadle("status", "--since", "HEAD", "--json").outcomes == {"3": "pending"}
+    assert (run(project, "--mark").code, project.subjects()[-1]) == (0, "Add c (correction)")
+    assert "2 is done and depends on 1" in project.treadle("undo", "1").stderr
+    assert project.treadle("undo", "1", "--with-dependants").code == 0
+    assert [hub.state(number) for number in (1, 2, 3)] == ["open", "open", "closed"]
+    assert project.treadle("retry", "1").code == 0

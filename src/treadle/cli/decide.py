@@ -8,6 +8,7 @@ import click
 from treadle.cli import options
 from treadle.commands.decide import COUNTED_AS_DONE, Decisions
 from treadle.core.events import Guidance
+from treadle.core.jobs import PREFIX
 from treadle.core.records import TaskReport
 from treadle.core.text import count, join_names, one_line
 from treadle.store.project import Project
@@ -161,6 +162,9 @@ def _start(task: TaskReport) -> str:
 def _what_follows(decisions: Decisions) -> str:
     if run := decisions.live_run():
         return f"Run {run.id} is at work, and will take this up."
+    if decisions.source_name.startswith(PREFIX):
+        job = shlex.quote(decisions.source_name.removeprefix(PREFIX))
+        return f"The job is not at work on this yet. To start it: treadle jobs start {job}"
     return "No run is at work on this yet. Start the run again with the same command as before."
 
 

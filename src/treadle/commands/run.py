@@ -56,4 +56,6 @@ def _source(project: Project, policy: Policy) -> Source:
         if backlogs:
             hint = f"For example: treadle plan {backlogs[0]}"
         raise TreadleError("no source is given, and treadle.toml names none", hint)
-    return source_for(project.root, policy)
+    source = source_for(project.root, policy)
+    recalling = backlog.recalling_corrections(project, policy, source)
+    return source if recalling == policy else source_for(project.root, recalling)

@@ -185,6 +185,9 @@ class RepositoryHistory:
         is_single = source == SINGLE_TASKS or bool(state and state.policy.single_task)
         listed = None if is_single else self._listed_tasks(source, state)
         known = backlog.history(project, State("", source_name=source), self.tip)
+        retitled = known.follow_edited_titles(tuple((listed or {}).values()))
+        if listed is not None:
+            listed |= {printable(key): task for key, task in retitled.items()}
         for key in dict.fromkeys([*traces, *stored]):
             trace, last = traces[key], stored.get(key)
             task = (listed or {}).get(key) or _past_task(key, trace, last)
@@ -197,6 +200,8 @@ class RepositoryHistory:
             is_listed = (
                 key in listed if listed is not None else trace.run is not None or not is_single
             )
+            if record.correcting and is_tracker(source):
+                is_listed = True  # The next run asks the tracker for the closed task.
             if record.correcting and not is_listed:  # No run will make the correction.
                 record = as_completed(record, work.in_effect)
             self.tasks.append(
@@ -208,7 +213,7 @@ class RepositoryHistory:
                     run=trace.run if is_single else run,
                     is_single=is_single,
                     is_listed=is_listed,
-                    is_open=is_listed and (task.status == "open" or record.outranks_mark),
+                    is_open=is_listed and (task.status == "open" or record.is_taken_back),
                     was_tried=last is not None or trace.is_answered,
                     commits=trace.commits,
                     in_effect=work.in_effect,

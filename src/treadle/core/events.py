@@ -26,7 +26,9 @@ class StoredOutcome(Struct, frozen=True):
     key: str
     fingerprint: str = ""
     revert_with: str = ""
-    """A person has undone the task with this id, and a run has yet to revert this one with it."""
+    """If a run has yet to revert the task, this is the id that the person gave to `undo`."""
+    similar_titles: tuple[str, ...] = ()
+    """Other tasks had these titles when this one was answered, so they are no edits of its own."""
 
 
 class Guidance(Struct, frozen=True):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from treadle.core import events
 from treadle.core.active_task import ActiveTask
 from treadle.core.events import Stopping, StoredOutcome
-from treadle.core.history import is_answered, titles_are_alike
+from treadle.core.history import edited_task, is_answered
 from treadle.core.model import Task
 from treadle.core.policy import backoff
 from treadle.core.records import TaskReport, reopened, with_totals
@@ -92,8 +92,9 @@ def _open(state: State, event: events.Opened, at: float) -> None:
 
 
 def _take_listing(state: State, event: events.Listed) -> None:
+    retitled = {task.id for task in event.changed if _is_answered_and_retitled(state, task)}
     for task in event.changed:
-        _update_task(state, task)
+        _update_task(state, task, keeps_record=task.id in retitled)
     if event.ids is not None:
         state.tasks = {name: state.tasks[name] for name in event.ids}
         state.replan()
@@ -115,7 +116,16 @@ def _take_listing(state: State, event: events.Listed) -> None:
         state.stop = state.stop or Stopping("paused", 3, reason)
 
 
-def _update_task(state: State, task: Task) -> None:
+def _is_answered_and_retitled(state: State, task: Task) -> bool:
+    """Tell whether the task waits with an answer, which its edited text is not to discard."""
+    record = state.records.get(task.id)
+    if record is None or not is_answered(record):
+        return False
+    other_titles = [each.title for each in state.tasks.values() if each.id != task.id]
+    return edited_task(record, [task], other_titles) is not None
+
+
+def _update_task(state: State, task: Task, *, keeps_record: bool) -> None:
     old = state.tasks.get(task.id)
     state.tasks[task.id] = task
     if old and _was_only_marked(old, task):
@@ -127,7 +137,7 @@ def _update_task(state: State, task: Task) -> None:
         return
     # The task now asks for something else. Only a finished task with the same title stays so.
     record = state.records.get(task.id)
-    if record and is_answered(record) and titles_are_alike(old.title, task.title):
+    if record and keeps_record:
         record.title = task.title
     elif record and (old.key != task.key or record.outcome not in ("completed", "skipped")):
         fresh = reopened(record) if old.key == task.key else TaskReport(task.id, task.title)
@@ -213,5 +223,5 @@ def _take_outcome(state: State, name: str, outcome: StoredOutcome) -> None:
     was_to_be_reverted = state.to_revert.pop(name, None)
     if outcome.revert_with:
         state.to_revert[name] = outcome.revert_with
-    elif was_to_be_reverted and outcome.record.outcome == "completed":
+    elif was_to_be_reverted and outcome.record.outcome == "completed" and outcome.record.reason:
         state.notes.append(f"{name}: {outcome.record.reason}")

@@ -1,6 +1,6 @@
 """This module weighs what the journal has stored of a task against the branch's commits."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -21,16 +21,23 @@ class History:
         self._outcomes = dict(outcomes)
         self._commits = commits
 
-    def follow_edited_titles(self, tasks: Sequence[Task]) -> None:
-        """Let an answer hold for a task whose title was edited before a run could act on it."""
+    def follow_edited_titles(self, tasks: Sequence[Task]) -> dict[str, Task]:
+        """Let an answer hold for a task whose title was edited before a run could act on it.
+
+        Return those tasks, by their old keys.
+        """
+        followed = {}
         for key, stored in list(self._outcomes.items()):
             if not is_answered(stored.record) or any(task.key == key for task in tasks):
                 continue
             known_keys = self._outcomes.keys() | self._commits.keys()
-            task = edited_task(stored.record, tasks, known_keys)
+            untried = [task for task in tasks if task.key not in known_keys]
+            task = edited_task(stored.record, untried, stored.similar_titles)
             if task and not self._was_carried_over(stored):
                 record = replace(stored.record, id=task.id, title=task.title)
                 self._outcomes[task.key] = StoredOutcome(record, task.key, task.fingerprint)
+                followed[key] = task
+        return followed
 
     def feedback_without_task(self, tasks: Sequence[Task]) -> list[TaskReport]:
         """Return the records whose answer or correction waits for a task that is not listed."""
@@ -109,17 +116,25 @@ def titles_are_alike(old: str, new: str) -> bool:
     return old in new or SequenceMatcher(None, old, new).ratio() > 0.8
 
 
-def edited_task(old: TaskReport, tasks: Sequence[Task], known_keys: Collection[str]) -> Task | None:
-    """Return the task that `old` has become by an edit of its title, if that is beyond doubt.
+def similar_titles(task: Task, tasks: Iterable[Task]) -> tuple[str, ...]:
+    others = (each.title for each in tasks if each.id != task.id)
+    return tuple(title for title in others if titles_are_alike(task.title, title))
 
-    An id that was made from the title has changed with it.
+
+def edited_task(
+    old: TaskReport, tasks: Sequence[Task], other_titles: Collection[str]
+) -> Task | None:
+    """Return the one of `tasks` that `old` has become by an edit of its title, if that is clear.
+
+    `other_titles` belonged to other tasks before the edit. An id that was made from the title has
+    changed with it.
     """
-    same_id = [task for task in tasks if task.id == old.id]
     found = [
         task
-        for task in same_id or tasks
+        for task in tasks
         if task.status == "open"
-        and task.key not in known_keys
+        and task.title not in other_titles
         and titles_are_alike(old.title, task.title)
     ]
+    found = [task for task in found if task.id == old.id] or found
     return found[0] if len(found) == 1 else None

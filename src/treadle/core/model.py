@@ -1,7 +1,7 @@
 """Every source describes its tasks and its backlog with these types."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -89,6 +89,17 @@ def sections_around(key: str, sections: Mapping[str, Section]) -> Iterator[Secti
         if not key:
             break
         key = section.parent
+
+
+def with_ancestors(names: Iterable[str], tasks: Mapping[str, Task]) -> list[Task]:
+    """Return the tasks with these ids, each followed by its ancestors."""
+    parents = {child: task.id for task in tasks.values() for child in task.children}
+    found: dict[str, Task] = {}
+    for name in names:
+        while name in tasks and name not in found:
+            found[name] = tasks[name]
+            name = parents.get(name, name)
+    return list(found.values())
 
 
 def digest(text: str) -> str:

@@ -123,6 +123,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     pr_base: str = ""
 
     # The engine sets these fields as the run starts.
+    recalled: tuple[str, ...] = ()
+    """A tracker is to list the tasks with these ids although they may be closed."""
     trunk: str = ""
     """This is the full name of the branch on which isolated tasks land."""
     author: tuple[str, str] = ("", "")

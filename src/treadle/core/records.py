@@ -34,6 +34,7 @@ class Feedback(Struct, frozen=True):
     text: str
     replies_to: str | None = None
     """This is the agent's question, or its summary of the work that was sent back."""
+    said_at: float | None = None
 
 
 class TaskReport(Struct):
@@ -93,8 +94,8 @@ class TaskReport(Struct):
     """The task's last step ended at this time, in epoch seconds."""
 
     @property
-    def outranks_mark(self) -> bool:
-        """Tell whether the work was sent back or reverted, so that no mark makes the task done."""
+    def is_taken_back(self) -> bool:
+        """Tell whether the work was sent back or reverted, whatever the backlog's mark says."""
         return self.correcting or self.reverted_by is not None
 
     @property
@@ -135,9 +136,9 @@ def continued(record: TaskReport) -> TaskReport:
     return replace(record, outcome="pending", reason=None, question=None, commit=None, attempts=0)
 
 
-def answered(record: TaskReport, text: str) -> TaskReport:
+def answered(record: TaskReport, text: str, at: float) -> TaskReport:
     """Return the record of a task that goes on from its shelf with a person's answer."""
-    feedback = (*record.feedback, Feedback("answer", text, record.question))
+    feedback = (*record.feedback, Feedback("answer", text, record.question, at))
     return replace(continued(record), feedback=feedback)
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from treadle.core.active_task import ActiveTask
 from treadle.core.events import Guidance, Stopping
 from treadle.core.flow import Flow, Step, standard
-from treadle.core.model import Section, Task
+from treadle.core.model import Section, Task, with_ancestors
 from treadle.core.phases import NEEDS_NO_RECOVERY
 from treadle.core.plan import Plan
 from treadle.core.policy import Policy
@@ -99,22 +99,27 @@ class State:
         return self._plan
 
     def _tasks_as_they_stand(self) -> Iterable[Task]:
-        """Return the tasks, with those open whose mark is outdated, and their ancestors too."""
-        outdated = [name for name, task in self.tasks.items() if self.is_mark_outdated(task)]
-        if not outdated:
+        """Return the tasks, without the marks of work that was taken back, or of its parents."""
+        taken_back = [
+            name for name in self.records if name in self.tasks and self._is_taken_back(name)
+        ]
+        if not taken_back:
             return self.tasks.values()
         tasks = dict(self.tasks)
-        parents = {child: task.id for task in tasks.values() for child in task.children}
-        for name in outdated:
-            while name in tasks and tasks[name].status == "done":
-                tasks[name] = replace(tasks[name], status="open")
-                name = parents.get(name, name)
+        for task in with_ancestors(taken_back, self.tasks):
+            if task.status == "done" and task.untrusted and not task.children:
+                reason = f"an outsider wrote it. Read it, then select it with --only {task.id}"
+                tasks[task.id] = replace(task, status="held", hold_reason=reason)
+            elif task.status == "done":
+                tasks[task.id] = replace(task, status="open")
         return tasks.values()
+
+    def _is_taken_back(self, name: str) -> bool:
+        return name in self.to_revert or (name in self.records and self.records[name].is_taken_back)
 
     def is_mark_outdated(self, task: Task) -> bool:
         """Tell whether the source says done, though the work was sent back or reverted since."""
-        record = self.records.get(task.id) if task.status == "done" else None
-        return record is not None and (record.outranks_mark or task.id in self.to_revert)
+        return task.status == "done" and self._is_taken_back(task.id)
 
     @property
     def deadline(self) -> float | None:

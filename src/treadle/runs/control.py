@@ -5,6 +5,8 @@ The Temporal engine is imported only when it is used, because its SDK is an opti
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from treadle.core.errors import TreadleError
 from treadle.core.request import Request
 from treadle.core.state import State
@@ -17,6 +19,7 @@ from treadle.store import lookup
 from treadle.store.journal import Run
 from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag
+from treadle.wiring.backlog import recalling_corrections
 from treadle.wiring.sources import source_for
 
 
@@ -26,6 +29,12 @@ def run(
     """Start or resume a run, and return its state once it has closed."""
     stop_flag = StopFlag()
     source = _open_source(project, request, stop_flag)
+    policy = recalling_corrections(project, request.policy, source)
+    if policy != request.policy:
+        request, source = (
+            replace(request, policy=policy),
+            source_for(project.root, policy, stop_flag),
+        )
     _refuse_other_engine(project, source, request)
     preflight = Preflight(project, request, observer, stop_flag)
     if request.policy.engine == "temporal":

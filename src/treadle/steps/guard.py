@@ -55,7 +55,7 @@ def _undo_protected(context: StepContext, paths: list[str]) -> Result:
     if settings_edits.may_be_the_users(context, paths):
         arguments = " ".join(shlex.quote(f":/{path}") for path in paths)
         way_back = f"git restore --source={shelf} -- {arguments}"
-        reason = settings_edits.excuse(context, paths, way_back)
+        reason = settings_edits.note_edit(context, paths, way_back)
         signal: Signal = "restart"
     else:
         names = f"the protected {'path' if len(paths) == 1 else 'paths'} {join_names(paths)}"

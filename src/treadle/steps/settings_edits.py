@@ -20,7 +20,7 @@ def may_be_the_users(context: StepContext, paths: Sequence[str]) -> bool:
     return is_shared_tree and are_settings and not context.active.settings_put_back
 
 
-def excuse(context: StepContext, paths: Sequence[str], way_back: str) -> str:
+def note_edit(context: StepContext, paths: Sequence[str], way_back: str) -> str:
     """Note the edit, and return the reason to start over. `way_back` says how to restore it."""
     names = join_names(paths)
     context.facts.append(SettingsPutBack())
@@ -34,6 +34,6 @@ def excuse(context: StepContext, paths: Sequence[str], way_back: str) -> str:
 def result_of_violations(context: StepContext, captured: Capture) -> Result:
     """Return the result of a maker's step in which something was done that no task may do."""
     if len(captured.violations) == 1 and may_be_the_users(context, captured.restored_files):
-        reason = excuse(context, captured.restored_files, f"copy it from {captured.backup}")
+        reason = note_edit(context, captured.restored_files, f"copy it from {captured.backup}")
         return context.result("restart", reason)
     return context.result("reject", "; ".join(captured.violations))

@@ -2,6 +2,8 @@
 
 from contextlib import closing
 
+from msgspec.structs import replace
+
 from treadle.core.errors import TreadleError
 from treadle.core.fold import apply
 from treadle.core.history import History
@@ -10,6 +12,7 @@ from treadle.core.plan import closest_hint
 from treadle.core.policy import Policy
 from treadle.core.state import State
 from treadle.core.text import join_names, one_line, printable
+from treadle.ports import Source
 from treadle.steps.listing import listing
 from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag
@@ -42,6 +45,15 @@ def history(project: Project, state: State, tip: str = "") -> History:
     if state.policy.single_task:
         commits = {key: commits[key] for key in recorded.values() if key in commits}
     return History(outcomes, commits)
+
+
+def recalling_corrections(project: Project, policy: Policy, source: Source) -> Policy:
+    """Return the policy under which a tracker lists the closed tasks that are to be corrected."""
+    if source.local or policy.tasks is not None:
+        return policy
+    outcomes = project.journal.stored_outcomes(project.tree, source.name).values()
+    names = sorted(each.record.id for each in outcomes if each.record.correcting)
+    return replace(policy, recalled=tuple(names))
 
 
 def starting_state(

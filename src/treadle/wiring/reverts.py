@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from treadle.core.errors import TreadleError
-from treadle.core.model import Task
+from treadle.core.model import Task, with_ancestors
 from treadle.core.policy import Policy
 from treadle.core.task_commits import TaskCommits
 from treadle.core.text import one_line, printable
@@ -17,6 +17,7 @@ from treadle.system.process import ProcessSpec
 from treadle.workspaces.git import revert
 from treadle.workspaces.git.merge import Conflict
 from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.git.snapshots import EXECUTABLE, REGULAR
 from treadle.workspaces.git.task_commits import UNDO_TRAILER
 from treadle.workspaces.remotes.remote import Remote
 from treadle.workspaces.worktrees.trunk import RemoteTrunk, Trunk
@@ -83,19 +84,19 @@ class Reverter:
         return [(commit, tasks[commit]) for commit in ordered]
 
     def _without(self, commit: str, task: Task, tree: str) -> str:
-        def resolve(path: str, present: Entry | None) -> Entry | None:
-            if not self._is_backlog(path):
-                raise Conflict(path)
-            return present and self._reopened(path, present, task)
-
         try:
-            return revert.reverted_tree(self._repo, commit, tree, resolve)
+            try:
+                tree = revert.reverted_tree(self._repo, commit, tree)
+            except Conflict:
+                # git cannot revert a mark once the task on the next line has been marked too.
+                tree = revert.reverted_tree(self._repo, commit, tree, keep=self._is_backlog)
         except Conflict as conflict:
             raise TreadleError(
                 f"task {task.id} cannot be undone, because a later commit has changed "
                 f"the same part of {conflict.path}",
                 f"Revert it by hand, which Treadle will recognise: git revert {commit[:10]}",
             ) from None
+        return self._with_task_open(tree, task)
 
     def _edited_backlog_files(self, trunk: Trunk, commit: str) -> list[str]:
         """Return the backlog's files that hold edits of the user's, and that `commit` still has."""
@@ -105,33 +106,46 @@ class Reverter:
     def _is_backlog(self, path: str) -> bool:
         return self._source.local and self._source.owns(self._repo.root / path)
 
-    def _reopened(self, path: str, entry: Entry, task: Task) -> Entry:
-        """Return the backlog's file with the task marked as open.
-
-        git cannot revert a mark once the task on the next line has been marked too.
-        """
+    def _with_task_open(self, tree: str, task: Task) -> str:
+        """Return the tree with the task and its ancestors open in a copy of the backlog's files."""
+        repo = self._repo
+        before = {
+            path: change.new
+            for path, change in repo.git.diff(repo.empty_tree, tree).items()
+            if change.new and change.new.mode in (REGULAR, EXECUTABLE) and self._is_backlog(path)
+        }
+        contents = {path: repo.read_blob(entry.oid) for path, entry in before.items()}
         with tempfile.TemporaryDirectory() as folder:
             root = Path(folder).resolve()
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            (root / path).write_bytes(self._repo.read_blob(entry.oid))
-            try:
-                open_source(self._source.name, root, root).mark(task.id, "open")
-                data = (root / path).read_bytes()
-            except (TreadleError, OSError):
-                return entry  # The task is then reopened in the user's own file.
-        stored = self._repo.git.run("hash-object", "-w", "--no-filters", "--stdin", stdin=data)
-        return Entry(entry.mode, stored.text)
+            for path, data in contents.items():
+                (root / path).parent.mkdir(parents=True, exist_ok=True)
+                (root / path).write_bytes(data)
+            with suppress(TreadleError):  # The task is then reopened in the user's own files.
+                if contents:
+                    self._reopen(open_source(self._source.name, root, root), [task.id])
+            files = (file for file in root.rglob("*") if file.is_file())
+            after = {str(file.relative_to(root)): file.read_bytes() for file in files}
+        entries: dict[str, Entry | None] = dict.fromkeys(before.keys() - after.keys())
+        for path, data in after.items():
+            if data != contents.get(path) and self._is_backlog(path):
+                blob = repo.git.run("hash-object", "-w", "--no-filters", "--stdin", stdin=data).text
+                entries[path] = Entry(before[path].mode if path in before else REGULAR, blob)
+        return revert.tree_with(repo, tree, entries)
 
     def _trailers(self, task: Task) -> str:
         source = one_line(self._source.name, 4000)
         return f"Treadle-Source: {source}\n{UNDO_TRAILER}: {printable(task.key)}\n"
 
     def reopen_in_source(self, names: Collection[str]) -> None:
-        """Open the tasks that the source still shows as done.
+        """Open the tasks, and their ancestors, where the source still shows them as done.
 
         A failure is no error, since a run does not believe the mark of a task that was reverted.
         """
         with suppress(TreadleError):
-            for task in self._source.read().tasks:
-                if task.id in names and task.status == "done":
-                    self._source.mark(task.id, "open")
+            self._reopen(self._source, names)
+
+    def _reopen(self, source: Source, names: Collection[str]) -> None:
+        for task in with_ancestors(names, self._tasks):
+            # Marking one task may open its parent too, so the source is read each time.
+            if any(each.id == task.id and each.status == "done" for each in source.read().tasks):
+                source.mark(task.id, "open")

@@ -21,7 +21,12 @@ def source_for(root: Path, policy: Policy, stop_flag: StopFlag | None = None) ->
         return Given(policy.source, policy.tasks)
     if is_tracker(policy.source):
         return open_tracker(
-            policy.source, root, only=policy.only, labels=policy.labels, stop_flag=stop_flag
+            policy.source,
+            root,
+            only=policy.only,
+            labels=policy.labels,
+            stop_flag=stop_flag,
+            recalled=policy.recalled,
         )
     return open_source(policy.source, root, root)
 

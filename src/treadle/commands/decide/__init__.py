@@ -4,6 +4,7 @@ A decision holds for later runs, and also reaches a run that is at work now.
 """
 
 import shlex
+import time
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -57,8 +58,13 @@ class Decisions:
         state = self._project.journal.replay(run.id)
         if state.stop or stopping.requested_pause(state) or stopping.task_limit(state):
             return None
-        passed_over = state.tasks.keys() - state.plan.selected
-        return None if passed_over.intersection(self._backlog.decided) else run
+        # The run will find a task that is new in a file, but not an issue that is closed.
+        may_appear = self._backlog.source.local
+        passed_over = (
+            name not in state.plan.selected and (name in state.tasks or not may_appear)
+            for name in self._backlog.decided
+        )
+        return None if any(passed_over) else run
 
     def failed_or_blocked(self) -> list[str]:
         """Return the tasks that `retry --all` reopens."""
@@ -133,7 +139,7 @@ class Decisions:
                 _advice(task, last),
             )
         self._open_task(task.id)
-        record = answered(last, text)
+        record = answered(last, text, time.time())
         self._backlog.record([record])
         return record
 
@@ -173,7 +179,7 @@ class Decisions:
             task.id,
             task.title,
             notes=last.notes,
-            feedback=(*last.feedback, Feedback("redo", text, last.summary)),
+            feedback=(*last.feedback, Feedback("redo", text, last.summary, time.time())),
             correcting=True,
             earlier_commits=last.commits_in_effect,
         )

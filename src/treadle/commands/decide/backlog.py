@@ -8,14 +8,13 @@ from msgspec.structs import replace
 from treadle import settings
 from treadle.core.errors import TreadleError
 from treadle.core.events import Decided, StoredOutcome
-from treadle.core.history import edited_task
+from treadle.core.history import edited_task, is_answered, similar_titles
 from treadle.core.model import Task
 from treadle.core.plan import Plan
 from treadle.core.policy import Policy
 from treadle.core.profiles import PROFILES, RUN
 from treadle.core.records import TaskReport
 from treadle.engines.local import crashed_runs
-from treadle.ports import Source
 from treadle.runs import decisions, liveness
 from treadle.runs.delivery import deliver
 from treadle.store.journal import Run
@@ -38,7 +37,10 @@ class DecidedBacklog:
         # Later runs of a single task have the same source name, but are about other work.
         self._only_run = shown if self.policy.single_task else None
         self._journal = project.writable_journal()
-        self.source = self._open_source()
+        self._source_policy = self.policy
+        self.source = source_for(project.root, self.policy)
+        if not self.source.local:
+            self._select_tried_tasks()
         self._shown = shown
         self.decided: list[str] = []
         """These tasks have been decided on through this object."""
@@ -60,14 +62,23 @@ class DecidedBacklog:
         unselective = replace(self.policy, only=(), labels=(), single_task=False)
         self.state = starting_state(project, self.source.name, backlog, unselective, self.tip)
 
-    def _open_source(self) -> Source:
-        """Open the source with the tried tasks selected, or a tracker holds back an outsider's."""
-        policy, source = self.policy, source_for(self.project.root, self.policy)
-        if source.local:
-            return source
-        outcomes = self._journal.stored_outcomes(self.project.tree, source.name).values()
+    def _select_tried_tasks(self) -> None:
+        """Open the tracker with the tried tasks selected, or it would hold back an outsider's."""
+        outcomes = self._journal.stored_outcomes(self.project.tree, self.source.name).values()
         tried = [each.record.id for each in outcomes if each.record.outcome != "completed"]
-        return source_for(self.project.root, replace(policy, only=(*policy.only, *tried)))
+        self._source_policy = replace(self.policy, only=(*self.policy.only, *tried))
+        self.source = source_for(self.project.root, self._source_policy)
+
+    def recall(self, name: str, *, with_later: bool) -> None:
+        """Have a tracker list a completed task though it is closed, and those completed later."""
+        done = [each.record for each in self._seen.values() if each.record.outcome == "completed"]
+        times = [record.finished_at or 0 for record in done if record.id == name]
+        if self.source.local or self.policy.tasks is not None or not times:
+            return
+        later = [record.id for record in done if (record.finished_at or 0) >= min(times)]
+        policy = replace(self._source_policy, recalled=(name, *(later if with_later else ())))
+        self.source = source_for(self.project.root, policy)
+        self._read()
 
     def _latest_run(self) -> Run | None:
         runs = (run for run in self.project.runs() if run.source == self.source.name)
@@ -86,6 +97,8 @@ class DecidedBacklog:
 
     def task(self, name: str) -> Task:
         """Return the task with this id. An id that came from a title finds the edited task too."""
+        if name not in self.state.tasks:
+            self.recall(name, with_later=False)
         tasks = self.state.tasks
         if name not in tasks:
             for old in self._failed_or_blocked():
@@ -107,8 +120,10 @@ class DecidedBacklog:
             if self.is_live:
                 raise decisions.being_worked(task.id)
             self.recover_run()  # A later recovery would overrule the decision.
-        if self.is_live and task.id in self.state.to_revert:
-            raise TreadleError(f"{task.id} is being undone", "Wait until the run has reverted it.")
+        if task.id in self.state.to_revert:
+            if self.is_live:
+                raise TreadleError(f"{task.id} is being undone", "Wait until the run has done so.")
+            self.recover_run()
         return task
 
     def recover_run(self) -> None:
@@ -150,7 +165,9 @@ class DecidedBacklog:
 
     def _edited(self, old: StoredOutcome) -> Task | None:
         """Return the task that has an edited title in place of the one with this outcome."""
-        return edited_task(old.record, tuple(self.state.tasks.values()), self._seen)
+        tasks = [task for task in self.state.tasks.values() if task.key not in self._seen]
+        listed_before = self.run_state.tasks.values() if self.run_state else ()
+        return edited_task(old.record, tasks, [task.title for task in listed_before])
 
     def dependants(self, task: Task) -> list[Task]:
         """Return all the tasks that depend on this one, whether they are finished or not."""
@@ -165,7 +182,8 @@ class DecidedBacklog:
             task = self.state.tasks[record.id]
             if task.started and self.policy.mark_started:
                 self.source.mark(task.id, "done" if record.outcome == "completed" else "open")
-            outcomes.append(StoredOutcome(record, task.key, task.fingerprint, revert_with))
+            similar = similar_titles(task, self.state.tasks.values()) if is_answered(record) else ()
+            outcomes.append(StoredOutcome(record, task.key, task.fingerprint, revert_with, similar))
         decisions.record(
             self.project,
             self.source.name,

@@ -37,6 +37,7 @@ class HasDependants(TreadleError):
 
 def undo(backlog: DecidedBacklog, name: str, *, with_dependants: bool) -> list[TaskReport]:
     """Return the undone tasks. One without `reverted_by` waits for a live run to revert it."""
+    backlog.recall(name, with_later=True)  # Those may depend on it.
     was_queued = backlog.task(name).id in backlog.state.to_revert
     backlog.recover_run()
     task = backlog.idle_task(name)

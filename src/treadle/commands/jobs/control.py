@@ -114,7 +114,7 @@ def answer(project: Project, job: Job, which: str, text: str) -> None:
     if item is None:
         raise TreadleError(f'the job "{job.name}" has no blocked item "{which}"')
     last = jobs.stored_records(project, job)[item.id]
-    _decide(project, job, [answered(last, text)], seen)
+    _decide(project, job, [answered(last, text, time.time())], seen)
 
 
 def _find_item(

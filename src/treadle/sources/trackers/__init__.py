@@ -42,6 +42,8 @@ class Setting:
     only: Sequence[str]
     labels: Sequence[str]
     stop_flag: StopFlag
+    recalled: Sequence[str] = ()
+    """The tasks with these ids are to be listed even if they have been closed."""
 
 
 def tracker_of(spec: str) -> Tracker | None:
@@ -65,6 +67,7 @@ def open_tracker(
     only: Sequence[str] = (),
     labels: Sequence[str] = (),
     stop_flag: StopFlag | None = None,
+    recalled: Sequence[str] = (),
 ) -> Source:
     """Connect to a tracker without reading it. The user has selected `only` and `labels`."""
     kind, _, which = spec.partition(":")
@@ -73,6 +76,6 @@ def open_tracker(
         raise TreadleError(
             f'"{kind}" is not a tracker that Treadle knows', f"Use one of these: {usages()}"
         )
-    setting = Setting(root, only, labels, StopFlag() if stop_flag is None else stop_flag)
+    setting = Setting(root, only, labels, StopFlag() if stop_flag is None else stop_flag, recalled)
     source: Source = importlib.import_module(tracker.module).connect(which.strip(), setting)
     return source

@@ -4,32 +4,34 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from treadle.system.git import Entry, nul_list
-from treadle.workspaces.git.merge import Conflict, refuse_clashes, replay
+from treadle.system.git import nul_list
+from treadle.workspaces.git.merge import refuse_clashes, replay_all
 from treadle.workspaces.git.repository import Repository
-from treadle.workspaces.git.snapshots import index_rows
-
-Resolver = Callable[[str, Entry | None], Entry | None]
-"""Given a path that conflicts and its present entry, this returns a new one or raises Conflict."""
+from treadle.workspaces.git.snapshots import Entries, index_rows
 
 
-def reverted_tree(repo: Repository, commit: str, onto: str, resolve: Resolver) -> str:
-    """Return the tree `onto` without the change of `commit`, or raise Conflict."""
+def reverted_tree(
+    repo: Repository, commit: str, onto: str, keep: Callable[[str], bool] = lambda path: False
+) -> str:
+    """Return the tree `onto` without the change of `commit`, apart from the paths to `keep`.
+
+    Raise Conflict if later work is in the way.
+    """
     after, before = repo.tree_of(commit), repo.tree_of(repo.git.resolve(f"{commit}^"))
-    changes, since = repo.git.diff(after, before), repo.git.diff(after, onto)
+    changes = {path: each for path, each in repo.git.diff(after, before).items() if not keep(path)}
+    since = {path: change.new for path, change in repo.git.diff(after, onto).items()}
     refuse_clashes(changes, since)
-    entries = {}
-    for path, change in changes.items():
-        present = since[path].new if path in since else change.old
-        try:
-            entries[path] = replay(repo, path, change, present)
-        except Conflict:
-            entries[path] = resolve(path, present)
+    return tree_with(repo, onto, replay_all(repo, changes, since))
+
+
+def tree_with(repo: Repository, tree: str, entries: Entries) -> str:
+    """Return `tree` with these entries set. Unlike a snapshot, this needs no lock on the tree."""
+    if not entries:
+        return tree
     with tempfile.TemporaryDirectory() as folder:
         index, rows = Path(folder, "index"), nul_list(index_rows(repo, entries))
-        repo.git.run("read-tree", onto, index=index)
-        if entries:
-            repo.git.run("update-index", "-z", "--index-info", index=index, stdin=rows)
+        repo.git.run("read-tree", tree, index=index)
+        repo.git.run("update-index", "-z", "--index-info", index=index, stdin=rows)
         return repo.git.run("write-tree", index=index).text
 
 

@@ -39,6 +39,7 @@ class BacklogReader:
         self._authors = Authors(api, repository)
         self._repository_names = {repository.lower()}
         self._selected_ids = set(setting.only)
+        self._recalled_ids = set(setting.recalled)
         self._selected_labels = {label.casefold() for label in setting.labels}
         # None stands for an issue that does not exist, or that this login cannot see.
         self._cache: dict[str, Issue | None] = {}
@@ -60,7 +61,7 @@ class BacklogReader:
         blockers: dict[str, list[str]] = defaultdict(list)
         children: dict[str, list[str]] = defaultdict(list)
         for issue_id, issue in issues.items():
-            if issue.state == "open":
+            if issue.state == "open" or issue_id in self._recalled_ids:
                 blockers[issue_id] += self._blockers(issue_id, issue)
                 children[issue_id] += self._children(issue_id, issue)
             for parent_id in self._parents(issue):
@@ -75,7 +76,7 @@ class BacklogReader:
         return Backlog("github", tasks, self._authors.warnings(), self._authors.errors())
 
     def _fetch_backlog_issues(self) -> dict[str, Issue]:
-        """Return the issues that are open, were open in an earlier read, or are selected by id."""
+        """Return the issues that are open, were open in an earlier read, or are asked for by id."""
         path = f"repos/{self._repository}/issues"
         open_issues = self._api.get_all_pages(f"{path}?state=open", list[Issue])
         check_count(len(open_issues), f"github:{self._repository}")
@@ -87,7 +88,7 @@ class BacklogReader:
         self._fetched_in_this_read = set()
         for issue in open_issues:
             self._backlog_ids.add(self._remember(issue))
-        self._backlog_ids.update(filter(str.isdecimal, self._selected_ids))
+        self._backlog_ids.update(filter(str.isdecimal, self._selected_ids | self._recalled_ids))
         issues = {}
         for issue_id in sorted(self._backlog_ids):
             if fetched := self._get_unless_pull_request(issue_id):

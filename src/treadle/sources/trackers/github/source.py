@@ -71,11 +71,14 @@ class GitHub:
             return self._backlog
 
     def mark(self, task_id: str, mark: Mark) -> None:
-        """Close the issue if it is done. No other mark is written to GitHub."""
-        if mark != "done":
-            return
+        """Close the issue, or reopen a closed one. GitHub has no mark for a started task."""
         with self._lock:
             worked = next((task for task in self._backlog.tasks if task.id == task_id), None)
+            if mark == "open" and worked and worked.status == "done":
+                path = f"{self._write_path}/{self._issue_path(task_id)}"
+                self._api.send("PATCH", path, {"state": "open"}, Issue)
+            if mark != "done":
+                return
             try:
                 self._close(task_id, worked)
             except TreadleError as error:
@@ -107,7 +110,7 @@ class GitHub:
             raise TreadleError("the issue was edited while it was worked, so it is left open.")
 
     def unmark(self, was: Task) -> None:
-        """Do nothing, because only a person reopens an issue."""
+        """Do nothing, because a person may have closed or reopened the issue."""
 
     def owns(self, path: Path) -> bool:
         return False
