@@ -212,3 +212,12 @@ def test_undo_moves_an_issues_file_back_with_what_was_added_to_it(project):
     assert project.treadle("undo", "2").code == 0
     assert project.git("ls-files").split() == ["issues/2-b.md", "issues/done/1-a.md"]
     assert ("A note." in project.read("issues/2-b.md"), project.status()) == (True, "")
+
+
+def test_undo_commits_the_mark_of_a_backlog_behind_a_link(project):
+    project.write("docs/plan.md", "- [ ] **#1** Add a\n- [ ] **#2** Add b\n")
+    (project.root / "TODO.md").symlink_to("docs/plan.md")
+    project.commit()
+    project.run("--mark")
+    assert (project.treadle("undo", "1").code, project.status()) == (0, "")
+    assert project.read("TODO.md") == "- [ ] **#1** Add a\n- [x] **#2** Add b\n"

@@ -204,10 +204,21 @@ def test_an_outsiders_issue_that_a_label_selected_can_be_retried(project, hub, h
 def test_a_closed_issue_can_be_corrected_and_undone(project, hub):
     hub.issue("Add a", "Do it"), hub.issue("Add b", "Blocked by #1"), hub.issue("Add c", "Do it")
     run(project, "--mark")
-    assert project.treadle("redo", "3", "Shorter.").code == 0
-    assert project.treadle("status", "--since", "HEAD", "--json").outcomes == {"3": "pending"}
-    assert (run(project, "--mark").code, project.subjects()[-1]) == (0, "Add c (correction)")
+    assert project.treadle("redo", "1", "Shorter.").code == 0
+    assert project.treadle("status", "--since", "HEAD", "--json").outcomes == {"1": "pending"}
+    assert (run(project, "--mark").code, project.subjects()[-1]) == (0, "Add a (correction)")
     assert "2 is done and depends on 1" in project.treadle("undo", "1").stderr
     assert project.treadle("undo", "1", "--with-dependants").code == 0
     assert [hub.state(number) for number in (1, 2, 3)] == ["open", "open", "closed"]
     assert project.treadle("retry", "1").code == 0
+
+
+def test_a_teammates_closed_issue_is_corrected_and_a_failure_to_reopen_it_is_named(project, hub):
+    hub.permissions["member"] = "write"
+    hub.issue("Add a", "Do it", author="CONTRIBUTOR", login="member")
+    run(project, "--mark")
+    project.treadle("redo", "1", "Shorter.")
+    assert (run(project, "--mark").outcomes, len(project.subjects())) == ({"1": "completed"}, 2)
+    hub.fail(403, method="PATCH")
+    undone = project.treadle("undo", "1")
+    assert (undone.code, "you must reopen it in github:acme/shop" in undone.stdout) == (0, True)

@@ -100,7 +100,7 @@ def undo(name: str, with_dependants: bool, source: str | None, as_json: bool) ->
     for task in undone:
         commits = join_names([commit[:7] for commit in task.earlier_commits])
         if task.reverted_by:
-            lines.append(f"Undid {_named(task)} ({commits}, reverted in {task.reverted_by[:7]})")
+            lines += [f"Undid {_named(task)} ({commits})", f"  {one_line(task.reason or '', 600)}"]
         else:
             lines.append(f"Undoing {_named(task)} ({commits})")
     if not all(task.reverted_by for task in undone):

@@ -55,7 +55,7 @@ def without_correction(record: TaskReport) -> TaskReport:
     )
 
 
-def as_undone(record: TaskReport, work: TaskCommits) -> TaskReport:
+def as_undone(record: TaskReport, work: TaskCommits, caveat: str = "") -> TaskReport:
     """Return the record of a task whose work has been reverted, or is about to be."""
     if work.reverted_by:
         reason = f"its work was reverted in {work.reverted_by[:10]}"
@@ -64,7 +64,7 @@ def as_undone(record: TaskReport, work: TaskCommits) -> TaskReport:
     return replace(
         without_correction(record),
         outcome="skipped",
-        reason=reason,
+        reason=f"{reason}, but {caveat}" if caveat else reason,
         commit=None,
         earlier_commits=work.commits,
         reverted_by=work.reverted_by,

@@ -122,7 +122,7 @@ class Reverter:
                 (root / path).write_bytes(data)
             with suppress(TreadleError):  # The task is then reopened in the user's own files.
                 if contents:
-                    self._reopen(open_source(self._source.name, root, root), [task.id])
+                    self._reopen(open_source(self._name_without_link(), root, root), [task.id])
             files = (file for file in root.rglob("*") if file.is_file())
             after = {str(file.relative_to(root)): file.read_bytes() for file in files}
         entries: dict[str, Entry | None] = dict.fromkeys(before.keys() - after.keys())
@@ -132,17 +132,29 @@ class Reverter:
                 entries[path] = Entry(before[path].mode if path in before else REGULAR, blob)
         return revert.tree_with(repo, tree, entries)
 
+    def _name_without_link(self) -> str:
+        """Return the source's name, with a symbolic link replaced by the path that git tracks."""
+        root, name = self._repo.root, self._source.name
+        file, hash_sign, heading = name.partition("#")
+        target = (root / file).resolve()
+        if not ((root / file).exists() and target.is_relative_to(root)):
+            return name
+        return f"{target.relative_to(root)}{hash_sign}{heading}"
+
     def _trailers(self, task: Task) -> str:
         source = one_line(self._source.name, 4000)
         return f"Treadle-Source: {source}\n{UNDO_TRAILER}: {printable(task.key)}\n"
 
-    def reopen_in_source(self, names: Collection[str]) -> None:
+    def reopen_in_source(self, names: Collection[str]) -> str:
         """Open the tasks, and their ancestors, where the source still shows them as done.
 
-        A failure is no error, since a run does not believe the mark of a task that was reverted.
+        Return the words for a failure. It is no error, because the revert holds in any case.
         """
-        with suppress(TreadleError):
+        try:
             self._reopen(self._source, names)
+        except TreadleError as error:
+            return f"you must reopen it in {self._source.name} yourself: {error.message}"
+        return ""
 
     def _reopen(self, source: Source, names: Collection[str]) -> None:
         for task in with_ancestors(names, self._tasks):

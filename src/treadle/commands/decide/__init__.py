@@ -267,5 +267,5 @@ def _advice(task: Task, record: TaskReport) -> str:
     if record.outcome == "skipped":
         return f"To reopen it: {_command('retry', task)}"
     if task.status == "done" and not record.correcting:
-        return "Treadle did not do it. To have it done again, reopen it in the backlog."
+        return "Treadle has no work on record under this title. To have it done, reopen it there."
     return f"To tell its agent more: treadle say --task {shlex.quote(task.id)} TEXT"

@@ -69,16 +69,15 @@ class DecidedBacklog:
         self._source_policy = replace(self.policy, only=(*self.policy.only, *tried))
         self.source = source_for(self.project.root, self._source_policy)
 
-    def recall(self, name: str, *, with_later: bool) -> None:
-        """Have a tracker list a completed task though it is closed, and those completed later."""
-        done = [each.record for each in self._seen.values() if each.record.outcome == "completed"]
-        times = [record.finished_at or 0 for record in done if record.id == name]
-        if self.source.local or self.policy.tasks is not None or not times:
-            return
-        later = [record.id for record in done if (record.finished_at or 0) >= min(times)]
-        policy = replace(self._source_policy, recalled=(name, *(later if with_later else ())))
-        self.source = source_for(self.project.root, policy)
-        self._read()
+    def recall_finished(self, name: str | None = None) -> None:
+        """Have a tracker list the finished tasks although they are closed, or only this one."""
+        records = (each.record for each in self._seen.values() if name in (None, each.record.id))
+        names = tuple(each.id for each in records if each.outcome == "completed" or each.correcting)
+        if names and not self.source.local and self.policy.tasks is None:
+            self.source = source_for(
+                self.project.root, replace(self._source_policy, recalled=names)
+            )
+            self._read()
 
     def _latest_run(self) -> Run | None:
         runs = (run for run in self.project.runs() if run.source == self.source.name)
@@ -98,7 +97,7 @@ class DecidedBacklog:
     def task(self, name: str) -> Task:
         """Return the task with this id. An id that came from a title finds the edited task too."""
         if name not in self.state.tasks:
-            self.recall(name, with_later=False)
+            self.recall_finished(name)
         tasks = self.state.tasks
         if name not in tasks:
             for old in self._failed_or_blocked():

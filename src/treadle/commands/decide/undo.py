@@ -37,7 +37,7 @@ class HasDependants(TreadleError):
 
 def undo(backlog: DecidedBacklog, name: str, *, with_dependants: bool) -> list[TaskReport]:
     """Return the undone tasks. One without `reverted_by` waits for a live run to revert it."""
-    backlog.recall(name, with_later=True)  # Those may depend on it.
+    backlog.recall_finished()  # Any closed issue may depend on the task.
     was_queued = backlog.task(name).id in backlog.state.to_revert
     backlog.recover_run()
     task = backlog.idle_task(name)
@@ -55,11 +55,12 @@ def undo(backlog: DecidedBacklog, name: str, *, with_dependants: bool) -> list[T
             return _leave_to_live_run(backlog, task, work)
         with _trunk(backlog, repo) as trunk:
             undone = reverter.land(work, trunk)
-        records = _undone_records(backlog, undone)
-        backlog.record(records)
+        failure = ""
         # The remote's commit reopens a file's task, and the user's copy follows with a pull.
         if backlog.policy.mark and not (is_remote and backlog.source.local):
-            reverter.reopen_in_source(undone)
+            failure = reverter.reopen_in_source(undone)
+    records = _undone_records(backlog, undone, failure)
+    backlog.record(records)
     return records
 
 
@@ -90,9 +91,11 @@ def _work_to_undo(
     return work | {task.id: own}
 
 
-def _undone_records(backlog: DecidedBacklog, work: dict[str, TaskCommits]) -> list[TaskReport]:
+def _undone_records(
+    backlog: DecidedBacklog, work: dict[str, TaskCommits], caveat: str = ""
+) -> list[TaskReport]:
     tasks = backlog.state.tasks
-    return [as_undone(backlog.record_of(tasks[name]), its) for name, its in work.items()]
+    return [as_undone(backlog.record_of(tasks[name]), its, caveat) for name, its in work.items()]
 
 
 @contextmanager

@@ -58,17 +58,14 @@ class RunBranch:
         history, state = self.history(), self._state
         work = {name: history.commits_of(state.tasks[name]) for name in names}
         try:
-            work |= self._land(
-                {name: its for name, its in work.items() if its.revertible}, services
-            )
+            return self._land(work, services)
         except TreadleError as error:
             return [self._not_undone(name, work[name], error) for name in names]
         finally:
             # The revert has used the private index, whose contents a workspace remembers.
             services.workspace = self._workdir.workspace(state.policy, services.source)
-        return [self._outcome(name, its) for name, its in work.items()]
 
-    def _land(self, work: dict[str, TaskCommits], services: Services) -> dict[str, TaskCommits]:
+    def _land(self, work: dict[str, TaskCommits], services: Services) -> list[StoredOutcome]:
         from treadle.wiring.reverts import Reverter  # A run starts sooner without these.
         from treadle.workspaces.worktrees.trunk import LocalTrunk
 
@@ -76,14 +73,13 @@ class RunBranch:
         with closing(repo.git):
             reverter = Reverter(repo, services.source, state.tasks)
             trunk = LocalTrunk(repo, state.policy.trunk or repo.branch(), services.stop_flag)
-            undone = reverter.land(work, trunk)
-            if state.policy.mark:
-                reverter.reopen_in_source(undone)
-        return undone
+            undone = work | reverter.land(work, trunk)
+            failure = reverter.reopen_in_source(undone) if state.policy.mark else ""
+        return [self._outcome(name, its, failure) for name, its in undone.items()]
 
-    def _outcome(self, name: str, work: TaskCommits) -> StoredOutcome:
-        task = self._state.tasks[name]
-        return StoredOutcome(as_undone(self._state.records[name], work), task.key, task.fingerprint)
+    def _outcome(self, name: str, work: TaskCommits, caveat: str = "") -> StoredOutcome:
+        task, record = self._state.tasks[name], as_undone(self._state.records[name], work, caveat)
+        return StoredOutcome(record, task.key, task.fingerprint)
 
     def _not_undone(self, name: str, work: TaskCommits, error: TreadleError) -> StoredOutcome:
         task, record = self._state.tasks[name], self._state.records[name]

@@ -130,7 +130,7 @@ class BacklogReader:
 
     def _author_matters(self, issue_id: str, issue: Issue) -> bool:
         if issue.state != "open":
-            return bool(text_fields(issue).parents)
+            return issue_id in self._recalled_ids or bool(text_fields(issue).parents)
         if not self._is_selected(issue_id, issue) or self._parents_and_children_in_text(issue):
             return True
         # Its sub-issues would inherit the blockers that its text names.
