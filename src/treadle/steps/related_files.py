@@ -6,6 +6,7 @@ It tries known names and lists no folder, so its cost does not depend on the num
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from treadle.steps.context import StepContext
@@ -30,14 +31,19 @@ def related_files(context: StepContext) -> list[str]:
     if not (file and line.isdecimal()) or "://" in file:
         return []
     found: dict[str, str] = {}
-    for name in _candidates(PurePosixPath(file)):
+    for name in _candidates(file):
         # Where the file system ignores case, several spellings name one file.
         if name.casefold() not in (file.casefold(), *found) and (path := _path_of(context, name)):
             found[name.casefold()] = path
     return list(found.values())
 
 
-def _candidates(file: PurePosixPath) -> Iterator[str]:
+@lru_cache(maxsize=16)
+def _candidates(file: str) -> tuple[str, ...]:
+    return tuple(_names_around(PurePosixPath(file)))
+
+
+def _names_around(file: PurePosixPath) -> Iterator[str]:
     folders = [file.parent]
     while _TASK_FOLDERS.fullmatch(folders[-1].name):
         folders.append(folders[-1].parent)
@@ -58,6 +64,10 @@ def _joined(folder: PurePosixPath, name: str) -> str:
 
 def _path_of(context: StepContext, name: str) -> str:
     """Return the path of the project's file `name`, or the empty string if there is none."""
+    # Most names do not exist, and this test of them is much quicker than pathlib's.
+    roots = (context.root, context.services.root)
+    if not any(os.path.exists(os.path.join(root, name)) for root in roots):
+        return ""
     slash = "/" if name.endswith("/") else ""
     in_tree, in_project = context.root / name, context.services.root / name
     if in_tree.is_relative_to(context.root) and os.path.exists(f"{in_tree}{slash}"):
