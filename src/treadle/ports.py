@@ -4,6 +4,7 @@ A step never imports an adapter. `treadle.wiring` chooses the adapters for a run
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
@@ -330,6 +331,47 @@ class Recovery(Protocol):
 
 
 @dataclass(frozen=True)
+class SecondFolder:
+    """This temporary folder holds a version of the project, with its installed dependencies."""
+
+    root: Path
+    env: Mapping[str, str]
+    """With these variables, programs and imports are found in this folder."""
+
+
+@dataclass(frozen=True)
+class IgnoredChanges:
+    """A task has made these changes that git ignores. Caches and logs are left out."""
+
+    files: Sequence[str] = ()
+    """These files were made, edited or deleted, outside the installed dependencies."""
+    dependencies: Sequence[str] = ()
+    """These installed files were changed, and no change to a manifest explains that."""
+
+
+class SecondFolders(Protocol):
+    """This port lets gates run on other versions of the project, away from the workspace."""
+
+    def open(
+        self, tree: str, head: str, *, replaced: Mapping[str, bytes | None], without: Sequence[str]
+    ) -> AbstractContextManager[SecondFolder]:
+        """Check `tree` out in a folder whose HEAD is `head`, for the length of a `with` block.
+
+        The `replaced` files get other contents, or are removed. The folder also gets the
+        workspace's ignored files, except those that `without` names.
+        """
+
+    def tree_to_commit(self, base: Baseline, tree: str) -> str:
+        """Return the tree of the task's commit, which lacks the user's uncommitted work.
+
+        It is empty if the task's change cannot be separated from that work.
+        """
+
+    def ignored_changes(self, base: Baseline, tree: str) -> IgnoredChanges:
+        """Return what the task, whose snapshot is `tree`, has done to ignored files."""
+
+
+@dataclass(frozen=True)
 class Workspace:
     """One task at a time is worked in a workspace.
 
@@ -342,6 +384,7 @@ class Workspace:
     shelves: Shelves | None = None
     committer: Committer | None = None
     recovery: Recovery | None = None
+    second_folders: SecondFolders | None = None
 
 
 @dataclass

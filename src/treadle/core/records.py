@@ -13,11 +13,22 @@ Outcome = Literal[
 ]
 RunStatus = Literal["running", "done", "incomplete", "paused", "stopped", "crashed"]
 PlanState = Literal["done", "ready", "waiting", "parent", "held", "failed", "blocked", "skipped"]
+Check = Literal["guards", "gates", "test-results", "old-tests", "clean-checkout", "verifier"]
 
 
 class GateResult(Struct, frozen=True):
     command: str
     exit_code: int
+
+
+class SuiteResult(Struct, frozen=True):
+    """This sums up the tests that the gates have reported. The tuples hold their ids."""
+
+    passed: int
+    failed: tuple[str, ...]
+    skipped: tuple[str, ...]
+    flaky: tuple[str, ...]
+    """These failed, and then passed when the gate ran again on the same files."""
 
 
 class Verdict(Struct, frozen=True):
@@ -92,6 +103,14 @@ class TaskReport(Struct):
     """This commit has taken the task's work off the branch again."""
     finished_at: float | None = None
     """The task's last step ended at this time, in epoch seconds."""
+    findings: tuple[str, ...] = ()
+    """The checks found these in the last attempt. Those that a verifier has cleared stay listed."""
+    tests: SuiteResult | None = None
+    """This is None if no gate has reported its tests."""
+    added_tests: tuple[str, ...] = ()
+    """The gates ran these tests for the first time."""
+    checks: tuple[Check, ...] = ()
+    """These checks were made of the last attempt."""
 
     @property
     def is_taken_back(self) -> bool:
