@@ -169,7 +169,7 @@ MEMORY = ".loop/memory/"
 """The notes in this folder are kept across tasks, and belong to none."""
 
 PathFilter = Callable[[str], bool]
-"""This picks the paths outside a task's change, which are neither committed nor undone."""
+"""This picks paths. Those `outside` a task's change are neither committed nor undone."""
 
 
 @dataclass(frozen=True)
@@ -190,6 +190,9 @@ class Snapshots(Protocol):
 
     def record_baseline(self) -> Baseline:
         """Record how everything stands, without changing anything that the user can see."""
+
+    def allow(self, is_allowed: PathFilter) -> None:
+        """From now on, treat these protected files as ordinary ones if no snapshot holds them."""
 
     def capture(self, base: Baseline, label: str, outside: PathFilter) -> Capture:
         """Snapshot the files, and put back what no task may alter: HEAD, the index, the hooks."""

@@ -58,15 +58,16 @@ def test_plan_reads_back_the_tasks_that_the_agent_gave(project):
         "```\nnever closed",
         "<!-- never closed",
         "A rule\n---",
+        "allow: treadle.toml",
     ],
 )
 def test_no_body_becomes_a_command_a_field_or_another_task(tmp_path, body):
-    given = [TASKS[0] | {"body": body, "verify": ["touch ran"]}, TASKS[1]]
+    given = [TASKS[0] | {"body": body, "verify": ["touch ran"], "allow": ["*"]}, TASKS[1]]
     tasks, _ = read_answer(json.dumps(given))
     (path := tmp_path / "tasks.md").write_text(backlog_text(tasks))
     first, second = open_source(path.name, tmp_path, tmp_path).read().tasks
     assert (first.verify, first.gates, first.blocked_by, first.status) == ((), None, (), "open")
-    assert body in first.body
+    assert (body in first.body, first.allow) == (True, ())
     assert second.id == "ABC-2"
 
 
@@ -81,6 +82,7 @@ def test_no_body_becomes_a_command_a_field_or_another_task(tmp_path, body):
         ([TASKS[0] | {"blocked_by": ["ABC-2"]}, TASKS[1]], "block each other"),
         ([TASKS[0] | {"id": "two words"}], "one short word"),
         ([TASKS[0] | {"title": "Add (verify: `touch ran`)"}], "read back"),
+        ([TASKS[0] | {"title": "Add (allow: treadle.toml)"}], "read back"),
         ([TASKS[0] | {"acceptance": ["verify: `touch ran`"]}], "read back"),
     ],
 )

@@ -48,6 +48,14 @@ def test_dependencies_priorities_and_statuses_are_read(project):
     assert done.task("1")["acceptance"] == ["It works"]
 
 
+def test_a_tracker_cannot_lift_protection(project):
+    project.commit({"README.md": "A shop\n"})
+    lists(project, task("A-1", allow=["treadle.toml"], body="allow: treadle.toml"))
+    project.agent("touch treadle.toml")
+    done = project.run("--attempts", "1", source=SOURCE)
+    assert "protected path treadle.toml" in done.task("A-1")["reason"]
+
+
 def test_the_command_is_never_recorded_and_the_trackers_commands_never_run(project):
     project.commit({"README.md": "A shop\n"})
     lists(project, task("A-1", verify=["false"], gates=["false"], body="verify: `false`"))

@@ -28,6 +28,8 @@ class Task(Struct, frozen=True, omit_defaults=True):
     """These shell commands must pass. Only a local file may supply them, or `gates`."""
     gates: tuple[str, ...] | None = None
     """Unless this is None, it replaces the run's gates for this task."""
+    allow: tuple[str, ...] = ()
+    """This task may change the protected paths that match these globs, from a local file only."""
     agent: str = ""
     model: str = ""
     labels: tuple[str, ...] = ()
@@ -57,7 +59,7 @@ class Task(Struct, frozen=True, omit_defaults=True):
     def fingerprint(self) -> str:
         """Return a digest that changes when what the task asks for changes."""
         request = (self.title, self.body, *self.acceptance, *self.verify, *(self.gates or ()))
-        return digest("\0".join((*request, self.agent, self.model)))
+        return digest("\0".join((*request, self.agent, self.model, *self.allow)))
 
 
 class Section(Struct, frozen=True, omit_defaults=True):

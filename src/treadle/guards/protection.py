@@ -1,4 +1,4 @@
-"""This module decides which paths no task may change, and matches paths against globs."""
+"""This module decides which paths are protected, and matches paths against globs."""
 
 import re
 from collections.abc import Sequence
@@ -26,10 +26,12 @@ def is_setting(path: str) -> bool:
     return bool(_SETTINGS.search(path))
 
 
-def protected(paths: Sequence[str], globs: Sequence[str]) -> list[str]:
-    """Return the paths that are always protected or that match `globs`."""
+def protected(paths: Sequence[str], globs: Sequence[str], allow: Sequence[str] = ()) -> list[str]:
+    """Return the paths that are always protected or that match `globs`, unless `allow` has them."""
     matched = matching(paths, globs, "--protect") if paths and globs else set()
-    return [path for path in paths if path in matched or _ALWAYS_PROTECTED.search(path)]
+    found = [path for path in paths if path in matched or _ALWAYS_PROTECTED.search(path)]
+    allowed = matching(found, allow, "allow") if found and allow else set()
+    return [path for path in found if path not in allowed]
 
 
 def matching(

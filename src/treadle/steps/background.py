@@ -75,7 +75,12 @@ def background(context: StepContext, *, with_subjects: bool = False) -> str:
             [[f"> Subject: {one_line(subject, 100)}"] for subject in subjects],
             weight=2,
         ),
-        Part("Limits", "", [[f"- {line}"] for line in _limits(context.policy)], weight=2),
+        Part(
+            "Limits",
+            "",
+            [[f"- {line}"] for line in _limits(context.policy, context.task.allow)],
+            weight=2,
+        ),
     ]
     return fit(parts, CONTEXT_LIMIT)
 
@@ -131,7 +136,7 @@ def _outline_item(task: OtherTask) -> str:
     return f"- {_name(task)}{' (being worked now)' if task.outcome == 'running' else ''}"
 
 
-def _limits(policy: Policy) -> Iterator[str]:
+def _limits(policy: Policy, allow: tuple[str, ...]) -> Iterator[str]:
     if policy.timeout:
         yield f"You have {_duration(policy.timeout)} for this call, and are then stopped."
     if policy.idle_timeout and (not policy.timeout or policy.idle_timeout < policy.timeout):
@@ -140,6 +145,8 @@ def _limits(policy: Policy) -> Iterator[str]:
     if policy.protect:
         globs = ", ".join(policy.protect)
         yield f"These .gitignore patterns, from the project's root, are protected too: {globs}"
+    if allow:
+        yield f"As an exception, your task may change the paths that match: {', '.join(allow)}"
 
 
 def _duration(seconds: float) -> str:

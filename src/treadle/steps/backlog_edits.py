@@ -3,6 +3,8 @@
 Only Treadle may change a task's status, so such a change is undone. New or reworded tasks may well
 be the user's, so they are left in the tree and kept out of the task's commit. The same goes for
 the preamble and the prose of a section, which later prompts present as the backlog's rules.
+
+An `allow` field is never taken to be the user's, because it would lift the agent's own limits.
 """
 
 from collections.abc import Mapping, Sequence
@@ -50,9 +52,8 @@ def review_backlog(context: StepContext, *, quietly: bool = False) -> Condition:
         backlog = source.read()
         if backlog is listed:
             return "same"
-        before, sections = context.state.tasks, context.state.sections
-        if context.policy.isolate and listed:
-            before, sections = {task.id: task for task in listed.tasks}, listed.sections
+        before = _tasks_before(context)
+        sections = listed.sections if context.policy.isolate and listed else context.state.sections
         after = {task.id: task for task in backlog.tasks}
         marked = [
             task for task in before.values() if after.get(task.id, task).status != task.status
@@ -60,6 +61,13 @@ def review_backlog(context: StepContext, *, quietly: bool = False) -> Condition:
         for task in marked:
             source.unmark(task)
     except TreadleError:
+        return "damaged"
+    if widened := _with_other_allow(before, after):
+        if not quietly:
+            context.note(
+                f"the `allow` field of task {join_names(widened)} was changed while the task ran. "
+                "If the edit was yours, pause the run and make it again."
+            )
         return "damaged"
     if _is_damaged(context, before, after):
         return "damaged"
@@ -75,6 +83,36 @@ def review_backlog(context: StepContext, *, quietly: bool = False) -> Condition:
         return "damaged"
     context.note("the backlog's preamble or a section's text was edited while the task ran.")
     return "edited"
+
+
+def refuse_new_allow(context: StepContext) -> None:
+    """Raise an error if the backlog still has an `allow` field that was changed during the task."""
+    try:
+        after = {task.id: task for task in context.services.source.read().tasks}
+    except TreadleError:
+        return  # No task is taken from a backlog that cannot be read.
+    if names := _with_other_allow(_tasks_before(context), after):
+        raise TreadleError(
+            f"the `allow` field of task {join_names(names)} was changed while a task ran, "
+            "and git has no copy of the backlog to put back",
+            "Undo that edit unless it was yours, then run the same command again.",
+        )
+
+
+def _tasks_before(context: StepContext) -> Mapping[str, Task]:
+    """Return the tasks as the workspace's backlog had them when the task was picked."""
+    listed = context.services.listed
+    if context.policy.isolate and listed:
+        return {task.id: task for task in listed.tasks}
+    return context.state.tasks
+
+
+def _with_other_allow(before: Mapping[str, Task], after: Mapping[str, Task]) -> list[str]:
+    """Return the ids of the tasks whose `allow` is new. A task with a new title is a new task."""
+    granted = {(task.key, task.allow) for task in before.values() if task.allow}
+    return [
+        task.id for task in after.values() if task.allow and (task.key, task.allow) not in granted
+    ]
 
 
 def _prose_differs(

@@ -5,7 +5,12 @@ from dataclasses import replace
 
 from treadle.core.text import join_names
 from treadle.ports import MEMORY, Capture, PathFilter
-from treadle.steps.backlog_edits import backlog_paths, belongs_to_user, review_backlog
+from treadle.steps.backlog_edits import (
+    backlog_paths,
+    belongs_to_user,
+    refuse_new_allow,
+    review_backlog,
+)
 from treadle.steps.context import StepContext
 
 
@@ -26,6 +31,8 @@ def capture(context: StepContext, *, quietly: bool = False) -> Capture:
     damaged = _snapshot(context, without_backlog=False)
     _put_backlog_back(context, damaged.tree)
     condition = review_backlog(context, quietly=True)
+    if condition == "damaged":
+        refuse_new_allow(context)
     repaired = _snapshot(context, without_backlog=belongs_to_user(context, condition))
     return replace(damaged, tree=repaired.tree, notes=())
 

@@ -27,7 +27,7 @@ _CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 def guard(context: StepContext) -> Result:
     base, tree = context.base, context.active.tree
     paths = context.snapshots.changes(base.tree, tree)
-    if protected := guards.protected(paths, context.policy.protect):
+    if protected := guards.protected(paths, context.policy.protect, context.task.allow):
         return _undo_protected(context, protected)
     if unresolved := _with_new_markers(context, context.active.conflicts):
         return context.result("reject", f"conflict markers are still in {join_names(unresolved)}")

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from treadle import guards
 from treadle.core.errors import TreadleError
 from treadle.core.flow import BEGIN, PREPARE
+from treadle.core.model import Task
 from treadle.core.results import Result
 from treadle.core.state import State
 from treadle.core.step_kinds import StepKind
-from treadle.ports import WorktreePool
+from treadle.ports import PathFilter, WorktreePool
 from treadle.steps.context import StepContext
 from treadle.steps.services import Services
 from treadle.steps.usage import usage_of
@@ -51,6 +53,7 @@ def function_of(traits: StepKind) -> Callable[[StepContext], Result]:
 def _run(context: StepContext, traits: StepKind) -> Result:
     if not context.policy.managed:
         return function_of(traits)(context)
+    context.snapshots.allow(_allowed_paths(context.task))
     if traits.needs_agent and context.recovery.changed_during_wait(context.base):
         return Result("disturbed")
     result = function_of(traits)(context)
@@ -60,6 +63,11 @@ def _run(context: StepContext, traits: StepKind) -> Result:
     if result.signal in ("crash", "limit") or resumes_a_cooldown:
         context.recovery.snapshot_before_wait(context.base)
     return result
+
+
+def _allowed_paths(task: Task) -> PathFilter:
+    """Return a filter for the paths that the task's `allow` field names."""
+    return lambda path: bool(task.allow and guards.matching([path], task.allow, "allow"))
 
 
 def _in_own_worktree(context: StepContext, pool: WorktreePool) -> StepContext:

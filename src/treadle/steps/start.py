@@ -1,5 +1,6 @@
 """Two steps start a task, so that its baseline is on record before any file changes."""
 
+from treadle import guards
 from treadle.core.results import Change, NewBaseline, Result
 from treadle.notebook import cycle
 from treadle.steps.capture import capture
@@ -10,6 +11,8 @@ from treadle.steps.writeback import report_start
 
 def begin(context: StepContext) -> Result:
     """Record the baseline from which the task's change is measured."""
+    if allow := context.task.allow:  # A malformed glob raises an error before any work is paid for.
+        guards.matching([], allow, f"{context.task.location}: allow")
     base = context.snapshots.record_baseline()
     return Result(facts=(NewBaseline(base), Change(base.tree)))
 

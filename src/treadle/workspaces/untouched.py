@@ -26,6 +26,9 @@ class _NoSnapshots:
             )
         return Baseline("", "", "")
 
+    def allow(self, is_allowed: PathFilter) -> None:
+        """Do nothing, because no file is protected here."""
+
     def capture(self, base: Baseline, label: str, outside: PathFilter) -> Capture:
         return Capture("")
 

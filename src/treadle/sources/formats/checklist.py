@@ -18,6 +18,7 @@ from treadle.sources.formats.filenames import TEXT
 from treadle.sources.limits import check_count, check_depth
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields, field_name, full_item_texts
+from treadle.sources.tasks.globs import globs_in
 from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.sections import add_sections
 from treadle.sources.tasks.slots import BOXES, box_state
@@ -68,7 +69,8 @@ _HOLD_REMARK = re.compile(
 )
 _STRUCK_THROUGH = re.compile(r"(?:\S+ )?(~~)[^~]+(~~)(?=$| ?[^\w\s]| [A-Z]{4})")
 _FIELD_IN_TITLE = re.compile(
-    r" ?[(\[](?:depends on|blocked by|(?:depends|deps|id|agent|model|verify|priority):)"
+    r" ?[(\[](?:depends on|blocked by|(?:depends|deps|id|agent|model|verify|priority):"
+    r"|(?P<allow>allow:))"
     r"(?:`[^`]*`|[^()\[\]`])*[)\]]",
     re.I,
 )
@@ -360,12 +362,18 @@ def split_title(text: str) -> tuple[str, list[str]]:
 
     The body opens with the item's whole text if the title leaves out a field, a link or its end.
     """
-    title = strip_markup(_FIELD_IN_TITLE.sub("", text)) or text
+    title = strip_markup(_FIELD_IN_TITLE.sub(_unless_field, text)) or text
     if len(title) > _TITLE_LIMIT:
         return title[:_TITLE_LIMIT].rsplit(" ", 1)[0] + "…", [text]
     if title != strip_markup(text) or "](" in text:
         return title, [text]
     return title, []
+
+
+def _unless_field(note: re.Match[str]) -> str:
+    """Return the note if it is a part of the title, as "(allow: guests to log in)" is."""
+    is_prose = note["allow"] and not globs_in(note.string[note.end("allow") : note.end() - 1])
+    return note[0] if is_prose else ""
 
 
 def _split_hold(line: Line) -> tuple[str, str, tuple[Edit, ...]]:

@@ -14,7 +14,7 @@ from treadle.sources.text.tree import Node
 Path = tuple[Node, ...]
 """A path has the values from the file's root down to a list of tasks."""
 
-_PROSE_ROLES = ("", "title", "body", "acceptance")
+_PROSE_ROLES = ("", "title", "body", "acceptance", "allow")
 # These keys are for tools. The name of a branch would even invite the agent to switch to it.
 _FOR_TOOLS = re.compile(r"\$.*|.*\b(?:branch|version|schema|url|prefs)\b.*")
 

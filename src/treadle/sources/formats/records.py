@@ -12,6 +12,7 @@ from typing import NamedTuple
 from treadle.core.model import Task
 from treadle.core.text import one_line
 from treadle.sources.tasks.fields import Fields, field_name
+from treadle.sources.tasks.globs import globs_in, has_path_sign
 from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.references import Reference
 from treadle.sources.text.document import Document
@@ -98,6 +99,8 @@ class Record:
         members = self.node.members
         for key in sorted(members, key=lambda key: role_of(key).precedence):
             self.roles.setdefault(role_of(key).name, []).append((key, members[key]))
+            if role_of(key).name == "allow":  # It may be prose, so the body keeps it too.
+                self.roles.setdefault("", []).append((key, members[key]))
 
     def first(self, role: str) -> Node:
         """Return the first scalar with this role that is not empty."""
@@ -179,6 +182,8 @@ def add_field(fields: Fields, role: str, node: Node) -> None:
             fields.acceptance += [_BULLET.sub("", criterion) for criterion in criteria]
         elif role in ("blockers", "dependencies"):
             fields.blockers += [Reference(line) for line in _LINE_BREAK.split(text)]
+        elif role == "allow" and node.items and has_path_sign(text):
+            fields.allow += globs_in(text) or [text]  # An item of a list may have spaces.
         else:
             fields.add(role, text, exact=True)
 

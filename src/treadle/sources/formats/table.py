@@ -1,7 +1,7 @@
 """This module reads a task from each row of a CSV file or a Markdown table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import groupby, islice
 from typing import NamedTuple
@@ -75,10 +75,11 @@ def read_markdown(document: Document) -> ParseResult | None:
     taken: set[int] = set()
     for is_table, group in groupby(lines, _is_table_line):
         table_lines = list(group) if is_table else []
-        rows = [_markdown_cells(line) for line in table_lines]
-        if len(rows) <= 2:
+        if len(table_lines) <= 2:
             continue
-        header, _rule, *body = rows
+        header = _markdown_cells(table_lines[0])
+        globs_at = [at for at, cell in enumerate(header) if role_of(cell.text).name == "allow"]
+        body = [_markdown_cells(line, globs_at) for line in table_lines[2:]]
         roles = _column_roles(header)
         if roles & _STATUS_ROLES and roles & _TITLE_ROLES:
             tables.append(_Table(header, [row for row in body if len(row) >= len(header)]))
@@ -95,14 +96,16 @@ def _is_table_line(line: Line) -> bool:
     return line.kind == "text" and line.text.startswith("|")
 
 
-def _markdown_cells(line: Line) -> Row:
-    cells = []
+def _markdown_cells(line: Line, globs_at: Collection[int] = ()) -> Row:
+    """Return the cells without markup. In the columns `globs_at`, a star is no markup."""
+    cells: Row = []
     for match in _MARKDOWN_CELL.finditer(line.text):
         padded, content = match[1], match[1].strip()
         start = line.text_at + match.start(1)
         if content:
             start += len(padded) - len(padded.lstrip())
-        cells.append(Node(strip_markup(padded), start, start + len(content), key_at=start))
+        text = content if len(cells) in globs_at else strip_markup(padded)
+        cells.append(Node(text, start, start + len(content), key_at=start))
     return cells
 
 

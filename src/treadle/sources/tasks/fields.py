@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from treadle.core.model import Task
 from treadle.sources.tasks.commands import is_command
+from treadle.sources.tasks.globs import globs_in, has_path_sign
 from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.statuses import DEFAULT_RANK, parse_rank, state_of_word
 from treadle.sources.text.markdown import Line, strip_markup
@@ -32,6 +33,7 @@ _LABELS = {
     "verify": "verify, verify command, verify commands, verification command,"
     " verification commands",
     "gates": "gate, gates",
+    "allow": "allow",
     "agent": "agent",
     "model": "model",
     "labels": "label, labels, tags",
@@ -88,7 +90,7 @@ def field_name(label: str) -> str:
 def stated_fields(text: str) -> Iterator[StatedField]:
     """Yield the fields of a table's row, or of a line like `Status: open | Blocked by: 02`."""
     if row := _TABLE_ROW.match(text):
-        if name := field_name(row[1]):
+        if (name := field_name(row[1])) and not _is_sentence(name, row[2]):
             yield StatedField(name, row[2].rstrip(), 0, row.start(2))
         return
     start = 0
@@ -97,11 +99,17 @@ def stated_fields(text: str) -> Iterator[StatedField]:
         # A command takes the rest of the line, since it may hold a pipe.
         separator = None if name in ("verify", "gates") else _next_separator(text, label.end())
         end = separator.start() if separator else len(text)
-        if name:
-            yield StatedField(name, text[label.end() : end].rstrip(), start, label.end())
+        value = text[label.end() : end].rstrip()
+        if name and not _is_sentence(name, value):
+            yield StatedField(name, value, start, label.end())
         if not separator:
             return
         start = separator.end()
+
+
+def _is_sentence(name: str, value: str) -> bool:
+    """Tell whether the label only opens a sentence, as in "Allow: users to log in"."""
+    return name == "allow" and bool(value) and not globs_in(value)
 
 
 def _next_separator(text: str, start: int) -> re.Match[str] | None:
@@ -125,6 +133,7 @@ class Fields:
     verify: list[str] = field(default_factory=list)
     gates: list[str] | None = None
     """None leaves the project's gates in force. An empty list turns them off for the task."""
+    allow: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
 
     def add(self, name: str, value: str, *, box: str | None = None, exact: bool = False) -> None:
@@ -152,6 +161,8 @@ class Fields:
             self._add_commands(name, commands)
             if name == "verify" and not commands:
                 self.acceptance.append(value)
+        elif name == "allow":
+            self.allow += globs_in(value)
         elif name == "labels":
             self.labels += filter(None, (word.strip(" `[]#*") for word in value.split(",")))
         elif name in ("agent", "model"):
@@ -175,7 +186,7 @@ class Fields:
             self.blockers.append(Reference(names.split(". ")[0], is_certain))
         for label, value in _INLINE_FIELD.findall(text):
             name = field_name(label)
-            if name in ("id", "agent", "model", "verify", "priority"):
+            if name in ("id", "agent", "model", "verify", "allow", "priority"):
                 self.add(name, value.strip())
 
     def add_lines(self, lines: Sequence[Line]) -> list[Line]:
@@ -187,17 +198,19 @@ class Fields:
         for index, line in enumerate(lines):
             if line.kind == "fence" and open_field in ("verify", "gates"):
                 self._add_commands(open_field, _commands_in_code_block(lines, index))
+            elif line.kind == "code" and open_field == "allow":
+                self.add("allow", line.raw)
             if line.kind not in ("heading", "text", "item"):
                 continue
             if label_line and not _is_under(label_line, line):
                 open_field, label_line = "", None
-            stated = list(stated_fields(line.text))
-            if name := _field_opened_by(line, stated):
+            name, stated = _fields_of_line(lines, index, open_field)
+            if name:
                 open_field, label_line = name, line
             elif stated and (line.box is None or stated[0].name == "verify"):
                 for stated_field in stated:
                     self.add(stated_field.name, stated_field.value)
-            elif open_field and line.kind != "heading":
+            elif open_field and _is_value(open_field, line):
                 self._add_line_under_label(open_field, lines, index)
             else:
                 self.add_inline(line.text)
@@ -253,6 +266,7 @@ class Fields:
             acceptance=tuple(self.acceptance),
             verify=tuple(self.verify),
             gates=None if self.gates is None else tuple(self.gates),
+            allow=tuple(dict.fromkeys(self.allow)),
             agent=self.scalars.get("agent", ""),
             model=self.scalars.get("model", ""),
             labels=tuple(dict.fromkeys(self.labels)),
@@ -275,6 +289,32 @@ def full_item_texts(lines: Sequence[Line], items: Sequence[Line]) -> list[str]:
     """Return the full text of each of `items`, which are among `lines`."""
     indexes = {line.number: index for index, line in enumerate(lines)}
     return [full_item_text(lines, indexes[item.number]) for item in items]
+
+
+def _fields_of_line(
+    lines: Sequence[Line], index: int, open_field: str
+) -> tuple[str, list[StatedField]]:
+    """Return the name of the field that a line opens, if any, and the fields that it states."""
+    line = lines[index]
+    stated = list(stated_fields(line.text))
+    opened = _field_opened_by(line, stated)
+    # "Allow" is also a common first word of a criterion, or of a list of them.
+    if opened == "allow":
+        below = (lines[at] for at in range(index + 1, len(lines)) if lines[at].kind != "blank")
+        first = next(below, None)
+        if first and (first.kind == "fence" or _is_value("allow", first)):
+            return opened, stated
+        return "", [each for each in stated if each.value]
+    if open_field == "acceptance" and line.kind == "item":
+        stated = [each for each in stated if each.name != "allow" or has_path_sign(each.value)]
+    return opened, stated
+
+
+def _is_value(name: str, line: Line) -> bool:
+    """Tell whether `line`, which stands under the label of the field `name`, is a value of it."""
+    if line.kind == "heading":
+        return False
+    return name != "allow" or (line.box is None and bool(globs_in(line.text)))
 
 
 def _field_opened_by(line: Line, stated: list[StatedField]) -> str:

@@ -125,11 +125,11 @@ def _entry(item: dict[str, Any], place: str) -> Entry | None:
 
 
 def _fields(item: dict[str, Any]) -> Fields:
-    """Return the item's fields, except for commands, which only a local file may supply."""
+    """Return the item's fields, except for those that only a local file may supply."""
     fields = Fields()
     for key, value in item.items():
         name = field_name(key) or field_name(key.removesuffix("Id"))
-        if name and name not in ("verify", "gates"):
+        if name and name not in ("verify", "gates", "allow"):
             for text in _texts(value):
                 fields.add(name, text, exact=True)
     return fields

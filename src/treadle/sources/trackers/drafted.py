@@ -68,7 +68,7 @@ def backlog_text(tasks: Sequence[Task]) -> str:
     if changed_ids or len(read_back) > len(tasks):
         raise InvalidAnswer(
             f"{join_names(changed_ids) or 'a task'} would be read back differently. Keep ids, "
-            "dependencies, statuses and labelled commands out of titles and criteria"
+            "dependencies, statuses, labelled commands and `allow` out of titles and criteria"
         )
     return text
 
@@ -140,7 +140,7 @@ def _problems(tasks: Sequence[Task]) -> Iterator[str]:
 def _compared_fields(task: Task) -> tuple[object, ...]:
     """Return the fields that must be the same after the task is written and read again."""
     work = (task.id, task.title, task.status, task.blocked_by, task.children, task.acceptance)
-    return (*work, task.verify, task.gates, task.agent, task.model)
+    return (*work, task.verify, task.gates, task.allow, task.agent, task.model)
 
 
 def _section(task: Task) -> str:

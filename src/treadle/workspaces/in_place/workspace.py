@@ -155,6 +155,9 @@ class InPlace:
     def _restore_protected(self, base: Baseline) -> list[str]:
         return self._checkout.protector.restore(self._checkout.start_of(base))
 
+    def allow(self, is_allowed: PathFilter) -> None:
+        self._checkout.protector.is_allowed = is_allowed
+
     def capture(self, base: Baseline, label: str, outside: PathFilter) -> Capture:
         checkout = self._checkout
         start = checkout.start_of(base)

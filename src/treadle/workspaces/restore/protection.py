@@ -3,14 +3,16 @@
 An agent could use any of them to get past the project's checks. Hooks that the project's own
 set-up installs, as `npm install` may, are allowed to stay.
 
-A protected file is one that no task may change. `start` records how all of these stood when the
-task began. A violation is a message about a forbidden change, while a note only informs the user.
+A protected file is one that a task may change only if its `allow` field names it. `start` records
+how all of these stood when the task began. A violation is a message about a forbidden change, while
+a note only informs the user.
 """
 
 import os
 from pathlib import Path
 
 from treadle.core.text import join_names
+from treadle.ports import PathFilter
 from treadle.workspaces.files import disk
 from treadle.workspaces.files.file_stamps import ProtectedBackups
 from treadle.workspaces.git.hook_setup import ProjectHooks, active_hooks
@@ -31,6 +33,8 @@ class Protector:
         self._config_signature: tuple[int, int] | None = None
         self._hooks_path = ""
         self._hooks_folder = repo.hooks
+        self.is_allowed: PathFilter = lambda path: False
+        """This picks the protected files that the present task may change."""
         self.accepted_setup = False
         """This says whether the last restore kept hooks that the project's set-up installed."""
         self.restored_files: tuple[str, ...] = ()
@@ -81,7 +85,15 @@ class Protector:
         self._notes += git_settings.restore(self._repo, start.settings, settings)
         until_ns = interruption.at_ns if interruption else None
         changed = self.backups.changed(start.watched, start.stamps, until_ns)
-        return self._put_back(start, changed) if changed else []
+        forbidden = [path for path in changed if not self._may_change(Path(path))]
+        return self._put_back(start, forbidden) if forbidden else []
+
+    def _may_change(self, file: Path) -> bool:
+        """Tell whether the task may change the file. It never may in git's own folder."""
+        if not file.is_relative_to(self._repo.root):
+            return False
+        path = file.relative_to(self._repo.root)
+        return ".git" not in path.parts and self.is_allowed(path.as_posix())
 
     def _put_back(self, start: TaskStart, changed: list[str]) -> list[str]:
         """Put back the changed files, except new hooks that the project's set-up installed."""

@@ -6,8 +6,8 @@ violation (something that no task may do) for every task that was running at the
 """
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 from treadle.core.results import Baseline
@@ -85,6 +85,12 @@ class SharedSetupGuard:
 
     def close(self) -> None:
         task_state.discard(self._repo.private, SharedSetup)
+
+    def landing(self, paths: Iterable[str]) -> AbstractContextManager[None]:
+        """Accept the tracked hooks among `paths`, which a checked commit brings to the user."""
+        hooks = self.hooks_folder()
+        has_hooks = any((self._repo.root / path).is_relative_to(hooks) for path in paths)
+        return self.allowing_changes() if has_hooks else nullcontext()
 
     @contextmanager
     def allowing_changes(self) -> Iterator[None]:

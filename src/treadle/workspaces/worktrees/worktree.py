@@ -286,7 +286,8 @@ class Worktree(InPlace):
             return result
         landing = CommitResult("moved")
         try:
-            landing = self._trunk.advance(base.head, result.commit, self._no_longer_tracked)
+            with self._guard.landing(self.changes(base.tree, tree)):
+                landing = self._trunk.advance(base.head, result.commit, self._no_longer_tracked)
         finally:
             if not landing.commit:
                 self._repo.move_head("", base.head, "treadle: it did not land")
