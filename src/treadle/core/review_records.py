@@ -1,4 +1,4 @@
-"""These records are what `status --since` and `review` report.
+"""These records are what `status --since`, `review` and the dashboard report for a review.
 
 Their fields are the keys of `--json`, so a field may be added, but never renamed or removed.
 """
@@ -35,6 +35,14 @@ class SinceReport(RunReport, frozen=True):
     since_commit: str = ""
     sources: tuple[str, ...] = ()
     runs: tuple[str, ...] = ()
+
+
+class EvidenceRow(Struct, frozen=True):
+    """This is one line about a change's tests, findings or checks."""
+
+    label: str
+    text: str
+    tone: Literal["plain", "warning", "bad"] = "plain"
 
 
 class ReviewItem(Struct, frozen=True):

@@ -12,6 +12,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.events import Guidance
 from treadle.core.jobs import ItemReport, JobStatus
 from treadle.core.records import GateResult, Outcome, RunSummary, TaskReport, Verdict
+from treadle.core.review_records import EvidenceRow
 
 
 class Missing(TreadleError):
@@ -186,6 +187,8 @@ class TaskPage(Struct, frozen=True):
     attempts: tuple[Attempt, ...]
     actions: tuple[str, ...]
     dependants: tuple[Dependant, ...] = ()
+    evidence: tuple[EvidenceRow, ...] = ()
+    """These lines put the report's tests, findings and checks into words."""
 
 
 class LogLine(Struct, frozen=True):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from treadle.core.records import RunReport, TaskReport
 from treadle.core.review_records import SinceReport
 from treadle.core.text import code_fence, count, one_line, printable
-from treadle.views import formatting, since
+from treadle.views import evidence, formatting, since
 
 MOST_FILES = 10
 MOST_UNSTARTED = 50
@@ -39,6 +39,7 @@ def _blocks(report: RunReport) -> Iterator[str]:
         formatting.cost(report) or "cost unknown",
     )
     yield from _table(report)
+    yield from _evidence(report)
     if isinstance(report, SinceReport):
         yield from _corrections(report)
     for task in report.tasks:
@@ -69,6 +70,26 @@ def _table(report: RunReport) -> Iterator[str]:
         yield f"Completed before this run: {count(earlier, 'task')}."
     if unstarted > MOST_UNSTARTED:
         yield f"Not started, and not listed: {count(unstarted - MOST_UNSTARTED, 'task')}."
+
+
+def _evidence(report: RunReport) -> Iterator[str]:
+    lines = []
+    for task in report.tasks:
+        if task.earlier and task.outcome == "completed":
+            continue
+        if rows := evidence.of_task(task, shown=_texts_below(task)).rows:
+            lines.append(f"- {_code(task.id)} {_title(task, report)}")
+            lines += (f"  - {row.label}: {_prose(row.text)}" for row in rows)
+    if lines:
+        yield "### Evidence"
+        yield "\n".join(lines)
+
+
+def _texts_below(task: TaskReport) -> tuple[str, ...]:
+    """Return the task's texts that later sections show, and that may quote its findings."""
+    if task.outcome in ("failed", "blocked"):
+        return (task.last_error or task.reason or "",)
+    return task.gaps if task.outcome == "completed" else ()
 
 
 def _corrections(report: SinceReport) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from treadle.core.records import RunReport, TaskReport
 from treadle.core.review_records import SinceReport
 from treadle.core.text import count, one_line
-from treadle.views import formatting, since
+from treadle.views import evidence, formatting, since
 from treadle.views.screen import Line
 
 # Each outcome has a section, which names at most this many tasks. The outcomes that need a person
@@ -61,6 +61,8 @@ def _details(report: RunReport, task: TaskReport, *, with_verdict: bool) -> Iter
     if task.reason and task.reason != task.question:
         yield Line(f"    {one_line(task.reason, 600)}", hang=4)
     yield from formatting.question_lines(task, "    ")
+    if summary := evidence.of_task(task).summary:
+        yield Line((f"    {summary}", "dim"), hang=4)
     if task.outcome == "pending" or isinstance(report, SinceReport):
         yield from (Line((f"    {text}", "dim"), hang=4) for text in since.corrections(task))
     if task.verdict and task.verdict.passed < task.verdict.total:

@@ -9,7 +9,7 @@ from rich.cells import cell_len, set_cell_size
 from treadle.core.records import TaskReport
 from treadle.core.review_records import ReviewItem
 from treadle.core.text import count, join_names, one_line, printable, tail
-from treadle.views import formatting
+from treadle.views import evidence, formatting
 from treadle.views.diff import diff_rows
 from treadle.views.screen import Line, Screen, Span
 
@@ -17,10 +17,12 @@ FEWEST_DIFF_ROWS = 8
 MOST_TEXT_LINES = 12
 MOST_CHARACTERS = 1500
 MOST_FILES = 8
+MOST_IN_WHOLE_LIST = 200
 _LABEL_WIDTH = 11
 _NARROW = 50
 _ROWS_AROUND_DIFF = 6
 _STYLES = {"commit": "green", "question": "yellow", "failure": "red"}
+_TONES = {"plain": "", "warning": "yellow", "bad": "red"}
 
 
 def overview(items: Iterable[ReviewItem]) -> str:
@@ -109,11 +111,17 @@ def _fields(item: ReviewItem, *, whole: bool) -> Iterator[tuple[str, str | None,
         yield "Follow-up", task.follow_up, ""
     yield "Its notes", task.notes, ""
     yield from _checks(item)
+    output = (task.last_error or "").partition("\n")[2] if item.kind == "failure" else ""
+    if not whole:
+        output = tail(output, MOST_TEXT_LINES, MOST_CHARACTERS)
+    shown = (task.reason or "", output, *task.gaps)
+    limit = MOST_IN_WHOLE_LIST if whole else evidence.MOST_LISTED
+    for row in evidence.of_task(task, shown=shown, limit=limit).rows:
+        yield row.label, row.text, _TONES[row.tone]
     for gap in task.gaps:
         yield "Gap", gap, "yellow"
     if item.kind == "failure":
-        output = (task.last_error or "").partition("\n")[2]
-        yield "Output", output if whole else tail(output, MOST_TEXT_LINES, MOST_CHARACTERS), "dim"
+        yield "Output", output, "dim"
         yield "Log", task.log, "dim"
     if whole or _failed_grading(task):
         yield "Verdict", task.grading, "dim"

@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 import jinja2
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -29,8 +30,9 @@ from treadle.core.step_kinds import STEP_KINDS
 from treadle.core.text import printable, replace_undecodable
 from treadle.monitor import diffs, logs, wording
 from treadle.monitor.reader import Reader
-from treadle.monitor.records import Missing
+from treadle.monitor.records import Missing, TaskPage
 from treadle.store.project import Project
+from treadle.views import evidence
 from treadle.web import live
 from treadle.web.auth import Auth, Refused, require_auth
 
@@ -92,6 +94,11 @@ def _error_response(request: Request, error: Exception) -> Response:
     return HTMLResponse(_TEMPLATES.get_template("refused.html").render(fields), error.status)
 
 
+def _with_evidence(page: TaskPage, shown: tuple[str, ...] = ()) -> TaskPage:
+    """Add the wording that the reports use, which `monitor` may not import."""
+    return replace(page, evidence=evidence.of_task(page.report, shown=shown).rows)
+
+
 def _query_text(request: Request, name: str) -> str:
     if name not in request.query_params:
         raise Refused(400, f"the query lacks the parameter {name}")
@@ -123,10 +130,12 @@ class Site:
             return reader.overview(_query_number(request, "limit", RUNS_SHOWN))
 
         def item(request: Request, job: str) -> Struct:
-            return reader.item(job, _query_text(request, "item"))
+            return _with_evidence(reader.item(job, _query_text(request, "item")))
 
         def task(request: Request, run_id: str) -> Struct:
-            return reader.task(run_id, _query_text(request, "task"))
+            page = reader.task(run_id, _query_text(request, "task"))
+            # The run's page lists its gaps, which quote the findings that were only warned of.
+            return _with_evidence(page, reader.run(run_id).gaps if page.report.findings else ())
 
         routes: list[BaseRoute] = [
             Route("/", self._page("board")),

@@ -104,7 +104,7 @@ export class TaskPanel {
         if (report.grading && !steps.some((step) => step.grading)) return verdict(report.grading);
         return pick(steps.filter((step) => step.grading), "No verifier has graded this task.", (step) => verdict(step.grading));
       default:
-        return [facts(page), report.feedback.map(feedback), attempts(page.attempts), !steps.length && note("No attempt is on record.")];
+        return [facts(page), evidence(page.evidence), report.feedback.map(feedback), attempts(page.attempts), !steps.length && note("No attempt is on record.")];
     }
   }
 }
@@ -137,6 +137,13 @@ function facts({ report, body, acceptance, actions, attempts }) {
     "Reverted by": report.reverted_by && short(report.reverted_by),
     Shelf: report.shelf,
   });
+}
+
+/** Show the tests, the findings and the checks of the last attempt, as the server has worded them. */
+function evidence(rows) {
+  return rows.length > 0 && h("section.checked", { "aria-label": "Tests and checks" },
+    h("h3", null, "Tests and checks"),
+    h("dl", null, rows.map(({ label, text, tone }) => [h("dt", null, label), h("dd", { "data-tone": tone }, withCode(text))])));
 }
 
 /** List the texts that are not empty, each under its name. */
