@@ -28,6 +28,19 @@ class Effort:
     head: str = ""
     """The work was based on this commit."""
 
+    @property
+    def spent(self) -> TaskReport:
+        """Return the task's record with only the attempts, time and cost of this effort."""
+        old, new = self.before, self.after
+        return replace(
+            new,
+            attempts=max(new.attempts - old.attempts, 0),
+            seconds=new.seconds - old.seconds,
+            input_tokens=new.input_tokens - old.input_tokens,
+            output_tokens=new.output_tokens - old.output_tokens,
+            cost_usd=None if new.cost_usd is None else new.cost_usd - (old.cost_usd or 0),
+        )
+
 
 class Efforts:
     """This collects a run's efforts in order, when `observe` is called with each applied event."""
@@ -55,16 +68,20 @@ class Efforts:
 
 def with_sums(record: TaskReport, efforts: Sequence[Effort]) -> TaskReport:
     """Return `record` with the attempts, time and cost of these efforts in place of its own."""
-    spans = [(effort.before, effort.after) for effort in efforts]
-    costs = [new.cost_usd - (old.cost_usd or 0) for old, new in spans if new.cost_usd is not None]
+    spent = [effort.spent for effort in efforts]
+    attempts = sum(each.attempts for each in spent)
+    return replace(with_time_and_cost(record, spent), earlier=False, attempts=attempts)
+
+
+def with_time_and_cost(record: TaskReport, spent: Sequence[TaskReport]) -> TaskReport:
+    """Return `record` with the sums of the time, the tokens and the cost in `spent`."""
+    costs = [each.cost_usd for each in spent if each.cost_usd is not None]
     return replace(
         record,
-        earlier=False,
-        attempts=sum(max(new.attempts - old.attempts, 0) for old, new in spans),
-        seconds=round(sum(new.seconds - old.seconds for old, new in spans), 3),
-        input_tokens=sum(new.input_tokens - old.input_tokens for old, new in spans),
-        output_tokens=sum(new.output_tokens - old.output_tokens for old, new in spans),
+        seconds=round(sum(each.seconds for each in spent), 3),
+        input_tokens=sum(each.input_tokens for each in spent),
+        output_tokens=sum(each.output_tokens for each in spent),
         cost_usd=round(sum(costs), 6) if costs else None,
-        cost_estimated=any(new.cost_estimated for _, new in spans),
-        cost_incomplete=any(new.cost_incomplete for _, new in spans),
+        cost_estimated=any(each.cost_estimated for each in spent),
+        cost_incomplete=any(each.cost_incomplete for each in spent),
     )

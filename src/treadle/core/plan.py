@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
+from msgspec.structs import replace
+
 from treadle.core import graph
 from treadle.core.model import Task
 from treadle.core.policy import Policy
@@ -269,3 +271,8 @@ def closest_hint(word: str, known: Iterable[str]) -> str:
 
     close = difflib.get_close_matches(word, sorted(known), n=1, cutoff=0.5)
     return f"Closest: {close[0]}. " if close else ""
+
+
+def plan_with_all_open(tasks: Iterable[Task]) -> Plan:
+    """Return a plan that has every dependency. An ordinary one forgets finished blockers."""
+    return Plan((replace(task, status="open") for task in tasks), (), Policy(order="listed"))

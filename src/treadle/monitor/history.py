@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from treadle.core import events
 from treadle.core.active_task import ActiveTask
+from treadle.core.efforts import with_time_and_cost
 from treadle.core.records import TaskReport
 from treadle.core.results import Change, GateResults, Grading, NewBaseline, Question, Result, Usage
 from treadle.core.step_kinds import StepKind
@@ -150,20 +151,10 @@ class WholeHistory:
 
     def with_totals(self, record: TaskReport) -> TaskReport:
         """Return `record` with the attempts, time and cost of all the runs."""
-        spent = [part.record for part in self.parts]
-        if not spent:
+        if not self.parts:
             return record
-        costs = [each.cost_usd for each in spent if each.cost_usd is not None]
-        return replace(
-            record,
-            attempts=max(record.attempts, len(self.attempts)),
-            seconds=round(sum(each.seconds for each in spent), 3),
-            cost_usd=round(sum(costs), 6) if costs else None,
-            cost_estimated=any(each.cost_estimated for each in spent),
-            cost_incomplete=any(each.cost_incomplete for each in spent),
-            input_tokens=sum(each.input_tokens for each in spent),
-            output_tokens=sum(each.output_tokens for each in spent),
-        )
+        summed = with_time_and_cost(record, [part.record for part in self.parts])
+        return replace(summed, attempts=max(record.attempts, len(self.attempts)))
 
 
 def _shown(step: Step, earlier_steps: int, alive: bool) -> Step:

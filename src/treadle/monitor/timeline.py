@@ -3,13 +3,10 @@
 import time
 from collections import Counter, defaultdict
 
-from msgspec.structs import replace
-
 from treadle.core import events
 from treadle.core.fold import apply
 from treadle.core.model import Task
-from treadle.core.plan import Plan
-from treadle.core.policy import Policy
+from treadle.core.plan import Plan, plan_with_all_open
 from treadle.core.records import RunReport
 from treadle.core.state import State
 from treadle.core.step_kinds import StepKind
@@ -100,10 +97,8 @@ class Timeline:
         return liveness.report_of(self._project, self.state, self._liveness)
 
     def _open_plan(self) -> Plan:
-        """A plan forgets finished blockers, so this one treats every task as open."""
         if self._plan is None:
-            reopened = (replace(task, status="open") for task in self.state.tasks.values())
-            self._plan = Plan(reopened, (), Policy(order="listed"))
+            self._plan = plan_with_all_open(self.state.tasks.values())
         return self._plan
 
     def needs(self) -> dict[str, tuple[str, ...]]:

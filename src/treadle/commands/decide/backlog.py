@@ -10,7 +10,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.events import Decided, StoredOutcome
 from treadle.core.history import edited_task, is_answered, similar_titles
 from treadle.core.model import Task
-from treadle.core.plan import Plan
+from treadle.core.plan import plan_with_all_open
 from treadle.core.policy import Policy
 from treadle.core.profiles import PROFILES, RUN
 from treadle.core.records import TaskReport
@@ -171,8 +171,7 @@ class DecidedBacklog:
     def dependants(self, task: Task) -> list[Task]:
         """Return all the tasks that depend on this one, whether they are finished or not."""
         tasks = self.state.tasks
-        all_open = (replace(each, status="open") for each in tasks.values())
-        return [tasks[name] for name in Plan(all_open, (), Policy()).dependants(task.id)]
+        return [tasks[name] for name in plan_with_all_open(tasks.values()).dependants(task.id)]
 
     def record(self, records: Sequence[TaskReport], *, revert_with: str = "") -> None:
         """Store the tasks' new records, and pass them to the run."""
