@@ -12,7 +12,6 @@ from treadle.ports import Source
 from treadle.sources import discover
 from treadle.store.project import Project
 from treadle.wiring import backlog
-from treadle.wiring.sources import source_for
 
 _SHALLOW = "This is a shallow clone, so tasks that older commits finished may be shown as open."
 
@@ -56,6 +55,5 @@ def _source(project: Project, policy: Policy) -> Source:
         if backlogs:
             hint = f"For example: treadle plan {backlogs[0]}"
         raise TreadleError("no source is given, and treadle.toml names none", hint)
-    source = source_for(project.root, policy)
-    recalling = backlog.recalling_corrections(project, policy, source)
-    return source if recalling == policy else source_for(project.root, recalling)
+    _, source = backlog.open_with_corrections(project, policy)
+    return source

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
+from treadle.core.policy import Policy
 from treadle.core.request import Request
 from treadle.core.state import State
 from treadle.engines.local import crashed_runs, engine
@@ -19,7 +20,7 @@ from treadle.store import lookup
 from treadle.store.journal import Run
 from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag
-from treadle.wiring.backlog import recalling_corrections
+from treadle.wiring.backlog import open_with_corrections
 from treadle.wiring.sources import source_for
 
 
@@ -28,13 +29,8 @@ def run(
 ) -> State:
     """Start or resume a run, and return its state once it has closed."""
     stop_flag = StopFlag()
-    source = _open_source(project, request, stop_flag)
-    policy = recalling_corrections(project, request.policy, source)
-    if policy != request.policy:
-        request, source = (
-            replace(request, policy=policy),
-            source_for(project.root, policy, stop_flag),
-        )
+    policy, source = _open_source(project, request.policy, stop_flag)
+    request = replace(request, policy=policy)
     _refuse_other_engine(project, source, request)
     preflight = Preflight(project, request, observer, stop_flag)
     if request.policy.engine == "temporal":
@@ -59,15 +55,15 @@ def check(project: Project, preflight: Preflight) -> None:
         engine.check(project, source, preflight)
 
 
-def _open_source(project: Project, request: Request, stop_flag: StopFlag) -> Source:
+def _open_source(project: Project, policy: Policy, stop_flag: StopFlag) -> tuple[Policy, Source]:
     try:
-        return source_for(project.root, request.policy, stop_flag)
+        return open_with_corrections(project, policy, stop_flag)
     except TreadleError:
         # An agent may have removed the backlog just before a crash. Recovery brings it back.
         for crashed in crashed_runs.find(project):
-            if crashed.source == request.policy.source:
+            if crashed.source == policy.source:
                 crashed_runs.clear_up(project, crashed)
-        return source_for(project.root, request.policy, stop_flag)
+        return open_with_corrections(project, policy, stop_flag)
 
 
 def _refuse_other_engine(project: Project, source: Source, request: Request) -> None:

@@ -16,6 +16,7 @@ from treadle.ports import Source
 from treadle.steps.listing import listing
 from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag
+from treadle.wiring.sources import source_for
 from treadle.workspaces.git import task_commits
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.remotes import shallow
@@ -47,13 +48,22 @@ def history(project: Project, state: State, tip: str = "") -> History:
     return History(outcomes, commits)
 
 
-def recalling_corrections(project: Project, policy: Policy, source: Source) -> Policy:
-    """Return the policy under which a tracker lists the closed tasks that are to be corrected."""
+def open_with_corrections(
+    project: Project, policy: Policy, stop_flag: StopFlag | None = None
+) -> tuple[Policy, Source]:
+    """Open the source so that a tracker also lists the closed tasks that are to be corrected.
+
+    The returned policy names those tasks, so that it opens the source in the same way again.
+    """
+    source = source_for(project.root, policy, stop_flag)
     if source.local or policy.tasks is not None:
-        return policy
+        return policy, source
     outcomes = project.journal.stored_outcomes(project.tree, source.name).values()
-    names = sorted(each.record.id for each in outcomes if each.record.correcting)
-    return replace(policy, recalled=tuple(names))
+    names = tuple(sorted(each.record.id for each in outcomes if each.record.correcting))
+    if names == policy.recalled:
+        return policy, source
+    policy = replace(policy, recalled=names)
+    return policy, source_for(project.root, policy, stop_flag)
 
 
 def starting_state(

@@ -108,9 +108,8 @@ def _trunk(backlog: DecidedBacklog, repo: Repository) -> Iterator[Trunk]:
     stop_flag = StopFlag()
     with stop_flag.on_signals(), locked(project, backlog.state.policy) as workdir:
         repo.require_usable(commit=True)
-        for crashed, folder in crashed_runs.find(project).items():
-            if folder == workdir.folder:
-                crashed_runs.clear_up_in(project, workdir, crashed, stop_flag)
+        for crashed in crashed_runs.find_in(project, workdir):
+            crashed_runs.clear_up_in(project, workdir, crashed, stop_flag)
         yield LocalTrunk(repo, repo.branch(), stop_flag)
 
 

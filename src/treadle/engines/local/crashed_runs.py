@@ -30,6 +30,11 @@ def find(project: Project) -> dict[Run, Path | None]:
     return crashed
 
 
+def find_in(project: Project, workdir: WorkingDirectory) -> list[Run]:
+    """Return the crashed runs whose half-done work may be in this working directory."""
+    return [run for run, folder in find(project).items() if folder == workdir.folder]
+
+
 def clear_up(project: Project, run: Run) -> None:
     with locked(project, project.journal.replay(run.id).policy) as workdir:
         clear_up_in(project, workdir, run, StopFlag())

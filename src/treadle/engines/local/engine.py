@@ -36,11 +36,10 @@ def run(project: Project, source: Source, preflight: Preflight, agents: Sequence
         this_run = this_run or lookup.new_run(project, source.name, request)
         _refuse_open_cycle(project, request)
         interrupt(project.home, this_run.id)  # Its process can only be waiting for its next start.
-        for crashed, folder in crashed_runs.find(project).items():
-            if folder == workdir.folder:
-                notes = crashed_runs.clear_up_in(project, workdir, crashed, stop_flag)
-                if crashed.id != this_run.id:  # This run's own notes are in its state.
-                    preflight.notes += [f"Run {crashed.id}, task {note}" for note in notes]
+        for crashed in crashed_runs.find_in(project, workdir):
+            notes = crashed_runs.clear_up_in(project, workdir, crashed, stop_flag)
+            if crashed.id != this_run.id:  # This run's own notes are in its state.
+                preflight.notes += [f"Run {crashed.id}, task {note}" for note in notes]
         preflight.notes += workdir.recover(source)
 
         with session_of(project, workdir, this_run, preflight.observer, stop_flag) as session:
@@ -79,12 +78,11 @@ def check(project: Project, source: Source, preflight: Preflight) -> None:
 
 def _why_tree_is_not_the_runs(project: Project, workdir: WorkingDirectory, policy: Policy) -> str:
     """Return why a run would try its gates on other files than the tree has now, if it would."""
-    for crashed, folder in crashed_runs.find(project).items():
-        if folder == workdir.folder:
-            return (
-                f"Run {crashed.id} crashed, and its half-done work may be in the tree. "
-                f"To shelve it before the next run does: treadle runs stop {crashed.id}"
-            )
+    if crashed := crashed_runs.find_in(project, workdir):
+        return (
+            f"Run {crashed[0].id} crashed, and its half-done work may be in the tree. "
+            f"To shelve it before the next run does: treadle runs stop {crashed[0].id}"
+        )
     return backlog.other_branch_warning(project, policy)
 
 
