@@ -93,8 +93,7 @@ def test_a_live_run_makes_the_revert_before_the_dependant_can_start(project, fla
     assert project.files_in(done.task("2")["commit"]) == ["2.txt"]
 
 
-@pytest.mark.parametrize("repeated", [False, True])
-def test_an_undo_that_waits_for_the_run_survives_a_kill(project, repeated):
+def kill_run_while_undo_waits(project):
     project.backlog("Add a", "Add b")
     project.agent(HOLDS, task="2")
     running = project.start_run(until="busy")
@@ -102,6 +101,11 @@ def test_an_undo_that_waits_for_the_run_survives_a_kill(project, repeated):
     os.kill(running.pid, signal.SIGKILL)
     project.finish(running)
     (project.stage / "go").touch()
+
+
+@pytest.mark.parametrize("repeated", [False, True])
+def test_an_undo_that_waits_for_the_run_survives_a_kill(project, repeated):
+    kill_run_while_undo_waits(project)
     if repeated:
         assert project.treadle("undo", "1").code == 0
     assert project.run().outcomes == {"1": "skipped", "2": "completed"}
@@ -110,13 +114,7 @@ def test_an_undo_that_waits_for_the_run_survives_a_kill(project, repeated):
 
 
 def test_a_retry_after_a_kill_does_not_cancel_the_undo_that_waits(project):
-    project.backlog("Add a", "Add b")
-    project.agent(HOLDS, task="2")
-    running = project.start_run(until="busy")
-    project.treadle("undo", "1")
-    os.kill(running.pid, signal.SIGKILL)
-    project.finish(running)
-    (project.stage / "go").touch()
+    kill_run_while_undo_waits(project)
     project.treadle("retry", "1")
     assert (project.run().code, project.read("1.txt")) == (0, "1\n")
 

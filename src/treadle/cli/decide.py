@@ -10,6 +10,7 @@ from treadle.commands.decide import COUNTED_AS_DONE, Decisions
 from treadle.core.events import Guidance
 from treadle.core.jobs import PREFIX
 from treadle.core.records import TaskReport
+from treadle.core.shell_words import id_argument
 from treadle.core.text import count, join_names, one_line
 from treadle.store.project import Project
 from treadle.views.screen import Line, Screen
@@ -56,7 +57,7 @@ def skip(ids: tuple[str, ...], done: bool, source: str | None, as_json: bool) ->
         if not done and (waiting := decisions.open_dependants(task.id)):
             lines.append(
                 f"  {join_names(waiting)} cannot start without it. "
-                f"To count it as done instead: treadle skip --done {task.id}"
+                f"To count it as done instead: treadle skip --done {id_argument(task.id)}"
             )
     _show_tasks(skipped, lines, as_json)
 
@@ -109,7 +110,8 @@ def undo(name: str, with_dependants: bool, source: str | None, as_json: bool) ->
         lines.append("The revert is on the remote's branch. Pull to get it.")
     if waiting := decisions.open_dependants(undone[-1].id):
         lines.append(f"{join_names(waiting)} cannot start without it.")
-    lines.append(f"To have it done again: treadle retry {' '.join(t.id for t in undone[::-1])}")
+    ids = id_argument(*(task.id for task in reversed(undone)))
+    lines.append(f"To have it done again: treadle retry {ids}")
     _show_tasks(undone, lines, as_json)
 
 
@@ -169,7 +171,8 @@ def _what_follows(decisions: Decisions) -> str:
 
 
 def _show_tasks(tasks: list[TaskReport], lines: list[str], as_json: bool) -> None:
-    _show({"tasks": [Project().secrets.masked(task) for task in tasks]}, lines, as_json)
+    secrets = Project().secrets
+    _show({"tasks": [secrets.masked(task) for task in tasks]}, lines, as_json)
 
 
 def _show(result: object, lines: list[str], as_json: bool) -> None:

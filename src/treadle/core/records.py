@@ -151,7 +151,7 @@ def reopened(record: TaskReport) -> TaskReport:
 
 
 def continued(record: TaskReport) -> TaskReport:
-    """Return the record of a task that goes on from its shelf, with all its attempts."""
+    """Return the record of a task that goes on from its shelf. Its attempts count from 0 again."""
     return replace(record, outcome="pending", reason=None, question=None, commit=None, attempts=0)
 
 

@@ -3,9 +3,10 @@
 import shlex
 
 
-def id_argument(task_id: str) -> str:
-    """Return the id as a command's argument. No option may follow it."""
-    return f"-- {shlex.quote(task_id)}" if task_id.startswith("-") else shlex.quote(task_id)
+def id_argument(*task_ids: str) -> str:
+    """Return the ids as a command's arguments. No option may follow them."""
+    looks_like_option = any(task_id.startswith("-") for task_id in task_ids)
+    return f"{'-- ' if looks_like_option else ''}{shlex.join(task_ids)}"
 
 
 def answer_command(task_id: str) -> str:

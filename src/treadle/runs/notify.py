@@ -70,7 +70,10 @@ class Notifier(Observer):
 
 
 def _asks_while_run_goes_on(state: State, name: str) -> bool:
-    """If the run ends with this task, its last notification has the question."""
+    """Tell whether the task is blocked, and the run has other tasks to work on.
+
+    If the run ends instead, the notification of its end has the question.
+    """
     if name not in state.settled or state.records[name].outcome != "blocked":
         return False
     can_go_on = not state.stop and state.policy.on_failure == "continue"

@@ -90,8 +90,10 @@ def unused_feedback_warnings(project: Project, state: State) -> list[str]:
     known, tasks = History(outcomes, {}), tuple(state.tasks.values())
     known.follow_edited_titles(tasks)
     unused = known.feedback_without_task(tasks)
+    if not unused:
+        return []
     last_run = next((run for run in project.runs() if run.source == state.source_name), None)
-    if not unused or last_run is None:
+    if last_run is None:
         return []
     decided = project.journal.replay(last_run.id).records
     return [

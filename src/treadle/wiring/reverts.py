@@ -8,6 +8,7 @@ from pathlib import Path
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task, with_ancestors
 from treadle.core.policy import Policy
+from treadle.core.shell_words import id_argument
 from treadle.core.task_commits import TaskCommits
 from treadle.core.text import one_line, printable
 from treadle.ports import Source
@@ -79,7 +80,7 @@ class Reverter:
             if is_merge or self._repo.message(commit).count(b"Treadle-Task: ") > 1:
                 raise TreadleError(
                     f"commit {commit[:10]} holds other work besides task {task.id}",
-                    f"Have an agent take the work out: treadle redo {task.id} TEXT",
+                    f"Have an agent take the work out: treadle redo {id_argument(task.id)} TEXT",
                 )
         return [(commit, tasks[commit]) for commit in ordered]
 

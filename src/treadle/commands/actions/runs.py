@@ -3,6 +3,7 @@
 from treadle.commands import resume as resume_command
 from treadle.commands import runs
 from treadle.commands.actions.common import Body, Reply, launch, project_and_run
+from treadle.commands.decide import refuse_empty
 from treadle.core.errors import TreadleError
 from treadle.monitor.run_cache import find_run
 from treadle.store.project import Project
@@ -24,8 +25,8 @@ def pause(project: Project, run_id: str, _: Body) -> Reply:
 
 
 def resume(project: Project, run_id: str, given: Resume) -> Reply:
-    if given.answer is not None and not given.answer.strip():
-        raise TreadleError("the answer is empty", "Write what the agent should know.")
+    if given.answer is not None:
+        refuse_empty(given.answer, "answer")
     project, run = project_and_run(project, run_id)
     return launch(project, resume_command.resume(project, run, given.answer))
 

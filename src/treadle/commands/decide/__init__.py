@@ -17,6 +17,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.events import Answered, Guidance, Guided
 from treadle.core.model import Task
 from treadle.core.records import Feedback, TaskReport, answered, continued, reopened
+from treadle.core.shell_words import id_argument
 from treadle.core.task_commits import as_completed, without_correction
 from treadle.core.text import printable
 from treadle.runs import liveness
@@ -24,7 +25,7 @@ from treadle.runs.delivery import Delivery, deliver
 from treadle.store.journal import Run
 from treadle.store.project import Project
 
-__all__ = ["COUNTED_AS_DONE", "Decisions", "HasDependants", "checked_text"]
+__all__ = ["COUNTED_AS_DONE", "Decisions", "HasDependants", "checked_text", "refuse_empty"]
 
 LONGEST_TEXT = 20_000
 COUNTED_AS_DONE = "counted as done by hand"
@@ -84,7 +85,8 @@ class Decisions:
         """Reopen the tasks. With `keep`, each starts from its shelf if it has one."""
         records = []
         for name in names:
-            task = self._open_task(name)
+            task = self._backlog.idle_task(name)
+            self._require_open(task)
             last = self._backlog.last_work_on(task)
             if keep and not last.shelf and len(names) == 1:
                 raise TreadleError(f"{task.id} has no shelf", f"Run: {_command('retry', task)}")
@@ -92,16 +94,14 @@ class Decisions:
         self._backlog.record(records)
         return records
 
-    def _open_task(self, name: str) -> Task:
-        """Return the task, or raise an error if the backlog says not to work on it."""
-        task = self._backlog.idle_task(name)
+    def _require_open(self, task: Task) -> None:
+        """Raise an error if the backlog says not to work on the task."""
         is_corrected = task.status == "done" and self._backlog.record_of(task).correcting
         if task.status != "open" and not is_corrected:
             raise TreadleError(
                 f"{task.location}: the backlog marks {task.id} as {task.status}",
                 "Reopen the task in the backlog first.",
             )
-        return task
 
     def skip(self, names: Sequence[str], *, done: bool) -> list[TaskReport]:
         """Skip the tasks. With `done`, they count as completed. A correction is given up."""
@@ -138,7 +138,7 @@ class Decisions:
                 f"{task.id} waits for no answer, because it {_standing(task, last)}",
                 _advice(task, last),
             )
-        self._open_task(task.id)
+        self._require_open(task)
         record = answered(last, text, time.time())
         self._backlog.record([record])
         return record
@@ -233,8 +233,7 @@ class Decisions:
 def checked_text(text: str, noun: str) -> str:
     """Return a person's text as it is to be stored, or raise an error that calls it by `noun`."""
     text = printable(text).strip()
-    if not text:
-        raise TreadleError(f"the {noun} is empty", "Write what the agent should know.")
+    refuse_empty(text, noun)
     if len(text) > LONGEST_TEXT:
         raise TreadleError(
             f"the {noun} has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}",
@@ -243,8 +242,13 @@ def checked_text(text: str, noun: str) -> str:
     return text
 
 
+def refuse_empty(text: str, noun: str) -> None:
+    if not text.strip():
+        raise TreadleError(f"the {noun} is empty", "Write what the agent should know.")
+
+
 def _command(name: str, task: Task) -> str:
-    return f"treadle {name} {shlex.quote(task.id)}"
+    return f"treadle {name} {id_argument(task.id)}"
 
 
 def _standing(task: Task, record: TaskReport) -> str:
@@ -267,5 +271,8 @@ def _advice(task: Task, record: TaskReport) -> str:
     if record.outcome == "skipped":
         return f"To reopen it: {_command('retry', task)}"
     if task.status == "done" and not record.correcting:
-        return "Treadle has no work on record under this title. To have it done, reopen it there."
+        return (
+            "Treadle has no work on record under this title. "
+            "To have it done, reopen it in the backlog."
+        )
     return f"To tell its agent more: treadle say --task {shlex.quote(task.id)} TEXT"

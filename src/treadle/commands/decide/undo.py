@@ -1,6 +1,5 @@
 """This module undoes a completed task, by reverting its commits on the branch that holds them."""
 
-import shlex
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -9,6 +8,7 @@ from treadle.commands.decide.backlog import DecidedBacklog
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.records import TaskReport
+from treadle.core.shell_words import id_argument
 from treadle.core.task_commits import TaskCommits, as_undone
 from treadle.core.text import join_names
 from treadle.engines.local import crashed_runs
@@ -30,7 +30,7 @@ class HasDependants(TreadleError):
         verb = "is done and depends" if len(names) == 1 else "are done and depend"
         super().__init__(
             f"{join_names(names, 20)} {verb} on {name}",
-            f"To undo all of them: treadle undo --with-dependants {shlex.quote(name)}",
+            f"To undo all of them: treadle undo --with-dependants {id_argument(name)}",
         )
         self.names = names
 
@@ -73,7 +73,7 @@ def _work_to_undo(
     if own.reverted_by and not own.left:
         raise TreadleError(
             f"{task.id} is already undone: its work was reverted in {own.reverted_by[:10]}",
-            f"To have it done again: treadle retry {shlex.quote(task.id)}",
+            f"To have it done again: treadle retry {id_argument(task.id)}",
         )
     if not own.commits:
         raise TreadleError(
