@@ -219,3 +219,14 @@ def test_undo_commits_the_mark_of_a_backlog_behind_a_link(project):
     project.run("--mark")
     assert (project.treadle("undo", "1").code, project.status()) == (0, "")
     assert project.read("TODO.md") == "- [ ] **#1** Add a\n- [x] **#2** Add b\n"
+
+
+def test_the_suggested_commands_can_be_pasted_for_an_id_like_an_option(project):
+    tasks = '[{"id": "-a", "title": "A"}, {"id": "b", "title": "B", "blocked_by": ["-a"]}]'
+    project.commit({"tasks.json": tasks})
+    project.run(source="tasks.json")
+    assert "treadle undo --with-dependants -- -a" in project.treadle("undo", "--", "-a").stderr
+    assert (
+        "treadle retry -- -a b" in project.treadle("undo", "--with-dependants", "--", "-a").stdout
+    )
+    assert project.treadle("retry", "--", "-a", "b").code == 0
