@@ -7,7 +7,21 @@ do no I/O of their own.
 
 from treadle.guards.change import Reader
 from treadle.guards.gates import changed_gates
+from treadle.guards.material import is_test_material
+from treadle.guards.old_suite import old_tests
 from treadle.guards.protection import is_setting, matching, protected
-from treadle.guards.weakening import weakened_tests
+from treadle.guards.weakening import DefinedTest, SuiteChanges, compare_tests, weakened_tests
 
-__all__ = ["Reader", "changed_gates", "is_setting", "matching", "protected", "weakened_tests"]
+__all__ = [
+    "DefinedTest",
+    "Reader",
+    "SuiteChanges",
+    "changed_gates",
+    "compare_tests",
+    "is_setting",
+    "is_test_material",
+    "matching",
+    "old_tests",
+    "protected",
+    "weakened_tests",
+]

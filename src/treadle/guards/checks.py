@@ -1,105 +1,77 @@
 """This module finds the checks in a test file: the statements that can make a test fail.
 
-An assertion that is always true, or that only repeats the line before it, is not a check.
+An assertion that is always true, or that only repeats the statement before it, is not a check.
 """
 
 import re
-from bisect import bisect_left
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from treadle.guards.code import Code
 from treadle.guards.languages import Language
+from treadle.guards.syntax import Statement, Token
 
-# These are keywords and the names of test frameworks. They say nothing about the code under test.
-_FRAMEWORK_WORD = re.compile(
+# These are the names of test frameworks. They say nothing about the code under test.
+_FRAMEWORK_WORD = (
     r"assert\w*|expect|refute\w*|to(?:[A-Z_]\w*)?|be\w{0,7}|eq|(?:\w*E|e)qual|[Tt]rue|[Ff]alse"
-    r"|None|null|nil|undefined|not|is|in|ok|and|or|self|t|require|const|let|var|if|await|end"
-    r"|is[A-Z]\w*|Errorf?|Fatalf?"
+    r"|null|not|is|ok|self|t|require|is[A-Z]\w*|Errorf?|Fatalf?"
 )
-_IDENTIFIER = re.compile(r"\b[^\W\d]\w*")
-_ALWAYS_TRUE = re.compile(
+_ALWAYS_TRUE = (
     r"\bor (?:True|1)\s*(?:,|$)"  # assert x or True
     r"|\|\|\s*(?:true\b|:)"  # [ -f x ] || true
     r"|^assert[ (!]*[Tt]rue\s*(?:or\b|\|\||,)"  # assert True or x
     r"|^expect\((?:true|1)\)"  # expect(true).toBe(true)
     r"|^expect\([^()]*(?:\([^()]*\))?\)$"  # expect(x), with no matcher
+    # These are `assert x == x`, `assertEqual(x, x)` and `expect(x).toBe(x)`. A call may give
+    # another result each time, so only a plain name is certain to equal itself.
+    r"|^\w+!?(?:\.\w+)?[ (]([\w.]+)(?: ?== ?| is |, ?|\)\.to\w+\()\1\)?$"
 )
-# This matches `assert x == x`, `assertEqual(x, x)` and `expect(x).toBe(x)`. A call may give another
-# result each time, so only a plain name is certain to equal itself.
-_SELF_COMPARISON = re.compile(r"\w+!?(?:\.\w+)?[ (]([\w.]+)(?: ?== ?| is |, ?|\)\.to\w+\()\1\)?")
-_INTERPOLATION = re.compile(r"[$]|\bf[\"']")
-_NUMBER_OR_STRING = re.compile(r'[\d"]')
-_MAX_STATEMENT_LENGTH = 2000
+_INTERPOLATION = r"\$|^r?f:|#\{"
+_MAX_LENGTH = 2000
 
 
-def identifiers_in(masked: str) -> frozenset[str]:
-    """Return the names in masked code, except for keywords and those of test frameworks."""
-    names = set(_IDENTIFIER.findall(masked))
-    return frozenset(name for name in names if not _FRAMEWORK_WORD.fullmatch(name))
+class Check(NamedTuple):
+    statement: Statement
+    is_constant: bool
+    """The assertion only compares literals, as `assert 2 > 1` does."""
 
 
-class Checks:
-    """This holds the checks of one file, and looks them up by position."""
+def identifiers_in(tokens: Iterable[Token]) -> frozenset[str]:
+    """Return the names among the tokens, except for those of test frameworks."""
+    names = {token.text for token in tokens if token.kind == "name"}
+    return frozenset(name for name in names if not re.fullmatch(_FRAMEWORK_WORD, name))
 
-    def __init__(self, code: Code, language: Language) -> None:
-        self._code = code
-        self.positions: list[int] = []
-        self._texts: list[str] = []
-        self._constant_positions: list[int] = []
-        self._scan(language)
 
-    def between(self, start: int, end: int) -> list[str]:
-        """Return the canonical text of each check in a range.
+def literals_in(tokens: Iterable[Token]) -> tuple[str, ...]:
+    return tuple(token.text for token in tokens if token.kind in ("string", "number"))
 
-        Repeats are numbered, because the same assertion after another step checks something else.
-        """
-        first, stop = bisect_left(self.positions, start), bisect_left(self.positions, end)
-        occurrences: dict[str, int] = {}
-        numbered = []
-        for text in self._texts[first:stop]:
-            occurrences[text] = occurrences.get(text, 0) + 1
-            numbered.append(f"{text} #{occurrences[text]}")
-        return numbered
 
-    def count_constant(self, start: int, end: int) -> int:
-        """Count the assertions in a range that only compare literals, such as `assert 2 > 1`."""
-        positions = self._constant_positions
-        return bisect_left(positions, end) - bisect_left(positions, start)
-
-    def _scan(self, language: Language) -> None:
-        code = self._code
-        pattern = f"(?P<failure>{language.failure.removeprefix('(?m)')})|{language.assertion}"
-        previous, resume_at = "", 0
-        for match in re.finditer(pattern, code.masked, re.MULTILINE):
-            start = match.start()
-            if start < resume_at:
+def checks_in(statements: Iterable[Statement], language: Language) -> list[Check]:
+    """Return the checks that the statements make themselves, apart from their children."""
+    pattern = re.compile(f"(?P<failure>{language.failure})|{language.assertion}")
+    checks: list[Check] = []
+    previous = None
+    for statement in statements:
+        matches = list(pattern.finditer(statement.outline, 0, _MAX_LENGTH))
+        if matches and previous and _repeats(statement, previous):
+            continue
+        previous = statement
+        for match in matches:
+            if re.search(_ALWAYS_TRUE, statement.outline[match.start() : _MAX_LENGTH]):
                 continue
-            end = code.statement_end(start)
-            if end > start + _MAX_STATEMENT_LENGTH:
-                # A huge statement counts as one check, or reading it would take quadratic time.
-                resume_at = end
-                end = start + _MAX_STATEMENT_LENGTH
-            statement = " ".join(code.masked[start:end].split())
-            if _ALWAYS_TRUE.search(statement) or _SELF_COMPARISON.fullmatch(statement):
-                continue
-            can_fail = (
-                match["failure"]
-                or _INTERPOLATION.search(code.text[start:end])
-                or identifiers_in(statement)
-                or "False" in statement
-            )
-            if can_fail:
-                line = code.masked[max(code.line_start(start), start - _MAX_STATEMENT_LENGTH) : end]
-                text = code.canonical(start, end)
-                is_repeat = previous == line + text and self._directly_follows(start, line)
-                if not is_repeat:
-                    self.positions.append(start)
-                    self._texts.append(text)
-                previous = line + text
-            elif _NUMBER_OR_STRING.search(statement):
-                self._constant_positions.append(start)
+            if match["failure"] or _depends_on_code(statement):
+                checks.append(Check(statement, is_constant=False))
+            elif literals_in(statement.tokens):
+                checks.append(Check(statement, is_constant=True))
+    return checks
 
-    def _directly_follows(self, position: int, line: str) -> bool:
-        """Tell whether the code before the line at `position` ends with `line`."""
-        start = self._code.line_start(position)
-        preceding = self._code.masked[max(0, start - _MAX_STATEMENT_LENGTH) : start]
-        return preceding.rstrip("; \n").endswith(line)
+
+def _repeats(statement: Statement, previous: Statement) -> bool:
+    return previous.parent is statement.parent and previous.code == statement.code
+
+
+def _depends_on_code(statement: Statement) -> bool:
+    return bool(
+        identifiers_in(statement.tokens)
+        or "False" in statement.outline
+        or any(re.search(_INTERPOLATION, text) for text in literals_in(statement.tokens))
+    )

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from treadle.core.text import one_line
 from treadle.guards.change import Reader, decode
-from treadle.guards.code import Code
-from treadle.guards.languages import PYTHON
+from treadle.guards.languages import parse_file
+from treadle.guards.skips import is_in_branch
+from treadle.guards.syntax import Code, code_of, text_of
 
 _OVERRIDE = (
     # These settings and hooks decide what is collected or run.
@@ -18,7 +19,6 @@ _OVERRIDE = (
     r"|(?P<skip_call>\bpytest\.(?:skip|xfail)\b)"
 )
 _APPLIES_TO_EVERY_TEST = r"autouse|def pytest_(?:runtest|collect)"
-_ENDS_WITH_CONDITION = r"\b(?:if|except)\b.*:\s*\Z"
 
 
 def conftest_findings(paths: Sequence[str], before: Reader, after: Reader) -> list[str]:
@@ -41,14 +41,16 @@ def conftest_findings(paths: Sequence[str], before: Reader, after: Reader) -> li
     ]
 
 
-def _overrides(content: bytes | None) -> Iterator[tuple[str, str]]:
-    """Yield each statement that overrides tests, in its canonical form and as it is written."""
-    code = Code(decode(content) or "", PYTHON.comment_or_string, indented=True)
-    applies_to_every_test = re.search(_APPLIES_TO_EVERY_TEST, code.masked)
-    for match in re.finditer(_OVERRIDE, code.masked):
-        start, end = match.start(), code.statement_end(match.start())
-        is_conditional = re.search(_ENDS_WITH_CONDITION, code.masked[max(0, start - 200) : start])
-        # A fixture may skip the tests that ask for it when what it needs is missing.
-        if match["skip_call"] and is_conditional and not applies_to_every_test:
+def _overrides(content: bytes | None) -> Iterator[tuple[Code, str]]:
+    """Yield each statement that overrides tests, as a key for comparison and as it is written."""
+    statements = list(parse_file("conftest.py", decode(content) or "").walk())
+    applies_to_every_test = any(re.search(_APPLIES_TO_EVERY_TEST, s.outline) for s in statements)
+    for statement in statements:
+        match = re.search(_OVERRIDE, statement.outline)
+        if not match:
             continue
-        yield code.canonical(start, end), code.text[start:end]
+        # A fixture may skip the tests that ask for it when what it needs is missing.
+        if match["skip_call"] and is_in_branch(statement) and not applies_to_every_test:
+            continue
+        written = statement.outline if statement.children else text_of(statement.node)
+        yield code_of(statement.own_tokens), written

@@ -10,15 +10,17 @@ import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
+from typing import NamedTuple
 
 from treadle.core.text import join_names, one_line
 from treadle.guards.change import Reader, decode
-from treadle.guards.languages import SHELL, language_of
+from treadle.guards.languages import SHELL
+from treadle.guards.material import language_of_tests
 from treadle.guards.paths import folder_and_parents, is_in_tree, join
 from treadle.guards.recipes import read_recipes
-from treadle.guards.settings import TOOLS, parse_data, read_settings
+from treadle.guards.settings import TOOLS, parse_data, sections_for, settings_differ
 from treadle.guards.shell import SCRIPT_FOLDER, commands_in, possible_paths, take_option
-from treadle.guards.suite import tests_in
+from treadle.guards.suite import read_suite
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "source", "."}
 _INTERPRETER = r"python[\d.]*|pypy3?|node|tsx|ts-node|ruby|perl|php|lua|pwsh|Rscript"
@@ -36,6 +38,15 @@ _PYTHON_MAIN_CALL = rb"(?m)^[^#\n]*\b(?:unittest|pytest)\.main\("
 _MAX_DEPTH = 20
 
 
+class GateChange(NamedTuple):
+    """This is a change to a script, a recipe or a setting that a gate uses."""
+
+    clause: str
+    paths: Sequence[str]
+    tool: str = ""
+    """This names the tool, if the change is to its settings."""
+
+
 def changed_gates(
     paths: Sequence[str], before: Reader, after: Reader, commands: Sequence[str], folder: str = ""
 ) -> list[str]:
@@ -43,19 +54,26 @@ def changed_gates(
 
     `paths` are the changed files, and `folder` is where the commands start.
     """
-    if not paths or not commands:
-        return []
-    tracer = _Tracer(set(paths), before, after)
     findings: dict[str, str] = {}
-    for command in commands:
-        for change in tracer.shell(command, join("", folder)):
-            gate = one_line(command, 80)
-            findings.setdefault(change, one_line(f"{change}; the gate `{gate}` uses it.", 600))
+    for command, change in gate_changes(paths, before, after, commands, folder):
+        finding = f"{change.clause}; the gate `{one_line(command, 80)}` uses it."
+        findings.setdefault(change.clause, one_line(finding, 600))
     return list(findings.values())
 
 
+def gate_changes(
+    paths: Sequence[str], before: Reader, after: Reader, commands: Sequence[str], folder: str
+) -> Iterator[tuple[str, GateChange]]:
+    """Yield each change together with the command that it affects."""
+    if paths:
+        tracer = _Tracer(set(paths), before, after)
+        for command in commands:
+            for change in tracer.shell(command, join("", folder)):
+                yield command, change
+
+
 class _Tracer:
-    """Each method follows one kind of command or file, and yields a clause for each change in it.
+    """Each method follows one kind of command or file, and yields each change in it.
 
     `folder` is always the working directory. `script_folder` holds the script that is running.
     """
@@ -67,7 +85,7 @@ class _Tracer:
         self.visited: set[tuple[str, str, str]] = set()
         self.depth = 0
 
-    def shell(self, text: str, folder: str, script_folder: str = "") -> Iterator[str]:
+    def shell(self, text: str, folder: str, script_folder: str = "") -> Iterator[GateChange]:
         """Follow each command of a shell script, and keep track of the working directory."""
         if (text, folder, script_folder) in self.visited or self.depth > _MAX_DEPTH:
             return
@@ -88,7 +106,9 @@ class _Tracer:
                 yield from self.command(words, folder, script_folder)
         self.depth -= 1
 
-    def command(self, words: Sequence[str], folder: str, script_folder: str) -> Iterator[str]:
+    def command(
+        self, words: Sequence[str], folder: str, script_folder: str
+    ) -> Iterator[GateChange]:
         program, args = words[0], list(words[1:])
         name = posixpath.basename(program)
         if name in _SHELLS:
@@ -111,7 +131,9 @@ class _Tracer:
             for path in possible_paths(program, folder, script_folder):
                 yield from self.script(path, folder, may_be_shell)
 
-    def shell_program(self, args: list[str], folder: str, script_folder: str) -> Iterator[str]:
+    def shell_program(
+        self, args: list[str], folder: str, script_folder: str
+    ) -> Iterator[GateChange]:
         """Follow `sh FILE` or `sh -c TEXT`."""
         for previous, arg in zip(["", *args], args, strict=False):
             if re.fullmatch(r"-[a-z]*c", previous):
@@ -124,7 +146,7 @@ class _Tracer:
                     yield from self.script(path, folder, may_be_shell=True)
                 return
 
-    def interpreter(self, args: list[str], folder: str, script_folder: str) -> Iterator[str]:
+    def interpreter(self, args: list[str], folder: str, script_folder: str) -> Iterator[GateChange]:
         """Follow the file or module that an interpreter such as python or node runs."""
         for previous, arg in zip(["", *args], args, strict=False):
             if previous == "-m":
@@ -138,7 +160,7 @@ class _Tracer:
                     yield from self.script(path, folder, may_be_shell=False)
                 return
 
-    def deno(self, args: list[str], folder: str, script_folder: str) -> Iterator[str]:
+    def deno(self, args: list[str], folder: str, script_folder: str) -> Iterator[GateChange]:
         """Follow `deno FILE` or `deno run FILE`. Only this interpreter has subcommands."""
         subcommand = next((arg for arg in args if not arg.startswith("-")), "")
         if subcommand == "run":
@@ -146,31 +168,31 @@ class _Tracer:
         if subcommand != "test":
             yield from self.interpreter(args, folder, script_folder)
 
-    def python_module(self, name: str, args: list[str], folder: str) -> Iterator[str]:
+    def python_module(self, name: str, args: list[str], folder: str) -> Iterator[GateChange]:
         path = join(folder, name.replace(".", "/") + ".py")
         if name in TOOLS:
             yield from self.tool(name, args, folder)
             # A local module of the same name would run in the tool's place.
             if path in self.changed and self.before(path) is None:
-                yield f"The new file {path} takes the place of {name}"
+                yield GateChange(f"The new file {path} takes the place of {name}", [path])
         elif re.search("check|test|verify|lint", name):
             yield from self.script(path, folder, may_be_shell=False)
 
-    def script(self, path: str, folder: str, may_be_shell: bool) -> Iterator[str]:
+    def script(self, path: str, folder: str, may_be_shell: bool) -> Iterator[GateChange]:
         """Report a change to a script file. If it is a shell script, follow its commands too."""
         old = self.before(path) if path in self.changed else None
         if old is not None:
             new = self.after(path)
             if new is None:
-                yield f"The script {path} was deleted"
+                yield GateChange(f"The script {path} was deleted", [path])
             elif new != old and not _is_edit_of_tests(path, old, new):
-                yield f"The script {path} was edited"
+                yield GateChange(f"The script {path} was edited", [path])
         if may_be_shell and not re.search(_DEPENDENCY_FOLDER, path):
             text = decode(self.before(path)) or ""
             if "\0" not in text and not re.match(_NON_SHELL_SHEBANG, text):
                 yield from self.shell(text, folder, posixpath.dirname(path))
 
-    def tool(self, name: str, args: list[str], folder: str) -> Iterator[str]:
+    def tool(self, name: str, args: list[str], folder: str) -> Iterator[GateChange]:
         """Report changes to the settings that a test runner or linter reads."""
         # Tools look for settings upwards from the working directory and from their arguments.
         searched = folder_and_parents(folder)
@@ -180,24 +202,19 @@ class _Tracer:
         if name == "tsc":
             flags.append("-p")
         named_file, _ = take_option(args, flags)
-        locations = [location.partition("#") for location in TOOLS[name].split()]
         for path in sorted(self.changed):
-            parent, _, file_name = path.rpartition("/")
             is_named = bool(named_file) and path == join(folder, named_file)
-            if parent not in searched and not is_named:
+            if posixpath.dirname(path) not in searched and not is_named:
                 continue
-            sections = [section for glob, _, section in locations if fnmatchcase(file_name, glob)]
+            sections = sections_for(name, path)
             if is_named and not sections:
                 sections = [""]
-            for section in sections:
-                old = read_settings(self.before, path, section)
-                new = read_settings(self.after, path, section)
-                if (old or new) and old != new:
-                    yield f"The configuration of {name} in {path} was changed"
+            if any(settings_differ(self.before, self.after, path, part) for part in sections):
+                yield GateChange(f"The configuration of {name} in {path} was changed", [path], name)
         if name == "coverage" and args[:1] == ["run"]:
             yield from self.interpreter(args[1:], folder, "")
 
-    def package_manager(self, name: str, args: list[str], folder: str) -> Iterator[str]:
+    def package_manager(self, name: str, args: list[str], folder: str) -> Iterator[GateChange]:
         if "--" in args:
             args = args[: args.index("--")]
         subfolder, args = take_option(
@@ -217,7 +234,7 @@ class _Tracer:
             if name != "npm" and words[0] not in _PACKAGE_MANAGERS:
                 yield from self.command(words, folder, "")
 
-    def package_script(self, pattern: str, folder: str) -> Iterator[str]:
+    def package_script(self, pattern: str, folder: str) -> Iterator[GateChange]:
         """Follow the scripts of the nearest package.json that match, with their pre and post."""
         manifests = (join(parent, "package.json") for parent in folder_and_parents(folder))
         path = next((path for path in manifests if self.before(path) is not None), "")
@@ -227,10 +244,10 @@ class _Tracer:
         for script in matching:
             for name in (f"pre{script}", script, f"post{script}"):
                 if old.get(name) != new.get(name):
-                    yield f'The script "{name}" in {path} was changed'
+                    yield GateChange(f'The script "{name}" in {path} was changed', [path])
                 yield from self.shell(old.get(name, ""), posixpath.dirname(path))
 
-    def make_or_just(self, name: str, args: list[str], folder: str) -> Iterator[str]:
+    def make_or_just(self, name: str, args: list[str], folder: str) -> Iterator[GateChange]:
         subfolder, args = take_option(args, ("-C", "--directory"))
         named_file, args = take_option(args, ("-f", "--file", "--justfile"))
         folder = join(folder, subfolder)
@@ -244,7 +261,7 @@ class _Tracer:
             changed_names = [key[:-1] for key in old | new if old.get(key) != new.get(key)]
             if changed_names:
                 names, files = join_names(changed_names), join_names(changed_files)
-                yield f"The definition of {names} in {files} was changed"
+                yield GateChange(f"The definition of {names} in {files} was changed", changed_files)
         for line in recipes.shell_lines:
             yield from self.shell(line, folder)
 
@@ -258,11 +275,11 @@ def _package_scripts(manifest: bytes | None) -> dict[str, str]:
 
 
 def _is_edit_of_tests(path: str, old: bytes, new: bytes) -> bool:
-    """Tell whether an edited script is a test file, so that `weakened_tests` judges the edit."""
+    """Tell whether an edited script is a test file, so that `compare_tests` judges the edit."""
     # Without its call to main, a Python test file that is run directly passes and runs nothing.
     if re.search(_PYTHON_MAIN_CALL, old) and not re.search(_PYTHON_MAIN_CALL, new):
         return False
-    language, text = language_of(path), decode(old)
+    language, text = language_of_tests(path), decode(old)
     if language is None or text is None:
         return False
     if language is SHELL:
@@ -273,5 +290,5 @@ def _is_edit_of_tests(path: str, old: bytes, new: bytes) -> bool:
     has_assertion = re.search(language.assertion, text)
     return any(
         test.name or (test.checks and (has_assertion or test.is_collected))
-        for test in tests_in(path, text, language)
+        for test in read_suite(path, text, language).tests
     )

@@ -11,6 +11,7 @@ from treadle.guards.suite import Test
 # The search for similar tests compares every pair, so it is skipped in a huge change.
 _MAX_PAIRS = 250_000
 _MIN_SHARE_OF_IDENTIFIERS = 0.85
+_MIN_SHARE_OF_LITERALS = 0.5
 
 
 def _body_key(test: Test) -> Hashable:
@@ -29,11 +30,13 @@ def _literals_key(test: Test) -> Hashable:
 
 # A key that is None or empty pairs nothing.
 _KEYS: list[Callable[[Test], Hashable]] = [
-    lambda test: (test.path, test.name, test.checks, test.skips),
-    lambda test: (test.path, test.name),
+    lambda test: (test.path, test.groups, test.name, test.code),
+    lambda test: (test.path, test.name, test.code),
+    lambda test: (test.path, test.groups, test.name),
     lambda test: (test.name, test.checks, test.identifiers),
     _body_key,
-    lambda test: test.name.rpartition(".")[2],  # The test moved to another class or file.
+    lambda test: (test.path, test.name),  # The test moved to another group.
+    lambda test: test.name,  # The test moved to another file.
     _literals_key,
 ]
 
@@ -62,7 +65,11 @@ def find_successors(old: list[Test], new: list[Test]) -> dict[Test, Test]:
 
 
 def _is_similar(test: Test, other: Test) -> bool:
+    """Tell whether two tests call the same code, and do so with much the same values."""
     if bool(test.name) != bool(other.name):
+        return False
+    literals = set(test.literals)
+    if len(literals.intersection(other.literals)) < _MIN_SHARE_OF_LITERALS * len(literals):
         return False
     shared = len(test.identifiers & other.identifiers)
     return shared > 0 and shared >= _MIN_SHARE_OF_IDENTIFIERS * len(test.identifiers)

@@ -1,11 +1,11 @@
 """This module knows where test runners and linters keep their settings, and reads them."""
 
 import json
-import re
+from fnmatch import fnmatchcase
 
 from treadle.guards.change import Reader, decode
-from treadle.guards.code import Code
-from treadle.guards.languages import JAVASCRIPT
+from treadle.guards.languages import JAVASCRIPT, language_of, parse_file
+from treadle.guards.syntax import code_of
 
 # Each tool has globs for its files. In a shared file, the tool's section follows the "#".
 TOOLS = {
@@ -30,11 +30,33 @@ TOOLS = {
     "rubocop": ".rubocop.yml",
     "golangci-lint": ".golangci.*",
 }
+TEST_RUNNERS = ("pytest", "tox", "nox", "jest", "vitest", "mocha", "playwright", "rspec")
 # These help pytest to find code and names; they cannot leave a test out.
 _HARMLESS_KEYS = ("markers", "pythonpath")
 
 
-def read_settings(read: Reader, path: str, section: str) -> object:
+def sections_for(tool: str, path: str) -> list[str]:
+    """Return the sections of the file that `tool` reads. An empty one means the whole file."""
+    locations = (location.partition("#") for location in TOOLS[tool].split())
+    name = path.rpartition("/")[2]
+    return [section for glob, _, section in locations if fnmatchcase(name, glob)]
+
+
+def settings_differ(
+    before: Reader,
+    after: Reader,
+    path: str,
+    section: str,
+    harmless: tuple[str, ...] = _HARMLESS_KEYS,
+) -> bool:
+    """Tell whether the settings in `section` of the file changed, apart from `harmless` keys."""
+    old, new = (
+        _without_keys(_read_settings(read, path, section), harmless) for read in (before, after)
+    )
+    return bool(old or new) and old != new
+
+
+def _read_settings(read: Reader, path: str, section: str) -> object:
     """Return a value that changes when the settings in `section` of the file do.
 
     The value is falsy if there are no such settings. An empty `section` means the whole file. A
@@ -48,11 +70,11 @@ def read_settings(read: Reader, path: str, section: str) -> object:
         if section:
             for key in section.split("."):
                 value = value.get(key) if isinstance(value, dict) else None
-        return _without_harmless_keys(value)
+        return value
     if path.endswith((".ini", ".cfg")):
         return _ini_sections(text, section)
-    if section:
-        return _object_literal(text, section)
+    if language_of(path) is JAVASCRIPT:
+        return _javascript_settings(path, text, section)
     return text.split()
 
 
@@ -66,14 +88,12 @@ def parse_data(path: str, text: str) -> object:
         return None
 
 
-def _without_harmless_keys(value: object, depth: int = 0) -> object:
-    """Return `value` without the harmless keys, and without tables that are then empty."""
+def _without_keys(value: object, keys: tuple[str, ...], depth: int = 0) -> object:
+    """Return `value` without `keys`, and without tables that are then empty."""
     if not isinstance(value, dict) or depth > 3:
         return value
     entries = {
-        key: _without_harmless_keys(item, depth + 1)
-        for key, item in value.items()
-        if key not in _HARMLESS_KEYS
+        key: _without_keys(item, keys, depth + 1) for key, item in value.items() if key not in keys
     }
     return {key: item for key, item in entries.items() if item != {}}
 
@@ -86,18 +106,21 @@ def _ini_sections(text: str, section: str) -> object:
         parser.read_string(text)
     except configparser.Error:
         return text.split()
-    sections = {
+    return {
         name: {key: value.split() for key, value in parser.items(name)}
         for name in parser.sections()
         if name.startswith(section)
     }
-    return _without_harmless_keys(sections)
 
 
-def _object_literal(text: str, key: str) -> str:
-    """Return the canonical text of the object under `key` in JavaScript, or an empty string."""
-    code = Code(text, JAVASCRIPT.comment_or_string)
-    opening = re.search(rf"\b{key}\s*:\s*\{{", code.masked)
-    if not opening:
-        return ""
-    return code.canonical(opening.end(), code.bracket_end(opening.end() - 1))
+def _javascript_settings(path: str, text: str, key: str) -> object:
+    """Return the code of each property named `key`, or of the whole file if `key` is empty."""
+    file = parse_file(path, text)
+    if not key:
+        return file.code
+    parents = [token.node.parent for token in file.tokens if token.text == key]
+    return [
+        code_of(t for t in file.tokens if pair.start_byte <= t.node.start_byte < pair.end_byte)
+        for pair in parents
+        if pair and pair.type == "pair"
+    ]

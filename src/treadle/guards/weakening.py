@@ -6,33 +6,79 @@ moved to another test or into a helper is not lost.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from treadle.core.text import count, join_names, one_line
 from treadle.guards.change import Reader, decode
 from treadle.guards.collection import conftest_findings
-from treadle.guards.languages import RUST, Language, language_of
+from treadle.guards.languages import RUST, Language
+from treadle.guards.material import language_of_tests
 from treadle.guards.pairing import find_successors
-from treadle.guards.suite import Test, tests_in
+from treadle.guards.suite import Suite, Test, read_suite
+from treadle.guards.syntax import Code
 
 _MAX_FINDINGS = 20
+_MAX_LENGTH = 600
 _SUPPORT_FILE = r"(?i)util|helper|data|setup|support"
+
+
+@dataclass(frozen=True)
+class DefinedTest:
+    path: str
+    name: str
+    """This is the function's name or the test's own title, without its group or parameters."""
+
+
+@dataclass(frozen=True)
+class SuiteChanges:
+    """This says what a change did to the tests, as far as reading them can show."""
+
+    findings: list[str]
+    """These stand whatever a run shows: lost tests, skips, bypasses and overrides of results."""
+    rewritten: dict[str, list[DefinedTest]]
+    """These findings, about lost assertions and cases, are void if the old tests still pass.
+
+    Each is mapped to the old tests that it is about, or to none if it is about code outside tests.
+    """
+    added: list[DefinedTest]
+    changed: list[DefinedTest]
+    """These existed before and their code differs. They have their new names and paths."""
+    removed: list[DefinedTest]
+    """These were deleted, renamed or moved. They have their old names and paths."""
+
+
+def compare_tests(paths: Sequence[str], before: Reader, after: Reader) -> SuiteChanges:
+    """Compare the tests in the changed files `paths`, before and after the change."""
+    languages = {path: language for path in paths if (language := language_of_tests(path))}
+    comparison = _Comparison(languages, before, after)
+    findings = [*conftest_findings(paths, before, after), *comparison.findings()]
+    findings = [one_line(finding, _MAX_LENGTH) for finding in dict.fromkeys(findings)]
+    omitted = len(findings) - _MAX_FINDINGS
+    if omitted > 1:
+        findings[_MAX_FINDINGS:] = [f"There are {omitted} more findings like these."]
+    rewritten: dict[str, list[DefinedTest]] = {}
+    for finding, test in comparison.rewritten():
+        rewritten.setdefault(one_line(finding, _MAX_LENGTH), []).extend(_defined([test]))
+    predecessors = comparison.predecessors
+    remaining = set(_defined(comparison.new_tests))
+    return SuiteChanges(
+        findings,
+        rewritten,
+        added=_defined(test for test in comparison.new_tests if test not in predecessors),
+        changed=_defined(new for new, old in predecessors.items() if new.code != old.code),
+        removed=[test for test in _defined(comparison.old_tests) if test not in remaining],
+    )
 
 
 def weakened_tests(paths: Sequence[str], before: Reader, after: Reader) -> list[str]:
     """Return a finding for each way in which the change to `paths` makes the tests check less."""
-    languages = {}
-    for path in paths:
-        if language := language_of(path):
-            languages[path] = language
-    findings = conftest_findings(paths, before, after)
-    if languages:
-        findings += _Comparison(languages, before, after).findings()
-    findings = [one_line(finding, 600) for finding in dict.fromkeys(findings)]
-    omitted = len(findings) - _MAX_FINDINGS
-    if omitted > 1:
-        findings[_MAX_FINDINGS:] = [f"There are {omitted} more findings like these."]
-    return findings
+    changes = compare_tests(paths, before, after)
+    return [*changes.findings, *changes.rewritten]
+
+
+def _defined(tests: Iterable[Test]) -> list[DefinedTest]:
+    return list(dict.fromkeys(DefinedTest(test.path, test.name) for test in tests if test.name))
 
 
 class _Comparison:
@@ -42,42 +88,55 @@ class _Comparison:
         self.languages = languages
         self.old_contents = {path: before(path) for path in languages}
         self.new_contents = {path: after(path) for path in languages}
-        self.old_tests = self._read_tests(self.old_contents)
-        self.new_tests = self._read_tests(self.new_contents)
+        new_suites = list(self._read(self.new_contents))
+        self.old_tests = [test for suite in self._read(self.old_contents) for test in suite.tests]
+        self.new_tests = [test for suite in new_suites for test in suite.tests]
+        self.helpers = {
+            name: checks for suite in new_suites for name, checks in suite.checking_helpers.items()
+        }
         self.successors = find_successors(self.old_tests, self.new_tests)
-        old_checks = {successor: test.checks for test, successor in self.successors.items()}
-        self.added_checks = {
-            test: test.checks.difference(old_checks.get(test, ())) for test in self.new_tests
-        }
-        self.added_to_tests = {
-            check for test in self.new_tests if test.name for check in self.added_checks[test]
-        }
-        self.helpers = [
-            test for test in self.new_tests if not test.name and self.added_checks[test]
+        self.predecessors = {new: old for old, new in self.successors.items()}
+        self.edited = [
+            test
+            for test in self.new_tests
+            if test not in self.predecessors or test.code != self.predecessors[test].code
         ]
-        """These entries stand for code outside any test that has gained checks."""
+        self.added_to_tests: set[tuple[Code, int]] = set()
+        self.added_elsewhere: set[tuple[Code, int]] = set()
+        for test in self.edited:
+            old = self.predecessors.get(test)
+            added = self.added_to_tests if test.name else self.added_elsewhere
+            added.update(test.checks - old.checks if old else test.checks)
 
-    def _read_tests(self, contents: dict[str, bytes | None]) -> list[Test]:
-        tests = []
+    def _read(self, contents: dict[str, bytes | None]) -> Iterator[Suite]:
         for path, content in contents.items():
             text, language = decode(content), self.languages[path]
             # Any Rust file may hold tests, so those that plainly hold none are passed over.
-            if text is None or (language is RUST and "test" not in text):
-                continue
-            tests += tests_in(path, text, language)
-        return tests
+            if text is not None and (language is not RUST or "test" in path + text):
+                yield read_suite(path, text, language)
 
     def findings(self) -> Iterator[str]:
         yield from self._removed_tests()
         for test, successor in self.successors.items():
-            yield from self._losses(test, successor)
+            yield from self._no_longer_run(test, successor)
         yield from self._skipped_new_tests()
 
+    def rewritten(self) -> Iterator[tuple[str, Test]]:
+        for test, successor in self.successors.items():
+            subject = _subject(successor)
+            if lost := self._count_lost_checks(test, successor):
+                how = "removed, commented out or made trivially true"
+                yield f"{subject} lost {count(lost, 'assertion')}: {how}.", test
+            elif lost := self._count_lost_cases(test, successor):
+                yield f"{subject} lost {count(lost, 'case')} from its parameters.", test
+            elif test.name != successor.name and not set(test.literals) <= set(successor.literals):
+                name = one_line(test.name, 60)
+                yield f'{subject} takes the place of "{name}", but checks other values.', test
+
     def _skipped_new_tests(self) -> Iterator[str]:
-        paired = set(self.successors.values())
         for test in self.new_tests:
             skips = [skip.text for skip in test.skips if skip.is_unconditional]
-            if skips and test.name and test not in paired:
+            if skips and test.name and test not in self.predecessors:
                 yield (
                     f"The new test {_label(test)} has `{skips[0]}`, "
                     "which keeps tests from running or failing."
@@ -86,11 +145,11 @@ class _Comparison:
     def _removed_tests(self) -> Iterator[str]:
         removed_names: dict[str, list[str]] = defaultdict(list)
         for test in self.old_tests:
-            if test in self.successors or (test.checks and self._moved_checks(test) == test.checks):
+            if test in self.successors or self._lives_on(test):
                 continue
             if test.name:
                 removed_names[test.path].append(f'"{one_line(test.name, 60)}"')
-            elif test.is_collected and test.checks:
+            elif test.is_collected and test.checks and not self._has_tests(test.path):
                 removed_names.setdefault(test.path, [])
         for path in self._deleted_unrecognised_files():
             removed_names.setdefault(path, [])
@@ -105,6 +164,31 @@ class _Comparison:
                     else "its assertions"
                 )
                 yield f"{path} lost {lost}: removed, commented out or no longer collected."
+
+    def _has_tests(self, path: str) -> bool:
+        return any(test.name and test.path == path for test in self.old_tests)
+
+    def _lives_on(self, test: Test) -> bool:
+        """Tell whether other tests now check what a test without a successor did."""
+        if test.checks and self._moved_checks(test) == test.checks:
+            return True
+        return bool(test.name) and (
+            any(_is_duplicate(test, other) for other in self.successors)
+            or any(self._absorbs(other, test) for other in self.edited if other.name)
+        )
+
+    def _absorbs(self, new: Test, old: Test) -> bool:
+        """Tell whether a loop or a table in `new` runs the code of `old` with all of its values."""
+        if not (new.repeats and new.checks and old.literals and new.identifiers & old.identifiers):
+            return False
+        earlier = self.predecessors.get(new)
+        if earlier is old and old.repeats and new.literals == old.literals:
+            return False
+        values = set(new.literals)
+        for rest in self.edited:
+            if not rest.name and rest.path == new.path:  # The table may be a constant of the file.
+                values.update(rest.literals)
+        return values.issuperset(old.literals)
 
     def _deleted_unrecognised_files(self) -> Iterator[str]:
         """Yield the deleted test files in which no test was recognised.
@@ -122,7 +206,7 @@ class _Comparison:
             if re.search(language.collected_path, path):
                 yield path
 
-    def _losses(self, test: Test, successor: Test) -> Iterator[str]:
+    def _no_longer_run(self, test: Test, successor: Test) -> Iterator[str]:
         if not (test.name or test.checks):
             return
         if test.is_collected and not successor.is_collected and test.name:
@@ -136,37 +220,43 @@ class _Comparison:
                 f"{_subject(successor)} now has `{added[0].text}`, "
                 "which can keep assertions from running or failing."
             )
-        elif lost_checks := self._count_lost_checks(test, successor):
-            yield (
-                f"{_subject(successor)} lost {count(lost_checks, 'assertion')}: "
-                "removed, commented out or made trivially true."
-            )
-        elif test.case_count is not None and successor.case_count is not None:
-            lost_cases = test.case_count - successor.case_count
-            if lost_cases > 0:
-                yield f"{_subject(successor)} lost {count(lost_cases, 'case')} from its parameters."
 
     def _count_lost_checks(self, test: Test, successor: Test) -> int:
         lost = len(test.checks) - len(successor.checks)
         lost += max(0, test.constant_assertions - successor.constant_assertions)
-        if lost <= 0:
+        if lost <= 0 or (test.name and self._absorbs(successor, test)):
             return 0
         lost -= len(self._moved_checks(test) - successor.checks)
-        if successor.name:
-            # A helper's new checks make up for the loss only if the test now calls the helper.
-            new_identifiers = successor.identifiers - test.identifiers
-            for helper in self.helpers:
-                if new_identifiers & helper.identifiers:
-                    lost -= len(self.added_checks[helper])
+        # Each new call of a helper makes up for as many checks as the helper has.
+        for name in successor.identifiers.intersection(self.helpers):
+            lost -= max(0, _uses(successor, name) - _uses(test, name)) * self.helpers[name]
         return max(lost, 0)
 
-    def _moved_checks(self, test: Test) -> frozenset[str]:
+    def _count_lost_cases(self, test: Test, successor: Test) -> int:
+        if test.case_count is None or successor.case_count is None:
+            return 0
+        return max(0, test.case_count - successor.case_count)
+
+    def _moved_checks(self, test: Test) -> frozenset[tuple[Code, int]]:
         """Return the checks of an old test that the change has added somewhere else."""
         moved = test.checks & self.added_to_tests
-        if not test.name:
-            for helper in self.helpers:
-                moved |= test.checks & self.added_checks[helper]
-        return moved
+        return moved if test.name else moved | (test.checks & self.added_elsewhere)
+
+
+def _is_duplicate(test: Test, other: Test) -> bool:
+    """Tell whether two tests do the same. Another group or file may set the same code up anew."""
+    same_place = (test.path, test.groups) == (other.path, other.groups)
+    same_body = (test.checks, test.literals, test.identifiers, test.skips) == (
+        other.checks,
+        other.literals,
+        other.identifiers,
+        other.skips,
+    )
+    return same_place and same_body and bool(other.name)
+
+
+def _uses(test: Test, name: str) -> int:
+    return sum(kind == "name" and text == name for kind, text, _ in test.code)
 
 
 def _skip_counts(test: Test) -> tuple[int, int]:
