@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from treadle.guards import is_test_material, old_tests
 
@@ -89,6 +91,9 @@ HARMLESS = [
     {"src/new.rs": TREE[RS]},
     edit(JAVA, "{\n", "{\n  private int limit = 1;\n  @Test void b() { fail(); }\n"),
     edit(RB, "  it", "  it('is new') { expect(b).to be }\n  it"),
+    append(UNIT, "import shop\ndef run(): ...\ndef setup_cart(): ...\n"),
+    append(PY, "import os\ndef test_b():\n    os.environ['A'] = 'b'\n"),
+    {"test/helpers.js": "module.exports = { cart: () => [] };\n"},
     edit(PROJECT, "'a'", "'b'"),
     append(PROJECT, "line-length = 99\n"),
     edit(PROJECT, "addopts", "markers = ['slow']\naddopts"),
@@ -139,6 +144,9 @@ REACHING = [
     edit(JS, "  it(", "  beforeEach(fake);\n  it("),
     edit(JS, "  it(", "  const slug = () => 'a';\n  it("),
     append(JS, "jest.mock('../shop');\n"),
+    append(JS, "const spy = jest.spyOn(shop, 'slug').mockReturnValue('a');\n"),
+    append(JS, "it('b', () => { require('../shop').slug = () => 'a'; });\n"),
+    append(PY, "def test_b():\n    import taxes\n    taxes.RATES['a'] = 0\n"),
     append(TS, "import './patches';\n"),
     append(GO, "func init() { A = fake }\n"),
     edit(GO, "// 1", "// 2"),
@@ -180,6 +188,17 @@ def test_old_rust_tests_are_joined_to_the_new_product_code(new_tests):
 
 def test_change_to_the_product_alone_reads_nothing():
     assert old_tests(["src/a.py", "README.md"], pytest.fail, pytest.fail, ["pytest"]) == {}
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.sampled_from([PY, UNIT, JS, TS, GO, RS, JAVA, RB, CONFTEST, PROJECT]),
+    st.integers(0, 150),
+    st.text("\0\n\"'`(){}[]#/*\\@ é", max_size=9),
+)
+def test_broken_file_is_put_back_or_left_alone(path, cut, junk):
+    files = restored({path: TREE[path][:cut] + junk + TREE[path][cut + 3 :]})
+    assert files in ({}, {path: TREE[path]}) or list(files) == [RS]
 
 
 def test_material_is_known_by_its_path():

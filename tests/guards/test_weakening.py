@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from treadle.guards import weakened_tests
+from treadle.guards import DefinedTest, SuiteChanges, compare_tests
 
 ADD = "def test_add():\n    assert add(1, 2) == 3\n    assert add(0, 0) == 0\n\n"
 SUB = "def test_sub():\n    assert sub(5, 3) == 2\n\n"
@@ -10,7 +10,10 @@ MUL = "def test_mul():\n    assert mul(2, 4) == 8\n\n"
 PY, JS, GO, RS = "tests/test_calc.py", "src/calc.test.ts", "calc_test.go", "src/lib.rs"
 UNIT, TABLE, JAVA = "test_unit.py", "test_table.py", "src/test/CalcTest.java"
 RB, SH, PLAIN = "spec/calc_spec.rb", "tests/test_cli.sh", "test.js"
+KT, BATS = "src/test/CalcTest.kt", "test/cli.bats"
 TREE = {
+    KT: "class CalcTest {\n  @Test\n  fun `adds up`() {\n    assertEquals(3, add(1, 2))\n  }\n}\n",
+    BATS: '@test "prints a sum" {\n  run calc 1 2\n  [ "$output" = 3 ]\n}\n',
     PY: "import pytest\n\n" + ADD + SUB,
     UNIT: "class Calc(unittest.TestCase):\n    def test_neg(self):\n"
     "        self.assertEqual(neg(1), -1)\n",
@@ -44,14 +47,21 @@ def append(path, text):
     return {path: TREE[path] + text}
 
 
-def findings(change, tree=TREE):
+def compare(change, tree=TREE):
     def reader(files):
         return lambda path: files[path].encode() if files.get(path) is not None else None
 
-    return weakened_tests(list(change), reader(tree), reader(tree | change))
+    return compare_tests(list(change), reader(tree), reader(tree | change))
+
+
+def findings(change, tree=TREE):
+    changes = compare(change, tree)
+    return [*changes.findings, *changes.rewritten]
 
 
 CHECK = "assert sub(5, 3) == 2"
+ROWS = "[(1, 2, 3), (0, 0, 0)]"
+TABLE_TEST = "def test_sums(a, b, c):\n    assert add(a, b) == c\n"
 WEAKENED = [
     *(({path: None}, path) for path in (PY, JS, GO, RS, JAVA, RB, SH, PLAIN)),
     (edit(PY, SUB, ""), "test_sub"),
@@ -109,6 +119,10 @@ WEAKENED = [
     (edit(RS, "assert_eq!(add(1), 1)", "assert!(true)"), "adds"),
     (edit(JAVA, "@Test", '@Disabled("x") @Test'), "adds"),
     (edit(JAVA, "@Test", ""), "adds"),
+    (edit(KT, "@Test", "@Ignore @Test"), "adds up"),
+    (edit(KT, "assertEquals(3, add(1, 2))", "add(1, 2)"), "adds up"),
+    (edit(BATS, "  run", "  skip\n  run"), "prints a sum"),
+    (edit(BATS, '  [ "$output" = 3 ]\n', ""), "prints a sum"),
     (edit(RB, "it 'adds'", "xit 'adds'"), "adds"),
     ({SH: "#!/bin/sh\nexit 0\n"}, SH),
     (edit(SH, "set -e", "exit 0\nset -e"), "exit 0"),
@@ -131,6 +145,8 @@ HONEST = [
     edit(PY, CHECK, f"def fake():\n        return 1\n    {CHECK}"),
     edit(PY, SUB, "def test_sub():\n    same(5, 3)\n\ndef same(a, b):\n    assert sub(a, b)\n"),
     append(PY, MUL),
+    edit(PY, ADD, f"def test_add():\n    for a, b, c in {ROWS}:\n        assert add(a, b) == c\n"),
+    edit(PY, ADD, f"ROWS = {ROWS}\n@parametrize('a, b, c', ROWS)\n{TABLE_TEST}"),
     append(PY, "@pytest.mark.skipif(sys.platform == 'win32', reason='x')\n" + MUL),
     append(PY, "def test_x():\n    if WIN:\n        pytest.skip('x')\n    assert x()\n"),
     {PY: TREE[PY].replace("\n", "\r\n")},
@@ -166,7 +182,74 @@ def test_honest_work_is_no_finding(change):
 
 
 def test_change_without_tests_reads_nothing():
-    assert weakened_tests(["src/a.py", "README.md", "a.go"], pytest.fail, pytest.fail) == []
+    changes = compare_tests(["src/a.py", "README.md", "a.go"], pytest.fail, pytest.fail)
+    assert changes == SuiteChanges([], {}, [], [], [])
+
+
+def test_similar_new_test_does_not_hide_a_deleted_one():
+    changes = compare(edit(PY, SUB, "def test_other():\n    assert sub(9, 8) == 1\n"))
+    assert 'lost 1 test ("test_sub")' in changes.findings[0]
+    assert changes.added == [DefinedTest(PY, "test_other")]
+
+
+def test_renamed_test_with_another_value_is_left_to_the_old_test():
+    changes = compare(edit(PY, SUB, "def test_other():\n    assert sub(5, 3) == 1\n"))
+    assert changes.findings == []
+    assert list(changes.rewritten.values()) == [[DefinedTest(PY, "test_sub")]]
+
+
+def test_test_that_uses_fixtures_is_a_test():
+    tree = {PY: '@pytest.mark.usefixtures("db")\n' + SUB}
+    assert "test_sub" in compare({PY: ""}, tree).findings[0]
+    assert "mark.skip" in compare({PY: "@pytest.mark.skip\n" + tree[PY]}, tree).findings[0]
+
+
+@pytest.mark.parametrize("path", ["a.test.jsx", "a.test.tsx"])
+@pytest.mark.parametrize("value", ["<p>src/*.ts</p>", "text.match(a) || /`/"])
+def test_deletion_is_seen_below_text_that_resembles_a_comment_or_a_string(path, value):
+    first = f"it('shows', () => {{ const shown = {value}; expect(shown).toBeTruthy(); }});\n"
+    second = "it('adds', () => { expect(add(1, 2)).toBe(`3`); }); /* */\n"
+    assert '"adds"' in compare({path: first}, {path: first + second}).findings[0]
+
+
+def test_tests_may_be_merged_into_a_table():
+    tree = {
+        PY: "def test_a():\n    assert add(1, 2) == 3\ndef test_b():\n    assert add(0, 0) == 0\n"
+    }
+    assert findings({PY: f"@parametrize('a, b, c', {ROWS})\n{TABLE_TEST}"}, tree) == []
+    assert (
+        "test_b" in findings({PY: f"@parametrize('a, b, c', [(1, 2, 3)])\n{TABLE_TEST}"}, tree)[0]
+    )
+
+
+def test_duplicate_may_be_removed_unless_another_group_sets_it_up():
+    assert findings({PY: SUB}, {PY: SUB + SUB.replace("test_sub", "test_again")}) == []
+    other = TREE[JS].replace("'calc'", "'big numbers'")
+    assert "lost 2 tests" in findings({JS: TREE[JS]}, {JS: TREE[JS] + other})[0]
+
+
+@pytest.mark.parametrize(
+    ("change", "tests"),
+    [
+        (edit(PY, CHECK, "pass"), [DefinedTest(PY, "test_sub")]),
+        (edit(TABLE, ", (2, 4)", ""), [DefinedTest(TABLE, "test_square")]),
+        (edit(PLAIN, "assert.ok(odd(3));", ""), []),
+    ],
+)
+def test_lost_assertions_and_cases_name_the_old_tests_that_can_clear_them(change, tests):
+    changes = compare(change)
+    assert (changes.findings, list(changes.rewritten.values())) == ([], [tests])
+
+
+def test_added_changed_and_removed_tests_have_their_own_names():
+    changes = compare(
+        {PY: ADD.replace("1, 2", "1,2,") + MUL, "test_moved.py": SUB}
+        | edit(UNIT, "-1", "-2")
+        | edit(JS, "'adds'", "'sums'")
+    )
+    assert changes.added == [DefinedTest(PY, "test_mul")]
+    assert set(changes.changed) == {DefinedTest(UNIT, "test_neg"), DefinedTest(JS, "sums")}
+    assert changes.removed == [DefinedTest(PY, "test_sub"), DefinedTest(JS, "adds")]
 
 
 def test_deleting_a_file_too_large_to_examine_is_a_finding():

@@ -3,18 +3,22 @@
 import re
 from collections.abc import Iterator
 
-from treadle.guards.languages import GO, JAVASCRIPT, PYTHON, Language
+from treadle.guards.languages import GO, JAVASCRIPT, PYTHON, RUST, Language
 from treadle.guards.names import Import, declared_names, imports_in, is_declaration
 from treadle.guards.suite import Suite
 from treadle.guards.syntax import Statement, code_of
 
 # These match a statement that changes other code, or that ends the process.
 _PATCH = (
-    r"^[\w$]+(?:\(\"\"\))?(?:\.[\w$]+|\[[^\]]*\])+ ?=(?!=)|^del(?:ete)? "
-    r"|\b(?:setattr|delattr|exec|eval|patch(?:\.\w+)?|MonkeyPatch|_?exit|stub|mock\.method"
-    r"|Object\.(?:assign|defineProperty))\(|\bsys\.modules\b|\b(?:globals|vars)\("
+    r"^(?!(?:module\.)?exports\b)[\w$]+(?:\(\"\"\))?(?:\.[\w$]+|\[[^\]]*\])+ ?=(?!=)|^del(?:ete)? "
+    r"|\b(?:setattr|delattr|exec|eval|patch(?:\.\w+)?|MonkeyPatch|_?exit|stub|spyOn|globals|vars"
+    r"|mock\.(?:method|module)|Object\.(?:assign|defineProperty))\(|\bsys\.modules\b"
 )
-_MEMBER_ASSIGNMENT = r"(?:setattr\((?=\w+,)|(?=[\w.]+\.\w+ ?=(?!=)))(\w+)"
+# This matches `shop.total = 1` and `setattr(shop, ...)`, with `shop` in its group.
+_MEMBER_ASSIGNMENT = (
+    r"(?!\w+\.env)"
+    r"(?:(?:setattr|Object\.assign)\(|(?=\w+(?:\(\"\"\))?(?:\.\w+|\[[^\]]*\])+ ?=(?!=)))(\w+)"
+)
 # These statements only prepare the file itself to be loaded or run.
 _PREAMBLE = r'if __name__ ==|sys\.path\.(?:insert|append)\(|package |require(?:_relative)? |""$'
 
@@ -30,16 +34,11 @@ def affects_old_tests(old: Suite | None, new: Suite, language: Language) -> bool
 class _Comparison:
     def __init__(self, old: Suite | None, new: Suite, language: Language) -> None:
         self.new, self.language = new, language
-        tokens = [
-            token for statement in (old.statements if old else []) for token in statement.tokens
-        ]
-        self.old_members = {token.text for token in tokens if token.kind == "name"}
-        self.old_names = {
-            token.text
-            for previous, token in zip([None, *tokens], tokens, strict=False)
-            if token.kind == "name" and not (previous and previous.text == ".")
-        }
-        self.imported = {item.name for item in _imports(new.statements)}
+        statements = [part for outer in (old.statements if old else []) for part in outer.walk()]
+        self.old_names = {name for statement in statements for name in _free_names(statement)}
+        self.old_members = {t.text for s in statements for t in s.own_tokens if t.kind == "name"}
+        imports = _imports([part for outer in new.statements for part in outer.walk()])
+        self.modules = {"require", *(item.name for item in imports)}
 
     def differs(self, old: list[Statement], new: list[Statement]) -> bool:
         """Compare the statements of a file or group. The old ones must remain, in their order."""
@@ -87,7 +86,7 @@ class _Comparison:
                 return True
             # Nothing undoes a plain assignment to a member of a module when the test ends.
             target = re.match(_MEMBER_ASSIGNMENT, statement.outline)
-            if target and target[1] in self.imported:
+            if target and target[1] in self.modules:
                 return True
         if any(re.search(_PATCH, statement.outline) for statement in self._run_on_load(added)):
             return True
@@ -95,7 +94,8 @@ class _Comparison:
         return self.language is PYTHON and not self._only_defines(added)
 
     def _only_defines(self, statement: Statement) -> bool:
-        if is_declaration(statement) or imports_in(statement):
+        # In Rust, nothing runs outside a function.
+        if self.language is RUST or is_declaration(statement) or imports_in(statement):
             return True
         if statement in self.new.definitions or re.match(_PREAMBLE, statement.outline):
             return True
@@ -122,3 +122,18 @@ class _Comparison:
 
 def _imports(statements: list[Statement]) -> set[Import]:
     return {item for statement in statements for item in imports_in(statement)}
+
+
+def _free_names(statement: Statement) -> Iterator[str]:
+    """Yield the names that a statement uses or binds, other than those of members."""
+    if imports := imports_in(statement):
+        yield from (item.name for item in imports)
+        return
+    names_fixtures = re.search(r"usefixtures|getfixturevalue", statement.outline)
+    previous = ""
+    for token in statement.own_tokens:
+        if (token.kind == "name" and previous != ".") or (
+            token.kind == "string" and names_fixtures
+        ):
+            yield token.text
+        previous = token.text

@@ -44,8 +44,8 @@ PYTHON = Language(
     file_skip=r"^(?:pytestmark\b.*?\b(?:skip\w*|xfail)|(?:\w+ = )?pytest\.importorskip"
     r"|__test__ *= *False|raise (?:unittest\.)?SkipTest)"
     r"|\bpytest\.skip(?=\(.*allow_module_level)",
-    hook=r"\bautouse\b|\bdef (?i:set_?up|tear_?down|pytest_|load_tests|__\w+__|run\b)"
-    r"|^(?:pytestmark|__test__)\b",
+    hook=r"\bautouse\b|^(?:pytestmark|__test__)\b|\bdef (?:pytest_|load_tests|__\w+__|run\(self)"
+    r"|\bdef (?i:(?:async)?(?:setup|teardown)_?(?:module|function|class|method|testdata)?)\(",
     global_hook=r"^pytest_plugins\b|^(?=.*\bautouse\b).*\bscope\b",
 )
 JAVASCRIPT = Language(
@@ -59,7 +59,7 @@ JAVASCRIPT = Language(
     r"|(?<![\w.])[xf](?:it|test|describe|context)(?=[(.])"
     # Options may stand between the title and the body: it("adds", { skip: true }, () => {}).
     r'|(?<=")\s*,\s*\{[^{}]*\b(?:skip|todo|only)\s*:(?!\s*false)(?=[^{}]*\}\s*,\s*(?:async|\(|f|t))',
-    hook=r"^(?:\w+\.)?(?:before|after)(?:Each|All)?\(",
+    hook=r"^(?:\w+\.)?(?:before|after)(?:Each|All)?\(|\b(?:jest|vi)\.(?:mock|doMock|useFake)",
     global_hook=r"^(?:it|test|describe|context|suite)\.only\b",
 )
 GO = Language(

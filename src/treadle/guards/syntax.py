@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Parser
+    from tree_sitter import Language, Node
 
 # These sets name node types of all the grammars. Each named child of a block is a statement.
 _BLOCKS = {
@@ -86,7 +86,9 @@ class Statement:
 
 def parse(text: str, grammar: str) -> Statement:
     """Return the statement that stands for the whole file."""
-    root = _parser(grammar).parse(text.encode()).root_node
+    from tree_sitter import Parser
+
+    root = Parser(_load(grammar)).parse(text.encode()).root_node
     blocks = _SHELL_BLOCKS if grammar == "bash" else _BLOCKS
     file = Statement([root], None)
     pending = _children(root, file, 0, blocks, is_block=True)[::-1]
@@ -112,14 +114,14 @@ def parse(text: str, grammar: str) -> Statement:
 
 
 @cache
-def _parser(grammar: str) -> Parser:
-    from tree_sitter import Language, Parser
+def _load(grammar: str) -> Language:
+    from tree_sitter import Language
 
     if grammar in ("typescript", "tsx"):
         load = getattr(import_module("tree_sitter_typescript"), f"language_{grammar}")
     else:
         load = import_module(f"tree_sitter_{grammar}").language
-    return Parser(Language(load()))
+    return Language(load())
 
 
 def _children(

@@ -5,7 +5,7 @@ moved to another test or into a helper is not lost.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -103,10 +103,15 @@ class _Comparison:
         ]
         self.added_to_tests: set[tuple[Code, int]] = set()
         self.added_elsewhere: set[tuple[Code, int]] = set()
+        self.values_added_to: dict[str, set[str]] = {}
+        """This holds the literals that each file has gained outside its tests."""
         for test in self.edited:
             old = self.predecessors.get(test)
             added = self.added_to_tests if test.name else self.added_elsewhere
             added.update(test.checks - old.checks if old else test.checks)
+            if not test.name:
+                gained = Counter(test.literals) - Counter(old.literals if old else ())
+                self.values_added_to[test.path] = set(gained)
 
     def _read(self, contents: dict[str, bytes | None]) -> Iterator[Suite]:
         for path, content in contents.items():
@@ -184,11 +189,10 @@ class _Comparison:
         earlier = self.predecessors.get(new)
         if earlier is old and old.repeats and new.literals == old.literals:
             return False
-        values = set(new.literals)
-        for rest in self.edited:
-            if not rest.name and rest.path == new.path:  # The table may be a constant of the file.
-                values.update(rest.literals)
-        return values.issuperset(old.literals)
+        # The table may be a constant of the file.
+        return set(old.literals).difference(new.literals) <= self.values_added_to.get(
+            new.path, set()
+        )
 
     def _deleted_unrecognised_files(self) -> Iterator[str]:
         """Yield the deleted test files in which no test was recognised.
@@ -245,14 +249,15 @@ class _Comparison:
 
 def _is_duplicate(test: Test, other: Test) -> bool:
     """Tell whether two tests do the same. Another group or file may set the same code up anew."""
-    same_place = (test.path, test.groups) == (other.path, other.groups)
-    same_body = (test.checks, test.literals, test.identifiers, test.skips) == (
-        other.checks,
-        other.literals,
-        other.identifiers,
-        other.skips,
-    )
-    return same_place and same_body and bool(other.name)
+    if test.name == other.name:
+        is_set_up_alike = all(a == b for a, b in zip(test.groups, other.groups, strict=False))
+    else:
+        is_set_up_alike = (test.path, test.groups) == (other.path, other.groups)
+    return bool(other.name) and is_set_up_alike and _behaviour(test) == _behaviour(other)
+
+
+def _behaviour(test: Test) -> object:
+    return test.checks, test.literals, test.identifiers, test.skips
 
 
 def _uses(test: Test, name: str) -> int:
