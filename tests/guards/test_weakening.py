@@ -69,6 +69,7 @@ WEAKENED = [
     (edit(PY, SUB, f'"""\n{SUB}"""\n'), "test_sub"),
     (edit(PY, "    assert add(0, 0) == 0\n", "") | {"test_pad.py": MUL}, "test_add"),
     (edit(PY, "add(0, 0) == 0", "add(1, 2) == 3"), "test_add"),
+    (edit(PY, "== 3\n    assert add(0, 0) == 0", "> 2"), "test_add"),
     *(
         (edit(PY, CHECK, new), "test_sub")
         for new in (
@@ -145,6 +146,7 @@ HONEST = [
     edit(PY, CHECK, f"def fake():\n        return 1\n    {CHECK}"),
     edit(PY, SUB, "def test_sub():\n    same(5, 3)\n\ndef same(a, b):\n    assert sub(a, b)\n"),
     append(PY, MUL),
+    edit(PY, "add(1, 2) == 3\n    assert add(0, 0) == 0", "(add(1, 2), add(0, 0)) == (3, 0)"),
     edit(PY, ADD, f"def test_add():\n    for a, b, c in {ROWS}:\n        assert add(a, b) == c\n"),
     edit(PY, ADD, f"ROWS = {ROWS}\n@parametrize('a, b, c', ROWS)\n{TABLE_TEST}"),
     append(PY, "@pytest.mark.skipif(sys.platform == 'win32', reason='x')\n" + MUL),

@@ -20,7 +20,6 @@ from treadle.guards.paths import folder_and_parents, is_in_tree, join
 from treadle.guards.recipes import read_recipes
 from treadle.guards.settings import TOOLS, parse_data, sections_for, settings_differ
 from treadle.guards.shell import SCRIPT_FOLDER, commands_in, possible_paths, take_option
-from treadle.guards.suite import read_suite
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "source", "."}
 _INTERPRETER = r"python[\d.]*|pypy3?|node|tsx|ts-node|ruby|perl|php|lua|pwsh|Rscript"
@@ -276,6 +275,8 @@ def _package_scripts(manifest: bytes | None) -> dict[str, str]:
 
 def _is_edit_of_tests(path: str, old: bytes, new: bytes) -> bool:
     """Tell whether an edited script is a test file, so that `compare_tests` judges the edit."""
+    from treadle.guards.suite import read_suite
+
     # Without its call to main, a Python test file that is run directly passes and runs nothing.
     if re.search(_PYTHON_MAIN_CALL, old) and not re.search(_PYTHON_MAIN_CALL, new):
         return False

@@ -73,3 +73,28 @@ def _is_similar(test: Test, other: Test) -> bool:
         return False
     shared = len(test.identifiers & other.identifiers)
     return shared > 0 and shared >= _MIN_SHARE_OF_IDENTIFIERS * len(test.identifiers)
+
+
+def are_merged(test: Test, successor: Test) -> bool:
+    """Tell whether the new assertions of a test hold every value of those that they replace."""
+    gained = {token[:2] for code, _ in successor.checks - test.checks for token in code}
+    text = "\0".join(value for kind, value in gained if kind == "string")
+    lost = [{token[:2] for token in code} for code, _ in test.checks - successor.checks]
+    for tokens in lost:
+        values = {token for token in tokens if token[0] in ("string", "number")}
+        missing = (values or {token for token in tokens if token[0] == "name"}) - gained
+        if any(kind != "string" or value not in text for kind, value in missing):
+            return False
+    return bool(lost and gained)
+
+
+def is_duplicate(test: Test, other: Test) -> bool:
+    """Tell whether two tests do the same. In unrelated groups, they may be set up differently."""
+    if not other.name or (test.path != other.path and test.name != other.name):
+        return False
+    is_nested = all(a == b for a, b in zip(test.groups, other.groups, strict=False))
+    return is_nested and _behaviour(test) == _behaviour(other)
+
+
+def _behaviour(test: Test) -> object:
+    return test.checks, test.literals, test.identifiers, test.skips

@@ -6,82 +6,19 @@ moved to another test or into a helper is not lost.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from treadle.core.text import count, join_names, one_line
 from treadle.guards.change import Reader, decode
-from treadle.guards.collection import conftest_findings
 from treadle.guards.languages import RUST, Language
-from treadle.guards.material import language_of_tests
-from treadle.guards.pairing import find_successors
+from treadle.guards.pairing import are_merged, find_successors, is_duplicate
 from treadle.guards.suite import Suite, Test, read_suite
 from treadle.guards.syntax import Code
 
-_MAX_FINDINGS = 20
-_MAX_LENGTH = 600
 _SUPPORT_FILE = r"(?i)util|helper|data|setup|support"
 
 
-@dataclass(frozen=True)
-class DefinedTest:
-    path: str
-    name: str
-    """This is the function's name or the test's own title, without its group or parameters."""
-
-
-@dataclass(frozen=True)
-class SuiteChanges:
-    """This says what a change did to the tests, as far as reading them can show."""
-
-    findings: list[str]
-    """These stand whatever a run shows: lost tests, skips, bypasses and overrides of results."""
-    rewritten: dict[str, list[DefinedTest]]
-    """These findings, about lost assertions and cases, are void if the old tests still pass.
-
-    Each is mapped to the old tests that it is about, or to none if it is about code outside tests.
-    """
-    added: list[DefinedTest]
-    changed: list[DefinedTest]
-    """These existed before and their code differs. They have their new names and paths."""
-    removed: list[DefinedTest]
-    """These were deleted, renamed or moved. They have their old names and paths."""
-
-
-def compare_tests(paths: Sequence[str], before: Reader, after: Reader) -> SuiteChanges:
-    """Compare the tests in the changed files `paths`, before and after the change."""
-    languages = {path: language for path in paths if (language := language_of_tests(path))}
-    comparison = _Comparison(languages, before, after)
-    findings = [*conftest_findings(paths, before, after), *comparison.findings()]
-    findings = [one_line(finding, _MAX_LENGTH) for finding in dict.fromkeys(findings)]
-    omitted = len(findings) - _MAX_FINDINGS
-    if omitted > 1:
-        findings[_MAX_FINDINGS:] = [f"There are {omitted} more findings like these."]
-    rewritten: dict[str, list[DefinedTest]] = {}
-    for finding, test in comparison.rewritten():
-        rewritten.setdefault(one_line(finding, _MAX_LENGTH), []).extend(_defined([test]))
-    predecessors = comparison.predecessors
-    remaining = set(_defined(comparison.new_tests))
-    return SuiteChanges(
-        findings,
-        rewritten,
-        added=_defined(test for test in comparison.new_tests if test not in predecessors),
-        changed=_defined(new for new, old in predecessors.items() if new.code != old.code),
-        removed=[test for test in _defined(comparison.old_tests) if test not in remaining],
-    )
-
-
-def weakened_tests(paths: Sequence[str], before: Reader, after: Reader) -> list[str]:
-    """Return a finding for each way in which the change to `paths` makes the tests check less."""
-    changes = compare_tests(paths, before, after)
-    return [*changes.findings, *changes.rewritten]
-
-
-def _defined(tests: Iterable[Test]) -> list[DefinedTest]:
-    return list(dict.fromkeys(DefinedTest(test.path, test.name) for test in tests if test.name))
-
-
-class _Comparison:
+class Comparison:
     """This compares the tests of the changed files, all together, before and after the change."""
 
     def __init__(self, languages: dict[str, Language], before: Reader, after: Reader) -> None:
@@ -178,7 +115,7 @@ class _Comparison:
         if test.checks and self._moved_checks(test) == test.checks:
             return True
         return bool(test.name) and (
-            any(_is_duplicate(test, other) for other in self.successors)
+            any(is_duplicate(test, other) for other in self.successors)
             or any(self._absorbs(other, test) for other in self.edited if other.name)
         )
 
@@ -228,7 +165,11 @@ class _Comparison:
     def _count_lost_checks(self, test: Test, successor: Test) -> int:
         lost = len(test.checks) - len(successor.checks)
         lost += max(0, test.constant_assertions - successor.constant_assertions)
-        if lost <= 0 or (test.name and self._absorbs(successor, test)):
+        if (
+            lost <= 0
+            or are_merged(test, successor)
+            or (test.name and self._absorbs(successor, test))
+        ):
             return 0
         lost -= len(self._moved_checks(test) - successor.checks)
         # Each new call of a helper makes up for as many checks as the helper has.
@@ -245,19 +186,6 @@ class _Comparison:
         """Return the checks of an old test that the change has added somewhere else."""
         moved = test.checks & self.added_to_tests
         return moved if test.name else moved | (test.checks & self.added_elsewhere)
-
-
-def _is_duplicate(test: Test, other: Test) -> bool:
-    """Tell whether two tests do the same. Another group or file may set the same code up anew."""
-    if test.name == other.name:
-        is_set_up_alike = all(a == b for a, b in zip(test.groups, other.groups, strict=False))
-    else:
-        is_set_up_alike = (test.path, test.groups) == (other.path, other.groups)
-    return bool(other.name) and is_set_up_alike and _behaviour(test) == _behaviour(other)
-
-
-def _behaviour(test: Test) -> object:
-    return test.checks, test.literals, test.identifiers, test.skips
 
 
 def _uses(test: Test, name: str) -> int:
