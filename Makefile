@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 AGENT_CLIS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5
 GEMINI_CLI := @google/gemini-cli@0.72.0
+JS_RUNNERS := jest@30.5.2 vitest@4.1.12
 NPM_INSTALL := npm install --prefix .tools --no-package-lock --no-fund --no-audit --loglevel=error
 
 .PHONY: demo test quick lint bench bench-peers
@@ -38,8 +39,11 @@ bench-peers: .venv/.installed
 	$(BIN)/pip install -q -e ".[dev]"
 	@touch $@
 
+# The last step fills Go's build cache, so that no test waits for the standard library.
 .tools/.installed: Makefile
-	mkdir -p .tools
+	mkdir -p .tools/js
 	$(NPM_INSTALL) $(AGENT_CLIS)
 	$(NPM_INSTALL) --ignore-scripts $(GEMINI_CLI)
+	$(NPM_INSTALL) --prefix .tools/js $(JS_RUNNERS)
+	-PATH="$(CURDIR)/.tools/go/bin:$$PATH" GOCACHE="$(CURDIR)/.tools/go-cache" go build os/exec testing/...
 	@touch $@

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools"
-TOOL_PATH = os.pathsep.join([str(TOOLS / "node_modules/.bin"), str(TOOLS / "temporal/bin")])
+TOOL_FOLDERS = ("node_modules/.bin", "js/node_modules/.bin", "temporal/bin", "go/bin")
+TOOL_PATH = os.pathsep.join(str(TOOLS / folder) for folder in TOOL_FOLDERS)
 
 
 def missing(reason):
