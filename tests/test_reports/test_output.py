@@ -55,6 +55,7 @@ def test_names_a_test_runner(command):
         ("python -m absent_tool; echo 1 failed; false", ""),
         ("absent-tool; false", ""),
         ("exit 127", ""),
+        ("printf 'error: Failed to spawn: tool\\n  cause: No such file'; exit 2", "tool"),
     ],
 )
 def test_missing_program(gate, command, name):

@@ -37,6 +37,13 @@ def test_inner_run(path, tmp_path):
 """
 
 
+@pytest.fixture
+def gate(gate):
+    # These plugins are slow to load. Leaving them out also shows that the user's options stay.
+    gate.env["PYTEST_ADDOPTS"] = "-p no:hypothesispytest -p no:anyio -k 'not slow'"
+    return gate
+
+
 @BOTH_WAYS
 def test_ids_are_node_ids_from_the_root(gate, start):
     gate.write(
@@ -68,9 +75,7 @@ def test_ids_are_node_ids_from_the_root(gate, start):
 
 def test_two_runs_and_workers(gate):
     gate.write({"a/test_a.py": ONE_TEST, "b/test_b.py": ONE_TEST + "def test_slow(): 1 / 0\n"})
-    assert gate.run(
-        "pytest a && cd b && python -m pytest -n 2", PYTEST_ADDOPTS="-k 'not slow'"
-    ) == {
+    assert gate.run("pytest a && cd b && python -m pytest -n 2") == {
         "a/test_a.py::test_a": "passed",
         "b/test_b.py::test_a": "passed",
     }
@@ -116,3 +121,8 @@ def test_a_makefiles_default_still_applies(gate):
         }
     )
     assert gate.run("make test") == {"test_a.py::test_a": "passed"}
+
+
+def test_an_extended_path_still_holds_the_current_folder(gate):
+    gate.write({"shop.py": "", "tests/test_a.py": "import shop\n" + ONE_TEST})
+    assert gate.run("PYTHONPATH=src:$PYTHONPATH pytest") == {"tests/test_a.py::test_a": "passed"}

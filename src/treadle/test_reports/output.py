@@ -31,8 +31,8 @@ _MAKE_SAW_127 = r"(?m)^g?make(?:\[\d+\])?: \*\*\* .*Error 127$"
 # A launcher prints these itself, and exits with a code other than 127.
 _LAUNCHER_LACKS = (
     r"(?m)^(?:\S*|/[^:\n]*/)(?:python|pypy)[\d.]*: No module named ([\w.]+)$"
-    r"|^error: Failed to spawn: `(.+)`\n.*No such file|^error: no such (?:sub)?command: `(.+)`"
-    r"|^Command not found: (.+)$"
+    r"|^error: Failed to spawn: `?([^`\n]+)`?\n.*No such file"
+    r"|^error: no such (?:sub)?command: `(.+)`|^Command not found: (.+)$"
 )
 
 

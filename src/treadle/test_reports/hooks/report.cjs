@@ -7,6 +7,7 @@ const setting = JSON.parse(process.env.TREADLE_TEST_HOOK);
 const file = `${setting.folder}/${Date.now()}-${process.pid}.json`;
 const cwd = process.cwd();
 const cases = [];
+let isOpen = false;
 
 // A runner that one of the tests starts must behave as usual, and must not report.
 function hideFromTests() {
@@ -21,7 +22,7 @@ function hideFromTests() {
 // A title may hold half of a surrogate pair, which is not valid in UTF-8.
 const wellFormed = (key, value) => (typeof value === "string" ? Buffer.from(value).toString() : value);
 
-// A fault in a hook must not reach the test runner.
+// A fault in a hook must not reach the test runner. The process then leaves no report.
 const guarded = (action) => (...args) => {
   try {
     action(...args);
@@ -32,7 +33,6 @@ const guarded = (action) => (...args) => {
 };
 
 const write = guarded(() => writeFileSync(file, JSON.stringify({ cwd, cases }, wellFormed)));
-let isOpen = false;
 
 // After this call the process leaves a report, even if it has no results.
 function open() {

@@ -3,7 +3,7 @@
 // It does not add --reporter, which would replace the reporters of the project's configuration.
 "use strict";
 
-const { existsSync, readdirSync, realpathSync } = require("fs");
+const { readdirSync, realpathSync } = require("fs");
 const { dirname, join } = require("path");
 const { pathToFileURL } = require("url");
 const report = require("./report.cjs");
@@ -37,20 +37,31 @@ const onEnd = report.guarded((vitest) => {
   for (const file of files) addTask(file.filepath, file, []);
 });
 
-function watch(exported) {
-  const { prototype } = Object.values(exported).find((value) => value && value.name === "Vitest");
-  const original = prototype.report;
-  prototype.report = function (event) {
+function watch(target) {
+  const original = target.report;
+  target.report = function (event) {
     if (event === "onFinished" || event === "onTestRunEnd") onEnd(this);
     return original.apply(this, arguments);
   };
 }
 
-report.hideFromTests();
-// vitest exports the class only from a chunk, whose name has a hash and whose folder has changed.
-const dist = join(dirname(realpathSync(process.argv[1])), "dist");
-for (const folder of [join(dist, "chunks"), join(dist, "vendor")].filter(existsSync)) {
-  for (const name of readdirSync(folder).filter((name) => name.startsWith("cli-api"))) {
-    import(pathToFileURL(join(folder, name)).href).then(watch).catch(() => {});
+async function attach(folder) {
+  const load = (...parts) => import(pathToFileURL(join(folder, "dist", ...parts)).href);
+  if (parseInt(require(join(folder, "package.json")).version) >= 3) {
+    // vitest exports its class only from a chunk, whose name has a hash.
+    const chunk = readdirSync(join(folder, "dist", "chunks")).find((name) => /^cli-api/.test(name));
+    const exported = Object.values(await load("chunks", chunk));
+    watch(exported.find((value) => value && value.name === "Vitest").prototype);
+  } else {
+    // Older versions do not export the class, but give its instance to the sequencer.
+    const { prototype } = (await load("node.js")).BaseSequencer;
+    const { sort } = prototype;
+    prototype.sort = function () {
+      watch(this.ctx);
+      return sort.apply(this, arguments);
+    };
   }
 }
+
+report.hideFromTests();
+attach(dirname(realpathSync(process.argv[1]))).catch(() => {});

@@ -7,7 +7,6 @@ plugin does load, it takes `--junitxml` out of the arguments again.
 import os
 import shlex
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 
 from treadle.core.cases import CaseResult
@@ -16,8 +15,9 @@ from treadle.test_reports.junit import XmlCase, read_xml
 from treadle.test_reports.runners.hooked import HOOKS
 from treadle.test_reports.variables import HOOK_VARIABLE
 
-_PLUGIN = "treadle_pytest_hook"
+_PLUGIN_FOLDER = str(HOOKS / "python")
 _XML_FOLDER, _XML_FILE = "pytest", "treadle-pytest.xml"
+_TOX_SECTIONS = ("testenv", "env_run_base", "tool.tox.env_run_base")
 _SETTING_FILES = (
     "pytest.ini",
     ".pytest.ini",
@@ -39,10 +39,11 @@ class Pytest(Reader):
         if not self._user_wants_xml():
             # pytest expands the variable, so the report's path says where pytest was started.
             options.append(f"--junitxml={self.run.scratch}/{_XML_FOLDER}/${{PWD}}/{_XML_FILE}")
-        additions = {"PYTEST_ADDOPTS": shlex.join(options), "PYTHONPATH": self._install_plugin()}
+        additions = {"PYTEST_ADDOPTS": shlex.join(options), "PYTHONPATH": _PLUGIN_FOLDER}
         # tox hides most variables from its commands. The user's own values stay hidden.
         passed = [HOOK_VARIABLE, *(name for name in additions if not self.run.env.get(name))]
-        return additions | {"TOX_OVERRIDE": f"testenv.pass_env+={','.join(passed)}"}
+        overrides = [f"{section}.pass_env+={name}" for section in _TOX_SECTIONS for name in passed]
+        return additions | {"TOX_OVERRIDE": ";".join(overrides)}
 
     def _user_wants_xml(self) -> bool:
         """Say whether the user asks for a report in a place that PYTEST_ADDOPTS would override."""
@@ -50,14 +51,6 @@ class Pytest(Reader):
         for folder in {self.run.cwd, self.run.root}:
             texts += (read_setting_file(os.path.join(folder, name)) for name in _SETTING_FILES)
         return any(word in text for text in texts for word in ("junitxml", "--junit-xml"))
-
-    def _install_plugin(self) -> str:
-        folder = os.path.join(self.run.scratch, "python")
-        os.makedirs(f"{folder}/{_PLUGIN}-1.dist-info")
-        for name, content in _plugin_files().items():
-            with open(f"{folder}/{name}", "wb", buffering=0) as file:
-                file.write(content)
-        return folder
 
     def reports(self) -> list[Report]:
         top = self.run.scratch / _XML_FOLDER
@@ -107,13 +100,3 @@ def _files(folder: Path, parts: list[str]) -> Iterator[tuple[Path, list[str]]]:
                 yield path, rest
         if name and rest and os.path.isdir(folder / name):
             yield from _files(folder / name, rest)
-
-
-@cache
-def _plugin_files() -> dict[str, bytes]:
-    metadata = f"Metadata-Version: 2.1\nName: {_PLUGIN}\nVersion: 1\nLicense: MIT\n"
-    return {
-        f"{_PLUGIN}.py": (HOOKS / f"{_PLUGIN}.py").read_bytes(),
-        f"{_PLUGIN}-1.dist-info/METADATA": metadata.encode(),
-        f"{_PLUGIN}-1.dist-info/entry_points.txt": f"[pytest11]\n{_PLUGIN} = {_PLUGIN}\n".encode(),
-    }

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import time
 from contextlib import suppress
 from typing import Any
@@ -24,6 +25,10 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> None:
             value = os.environ.pop(name, "").replace(text, "")
             if value:
                 os.environ[name] = value
+        # `PYTHONPATH=src:$PYTHONPATH` would have had an empty entry, which is the current folder.
+        here = os.path.dirname(__file__)
+        if "" in os.environ.get("PYTHONPATH", here).split(os.pathsep):
+            sys.path[:] = [os.getcwd() if entry == here else entry for entry in sys.path]
         restored = {name: value for name, value in before.items() if value is not None}
         early_config.add_cleanup(lambda: os.environ.update(restored))
         early_config.pluginmanager.register(_Recorder(setting["folder"]))
