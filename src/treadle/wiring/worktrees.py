@@ -17,10 +17,10 @@ from treadle.sources import open_source
 from treadle.sources.missing import MissingSource
 from treadle.system.process import ProcessSpec, shell, supervise
 from treadle.wiring.workspaces import git_workspace, protected_paths
+from treadle.workspaces.dependencies.editable import import_folders, python_path
 from treadle.workspaces.git import task_commits
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import shelve
-from treadle.workspaces.worktrees.editable import import_folders
 from treadle.workspaces.worktrees.pool import Pool, SavedWork, Slot, save_work
 from treadle.workspaces.worktrees.trunk import Trunk
 
@@ -63,10 +63,7 @@ class Worktrees:
         """Return the variables that make Python import the task's code, and not the user's."""
         if not self._import_folders:
             return {}
-        folders = [str(root / path) for path in self._import_folders]
-        if inherited := os.environ.get("PYTHONPATH"):
-            folders.append(inherited)
-        return {"PYTHONPATH": os.pathsep.join(folders)}
+        return {"PYTHONPATH": python_path(root, self._import_folders, os.environ.get("PYTHONPATH"))}
 
     def _run_setup(self, spec: ProcessSpec, path: Path) -> None:
         env = {"TREADLE_ROOT": str(self._repo.root)}

@@ -21,7 +21,9 @@ Each sub-package imports only those on the rows below it:
     worktrees          runs tasks in git worktrees, and lands their commits
     in_place           runs a task in one working tree; start reading at `in_place.workspace`
     restore            puts back what a task has changed or deleted
+    second_folder      checks a version of the project out in a temporary folder
     records, remotes   record how a task found things; fetch and push
+    dependencies       gives installed packages to another folder, and finds edits to them
     git                takes snapshots, merges, and reads the history
     files              reads and writes the disk
 

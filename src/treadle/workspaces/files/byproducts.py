@@ -40,6 +40,26 @@ _LIBRARY = re.compile(r"\.(?:a|so|dylib)$")
 # This captures "lib/a" in "lib/a.js", "lib/a.d.ts" or "lib/a.css.map".
 _TRANSPILED = re.compile(r"(.+?)\.(?:d\.[cm]?ts|[cm]?js|css)(?:\.map)?")
 _TRANSPILED_FROM = ("ts", "tsx", "mts", "cts", "jsx", "scss", "sass", "less")
+_COMPILED_FROM = (*_TRANSPILED_FROM, "c", "cc", "cpp", "h", "hpp", "pyx", "rs", "go", "zig")
+# Running a project's tests or its agent leaves these behind. Folders come first, then files.
+_LEFT_BY_TOOLS = re.compile(
+    r"""(?:^|/)(?: \.[tn]ox | \.cache | \.[\w-]+[-_]cache | \.gradle | \.kotlin | \.turbo | \.vite
+                 | \.next | \.nuxt | \.nyc_output | \.benchmarks | htmlcov | test-results
+                 | playwright-report | \.idea | \.claude | \.loop )/
+      | (?:^|/)(?: [^/]*junit[^/]*\.xml | lcov\.info | coverage\.(?:json|lcov|txt) | nohup\.out
+                 | cover(?:age)?\.out | \.testmondata | \.phpunit\.result\.cache )$
+      | \.(?: log(?:\.\d+)? | prof | profraw | gcda | gcno )$""",
+    re.VERBOSE,
+)
+# A folder of this name holds only a tool's output if one of these files is beside it.
+_OUTPUT_BESIDE = {
+    "target": ("Cargo.toml", "pom.xml", "build.sbt"),
+    "build": ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"),
+    "_build": ("mix.exs", "dune-project"),
+    "coverage": ("package.json", "Gemfile", "pyproject.toml", "composer.json"),
+}
+# These mark a cache, or a build folder that is tied to the path of its sources.
+_OUTPUT_MARKERS = ("CACHEDIR.TAG", "CMakeCache.txt", "meson-private")
 _DATABASE_LOGS = ("-wal", "-journal")
 _HIDDEN_OR_LOG = re.compile(r"(?:^|/)\.|\.log$")
 
@@ -47,6 +67,22 @@ _HIDDEN_OR_LOG = re.compile(r"(?:^|/)\.|\.log$")
 def is_disposable(path: str) -> bool:
     """Return whether the path is a cache, or a file that lasts as long as a program runs."""
     return bool(_DISPOSABLE.search(path))
+
+
+def is_left_by_tools(root: Path, path: str) -> bool:
+    """Return whether the path is a cache, a log, a report, or output that a test run rebuilds."""
+    if is_disposable(path) or _LEFT_BY_TOOLS.search(path):
+        return True
+    if not path.endswith("/"):
+        return False
+    folder = root / path
+    beside = (folder.with_name(name) for name in _OUTPUT_BESIDE.get(folder.name, ()))
+    return any(map(os.path.exists, (*beside, *(folder / name for name in _OUTPUT_MARKERS))))
+
+
+def needs_compiling(path: str) -> bool:
+    """Return whether a change to this file calls for new files of the kind `is_compiled` finds."""
+    return path.rpartition(".")[2] in _COMPILED_FROM
 
 
 def is_installed(root: Path, path: str) -> bool:

@@ -155,8 +155,10 @@ def remove_folder(path: Path) -> None:
     """Remove a folder with all that it holds."""
     shutil.rmtree(path, ignore_errors=True)
     if path.exists():  # Some tools make their folders read-only.
-        for folder, _, _ in os.walk(path):
-            os.chmod(folder, 0o700)
+        os.chmod(path, 0o700)
+        for parent, names, _ in os.walk(path):
+            for folder in filter(is_folder, (Path(parent, name) for name in names)):
+                folder.chmod(0o700)
         shutil.rmtree(path)
 
 

@@ -75,6 +75,21 @@ class Checkout:
         """Return the uncommitted changes that were in the tree when the task began."""
         return self.snapshots.diff(self.repo.tree_of(base.head), base.tree)
 
+    def ignored_paths(self, base: Baseline) -> list[str]:
+        """Return the ignored paths. Git is asked only if they may have changed during the task."""
+        start = self.start_of(base)
+        changes = self.snapshots.diff(base.tree, self.snapshots.tree)
+
+        def is_known(path: str) -> bool:
+            return path in changes or start.was_ignored(path)
+
+        # A file that has left the snapshot but not the disk is ignored now.
+        removed = (path for path, change in changes.items() if change.new is None)
+        has_untracked = any(os.path.lexists(self.repo.root / path) for path in removed)
+        if has_untracked or self.originals.has_new_names(start.folders, is_known):
+            return self.snapshots.status().ignored
+        return start.ignored_paths()
+
     def leaked_paths(self, intent: CommitIntent, committed: Mapping[str, Change]) -> list[str]:
         """Return the paths at which a commit took in the user's work, against the `intent`."""
         base = intent.base

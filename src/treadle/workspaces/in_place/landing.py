@@ -21,12 +21,55 @@ from treadle.workspaces.git import message_hooks
 from treadle.workspaces.git.hook_setup import COMMIT_HOOKS
 from treadle.workspaces.git.index_file import copy_index
 from treadle.workspaces.git.merge import Conflict, refuse_clashes, replay, replay_all
+from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.in_place.checkout import Checkout
 from treadle.workspaces.records import task_state
 from treadle.workspaces.records.task_state import CommitIntent
 
 _MAX_COINCIDENCE_BYTES = 32
 """Two files of up to this size may be the same by chance."""
+
+
+def changes_to_commit(checkout: Checkout, base: Baseline, tree: str) -> dict[str, Change]:
+    """Return the task's change as a change to HEAD, without the user's work.
+
+    Raise Conflict if the two cannot be separated.
+    """
+    repo, user_changes = checkout.repo, checkout.user_changes(base)
+    task_changes = checkout.snapshots.diff(base.tree, tree)
+    refuse_clashes(task_changes, user_changes)
+    _refuse_copies(repo, task_changes, user_changes)
+    wanted = dict(task_changes)
+    for path in task_changes.keys() & user_changes.keys():
+        by_user, by_task = user_changes[path], task_changes[path]
+        separated = Change(by_user.old, replay(repo, path, by_task, by_user.old))
+        # Unless the two changes add up to the file again, the agent overwrote the user's lines.
+        if replay(repo, path, separated, by_user.new) != by_task.new:
+            raise Conflict(path)
+        wanted[path] = separated
+    # The change must also apply to what the user has staged.
+    replay_all(repo, wanted, checkout.user_index.staged(base.head))
+    return {path: change for path, change in wanted.items() if change.old != change.new}
+
+
+def _refuse_copies(
+    repo: Repository, task_changes: Mapping[str, Change], user_changes: Mapping[str, Change]
+) -> None:
+    """Raise Conflict if the task adds a copy of an uncommitted file of the user's.
+
+    That happens when the task moves a folder with such a file in it.
+    """
+    user_paths = {new.oid: path for path, (_, new) in user_changes.items() if new}
+    for path, (old, new) in task_changes.items():
+        if old or new is None or new.oid not in user_paths:
+            continue
+        origin = user_paths[new.oid]
+        has_same_name = os.path.basename(path) == os.path.basename(origin)
+        # With the same name too, only an empty file is taken for a coincidence.
+        harmless_size = 0 if has_same_name else _MAX_COINCIDENCE_BYTES
+        stored = repo.git.lookup(new.oid)
+        if stored and len(stored[1]) > harmless_size:
+            raise Conflict(origin)
 
 
 class CommitAttempt:
@@ -47,7 +90,7 @@ class CommitAttempt:
     def run(self, message: str, spec: ProcessSpec, *, last_try: bool) -> CommitResult:
         """Make the commit. Unless this is the `last_try`, report a hook that reformats files."""
         try:
-            wanted = self._changes_to_commit()
+            wanted = changes_to_commit(self._checkout, self._base, self._tree)
         except Conflict as conflict:
             return CommitResult("overlap", detail=conflict.path)
         if not wanted:
@@ -91,42 +134,6 @@ class CommitAttempt:
             # A formatter did not stage its edits, so they would stay behind as the user's work.
             return self._undo_commit(CommitResult("reformatted"))
         return self._update_user_index(commit, committed)
-
-    def _changes_to_commit(self) -> dict[str, Change]:
-        """Return the task's change as a change to HEAD, without the user's work.
-
-        Raise Conflict if the two cannot be separated.
-        """
-        refuse_clashes(self._task_changes, self._user_changes)
-        self._refuse_copies()
-        wanted = dict(self._task_changes)
-        for path in self._task_changes.keys() & self._user_changes.keys():
-            by_user, by_task = self._user_changes[path], self._task_changes[path]
-            separated = Change(by_user.old, replay(self._repo, path, by_task, by_user.old))
-            # Unless the two changes add up to the file again, the agent overwrote the user's lines.
-            if replay(self._repo, path, separated, by_user.new) != by_task.new:
-                raise Conflict(path)
-            wanted[path] = separated
-        # The change must also apply to what the user has staged.
-        replay_all(self._repo, wanted, self._user_index.staged(self._base.head))
-        return {path: change for path, change in wanted.items() if change.old != change.new}
-
-    def _refuse_copies(self) -> None:
-        """Raise Conflict if the task adds a copy of an uncommitted file of the user's.
-
-        That happens when the task moves a folder with such a file in it.
-        """
-        user_paths = {new.oid: path for path, (_, new) in self._user_changes.items() if new}
-        for path, (old, new) in self._task_changes.items():
-            if old or new is None or new.oid not in user_paths:
-                continue
-            origin = user_paths[new.oid]
-            has_same_name = os.path.basename(path) == os.path.basename(origin)
-            # With the same name too, only an empty file is taken for a coincidence.
-            harmless_size = 0 if has_same_name else _MAX_COINCIDENCE_BYTES
-            stored = self._repo.git.lookup(new.oid)
-            if stored and len(stored[1]) > harmless_size:
-                raise Conflict(origin)
 
     def _prepare_index(self, wanted: Mapping[str, Change]) -> None:
         """Make the index to commit from, which is the latest snapshot without the user's work."""

@@ -28,7 +28,9 @@ from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import TreeStatus, is_gitlink
 from treadle.workspaces.in_place import exposure, leftovers, recovery, staging
 from treadle.workspaces.in_place.checkout import Checkout
+from treadle.workspaces.in_place.ignored_changes import IgnoredChangeFinder
 from treadle.workspaces.in_place.landing import CommitAttempt
+from treadle.workspaces.in_place.second_folders import TaskFolders
 from treadle.workspaces.records import git_settings, nested, task_state
 from treadle.workspaces.records.accepted import AcceptedChanges
 from treadle.workspaces.records.inventory import Inventory, OwnFiles
@@ -58,6 +60,8 @@ class InPlace:
         self._checkout = Checkout(repo, own)
         self._snapshots = self._checkout.snapshots
         self._accepted = AcceptedChanges(repo)
+        self._ignored_changes = IgnoredChangeFinder(self._checkout, self._own)
+        self.second_folders = TaskFolders(self._checkout, self._own, self._ignored_changes)
         self._before_wait: Interruption | None = None
 
     def record_baseline(self) -> Baseline:
@@ -245,17 +249,8 @@ class InPlace:
 
     def ignored_new_files(self, base: Baseline) -> list[str]:
         checkout = self._checkout
-        start = checkout.start_of(base)
-        changes = self._snapshots.diff(base.tree, self._snapshots.tree)
-
-        def is_known(path: str) -> bool:
-            return path in changes or start.was_ignored(path)
-
-        if checkout.originals.has_new_names(start.folders, is_known):
-            ignored = self._snapshots.status().ignored
-        else:
-            ignored = start.ignored_paths()
-        return checkout.unversioned.new_source_files(start, ignored)
+        ignored = checkout.ignored_paths(base)
+        return checkout.unversioned.new_source_files(checkout.start_of(base), ignored)
 
     def follow_head(self, base: Baseline, *, restamp: bool) -> Baseline:
         return self._checkout.follow_head(base, restamp=restamp)

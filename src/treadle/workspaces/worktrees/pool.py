@@ -19,6 +19,7 @@ from pathlib import Path
 from treadle.core.results import Baseline
 from treadle.system.git import NO_HOOKS
 from treadle.workspaces.files import disk
+from treadle.workspaces.files.own_folders import shell_safe_folder
 from treadle.workspaces.git import snapshot_refs
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import shelve
@@ -31,7 +32,6 @@ from treadle.workspaces.worktrees import unversioned_work
 from treadle.workspaces.worktrees.shared_setup import SharedSetupGuard
 from treadle.workspaces.worktrees.trunk import Trunk
 from treadle.workspaces.worktrees.worktree import Worktree
-from treadle.workspaces.worktrees.worktree_folder import shell_safe_folder
 
 
 @dataclass(eq=False)

@@ -1,15 +1,18 @@
 """This module finds the folders of the user's tree that Python imports from, wherever it is run.
 
-After `pip install -e`, the tests in a worktree would import the user's code instead of the
-task's. The caller prevents that by putting the worktree's own folders first on PYTHONPATH.
+After `pip install -e`, the tests in another copy of the project would import the user's code. The
+caller prevents that by putting the copy's own folders first on PYTHONPATH.
 """
 
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+
+PROGRAMS = ("python", "python3", "pytest")
+"""The environments that provide these programs on PATH count as active."""
 
 
 def import_folders(root: Path) -> list[Path]:
@@ -21,14 +24,25 @@ def import_folders(root: Path) -> list[Path]:
     return list(dict.fromkeys(inside))
 
 
+def python_path(root: Path, folders: Iterable[Path], inherited: str | None) -> str:
+    """Return a PYTHONPATH that starts with these folders below `root`."""
+    paths = [str(root / folder) for folder in folders]
+    return os.pathsep.join([*paths, inherited] if inherited else paths)
+
+
 def _installed_folders(root: Path) -> Iterator[Path]:
     """Yield the editable installs of the project's virtual environments, and of those on PATH."""
-    programs = filter(None, map(shutil.which, ("python", "python3", "pytest")))
+    programs = filter(None, map(shutil.which, PROGRAMS))
     prefixes = {root / ".venv", root / "venv", *(Path(path).parent.parent for path in programs)}
     for prefix in sorted(prefixes):
-        for site_packages in prefix.glob("lib/python*/site-packages"):
-            with suppress(OSError):
-                yield from _editable_folders(site_packages)
+        yield from folders_of(prefix)
+
+
+def folders_of(prefix: Path) -> Iterator[Path]:
+    """Yield the folders that the editable installs of one environment import from."""
+    for site_packages in prefix.glob("lib/python*/site-packages"):
+        with suppress(OSError):
+            yield from filter(Path.is_absolute, _editable_folders(site_packages))
 
 
 def _editable_folders(site_packages: Path) -> Iterator[Path]:

@@ -1,0 +1,95 @@
+"""This module gives a second copy of a project the dependencies that are installed in the first.
+
+That must be quick, imports must lead to the second copy, and its use must leave the first alone.
+A full copy is slow, and reflinks are missing from ext4. Hard links fail across file systems, still
+take one call for each file, and change the ctime by which Treadle finds edits to installed files.
+So each kind of folder gets the cheapest treatment that its tools allow:
+
+    node_modules  A real folder holds a link to each package. Caches, `.bin` and the links to the
+                  project's own workspaces belong to the second copy.
+    a venv        Real folders hold a link to each file of code, because pip and uv would uninstall
+                  through a link to a package. Scripts and editable installs are rewritten.
+    vendor        The files are copied, because PHP finds the project's own classes from the real
+                  path of its autoloader, and Go does not embed links.
+
+The price is that a program which writes into an installed package's existing files reaches the
+first copy. And a linked Node package that imports a workspace without declaring it, as a loader
+of plugins may, gets the first copy's.
+"""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from treadle.workspaces.dependencies import editable, node_modules, venv
+from treadle.workspaces.dependencies.folders import Kind
+from treadle.workspaces.dependencies.relocation import Relocation
+from treadle.workspaces.files import disk
+
+_VENV_VARIABLES = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
+_PATH_VARIABLES = ("PATH", "PYTHONPATH", "NODE_PATH", "GEM_HOME", "BUNDLE_GEMFILE", "GOWORK")
+
+
+def provide(
+    from_root: Path, to_root: Path, installed: Mapping[str, Kind], spare: Path
+) -> dict[str, str]:
+    """Provide the `installed` folders, and return the variables with which to use them.
+
+    A folder that `to_root` already has stays as it is. If the project is installed as editable in
+    an active virtual environment outside it, a second one is made in the folder `spare`.
+    """
+    new_folders: dict[Kind, dict[Path, Path]] = {"node": {}, "python": {}, "vendor": {}}
+    for path, kind in installed.items():
+        if not (os.path.lexists(to_root / path) or disk.blocking_parent(to_root, path)):
+            new_folders[kind][(from_root / path).resolve()] = to_root / path
+    for number, prefix in enumerate(_outside_venvs(from_root)):
+        new_folders["python"].setdefault(prefix, spare / f"venv-{number}")
+    moves = {old: new for folders in new_folders.values() for old, new in folders.items()}
+    relocation = Relocation({from_root: to_root, **moves})
+
+    for target in moves.values():
+        target.parent.mkdir(parents=True, exist_ok=True)
+    node_modules.mirror(
+        {str(old): str(new) for old, new in new_folders["node"].items()}, relocation
+    )
+    for source, target in new_folders["python"].items():
+        venv.mirror(str(source), str(target), relocation)
+    for source, target in new_folders["vendor"].items():
+        relocation.copy_folder(str(source), str(target))
+    return _variables(from_root, to_root, relocation)
+
+
+def _outside_venvs(root: Path) -> list[Path]:
+    """Return the active virtual environments outside `root` that import from inside it."""
+    programs = filter(None, map(shutil.which, editable.PROGRAMS))
+    named = filter(None, map(os.environ.get, _VENV_VARIABLES))
+    prefixes = {*(Path(path).parent.parent for path in programs), *(root / path for path in named)}
+    return [
+        prefix
+        for prefix in sorted({prefix.resolve() for prefix in prefixes})
+        if (prefix / "pyvenv.cfg").exists()
+        and not prefix.is_relative_to(root)
+        and any(path.resolve().is_relative_to(root) for path in editable.folders_of(prefix))
+    ]
+
+
+def _variables(from_root: Path, to_root: Path, relocation: Relocation) -> dict[str, str]:
+    def moved(path: str) -> str:
+        # A folder of programs that the second copy lacks is still used where it is.
+        new = relocation.path(path)
+        return new if os.path.exists(new) else path
+
+    env = {}
+    for name in (*_PATH_VARIABLES, *_VENV_VARIABLES):
+        old = os.environ.get(name, "")
+        move = moved if name == "PATH" else relocation.path
+        if (new := os.pathsep.join(map(move, old.split(os.pathsep)))) != old:
+            env[name] = new
+    # This serves a gate that names the first copy's Python by its full path, and a Conda one.
+    if folders := editable.import_folders(from_root):
+        inherited = env.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
+        env["PYTHONPATH"] = editable.python_path(to_root, folders, inherited)
+    if "CARGO_TARGET_DIR" in os.environ:  # Cargo would take one copy's build for the other's.
+        env["CARGO_TARGET_DIR"] = str(to_root / "target")
+    return env

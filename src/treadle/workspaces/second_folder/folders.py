@@ -1,0 +1,101 @@
+"""This module opens second folders. `treadle.ports` documents the public methods."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from treadle.core.errors import TreadleError
+from treadle.core.results import Baseline
+from treadle.ports import IgnoredChanges, SecondFolder
+from treadle.system.git import Git
+from treadle.workspaces.dependencies.folders import list_ignored
+from treadle.workspaces.dependencies.provide import provide
+from treadle.workspaces.files import disk, own_folders
+from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.records import nested
+from treadle.workspaces.second_folder import ignored_copies
+from treadle.workspaces.second_folder.repository import BorrowingRepository
+
+_USUAL_VENVS = (".venv/pyvenv.cfg", "venv/pyvenv.cfg")
+"""These count as installed even in a project that does not ignore them."""
+
+
+class RepositoryFolders:
+    """This opens second folders for a repository in which no task is worked, and only reads it."""
+
+    def __init__(self, repo: Repository) -> None:
+        self._repo = repo
+
+    @contextmanager
+    def open(
+        self, tree: str, head: str, *, replaced: Mapping[str, bytes | None], without: Sequence[str]
+    ) -> Iterator[SecondFolder]:
+        with ExitStack() as stack:
+            try:
+                parent = stack.enter_context(own_folders.temporary_folder(self._repo.root))
+                folder = self._fill(parent, tree, head, replaced, without)
+            except OSError as error:
+                raise TreadleError(
+                    f"a second folder for the gates cannot be made: {error}",
+                    "Check the permissions and the free space, or set TMPDIR to another folder.",
+                ) from error
+            yield folder
+
+    def _fill(
+        self,
+        parent: Path,
+        tree: str,
+        head: str,
+        replaced: Mapping[str, bytes | None],
+        without: Sequence[str],
+    ) -> SecondFolder:
+        source = self._repo.root
+        root = parent / own_folders.shell_safe_name(source.name)
+        root.mkdir()
+        submodules = BorrowingRepository(self._repo.git_dir, root).check_out(
+            tree, head, replaced, source
+        )
+        paths = [*self._ignored_paths(), *_USUAL_VENVS]
+        for submodule in submodules:
+            if nested.is_checked_out(source / submodule):
+                paths += (f"{submodule}/{path}" for path in _ignored_in(source / submodule))
+        left_out = {path.rstrip("/") for path in (*without, *replaced)}
+
+        def skip(path: str) -> bool:
+            return self._is_own(path) or not left_out.isdisjoint(disk.folders(f"{path}/"))
+
+        ignored = list_ignored(source, paths, skip)
+        self._write_originals(root, [path for path in without if path not in replaced])
+        ignored_copies.copy(source, root, ignored.others)
+        return SecondFolder(root, provide(source, root, ignored.installed, parent / "+outside"))
+
+    def tree_to_commit(self, base: Baseline, tree: str) -> str:
+        """Return `tree`. Without a task, it is a commit's own."""
+        return tree
+
+    def ignored_changes(self, base: Baseline, tree: str) -> IgnoredChanges:
+        """Return no changes, because no task has run here."""
+        return IgnoredChanges()
+
+    # The next three methods exist so that a task's workspace can override them.
+
+    def _ignored_paths(self) -> list[str]:
+        return _ignored_in(self._repo.root)
+
+    def _is_own(self, path: str) -> bool:
+        """Return whether the path holds Treadle's own state."""
+        return False
+
+    def _write_originals(self, root: Path, paths: Sequence[str]) -> None:
+        """Write those of the ignored files whose content from before the task is known."""
+
+
+def _ignored_in(root: Path) -> list[str]:
+    """Return the ignored paths, and each node_modules folder that is merely untracked."""
+    args = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all")
+    rows = Git(root).run("-c", "core.fsmonitor=false", *args, "-unormal", "--ignored=matching")
+    return [
+        row[3:]
+        for row in rows.fields
+        if row.startswith("!!") or (row.startswith("??") and row.endswith("node_modules/"))
+    ]
