@@ -57,6 +57,13 @@ def changed_ns(path: Path) -> int:
     return 0
 
 
+def present_time(folder: Path) -> int:
+    """Return the present time by the file system's clock, which may differ from the system's."""
+    marker = folder / "began"
+    marker.touch()
+    return marker.stat().st_ctime_ns
+
+
 def changed_after(path: Path, time_ns: int | None) -> bool:
     """Return whether the path has changed after this time. Without a time, return False."""
     return time_ns is not None and changed_ns(path) > time_ns

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from treadle.core.results import Baseline
@@ -38,6 +39,10 @@ class TaskFolders(RepositoryFolders):
     def ignored_changes(self, base: Baseline, tree: str) -> IgnoredChanges:
         return self._finder.find(base, tree)
 
+    def running_gates(self) -> AbstractContextManager[None]:
+        """Keep what is written during a `with` block out of the task's later `ignored_changes`."""
+        return self._finder.excluding_time()
+
     def _ignored_paths(self) -> list[str]:
         return self._checkout.snapshots.status().ignored
 
@@ -46,7 +51,8 @@ class TaskFolders(RepositoryFolders):
 
     def _write_originals(self, root: Path, paths: Sequence[str]) -> None:
         copied = self._checkout.latest_start.inventory.copied
+        remembered = self._finder.remembered()  # Their copies are from after the task's change.
         for path in paths:
             original = copied.get(os.fsencode(path))
-            if original and make_room(root, path):
+            if original and path not in remembered and make_room(root, path):
                 self._checkout.copies.restore(original, root / path)

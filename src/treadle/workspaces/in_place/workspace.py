@@ -21,6 +21,7 @@ from treadle.core.text import join_names
 from treadle.ports import BranchPush, Capture, CommitResult, PathFilter, Recovered
 from treadle.system.git import nul_list
 from treadle.system.process import ProcessSpec
+from treadle.workspaces.files import disk
 from treadle.workspaces.git import user_refs
 from treadle.workspaces.git.index_file import signature
 from treadle.workspaces.git.merge import Conflict, replay_all
@@ -111,6 +112,7 @@ class InPlace:
         left_out = self._snapshots.left_out()
         nested_work = nested.uncommitted(self.root, [*gitlinks, *left_out])
         unversioned = [*status.ignored, *nested_work.paths, *left_out, *gitlinks]
+        self._ignored_changes.start_task(status.ignored)
         start = TaskStart(
             base,
             ignored=nul_list([*status.ignored, *private]),
@@ -127,7 +129,7 @@ class InPlace:
             nested_edits=nested_work.edits,
             case_mismatches=[os.fsencode(path) for path in checkout.case_mismatches()],
             began=time.time(),
-            began_ns=_file_system_time(self._repo.private),
+            began_ns=disk.present_time(self._repo.private),
         )
         start.folders = checkout.originals.record_folders(start.was_ignored)
         return start
@@ -165,6 +167,7 @@ class InPlace:
     def capture(self, base: Baseline, label: str, outside: PathFilter) -> Capture:
         checkout = self._checkout
         start = checkout.start_of(base)
+        self._ignored_changes.label = label
 
         # What must never enter a snapshot is dealt with before the snapshot is taken.
         violations = self._restore_protected(base)
@@ -263,6 +266,7 @@ class InPlace:
 
     def snapshot_before_wait(self, base: Baseline) -> None:
         tree = self._snapshots.take()
+        self._ignored_changes.remember(base, tree, self._ignored_changes.label)
         index = signature(self._repo.index)
         start = self._checkout.start_of(base)
         displaced = self._checkout.unversioned.displaced(start)
@@ -280,6 +284,7 @@ class InPlace:
         if tree != before.tree or index != before.index or self.head_has_moved(base):
             return True
         # The user may still have changed ignored files, refs or settings, and those changes stay.
+        self._ignored_changes.exclude_time(before.at_ns)
         checkout = self._checkout
         start = checkout.unversioned.record_again(checkout.start_of(base), before.missing)
         checkout.save_start(start)
@@ -356,15 +361,9 @@ class InPlace:
         self, base: Baseline, tree: str, label: str, outside: PathFilter, *, was_killed: bool
     ) -> Recovered:
         undone = recovery.undo(self._checkout, base, label, outside)
+        self._ignored_changes.remember(base, undone.found, label)
         own_work = ""
         if was_killed:
             own_work = recovery.work_as_left(self._checkout, base, undone, self._own.includes)
         notes = recovery.describe_other_work(self._checkout, undone, own_work or tree, label)
         return Recovered([*undone.notes, *notes], own_work)
-
-
-def _file_system_time(folder: Path) -> int:
-    """Return the present time by the file system's clock, which may differ from the system's."""
-    marker = folder / "began"
-    marker.touch()
-    return marker.stat().st_ctime_ns

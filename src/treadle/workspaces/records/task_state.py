@@ -130,7 +130,26 @@ class FirstGates(Struct):
     run_id: str
 
 
-Record = TypeVar("Record", TaskStart, Interruption, CommitIntent, Advance, SharedSetup, FirstGates)
+class EarlierChanges(Struct):
+    """This records the ignored files that tasks had changed when they were set aside.
+
+    Unlike the other records, it outlasts a task's baseline.
+    """
+
+    tasks: dict[str, dict[bytes, int]] = {}
+    """For each task's label, this gives the ctime of each path, or 0 if the path was deleted."""
+
+
+Record = TypeVar(
+    "Record",
+    TaskStart,
+    Interruption,
+    CommitIntent,
+    Advance,
+    SharedSetup,
+    FirstGates,
+    EarlierChanges,
+)
 
 _FILE_NAMES: dict[type[Struct], str] = {
     TaskStart: "memo",
@@ -139,6 +158,7 @@ _FILE_NAMES: dict[type[Struct], str] = {
     Advance: "advance",
     SharedSetup: "sharedsetup",
     FirstGates: "firstgates",
+    EarlierChanges: "earlierchanges",
 }
 
 

@@ -1,0 +1,173 @@
+"""A task's changes to ignored files and to installed dependencies are found, and nothing else."""
+
+import json
+import os
+import time
+
+import pytest
+
+from tests.workspaces import packages
+from tests.workspaces.packages import NPM, SITE_PACKAGES, pip
+from treadle.workspaces.in_place.recovery import record_interruption
+
+IGNORED = "data/\nbuild/\ndist/\ntarget/\n.env\n*.log\n*.egg-info/\n.venv/\nvendor/\ncoverage/\n"
+LIBRARY = "node_modules/textlib/index.js"
+SITE = f".venv/{SITE_PACKAGES}"
+
+
+def tick():
+    """Let the file system's clock advance, as it does while a process starts."""
+    time.sleep(0.02)
+
+
+@pytest.fixture
+def task(project, tree):
+    manifest = '{"dependencies": {"textlib": "1"}}'
+    project.commit({".gitignore": IGNORED, "package.json": manifest, "Cargo.toml": ""})
+    for name in (".env", "data/old.json", "dist/old.js", LIBRARY, "vendor/lib/code.go"):
+        project.write(name, "before")
+    project.write("node_modules/textlib/large.js", "x" * 2_000_000)
+    project.write("node_modules/other/index.js", "before")
+    tick()
+    tree.begin()
+    return tree
+
+
+def test_what_tests_leave_behind_does_not_count(project, task):
+    for name in (
+        *("__pycache__/a.pyc", "run.log", "data/run.log", "target/debug/app", ".coverage"),
+        *("app.egg-info/PKG-INFO", "coverage/index.html", "node_modules/.cache/a", "dist/a.js"),
+        *("node_modules/.vite/results.json", "node_modules/textlib/node_modules/.cache/a"),
+        "src/a.ts",
+    ):
+        project.write(name, "new")
+    task.sh(f"touch .env {LIBRARY}")
+    assert task.changes() == ([], [])
+
+
+def test_ignored_files_that_were_made_or_edited(project, task):
+    written = [".env", "build/helper.py", "data/rates.json", "dist/old.js"]
+    for name in written:
+        project.write(name, "after")
+    assert task.changes() == task.changes() == (written, [])
+
+
+def test_a_file_that_is_no_longer_tracked(project, task):
+    task.sh("git rm -q --cached Cargo.toml; echo Cargo.toml >> .gitignore")
+    assert task.changes() == (["Cargo.toml"], [])
+
+
+def test_a_deleted_file_counts_unless_treadle_has_put_it_back(project, task):
+    project.write("data/huge", "x" * 6_000_000)
+    task.begin()
+    task.sh("rm data/huge data/old.json")
+    assert task.changes() == (["data/huge"], [])
+
+
+def test_what_the_gates_wrote_does_not_count_on_the_next_attempt(project, task):
+    project.write("data/agent.json", "1")
+    assert task.changes() == (["data/agent.json"], [])
+    with task.folders.running_gates():
+        task.sh("touch data/agent.json data/gate.db node_modules/textlib/gate.bin")
+    tick()
+    project.write("data/second.json", "1")
+    assert task.changes() == (["data/agent.json", "data/second.json"], [])
+
+
+@pytest.mark.parametrize("name", [LIBRARY, "node_modules/textlib/large.js", "vendor/lib/code.go"])
+def test_an_edit_that_keeps_the_size_and_the_time(project, task, name):
+    status = (project.root / name).stat()
+    project.write(name, "y" * status.st_size)
+    os.utime(project.root / name, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert task.changes() == task.changes() == ([], [name])
+
+
+def test_an_edit_that_is_undone_and_a_new_hard_link_do_not_count(project, task):
+    project.write(LIBRARY, "after")
+    assert task.changes() == ([], [LIBRARY])
+    project.write(LIBRARY, "before")
+    os.link(project.root / "node_modules/textlib/large.js", project.stage / "link")
+    assert task.changes() == ([], [])
+
+
+def test_added_and_deleted_files(project, task):
+    task.sh("cd node_modules; rm -r other textlib/index.js; mkdir .bin; touch .bin/jest")
+    assert task.changes() == ([], ["node_modules/.bin/jest", "node_modules/other", LIBRARY])
+
+
+def test_a_manifest_explains_only_the_package_that_it_changes(project, task):
+    project.write("package.json", '{"dependencies": {"textlib": "1", "other": "2"}}')
+    project.write("node_modules/other/index.js", "after")
+    project.write(LIBRARY, "after")
+    assert task.changes() == ([], [LIBRARY])
+
+
+def test_the_next_task_is_not_blamed(project, task):
+    project.write(LIBRARY, "after")
+    project.write("data/rates.json", "{}")
+    assert task.changes() == (["data/rates.json"], [LIBRARY])
+    tick()
+    task.begin()
+    assert task.changes() == ([], [])
+    project.write(LIBRARY, "before")
+    assert task.changes() == ([], [LIBRARY])
+
+
+def test_a_resumed_task_keeps_its_changes_without_the_users(project, task):
+    project.write(LIBRARY, "after")
+    project.write("data/rates.json", "{}")
+    tick()
+    record_interruption(task.repos[-1], "run", time.time_ns())
+    tick()
+    project.write("node_modules/other/index.js", "by the user")
+    project.write(".env", "by the user")
+    task.restart()
+    base = task.base
+    task.workspace.recovery.recover(base, base.tree, "task", lambda path: False, was_killed=True)
+    task.restart()
+    task.begin()
+    assert task.changes() == (["data/rates.json"], [LIBRARY])
+    with task.open(without=["data/rates.json"]) as folder:
+        assert os.listdir(folder.root / "data") == ["old.json"]
+
+
+def test_npm_explains_only_what_it_wrote_for_declared_packages(project, tree):
+    packages.link_node(project)
+    stage = project.stage
+    inner = packages.npm_tarball(stage, "inner", "")
+    textlib = packages.npm_tarball(
+        stage, "textlib", "", dependencies={"inner": inner}, bin="index.js"
+    )
+    manifest = json.dumps({"dependencies": {"textlib": textlib}})
+    project.commit({"package.json": manifest, ".npmrc": "package-lock=false\n"})
+    tree.begin()
+    tree.sh(f"{NPM} install")
+    assert tree.changes() == ([], [])
+    project.write(LIBRARY, "after")
+    assert tree.changes() == ([], [LIBRARY])
+
+    tree.begin()
+    project.write("node_modules/inner/index.js", "after")
+    tree.sh(f"{NPM} install --no-save {packages.npm_tarball(stage, 'extra', '')}")
+    assert tree.changes() == ([], ["node_modules/extra", "node_modules/inner/index.js"])
+
+
+def test_pip_explains_only_what_it_wrote_for_declared_packages(project, tree):
+    for name, *needs in (("textlib", "inner"), ("inner",), ("extra",)):
+        packages.library_wheel(project.stage, name, *needs)
+    install = f"{pip('.venv')} install --no-index --find-links {project.stage}"
+    project.commit({"requirements.txt": "textlib\n", ".gitignore": IGNORED})
+    tree.begin()
+    tree.sh(f"{packages.make_venv('.venv')} && {install} -r requirements.txt")
+    assert tree.changes() == ([], [])
+    edited = [f"{SITE}/{name}" for name in ("a.pth", "sitecustomize.py", "textlib/__init__.py")]
+    for name in edited:
+        project.write(name, "# after")
+    assert tree.changes() == ([], edited)
+
+    tick()
+    tree.begin()
+    tree.sh(f"{install} extra && rm {SITE}/inner/__init__.py")
+    assert tree.changes() == ([], [f"{SITE}/extra-1.dist-info", f"{SITE}/inner/__init__.py"])
+    project.write("requirements.txt", "textlib\nextra\n")
+    assert tree.changes() == ([], [f"{SITE}/inner/__init__.py"])
