@@ -349,7 +349,10 @@ class IgnoredChanges:
     files: Sequence[str] = ()
     """These files were made, edited or deleted, outside the installed dependencies."""
     dependencies: Sequence[str] = ()
-    """These installed files were changed, and no change to a manifest explains that."""
+    """These installed files were changed, and neither a manifest nor an installer explains that.
+
+    A whole package that was added or removed is given by its folder.
+    """
 
 
 class SecondFolders(Protocol):
@@ -361,7 +364,8 @@ class SecondFolders(Protocol):
         """Check `tree` out in a folder whose HEAD is `head`, for the length of a `with` block.
 
         The `replaced` files get other contents, or are removed. The folder also gets the
-        workspace's ignored files, except those that `without` names.
+        workspace's ignored files. Those that `without` names are as they were before the task, or
+        are absent if there is no copy of that.
         """
 
     def tree_to_commit(self, base: Baseline, tree: str) -> str:

@@ -8,6 +8,7 @@ import pytest
 
 from tests.workspaces import packages
 from tests.workspaces.packages import NPM, SITE_PACKAGES, pip
+from treadle.workspaces.dependencies import index
 from treadle.workspaces.in_place.recovery import record_interruption
 
 IGNORED = "data/\nbuild/\ndist/\ntarget/\n.env\n*.log\n*.egg-info/\n.venv/\nvendor/\ncoverage/\n"
@@ -88,6 +89,18 @@ def test_an_edit_that_is_undone_and_a_new_hard_link_do_not_count(project, task):
     project.write(LIBRARY, "before")
     os.link(project.root / "node_modules/textlib/large.js", project.stage / "link")
     assert task.changes() == ([], [])
+
+
+def test_a_file_without_a_checksum_is_judged_by_its_times(project, task, monkeypatch):
+    monkeypatch.setattr(index, "MAX_READ_BYTES", 0)
+    edited, linked = (project.write(f"node_modules/a/{name}", "1") for name in ("edited", "linked"))
+    tick()
+    task.begin()
+    status = edited.stat()
+    edited.write_text("2")
+    os.utime(edited, ns=(status.st_atime_ns, status.st_mtime_ns))
+    os.link(linked, project.stage / "link")
+    assert task.changes() == ([], ["node_modules/a/edited"])
 
 
 def test_added_and_deleted_files(project, task):

@@ -100,6 +100,7 @@ def test_the_layout_of_pnpm(project, tree):
     store = "node_modules/.pnpm"
     project.write(f"{store}/a@1/node_modules/a/index.js", "module.exports = require('b')")
     project.write(f"{store}/b@1/node_modules/b/index.js", "module.exports = 'b'")
+    shim = project.write(f"{store}/a@1/node_modules/a/node_modules/.bin/b", "mine")
     project.write("node_modules/.bin/a", f'#!/bin/sh\necho "{project.root}/{store}"\n', 0o755)
     tree.sh(
         "cd node_modules; ln -s .pnpm/a@1/node_modules/a a; ln -s ../lib lib;"
@@ -110,6 +111,8 @@ def test_the_layout_of_pnpm(project, tree):
     with tree.open(tree.base.tree) as folder:
         assert tree.sh("""node -p 'require("a") + require("lib")'""", folder) == "bold"
         assert tree.sh("node_modules/.bin/a", folder) == f"{folder.root}/{store}"
+        tree.sh("echo rewritten > node_modules/a/node_modules/.bin/b", folder)
+    assert shim.read_text() == "mine"
 
 
 def test_a_vendor_folder_is_a_copy_and_cargo_builds_apart(project, tree, monkeypatch):

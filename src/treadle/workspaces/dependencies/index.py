@@ -20,10 +20,9 @@ import msgspec
 from treadle.workspaces.dependencies.folders import Kind
 from treadle.workspaces.files import byproducts, disk
 
-MAX_READ_BYTES = 1 << 20
-"""A larger file gets no checksum, so it counts as changed once it has been written to."""
-MAX_TOTAL_READ_BYTES = 256 << 20
-"""At most this much is read before one task. Later tasks add the checksums that are missing."""
+MAX_READ_BYTES = 512 << 20
+"""At most this much is read before one task, the smallest files first. A file that is left without
+a checksum counts as changed once it has been touched."""
 _NO_CHECKSUM = -1
 # These folders are not entered. In node_modules, a hidden folder is a cache unless it is named.
 _SKIPPED = {
@@ -79,16 +78,17 @@ class InstalledIndex:
         current, self._current = self._current, set()
         if installed.keys() <= current:
             return
-        old, bytes_left = self._folders, MAX_TOTAL_READ_BYTES
+        old, bytes_left = self._folders, MAX_READ_BYTES
         new = {name: old[name] for name in map(os.fsencode, current) if name in old}
         for path in installed.keys() - current:
             known, prefix = old.get(os.fsencode(path), {}), bytes(self._root / path) + b"/"
             stamps = new[os.fsencode(path)] = {}
-            for name, status in _scan(prefix, installed[path]).items():
+            present = _scan(prefix, installed[path]).items()
+            for name, status in sorted(present, key=lambda item: item[1].st_size):
                 stamp = known.get(name)
                 is_known = stamp and stamp.changed_ns == status.st_ctime_ns
                 checksum = stamp.checksum if stamp and is_known else _NO_CHECKSUM
-                if checksum == _NO_CHECKSUM and status.st_size <= min(bytes_left, MAX_READ_BYTES):
+                if checksum == _NO_CHECKSUM and status.st_size <= bytes_left:
                     checksum = _checksum(prefix + name, status)
                     bytes_left -= status.st_size
                 times = status.st_ctime_ns, status.st_mtime_ns
@@ -150,8 +150,11 @@ def _checksum(path: bytes, status: os.stat_result) -> int:
         if stat.S_ISLNK(status.st_mode):
             return zlib.crc32(os.readlink(path))
         if stat.S_ISREG(status.st_mode):
+            checksum = 0
             with open(path, "rb", buffering=0) as file:
-                return zlib.crc32(file.read())
+                while chunk := file.read(1 << 16):
+                    checksum = zlib.crc32(chunk, checksum)
+            return checksum
     return _NO_CHECKSUM
 
 
@@ -160,5 +163,5 @@ def _is_same(path: bytes, status: os.stat_result, stamp: _Stamp) -> bool:
         return False
     if stamp.checksum != _NO_CHECKSUM:
         return _checksum(path, status) == stamp.checksum
-    # Another hard link explains the new ctime.
-    return status.st_nlink != stamp.links and status.st_mtime_ns == stamp.modified_ns
+    # The ctime of a file with hard links also moves when another project gains or loses one.
+    return max(status.st_nlink, stamp.links) > 1 and status.st_mtime_ns == stamp.modified_ns

@@ -72,13 +72,20 @@ def _has_hash(file: Path, recorded: str) -> bool:
 def _written_by_hand(
     changes: FolderChanges, records: Sequence[str], manifests: Manifests
 ) -> Iterator[str]:
-    hashes = _hashes(changes.folder, records)
+    listed = {
+        path: (recorded, changes.touched[record])
+        for record in records
+        for path, recorded in _hashes(changes.folder, [record]).items()
+    }
     is_new_venv = {"pyvenv.cfg", "bin/python"} <= changes.touched.keys()
     # `setup.py develop` writes an .egg-link and easy-install.pth, and no RECORD.
     has_egg_link = any(path.endswith(".egg-link") for path in changes.touched)
     for path in changes.written:
-        if path in hashes:
-            is_explained = _has_hash(changes.folder / path, hashes[path])
+        if path in listed:
+            # A RECORD is written last. An older file may have been patched inside its wheel.
+            recorded, installed_ns = listed[path]
+            is_older = changes.touched.get(path, 0) <= installed_ns
+            is_explained = is_older or _has_hash(changes.folder / path, recorded)
         else:
             is_explained = (
                 path == ".lock"

@@ -101,19 +101,22 @@ class IgnoredChangeFinder:
         if not start.began_ns:  # The record of the task's start is lost.
             return IgnoredChanges()
         changes = self._checkout.snapshots.diff(base.tree, tree)
-        ignored = list_ignored(self._root, self._checkout.ignored_paths(base), self._is_own)
+        ignored = list_ignored(self._root, self._checkout.ignored_paths(base), self._is_state)
         self._installed = ignored.installed
         remembered = self.remembered()
-        files = {*self._written(start, ignored.others, changes), *self._deleted(start)}
-        files |= {
-            path for path in remembered if self._installed.keys().isdisjoint(disk.folders(path))
+        paths = (*self._written(start, ignored.others, changes), *self._deleted(start), *remembered)
+        files = {
+            path for path in paths if not (self._is_installed(path) or self._own.includes(path))
         }
         dependencies = set(self._dependencies(start, tree, remembered))
         self._reported |= files | dependencies
         return IgnoredChanges(sorted(files), sorted(dependencies))
 
-    def _is_own(self, path: str) -> bool:
-        return self._own.includes(path) or self._own.is_state(self._root / path)
+    def _is_state(self, path: str) -> bool:
+        return self._own.is_state(f"{self._root}/{path}")
+
+    def _is_installed(self, path: str) -> bool:
+        return not self._installed.keys().isdisjoint(disk.folders(path))
 
     def _is_by_task(self, start: TaskStart, path: str, changed_ns: int) -> bool:
         if changed_ns < start.began_ns:
@@ -151,12 +154,9 @@ class IgnoredChangeFinder:
             slash = "/" if stat.S_ISDIR(start.inventory.state(name).mode) else ""
             if not start.was_ignored(path + slash) or byproducts.is_installed(self._root, path):
                 continue
-            if self._is_own(path) or byproducts.is_left_by_tools(self._root, path + slash):
+            if byproducts.is_left_by_tools(self._root, path + slash):
                 continue
-            is_installed = not self._installed.keys().isdisjoint(disk.folders(path))
-            if not is_installed and self._is_by_task(
-                start, path, disk.changed_ns(self._root / path)
-            ):
+            if self._is_by_task(start, path, disk.changed_ns(self._root / path)):
                 yield path
 
     def _dependencies(self, start: TaskStart, tree: str, remembered: set[str]) -> Iterator[str]:

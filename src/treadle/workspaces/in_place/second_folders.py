@@ -47,7 +47,7 @@ class TaskFolders(RepositoryFolders):
         return self._checkout.snapshots.status().ignored
 
     def _is_own(self, path: str) -> bool:
-        return self._own.is_state(self._repo.root / path)
+        return self._own.is_state(f"{self._repo.root}/{path}")
 
     def _write_originals(self, root: Path, paths: Sequence[str]) -> None:
         copied = self._checkout.latest_start.inventory.copied

@@ -84,9 +84,9 @@ class OwnFiles:
         """Return whether a task's file in this folder would belong to the backlog."""
         return self.includes(f"{folder}/task.md")
 
-    def is_state(self, path: Path) -> bool:
-        """Return whether the path is in Treadle's state folder."""
-        return self.state_folder is not None and path.is_relative_to(self.state_folder)
+    def is_state(self, path: Path | str) -> bool:
+        """Return whether the absolute path is in Treadle's state folder."""
+        return self.state_folder is not None and f"{path}/".startswith(f"{self.state_folder}/")
 
 
 def count_entries(folder: Path) -> int:

@@ -21,13 +21,16 @@ MAX_TOTAL_BYTES = 500 << 20
 def copy(from_root: Path, to_root: Path, paths: Mapping[str, os.stat_result]) -> None:
     """Copy the files within the limits above, the smallest first. Existing files stay."""
     relocation = Relocation({from_root: to_root})
+    real_folders: set[str] = set()
     bytes_left = MAX_TOTAL_BYTES
     for path, status in sorted(paths.items(), key=lambda item: item[1].st_size):
         if status.st_size > min(bytes_left, MAX_FILE_BYTES):
             break
-        if not make_room(to_root, path):
-            continue
         source, target = f"{from_root}/{path}", f"{to_root}/{path}"
+        parent = os.path.dirname(path)
+        if os.path.lexists(target) or not (parent in real_folders or make_room(to_root, path)):
+            continue
+        real_folders.add(parent)
         # A running program may have removed the file, or it may belong to another user.
         with suppress(FileNotFoundError, PermissionError):
             if stat.S_ISDIR(status.st_mode):
