@@ -8,7 +8,7 @@ from pathlib import Path
 
 from treadle.core.cases import CaseResult
 from treadle.core.text import printable
-from treadle.test_reports.gate_run import GateRun, Report
+from treadle.test_reports.gate_context import GateContext, Report
 from treadle.test_reports.output import log_lines
 from treadle.test_reports.runners import BROKEN_BY_VARIABLES, READERS
 from treadle.test_reports.runners.report_files import NamedReports, repeats
@@ -33,7 +33,7 @@ class Recording:
     def __init__(
         self, root: Path, cwd: Path, scratch: Path, globs: Sequence[str], env: Mapping[str, str]
     ) -> None:
-        self._run = GateRun(root.resolve(), cwd.resolve(), scratch.absolute(), env)
+        self._run = GateContext(root.resolve(), cwd.resolve(), scratch.absolute(), env)
         self._readers = [reader(self._run) for reader in READERS]
         self._named = NamedReports(self._run, globs)
         additions = {

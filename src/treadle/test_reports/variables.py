@@ -4,7 +4,7 @@ import json
 import os
 import re
 
-from treadle.test_reports.gate_run import GateRun, read_setting_file
+from treadle.test_reports.gate_context import GateContext, read_setting_file
 
 HOOK_VARIABLE = "TREADLE_TEST_HOOK"
 """This tells a hook where to write, and what to remove from the environment of the tests."""
@@ -13,7 +13,7 @@ _SEPARATORS = {"PYTHONPATH": os.pathsep, "TOX_OVERRIDE": ";"}
 _MAKE_DEFAULT = re.compile(r"\?=[ \t]*[^\s#]")
 
 
-def extended_variables(run: GateRun, additions: dict[str, str]) -> dict[str, str]:
+def extended_variables(run: GateContext, additions: dict[str, str]) -> dict[str, str]:
     """Return the variables that the gate gets in place of, or besides, those of `run.env`."""
     has_default = _make_defaults(run)
     added, variables = {}, {}
@@ -29,7 +29,7 @@ def extended_variables(run: GateRun, additions: dict[str, str]) -> dict[str, str
     return variables
 
 
-def _make_defaults(run: GateRun) -> set[str]:
+def _make_defaults(run: GateContext) -> set[str]:
     """Return the variables to which the Makefile gives a value only while they are unset."""
     text = read_setting_file(os.path.join(run.cwd, "Makefile"))
     names = set()

@@ -1,6 +1,6 @@
 """Each module here reads the results of one test runner, or of one family of them."""
 
-from treadle.test_reports.gate_run import Reader
+from treadle.test_reports.gate_context import Reader
 from treadle.test_reports.runners import cargo, go, hooked, jvm, node, pytest
 
 READERS: tuple[type[Reader], ...] = (

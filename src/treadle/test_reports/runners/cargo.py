@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 
 from treadle.core.cases import CaseResult, CaseStatus
-from treadle.test_reports.gate_run import GateRun, Reader, Report
+from treadle.test_reports.gate_context import GateContext, Reader, Report
 
 _START = re.compile(r"running (\d+) tests?")
 _TEST = re.compile(r"test (.+?)(?: - (?:should panic|compile fail|compile))? \.\.\. ?(.*)")
@@ -74,7 +74,7 @@ def _order(test: str) -> tuple[str, int]:
 
 
 class Cargo(Reader):
-    def __init__(self, run: GateRun) -> None:
+    def __init__(self, run: GateContext) -> None:
         super().__init__(run)
         self._binaries: list[_Binary] = []
         self._open: list[_Binary] = []

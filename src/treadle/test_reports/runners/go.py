@@ -8,7 +8,7 @@ from collections import defaultdict, deque
 import msgspec
 
 from treadle.core.cases import CaseResult, CaseStatus
-from treadle.test_reports.gate_run import GateRun, Reader, Report, read_setting_file
+from treadle.test_reports.gate_context import GateContext, Reader, Report, read_setting_file
 
 BROKEN = r"GOFLAGS.*-test\.v"
 
@@ -29,7 +29,7 @@ class _Event(msgspec.Struct, rename="pascal"):
 
 
 class Go(Reader):
-    def __init__(self, run: GateRun) -> None:
+    def __init__(self, run: GateContext) -> None:
         super().__init__(run)
         # The lines of `go test -json` come mixed, so each package gets a parser of its own.
         self._parsers: defaultdict[str, _Parser] = defaultdict(lambda: _Parser(self._built))

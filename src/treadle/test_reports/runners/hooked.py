@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from treadle.core.cases import CaseResult, CaseStatus
-from treadle.test_reports.gate_run import Reader, Report
+from treadle.test_reports.gate_context import Reader, Report
 
 HOOKS = Path(__file__).parents[1] / "hooks"
 

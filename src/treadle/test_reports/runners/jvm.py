@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from treadle.test_reports.gate_run import subfolders
+from treadle.test_reports.gate_context import subfolders
 from treadle.test_reports.runners.report_files import ReportFiles
 
 _BUILD_FILES = (

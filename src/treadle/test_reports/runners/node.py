@@ -2,7 +2,7 @@
 
 import json
 
-from treadle.test_reports.gate_run import Reader
+from treadle.test_reports.gate_context import Reader
 from treadle.test_reports.runners.hooked import HOOKS
 
 _PRELOAD = str(HOOKS / "treadle_preload.cjs")

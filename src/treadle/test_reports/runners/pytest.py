@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from treadle.core.cases import CaseResult
-from treadle.test_reports.gate_run import Reader, Report, read_setting_file
+from treadle.test_reports.gate_context import Reader, Report, read_setting_file
 from treadle.test_reports.junit import XmlCase, read_xml
 from treadle.test_reports.runners.hooked import HOOKS
 from treadle.test_reports.variables import HOOK_VARIABLE

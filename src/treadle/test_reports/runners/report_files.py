@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from treadle.core.cases import CaseResult
-from treadle.test_reports.gate_run import GateRun, Reader, Report
+from treadle.test_reports.gate_context import GateContext, Reader, Report
 from treadle.test_reports.junit import XmlCase, read_xml
 
 _UP_TO_DATE = re.compile(r"> Task (?::(\S+))?:([\w-]+) UP-TO-DATE")
@@ -19,7 +19,7 @@ _METHOD = re.compile(r"(\w+)(?:\([\w$.,\[\] ]*\)|\{.*\})?(?:\[.*\])?")
 class ReportFiles(Reader):
     """A file counts if the gate wrote it, or if Gradle says that it is up to date."""
 
-    def __init__(self, run: GateRun) -> None:
+    def __init__(self, run: GateContext) -> None:
         super().__init__(run)
         self._before = self._versions()
         self._up_to_date: set[tuple[str, str]] = set()
@@ -95,7 +95,7 @@ def _without_retries(cases: list[XmlCase]) -> list[XmlCase]:
 class NamedReports(ReportFiles):
     """These are the files that `--test-report` names."""
 
-    def __init__(self, run: GateRun, globs: Sequence[str]) -> None:
+    def __init__(self, run: GateContext, globs: Sequence[str]) -> None:
         self._globs = globs
         super().__init__(run)
 

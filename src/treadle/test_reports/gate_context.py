@@ -15,7 +15,7 @@ _NEVER_A_PROJECT = {"node_modules", "target", "build", "vendor", "venv", "__pyca
 
 
 @dataclass(frozen=True)
-class GateRun:
+class GateContext:
     """This says where a gate runs. The paths are absolute and hold no symbolic links."""
 
     root: Path
@@ -49,7 +49,7 @@ class GateRun:
 class Reader:
     """A reader collects results of one kind. It is made before the gate starts."""
 
-    def __init__(self, run: GateRun) -> None:
+    def __init__(self, run: GateContext) -> None:
         self.run = run
 
     def additions(self) -> dict[str, str]:
