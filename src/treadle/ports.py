@@ -368,6 +368,12 @@ class SecondFolders(Protocol):
         are absent if there is no copy of that.
         """
 
+    def ignored_files(self) -> Sequence[str]:
+        """Return the ignored files that `open` would copy, except for .env files."""
+
+    def running_gates(self) -> AbstractContextManager[None]:
+        """Keep what is written during a `with` block out of the task's later `ignored_changes`."""
+
     def tree_to_commit(self, base: Baseline, tree: str) -> str:
         """Return the tree of the task's commit, which lacks the user's uncommitted work.
 

@@ -22,7 +22,7 @@ MAX_ENTRIES = 2000
 """At most this many entries are read in each of those folders."""
 
 # This matches .envrc, .env and names such as .env.local, but not templates such as .env.example.
-_ENV_FILE = re.compile(r"\.envrc|\.env(?!.*\.(?:example|sample|template|dist)$)(?:\..+)?")
+ENV_FILE = re.compile(r"\.envrc|\.env(?!.*\.(?:example|sample|template|dist)$)(?:\..+)?")
 _URL_START = re.compile(r"\w+://[^/]*/?")
 # Treadle and its users' scripts look things up by these fields. Every other field is masked.
 _IDENTIFIERS = frozenset(
@@ -136,7 +136,7 @@ def _find_env_files(root: Path) -> list[str]:
                 if entry.is_dir(follow_symlinks=False):
                     if folder.count("/") < 2 and entry.name not in (".git", "node_modules"):
                         folders.append(f"{folder}{entry.name}/")
-                elif _ENV_FILE.fullmatch(entry.name):
+                elif ENV_FILE.fullmatch(entry.name):
                     paths.append(folder + entry.name)
     return paths
 

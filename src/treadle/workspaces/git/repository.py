@@ -103,6 +103,13 @@ class Repository:
             raise GitError(f"git has lost the object {oid}", f"Run: git -C {self.root} fsck")
         return stored[1]
 
+    def read_file(self, tree: str, path: str) -> bytes | None:
+        """Return the content of `path` in `tree`, or None if it is not there."""
+        if "\n" in path:  # `Git.lookup` sends each name on one line.
+            return None
+        stored = self.git.lookup(f"{tree}:{path}")
+        return stored[1] if stored else None
+
     @cached_property
     def empty_tree(self) -> str:
         return self.git.run("hash-object", "-w", "-t", "tree", "--stdin", stdin=b"").text

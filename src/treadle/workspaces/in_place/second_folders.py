@@ -40,7 +40,6 @@ class TaskFolders(RepositoryFolders):
         return self._finder.find(base, tree)
 
     def running_gates(self) -> AbstractContextManager[None]:
-        """Keep what is written during a `with` block out of the task's later `ignored_changes`."""
         return self._finder.excluding_time()
 
     def _ignored_paths(self) -> list[str]:

@@ -294,10 +294,7 @@ class InPlace:
         return list(self._snapshots.diff(old, new))
 
     def read(self, tree: str, path: str) -> bytes | None:
-        if "\n" in path:  # `Git.lookup` sends each name on one line.
-            return None
-        stored = self._repo.git.lookup(f"{tree}:{path}")
-        return stored[1] if stored else None
+        return self._repo.read_file(tree, path)
 
     def patch(self, old: str, new: str) -> str:
         return self._repo.patch(old, new)

@@ -1,13 +1,14 @@
 """This module opens second folders. `treadle.ports` documents the public methods."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.core.results import Baseline
 from treadle.ports import IgnoredChanges, SecondFolder
 from treadle.system.git import Git
+from treadle.system.secrets import ENV_FILE
 from treadle.workspaces.dependencies.folders import list_ignored
 from treadle.workspaces.dependencies.provide import provide
 from treadle.workspaces.files import disk, own_folders
@@ -68,6 +69,14 @@ class RepositoryFolders:
         self._write_originals(root, [path for path in without if path not in replaced])
         ignored_copies.copy(source, root, ignored.others)
         return SecondFolder(root, provide(source, root, ignored.installed, parent / "+outside"))
+
+    def ignored_files(self) -> list[str]:
+        others = list_ignored(self._repo.root, self._ignored_paths(), self._is_own).others
+        files = (path for path, status in others.items() if disk.is_file_or_link(status))
+        return [path for path in files if not ENV_FILE.fullmatch(path.rpartition("/")[2])]
+
+    def running_gates(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def tree_to_commit(self, base: Baseline, tree: str) -> str:
         """Return `tree`. Without a task, it is a commit's own."""
