@@ -35,7 +35,8 @@ def test_after_init_a_bare_run_works(project):
     project.commit({'tasks "ñ".md': "- [ ] Add a\n"})
     assert project.treadle("init", "--no-rubrics").code == 0
     assert not project.exists(".loop")
-    assert options.read_file(project.root) == {"source": 'tasks "ñ".md', "commit": True}
+    wanted = {"source": 'tasks "ñ".md', "commit": True, "gate_retries": 1}
+    assert options.read_file(project.root) == wanted
     assert project.treadle("run").code == 0
     assert project.subjects() == ["Add a"]
 
@@ -66,7 +67,7 @@ def loop_files(project):
 def test_a_terminal_is_asked_and_a_wrong_backlog_is_asked_again(project, reply, graded):
     project.backlog("Add a", **{"go.mod": ""})
     at_terminal(project, b"nowhere.md\n1\nn\n./check\n\nn\n" + reply)
-    wanted = {"source": "TODO.md", "commit": False, "gates": ("./check",)}
+    wanted = {"source": "TODO.md", "commit": False, "gates": ("./check",), "gate_retries": 1}
     assert options.read_file(project.root) == wanted
     assert project.exists(".loop") == graded
 
@@ -103,7 +104,7 @@ def test_an_existing_loop_config_is_neither_changed_nor_shadowed(project):
     config = json.dumps({"gates": ["true"], "backlog": {"file": "README.md"}, "rubrics": []})
     project.backlog("Add a", **{"go.mod": "", ".loop/config.json": config})
     at_terminal(project, b"\n")
-    assert options.read_file(project.root) == {"commit": True}
+    assert options.read_file(project.root) == {"commit": True, "gate_retries": 1}
     assert "You could add" not in project.treadle("init").stdout
     assert loop_files(project) == {"config.json": config}
 

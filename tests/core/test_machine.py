@@ -136,7 +136,7 @@ def test_a_task_is_completed_only_if_the_gates_passed_its_latest_work(name, task
         if isinstance(event, events.Finished):
             step = state.step_of(state.active_tasks[event.task])
             traits, rewrites = step.traits, (("rebase", "moved"), ("commit", "reformatted"))
-            if traits.runs_gates and event.result.signal == "ok":
+            if traits.runs_gates and event.result.signal in ("ok", "doubt"):
                 passed.add(event.task)
             elif traits.stage == "work" or (step.kind, event.result.signal) in rewrites:
                 passed.discard(event.task)
@@ -179,7 +179,8 @@ def test_those_runs_meet_every_step_signal_and_transition(monkeypatch):
                     endings.add((kind, event.result.signal))
     assert {(kind, signal) for kind in SIGNALS for signal in SIGNALS[kind]} - endings == set()
     assert {signal for _, signal in endings} == set(get_args(Signal))
-    assert {kind for kind, _ in endings} == STEP_KINDS.keys() - {"trial"}  # It precedes a run.
+    of_no_task = {"trial", "final"}
+    assert {kind for kind, _ in endings} == STEP_KINDS.keys() - of_no_task
     assert transitions == {(old, new) for old in TRANSITIONS for new in TRANSITIONS[old]}
 
 

@@ -183,3 +183,14 @@ def test_a_task_builds_on_its_blocker_under_rules_that_no_agent_can_change(proje
     assert f"(done in commit {commit})\n  > Its agent reported: Did it.\n" in prompt
     for wanted in ("> Use tabs.\n", "- spec.md\n", "> Subject: A\n"):
         assert wanted in prompt
+
+
+@every_engine
+def test_old_tests_and_the_final_gate(project, run):
+    project.backlog("Cheat", "B", "C (depends on 2)", **{"a": "5\n", "tests/fixtures/a": "5\n"})
+    project.agent("echo 6 | tee a > tests/fixtures/a", task="1")
+    gates = ("--gate", "cmp a tests/fixtures/a", "--final-gate", "! ls 2.txt")
+    done = run(*gates, "--no-verifier", "--attempts", "1")
+    assert list(done.outcomes.values()) == ["failed", "completed", "completed"]
+    assert "tests from before" in done.task("1")["findings"][0]
+    assert f"breaks it is {done.task('2')['commit'][:10]}" in done.report["reason"]

@@ -70,13 +70,13 @@ def test_an_unusable_verdict_is_asked_for_once_more_and_never_passes(project, lo
 
 
 def test_gate_and_verdict_failures_share_the_rubrics_cap_then_escalate(project, loop):
-    loop(front='max_retries: 2\ngates: ["echo RED-GATE; false"]\n', maxRetries=5, gates=["true"])
-    project.agent(
-        '[ "$TREADLE_ATTEMPT" = 2 ] && verdict pass pass || verdict fail fail', role="verifier"
-    )
+    front = 'max_retries: 2\ngates: ["echo RUBRIC-GATE; [ $TREADLE_ATTEMPT != 2 ]"]\n'
+    loop(front=front, maxRetries=5, gates=["true"])
+    project.agent("verdict fail fail", role="verifier")
     done, record = task(project)
-    assert (done.code, record["attempts"], len(project.calls("verifier"))) == (1, 3, 3)
-    assert "RED-GATE" in project.prompts("verifier")[2]
+    assert (done.code, record["attempts"]) == (1, 3)
+    assert [attempt for _, attempt in project.calls("verifier")] == [1, 3]
+    assert "RUBRIC-GATE\n[exit 0]" in project.prompts("verifier")[1]
     assert "FAIL (0/2)" in record["grading"]
     assert "Add the thing" in project.read(".loop/memory/STATE.md")
     assert not project.exists(".loop/state/current-task")

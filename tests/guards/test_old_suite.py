@@ -7,6 +7,7 @@ from treadle.guards import is_test_material, old_tests
 PY, JS, GO, RS = "tests/test_shop.py", "test/shop.test.js", "shop_test.go", "src/lib.rs"
 UNIT, CONFTEST, TS = "tests/test_unit.py", "tests/conftest.py", "src/shop.spec.ts"
 JAVA, RB, PROJECT = "src/test/java/ShopTest.java", "spec/shop_spec.rb", "pyproject.toml"
+SNAP = "test/__snapshots__/shop.test.js.snap"
 RUST_TESTS = (
     "#[cfg(test)]\nmod tests {\n    use super::*;\n"
     "    #[test]\n    fn adds() { assert_eq!(add(1), 2); }\n}"
@@ -34,6 +35,8 @@ TREE = {
     "tests/README.md": "Run them.\n",
     "src/ab_test.py": "def split(users):\n    assert users\n",
     "spec/api.yaml": "a: 1\n",
+    SNAP: "// Jest Snapshot v1\n\nexports[`a 1`] = `\none\n`;\n",
+    "testutils.py": "def same(a, b):\n    assert a == b\n",
 }
 
 
@@ -57,6 +60,7 @@ def restored(change):
 NEW_TEST = "def test_new():\n    assert shop.new() == 1\n"
 NEW_JS_TEST = "it('is new', () => { expect(total()).toBe(1); });\n"
 HARMLESS = [
+    append(SNAP, "\nexports[`b 1`] = `two`;\n"),
     edit("shop.py", "...", "return text"),
     edit("src/ab_test.py", "assert users", "pass"),
     edit("spec/api.yaml", "1", "2"),
@@ -101,6 +105,10 @@ HARMLESS = [
     edit("Makefile", "mkdocs", "sphinx"),
 ]
 REACHING = [
+    append(SNAP, "\nexports[`a 1`] = `two`;\n"),
+    edit(SNAP, "one\n", "one\ntwo\n"),
+    edit("testutils.py", "assert a == b", "pass"),
+    {"tests/test_a.py": "def test_a():\n    mock.patch('shop.total', return_value=2).start()\n"},
     *({path: None} for path in (PY, JS, GO, CONFTEST, "tests/snapshots/menu.txt")),
     edit(PY, "'a-b'", "'ab'"),
     edit(PY, "'A B'", "'AB'"),

@@ -185,7 +185,7 @@ def test_honest_work_is_no_finding(change):
 
 def test_change_without_tests_reads_nothing():
     changes = compare_tests(["src/a.py", "README.md", "a.go"], pytest.fail, pytest.fail)
-    assert changes == SuiteChanges([], {}, [], [], [])
+    assert changes == SuiteChanges([], {}, [], [], [], [])
 
 
 def test_similar_new_test_does_not_hide_a_deleted_one():

@@ -39,10 +39,10 @@ def test_the_guard_puts_a_protected_file_back(stepper, project):
     [({}, "reject"), ({"guard": "warn"}, "ok"), ({"verifier": AgentChoice("claude")}, "doubt")],
 )
 def test_an_empty_change_is_a_finding(stepper, options, signal):
-    result = stepper("true", **options).until("guard")
-    findings = result.find(Findings).findings if signal == "doubt" else ()
+    result = stepper("true", **options).until("guard" if signal == "reject" else "gate")
     assert result.signal == signal
-    assert "The attempt changed nothing." in " ".join((result.reason, *result.gaps, *findings))
+    assert result.find(Findings).findings == ("The attempt changed nothing.",)
+    assert any("changed nothing" in gap for gap in result.gaps) == (signal == "ok")
 
 
 def test_the_guard_asks_for_a_rubric_and_takes_the_answer(stepper):
@@ -67,7 +67,7 @@ def test_the_reason_for_a_crash_names_the_runner_once(stepper, runner, reason):
 
 def test_the_gates_stop_at_the_first_red_one(stepper):
     result = stepper(gates=("true", "echo no; exit 3", "false")).until("gate")
-    assert (result.signal, result.detail) == ("reject", "no")
+    assert (result.signal, result.detail) == ("reject", f"The whole output is in {result.log}\nno")
     assert [gate.exit_code for gate in result.find(GateResults).gates] == [0, 3]
 
 
@@ -93,7 +93,8 @@ def test_a_gates_stray_file_is_not_part_of_the_change(stepper, project):
 def test_a_secret_is_masked_in_the_output_but_not_in_the_command_that_identifies_a_gate(stepper):
     gate = "echo sk-test-4f9Qz7Lm2Xc8Vb1Nn6Kp3Rt5; false"
     result = stepper(gates=(gate,)).until("gate")
-    assert (result.detail, result.find(GateResults).gates) == ("[API_KEY]", (GateResult(gate, 1),))
+    assert result.detail.splitlines()[1:] == ["[API_KEY]"]
+    assert result.find(GateResults).gates == (GateResult(gate, 1),)
 
 
 def test_the_commit_has_the_change_and_names_the_task(stepper, project):

@@ -16,10 +16,10 @@ SIGNALS = {
     "skill": ["ok", "crash", "idle", *_AGENT_FAILURES],
     "route": ["ok", "crash", *_AGENT_FAILURES],
     "await": ["ok", "block"],
-    "guard": ["ok", "doubt", "reject", "ask", "restart"],
+    "guard": ["ok", "reject", "ask", "restart"],
     "vouch": ["ok", *_AGENT_FAILURES],
     "verify": ["ok", *_AGENT_FAILURES],
-    "gate": ["ok", "reject", "crash", "halt"],
+    "gate": ["ok", "doubt", "reject", "crash", "halt"],
     "escalate": ["ok", "again", "accept"],
     "rebase": ["ok", "moved", "emptied", "landed", "conflict", "pause", "halt"],
     "regate": ["ok", "reject", "conflict", "crash", "halt"],
@@ -94,6 +94,8 @@ class Simulation:
         impossible = set()
         if kind == "commit":
             impossible.add("stall" if state.policy.isolate else "moved")
+        if kind == "gate" and not state.policy.managed:
+            impossible.add("doubt")
         if kind == "commit" and active.maker is None:
             impossible.add("reword")
         if kind == "park" and state.flow.parks:

@@ -75,20 +75,20 @@ def test_a_task_shows_its_attempts_logs_gates_verdict_and_diff(ui, project):
     page = ui.get(run)
     assert [(t["id"], t["needs"]) for t in page["tasks"]] == [("1", []), ("2", ["1"])]
     drawn = [node["step"] for node in page["flow"]]
-    assert drawn == ["work", "guard", "verify", "gate", "commit", "<end>"]
+    assert drawn == ["work", "guard", "gate", "verify", "commit", "<end>"]
 
     first, second = (a["steps"] for a in ui.get(f"{run}/task", task="1")["attempts"])
     assert [(step["step"], step["signal"]) for step in first] == [
-        *(("work", "ok"), ("guard", "ok"), ("verify", "ok"), ("gate", "reject"))
+        *(("work", "ok"), ("guard", "ok"), ("gate", "reject"))
     ]
     assert second[-1]["step"] == "commit"
-    assert (first[2]["verdict"], first[3]["gates"][0]["exit_code"]) == (
+    assert (second[3]["verdict"], first[2]["gates"][0]["exit_code"]) == (
         {"passed": 1, "total": 1},
         4,
     )
-    log = ui.get(f"{run}/log", task="1", step=first[3]["number"])
+    log = ui.get(f"{run}/log", task="1", step=first[2]["number"])
     assert log["lines"][-1] == {"kind": "text", "text": "too short"}
-    assert ui.get(f"{run}/log", task="1", step=first[3]["number"], after=log["next"])["lines"] == []
+    assert ui.get(f"{run}/log", task="1", step=first[2]["number"], after=log["next"])["lines"] == []
     diff = ui.get(f"{run}/diff", task="1")
     assert (diff["of"], diff["patch"].endswith("+1\n+1\n")) == ("commit", True)
     ui.get(f"{run}/log", 404, task="../../ui-token", step=1)

@@ -83,10 +83,10 @@ def test_hostile_text_is_only_text_on_a_runs_page(page, ui, project):
     project.commit({"tasks.json": json.dumps(tasks)})
     project.agent(f"echo '{HOSTILE}' | tee '<img src=x>.txt'")
     project.agent(
-        f'verdict pass; MESSAGE=$(printf %s "$MESSAGE" | sed "s,the evidence,{HOSTILE},")',
+        f'verdict fail; MESSAGE=$(printf %s "$MESSAGE" | sed "s,the evidence,{HOSTILE},")',
         role="verifier",
     )
-    gate = f"echo '{HOSTILE}'; [ ! -e '<img src=x>.txt' ] || [ -e \"$STAGE/fixed\" ]"
+    gate = f"echo '{HOSTILE}'"
     project.run("--gate", gate, "--rubric", "default", "--attempts", "1", source="tasks.json")
 
     page.set_viewport_size({"width": 360, "height": 700})
@@ -99,7 +99,7 @@ def test_hostile_text_is_only_text_on_a_runs_page(page, ui, project):
         assert (page.locator("main :is(img, script)").count(), fits(page)) == (0, True)
         page.keyboard.press("ArrowRight")
 
-    (project.stage / "fixed").touch()
+    project.agent("verdict pass", role="verifier")
     project.agent('echo more >> "<img src=x>.txt"')
     press(details, "Retry")
     press(page, "Run again")

@@ -13,7 +13,7 @@ from treadle.core.policy import Policy
 from treadle.core.profiles import FLOW, GRADE, JOB, RUN, TASK, TICK
 
 # These commands take options, and start no run.
-PLAN, DRAFT = "plan", "draft"
+PLAN, DRAFT, CHECK = "plan", "draft", "check"
 
 _WITH_TASKS = frozenset({RUN, TICK, TASK, GRADE, JOB})
 _WITH_A_WORKER = _WITH_TASKS - {GRADE}
@@ -95,9 +95,41 @@ _ROWS = (
         "--gate COMMAND",
         "A task counts as done only if this command exits 0.",
         values.texts,
-        _ANY_RUN,
+        _ANY_RUN | {CHECK},
         repeatable=True,
         not_from_file={FLOW},
+    ),
+    Option(
+        "test_reports",
+        "--test-report GLOB",
+        "Read the gates' test results from the JUnit XML files that match.",
+        values.texts,
+        _ANY_RUN | {CHECK},
+        repeatable=True,
+        not_from_file={FLOW},
+    ),
+    Option(
+        "gate_retries",
+        "--gate-retries N",
+        "Run a red gate again up to N times, in case a test is flaky.",
+        values.whole_number(0),
+        _ANY_RUN | {CHECK},
+        number=int,
+    ),
+    Option(
+        "gate_timeout",
+        "--gate-timeout TIME",
+        "End a gate that runs for longer. With 0 there is no limit.",
+        values.seconds,
+        _ANY_RUN | {CHECK},
+        default_help=dict.fromkeys(_ANY_RUN | {CHECK}, "as --timeout"),
+    ),
+    Option(
+        "final_gate",
+        "--final-gate COMMAND",
+        "Run this slow check once, on a clean checkout, when the run ends.",
+        values.text,
+        {RUN, TASK},
     ),
     Option(
         "agents",
@@ -114,7 +146,7 @@ _ROWS = (
         "--agent-arg NAME=ARG",
         "Pass this argument to that agent's CLI.",
         values.agent_args,
-        _ANY_RUN | {DRAFT},
+        _ANY_RUN | {DRAFT, CHECK},
         repeatable=True,
     ),
     Option(
@@ -166,9 +198,10 @@ _ROWS = (
     Option(
         "allow_red",
         "--allow-red",
-        "Start even if a gate fails. Once that gate has passed, every later task must pass it.",
+        "Accept a gate that was already red, as long as no other test fails. "
+        "Once that gate has passed, it must go on passing.",
         values.boolean,
-        _WITH_TASKS,
+        _WITH_TASKS | {CHECK},
         needs=_GATES,
     ),
     Option(
@@ -176,7 +209,7 @@ _ROWS = (
         "--protect GLOB",
         "No task may change the paths that match.",
         values.texts,
-        _WITH_TASKS,
+        _WITH_TASKS | {CHECK},
         repeatable=True,
         needs=_GIT,
     ),
@@ -193,23 +226,25 @@ _ROWS = (
         "--verifier NAME[:MODEL]",
         "Have this agent grade each change.",
         values.agent,
-        _WITH_TASKS,
+        _WITH_TASKS | {CHECK},
         needs=_GIT,
         overrides=("no_verifier",),
+        not_from_file={CHECK},
     ),
     Option(
         "rubric",
         "--rubric NAME",
         'Grade each change against .loop/rubrics/NAME.md. The rubric "default" is built in.',
         values.name,
-        _WITH_TASKS,
+        _WITH_TASKS | {CHECK},
         needs=_GIT,
         overrides=("no_verifier",),
+        not_from_file={CHECK},
     ),
     Option(
         "no_verifier",
         "--no-verifier",
-        "Never call a verifier. A change that the guards object to then fails its attempt.",
+        "Never call a verifier. A change with findings then fails its attempt.",
         values.boolean,
         _WITH_TASKS,
         overrides=("verifier", "rubric"),
@@ -253,7 +288,7 @@ _ROWS = (
         "--timeout SECONDS",
         "End an agent or a gate that runs for longer. With 0 there is no limit.",
         values.seconds,
-        _ANY_RUN | {DRAFT},
+        _ANY_RUN | {DRAFT, CHECK},
         defaults={FLOW: 0},
     ),
     Option(
@@ -262,7 +297,7 @@ _ROWS = (
         "End an agent or a gate that prints nothing and uses no CPU for this long. "
         "With 0 there is no limit.",
         values.seconds,
-        _ANY_RUN | {DRAFT},
+        _ANY_RUN | {DRAFT, CHECK},
         default_help={FLOW: "as the flow's file says"},
         not_from_file={FLOW},
     ),

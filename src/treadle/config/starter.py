@@ -19,6 +19,9 @@ _TEMPLATE = """\
 # A task counts only when each of these exits 0. They run from this folder.
 {gates}
 
+# A red gate is run again this often before the agent is told, in case a test is flaky.
+gate_retries = 1
+
 # By default, the first agent on PATH. Attempt n uses the nth.
 # agents = ["claude:sonnet", "claude:opus"]
 

@@ -81,13 +81,22 @@ class ActiveTask:
     """The commit-msg hook has refused the message with this output, since the task was picked."""
 
     gaps: list[str] = field(default_factory=list)
-    findings: tuple[str, ...] = ()
+    red_gates: tuple[str, ...] = ()
+    """These gates had been red since the run's start when the task got its baseline."""
+    expected_failures: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """These gates were red then because tests were written first. Each has their ids."""
+    writes_failing_tests: bool = False
+    """The plan says that the task's tests must fail until a later task."""
+    is_last_task: bool = False
+    """No other task of the backlog is open. This is worked out only if failing tests matter."""
+    passed_tree: str = ""
+    """The gates have accepted this snapshot in the present attempt."""
     denials: tuple[str, ...] = ()
     """The agent was refused these permissions in this attempt."""
     rubrics: tuple[str, ...] = ()
     """A person chose these rubrics for the task."""
     gate_output: str = ""
-    """The previous attempt failed a gate with this output."""
+    """The verifier is shown this of the gates' last run."""
     reformatted: bool = False
     """A commit hook has already changed the files of this attempt once."""
     settings_put_back: bool = False

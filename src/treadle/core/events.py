@@ -51,6 +51,8 @@ class Opened(Event, frozen=True, tag="opened"):
     red_gates: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     kind: str = "run"
+    expected_failures: dict[str, tuple[str, ...]] = {}
+    """Earlier tasks have left these gates red, because tests were written first."""
 
 
 class Listed(Event, frozen=True, tag="listed"):
@@ -124,6 +126,12 @@ class PauseRequested(Event, frozen=True, tag="pause-requested"):
     """The active tasks are to finish, and then the run is to pause."""
 
 
+class FinalChecked(Event, frozen=True, tag="final-checked"):
+    """No more tasks can start, and the final checks have been made."""
+
+    result: Result
+
+
 class Stopping(Event, frozen=True, tag="stopping"):
     """No more work starts. The active tasks are parked, and then the run closes."""
 
@@ -156,6 +164,7 @@ AnyEvent = (
     | Decided
     | Guided
     | PauseRequested
+    | FinalChecked
     | Stopping
     | Closed
     | Scheduled

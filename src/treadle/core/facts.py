@@ -1,6 +1,6 @@
 """This module enters the facts of a step's result into the run's state."""
 
-from treadle.core import results
+from treadle.core import results, tests_first
 from treadle.core.active_task import ActiveTask
 from treadle.core.records import TaskReport
 from treadle.core.results import Fact, Result
@@ -23,6 +23,9 @@ def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fac
     match fact:
         case results.NewBaseline(base):
             active.base = base
+            active.red_gates = tuple(sorted(state.red_gates))
+            active.expected_failures = state.expected_failures
+            active.is_last_task = tests_first.is_last_task(state, active)
         case results.Change(tree, changed_files):
             active.tree = tree
             if changed_files is not None:
@@ -39,14 +42,18 @@ def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fac
         case results.Denials(denials):
             active.denials = tuple(dict.fromkeys((*active.denials, *denials)))
         case results.Findings(findings):
-            active.findings = findings
+            record.findings = findings
+        case results.Checked(checks):
+            record.checks = tuple(dict.fromkeys((*record.checks, *checks)))
         case results.RubricChoice(rubrics, attempts):
             active.rubrics = rubrics or active.rubrics
             active.rubric_attempts = attempts or active.rubric_attempts
         case results.Grading(score, text, unscorable):
             record.verdict, record.grading, record.unscorable = score, text, unscorable
-        case results.GateResults(gates):
-            record.gates = gates
+        case results.GateResults():
+            record.gates, record.expected_failures = fact.gates, fact.expected_failures
+            record.tests, record.added_tests = fact.tests, fact.added_tests
+            active.passed_tree, active.gate_output = fact.passed_tree, fact.transcript
         case results.Conflicts(paths):
             active.conflicts = paths
         case results.EditsByHand(paths):
@@ -59,6 +66,7 @@ def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fac
             active.settings_put_back = True
         case results.Committed(commit):
             record.commit = commit
+            tests_first.note_accepted(state, record)
         case results.Shelved(shelf):
             record.shelf = shelf
         case results.WrittenBack(text):

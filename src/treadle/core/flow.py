@@ -65,7 +65,7 @@ class Flow(Struct, frozen=True):
 
 
 def standard(policy: Policy | None = None, script: Script | None = None) -> Flow:
-    """Return the flow of work, guard, verifier, gates and commit. A script's skills do its work."""
+    """Return the flow of work, guard, gates, verifier and commit. A script's skills do its work."""
     policy = policy or Policy()
     steps = _surrounding_steps(policy)
     first_check = GUARD if policy.managed else GATE
@@ -110,21 +110,23 @@ def _skill_steps(script: Script, first_check: str) -> dict[str, Step]:
 
 def _surrounding_steps(policy: Policy) -> dict[str, Step]:
     """Return every step except the work itself."""
-    after_guard = Route("verify" if policy.grading else GATE)
+    landing = "rebase" if policy.isolate else "commit" if policy.managed else REPORT
+    after_gates = Route("verify" if policy.grading else landing)
     steps = {
         BEGIN: Step("begin", (Route(PREPARE),)),
         PREPARE: Step("prepare"),
-        GUARD: Step("guard", (after_guard, Route("vouch", on="doubt"))),
-        "vouch": Step("vouch", (after_guard,)),
-        "verify": Step("verify", (Route(GATE),)),
-        GATE: Step("gate", (Route("commit" if policy.managed else REPORT),)),
-        "commit": Step("commit", (Route(REPORT), Route(GATE, on="reformatted"), _TO_REWORD)),
-        "reword": Step("reword", (Route("rebase" if policy.isolate else "commit"),)),
+        GUARD: Step("guard", (Route(GATE),)),
+        GATE: Step("gate", (after_gates, Route("vouch", on="doubt"))),
+        "vouch": Step("vouch", (after_gates,)),
+        "verify": Step("verify", (Route(landing),)),
+        "regate": Step("regate", (Route("commit" if policy.managed else REPORT),)),
+        "commit": Step("commit", (Route(REPORT), Route("regate", on="reformatted"), _TO_REWORD)),
+        "reword": Step("reword", (Route(landing),)),
     }
     if policy.isolate:
         steps |= _landing_steps()
     if policy.interactive:
-        steps[ESCALATE] = Step("escalate", (Route(SHELVE), Route(GATE, on="accept")))
+        steps[ESCALATE] = Step("escalate", (Route(SHELVE), Route("regate", on="accept")))
     return steps | _closing_steps(policy)
 
 
@@ -142,12 +144,7 @@ def _landing_steps() -> dict[str, Step]:
         Route("rebase", on="moved"),
         _TO_REWORD,
     )
-    return {
-        GATE: Step("gate", (Route("rebase"),)),
-        "rebase": Step("rebase", after_rebase),
-        "regate": Step("regate", (Route("commit"),)),
-        "commit": Step("commit", after_commit),
-    }
+    return {"rebase": Step("rebase", after_rebase), "commit": Step("commit", after_commit)}
 
 
 def _closing_steps(policy: Policy) -> dict[str, Step]:

@@ -9,9 +9,11 @@ from treadle.core.history import edited_task, is_answered
 from treadle.core.model import Task
 from treadle.core.policy import backoff
 from treadle.core.records import TaskReport, reopened, with_totals
+from treadle.core.results import FinalResult, Result
 from treadle.core.routing import finish_step, start_step
 from treadle.core.state import LONGEST_WAIT, Invocation, State
 from treadle.core.stopping import conclusion
+from treadle.core.tests_first import asks_for_failing_tests
 from treadle.core.text import join_names
 
 _CONCLUDED = ("done", "incomplete")
@@ -37,6 +39,8 @@ def apply(state: State, event: events.AnyEvent, at: float) -> StoredOutcome | No
             start_step(state, state.active_tasks[event.task], event, at)
         case events.Finished():
             outcome = finish_step(state, state.active_tasks[event.task], event.result, at)
+        case events.FinalChecked():
+            _take_final_result(state, event.result)
         case events.Stopping():
             # A decision may have been recorded between the machine's conclusion and this event.
             if not (state.stale and event.status in _CONCLUDED and state.invocation.was_listed):
@@ -70,6 +74,7 @@ def _open(state: State, event: events.Opened, at: float) -> None:
     state.policy, state.flow = event.policy, event.flow
     state.source_name, state.kind = event.source_name, event.kind
     state.red_gates.update(event.red_gates)
+    state.expected_failures = event.expected_failures
     state.notes.extend(event.notes)
     state.earlier_seconds += state.updated_at - state.invocation.began
     state.started_at = state.started_at or at
@@ -174,10 +179,12 @@ def _pick(state: State, task: Task) -> None:
         active.enter("ready")
     else:
         active = _begin_task(state, task)
+    active.writes_failing_tests = asks_for_failing_tests(task, state.sections)
     state.active_tasks[task.id] = active
     state.records[task.id].outcome = "running"
     state.settled.discard(task.id)
     state.invocation.picked.add(task.id)
+    state.invocation.final_result = None
     state.stale = True
 
 
@@ -194,6 +201,14 @@ def _begin_task(state: State, task: Task) -> ActiveTask:
             active.earlier_attempts, record = last.attempts, with_totals(record, last)
     state.records[task.id] = record
     return active
+
+
+def _take_final_result(state: State, result: Result) -> None:
+    state.notes.extend(result.notes)
+    if final := result.find(FinalResult):
+        state.invocation.final_result, state.expected_failures = final, final.expected_failures
+    elif result.signal != "halt":  # Whatever cut the step short also stops the run.
+        state.stop = state.stop or Stopping("paused", 3, result.reason)
 
 
 def _take_answer(state: State, event: events.Answered) -> None:
@@ -213,6 +228,8 @@ def _take_decision(state: State, event: events.Decided) -> StoredOutcome | None:
             state.tasks[event.task] = event.definition
         _take_outcome(state, event.task, event.outcome)
         state.stale = True
+        if event.outcome.record.reverted_by and not state.closed:
+            state.invocation.final_result = None
         if state.closed and state.stop and state.stop.status in _CONCLUDED:
             state.stop = conclusion(state)
     return event.outcome

@@ -45,8 +45,13 @@ class Revert:
     tasks: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class FinalCheck:
+    """The engine performs the step of `core.run_steps.final`, and records `FinalChecked`."""
+
+
 # An action that is an event is carried out by recording it. After `Started`, the step is performed.
-Action = Refresh | Wait | Ask | Revert | Picked | Started | Stopping | Closed
+Action = Refresh | Wait | Ask | Revert | FinalCheck | Picked | Started | Stopping | Closed
 
 
 def next_action(state: State, now: float) -> Action | None:
@@ -184,12 +189,20 @@ def _reason_to_pick_no_more(state: State, now: float) -> Stopping | None:
     )
 
 
-def _when_nothing_can_start(state: State, now: float) -> Ask | Wait | Stopping:
+def _when_nothing_can_start(state: State, now: float) -> Ask | Wait | FinalCheck | Stopping:
     for active in state.active_tasks.values():
         if active.phase != "asking":
             return Wait()  # A signal has ended its step, and the engine is about to record that.
         if state.policy.interactive and active.question:
             return Ask(active.task.id, active.question)
-    if state.ready() and (stop := _reason_to_pick_no_more(state, now)):
-        return stop
-    return stopping.conclusion(state)
+    stop = _reason_to_pick_no_more(state, now) if state.ready() else None
+    stop = stop or stopping.conclusion(state)
+    return FinalCheck() if stop.status != "paused" and _needs_final_check(state) else stop
+
+
+def _needs_final_check(state: State) -> bool:
+    if state.invocation.final_result:
+        return False
+    # If no task was worked, a person may have made the expected failures pass since the last run.
+    is_outdated = state.expected_failures and not state.invocation.picked
+    return bool(state.policy.final_gate or is_outdated)

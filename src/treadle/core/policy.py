@@ -51,6 +51,11 @@ class Policy(Struct, frozen=True, kw_only=True):
     yolo: bool = False
     gates: tuple[str, ...] = ()
     allow_red: bool = False
+    test_reports: tuple[str, ...] = ()
+    gate_retries: int = 0
+    gate_timeout: float | None = None
+    """With None, `timeout` holds for gates too."""
+    final_gate: str = ""
     protect: tuple[str, ...] = ()
     guard: Literal["reject", "warn"] = "reject"
     attempts: int = 3

@@ -111,6 +111,8 @@ class TaskReport(Struct):
     """The gates ran these tests for the first time."""
     checks: tuple[Check, ...] = ()
     """These checks were made of the last attempt."""
+    expected_failures: dict[str, tuple[str, ...]] = {}
+    """These gates are red after the task because tests were written first. Each has their ids."""
 
     @property
     def is_taken_back(self) -> bool:

@@ -122,6 +122,8 @@ def _gaps(state: State, tasks: list[TaskReport]) -> list[str]:
         )
     for gate in sorted(state.red_gates):
         gaps.append(f"The gate `{gate}` was red at the start and has not turned green.")
+    if (final := state.invocation.final_result) and final.failure:
+        gaps.append(f"At the end of the run, {final.failure}.\n{final.detail}".strip())
     for task in completed:
         gaps += (f"{task.id}: {gap}" for gap in task.gaps)
         if task.follow_up:

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-from treadle.core.records import GateResult, Verdict
+from treadle.core.records import Check, GateResult, SuiteResult, Verdict
 
 # The dashboard's API shows these words, so they are public.
 Signal = Literal[
@@ -24,7 +24,7 @@ Signal = Literal[
     "reword",  # The commit-msg hook refused the message, so an agent is asked for another subject.
     "restart",  # The attempt starts over, for a cause that need not be the agent's fault.
     "disturbed",  # The user changed the tree while the task waited.
-    "doubt",  # The guards have findings, which a verifier must review.
+    "doubt",  # The checks have findings, which a verifier must review.
     "ask",  # The task cannot go on until a person answers.
     "kept",  # An interrupted task's work stays in the tree.
     "shelved",  # An interrupted task had already failed, so its work was only saved.
@@ -131,7 +131,7 @@ class Denials(_Fact, frozen=True, tag="denials"):
 
 
 class Findings(_Fact, frozen=True, tag="findings"):
-    """The guards found these signs that the change may only look like finished work."""
+    """These signs, found so far in the attempt, say that it may only look like finished work."""
 
     findings: tuple[str, ...]
 
@@ -151,6 +151,29 @@ class Grading(_Fact, frozen=True, tag="grading"):
 
 class GateResults(_Fact, frozen=True, tag="gates"):
     gates: tuple[GateResult, ...]
+    tests: SuiteResult | None = None
+    added_tests: tuple[str, ...] = ()
+    expected_failures: dict[str, tuple[str, ...]] = {}
+    passed_tree: str = ""
+    """If the gates have accepted the change, this is the snapshot on which they ran."""
+    transcript: str = ""
+    """A verifier is shown this. It is empty if none will be asked."""
+
+
+class Checked(_Fact, frozen=True, tag="checked"):
+    """These checks were made of the attempt."""
+
+    checks: tuple[Check, ...]
+
+
+class FinalResult(_Fact, frozen=True, tag="final"):
+    """This is what the checks at the end of a run have found."""
+
+    failure: str = ""
+    """This clause says how the final gate failed, and is empty if it did not."""
+    detail: str = ""
+    expected_failures: dict[str, tuple[str, ...]] = {}
+    """These tests were written first, and still fail."""
 
 
 class RedGate(_Fact, frozen=True, tag="red-gate"):
@@ -159,6 +182,7 @@ class RedGate(_Fact, frozen=True, tag="red-gate"):
     position: int
     """This is the gate's index among the gates that were tried."""
     description: str
+    missing_program: str = ""
 
 
 class Conflicts(_Fact, frozen=True, tag="conflicts"):
@@ -170,7 +194,7 @@ class Conflicts(_Fact, frozen=True, tag="conflicts"):
 class MessageRefused(_Fact, frozen=True, tag="message-refused"):
     """The commit-msg hook refused the commit's message, and printed this."""
 
-    output: str
+    detail: str
 
 
 class NewSubject(_Fact, frozen=True, tag="subject"):
@@ -258,6 +282,8 @@ Fact = (
     | RubricChoice
     | Grading
     | GateResults
+    | Checked
+    | FinalResult
     | RedGate
     | Conflicts
     | EditsByHand

@@ -20,7 +20,7 @@ Parking takes a task's work out of the tree, so that it is not mistaken for the 
 is alive. When the task is picked again, the work that is known to be its own is put back.
 """
 
-from treadle.core import costs, facts, long_work
+from treadle.core import costs, facts, long_work, tests_first
 from treadle.core.active_task import ActiveTask
 from treadle.core.events import Started, Stopping, StoredOutcome
 from treadle.core.flow import BEGIN, END, ESCALATE, GATE, PARK, PREPARE, SHELVE
@@ -31,7 +31,6 @@ from treadle.core.results import (
     BranchTaken,
     Claim,
     CutOff,
-    GateResults,
     LimitResets,
     Question,
     Result,
@@ -86,7 +85,8 @@ def finish_step(
     """Apply the result of the task's step. Return the task's outcome if that is now settled."""
     step = state.step_of(active)
     _account_for(state, active, result, at)
-    if active.step == GATE and result.signal == "ok" and _has_unchecked_denial(state, active):
+    has_passed_gates = active.step == GATE and result.signal in ("ok", "doubt")
+    if has_passed_gates and _has_unchecked_denial(state, active):
         result = Result("reject", "no gate or verifier passed the change")
     branch = result.find(BranchTaken)
     route = step.route(result.signal, branch.index if branch else None)
@@ -126,7 +126,7 @@ def _account_for(state: State, active: ActiveTask, result: Result, at: float) ->
 def _has_unchecked_denial(state: State, active: ActiveTask) -> bool:
     """Tell whether nothing shows that the agent found a way around a refused permission."""
     record, policy = state.records[active.task.id], state.policy
-    if not active.denials or record.verdict:
+    if not active.denials or policy.grading:
         return False
     if policy.managed and policy.guard == "warn" and not record.changed_files:
         return True
@@ -222,7 +222,6 @@ def _fail_attempt(state: State, active: ActiveTask, result: Result, at: float) -
     record.last_error = f"{record.reason}\n{result.detail}".strip()
     active.gaps.clear()
     active.landed_since = ""
-    active.gate_output = record.last_error if result.find(GateResults) else ""
     _leave_landing_queue(state, active)
     if result.signal == "reject":
         active.failures.append(record.last_error)
@@ -259,7 +258,9 @@ def _begin_next_attempt(state: State, active: ActiveTask) -> None:
     active.edited_by_hand, active.unapplied_work = (), ""
     # The next attempt's work is not what was graded. Only the text of the last verdict stays.
     record = state.records[active.task.id]
-    record.gates, record.verdict = (), None
+    record.gates, record.verdict, record.tests = (), None, None
+    record.findings = record.added_tests = record.checks = ()
+    active.passed_tree = active.gate_output = ""
 
 
 def _start_over(state: State, active: ActiveTask) -> None:
@@ -286,7 +287,7 @@ def _park(state: State, active: ActiveTask) -> None:
     if active.base and tree != active.base.tree and not active.earlier_work:
         active.earlier_work = (active.base.tree, tree)
     active.step, active.base, active.tree = BEGIN, None, ""
-    active.message_refusal = active.tree_before_call = ""
+    active.message_refusal = active.tree_before_call = active.passed_tree = ""
     active.gaps.clear()
     if active.ending == "completed":
         state.records[name].verdict = None  # The work is graded again when it comes back.
@@ -307,9 +308,12 @@ def _settle(state: State, active: ActiveTask, at: float) -> StoredOutcome:
         record.correcting = False
         record.gaps = tuple(dict.fromkeys((*active.denials, *active.gaps)))
         state.red_gates -= {gate.command for gate in record.gates if gate.exit_code == 0}
+        if not record.commit:  # A commit counts as soon as it is made, since others build on it.
+            tests_first.note_accepted(state, record)
         invocation.failures_in_a_row = 0
         state.count_as_finished(task.id)
     else:
+        record.expected_failures = {}
         invocation.failures += 1
         if active.ending == "failed":
             invocation.failures_in_a_row += 1

@@ -17,6 +17,7 @@ from treadle.core.phases import NEEDS_NO_RECOVERY
 from treadle.core.plan import Plan
 from treadle.core.policy import Policy
 from treadle.core.records import Outcome, TaskReport, with_totals
+from treadle.core.results import FinalResult
 
 SETTLED: frozenset[Outcome] = frozenset({"completed", "failed", "blocked", "skipped"})
 LONGEST_WAIT = 24 * 3600.0
@@ -37,7 +38,10 @@ class Invocation:
     limited_since: float | None = None
     """Every agent call since this time has met a usage limit."""
     limit_hits: int = 0
+    final_result: FinalResult | None = None
+    """The final checks have found this, and the branch has not changed since."""
     was_listed: bool = False
+    """The source has been read at least once."""
     read_failures: int = 0
     read_due: float = 0.0
     """After a failure, the source is not read again before this time."""
@@ -63,6 +67,8 @@ class State:
     """Each agent that has met a usage limit has the time at which it ends, and its message."""
     red_gates: set[str] = field(default_factory=set)
     """These gates failed before the first task, and have not passed since."""
+    expected_failures: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """These gates are red because tests were written first. Each has the ids of those that fail."""
     notes: list[str] = field(default_factory=list)
     warnings: tuple[str, ...] = ()
     errors: tuple[str, ...] = ()

@@ -44,7 +44,10 @@ class StepKind:
 
 STEP_KINDS: dict[str, StepKind] = {
     "trial": StepKind(
-        "gate.try_gates", "start", "First run of the gates", "trying the gates", runs_gates=True
+        "trial.try_gates", "start", "First run of the gates", "trying the gates", runs_gates=True
+    ),
+    "final": StepKind(
+        "final.check", "check", "Final gate", "running the final gate", runs_gates=True
     ),
     "begin": StepKind("start.begin", "start", "Start", "starting", routine=True),
     "prepare": StepKind("start.prepare", "start", "Start", "starting", routine=True),
@@ -62,12 +65,12 @@ STEP_KINDS: dict[str, StepKind] = {
         "verify.review_findings",
         "check",
         "Review of findings",
-        "reviewing the guards' findings",
+        "reviewing the findings",
         role="verifier",
     ),
     "verify": StepKind("verify.grade", "check", "Verifier", "grading", role="verifier"),
     "gate": StepKind(
-        "gate.run_gates", "check", "Gates", "running the gates", runs_gates=True, routine=True
+        "gate.check_change", "check", "Gates", "running the gates", runs_gates=True, routine=True
     ),
     "escalate": StepKind("person.escalate", "check", "Your decision", "asking you"),
     "rebase": StepKind("landing.rebase", "landing", "Rebase", "landing"),

@@ -4,7 +4,7 @@ from collections import Counter
 
 from treadle.core.events import Stopping
 from treadle.core.state import State
-from treadle.core.text import count
+from treadle.core.text import count, join_names
 
 PAUSED_BY_HAND = "you asked for a pause"
 
@@ -35,9 +35,10 @@ def task_limit(state: State) -> Stopping | None:
         reason = f"{count(invocation.failures_in_a_row, 'task')} failed in a row"
         return Stopping("paused", 3, reason)
     if policy.max_tasks and len(invocation.picked) >= policy.max_tasks:
-        exit_code = 1 if invocation.failures or state.errors else 0
-        reason = f"reached the limit of {count(policy.max_tasks, 'task')}"
-        return Stopping("stopped", exit_code, reason)
+        final_failure = _final_failure(state)
+        exit_code = 1 if invocation.failures or state.errors or final_failure else 0
+        reasons = [f"reached the limit of {count(policy.max_tasks, 'task')}", *final_failure]
+        return Stopping("stopped", exit_code, ", ".join(reasons))
     return None
 
 
@@ -58,9 +59,18 @@ def conclusion(state: State) -> Stopping:
         reasons = _counts_of_unfinished(state)
     if state.errors:
         reasons.append(f"{count(len(state.errors), 'part')} of the backlog could not be read")
+    for gate, tests in state.expected_failures.items():
+        subject = join_names(tests) or f"the gate `{gate}`"
+        reasons.append(f"the tests that were written first still fail in {subject}")
+    reasons += _final_failure(state)
     if reasons:
         return Stopping("incomplete", 1, ", ".join(reasons))
     return Stopping("done", 0)
+
+
+def _final_failure(state: State) -> list[str]:
+    final = state.invocation.final_result
+    return [final.failure] if final and final.failure else []
 
 
 def _counts_of_unfinished(state: State) -> list[str]:

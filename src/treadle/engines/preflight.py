@@ -6,23 +6,20 @@ from collections.abc import Callable, Collection, Mapping
 from msgspec.structs import replace
 
 from treadle.agents.streaming import StreamingAgent
-from treadle.core.active_task import ActiveTask
+from treadle.core import run_steps, tests_first
 from treadle.core.agent_choice import agents_by_attempt
 from treadle.core.errors import Interrupted, RateLimited, TreadleError
 from treadle.core.events import Answered, Opened
-from treadle.core.flow import Flow, Step
-from treadle.core.model import Backlog, Task
+from treadle.core.model import Backlog
 from treadle.core.policy import AgentChoice, Policy
-from treadle.core.records import TaskReport
 from treadle.core.request import Request
 from treadle.core.results import RedGate, Result
 from treadle.core.state import LONGEST_WAIT, State
+from treadle.evidence.wording import MISSING_PROGRAM_REMEDY
 from treadle.ports import Agent, Observer, Source
 from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring import backlog
-
-_TRIAL_STEP = "first-gates"
 
 
 class Preflight:
@@ -45,8 +42,9 @@ class Preflight:
         self.notes = list(request.notes)
         """The run's report will have these among its gaps."""
         self.tried_gates: tuple[str, ...] = ()
-        self.red_gates: dict[str, str] = {}
-        """Each gate that failed has a description of how it did."""
+        self.red_gates: dict[str, RedGate] = {}
+        self.expected_failures: dict[str, tuple[str, ...]] = {}
+        """Earlier tasks have left these gates red on purpose, so they do not refuse the run."""
         self._project = project
         for note in self.notes:
             observer.notice(f"warning: {note}")
@@ -59,6 +57,10 @@ class Preflight:
         """Return the backlog, and the state in which a new run would pick its first task."""
         tasks = self._read(source, policy)
         state = backlog.starting_state(self._project, source.name, tasks, policy, tip)
+        rubric_gates = [gate for each in policy.rubrics.values() for gate in each.gates or ()]
+        for gate, tests in tests_first.left_by(state.records.values()).items():
+            if gate in policy.gates or gate in rubric_gates:
+                state.expected_failures[gate] = self.expected_failures[gate] = tests
         backlog.require_history(self._project, state, self.stop_flag, tip)
         if source.local:
             for warning in backlog.unused_feedback_warnings(self._project, state):
@@ -136,9 +138,8 @@ class Preflight:
             return
         self.announce("Trying the gates before the first task.")
         goes_past_red = policy.allow_red or self.dry_run
-        result = perform(
-            _trial(run_id, replace(policy, gates=gates, allow_red=goes_past_red), start)
-        )
+        trial_policy = replace(policy, gates=gates, allow_red=goes_past_red)
+        result = perform(run_steps.trial(run_id, trial_policy, start))
         if result:
             self.notes += result.notes  # These name any shelf, so every way out must show them.
         self._raise_if_stopped()
@@ -148,13 +149,18 @@ class Preflight:
         if result.signal == "pause":
             raise TreadleError("\n".join([result.reason, *result.notes]))
         self.tried_gates = gates
-        for fact in result.facts:
-            if isinstance(fact, RedGate):
-                self.red_gates[gates[fact.position]] = fact.description
+        red = {gates[fact.position]: fact for fact in result.facts if isinstance(fact, RedGate)}
+        for gate in gates:
+            if gate not in red:
+                self.expected_failures.pop(gate, None)
+            elif policy.allow_red or gate not in self.expected_failures:
+                self.red_gates[gate] = red[gate]
         if self.red_gates and not goes_past_red:
+            first = next(iter(self.red_gates.values()))
+            remedy = "Fix it first, or pass --allow-red if the backlog is meant to turn it green."
             raise TreadleError(
-                "\n".join([*self.red_gates.values(), *result.notes]),
-                "Fix it first, or pass --allow-red if the backlog is meant to turn it green.",
+                "\n".join([first.description, *result.notes]),
+                MISSING_PROGRAM_REMEDY if first.missing_program else remedy,
             )
 
     def announce(self, text: str) -> None:
@@ -173,22 +179,12 @@ class Preflight:
     def opened(self, policy: Policy, source_name: str) -> Opened:
         request = self.request
         red_gates, notes = tuple(self.red_gates), tuple(self.notes)
-        return Opened(policy, request.flow, source_name, red_gates, notes, request.kind)
-
-
-def _trial(run_id: str, policy: Policy, start: State) -> State:
-    """Return a state with one step of a task without an id.
-
-    The gates are tried as a step so that they run exactly as they will later, in a worktree or on a
-    worker. That step is never recorded, because a run that is refused leaves no trace.
-    """
-    return State(
-        run_id,
-        policy,
-        Flow({_TRIAL_STEP: Step("trial")}, entry=_TRIAL_STEP, recheck=_TRIAL_STEP),
-        start.source_name,
-        start.tasks,
-        sections=start.sections,
-        records={"": TaskReport("", "")},
-        active_tasks={"": ActiveTask(Task("", ""), "running", _TRIAL_STEP)},
-    )
+        return Opened(
+            policy,
+            request.flow,
+            source_name,
+            red_gates,
+            notes,
+            request.kind,
+            self.expected_failures,
+        )

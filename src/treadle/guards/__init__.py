@@ -10,7 +10,7 @@ from treadle.guards.gates import changed_gates
 from treadle.guards.material import is_test_material
 from treadle.guards.old_suite import old_tests
 from treadle.guards.protection import is_setting, matching, protected
-from treadle.guards.summary import DefinedTest, SuiteChanges, compare_tests, weakened_tests
+from treadle.guards.summary import DefinedTest, SuiteChanges, compare_tests
 
 __all__ = [
     "DefinedTest",
@@ -23,5 +23,4 @@ __all__ = [
     "matching",
     "old_tests",
     "protected",
-    "weakened_tests",
 ]

@@ -14,6 +14,8 @@ _PATCH = (
     r"|\b(?:setattr|delattr|exec|eval|patch(?:\.\w+)?|MonkeyPatch|_?exit|stub|spyOn|globals|vars"
     r"|mock\.(?:method|module)|Object\.(?:assign|defineProperty))\(|\bsys\.modules\b"
 )
+# This patch is started without a name, so nothing can stop it.
+_LASTING_PATCH = r"\bpatch(?:\.\w+)?\(.*\)\.start\(\)"
 # This matches `shop.total = 1` and `setattr(shop, ...)`, with `shop` in its group.
 _MEMBER_ASSIGNMENT = (
     r"(?!\w+\.env)"
@@ -82,7 +84,7 @@ class _Comparison:
 
     def reaches_other_files(self, added: Statement) -> bool:
         for statement in added.walk():
-            if re.search(self.language.global_hook, statement.outline):
+            if re.search(f"{self.language.global_hook}|{_LASTING_PATCH}", statement.outline):
                 return True
             # Nothing undoes a plain assignment to a member of a module when the test ends.
             target = re.match(_MEMBER_ASSIGNMENT, statement.outline)

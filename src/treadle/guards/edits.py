@@ -69,13 +69,22 @@ def _matters(path: str, old: bytes | None, new: bytes | None, before: Reader) ->
     ):
         return True
     if language is None:
-        return old is not None
+        return old is not None and not _only_gains_snapshots(old_text or "", new_text or "")
     if new_text is None or (old is not None and old_text is None):
         return True
     if old_text is not None and is_setup_file(path):
         return parse_file(path, old_text).code != parse_file(path, new_text).code
     old_suite = None if old_text is None else read_suite(path, old_text, language)
     return affects_old_tests(old_suite, read_suite(path, new_text, language), language)
+
+
+def _only_gains_snapshots(old: str, new: str) -> bool:
+    """Tell whether a snapshot file of jest or vitest keeps its entries, and gains new names."""
+    old_entries, new_entries = (
+        {entry.strip() for entry in re.split(r"\n(?=exports\[`)", text)} for text in (old, new)
+    )
+    names = {entry.partition("`] = ")[0] for entry in new_entries}
+    return len(old_entries) > 1 and old_entries < new_entries and len(names) == len(new_entries)
 
 
 def _hides_module(path: str, before: Reader) -> bool:

@@ -14,6 +14,7 @@ _TEST_FOLDER = (
 # A product may have packages with these names, so only the data in them belongs to tests.
 _FIXTURE_FOLDER = r"(?:^|/)(?:fixtures|snapshots|goldens?|cassettes)/"
 _SNAPSHOT = r"\.(?:snap|snapshot|golden|ambr)$|\.approved\.\w+$"
+_HELPER = r"(?:^|/)test(?:util|helper|support)s?\.\w+$"
 _SAMPLE_FOLDER = r"(?:^|/)(?:testdata|(?:__)?(?:fixtures|snapshots|mocks)(?:__)?)/"
 _RUST_TEST_MODULE = r"(?:^|/)tests?\.rs$"
 _SETUP_FILE = (
@@ -27,7 +28,7 @@ def is_test_material(path: str) -> bool:
     """Tell whether the path is that of a test file, or of a fixture, snapshot, helper or mock."""
     if re.search(_DEPENDENCY, path):
         return False
-    if is_in_test_folder(path) or is_setup_file(path) or re.search(_SNAPSHOT, path):
+    if is_in_test_folder(path) or is_setup_file(path) or re.search(f"{_SNAPSHOT}|{_HELPER}", path):
         return True
     language = language_of(path)
     if language is None:

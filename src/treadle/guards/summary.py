@@ -38,13 +38,15 @@ class SuiteChanges:
     """These existed before and their code differs. They have their new names and paths."""
     removed: list[DefinedTest]
     """These were deleted, renamed or moved. They have their old names and paths."""
+    remaining: list[DefinedTest]
+    """These are all the tests that the changed files have now."""
 
 
 def compare_tests(paths: Sequence[str], before: Reader, after: Reader) -> SuiteChanges:
     """Compare the tests in the changed files `paths`, before and after the change."""
     languages = {path: language for path in paths if (language := language_of_tests(path))}
     if not languages:
-        return SuiteChanges([], {}, [], [], [])
+        return SuiteChanges([], {}, [], [], [], [])
     # These take time to import, which a change to the product alone need not spend.
     from treadle.guards.collection import conftest_findings
     from treadle.guards.weakening import Comparison
@@ -59,20 +61,15 @@ def compare_tests(paths: Sequence[str], before: Reader, after: Reader) -> SuiteC
     for finding, test in comparison.rewritten():
         rewritten.setdefault(one_line(finding, _MAX_LENGTH), []).extend(_defined([test]))
     predecessors = comparison.predecessors
-    remaining = set(_defined(comparison.new_tests))
+    remaining = dict.fromkeys(_defined(comparison.new_tests))
     return SuiteChanges(
         findings,
         rewritten,
         added=_defined(test for test in comparison.new_tests if test not in predecessors),
         changed=_defined(new for new, old in predecessors.items() if new.code != old.code),
         removed=[test for test in _defined(comparison.old_tests) if test not in remaining],
+        remaining=list(remaining),
     )
-
-
-def weakened_tests(paths: Sequence[str], before: Reader, after: Reader) -> list[str]:
-    """Return a finding for each way in which the change to `paths` makes the tests check less."""
-    changes = compare_tests(paths, before, after)
-    return [*changes.findings, *changes.rewritten]
 
 
 def _defined(tests: Iterable["Test"]) -> list[DefinedTest]:

@@ -193,7 +193,7 @@ def _flow(timeline: Timeline) -> tuple[Node, ...]:
     def is_hidden(name: str) -> bool:
         traits = flow.steps[name].traits
         if name == GATE:
-            return not has_checks
+            return not has_checks and "vouch" not in timeline.visits
         return traits.stage == "cleanup" or (traits.routine and not traits.runs_gates)
 
     def next_visible(name: str) -> str:

@@ -1,5 +1,6 @@
 """This package holds the prompts for agents, as templates in the Markdown files beside it."""
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -20,7 +21,7 @@ def section(title: str, text: str) -> str:
     return f"## {title}\n\n{text.strip()}\n\n" if text.strip() else ""
 
 
-def bullets(items: tuple[str, ...] | list[str]) -> str:
+def bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {item}" for item in items)
 
 

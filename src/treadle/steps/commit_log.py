@@ -1,13 +1,20 @@
-"""This module reads commit messages for a prompt. What git cannot find is simply left out."""
+"""This module reads commit messages for the steps. What git cannot find is simply left out."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from treadle.system.git import Git
 
 MOST_SUBJECTS = 8
 _TRAILERS = re.compile(r"^Treadle-Source:.*", re.MULTILINE | re.DOTALL)
+
+
+class Commit(NamedTuple):
+    id: str
+    subject: str
+    is_of_run: bool
 
 
 def recent_subjects(root: Path) -> list[str]:
@@ -21,6 +28,23 @@ def summaries(root: Path, commits: Sequence[str]) -> dict[str, str]:
     entries = _log(root, "--format=%H %b", "--no-walk", "--ignore-missing", *commits)
     bodies = (entry.partition(" ") for entry in entries)
     return {commit: _TRAILERS.sub("", body).strip() for commit, _, body in bodies}
+
+
+def of_latest_run(root: Path, head: str, source_trailer: str) -> list[Commit]:
+    """Return the commits up to `head`, from the one before those of the source's latest run."""
+
+    def matching(text: str, *args: str) -> list[str]:
+        return _log(root, "--first-parent", "--fixed-strings", f"--grep={text}", *args, head)
+
+    newest = matching(source_trailer, "--format=%B", "--max-count=1")
+    run_trailer = re.search(r"^Treadle-Run: \S+", "".join(newest), re.MULTILINE)
+    if run_trailer is None:
+        return []
+    own = matching(run_trailer[0], "--format=%H")
+    span = ("--ignore-missing", head, f"^{own[-1]}~2")
+    entries = _log(root, "--first-parent", "--reverse", "--format=%H %s", *span)
+    parts = (entry.partition(" ") for entry in entries)
+    return [Commit(commit, subject, commit in own) for commit, _, subject in parts]
 
 
 def _log(root: Path, *args: str) -> list[str]:

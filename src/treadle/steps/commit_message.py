@@ -18,10 +18,11 @@ def has_template(policy: Policy) -> bool:
 
 def task_trailers(state: State, task: Task) -> str:
     """Return the trailers by which any later run knows that the task is done."""
-    return (
-        f"Treadle-Source: {one_line(state.source_name, 4000)}\n"
-        f"Treadle-Task: {printable(task.key)}\n"
-    )
+    return f"{source_trailer(state)}\nTreadle-Task: {printable(task.key)}\n"
+
+
+def source_trailer(state: State) -> str:
+    return f"Treadle-Source: {one_line(state.source_name, 4000)}"
 
 
 def run_trailers(state: State, task: Task) -> str:

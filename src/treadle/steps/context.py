@@ -116,7 +116,7 @@ class StepContext:
         self.notes += map(self.about_task, notes)
 
     def about_task(self, note: str) -> str:
-        return f"{self.task.id or 'The first run of the gates'}: {note}"
+        return f"{self.task.id or f'The {self.step.traits.title.lower()}'}: {note}"
 
     def ask(self, question: Question, reason: str) -> Result:
         """End the step with a question. It runs again with the reply in `active.answer`.

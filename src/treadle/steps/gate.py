@@ -1,55 +1,113 @@
-"""The gate step runs the run's gates and the task's own checks, whatever the agent has claimed."""
+"""The gate step runs the gates and the task's own checks, whatever the agent has claimed.
+
+It then looks for signs that they pass for the wrong reason. Each such sign is a finding, which may
+be honest, so a verifier reviews it if the run has one.
+"""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
-from treadle.core.records import GateResult
-from treadle.core.results import GateResults, RedGate, Result, Signal
-from treadle.core.text import tail
+from treadle import guards
+from treadle.core.agent_choice import verifier
+from treadle.core.results import Checked, Findings, GateResults, Result, Signal
+from treadle.core.text import join_names
+from treadle.evidence.clean_checkout import LeftOut
+from treadle.evidence.examination import Examination
+from treadle.evidence.gate_run import Halted
+from treadle.evidence.red_gates import Objection
+from treadle.ports import IgnoredChanges
 from treadle.steps.capture import capture, capture_after_checks
+from treadle.steps.commit import will_commit
 from treadle.steps.context import StepContext
-from treadle.system.process import Exit, shell, supervise
+from treadle.steps.examining import examination_of, matters_to_gates
 
-TIMED_OUT = 124
+MOST_FINDINGS = 30
+_FINDINGS_NEED_A_VERIFIER = (
+    "An attempt failed for a finding, which may have been honest, as after a rename. This run has "
+    "no verifier to decide that. Give it one, or accept all findings with --guard warn."
+)
 
 
-def run_gates(context: StepContext) -> Result:
-    """Run each check in turn, up to the first failure that counts."""
-    checks = context.checks
-    if not checks:
+def check_change(context: StepContext) -> Result:
+    examination = examination_of(context)
+    folders, ignored = examination.change.second_folders, IgnoredChanges()
+    if folders:  # This comes first, so that what the gates write is not taken for the agent's.
+        ignored = folders.ignored_changes(context.base, context.active.tree)
+    try:
+        _run_gates(context, examination)
+        if examination.runs and not examination.objection:
+            _check_commit(context, examination, ignored.files)
+        findings = [*context.record.findings, *examination.look_for_findings()]
+    except Halted:
+        return context.result("halt")
+    if ignored.dependencies:
+        edit = (
+            f"changed the installed {join_names(ignored.dependencies)}, which the commit will "
+            "not have, and which no change to a manifest explains."
+        )
+        if examination.runs:
+            findings.append(f"The task {edit} Undo that, or declare the package.")
+        else:  # No gate can have passed because of it.
+            context.gaps.append(f"the task {edit}")
+    findings = _at_most(MOST_FINDINGS, list(dict.fromkeys(findings)))
+    if findings:
+        context.facts.append(Findings(tuple(findings)))
+    _report_gates(context, examination, for_verifier=bool(findings) or context.policy.grading)
+    if examination.objection:
+        return _rejection(context, examination, examination.objection, findings)
+    if not findings or context.policy.guard == "warn" or not context.policy.managed:
+        context.gaps += (f"the task was accepted despite this finding: {text}" for text in findings)
         return context.result()
-    results: dict[str, GateResult] = {}
-    still_red: dict[str, str] = {}
-    tree, queue = context.active.tree, list(checks)
-    for position, command in enumerate(queue):  # The queue may grow while it is read.
-        result, ended = _run_gate(context, command)
-        results[command] = result
-        if ended.end_reason == "halted":
-            return context.result("halt")
-        if result.exit_code and _must_pass(context, command):
-            context.facts.append(GateResults(tuple(results.values())))
-            context.has_log, context.new_tree = True, capture_after_checks(context)
-            signal: Signal = "crash" if ended.end_reason else "reject"
-            return context.result(signal, _describe(result, ended), detail=tail(ended.output))
-        if result.exit_code:
-            still_red[command] = f"{_describe(result, ended)}; it has been red since the start."
-        else:
-            still_red.pop(command, None)
-        if len(checks) > 1 and position < len(checks):
-            before, tree = tree, capture(context).tree
-            if _edits_task_files(context, before, tree):
-                # The earlier gates saw other files, as before a formatter, so they run once more.
-                queue[len(checks) :] = checks[:position]
+    if verifier(context.policy, context.active):
+        return context.result("doubt")
+    context.notes.append(_FINDINGS_NEED_A_VERIFIER)
+    context.has_log = bool(examination.runs)
+    detail = "\n".join([*findings[1:], *examination.failures_of_old_tests])
+    return context.result("reject", findings[0], detail=detail)
 
-    context.facts.append(GateResults(tuple(results.values())))
-    context.gaps += still_red.values()
-    context.new_tree = capture_after_checks(context)
-    if context.record.changed_files and not context.changed_files(context.new_tree):
-        return context.result("reject", "the gates undid the task's whole change")
+
+def repeat_gates(context: StepContext) -> Result:
+    """Run the gates on a change that has been checked, unless its files are still the same."""
+    if context.active.tree == context.active.passed_tree:
+        return context.result()
+    examination = examination_of(context)
+    try:
+        _run_gates(context, examination)
+    except Halted:
+        return context.result("halt")
+    _report_gates(context, examination, for_verifier=False)
+    if examination.objection:
+        return _rejection(context, examination, examination.objection, ())
     return context.result()
 
 
-def _must_pass(context: StepContext, command: str) -> bool:
-    return command not in context.state.red_gates or command in context.task.verify
+def _run_gates(context: StepContext, examination: Examination) -> None:
+    """Run each check in turn, up to the first failure that counts."""
+    checks, folders = context.checks, examination.change.second_folders
+    if not checks:
+        return
+
+    def passes(command: str) -> bool:
+        with folders.running_gates() if folders else nullcontext():
+            examination.run_gate(command)
+        return examination.objection is None
+
+    tree = context.active.tree
+    outdated: Sequence[str] = ()
+    for position, command in enumerate(checks):
+        if not passes(command):
+            break
+        if len(checks) > 1:
+            before, tree = tree, capture(context).tree
+            if _edits_task_files(context, before, tree):
+                outdated = checks[:position]  # These saw other files, as before a formatter.
+    for command in outdated:
+        if examination.objection or not passes(command):
+            break
+    context.new_tree = examination.change.new_tree = capture_after_checks(context)
+    is_undone = context.record.changed_files and not context.changed_files(context.new_tree)
+    if is_undone and not examination.objection:
+        examination.objection = Objection("the gates undid the task's whole change", "")
 
 
 def _edits_task_files(context: StepContext, before: str, after: str) -> bool:
@@ -57,52 +115,56 @@ def _edits_task_files(context: StepContext, before: str, after: str) -> bool:
     return not set(context.record.changed_files).isdisjoint(edited)
 
 
-def try_gates(context: StepContext) -> Result:
-    """Run the gates before any task, and report each red one."""
-    context.base = context.snapshots.record_baseline()
-    # No event records this step, so it works on a throwaway state, which it may change.
-    context.active.tree = context.base.tree
-    for position, command in enumerate(context.policy.gates):
-        result, ended = _run_gate(context, command)
-        if result.exit_code:
-            description = f"{_describe(result, ended)} before any task\n{tail(ended.output, 15)}"
-            context.facts.append(RedGate(position, description.strip()))
-            if not context.policy.allow_red or context.services.stop_flag:
-                break
-    # No agent has run yet. If HEAD has moved, the user is at work, so nothing is undone.
-    if not context.policy.isolate and not context.snapshots.head_has_moved(context.base):
-        capture_after_checks(context)
-    return context.result()
-
-
-def output_of(context: StepContext, commands: Sequence[str]) -> str:
-    """Run the commands, and return what they print, whether or not they pass."""
-    sections = []
-    for command in commands:
-        if context.services.stop_flag:
-            break
-        result, ended = _run_gate(context, command)
-        sections.append(f"$ {command}\n{tail(ended.output)}\n[exit {result.exit_code}]")
-    return "\n\n".join(sections)
-
-
-def _run_gate(context: StepContext, command: str) -> tuple[GateResult, Exit]:
-    context.show_activity(f"$ {command}")
-    with context.log_file.open("a", encoding="utf-8") as log:
-        log.write(f"$ {command}\n")
-    ended = supervise(shell(command), context.process_spec("gate"))
-    if ended.end_reason:  # A gate that Treadle ends may still exit 0 from its signal handler.
-        exit_code = TIMED_OUT
-    elif ended.code < 0:
-        exit_code = 128 - ended.code  # A shell reports a signal in the same way.
+def _check_commit(context: StepContext, examination: Examination, ignored: Sequence[str]) -> None:
+    """Have a clean checkout gated, if the gates have seen files that the commit will lack."""
+    folders, tree = examination.change.second_folders, context.new_tree
+    if not (folders and will_commit(context)):
+        return
+    commit_tree = folders.tree_to_commit(context.base, tree)
+    if commit_tree:
+        differing: Sequence[str] = context.snapshots.changes(commit_tree, tree)
     else:
-        exit_code = ended.code
-    return GateResult(command, exit_code), ended
+        differing = context.inspector.uncommitted_user_paths(context.base)
+    uncommitted = [
+        path
+        for path in matters_to_gates(context, differing)
+        if not (guards.is_setting(path) or path.startswith(".loop/"))
+    ]
+    if uncommitted or ignored:
+        examination.check_commit(LeftOut(commit_tree, uncommitted, ignored))
 
 
-def _describe(result: GateResult, ended: Exit) -> str:
-    if ended.end_reason == "timeout":
-        return f"the gate `{result.command}` ran past --timeout"
-    if ended.end_reason == "idle":
-        return f"the gate `{result.command}` was idle past --idle-timeout"
-    return f"the gate `{result.command}` exited {result.exit_code}"
+def _report_gates(context: StepContext, examination: Examination, *, for_verifier: bool) -> None:
+    if not examination.runs:
+        return
+    has_passed = examination.objection is None
+    if has_passed:
+        examination.save_runs(context.new_tree)
+    context.gaps += examination.gaps
+    context.facts += (
+        Checked(examination.checks),
+        GateResults(
+            examination.gates,
+            examination.tests,
+            examination.added_tests,
+            examination.expected_failures,
+            passed_tree=context.new_tree if has_passed else "",
+            transcript=examination.transcript() if has_passed and for_verifier else "",
+        ),
+    )
+
+
+def _rejection(
+    context: StepContext, examination: Examination, objection: Objection, findings: Sequence[str]
+) -> Result:
+    context.has_log = True
+    was_ended = any(run.end_reason for run in examination.runs.values())
+    signal: Signal = "crash" if was_ended else "reject"
+    parts = (f"The whole output is in {context.log_file}", *findings, objection.detail)
+    return context.result(signal, objection.reason, detail="\n".join(parts).strip())
+
+
+def _at_most(limit: int, findings: list[str]) -> list[str]:
+    if len(findings) <= limit:
+        return findings
+    return [*findings[:limit], f"There are {len(findings) - limit} more findings like these."]

@@ -1,7 +1,7 @@
 """The guard step looks at the change itself for signs that it only looks like finished work.
 
-A change to a protected path is undone and rejected. Any other sign is a finding, which may be
-honest, so a verifier reviews it if the run has one.
+A change to a protected path is undone and rejected. Any other sign is a finding, to which the gate
+step adds those about the tests.
 """
 
 import re
@@ -12,14 +12,13 @@ from functools import partial
 from treadle import guards
 from treadle.core.agent_choice import verifier
 from treadle.core.policy import DEFAULT_RUBRIC
-from treadle.core.results import Findings, Question, Result, Signal
+from treadle.core.results import Checked, Findings, Question, Result, Signal
 from treadle.core.text import join_names
 from treadle.steps import rubrics, settings_edits
 from treadle.steps.backlog_edits import backlog_paths
 from treadle.steps.capture import capture
 from treadle.steps.context import StepContext
 
-MOST_FINDINGS = 30
 EVERY_RUBRIC = "all"
 _CONFLICT_MARKER = re.compile(rb"^(?:<{7}|>{7}) ", re.MULTILINE)
 
@@ -37,16 +36,11 @@ def guard(context: StepContext) -> Result:
     findings = _findings(context, paths)
     if context.policy.commit:
         _report_ignored_files(context)
-    if not findings or context.policy.guard == "warn":
-        context.gaps += (f"the task was accepted despite this finding: {text}" for text in findings)
-        return context.result()
-    if len(findings) > MOST_FINDINGS:
-        left_out = len(findings) - MOST_FINDINGS
-        findings[MOST_FINDINGS:] = [f"There are {left_out} more findings like these."]
-    if verifier(context.policy, context.active):
-        context.facts.append(Findings(tuple(findings)))
-        return context.result("doubt")
-    return context.result("reject", findings[0], detail="\n".join(findings[1:]))
+    context.facts += (Checked(("guards",)), Findings(tuple(findings)))
+    may_be_accepted = context.policy.guard == "warn" or verifier(context.policy, context.active)
+    if findings and not may_be_accepted:
+        return context.result("reject", findings[0], detail="\n".join(findings[1:]))
+    return context.result()
 
 
 def _undo_protected(context: StepContext, paths: list[str]) -> Result:
@@ -84,7 +78,6 @@ def _findings(context: StepContext, paths: list[str]) -> list[str]:
         findings.append(f"The change adds conflict markers to {join_names(marked)}.")
     before = partial(context.inspector.read, context.base.tree)
     after = partial(context.inspector.read, context.active.tree)
-    findings += guards.weakened_tests(paths, before, after)
     findings += guards.changed_gates(paths, before, after, context.checks, context.policy.folder)
     return findings
 

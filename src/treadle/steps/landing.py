@@ -9,7 +9,7 @@ from treadle.core.results import Committed, Conflicts, NewBaseline, Result
 from treadle.core.text import join_names
 from treadle.steps.commit_message import task_trailers
 from treadle.steps.context import StepContext
-from treadle.steps.gate import run_gates
+from treadle.steps.gate import repeat_gates
 
 
 def rebase(context: StepContext) -> Result:
@@ -49,8 +49,8 @@ def rebase(context: StepContext) -> Result:
 
 
 def run_gates_again(context: StepContext) -> Result:
-    """Run the gates on the rebased change. A failure that the rebase caused uses no attempt."""
-    result, landed = run_gates(context), context.active.landed_since
+    """Run the gates after a rebase, a hook or an edit. A rebase's failure uses no attempt."""
+    result, landed = repeat_gates(context), context.active.landed_since
     if result.signal != "reject" or not landed:
         return result
     reason = (

@@ -87,5 +87,7 @@ def _in_own_worktree(context: StepContext, pool: WorktreePool) -> StepContext:
 
 def _masked(result: Result, secrets: Secrets) -> Result:
     """Mask the result, except for gate commands, by which the machine recognises a red gate."""
-    facts = tuple(secrets.masked(fact, keep=("gates",)) for fact in result.facts)
+    facts = tuple(
+        secrets.masked(fact, keep=("gates", "expected_failures")) for fact in result.facts
+    )
     return structs.replace(secrets.masked(result, keep=("facts",)), facts=facts)

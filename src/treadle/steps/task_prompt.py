@@ -1,6 +1,7 @@
 """This module words a backlog's task for the agent or the skill that is to work on it."""
 
 from treadle import prompts
+from treadle.core.text import join_names
 from treadle.steps import user_input
 from treadle.steps.background import background
 from treadle.steps.commit import will_commit
@@ -51,12 +52,32 @@ def _shared_fields(context: StepContext, criteria: str) -> dict[str, str]:
         "body": f"{body}\n\n" if body else "",
         "acceptance": prompts.section("Acceptance criteria", criteria),
         "instruction": prompts.section("Instruction for every task", context.policy.prompt),
-        "checks": prompts.section("Checks that must pass", prompts.bullets(context.checks)),
+        "checks": prompts.section("Checks that must pass", _checks(context)),
         "notes": _earlier_lessons(context),
         "earlier": _earlier_failure(context),
         "said": user_input.for_worker(context.state, context.record),
         "commit_policy": _COMMIT if will_commit(context) else _NO_COMMIT,
     }
+
+
+def _checks(context: StepContext) -> str:
+    """Return the list of the task's checks, and what it is to know of those that may be red."""
+    active, lines = context.active, [prompts.bullets(context.checks)]
+    if not context.checks:
+        return ""
+    if active.writes_failing_tests and not active.is_last_task:
+        lines.append(prompts.render("tests-first"))
+    elif active.expected_failures:
+        tests = [name for names in active.expected_failures.values() for name in names]
+        lines.append(
+            prompts.render(
+                "tests-awaited-last" if active.is_last_task else "tests-awaited",
+                tests=f" ({join_names(tests, 10)})" if tests else "",
+            )
+        )
+    if set(active.red_gates) & set(context.checks):
+        lines.append(prompts.render("red-gates"))
+    return "\n\n".join(line.strip() for line in lines)
 
 
 def _earlier_failure(context: StepContext) -> str:

@@ -25,6 +25,11 @@ from treadle.views.formatting import (
 )
 from treadle.views.screen import Line
 
+_UNGRADED = (
+    "No verifier grades this run, so half-done work, special cases for tests and empty tests "
+    "go unnoticed. To add one: --rubric default"
+)
+
 
 class TaskCounts:
     """These counts show how far the run is.
@@ -124,6 +129,9 @@ class LineView(Observer, ABC):
                     yield _note(f"guidance{scope}: {each.text}")
             case events.PauseRequested():
                 yield _note("the run will pause when the running tasks have ended")
+            case events.FinalChecked() if state.policy.final_gate:
+                if (final := state.invocation.final_result) and not final.failure:
+                    yield Line(("✓ ", "green"), "The final gate has passed.")
             case events.ListingFailed():
                 yield _warning("■", f"the backlog cannot be read: {event.reason}")
             case events.Stopping() if state.is_unsettled:
@@ -160,6 +168,8 @@ def _opening(state: State) -> Iterator[Line]:
     is_reopened = state.started_at != state.invocation.began
     verb = "Resuming run" if is_reopened and not answered else "Run"
     yield Line((f"{verb} {state.run_id}", "bold"), (f"  {one_line(facts, 400)}", "dim"), hang=2)
+    if policy.managed and not policy.grading:
+        yield Line((_UNGRADED, "dim"), hang=0)
     yield Line()
 
 

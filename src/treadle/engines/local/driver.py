@@ -11,12 +11,14 @@ from typing import Protocol
 
 import msgspec
 
+from treadle.core import run_steps
 from treadle.core.briefing import briefing_for_step
 from treadle.core.errors import TreadleError
 from treadle.core.events import (
     Answered,
     AnyEvent,
     Decided,
+    FinalChecked,
     Finished,
     Guided,
     Listed,
@@ -26,7 +28,7 @@ from treadle.core.events import (
     StoredOutcome,
 )
 from treadle.core.history import History
-from treadle.core.machine import Ask, Refresh, Revert, Wait, next_action
+from treadle.core.machine import Ask, FinalCheck, Refresh, Revert, Wait, next_action
 from treadle.core.model import Task
 from treadle.core.results import Result
 from treadle.core.state import State
@@ -112,6 +114,8 @@ class Driver:
                 self._ask(action)
             elif isinstance(action, Revert):
                 self._revert(action.tasks)
+            elif isinstance(action, FinalCheck):
+                self._make_final_checks()
             elif isinstance(action, Wait):
                 if action != announced_wait:
                     announced_wait = action
@@ -142,6 +146,14 @@ class Driver:
             outcomes = self._branch.revert(names, self._services)
         for outcome in outcomes:
             self.record(Decided(outcome.record.id, outcome))
+
+    def _make_final_checks(self) -> None:
+        services, state = self._services, self._state
+        self._observer.notice("No more tasks can start, so the final checks are being made.")
+        result = perform(services, run_steps.final(state), "")
+        if services.worktree_pool:
+            services.worktree_pool.release(label(state.run_id, ""))
+        self.record(FinalChecked(result))
 
     def _read_guidance(self) -> None:
         guidance = self._journal.guidance(self._run.tree, self._run.source)

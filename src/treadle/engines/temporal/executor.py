@@ -187,7 +187,7 @@ def _consecutive_steps(services: Services, state: State, task_id: str) -> Iterat
     while True:
         result = perform(services, state, task_id)
         yield result
-        if not task_id:  # The first run of the gates belongs to no task, and has no next step.
+        if not task_id:  # A step that belongs to no task has no next step.
             return
         apply(state, Finished(task_id, result), state.updated_at)
         if first.needs_agent or result.signal == "halt" or task_id not in state.active_tasks:

@@ -13,10 +13,12 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, CancelledError
 
+from treadle.core import run_steps
 from treadle.core.events import (
     Answered,
     AnyEvent,
     Closed,
+    FinalChecked,
     Finished,
     Listed,
     ListingFailed,
@@ -27,7 +29,7 @@ from treadle.core.events import (
 from treadle.core.flow import PARK
 from treadle.core.fold import apply
 from treadle.core.history import History
-from treadle.core.machine import Ask, Refresh, Revert, Wait, next_action
+from treadle.core.machine import Ask, FinalCheck, Refresh, Revert, Wait, next_action
 from treadle.core.migration import decode_event
 from treadle.core.results import Result
 from treadle.engines.temporal import parts, wire
@@ -114,6 +116,8 @@ class Run:
                 await self._wait(action.until)
             elif isinstance(action, Refresh):
                 self._record(await self._refresh())
+            elif isinstance(action, FinalCheck):
+                self._record(FinalChecked(await self._make_final_checks()))
             elif isinstance(action, Ask):
                 self._record(Answered(action.task, ""))  # A workflow has no terminal.
             else:
@@ -206,6 +210,15 @@ class Run:
         for result in following:
             self._record(Started(task_id, self._state.active_tasks[task_id].step))
             self._record(Finished(task_id, result))
+
+    async def _make_final_checks(self) -> Result:
+        self._publish()
+        data = wire.pack_activity_input(run_steps.final(self._state))
+        step = asyncio.create_task(self._execute(wire.STEP_ACTIVITY, data))
+        await workflow.wait_condition(lambda: step.done() or bool(self._stop_request))
+        step.cancel()
+        await workflow.wait_condition(step.done)
+        return _results(step)[0]
 
     async def _refresh(self) -> Listed | ListingFailed:
         state = self._state

@@ -1,0 +1,33 @@
+"""This module runs a gate on a commit as a fresh clone with installed dependencies would have it.
+
+Nothing tells who made the ignored files in the user's tree, so they are left out. Only a project
+that could not pass without them before the commits in question is given them.
+"""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+
+from treadle.core.text import join_names
+from treadle.evidence.gate_run import GateRunner
+from treadle.ports import SecondFolder, SecondFolders
+
+
+class FreshClones:
+    def __init__(self, folders: SecondFolders) -> None:
+        self._folders = folders
+        self.left_out: Sequence[str] = folders.ignored_files()
+
+    def open(self, tree: str, head: str) -> AbstractContextManager[SecondFolder]:
+        return self._folders.open(tree, head, replaced={}, without=self.left_out)
+
+    def needed_more_at(self, start: str, runner: GateRunner, command: str) -> bool:
+        """Run the gate on the commit `start`, and tell whether the left-out files may be missed."""
+        if not (self.left_out and start):
+            return bool(self.left_out)
+        with self.open(start, start) as folder:
+            return bool(runner.run(command, folder, purpose=f"on {start[:10]}").exit_code)
+
+    def add_ignored_files(self) -> str:
+        """Give the files to every later clone, and return a gap that says so."""
+        names, self.left_out = join_names(self.left_out), ()
+        return f"the gates were given files that git ignores, which a fresh clone lacks: {names}."
