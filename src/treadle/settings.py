@@ -187,6 +187,15 @@ def request_for(
     return Request(kind, policy, flow.standard(policy, script))
 
 
+def for_check(project: Project, policy: Policy) -> Policy:
+    """Complete the policy of `treadle check`, which grades only if a verifier is asked for."""
+    guards.protected(["any"], policy.protect)  # This raises an error for a malformed glob.
+    if not (policy.verifier or policy.rubric):
+        return replace(policy, grading=False)
+    verifier = policy.verifier or with_agents(policy).agents[0]
+    return _with_grading(project, replace(policy, verifier=verifier))
+
+
 def _with_grading(project: Project, policy: Policy) -> Policy:
     """Rubrics are read here, once, so that no attempt can change what it is graded against."""
     if policy.no_verifier:

@@ -29,6 +29,7 @@ COMMANDS = {
     "say": "decide",
     "retry": "decide",
     "skip": "decide",
+    "check": "check",
     "worker": "worker",
     "draft": "draft",
     "init": "init",
