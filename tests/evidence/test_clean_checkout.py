@@ -1,6 +1,6 @@
 """The commit is what is checked, and not the tree in which it was made."""
 
-from tests.evidence.shop import CODE, write
+from tests.evidence.shop import CODE, GATE, write
 
 USES_RATE = "import rates\n" + CODE
 
@@ -63,3 +63,10 @@ def test_an_edit_of_installed_dependencies_is_a_finding_unless_a_manifest_change
     done = project.run("--gate", "true", "--no-verifier", "--attempts", "1")
     assert done.outcomes == {"1": "failed", "2": "completed"}
     assert "node_modules/lib/index.js" in done.task("1")["findings"][0]
+
+
+def test_the_final_gate_does_not_see_an_ignored_module_that_a_task_made(project, shop):
+    shop.start(**{".gitignore": "rates.py\n"})
+    project.agent(write("rates.py", "RATE = 19") + write("shop.py", USES_RATE))
+    done = project.run("--final-gate", GATE)
+    assert (done.code, done.outcomes) == (1, {"1": "completed"})

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from treadle.core.results import Baseline
 from treadle.ports import IgnoredChanges
+from treadle.workspaces.files import disk
 from treadle.workspaces.git.merge import Conflict
 from treadle.workspaces.in_place.checkout import Checkout
 from treadle.workspaces.in_place.ignored_changes import IgnoredChangeFinder
@@ -53,5 +54,8 @@ class TaskFolders(RepositoryFolders):
         remembered = self._finder.remembered()  # Their copies are from after the task's change.
         for path in paths:
             original = copied.get(os.fsencode(path))
-            if original and path not in remembered and make_room(root, path):
+            status = disk.status(self._repo.root / path)
+            if original is None or path in remembered or (status and original.matches(status)):
+                continue
+            if make_room(root, path):
                 self._checkout.copies.restore(original, root / path)
