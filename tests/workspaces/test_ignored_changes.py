@@ -53,6 +53,15 @@ def test_ignored_files_that_were_made_or_edited(project, task):
     assert task.changes() == task.changes() == (written, [])
 
 
+def test_a_file_among_the_tests_counts_whatever_its_suffix_unless_it_is_a_cache(project, task):
+    fixtures = ["data/fixtures/junit.xml", "data/testdata/a.tmp", "tests/sample.log"]
+    caches = ["tests/__pycache__/a.pyc", "tests/.coverage", "tests/.pytest_cache/a.log"]
+    for name in (*fixtures, *caches):
+        project.write(name, "new")
+    assert task.changes() == (fixtures, [])
+    assert "tests/sample.log" in task.workspace.inspector.ignored_new_files(task.base)
+
+
 def test_a_file_that_is_no_longer_tracked(project, task):
     task.sh("git rm -q --cached Cargo.toml; echo Cargo.toml >> .gitignore")
     assert task.changes() == (["Cargo.toml"], [])

@@ -51,6 +51,11 @@ _LEFT_BY_TOOLS = re.compile(
       | \.(?: log(?:\.\d+)? | prof | profraw | gcda | gcno )$""",
     re.VERBOSE,
 )
+# In these folders, a file that is named like a log or a report may be a test's input.
+_TEST_FOLDER = re.compile(
+    r"(?:^|/)(?:__)?(?:tests?|specs?|test[-_]?data|fixtures?|snapshots|goldens?|cassettes)(?:__)?/"
+)
+_NEVER_A_FIXTURE = re.compile(r"(?:^|/)\.[^/]*$|(?:\.py[co]|\.tsbuildinfo|-shm)$")
 # A folder of this name holds only a tool's output if one of these files is beside it.
 _OUTPUT_BESIDE = {
     "target": ("Cargo.toml", "pom.xml", "build.sbt"),
@@ -61,7 +66,7 @@ _OUTPUT_BESIDE = {
 # These mark a cache, or a build folder that is tied to the path of its sources.
 _OUTPUT_MARKERS = ("CACHEDIR.TAG", "CMakeCache.txt", "meson-private")
 _DATABASE_LOGS = ("-wal", "-journal")
-_HIDDEN_OR_LOG = re.compile(r"(?:^|/)\.|\.log$")
+_HIDDEN = re.compile(r"(?:^|/)\.")
 
 
 def is_disposable(path: str) -> bool:
@@ -72,12 +77,20 @@ def is_disposable(path: str) -> bool:
 def is_left_by_tools(root: Path, path: str) -> bool:
     """Return whether the path is a cache, a log, a report, or output that a test run rebuilds."""
     if is_disposable(path) or _LEFT_BY_TOOLS.search(path):
-        return True
+        return not _may_be_fixture(path)
     if not path.endswith("/"):
         return False
     folder = root / path
     beside = (folder.with_name(name) for name in _OUTPUT_BESIDE.get(folder.name, ()))
     return any(map(os.path.exists, (*beside, *(folder / name for name in _OUTPUT_MARKERS))))
+
+
+def _may_be_fixture(path: str) -> bool:
+    """Return whether the path is a file among the tests, and is neither a cache nor inside one."""
+    if path.endswith("/") or not _TEST_FOLDER.search(path) or _NEVER_A_FIXTURE.search(path):
+        return False
+    folder = f"{os.path.dirname(path)}/"
+    return not (is_disposable(folder) or _LEFT_BY_TOOLS.search(folder))
 
 
 def needs_compiling(path: str) -> bool:
@@ -137,7 +150,9 @@ def logs_of_database(path: str) -> list[str]:
 
 def looks_like_source(root: Path, path: str) -> bool:
     """Return whether an ignored path may be one that the project needs."""
-    if _HIDDEN_OR_LOG.search(path) or is_disposable(path) or database_of(path):
+    if _HIDDEN.search(path) or is_disposable(path) or database_of(path):
+        return False
+    if path.endswith(".log") and not _may_be_fixture(path):
         return False
     return not (is_built(root, path) or is_compiled(root, path))
 
