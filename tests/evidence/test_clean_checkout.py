@@ -70,3 +70,15 @@ def test_the_final_gate_does_not_see_an_ignored_module_that_a_task_made(project,
     project.agent(write("rates.py", "RATE = 19") + write("shop.py", USES_RATE))
     done = project.run("--final-gate", GATE)
     assert (done.code, done.outcomes) == (1, {"1": "completed"})
+
+
+def test_later_tasks_fail_for_a_failed_tasks_ignored_file_only_if_they_need_it(project, shop):
+    shop.start("Make the rates", "Use the rates", "Add a", **{".gitignore": "rates.py\n"})
+    project.agent(write("rates.py", "RATE = 19") + write("shop.py", USES_RATE), task="1")
+    project.agent(write("shop.py", USES_RATE), task="2")
+    done = shop.run()
+    assert done.outcomes == {"1": "failed", "2": "failed", "3": "completed"}
+    assert "rates.py" in done.task("2")["reason"]
+    project.agent(write("shop.py", USES_RATE), task="1")
+    assert project.treadle("retry", "1").code == 0
+    assert "on a clean checkout" in shop.run().task("1")["reason"]

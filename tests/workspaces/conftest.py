@@ -13,7 +13,7 @@ class Tree:
     """Drives the workspace of a project directly, as the steps of one task would."""
 
     def __init__(self, project):
-        self.project, self.repos = project, []
+        self.project, self.repos, self.label = project, [], "run/task"
 
     def restart(self):
         """Make a new workspace, as a new process would."""
@@ -27,7 +27,7 @@ class Tree:
         self.base = self.workspace.snapshots.record_baseline()
 
     def capture(self):
-        return self.workspace.snapshots.capture(self.base, "task", lambda path: False).tree
+        return self.workspace.snapshots.capture(self.base, self.label, lambda path: False).tree
 
     def changes(self):
         found = self.folders.ignored_changes(self.base, self.capture())

@@ -193,3 +193,67 @@ def test_pip_explains_only_what_it_wrote_for_declared_packages(project, tree):
     assert tree.changes() == ([], [f"{SITE}/extra-1.dist-info", f"{SITE}/inner/__init__.py"])
     project.write("requirements.txt", "textlib\nextra\n")
     assert tree.changes() == ([], [f"{SITE}/inner/__init__.py"])
+
+
+def fail(tree, then):
+    """Shelve the task, and begin the task `then` in another run. Return the first one's notes."""
+    base, shelves, snapshots = tree.base, tree.workspace.shelves, tree.workspace.snapshots
+    work = tree.capture()
+    shelves.put_back(base, base.tree, work, snapshots.changes(base.tree, work), tree.label)
+    shelves.clear_leftovers(base)
+    notes = " ".join(snapshots.take_notes())
+    tick()
+    tree.restart()
+    tree.label = f"later/{then}"
+    tree.begin()
+    return notes
+
+
+def test_a_failed_tasks_files_count_for_later_tasks_until_the_user_touches_them(project, task):
+    project.write(".env", "after")
+    project.write("data/rates.json", "{}")
+    assert ".env, data/rates.json stays" in fail(task, then="second").replace(" and ", ", ")
+    assert "stays" not in fail(task, then="third")
+    project.write("data/rates.json", "{}")  # Writing the same again does not make it the user's.
+    fail(task, then="fourth")
+    assert task.changes() == ([".env", "data/rates.json"], [])
+    with task.open(without=[".env", "data/rates.json"]) as folder:
+        assert task.sh("cat .env; ls data", folder) == "beforeold.json"
+    task.sh("touch .env; rm data/rates.json")
+    tick()
+    task.begin()
+    assert task.changes() == ([], [])
+
+
+def test_what_cannot_be_left_out_counts_for_the_retry_and_is_named_to_others(project, task):
+    project.write(LIBRARY, "after")
+    project.write("dist/old.js", "after")
+    assert LIBRARY in fail(task, then="other")
+    assert task.changes() == ([], [])
+    assert LIBRARY in task.workspace.snapshots.take_notes()[0]
+    fail(task, then="task")
+    assert task.changes() == (["dist/old.js"], [LIBRARY])
+    project.write(LIBRARY, "before")
+    assert task.changes() == (["dist/old.js"], [])
+
+
+def test_an_accepted_retry_costs_later_tasks_nothing(project, task):
+    project.write("data/rates.json", "{}")
+    fail(task, then="task")
+    task.workspace.committer.leave_uncommitted(task.base, task.capture())
+    task.begin()
+    assert task.changes() == ([], [])
+
+
+def test_the_packages_that_a_failed_task_installed_must_be_declared_again(project, tree):
+    for name, *needs in (("textlib", "inner"), ("inner",)):
+        packages.library_wheel(project.stage, name, *needs)
+    project.commit({"requirements.txt": ""})
+    tree.sh(packages.make_venv(".venv"))
+    tree.begin()
+    project.write("requirements.txt", "textlib\n")
+    tree.sh(f"{pip('.venv')} install --no-index --find-links {project.stage} textlib")
+    assert "textlib-1.dist-info" in fail(tree, then="task")
+    assert tree.changes() == ([], [f"{SITE}/{name}-1.dist-info" for name in ("inner", "textlib")])
+    project.write("requirements.txt", "textlib\n")
+    assert tree.changes() == ([], [])

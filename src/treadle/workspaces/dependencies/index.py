@@ -126,6 +126,20 @@ class InstalledIndex:
                 changes.deleted.add(file)
         return changes
 
+    def recorded_checksum(self, folder: str, path: str) -> int | None:
+        """Return the checksum of a file in the folder before the task, or None if it was absent."""
+        stamps = self._folders.get(os.fsencode(folder), {})
+        stamp = stamps.get(os.fsencode(path.removeprefix(f"{folder}/")))
+        return stamp.checksum if stamp else None
+
+    def has_checksum(self, path: str, checksum: int | None) -> bool:
+        """Return whether the file is known to be as `recorded_checksum` once described it."""
+        file = bytes(self._root / path)
+        status = disk.status(file)
+        return checksum != _NO_CHECKSUM and checksum == (
+            _checksum(file, status) if status else None
+        )
+
 
 def _scan(prefix: bytes, kind: Kind) -> dict[bytes, os.stat_result]:
     """Return the status of each file and link below the folder, whose path ends in a slash."""

@@ -6,6 +6,7 @@ lists of words.
 
 import os
 import re
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 
@@ -70,6 +71,11 @@ class Manifests:
             for path, (old, new) in self._changes.items()
             for item in self._items(path, old) ^ self._items(path, new)
         )
+
+    @cached_property
+    def checksum(self) -> int:
+        """Return a number that changes whenever a manifest of the new tree does."""
+        return zlib.crc32(ascii(sorted(self._files.items())).encode())
 
     def has_file(self, *names: str) -> bool:
         return any(os.path.basename(path) in names for path in self._files)

@@ -29,6 +29,7 @@ from treadle.workspaces.git.user_index import UserIndex
 from treadle.workspaces.records import nested, task_state
 from treadle.workspaces.records.backups import Backup, Copies
 from treadle.workspaces.records.inventory import OwnFiles
+from treadle.workspaces.records.left_behind import LeftBehind
 from treadle.workspaces.records.originals import Originals
 from treadle.workspaces.records.task_state import CommitIntent, Interruption, TaskStart
 from treadle.workspaces.restore.protection import Protector
@@ -49,6 +50,7 @@ class Checkout:
         self.copies = Copies(repo)
         self.originals = Originals(self.snapshots, self.copies)
         self.unversioned = UnversionedState(repo, own or OwnFiles(), self.notes)
+        self.left_behind = LeftBehind(repo)
         self._start = task_state.load(repo.private, TaskStart)
 
     @property
@@ -62,7 +64,8 @@ class Checkout:
         task_state.discard(self.repo.private, CommitIntent)
         task_state.save(self.repo.private, start)
         self._start = start
-        states = (*start.files.values(), *start.inventory.copied.values())
+        earlier = (each.original for each in self.left_behind.changes.values() if each.original)
+        states = (*start.files.values(), *start.inventory.copied.values(), *earlier)
         self.copies.keep_only({state.copy for state in states})
 
     def start_of(self, base: Baseline) -> TaskStart:

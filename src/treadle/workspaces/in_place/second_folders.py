@@ -1,13 +1,11 @@
 """This module implements the port `SecondFolders` for a working tree in which tasks are worked."""
 
-import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from treadle.core.results import Baseline
 from treadle.ports import IgnoredChanges
-from treadle.workspaces.files import disk
 from treadle.workspaces.git.merge import Conflict
 from treadle.workspaces.in_place.checkout import Checkout
 from treadle.workspaces.in_place.ignored_changes import IgnoredChangeFinder
@@ -50,12 +48,7 @@ class TaskFolders(RepositoryFolders):
         return self._own.is_state(f"{self._repo.root}/{path}")
 
     def _write_originals(self, root: Path, paths: Sequence[str]) -> None:
-        copied = self._checkout.latest_start.inventory.copied
-        remembered = self._finder.remembered()  # Their copies are from after the task's change.
         for path in paths:
-            original = copied.get(os.fsencode(path))
-            status = disk.status(self._repo.root / path)
-            if original is None or path in remembered or (status and original.matches(status)):
-                continue
-            if make_room(root, path):
+            original = self._finder.original(path)
+            if original and make_room(root, path):
                 self._checkout.copies.restore(original, root / path)

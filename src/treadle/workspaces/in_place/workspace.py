@@ -236,11 +236,17 @@ class InPlace:
     def clear_leftovers(self, base: Baseline) -> None:
         leftovers.restore_folders(self._checkout, base)
         leftovers.clear(self._checkout, base)
+        if left := self._ignored_changes.remember(base, self._ignored_changes.label):
+            self._checkout.notes.append(
+                f"the task's change to {join_names(left)} stays in your tree, because git ignores "
+                "that. Later tasks must not rely on it, so remove, restore or reinstall it."
+            )
 
     def save_unversioned(self, base: Baseline) -> None:
         """Do nothing, because the files stay in the user's tree."""
 
     def leave_uncommitted(self, base: Baseline, tree: str) -> list[str]:
+        self._ignored_changes.accept_task()
         # The task's files are recorded as accepted, except those that also hold the user's work.
         changes = self._snapshots.diff(base.tree, tree)
         user_changes = self._checkout.user_changes(base)
@@ -266,7 +272,7 @@ class InPlace:
 
     def snapshot_before_wait(self, base: Baseline) -> None:
         tree = self._snapshots.take()
-        self._ignored_changes.remember(base, tree, self._ignored_changes.label)
+        self._ignored_changes.remember(base, self._ignored_changes.label)
         index = signature(self._repo.index)
         start = self._checkout.start_of(base)
         displaced = self._checkout.unversioned.displaced(start)
@@ -340,7 +346,10 @@ class InPlace:
         self._repo.hooks = self._hooks_folder()
         differing = self._snapshots.diff(self._snapshots.tree, tree)
         self._snapshots.amend({path: change.new for path, change in differing.items()})
-        return CommitAttempt(self._checkout, base, tree).run(message, spec, last_try=last_try)
+        result = CommitAttempt(self._checkout, base, tree).run(message, spec, last_try=last_try)
+        if result.ending == "committed":
+            self._ignored_changes.accept_task()
+        return result
 
     def find_commit(self, base: Baseline, trailers: str) -> str:
         return recovery.complete_commit(self._checkout, base, trailers)
@@ -358,7 +367,7 @@ class InPlace:
         self, base: Baseline, tree: str, label: str, outside: PathFilter, *, was_killed: bool
     ) -> Recovered:
         undone = recovery.undo(self._checkout, base, label, outside)
-        self._ignored_changes.remember(base, undone.found, label)
+        self._ignored_changes.remember(base, label)
         own_work = ""
         if was_killed:
             own_work = recovery.work_as_left(self._checkout, base, undone, self._own.includes)

@@ -59,6 +59,13 @@ class Inventory(Struct):
     def state(self, name: bytes) -> FileState:
         return self.copied.get(name) or self.uncopied[name]
 
+    def lacks(self, path: str) -> bool:
+        """Return whether the path is absent from a folder that was listed in full."""
+        for name in map(os.fsencode, (path, *reversed(disk.folders(path)))):
+            if name in self.copied or name in self.uncopied:
+                return name in self.copied and name != os.fsencode(path)
+        return False
+
     def folder_modes(self) -> dict[bytes, int]:
         states = (*self.copied.items(), *self.uncopied.items())
         return {

@@ -130,14 +130,27 @@ class FirstGates(Struct):
     run_id: str
 
 
+class EarlierChange(Struct, frozen=True):
+    """A task that was not accepted has made, edited or deleted an ignored path."""
+
+    tasks: frozenset[str]
+    """These are the ids of the tasks that did so."""
+    changed_ns: int
+    """This is the ctime with which the path was left, or 0 if it was deleted."""
+    is_new: bool = False
+    """The path is known not to have existed before."""
+    original: FileState | None = None
+    """Treadle has a copy of the file from before. It has none of an installed file."""
+    checksum: int | None = None
+    """An installed file had this checksum before."""
+    manifests: int | None = None
+    """A whole package was added, although the manifests with this checksum do not ask for it."""
+
+
 class EarlierChanges(Struct):
-    """This records the ignored files that tasks had changed when they were set aside.
+    """Unlike the other records, this one outlasts a task's baseline."""
 
-    Unlike the other records, it outlasts a task's baseline.
-    """
-
-    tasks: dict[str, dict[bytes, int]] = {}
-    """For each task's label, this gives the ctime of each path, or 0 if the path was deleted."""
+    paths: dict[bytes, EarlierChange] = {}
 
 
 Record = TypeVar(

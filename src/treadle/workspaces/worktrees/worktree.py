@@ -140,7 +140,8 @@ class Worktree(InPlace):
         return not (self._repo.ignores_case and letter_case.mismatches(self.root, [path]))
 
     def clear_leftovers(self, base: Baseline) -> None:
-        """Do nothing. What the agent left has been saved, and the next task resets the files."""
+        """Only remember the ignored files. They have been saved, and a reset undoes the rest."""
+        self._ignored_changes.remember(base, self._ignored_changes.label)
 
     def ignored_new_files(self, base: Baseline) -> list[str]:
         return self._sources_among(unversioned_work.written_files(self._checkout, base))
