@@ -95,7 +95,7 @@ def test_a_mode_that_only_the_index_can_hold_is_committed(project):
 
 def test_a_new_file_in_a_committed_node_modules_folder_is_committed(project):
     project.backlog("Add", **{"fixtures/node_modules/a/index.js": ""})
-    project.agent("mkdir node_modules; touch node_modules/x fixtures/node_modules/a/new.js")
+    project.agent("mkdir node_modules; touch node_modules/.x fixtures/node_modules/a/new.js")
     assert (project.run().code, project.files_in()) == (0, ["fixtures/node_modules/a/new.js"])
 
 
