@@ -344,7 +344,7 @@ class SecondFolder:
 
 @dataclass(frozen=True)
 class IgnoredChanges:
-    """A task has made these changes that git ignores. Caches and logs are left out."""
+    """A task, or a failed one before it, has made these changes that git ignores."""
 
     files: Sequence[str] = ()
     """These files were made, edited or deleted, outside the installed dependencies."""
@@ -364,8 +364,8 @@ class SecondFolders(Protocol):
         """Check `tree` out in a folder whose HEAD is `head`, for the length of a `with` block.
 
         The `replaced` files get other contents, or are removed. The folder also gets the
-        workspace's ignored files. Those that `without` names are as they were before the task, or
-        are absent if there is no copy of that.
+        workspace's ignored files. Those that `without` names are absent, unless the task has
+        edited them and there is a copy from before that.
         """
 
     def ignored_files(self) -> Sequence[str]:
