@@ -395,3 +395,13 @@ def test_hooks_that_the_project_does_not_declare_are_rejected(project, script):
     assert project.run(*ONCE).outcomes == {"1": "failed"}
     asked = subprocess.run(["git", "config", "core.hooksPath"], cwd=project.root, env=project.env)
     assert (asked.returncode, project.exists(".git/hooks/pre-commit")) == (1, False)
+
+
+def test_a_clean_file_that_git_writes_anew_keeps_its_mode_and_what_a_filter_strips(project):
+    project.git("config", "filter.strip.clean", "sed '/^#private/d'")
+    files = {".gitattributes": "*.nb filter=strip\n", "a.nb": "a\n#private\n", "key": "key\n"}
+    project.backlog("Add a", **files)
+    (project.root / "key").chmod(0o600)
+    project.agent("rm a.nb key; git reset -q --hard; work")
+    assert (project.run().code, project.read("a.nb")) == (0, "a\n#private\n")
+    assert (project.root / "key").stat().st_mode & 0o777 == 0o600

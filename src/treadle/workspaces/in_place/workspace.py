@@ -35,6 +35,7 @@ from treadle.workspaces.in_place.second_folders import TaskFolders
 from treadle.workspaces.records import git_settings, nested, task_state
 from treadle.workspaces.records.accepted import AcceptedChanges
 from treadle.workspaces.records.inventory import Inventory, OwnFiles
+from treadle.workspaces.records.originals import beyond_git
 from treadle.workspaces.records.task_state import Interruption, TaskStart
 from treadle.workspaces.remotes import publishing
 
@@ -216,10 +217,11 @@ class InPlace:
         discarded = self._accepted.other_entries(reverted)
         if discarded:
             checkout.write(base, discarded)
-        # `git stash pop` brings a file back, but without its mode or what a filter strips.
-        unchanged = (os.fsencode(path) for path in user_changes if path not in changes)
-        altered = checkout.originals.altered(checkout.start_of(base).files, unchanged)
-        checkout.restore_exact_files(base, altered)
+        # A file that git writes anew, as in a reset, loses its mode and what a filter strips.
+        files_at_start = checkout.start_of(base).files
+        at_risk = {*map(os.fsencode, user_changes), *beyond_git(files_at_start)}
+        unchanged = at_risk.difference(map(os.fsencode, changes))
+        checkout.restore_exact_files(base, checkout.originals.altered(files_at_start, unchanged))
         # A nested repository comes back here as an empty folder. Its files get their own note.
         files = [path for path, entry in discarded.items() if not is_gitlink(entry)]
         if not files:

@@ -25,6 +25,15 @@ _LARGE_BYTES = 1 << 20
 Files = Mapping[bytes, FileState]
 
 
+def beyond_git(files: Files) -> list[bytes]:
+    """Return the files that are private, or whose bytes git would not write again as they are."""
+    return [
+        name
+        for name, state in files.items()
+        if state.copy or (state.mode and not state.mode & stat.S_IROTH)
+    ]
+
+
 class Originals:
     """This records files and folders. It reads only those that are new or have been touched."""
 
