@@ -82,3 +82,12 @@ def test_later_tasks_fail_for_a_failed_tasks_ignored_file_only_if_they_need_it(p
     project.agent(write("shop.py", USES_RATE), task="1")
     assert project.treadle("retry", "1").code == 0
     assert "on a clean checkout" in shop.run().task("1")["reason"]
+
+
+def test_a_failed_tasks_ignored_file_is_remembered_although_a_gate_writes_to_it(project):
+    project.backlog("Add a", **{".gitignore": "data/\n"})
+    project.agent("work; [ -e data/db ] || { mkdir data; echo table > data/db; }")
+    gate = "[ ! -e data/db ] || echo row >> data/db; [ ! -e 1.txt ] || grep table data/db"
+    for _ in range(2):
+        assert project.run("--gate", gate, "--attempts", "1").code == 1
+        project.treadle("retry", "1")

@@ -1,5 +1,6 @@
 """A step gets a `StepContext`, which holds what it needs and collects what it finds."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -107,6 +108,11 @@ class StepContext:
             process_tag=self.services.process_tag or self.state.run_id,
             pid_file=self.services.pid_file,
         )
+
+    def running_gates(self) -> AbstractContextManager[None]:
+        """Keep the ignored files that are written in a `with` block from counting as the task's."""
+        folders = self.services.workspace.second_folders
+        return folders.running_gates() if folders else nullcontext()
 
     def show_activity(self, action: str) -> None:
         self.services.on_activity(self.task.id, self.services.secrets.mask(action))

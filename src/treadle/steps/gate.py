@@ -5,7 +5,6 @@ be honest, so a verifier reviews it if the run has one.
 """
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 
 from treadle import guards
 from treadle.core.agent_choice import verifier
@@ -83,12 +82,12 @@ def repeat_gates(context: StepContext) -> Result:
 
 def _run_gates(context: StepContext, examination: Examination) -> None:
     """Run each check in turn, up to the first failure that counts."""
-    checks, folders = context.checks, examination.change.second_folders
+    checks = context.checks
     if not checks:
         return
 
     def passes(command: str) -> bool:
-        with folders.running_gates() if folders else nullcontext():
+        with context.running_gates():
             examination.run_gate(command)
         return examination.objection is None
 

@@ -16,7 +16,7 @@ def try_gates(context: StepContext) -> Result:
     context.base = context.snapshots.record_baseline()
     # No event records this step, so it works on a throwaway state, which it may change.
     context.active.tree = context.base.tree
-    with suppress(Halted):
+    with suppress(Halted), context.running_gates():
         _run_gates(context)
     # No agent has run yet. If HEAD has moved, the user is at work, so nothing is undone.
     if not context.policy.isolate and not context.snapshots.head_has_moved(context.base):

@@ -78,7 +78,8 @@ class IgnoredChangeFinder:
     def excluding_time(self) -> Iterator[None]:
         began_ns = disk.present_time(self._repo.private)
         try:
-            yield
+            with self._left.despite_writes():
+                yield
         finally:
             self.exclude_time(began_ns)
 

@@ -5,7 +5,10 @@ record they would pass for the user's own, and a later task could rely on them u
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from msgspec.structs import replace
 
 from treadle.workspaces.files import disk
 from treadle.workspaces.git.repository import Repository
@@ -31,6 +34,19 @@ class LeftBehind:
     def forget_touched(self) -> None:
         """Forget the paths that somebody has changed or removed since. Call this between tasks."""
         self.save({path: each for path, each in self.changes.items() if self.is_untouched(path)})
+
+    @contextmanager
+    def despite_writes(self) -> Iterator[None]:
+        """Go on remembering the paths that are written in a `with` block, as by a gate."""
+        untouched = list(filter(self.is_untouched, self.changes))
+        try:
+            yield
+        finally:
+            restamped = {
+                path: replace(self.changes[path], changed_ns=self.changed_ns(path))
+                for path in untouched
+            }
+            self.save(self.changes | restamped)
 
     def forget_task(self, task: str) -> None:
         self.save({path: each for path, each in self.changes.items() if task not in each.tasks})
