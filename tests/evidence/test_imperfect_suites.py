@@ -103,3 +103,15 @@ def test_a_test_that_is_flaky_in_the_second_folder_is_listed(project, shop):
     project.write("mine.txt", "mine\n")
     task = shop.run("--gate-retries", "1").task("1")
     assert task["tests"]["flaky"] == ["tests/test_flaky.py::test_timing"]
+
+
+def test_a_red_test_that_is_mended_and_renamed_excuses_no_other(project, shop):
+    rows = "import pytest\n@pytest.mark.parametrize('n', [1])\ndef test_row(n):\n    assert n\n"
+    shop.start(**BROKEN, **{"tests/test_rows.py": rows})
+    renamed = BROKEN["tests/test_broken.py"].replace("test_tax", "test_rate")
+    project.agent(
+        write("shop.py", f"{CODE}\n\ndef tax():\n    return 1")
+        + write("tests/test_broken.py", renamed)
+        + write("tests/test_rows.py", rows.replace("[1]", "[1, 0]"))
+    )
+    assert "test_row[0]" in shop.run("--allow-red").task("1")["reason"]

@@ -84,14 +84,23 @@ def _new_failures(
         return not is_old or (case.file, case.name) in names
 
     new = list(filter(is_new, run.failed))
-    # A test that failed before may have been renamed or moved.
-    renamed = [case for case in before.failed if is_among(case, change.tests.removed)]
+    renamed = _renamed(before, new, change)
+    return [case for case in new if case not in renamed]
+
+
+def _renamed(
+    before: GateRun, failed: list[CaseResult], change: ChangeUnderTest
+) -> list[CaseResult]:
+    """Return those of the `failed` tests that failed before, under another name or elsewhere."""
+    gone = [case.name for case in before.failed if is_among(case, change.tests.removed)]
+    old_names = {case.name for case in before.cases or ()}
     successors = [
         case
-        for case in new
-        if case.name and case.id not in statuses and not is_among(case, change.tests.added)
+        for case in failed
+        if case.name in gone
+        or (case.name not in old_names and is_among(case, change.tests.changed))
     ]
-    return [case for case in new if case not in successors[: len(renamed)]]
+    return successors[: len(gone)]
 
 
 def _is_worse_as_a_whole(run: GateRun, before: GateRun | None) -> bool:
