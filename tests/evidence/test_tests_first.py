@@ -63,6 +63,13 @@ def test_they_may_not_end_up_skipped(project, plan):
     assert (done.code, "test_rate" in done.task("T003")["findings"][0]) == (1, True)
 
 
+def test_one_of_them_may_be_for_another_platform(project, plan):
+    marker = "@__import__('pytest').mark.skipif('sys.platform != \"win32\"')"
+    project.agent(TEST.replace("\nEND", f"\n{marker}\ndef test_windows(): ...\nEND"), task="T001")
+    done = plan()
+    assert (done.code, len(done.task("T003")["tests"]["skipped"])) == (0, 1)
+
+
 def test_no_run_is_done_until_somebody_makes_them_pass(project, plan):
     project.agent("say 'status: blocked\\nsummary: Which rate?'", task="T003")
     plan()

@@ -1,5 +1,6 @@
 """This module finds the signs in a gate's report that its exit code does not tell the truth."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
@@ -37,7 +38,7 @@ def _finding(
         return f"{gate} gave no report of its tests, although it did before the change."
     if change.is_merge:  # The other branch's commits answer for the tests that they have stopped.
         return ""
-    stopped = list(_skipped(before.cases, run.cases))
+    stopped = list(_skipped(before.cases, run.cases, change))
     if CHANGED_FILES not in run.command:  # Such a gate may choose other tests for each change.
         stopped += _left_out(before.cases, run.cases, change, judged)
     if not stopped:
@@ -46,13 +47,20 @@ def _finding(
     return f"{gate} no longer runs {wording.named(stopped)}, although {whose} code is still there."
 
 
-def _skipped(old: Sequence[CaseResult], new: Sequence[CaseResult]) -> Iterator[CaseResult]:
+def _skipped(
+    old: Sequence[CaseResult], new: Sequence[CaseResult], change: ChangeUnderTest
+) -> Iterator[CaseResult]:
     """Yield the skipped tests that ran before, or whose file could not be loaded before."""
     ran = {case.id for case in old if case.status != "skipped"}
-    unloaded = tuple(f"{case.id}::" for case in old if case.status == "failed" and not case.name)
-    for case in new:
-        if case.status == "skipped" and (case.id in ran or case.id.startswith(unloaded)):
-            yield case
+    yield from (case for case in new if case.status == "skipped" and case.id in ran)
+    for unloaded in (case for case in old if case.status == "failed" and not case.name):
+        inside = [case for case in new if case.id.startswith(f"{unloaded.id}::")]
+        skipped = [case for case in inside if case.status == "skipped"]
+        # A file may always have meant to skip some of its tests, for example on this platform.
+        source = change.old_file(unloaded.file) if unloaded.file else None
+        has_markers = source is None or re.search(rb"(?i)skip|xfail|todo", source)
+        if len(skipped) == len(inside) or not has_markers:
+            yield from skipped
 
 
 def _left_out(
