@@ -62,7 +62,14 @@ def test_the_gates_time_limit_is_not_the_agents(project):
     project.backlog("Add a")
     project.agent("sleep 1.5; work")
     args = ("--gate", "[ ! -e 1.txt ] || sleep 30", "--gate-timeout", "1", "--attempts", "1")
-    assert "ran past --gate-timeout" in project.run(*args).task("1")["reason"]
+    assert "ran past --gate-timeout (1 s)" in project.run(*args).task("1")["reason"]
+
+
+def test_a_gate_that_is_too_slow_at_the_start_is_not_called_red(project):
+    project.backlog("Add a")
+    done = project.run("--gate", "sleep 30", "--gate-timeout", "0.2")
+    assert (done.code, "Raise --gate-timeout" in done.stderr) == (2, True)
+    assert "--allow-red" not in done.stderr
 
 
 def test_a_gate_is_told_the_changed_files(project):

@@ -203,3 +203,11 @@ def test_a_gate_that_chooses_its_tests_may_leave_some_out_but_must_report(projec
     done = project.run("--gate", gate, "--no-verifier", "--attempts", "1")
     assert done.outcomes == {"1": "completed", "2": "failed"}
     assert "no verifier to decide that" in done.gaps
+
+
+def test_a_retry_is_shown_the_old_test_whose_failure_the_verifier_upheld(project, shop):
+    shop.start()
+    project.agent(f"{RAISE_PRICE}; {EXPECT_SIX}")
+    project.agent("verdict fail", role="verifier")
+    assert shop.run("--attempts", "2").code == 1
+    assert f"FAILED {PRICE}" in project.prompts("worker")[1]

@@ -26,7 +26,6 @@ from treadle.core.request import Request
 from treadle.core.state import State
 from treadle.core.text import count, join_names, one_line, tail
 from treadle.engines.preflight import Preflight
-from treadle.evidence.wording import MISSING_PROGRAM_REMEDY
 from treadle.ports import Observer
 from treadle.runs import control
 from treadle.sources import discover
@@ -295,8 +294,7 @@ def _tried_gates(preflight: Preflight) -> Iterator[Check]:
     remedy = "Fix it, or set allow_red = true if the backlog is meant to turn it green."
     for gate in preflight.tried_gates:
         if red := preflight.red_gates.get(gate):
-            advice = MISSING_PROGRAM_REMEDY if red.missing_program else remedy
-            yield Check("gate", status, red.description, advice)
+            yield Check("gate", status, red.description, red.remedy or remedy)
         elif gate in preflight.expected_failures:
             yield Check("gate", "warning", f"`{gate}` is red, because tests were written first")
         else:

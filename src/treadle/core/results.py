@@ -182,7 +182,8 @@ class RedGate(_Fact, frozen=True, tag="red-gate"):
     position: int
     """This is the gate's index among the gates that were tried."""
     description: str
-    missing_program: str = ""
+    remedy: str = ""
+    """This is empty if the gate has simply failed, and was neither missing nor too slow."""
 
 
 class Conflicts(_Fact, frozen=True, tag="conflicts"):

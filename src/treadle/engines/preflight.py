@@ -15,7 +15,6 @@ from treadle.core.policy import AgentChoice, Policy
 from treadle.core.request import Request
 from treadle.core.results import RedGate, Result
 from treadle.core.state import LONGEST_WAIT, State
-from treadle.evidence.wording import MISSING_PROGRAM_REMEDY
 from treadle.ports import Agent, Observer, Source
 from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag
@@ -160,7 +159,7 @@ class Preflight:
             remedy = "Fix it first, or pass --allow-red if the backlog is meant to turn it green."
             raise TreadleError(
                 "\n".join([first.description, *result.notes]),
-                MISSING_PROGRAM_REMEDY if first.missing_program else remedy,
+                first.remedy or remedy,
             )
 
     def announce(self, text: str) -> None:

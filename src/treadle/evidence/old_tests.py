@@ -85,7 +85,8 @@ def _run_one(
         outcome, cause = f"the new code fails {wording.named(failed)}", failed[0].message
     else:
         outcome, cause = wording.how_it_ended(old, change.runner.policy), old.failure_lines
-    ending = f": {line}" if (line := wording.main_line(cause)) else "."
+    line = "" if old.end_reason else wording.main_line(cause)
+    ending = f": {line}" if line else "."
     result.findings.append(f"With {subject}, {outcome}{ending}")
     result.output.append(f"$ {command}  # with the old tests\n{wording.failures(old, failed)}")
 

@@ -11,9 +11,6 @@ from treadle.evidence.gate_run import GateRun
 
 MOST_LISTED_TESTS = 30
 MOST_MESSAGES = 8
-MISSING_PROGRAM_REMEDY = (
-    "Install the program, activate the environment that has it, or correct the gate's command."
-)
 # The first pattern matches pytest's mark for the cause of a failure.
 _CAUSES = (r"(?m)^E  +(.*)", r"(?im)^(.*(?:error|assert|expected|panic).*)", r"(\S.*)")
 
@@ -22,12 +19,23 @@ def how_it_ended(run: GateRun, policy: Policy, noun: str = "gate") -> str:
     """Return a clause such as "the gate `make test` exited 2"."""
     gate = f"the {noun} `{run.command}`"
     if run.end_reason == "timeout":
-        return f"{gate} ran past {'--timeout' if policy.gate_timeout is None else '--gate-timeout'}"
+        flag = "--timeout" if policy.gate_timeout is None else "--gate-timeout"
+        return f"{gate} ran past {flag} ({policy.gate_timeout or policy.timeout:g} s)"
     if run.end_reason == "idle":
         return f"{gate} was idle past --idle-timeout"
     if program := run.missing_program:
         return f"{gate} exited {run.exit_code}, because the program `{program}` was not found"
     return f"{gate} exited {run.exit_code}"
+
+
+def remedy(run: GateRun) -> str:
+    """Return what to do about a gate that could not give a result, or nothing if it did."""
+    if run.end_reason:
+        flag = "--idle-timeout" if run.end_reason == "idle" else "--gate-timeout"
+        return f"Raise {flag}, or leave the slow tests to --final-gate."
+    if run.missing_program:
+        return "Install the program, activate its environment, or correct the gate's command."
+    return ""
 
 
 def named(cases: Sequence[CaseResult]) -> str:

@@ -45,7 +45,7 @@ def check_change(context: StepContext) -> Result:
             "not have, and which no change to a manifest explains."
         )
         if examination.runs:
-            findings.append(f"The task {edit} Undo that, or declare the package.")
+            findings.append(f"The work on this task has {edit} Undo that, or declare the package.")
         else:  # No gate can have passed because of it.
             context.gaps.append(f"the task {edit}")
     findings = _at_most(MOST_FINDINGS, list(dict.fromkeys(findings)))

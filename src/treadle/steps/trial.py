@@ -37,6 +37,6 @@ def _run_gates(context: StepContext) -> None:
         if not run.missing_program:
             ended += " before any task"
         description = f"{ended}\n{tail(wording.failures(run), 15)}".strip()
-        context.facts.append(RedGate(position, description, run.missing_program))
+        context.facts.append(RedGate(position, description, wording.remedy(run)))
         if not (policy.allow_red or command in context.state.expected_failures):
             break

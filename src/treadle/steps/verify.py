@@ -3,7 +3,7 @@
 from treadle import prompts
 from treadle.core.policy import Rubric
 from treadle.core.results import Checked, Result
-from treadle.core.text import join_names
+from treadle.core.text import join_names, tail
 from treadle.core.verdict import ParsedVerdict
 from treadle.evidence import verifier
 from treadle.evidence.verifier import MOST_READ_FILES, Material, NoVerdict, UnusableAnswer
@@ -33,7 +33,10 @@ def review_findings(context: StepContext) -> Result:
     else:
         objection = "" if ruling.passes else f"The verifier upheld the findings: {ruling.summary}"
     if objection:
-        return context.result("reject", findings[0], detail="\n".join([*findings[1:], objection]))
+        # The gates' output ends with that of the old tests.
+        output = [tail(context.active.gate_output)] if "old-tests" in context.record.checks else []
+        detail = "\n".join([*findings[1:], *output, objection])
+        return context.result("reject", findings[0], detail=detail)
     context.gaps += (f"a verifier reviewed and accepted this finding: {text}" for text in findings)
     return context.result()
 

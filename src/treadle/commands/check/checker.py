@@ -18,7 +18,7 @@ from treadle.evidence.fresh_clone import FreshClones
 from treadle.evidence.gate_run import GateRunner
 from treadle.evidence.red_gates import Allowance
 from treadle.evidence.saved_runs import SavedRuns
-from treadle.evidence.wording import MISSING_PROGRAM_REMEDY
+from treadle.evidence.wording import remedy
 from treadle.system.process import ProcessSpec
 from treadle.wiring.workspaces import second_folders_of
 from treadle.workspaces.git.repository import Repository
@@ -125,7 +125,7 @@ class Checker:
                 run = examination.run_gate(command, folder)
                 program = run.missing_program
                 if program and "/" not in program and examination.objection:
-                    raise TreadleError(examination.objection.reason, MISSING_PROGRAM_REMEDY)
+                    raise TreadleError(examination.objection.reason, remedy(run))
         return examination
 
     def _red_before(self, change: ChangeUnderTest) -> Sequence[str]:
