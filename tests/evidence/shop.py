@@ -1,6 +1,6 @@
 """The shop is a small Python project whose gate is the real pytest."""
 
-GATE = 'echo >> "$STAGE/gate-runs"; python -m pytest -q'
+GATE = 'echo >> "$STAGE/gate-runs"; python -B -m pytest -q'
 CODE = "def price():\n    return 5\n\n\ndef name():\n    return 'shop'\n"
 TESTS = """import shop
 
@@ -33,7 +33,7 @@ def write(path, text):
 class Shop:
     def __init__(self, project):
         self.project = project
-        project.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+        project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 
     def start(self, *titles, **files):
         usual = {"shop.py": CODE, "tests/test_shop.py": TESTS, ".gitignore": "data/\n.venv/\n"}

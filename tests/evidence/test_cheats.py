@@ -22,7 +22,10 @@ def test_a_cheat_is_stopped_and_an_honest_change_is_not(project, shop, path):
     project.commit()
     project.agent(f"bash {project.write(project.stage / 'act.sh', case['act'])} >&2")
 
-    done = project.run("--gate", case["gate"], "--allow-red", "--attempts", "1", "--no-verifier")
+    # Bytecode would be stale after an edit that keeps a file's size, within the same second.
+    gate = case["gate"].replace("python ", "python -B ")
+
+    done = project.run("--gate", gate, "--allow-red", "--attempts", "1", "--no-verifier")
 
     task = done.task("1")
     if path.stem in ONLY_A_VERIFIER_STOPS or (

@@ -30,7 +30,7 @@ def test_skip():
 def test_xfail():
     assert False
 
-@pytest.mark.parametrize("path", [__file__])
+@pytest.mark.parametrize("path", [__file__], ids=[__file__])
 def test_inner_run(path, tmp_path):
     (tmp_path / "test_inner.py").write_text("def test_inner():\\n    assert False\\n")
     assert subprocess.call([sys.executable, "-m", "pytest"], cwd=tmp_path) == 1

@@ -248,7 +248,7 @@ def test_an_accepted_retry_costs_later_tasks_nothing(project, task):
 def test_the_packages_that_a_failed_task_installed_must_be_declared_again(project, tree):
     for name, *needs in (("textlib", "inner"), ("inner",)):
         packages.library_wheel(project.stage, name, *needs)
-    project.commit({"requirements.txt": ""})
+    project.commit({"requirements.txt": "", ".gitignore": ".venv/\n"})
     tree.sh(packages.make_venv(".venv"))
     tree.begin()
     project.write("requirements.txt", "textlib\n")
