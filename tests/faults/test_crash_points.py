@@ -66,6 +66,8 @@ def test_a_crash_at_any_journal_write_or_git_call_resumes_to_the_same_end(
     expected, points, _ = undisturbed
     print(Counter(points))
     chosen = [n for n, kind in enumerate(points, 1) if THOROUGH or kind in ("journal", "git")]
+    if not THOROUGH:  # These calls write only to a second folder, so a sample of them will do.
+        chosen += [n for n, kind in enumerate(points, 1) if kind == "git-elsewhere"][::6]
     kills = 0
     for at in chosen[shard::SHARDS]:
         project = prepare(tmp_path / str(at))

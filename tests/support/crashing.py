@@ -31,7 +31,8 @@ class Popen(subprocess.Popen):
         if "treadle.engines.local.watchdog" in args:
             watchdogs.append(self)
         elif args[0].endswith("git"):
-            point("git")
+            is_in_second_folder = f"treadle-{os.getuid()}" in Path(options.get("cwd") or "").parts
+            point("git-elsewhere" if is_in_second_folder else "git")
 
     def __exit__(self, *details):
         super().__exit__(*details)
