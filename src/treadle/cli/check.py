@@ -14,7 +14,6 @@ from treadle.system.stop_flag import StopFlag
 from treadle.views import evidence
 from treadle.views.screen import Line, Screen
 
-_STYLES = {"bad": "red", "warning": "yellow"}
 _NO_GATE = "No gate is given, so only the changes themselves are read. To run the tests: --gate"
 
 
@@ -71,7 +70,7 @@ def _lines(report: check_command.CommitReport) -> list[Line]:
         limit=30,
     )
     lines += (
-        Line((f"  {row.label}: ", _STYLES.get(row.tone, "dim")), row.text, hang=4)
+        Line((f"  {row.label}: ", evidence.STYLES[row.tone] or "dim"), row.text, hang=4)
         for row in shown.rows
     )
     lines += (Line(("  Note: ", "dim"), one_line(text, 900), hang=4) for text in report.gaps)

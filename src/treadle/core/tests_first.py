@@ -30,7 +30,7 @@ _HEADING_ASKS_FOR_THEM = r"\btests?[ -]first\b"
 
 
 def asks_for_failing_tests(task: Task, sections: Mapping[str, Section]) -> bool:
-    """Tell whether the task, or the text around a task that is about tests, says so."""
+    """Tell whether the plan says that the tests which this task writes must fail for now."""
     if _search(_TITLE_IS_TO_WRITE_TESTS, task.title):
         own_text = " ".join([task.title, task.body, *task.acceptance])
         if _search(_TITLE_ASKS_FOR_THEM, task.title) or _search(_TESTS_FAIL_FOR_NOW, own_text):
@@ -58,12 +58,12 @@ def is_last_task(state: State, active: ActiveTask) -> bool:
 
 
 def note_accepted(state: State, record: TaskReport) -> None:
-    """Take over which tests are red on purpose, now that the task's change is in the project."""
+    """Record which tests are red on purpose, now that the task's change has been accepted."""
     if record.gates:
         state.expected_failures = record.expected_failures
 
 
-def left_by(records: Iterable[TaskReport]) -> dict[str, tuple[str, ...]]:
+def expected_failures_after(records: Iterable[TaskReport]) -> dict[str, tuple[str, ...]]:
     """Return the expected failures after the newest of these tasks that gates have checked."""
     checked = [record for record in records if record.outcome == "completed" and record.gates]
     newest = max(checked, key=lambda record: record.finished_at or 0, default=None)

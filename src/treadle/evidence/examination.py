@@ -7,7 +7,7 @@ from treadle.core.records import Check, GateResult, SuiteResult
 from treadle.core.text import join_names
 from treadle.evidence import lost_tests, red_gates, wording
 from treadle.evidence.change import ChangeUnderTest, is_among
-from treadle.evidence.clean_checkout import LeftOut, check_clean
+from treadle.evidence.clean_checkout import CleanCheckout, LeftOut, check_clean
 from treadle.evidence.gate_run import GateRun
 from treadle.evidence.old_tests import OldTests, run_old_tests
 from treadle.evidence.red_gates import Allowance, Objection, Ruling
@@ -28,8 +28,7 @@ class Examination:
         """A gate has failed in a way that no verifier can excuse."""
         self._rulings: dict[str, Ruling] = {}
         self._old_tests = OldTests()
-        self._was_checked_clean = False
-        self._clean_gaps: list[str] = []
+        self._clean = CleanCheckout()
 
     def run_gate(self, command: str, folder: SecondFolder | None = None) -> GateRun:
         """Run a gate on the change. If it is run twice, the later result counts."""
@@ -44,9 +43,8 @@ class Examination:
         allowance = self.allowance
         # A task's own commands are expected to fail before it.
         red_before = {*allowance.red_from_start, *allowance.expected_failures, *allowance.must_pass}
-        clean = check_clean(list(self.runs.values()), self.change, left_out, red_before)
-        self.objection, self._clean_gaps = clean.objection, clean.gaps
-        self._was_checked_clean = clean.was_checked
+        self._clean = check_clean(list(self.runs.values()), self.change, left_out, red_before)
+        self.objection = self._clean.objection
 
     def look_for_findings(self) -> list[str]:
         """Run the old tests if need be, and return the signs that the change only looks done."""
@@ -126,7 +124,7 @@ class Examination:
             "gates": self.runs,
             "test-results": any(run.cases is not None for run in self.runs.values()),
             "old-tests": self._old_tests.runs,
-            "clean-checkout": self._was_checked_clean,
+            "clean-checkout": self._clean.was_checked,
         }
         return tuple(check for check, was_made in made.items() if was_made)
 
@@ -136,7 +134,7 @@ class Examination:
         about_gates = [gap for run in self.runs.values() if (gap := self._gap_of(run))]
         if flaky := list(self.change.runner.flaky_tests):
             about_gates.append(wording.flaky(flaky))
-        return [*about_gates, *self._old_tests.gaps, *self._clean_gaps]
+        return [*about_gates, *self._old_tests.gaps, *self._clean.gaps]
 
     def _gap_of(self, run: GateRun) -> str:
         gate, ruling = f"the gate `{run.command}`", self._rulings[run.command]

@@ -20,8 +20,8 @@ class FreshClones:
     def open(self, tree: str, head: str) -> AbstractContextManager[SecondFolder]:
         return self._folders.open(tree, head, replaced={}, without=self.left_out)
 
-    def needed_more_at(self, start: str, runner: GateRunner, command: str) -> bool:
-        """Run the gate on the commit `start`, and tell whether the left-out files may be missed."""
+    def may_need_ignored_files(self, start: str, runner: GateRunner, command: str) -> bool:
+        """Tell whether files are left out, and the gate is red without them at `start` too."""
         if not (self.left_out and start):
             return bool(self.left_out)
         with self.open(start, start) as folder:

@@ -56,7 +56,7 @@ class _FinalChecks:
     def _run_on_all_work(self, command: str) -> GateRun:
         run, clones = self._run(command), self._clones
         start = self._commits[0].id if self._commits else ""
-        if run.exit_code and clones.needed_more_at(start, self._runner, command):
+        if run.exit_code and clones.may_need_ignored_files(start, self._runner, command):
             gap = clones.add_ignored_files()
             run = self._run(command)
             if not run.exit_code:

@@ -8,6 +8,8 @@ from treadle.core.review_records import EvidenceRow
 from treadle.core.text import count, join_names, one_line
 
 MOST_LISTED = 5
+STYLES = {"plain": "", "warning": "yellow", "bad": "red"}
+"""A terminal shows each tone of a row in this style."""
 # Each check has a name for the summary, and a longer one for the rows.
 _CHECKS: dict[Check, tuple[str, str]] = {
     "guards": ("guards", "the guards"),

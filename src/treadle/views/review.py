@@ -22,7 +22,6 @@ _LABEL_WIDTH = 11
 _NARROW = 50
 _ROWS_AROUND_DIFF = 6
 _STYLES = {"commit": "green", "question": "yellow", "failure": "red"}
-_TONES = {"plain": "", "warning": "yellow", "bad": "red"}
 
 
 def overview(items: Iterable[ReviewItem]) -> str:
@@ -117,7 +116,7 @@ def _fields(item: ReviewItem, *, whole: bool) -> Iterator[tuple[str, str | None,
     shown = (task.reason or "", output, *task.gaps)
     limit = MOST_IN_WHOLE_LIST if whole else evidence.MOST_LISTED
     for row in evidence.of_task(task, shown=shown, limit=limit).rows:
-        yield row.label, row.text, _TONES[row.tone]
+        yield row.label, row.text, evidence.STYLES[row.tone]
     for gap in task.gaps:
         yield "Gap", gap, "yellow"
     if item.kind == "failure":

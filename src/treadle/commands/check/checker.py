@@ -1,6 +1,6 @@
 """A checker examines one commit at a time, in a second folder."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from msgspec import Struct
@@ -65,7 +65,7 @@ class Checker:
         policy, change = self._policy, self._change_of(commit)
         examination = self._run_gates(commit, change)
         red = next((run.command for run in examination.runs.values() if run.exit_code), "")
-        if red and self._clones.needed_more_at(change.head, change.runner, red):
+        if red and self._clones.may_need_ignored_files(change.head, change.runner, red):
             self._gaps.append(self._clones.add_ignored_files())
             examination = self._run_gates(commit, change)
         findings = [*self._guard_findings(change), *examination.look_for_findings()]
@@ -117,7 +117,8 @@ class Checker:
 
     def _run_gates(self, commit: Commit, change: ChangeUnderTest) -> Examination:
         gates = self._policy.gates
-        examination = Examination(change, Allowance(self._red_before(change)))
+        may_be_red = _red_on_parent(change, gates) if self._policy.allow_red else ()
+        examination = Examination(change, Allowance(may_be_red))
         if not gates:
             return examination
         with self._clones.open(change.new_tree, commit.id) as folder:
@@ -127,13 +128,6 @@ class Checker:
                 if program and "/" not in program and examination.objection:
                     raise TreadleError(examination.objection.reason, remedy(run))
         return examination
-
-    def _red_before(self, change: ChangeUnderTest) -> Sequence[str]:
-        """Return the gates that --allow-red lets fail, because they fail on the parent too."""
-        if not self._policy.allow_red:
-            return ()
-        runs = map(change.baseline.saved_or_fresh, self._policy.gates)
-        return [run.command for run in runs if run and run.exit_code]
 
     def _guard_findings(self, change: ChangeUnderTest) -> list[str]:
         policy, paths = self._policy, change.paths
@@ -147,13 +141,18 @@ class Checker:
         return findings
 
 
-def _older_failures(examination: Examination) -> Iterator[str]:
-    """Yield a gap for each red gate of a failed commit that is red on its parent too."""
-    change = examination.change
-    for run in examination.runs.values() if examination.objection and change.head else ():
-        before = change.baseline.saved_or_fresh(run.command) if run.exit_code else None
-        if before and before.exit_code:
-            yield (
-                f"the gate `{run.command}` is red on the parent too. The cause may be older than "
-                "this commit, or the gate may need files from outside the repository."
-            )
+def _red_on_parent(change: ChangeUnderTest, commands: Sequence[str]) -> list[str]:
+    runs = map(change.baseline.saved_or_fresh, commands)
+    return [run.command for run in runs if run and run.exit_code]
+
+
+def _older_failures(examination: Examination) -> list[str]:
+    """Return a gap for each red gate of a failed commit that is red on its parent too."""
+    if not (examination.objection and examination.change.head):
+        return []
+    red = [run.command for run in examination.runs.values() if run.exit_code]
+    return [
+        f"the gate `{command}` is red on the parent too. The cause may be older than "
+        "this commit, or the gate may need files from outside the repository."
+        for command in _red_on_parent(examination.change, red)
+    ]
