@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
 from treadle.sources import open_source
-from treadle.sources.formats import checklist
+from treadle.sources.formats.markdown import checklist
 
 
 @pytest.fixture

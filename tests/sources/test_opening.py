@@ -70,10 +70,8 @@ def test_checklist_loads_no_other_reader(tmp_path):
         "s.open_source('TODO.md', here, here).mark('a', 'done'); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
-    readers = [name for name in loaded if ".formats." in name or name == "yaml"]
-    assert sorted(readers) == [
-        f"treadle.sources.formats.{name}" for name in ("checklist", "filenames")
-    ]
+    readers = {"structured", "table", "headings", "plain", "specs", "yaml"}
+    assert [name for name in loaded if name.rpartition(".")[2] in readers] == []
 
 
 def test_discover_suggests_every_format_but_not_other_tools_files(tmp_path):

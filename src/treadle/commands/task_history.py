@@ -236,7 +236,8 @@ class RepositoryHistory:
             return None
         else:
             try:
-                tasks = open_source(source, self._project.root, self._project.root).read().tasks
+                root, unit = self._project.root, latest.policy.unit if latest else ""
+                tasks = open_source(source, root, root, unit).read().tasks
             except TreadleError as error:
                 tasks = ()
                 stored = self._project.journal.stored_outcomes(self._project.tree, source)

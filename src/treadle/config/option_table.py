@@ -397,6 +397,12 @@ _ROWS = (
         repeatable=True,
     ),
     _choice(
+        "unit",
+        ("heading", "box"),
+        "Take each heading or each box as a task, in a Markdown plan that can be read both ways.",
+        {RUN, TICK, PLAN},
+    ),
+    _choice(
         "order",
         ("plan", "listed", "id"),
         "Choose the next task by priority and dependencies, by its place in the list, or by id.",

@@ -49,6 +49,11 @@ class Task(Struct, frozen=True, omit_defaults=True):
     """This is the key of the nearest `Section` around the task."""
     untrusted: bool = False
     """An outsider wrote the task, so its text must stay out of the prompts of other tasks."""
+    equivalent_keys: tuple[str, ...] = ()
+    """Another reading of the source gives the same work as the tasks with these keys.
+
+    That reading is another `--unit`, or an earlier release's. If they are all done, so is this.
+    """
 
     @property
     def key(self) -> str:
@@ -82,6 +87,13 @@ class Backlog(Struct, frozen=True):
     """Each error names a part that could not be read. While there is one, no run ends as done."""
     sections: dict[str, Section] = {}
     """Tasks name these by key, so that each text is kept once, however many tasks share it."""
+    reading: str = ""
+    """This clause says what was taken as a task, as in "each box is a task"."""
+
+    def describe(self, source_name: str) -> str:
+        """Return a sentence that says how the source was read."""
+        clause = f": {self.reading}" if self.reading else ""
+        return f'{source_name} was read in the format "{self.format}"{clause}.'
 
 
 def sections_around(key: str, sections: Mapping[str, Section]) -> Iterator[Section]:

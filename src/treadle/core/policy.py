@@ -7,6 +7,8 @@ from msgspec import Struct
 from treadle.core.model import Task
 
 Order = Literal["plan", "listed", "id"]
+Unit = Literal["", "heading", "box"]
+"""This says what a task is in a Markdown plan. The empty unit leaves that to the reader."""
 RUNNER = "runner"
 DEFAULT_RUBRIC = "default"
 MAX_COOLDOWN = 300.0
@@ -67,6 +69,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     max_tasks: int = 0
     budget: float = 0
     deadline: float = 0
+    unit: Unit = ""
     order: Order = "plan"
     only: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()

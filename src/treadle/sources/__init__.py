@@ -16,15 +16,17 @@ import os
 from pathlib import Path
 
 from treadle.core.errors import TreadleError
+from treadle.core.policy import Unit
 from treadle.ports import Source
 from treadle.sources.files.disk import shown
 from treadle.sources.files.file import FileSource
 from treadle.sources.files.section import section_formats
+from treadle.sources.formats import file_formats
 
 __all__ = ["discover", "open_source"]
 
 
-def open_source(spec: str, root: Path, cwd: Path) -> Source:
+def open_source(spec: str, root: Path, cwd: Path, unit: Unit = "") -> Source:
     """Open the file, `FILE#Heading` or folder that `spec` names, without reading any task yet.
 
     A relative `spec` starts at `cwd`. The source's name is relative to `root`.
@@ -34,16 +36,18 @@ def open_source(spec: str, root: Path, cwd: Path) -> Source:
         # The code for folders takes 4 ms to import, and most backlogs are one file.
         from treadle.sources.files.folder import FolderSource
 
-        return FolderSource(path, shown(path, root))
+        return FolderSource(path, shown(path, root), file_formats(unit))
     if spec and os.path.exists(path):
-        return FileSource(path, shown(path, root))
+        return FileSource(path, shown(path, root), file_formats(unit))
     # Both a file's name and a heading may contain "#", so the longest existing name wins.
     hash_positions = [position for position, character in enumerate(spec) if character == "#"]
     for position in reversed(hash_positions):
         file = _absolute(spec[:position], cwd)
         if os.path.isfile(file):
             heading = spec[position + 1 :]
-            return FileSource(file, shown(file, root), section_formats(heading), f"#{heading}")
+            return FileSource(
+                file, shown(file, root), section_formats(heading, unit), f"#{heading}"
+            )
     raise _not_found_error(spec, cwd)
 
 

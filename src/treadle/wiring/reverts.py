@@ -9,6 +9,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.model import Task, with_ancestors
 from treadle.core.policy import Policy
 from treadle.core.shell_words import id_argument
+from treadle.core.state import State
 from treadle.core.task_commits import TaskCommits
 from treadle.core.text import one_line, printable
 from treadle.ports import Source
@@ -32,10 +33,11 @@ def remote_trunk(repo: Repository, policy: Policy) -> RemoteTrunk:
 class Reverter:
     """The `work` that a method takes has the commits of each task to undo, by its id."""
 
-    def __init__(self, repo: Repository, source: Source, tasks: Mapping[str, Task]) -> None:
+    def __init__(self, repo: Repository, source: Source, state: State) -> None:
         self._repo = repo
         self._source = source
-        self._tasks = tasks
+        self._tasks = state.tasks
+        self._unit = state.policy.unit
 
     def check(self, work: Mapping[str, TaskCommits], tip: str) -> None:
         """Raise TreadleError if the work could not be reverted on top of `tip`."""
@@ -123,7 +125,8 @@ class Reverter:
                 (root / path).write_bytes(data)
             with suppress(TreadleError):  # The task is then reopened in the user's own files.
                 if contents:
-                    self._reopen(open_source(self._name_without_link(), root, root), [task.id])
+                    source = open_source(self._name_without_link(), root, root, self._unit)
+                    self._reopen(source, [task.id])
             files = (file for file in root.rglob("*") if file.is_file())
             after = {str(file.relative_to(root)): file.read_bytes() for file in files}
         entries: dict[str, Entry | None] = dict.fromkeys(before.keys() - after.keys())

@@ -28,7 +28,7 @@ def source_for(root: Path, policy: Policy, stop_flag: StopFlag | None = None) ->
             stop_flag=stop_flag,
             recalled=policy.recalled,
         )
-    return open_source(policy.source, root, root)
+    return open_source(policy.source, root, root, policy.unit)
 
 
 def write_back_targets(

@@ -35,6 +35,7 @@ class Worktrees:
         self._repo = repo
         self._trunk = trunk
         self._setup = policy.setup
+        self._unit = policy.unit
         self._backlog = "" if Path(backlog).is_absolute() else backlog
         self._pool = Pool(repo, folder, trunk, protected_paths(policy))
         self._import_folders = import_folders(repo.root)
@@ -79,7 +80,7 @@ class Worktrees:
         root = task_worktree.workspace.root
         try:
             if self._backlog and not task_worktree.source.local:
-                task_worktree.source = open_source(self._backlog, root, root)
+                task_worktree.source = open_source(self._backlog, root, root, self._unit)
             task_worktree.listed = task_worktree.source.read()
         except TreadleError:  # The backlog is not committed, so an agent here cannot touch it.
             task_worktree.source, task_worktree.listed = _no_backlog(), None

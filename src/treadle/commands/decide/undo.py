@@ -46,7 +46,7 @@ def undo(backlog: DecidedBacklog, name: str, *, with_dependants: bool) -> list[T
     work = _work_to_undo(backlog, task, with_dependants)
     repo = Repository.find(backlog.project.root)
     with closing(repo.git):
-        reverter = Reverter(repo, backlog.source, backlog.state.tasks)
+        reverter = Reverter(repo, backlog.source, backlog.state)
         is_remote = backlog.policy.engine == "temporal"
         if not is_remote and not (backlog.tip or repo.branch()):
             raise TreadleError("HEAD is detached", "Switch to a branch, and undo the task again.")

@@ -71,7 +71,7 @@ class RunBranch:
 
         repo, state = Repository.find(self._project.root), self._state
         with closing(repo.git):
-            reverter = Reverter(repo, services.source, state.tasks)
+            reverter = Reverter(repo, services.source, state)
             trunk = LocalTrunk(repo, state.policy.trunk or repo.branch(), services.stop_flag)
             undone = work | reverter.land(work, trunk)
             failure = reverter.reopen_in_source(undone) if state.policy.mark else ""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from treadle.core.errors import TreadleError
 from treadle.sources.files.file import FileSource
 from treadle.sources.files.folder import FolderSource
+from treadle.sources.formats import file_formats
 from treadle.sources.formats.filenames import DATA, MARKDOWN, TEXT
 
 _BACKLOG_FOLDERS = ("issues", "tasks", "tickets", "backlog", "stories", "todo", "todos")
@@ -47,7 +48,7 @@ def discover(root: Path) -> list[str]:
 def _has_open_tasks(root: Path, name: str) -> bool:
     path = root / name
     try:
-        source = FolderSource(path, name) if path.is_dir() else FileSource(path, name)
+        source = (FolderSource if path.is_dir() else FileSource)(path, name, file_formats())
         if isinstance(source, FileSource) and not source.is_clearly_backlog:
             return False
         return any(task.status == "open" and not task.vague for task in source.read().tasks)

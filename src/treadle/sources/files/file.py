@@ -10,7 +10,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Task
 from treadle.ports import Mark
 from treadle.sources.files.list_file import ListFile, parse
-from treadle.sources.formats import FILE_FORMATS, FileFormat
+from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.tasks.linking import LinkedTasks
 from treadle.sources.text.content import Content, read_content
 from treadle.sources.text.document import decode
@@ -26,7 +26,7 @@ class FileSource:
         self,
         path: Path,
         file_name: str,
-        formats: Sequence[FileFormat] = FILE_FORMATS,
+        formats: Sequence[FileFormat],
         section: str = "",
     ) -> None:
         """`section` is the `#Heading` in the source's name, if `formats` read only that part."""
@@ -101,4 +101,5 @@ class FileSource:
             warnings=(*result.warnings, *self._linked.warnings),
             errors=tuple(result.errors),
             sections=result.sections,
+            reading=result.reading,
         )

@@ -7,7 +7,7 @@ folder keeps its tasks in folders such as done/.
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from pathlib import Path
 from threading import RLock
@@ -21,6 +21,7 @@ from treadle.ports import Mark
 from treadle.sources.files import backlog_md, folder_file, layout
 from treadle.sources.files.folder_file import FolderFile, status_folder, with_status_folder
 from treadle.sources.files.readme import Readme
+from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.formats.filenames import MARKDOWN
 from treadle.sources.limits import check_count, check_depth, check_size
 from treadle.sources.tasks.entries import FLAG_SEPARATOR, Entry
@@ -50,8 +51,9 @@ class FolderSource:
     local = True
     marks: Literal["always", "committed", "never"] = "always"
 
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, path: Path, name: str, formats: Sequence[FileFormat]) -> None:
         self.name = name
+        self._formats = formats
         self._board = backlog_md.find_board(path)
         if self._board and self._board.folder != path:
             # Blockers that are finished are kept in completed/, beside tasks/.
@@ -155,7 +157,7 @@ class FolderSource:
                 files[path] = cached
             else:
                 files[path] = folder_file.parse(
-                    path, name, self._path / path, content, custom_states
+                    path, name, self._path / path, content, custom_states, self._formats
                 )
         return files
 

@@ -5,7 +5,7 @@ any other folder is a feature whose name qualifies their ids, as in `billing/01`
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -17,6 +17,7 @@ from treadle.sources.files import list_file
 from treadle.sources.files.layout import CONTAINERS, is_named_like_tasks, should_hold_tasks
 from treadle.sources.files.list_file import ListFile
 from treadle.sources.formats import issue
+from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.formats.filenames import DATA, LIST_NAME, MARKDOWN
 from treadle.sources.tasks.entries import Entry
 from treadle.sources.tasks.slots import unknown_status_warning
@@ -56,7 +57,12 @@ class FolderFile:
 
 
 def parse(
-    path: str, name: str, full_path: Path, content: Content, custom_states: Mapping[str, State]
+    path: str,
+    name: str,
+    full_path: Path,
+    content: Content,
+    custom_states: Mapping[str, State],
+    formats: Sequence[FileFormat],
 ) -> FolderFile:
     """Read the file at `path`, which messages call `name`.
 
@@ -64,7 +70,7 @@ def parse(
     """
     try:
         document = decode(content.raw, name, full_path)
-        if parsed := _parse_as_list(document):
+        if parsed := _parse_as_list(document, formats):
             return from_list_file(path, content, parsed)
         if _is_issue(document):
             return FolderFile(path, content, [_issue_entry(document, path, custom_states)])
@@ -74,21 +80,21 @@ def parse(
     return FolderFile(path, content)
 
 
-def _parse_as_list(document: Document) -> ListFile | None:
+def _parse_as_list(document: Document, formats: Sequence[FileFormat]) -> ListFile | None:
     """Parse a data file, or a text that lists tasks. The boxes of an issue are only criteria."""
     if document.suffix in DATA:
-        parsed = list_file.parse(document)
+        parsed = list_file.parse(document, formats)
         if parsed and (parsed.result.is_clearly_backlog or is_named_like_tasks(document.name)):
             return parsed
         return None
     if document.stem.lower() in _LIST_NAMES:
-        return list_file.parse(document)
+        return list_file.parse(document, formats)
     if issue.FILE_ID.match(document.stem) or _TASK_FRONTMATTER.match(document.text):
         return None
     if LIST_NAME.fullmatch(document.stem) and not _ONE_TASK.match(document.text):
-        return list_file.parse(document)
+        return list_file.parse(document, formats)
     if re.search(r"^(?:#+ \[.\]|- \[.\] T\d{3}) ", document.text, re.M):
-        parsed = list_file.parse(document)
+        parsed = list_file.parse(document, formats)
         if parsed and parsed.format_name in ("headings", "spec-kit"):
             return parsed
     return None

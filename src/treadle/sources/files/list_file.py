@@ -10,7 +10,7 @@ from pathlib import Path
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.ports import Mark
-from treadle.sources.formats import FILE_FORMATS, FileFormat
+from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.tasks.statuses import with_status
@@ -151,10 +151,11 @@ class ListFile:
         )
 
 
-def parse(document: Document, formats: Sequence[FileFormat] = FILE_FORMATS) -> ListFile | None:
+def parse(document: Document, formats: Sequence[FileFormat]) -> ListFile | None:
     """Parse the document in the first of `formats` that finds tasks in it."""
     for file_format in formats:
         if result := file_format.read(document):
             check_count(len(result.entries), document.name)
+            result.reading = result.reading or file_format.reading
             return ListFile(document, result.format or file_format.name, result, formats)
     return None

@@ -10,19 +10,21 @@ from msgspec import structs
 
 from treadle.core.errors import TreadleError
 from treadle.core.model import Section
+from treadle.core.policy import Unit
 from treadle.core.text import join_names, one_line
-from treadle.sources.formats import SECTION_FORMATS, FileFormat
+from treadle.sources.formats import markdown
+from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.tasks.sections import text_around
 from treadle.sources.text.document import Document
 from treadle.sources.text.markdown import Line, parse_lines, strip_markup
 
 
-def section_formats(heading: str) -> list[FileFormat]:
+def section_formats(heading: str, unit: Unit) -> list[FileFormat]:
     """Return formats whose readers see only the section under `heading`."""
     return [
         file_format._replace(read=partial(_read_section, file_format.read, heading))
-        for file_format in SECTION_FORMATS
+        for file_format in markdown.formats(unit, is_section=True)
     ]
 
 

@@ -75,9 +75,13 @@ class Entry:
     epic: bool = False
     """An epic only groups other tasks, so it is held if it has no children."""
     warnings: tuple[str, ...] = ()
+    writer: Callable[[str], list[Edit]] | None = None
+    """This takes the place of `write` for a status that is more than a value and a flag."""
 
     def write(self, status_text: str) -> list[Edit]:
         """Return the edits that make the task's status read `status_text`."""
+        if self.writer:
+            return self.writer(status_text)
         word, _, flag = status_text.partition(FLAG_SEPARATOR)
         old_word = self.task.status_text.partition(FLAG_SEPARATOR)[0]
         edits = EditableValue(old_word, self.slot, self.frame, self.erase).write(word)
@@ -104,6 +108,8 @@ class ParseResult:
     """The file would pass for a backlog even if nobody had named it as one."""
     format: str = ""
     """A reader that knows several formats names the one that it found."""
+    reading: str = ""
+    """This clause says what was taken as a task, as in "each box is a task"."""
     update_tool: Callable[[Path, str, str], None] | None = None
     """If another tool owns the file, this gives the tool a new status before the file is edited.
     Its arguments are the file's path, the task's id and the status text."""

@@ -18,6 +18,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.text import code_fence, join_names, one_line, printable
 from treadle.sources.files.file import FileSource
+from treadle.sources.formats import file_formats
 from treadle.sources.tasks.fields import Fields
 from treadle.sources.tasks.ids import split_id
 from treadle.sources.text.document import decode
@@ -78,7 +79,7 @@ def _read_back(text: str) -> tuple[Task, ...]:
         path = Path(folder, "draft.md")
         path.write_text(text, encoding="utf-8")
         try:
-            return FileSource(path, path.name).read().tasks
+            return FileSource(path, path.name, file_formats()).read().tasks
         except TreadleError as error:
             raise InvalidAnswer(f"the tasks cannot be read back: {error.message}") from error
 

@@ -12,9 +12,9 @@ from itertools import pairwise, zip_longest
 
 from treadle.core.model import Task
 from treadle.ports import Mark
-from treadle.sources.formats import checklist
 from treadle.sources.formats.filenames import LIST_NAME
-from treadle.sources.formats.specs import rank_by_position
+from treadle.sources.formats.markdown import checklist
+from treadle.sources.formats.markdown.specs import rank_by_position
 from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields, field_name, full_item_texts

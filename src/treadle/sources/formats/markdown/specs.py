@@ -12,8 +12,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from treadle.core import graph
-from treadle.sources.formats import checklist
-from treadle.sources.formats.checklist import Item
+from treadle.sources.formats.markdown import checklist
+from treadle.sources.formats.markdown.checklist import Item
 from treadle.sources.tasks import waves
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.references import Reference

@@ -7,8 +7,13 @@ from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from treadle.core.model import Task
-from treadle.sources.formats.checklist import BOXED_LINE, Section, split_title, unread_lines_warning
 from treadle.sources.formats.filenames import LIST_NAME
+from treadle.sources.formats.markdown.checklist import (
+    BOXED_LINE,
+    Section,
+    split_title,
+    unread_lines_warning,
+)
 from treadle.sources.limits import check_count, check_depth
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields
