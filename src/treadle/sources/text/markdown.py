@@ -28,6 +28,9 @@ _TICKED_BOX = re.compile(
     r"^([ \t>]*(?:[-*+•]|\d+[.)])[ \t]*)\[ ?[xX✓✔✅~/-]\ufe0f? ?\](?!\()", re.M
 )
 _CLOSING_FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,})\s*$")
+# Group 1 is the backticks, and group 2 is the language, which a closing fence lacks.
+_FENCE = re.compile(r"^[ \t]*(`{3,})[ \t]*([^\s`]*)[^`\n]*$", re.M)
+_MARKDOWN_NAMES = ("markdown", "md")
 _COMMENT = re.compile(r"<!(?=--).*?(?:-->|\Z)", re.S)
 _LINK = re.compile(r"!?\[([^\[\]]*)\]\([^()]*\)")
 # Group 1 is a code span, which is matched only so that markup inside it is left alone.
@@ -132,7 +135,7 @@ def _blocks(text: str) -> Iterator[tuple[str, Any, int, int]]:
     which is the start or end of a list or a quotation. A "comment" has no detail.
     """
     # The parser counts bytes. In an ASCII copy, which has the same structure, each is a character.
-    ascii_text = text.encode("ascii", "replace").decode()
+    ascii_text = _without_inner_fences(text.encode("ascii", "replace").decode())
     events: Any = pyromark.events_with_range(ascii_text)
     for event, span in events:
         if not isinstance(event, dict):
@@ -151,6 +154,43 @@ def _blocks(text: str) -> Iterator[tuple[str, Any, int, int]]:
         elif name == "InlineHtml" or (name == "Start" and tag == "HtmlBlock"):
             for comment in _COMMENT.finditer(ascii_text, start, end):
                 yield "comment", None, comment.start(), comment.end()
+
+
+def _without_inner_fences(text: str) -> str:
+    """Return `text` with dots for the fences of the code blocks that a Markdown sample contains.
+
+    Plans quote whole Markdown files, and seldom lengthen the outer fence as CommonMark requires.
+    """
+    inner: list[re.Match[str]] = []
+    open_fences: list[re.Match[str]] = []
+    pending: list[re.Match[str]] = []
+    for fence in _FENCE.finditer(text) if "```m" in text else ():
+        if not open_fences:
+            open_fences.append(fence)
+        elif len(fence[1]) < len(open_fences[0][1]):
+            continue
+        elif not fence[2] and not (
+            len(open_fences) == 1 and _opens_inner_block(fence, open_fences[0])
+        ):
+            opening = open_fences.pop()
+            if open_fences:
+                pending += [opening, fence]
+            else:  # Only a sample that is closed in the end counts.
+                inner, pending = inner + pending, []
+        elif open_fences[0][2] in _MARKDOWN_NAMES:
+            open_fences.append(fence)
+    starts = {fence.start(1) for fence in inner}
+    if not starts:
+        return text
+    return _FENCE.sub(lambda m: m[0].replace("`", ".") if m.start(1) in starts else m[0], text)
+
+
+def _opens_inner_block(fence: re.Match[str], outer: re.Match[str]) -> bool:
+    """Tell whether a bare fence follows a blank line or a colon, and has text right below it."""
+    above = fence.string[max(0, fence.start() - 4) : fence.start()].replace("\r", "")
+    below = fence.string[fence.end() + 1 : fence.end() + 20].partition("\n")[0]
+    is_set_apart = above.endswith(("\n\n", ":\n", ":**\n"))
+    return outer[2] in _MARKDOWN_NAMES and is_set_apart and bool(below.strip())
 
 
 def _classify_heading(first: Line, rest: list[Line], level: int) -> None:
