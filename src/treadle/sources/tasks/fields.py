@@ -42,7 +42,10 @@ _LABELS = {
 }
 _FIELD_BY_LABEL = {label: name for name, labels in _LABELS.items() for label in labels.split(", ")}
 # This matches a label, as group 1, with its colon and markup: `**Blocked by:** `.
-_FIELD = re.compile(r"[^\w`]{0,8}_{0,2}([A-Za-z][A-Za-z _-]{0,24})[*_]{0,2} ?[:：](?:\*\*|__)?\s*")
+# A label in Chinese or Japanese may give the English one in brackets.
+_FIELD = re.compile(
+    r"[^\w`]{0,8}_{0,2}(?:\w{1,8}（)?([A-Za-z][A-Za-z _-]{0,24})）?[*_]{0,2} ?[:：](?:\*\*|__)?\s*"
+)
 _TABLE_ROW = re.compile(r"\|\s*\**([A-Za-z][A-Za-z _-]{0,24}):?\**\s*\|\s*([^|]*)\|$")
 _FIELD_SEPARATOR = re.compile(r" [|·•] |(?<=\s)(?=\*\*[A-Z][\w ]{1,20}(?::\*\*|\*\*:))")
 # This matches "depends on 2". The groups are the punctuation before it, a colon, and the names.

@@ -19,8 +19,9 @@ _PARENTHESES = re.compile(r"[(（][^()（）]*[)）]")
 _SEPARATOR = re.compile(r"[,;&、，]|\s(?:and|\+|/)\s")
 # Group 1 is an id or the name of a Markdown file.
 _NAME = re.compile(rf"(?:{NOUN} )?([^\s:]+\.md\b|(?:[\w.-]+/)?#?{ID}(?!\w))[ .]*", re.I)
+_PHASE = r"(?i:phase|stage|milestone) \d+(?:\.\d+)*"
 # This matches a name that can be recognised in the middle of a sentence.
-_MENTION = re.compile(rf"(?<![\w/.-])(?:[\w/.-]+\.md\b|#\d+|{NOUN} #?{ID}|[A-Z]+-?\d+\b)")
+_MENTION = re.compile(rf"(?<![\w/.-])(?:[\w/.-]+\.md\b|#\d+|{NOUN} #?{ID}|{_PHASE}|[A-Z]+-?\d+\b)")
 # The groups are the ids' prefix, the first number and the last number.
 _RANGE = re.compile(r"#?([A-Za-z]*-?)(\d{1,6}) ?(?:[-–]|\.\.|to|through) ?#?\1?(\d{1,6})")
 

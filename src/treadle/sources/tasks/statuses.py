@@ -45,6 +45,24 @@ _WHEN_AND_WHERE = re.compile(
     re.I,
 )
 
+_STATE_SYMBOLS: dict[State, str] = {"open": "⬜🔲☐⏳📋", "started": "🚧🔄🟡", "done": "✅✓✔☑"}
+_STATE_BY_SYMBOL = {symbol: state for state, each in _STATE_SYMBOLS.items() for symbol in each}
+STATUS_SYMBOL = f"[{''.join(_STATE_BY_SYMBOL)}]\ufe0f?"
+# These words name a status only as a heading, such as a column of a board.
+_HEADING_WORDS: dict[State, str] = {
+    "open": "next, now, today, this week, inbox, remaining, pendiente, pendientes, por hacer,"
+    " a fazer, à faire, offen, zu erledigen",
+    "started": "in process, en progreso, en curso, em andamento, en cours, in arbeit",
+    "done": "hecho, hechos, hechas, terminado, terminadas, completado, completadas, feito,"
+    " concluído, concluídas, fait, terminé, terminées, erledigt, fertig, fatto, completato,"
+    " готово, сделано, выполнено, 已完成, 完成, 完了, 완료",
+}
+_HEADING_STATES = {
+    word: state for state, each in _HEADING_WORDS.items() for word in each.split(", ")
+}
+_HEADING_FILLERS = {"tasks", "items", "issues", "work", "features", "phases", "stories", "bugs"}
+_HEADING_FILLERS |= {"recently", "already", "tareas", "tarefas", "tâches", "aufgaben"}
+
 _RANKS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2}
 _RANKS |= {"low": 3, "lowest": 4, "blocker": 0, "major": 1, "minor": 3, "trivial": 4}
 DEFAULT_RANK = 2.0
@@ -59,8 +77,13 @@ def state_of_word(word: str) -> State | None:
 def heading_state(text: str) -> State | None:
     """Return the state that a heading such as "✅ Completed tasks" gives the tasks under it."""
     words = re.findall(r"[^\W\d_]+(?:'t)?", text.partition("(")[0].lower())
-    status_words = [word for word in words if word not in ("tasks", "items", "issues")]
-    return state_of_word(" ".join(status_words))
+    name = " ".join(word for word in words if word not in _HEADING_FILLERS)
+    return state_of_word(name) or _HEADING_STATES.get(name)
+
+
+def state_of_symbol(text: str) -> State | None:
+    """Return what a status means that is only a sign, such as a tick."""
+    return _STATE_BY_SYMBOL.get(text.strip(" *\ufe0f"))
 
 
 def match_status_word(text: str) -> re.Match[str] | None:
@@ -75,7 +98,7 @@ def state_of_status(text: str) -> State | None:
     """
     word = match_status_word(text)
     if not word:
-        return None
+        return state_of_symbol(text)
     state = state_of_word(word[1])
     if state != "done":
         return state
@@ -95,7 +118,7 @@ def status_spelling(text: str) -> str:
     """Return the status word with its symbol: `✅ Done` for `**✅ Done** (2 May)`."""
     word = match_status_word(text)
     if not word:
-        return ""
+        return text if state_of_symbol(text) else ""
     spelling = word[1]
     if symbol_before := re.search(rf"{_SYMBOL} *", text[: word.start(1)]):
         spelling = symbol_before[0] + spelling
