@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
 from treadle.sources import open_source
-from treadle.sources.formats.markdown import checklist
+from treadle.sources.formats.markdown import choice
 
 
 @pytest.fixture
@@ -209,7 +209,7 @@ def test_own_mark_is_not_parsed_again_but_an_edit_of_equal_size_is(todo, monkeyp
     source = todo("- [ ] A\n- [ ] B\n")
     before = source.read()
     with monkeypatch.context() as patch:
-        patch.delattr(checklist, "parse_lines")
+        patch.delattr(choice, "Outline")
         assert source.read() is before
         source.mark("a", "done")
         assert source.read().tasks[0].status == "done"

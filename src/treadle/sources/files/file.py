@@ -1,6 +1,7 @@
 """This module is the source for a backlog that is one file, in any format."""
 
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from threading import RLock
@@ -85,7 +86,9 @@ class FileSource:
             if file_format.looks_for and file_format.suits(document.suffix)
         )
         raise TreadleError(
-            f"{self.name}: no tasks found", f"Treadle looked for {'; '.join(phrases)}."
+            f"{self.name}: no tasks found",
+            f"Treadle looked for {'; '.join(phrases)}. To have an agent list the tasks that the "
+            f"file describes, run: treadle draft {shlex.quote(self.name)} -o TASKS.md",
         )
 
     def _remember(self, list_file: ListFile) -> None:

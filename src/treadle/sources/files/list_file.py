@@ -12,7 +12,7 @@ from treadle.core.model import Task
 from treadle.ports import Mark
 from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.limits import check_count
-from treadle.sources.tasks.entries import ParseResult
+from treadle.sources.tasks.entries import FLAG_SEPARATOR, ParseResult
 from treadle.sources.tasks.statuses import with_status
 from treadle.sources.text.content import read_content
 from treadle.sources.text.document import Document, Edit, decode
@@ -47,8 +47,10 @@ class ListFile:
             statuses[index] = original.status_text
         release_edits = entry.release_edits if original.status == "open" else ()
         written = self._write(path, statuses, release_edits, check=False)
-        entries = written.result.entries
-        is_still_done = index < len(entries) and entries[index].task.status == "done"
+        tasks = [each.task for each in written.result.entries]
+        if not self.result.moves_tasks:
+            tasks = tasks[index : index + 1]
+        is_still_done = any(task.status == "done" for task in tasks if task.id == entry.task.id)
         if is_still_done and original.status != "done":
             raise TreadleError(
                 f"{entry.task.location}: the task is listed among the finished ones, "
@@ -88,7 +90,15 @@ class ListFile:
         keeps_positions = all(len(edit.text) == edit.end - edit.start for edit in edits)
         if current.result.state_of_status and keeps_positions and not other_edits:
             return current._write_without_parsing(path, statuses, edits)
-        edited = current._with_edits([*edits, *other_edits])
+        edited = current
+        if current.result.moves_tasks:
+            # A card's subtasks come first, and must be written before the card moves them.
+            for index, status in statuses.items():
+                edited = edited._with_edits([*edited.result.entries[index].write(status)])
+            if other_edits and edited is current:
+                edited = edited._with_edits(other_edits)
+        else:
+            edited = current._with_edits([*edits, *other_edits])
         if check:
             current._check_only_statuses_differ(edited, statuses)
         write_atomically(path, edited.document.raw)
@@ -135,13 +145,16 @@ class ListFile:
 
         A YAML anchor, for example, can carry an edit to tasks that it was not meant for.
         """
-        old_tasks = [entry.task for entry in self.result.entries]
-        new_tasks = [entry.task for entry in edited.result.entries]
         expected = [
-            (task.key, task.fingerprint, statuses.get(index, task.status_text))
-            for index, task in enumerate(old_tasks)
+            (entry.task.key, entry.task.fingerprint, statuses.get(index, entry.task.status_text))
+            for index, entry in enumerate(self.result.entries)
         ]
-        if expected != [(task.key, task.fingerprint, task.status_text) for task in new_tasks]:
+        found = [
+            (e.task.key, e.task.fingerprint, e.task.status_text) for e in edited.result.entries
+        ]
+        if self.result.moves_tasks:
+            expected, found = _in_any_order(expected), _in_any_order(found)
+        if expected != found:
             raise self._unsafe_edit_error()
 
     def _unsafe_edit_error(self) -> TreadleError:
@@ -149,6 +162,11 @@ class ListFile:
             f"{self.document.name}: the status cannot be written without changing something else",
             "The file is unchanged. Give the task a plain status of its own, or mark it by hand.",
         )
+
+
+def _in_any_order(tasks: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
+    """Return the tasks sorted, and with only the column of each status text."""
+    return sorted((key, text, status.partition(FLAG_SEPARATOR)[0]) for key, text, status in tasks)
 
 
 def parse(document: Document, formats: Sequence[FileFormat]) -> ListFile | None:

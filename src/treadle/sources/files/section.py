@@ -17,7 +17,8 @@ from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.tasks.sections import text_around
 from treadle.sources.text.document import Document
-from treadle.sources.text.markdown import Line, parse_lines, strip_markup
+from treadle.sources.text.markdown import strip_markup
+from treadle.sources.text.outline import Outline, Part
 
 
 def section_formats(heading: str, unit: Unit) -> list[FileFormat]:
@@ -31,42 +32,35 @@ def section_formats(heading: str, unit: Unit) -> list[FileFormat]:
 def _read_section(
     read: Callable[[Document], ParseResult | None], heading: str, document: Document
 ) -> ParseResult | None:
-    lines = parse_lines(document)
-    headings = [line for line in lines if line.kind == "heading"]
-    found = _find_heading(document.name, headings, heading.lstrip("# ").strip())
-    start, end = found.end, _section_end(document, headings, found)
+    outline = Outline(document)
+    found = _find_part(document.name, outline.parts, heading.lstrip("# ").strip())
+    start = found.heading.end
+    end = max((line.end for line in found.all_lines()), default=start)
     # What comes before is blanked, not cut, so that positions and line numbers still hold.
     blanks = re.sub(r"[^\r\n]", " ", document.text[:start])
     result = read(replace(document, text=blanks + document.text[start:end]))
     if result:
-        result.sections[""] = Section(text=text_around(lines, found), external=True)
+        result.sections[""] = Section(text=text_around(outline, found), external=True)
         result.sections[document.name] = structs.replace(
             result.sections[document.name], heading=one_line(strip_markup(found.text), 100)
         )
     return result
 
 
-def _section_end(document: Document, headings: list[Line], heading: Line) -> int:
-    for line in headings:
-        if line.number > heading.number and line.level <= heading.level:
-            return line.start
-    return len(document.text)
-
-
-def _find_heading(file_name: str, headings: list[Line], name: str) -> Line:
-    """Return the one heading with this name. An exact match wins over one with the same words."""
-    matches = [line for line in headings if strip_markup(line.text) == name]
+def _find_part(file_name: str, parts: list[Part], name: str) -> Part:
+    """Return the one part with this heading. An exact match wins over one with the same words."""
+    matches = [part for part in parts if strip_markup(part.text) == name]
     if not matches:
-        matches = [line for line in headings if _words(line.text) == _words(name)]
+        matches = [part for part in parts if _words(part.text) == _words(name)]
     if len(matches) == 1:
         return matches[0]
     if matches:
-        first, second = matches[:2]
+        first, second = (part.heading for part in matches[:2])
         raise TreadleError(
             f'{file_name}:{second.number}: the heading "{name}" is also on line {first.number}',
             "Rename one of the two.",
         )
-    names = [one_line(strip_markup(line.text), 60) for line in headings if line.text]
+    names = [one_line(strip_markup(part.text), 60) for part in parts if part.text]
     if nearest := difflib.get_close_matches(name, names, n=1):
         remedy = f'Did you mean "{file_name}#{nearest[0]}"?'
     elif names:

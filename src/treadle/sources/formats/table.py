@@ -1,37 +1,64 @@
-"""This module reads a task from each row of a CSV file or a Markdown table."""
+"""This module reads a task from each row of a CSV file, or of tables that are found elsewhere."""
 
+import dataclasses
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby, islice
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
 from treadle.core.model import Section
+from treadle.core.text import join_names
 from treadle.sources.formats.filenames import CSV
 from treadle.sources.formats.record_status import RecordStatuses, has_status
-from treadle.sources.formats.records import Record, key_words, role_of
+from treadle.sources.formats.records import Record, is_bookkeeping, key_words, role_of
 from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.tasks.references import Reference
-from treadle.sources.tasks.sections import add_section, add_sections, kept_text
+from treadle.sources.tasks.sections import add_section, kept_text
+from treadle.sources.tasks.statuses import state_of_word
 from treadle.sources.text.document import Document, Edit
-from treadle.sources.text.markdown import Line, parse_lines, strip_markup
 from treadle.sources.text.tree import MAX_NODES, Node, too_many_values_error
 
 Row = list[Node]
-_STATUS_ROLES = {"status", "flag", "finished at"}
-_TITLE_ROLES = {"title", "body"}
+STATUS_ROLES = {"status", "flag", "finished at"}
+TITLE_ROLES = {"title", "body"}
 _MAX_ROWS_TO_HEADER = 20
 _TOTALS_LABEL = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.I)
-_MARKDOWN_CELL = re.compile(r"\| ?((?:\\.|[^|\\])*+)(?=\||(?<=[^|\s])$)")
 
 
-class _Table(NamedTuple):
+class Table(NamedTuple):
     header: Row
     rows: list[Row]
+
+    @property
+    def roles(self) -> set[str]:
+        return _column_roles(self.header)
+
+    def unknown_columns(self) -> list[int]:
+        """Return the indexes of the columns that have no known role, and that hold words."""
+        return [
+            index
+            for index, column in enumerate(self.header)
+            if column.text
+            and not (role_of(column.text).name or is_bookkeeping(column.text))
+            and any(
+                re.search(r"[^\W\d]{2}", cell.text)
+                for row in self.rows
+                for cell in row[index : index + 1]
+            )
+        ]
+
+    def with_role(self, column: int, role: str) -> "Table":
+        """Return the table with the column at this index renamed to `role`."""
+        names = [cell.text for cell in self.header]
+        header = list(self.header)
+        header[column] = dataclasses.replace(header[column], value=role)
+        # A header that is repeated further down would no longer be recognised.
+        return Table(header, [row for row in self.rows if [cell.text for cell in row] != names])
 
 
 class _HeaderGuess(NamedTuple):
@@ -55,9 +82,11 @@ def read_csv(document: Document) -> ParseResult | None:
     if guess.known_columns < columns_needed:
         return None
     header, *rows = islice(_csv_rows(document, guess.delimiter, strict=True), guess.row_index, None)
-    table = _Table(header, rows)
-    result = _read_tables(document, [table], guess.delimiter)
-    if not _STATUS_ROLES & _column_roles(header):
+    table = Table(header, rows)
+    titled, warnings = _with_title_column(document, table)
+    result = read_tables(document, [titled], guess.delimiter)
+    result.warnings += warnings
+    if not STATUS_ROLES & table.roles:
         result.prepare_edits = _status_column_edits(document.text, table, guess.delimiter)
     result.format = "csv"
     above_header = document.text[: document.text.rfind("\n", 0, header[0].start) + 1]
@@ -68,60 +97,44 @@ def read_csv(document: Document) -> ParseResult | None:
     return result if result.entries else None
 
 
-def read_markdown(document: Document) -> ParseResult | None:
-    """Read the tables that have a title and a status column. Others are rarely about tasks."""
-    tables = []
-    lines = parse_lines(document)
-    taken: set[int] = set()
-    for is_table, group in groupby(lines, _is_table_line):
-        table_lines = list(group) if is_table else []
-        if len(table_lines) <= 2:
-            continue
-        header = _markdown_cells(table_lines[0])
-        globs_at = [at for at, cell in enumerate(header) if role_of(cell.text).name == "allow"]
-        body = [_markdown_cells(line, globs_at) for line in table_lines[2:]]
-        roles = _column_roles(header)
-        if roles & _STATUS_ROLES and roles & _TITLE_ROLES:
-            tables.append(_Table(header, [row for row in body if len(row) >= len(header)]))
-            taken.update(line.number for line in table_lines)
-    result = _read_tables(document, tables, "|")
-    if not (result.entries and result.is_clearly_backlog):
-        return None
-    starts = [int(entry.task.location.rpartition(":")[2]) for entry in result.entries]
-    add_sections(result, document.name, lines, starts, taken)
-    return result
-
-
-def _is_table_line(line: Line) -> bool:
-    return line.kind == "text" and line.text.startswith("|")
-
-
-def _markdown_cells(line: Line, globs_at: Collection[int] = ()) -> Row:
-    """Return the cells without markup. In the columns `globs_at`, a star is no markup."""
-    cells: Row = []
-    for match in _MARKDOWN_CELL.finditer(line.text):
-        padded, content = match[1], match[1].strip()
-        start = line.text_at + match.start(1)
-        if content:
-            start += len(padded) - len(padded.lstrip())
-        text = content if len(cells) in globs_at else strip_markup(padded)
-        cells.append(Node(text, start, start + len(content), key_at=start))
-    return cells
-
-
 def _column_roles(header: Row) -> set[str]:
     return {role_of(cell.text).name for cell in header if len(cell.text) < 60} - {""}
+
+
+def _with_title_column(document: Document, table: Table) -> tuple[Table, list[str]]:
+    """Let an unknown column give the titles if no known one does. Warn if that was a choice."""
+    if table.roles & TITLE_ROLES:
+        return table, []
+    place, remedy = document.place(table.header[0].start), 'name the right column "Title"'
+    columns = table.unknown_columns()
+    if not columns:
+        names = join_names([f'"{cell.text}"' for cell in table.header], 10)
+        raise TreadleError(
+            f"{place}: none of the columns {names} holds titles", f"Add one, or {remedy}."
+        )
+    chosen = table.header[columns[0]].text
+    warning = f'{place}: the column "{chosen}" gives the titles. If that is wrong, {remedy}'
+    return table.with_role(columns[0], "title"), [warning] * (len(columns) > 1)
 
 
 def _guess_header(document: Document, delimiter: str) -> _HeaderGuess:
     """Return the row that is likeliest to be the header, if cells end at `delimiter`."""
     best = _HeaderGuess(0, 0, delimiter)
+    best_has_title = False
+    status_columns: set[int] = set()
     with suppress(TreadleError):
         for index, row in enumerate(islice(_csv_rows(document, delimiter), _MAX_ROWS_TO_HEADER)):
-            roles = _column_roles(row)
-            if roles & _TITLE_ROLES and len(roles) > best.known_columns:
-                best = _HeaderGuess(len(roles), index, delimiter)
-            if best.known_columns > 1:
+            # Under a status column, "todo" and "done" are values, and not the names of columns.
+            values = {at for at in status_columns if at < len(row) and state_of_word(row[at].text)}
+            roles = _column_roles([cell for at, cell in enumerate(row) if at not in values])
+            has_title = bool(roles & TITLE_ROLES)
+            could_be_header = has_title or (len(row) > 1 and bool(roles & STATUS_ROLES))
+            if could_be_header and (len(roles), has_title) > (best.known_columns, best_has_title):
+                best, best_has_title = _HeaderGuess(len(roles), index, delimiter), has_title
+                status_columns = {
+                    at for at, cell in enumerate(row) if role_of(cell.text).name == "status"
+                }
+            if best.known_columns > 1 and best_has_title:
                 return best
     # Any delimiter fits a single column, so count only a comma or one that the first line has.
     first_line = document.text[:2000].partition("\n")[0]
@@ -169,7 +182,7 @@ def _csv_rows(document: Document, delimiter: str, *, strict: bool = False) -> It
             row = []
 
 
-def _status_column_edits(text: str, table: _Table, delimiter: str) -> list[Edit]:
+def _status_column_edits(text: str, table: Table, delimiter: str) -> list[Edit]:
     """Return the edits that add an empty status column after the last column."""
     is_capitalised = any(cell.text[:1].isupper() for cell in table.header)
     column_name = "Status" if is_capitalised else "status"
@@ -193,7 +206,7 @@ def _record(header: Row, row: Row) -> Record:
         cell = row[index] if index < len(row) else Node("", row[-1].end, row[-1].end)
         if name not in members:
             members[name] = cell
-        elif role_of(name).name not in (*_STATUS_ROLES, "title", "id"):
+        elif role_of(name).name not in (*STATUS_ROLES, "title", "id"):
             # Jira repeats a column for each label and link.
             members[name] = Node([*members[name].as_list, cell], cell.start, cell.end)
     members.pop("", None)
@@ -201,7 +214,7 @@ def _record(header: Row, row: Row) -> Record:
 
 
 def _task_rows(
-    document: Document, tables: list[_Table], delimiter: str, result: ParseResult
+    document: Document, tables: list[Table], delimiter: str, result: ParseResult
 ) -> list[_TaskRow]:
     """Return the rows that are tasks. Add an error or a warning to `result` for a faulty row."""
     task_rows: list[_TaskRow] = []
@@ -231,7 +244,7 @@ def _task_rows(
     return task_rows
 
 
-def _read_tables(document: Document, tables: list[_Table], delimiter: str) -> ParseResult:
+def read_tables(document: Document, tables: list[Table], delimiter: str) -> ParseResult:
     result = ParseResult([])
     rows = _task_rows(document, tables, delimiter, result)
     check_count(len(rows), document.name)

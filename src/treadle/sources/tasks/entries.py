@@ -64,6 +64,8 @@ class Entry:
     """Task numbers count within this part of the source, such as one feature's folder."""
     heading: str = ""
     """The heading above the task tells it from another with the same title and no id."""
+    line_numbers: Sequence[int] = ()
+    """In Markdown, the task begins on the first of these lines, and also takes up the others."""
     aliases: tuple[str, ...] = ()
     """References may use these names for the task, besides its id and title."""
     blockers: Sequence[Reference] = ()
@@ -102,6 +104,8 @@ class ParseResult:
     errors: list[str] = field(default_factory=list)
     prepare_edits: Sequence[Edit] = ()
     """These edits make room for statuses in a file that has none, such as a column in a table."""
+    moves_tasks: bool = False
+    """A mark may move a task, as on a board. The place of each task is then in its status text."""
     is_single_task: bool = False
     """The file is one task, not a list."""
     is_clearly_backlog: bool = True

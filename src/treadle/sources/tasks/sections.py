@@ -5,8 +5,7 @@ the section around it if it comes before that section's tasks, or if the heading
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -15,6 +14,7 @@ from treadle.core.model import Section, digest
 from treadle.core.text import one_line
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.text.markdown import Line, clear_boxes, strip_markup
+from treadle.sources.text.outline import Outline, Part
 
 _RULES_HEADING = re.compile(
     r"\b(?:rules|conventions|constraints|guidelines|guardrails|instructions)\b|^\W*notes\W*$", re.I
@@ -22,42 +22,22 @@ _RULES_HEADING = re.compile(
 _DIVIDER = re.compile(r"[-*_= ]{3,}")
 
 
-@dataclass
-class _Part:
-    """A part is a heading with all that stands under it. The whole file is a part too."""
-
-    heading: Line | None = None
-    content: "list[Line | _Part]" = field(default_factory=list)
-    has_tasks: bool = False
-    introduces_tasks: bool = True
-    """The part comes before the first task of the part around it."""
-    task_lines: list[int] = field(default_factory=list)
-    """The tasks that stand directly in this part begin on these lines."""
-
-
-def add_sections(
-    result: ParseResult,
-    name: str,
-    lines: Sequence[Line],
-    starts: Sequence[int],
-    taken: Collection[int] = (),
-) -> None:
-    """Give `result` the sections of the file `name`, and give each task the key of its own.
-
-    `starts` has the first line of each entry, and `taken` has the tasks' other lines.
-    """
+def add_sections(result: ParseResult, outline: Outline) -> None:
+    """Give `result` the sections of the file, and give each task the key of its own."""
+    starts = {entry.line_numbers[0] for entry in result.entries}
+    prose = _Prose(outline, starts, {n for entry in result.entries for n in entry.line_numbers})
     key_by_line: dict[int, str] = {}
-    pending = [(_outline(lines, set(starts), taken), "")]
+    pending = [(outline.root, "")]
     while pending:
-        part, parent = pending.pop()
-        heading = strip_markup(part.heading.text) if part.heading else ""
-        section = Section(heading, kept_text(_prose(part)), parent)
-        key = add_section(result, name, section)
-        key_by_line.update(dict.fromkeys(part.task_lines, key))
-        inner = [each for each in part.content if isinstance(each, _Part) and each.has_tasks]
-        pending += [(each, key) for each in reversed(inner)]
-    for entry, start in zip(result.entries, starts, strict=True):
-        entry.task = replace(entry.task, section=key_by_line[start])
+        part, key = pending.pop()
+        if part.heading.number not in prose.taken:
+            section = Section(strip_markup(part.text), kept_text(prose.of(part)), key)
+            key = add_section(result, outline.document.name, section)
+        numbers = (line.number for line in (part.heading, *part.lines))
+        key_by_line.update((number, key) for number in numbers if number in starts)
+        pending += [(each, key) for each in reversed(part.children) if each in prose.with_tasks]
+    for entry in result.entries:
+        entry.task = replace(entry.task, section=key_by_line[entry.line_numbers[0]])
 
 
 def add_section(result: ParseResult, name: str, section: Section) -> str:
@@ -70,16 +50,12 @@ def add_section(result: ParseResult, name: str, section: Section) -> str:
     return key
 
 
-def text_around(lines: Sequence[Line], heading: Line) -> str:
-    """Return what a file says outside the section under `heading`: its opening, and its rules."""
-    boxes = {line.number for line in lines if line.box is not None}
-    part: _Part | None = _outline(lines, {heading.number}, boxes, opens_section=heading)
-    texts = []
-    while part and part.heading is not heading:
-        texts.append(_prose(part, only_rules=True))
-        inner = (each for each in part.content if isinstance(each, _Part) and each.has_tasks)
-        part = next(inner, None)
-    return kept_text("\n\n".join(texts))
+def text_around(outline: Outline, part: Part) -> str:
+    """Return what a file says outside `part`: its opening, and its rules."""
+    boxes = {line.number for line in outline.lines if line.box is not None}
+    prose = _Prose(outline, {part.heading.number}, boxes)
+    around = [outline.root, *reversed(list(part.ancestors()))]
+    return kept_text("\n\n".join(prose.of(each, only_rules=True) for each in around))
 
 
 def kept_text(text: str) -> str:
@@ -89,52 +65,32 @@ def kept_text(text: str) -> str:
     return clear_boxes(re.sub(r"\n{3,}", "\n\n", text)).strip()[:CONTEXT_LIMIT]
 
 
-def _outline(
-    lines: Sequence[Line],
-    starts: Collection[int],
-    taken: Collection[int],
-    opens_section: Line | None = None,
-) -> _Part:
-    """Return the file as nested parts. A task's heading opens none, unless it `opens_section`."""
-    open_parts = [_Part()]
-    for line in lines:
-        is_prose = line.number not in starts and line.number not in taken
-        if line.kind == "heading":
-            while (last := open_parts[-1].heading) and last.level >= line.level:
-                open_parts.pop()
-            if is_prose or line is opens_section:
-                part = _Part(line, introduces_tasks=not open_parts[-1].has_tasks)
-                open_parts[-1].content.append(part)
-                open_parts.append(part)
-        elif is_prose:
-            open_parts[-1].content.append(line)
-        if line.number in starts:
-            open_parts[-1].task_lines.append(line.number)
-            for part in open_parts:
-                part.has_tasks = True
-    return open_parts[0]
+class _Prose:
+    """This finds the text that belongs to no task."""
 
+    def __init__(self, outline: Outline, starts: Collection[int], taken: Collection[int]) -> None:
+        """Tasks begin on the lines `starts`, and stand on the lines `taken`."""
+        self._starts = starts
+        self.taken = taken
+        self.with_tasks = {outline.root}
+        for part in outline.parts:
+            if any(line.number in starts for line in (part.heading, *part.lines)):
+                self.with_tasks.update((part, *part.ancestors()))
 
-def _prose(part: _Part, *, only_rules: bool = False) -> str:
-    """Return the part's own text. With `only_rules`, no other introduction below it counts."""
-    lines: list[str] = []
-    for each in part.content:
-        if isinstance(each, Line):
-            lines.append(each.raw)
-        elif not each.has_tasks:
-            states_rules = each.heading and _RULES_HEADING.search(each.heading.text)
-            if states_rules or (each.introduces_tasks and not only_rules):
-                heading, *below = _all_lines(each)
-                if each.introduces_tasks or any(map(str.strip, below)):
-                    lines += [heading, *below]
-    return "\n".join(lines)
+    def of(self, part: Part, *, only_rules: bool = False) -> str:
+        """Return the part's own text. With `only_rules`, no other introduction below it counts."""
+        texts = self._free(part.lines)
+        precedes_tasks = not any(line.number in self._starts for line in part.lines)
+        for child in part.children:
+            if child in self.with_tasks:
+                precedes_tasks = False
+            elif child.heading.number in self.taken:
+                continue
+            elif _RULES_HEADING.search(child.text) or (precedes_tasks and not only_rules):
+                below = self._free(child.all_lines())
+                if precedes_tasks or any(map(str.strip, below)):
+                    texts += [child.heading.raw, *below]
+        return "\n".join(texts)
 
-
-def _all_lines(part: _Part) -> Iterator[str]:
-    if part.heading:
-        yield part.heading.raw
-    for each in part.content:
-        if isinstance(each, Line):
-            yield each.raw
-        else:
-            yield from _all_lines(each)
+    def _free(self, lines: Iterable[Line]) -> list[str]:
+        return [line.raw for line in lines if line.number not in self.taken]

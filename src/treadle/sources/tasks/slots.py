@@ -6,8 +6,7 @@ task's title such as `(done)`. New statuses are written in the words that the ba
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from datetime import date
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,15 +14,15 @@ from msgspec.structs import replace
 
 from treadle.core.model import Task
 from treadle.ports import Mark
-from treadle.sources.tasks.entries import Entry
+from treadle.sources.tasks.entries import FLAG_SEPARATOR, EditableValue, Entry
 from treadle.sources.tasks.fields import Fields, StatedField, stated_fields
+from treadle.sources.tasks.remarks import DEFAULT_DONE_STYLE, split_remark
 from treadle.sources.tasks.statuses import (
     State,
     heading_state,
     match_status_word,
     replace_status_word,
     state_of_status,
-    state_of_word,
     status_spelling,
     with_status,
 )
@@ -32,18 +31,6 @@ from treadle.sources.text.markdown import BOX, Line, strip_markup, without_comme
 
 BOXES: Mapping[Mark, str] = {"open": " ", "started": "~", "done": "x"}
 _DEFAULT_WORDS: Mapping[Mark, str] = {"open": "open", "started": "in-progress", "done": "done"}
-# Examples are `✅ Title`, `DONE: Title` and todo.txt's `x 2024-05-02 Title`.
-_LEADING_REMARK = re.compile(
-    r"[✅✓✔]\ufe0f? *|x (?:(?:\d{4}-\d\d-\d\d ){1,2}|(?=[A-Z(]))|\**(?:DONE|RESOLVED)\b[*: -]*"
-    r"|\**(?:Done|Resolved)(?::\**|\*\*:?) |[(\[](?i:done|resolved)[)\]] "
-)
-# Examples are `Title - done`, `Title @done` and `Title (on hold)`. Group 1 is a word in brackets.
-_TRAILING_REMARK = re.compile(
-    r"(?<=\S) (?:[(\[]([A-Za-z' _-]{3,20})[)\]]|[-–—] \**(?i:done|resolved)\**|@done(?:\(.*\))?"
-    r"|[✅✓✔]\ufe0f?(?: ?\**(?i:done|completed?)\**)?)$"
-)
-_STRUCK_THROUGH = re.compile(r"~~(.+?)~~.*")
-_DEFAULT_DONE_STYLE = ("", " (done)")
 
 
 class Slot(NamedTuple):
@@ -62,9 +49,12 @@ class Slot(NamedTuple):
 
     def under_heading(self, heading: str) -> "Slot":
         """Let an empty slot take its state from a heading such as "Done" or "Cancelled"."""
+        return self.in_group(heading_state(heading))
+
+    def in_group(self, state: State | None) -> "Slot":
+        """Let an empty slot take the state of its group, if that is finished or held."""
         if self.text.strip():
             return self
-        state = heading_state(heading)
         if state == "done":
             return self._replace(state=state, words={})
         if state == "held":
@@ -142,14 +132,18 @@ def new_box(position: int) -> Slot:
 
 
 def remark_slot(
-    text: str, start: int, style: tuple[str, str] = _DEFAULT_DONE_STYLE
+    text: str,
+    start: int,
+    style: tuple[str, str] = DEFAULT_DONE_STYLE,
+    *,
+    is_numbered_heading: bool = False,
 ) -> tuple[Slot, str]:
     """Return the slot of a title that has no field or box, and the title without its remark.
 
     The slot covers the whole of `text`, which begins at `start`, because a remark such as `(done)`
     or a tick may stand on either side. `style` is what goes around the title of a finished task.
     """
-    title, state = _split_remark(text)
+    title, state = split_remark(text, is_numbered_heading=is_numbered_heading)
     words: dict[Mark, str] = {
         "open": "",
         "started": f"{title} (in progress)",
@@ -161,34 +155,21 @@ def remark_slot(
     return Slot(text, span, erase=Edit(*span, title), words=words, state=state), title
 
 
-def _split_remark(text: str) -> tuple[str, State]:
-    """Return a title without its status remark, and what the remark means."""
-    if struck := _STRUCK_THROUGH.fullmatch(text):
-        return struck[1], "done"
-    leading = _LEADING_REMARK.match(text)
-    if leading and leading.end() < len(text):
-        return text[leading.end() :], "done"
-    if trailing := _TRAILING_REMARK.search(text):
-        state = state_of_word(trailing[1]) if trailing[1] else "done"
-        if state:
-            return text[: trailing.start()], state
-    return text, "open"
+def write_together(entry: Entry, slots: Sequence[Slot]) -> None:
+    """Let the entry's status be that of several slots, such as the boxes of a task's steps."""
+    values = [EditableValue(slot.text, slot.span, slot.frame, slot.erase) for slot in slots]
 
+    def write(status_text: str) -> list[Edit]:
+        # The counts differ if a box was added or removed since `status_text` was read.
+        pairs = zip(values, status_text.split(FLAG_SEPARATOR), strict=False)
+        return [edit for value, text in pairs for edit in value.write(text)]
 
-def done_style(texts: Iterable[str], *, todo_txt: bool = False) -> tuple[str, str]:
-    """Return what to write before and after a finished title, like the first one in `texts`."""
-    todo_txt_prefix = f"x {date.today()} "
-    for text in texts:
-        title, state = _split_remark(text)
-        if state != "done":
-            continue
-        before, _, after = text.partition(title)
-        if before == "~~":
-            return "~~", "~~"
-        if before.startswith("x "):
-            before = todo_txt_prefix
-        return before, re.sub(r"(?<=@done)\(.*", "", after)
-    return (todo_txt_prefix, "") if todo_txt else _DEFAULT_DONE_STYLE
+    entry.task = replace(entry.task, status_text=FLAG_SEPARATOR.join(slot.text for slot in slots))
+    entry.words = {
+        mark: FLAG_SEPARATOR.join((slot.words or {}).get(mark, slot.text) for slot in slots)
+        for mark in BOXES
+    }
+    entry.writer = write
 
 
 def without_labels(text: str, labels: Iterable[str]) -> str:

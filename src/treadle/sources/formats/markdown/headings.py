@@ -1,329 +1,217 @@
-"""This module reads Markdown with a heading for each task, like `## [ ] 2 — Export invoices`.
+"""This module makes a task from a heading, like `## [ ] 2 — Export invoices` or `## Phase 2`.
 
-Most headings in a document are not tasks. One counts if it has a box, a task's id, a status, or a
-field such as "Verify". Plain headings count only where the user or the file's name says that the
-text is a backlog.
+All that stands under the heading is the task's body. Its status is a box or a remark in the
+heading, a field below it, or a cell in a table of contents. Without one, its own boxes decide.
 """
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from collections.abc import Iterator, Sequence
 
 from treadle.core.model import Task
 from treadle.ports import Mark
-from treadle.sources.formats.filenames import LIST_NAME
-from treadle.sources.formats.markdown import checklist
+from treadle.sources.formats.markdown.blocks import Block, Blocks, group_states, state_of_slot
+from treadle.sources.formats.markdown.context import ContextTracker, context_of
+from treadle.sources.formats.markdown.holds import is_for_a_person
 from treadle.sources.formats.markdown.specs import rank_by_position
-from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import Entry, ParseResult
-from treadle.sources.tasks.fields import Fields, field_name, full_item_texts
+from treadle.sources.tasks.fields import Fields, full_item_texts
 from treadle.sources.tasks.ids import slug, split_id
-from treadle.sources.tasks.sections import add_sections
+from treadle.sources.tasks.remarks import DEFAULT_DONE_STYLE, done_style, split_remark
 from treadle.sources.tasks.slots import (
     Slot,
-    box_slot,
-    find_status_line,
+    box_state,
     most_used_words,
     new_box,
     remark_slot,
     words_for_marks,
+    write_together,
 )
-from treadle.sources.tasks.statuses import heading_state, match_status_word
-from treadle.sources.text.document import Document
-from treadle.sources.text.markdown import Line, clear_boxes, parse_lines, strip_markup
+from treadle.sources.tasks.statuses import State
+from treadle.sources.text.markdown import Line, clear_boxes, strip_markup
+from treadle.sources.text.outline import Outline, Part
 
-_TASK_NAME = re.compile(r"\W*(?:(?i:task|issue|ticket|story) #?\d|T\d|[A-Z]{1,10}-\d|[A-Z]\d{3})")
-_GROUP_HEADING = re.compile(
-    r"\W*(?:phase|milestone|sprint|stage|wave|week|notes?\W*$|legend\W*$)", re.I
-)
-_DETAIL_HEADING = re.compile(
-    r"\W*(?:notes?|legend|links|references|overview|about|context|description|details)\W*", re.I
-)
+STEP = re.compile(r"\W*step \d", re.I)
+"""This matches the text of a box that is one step of a task."""
+_OPTIONAL = re.compile(r"[(\[](optional|future|deferred)[)\]]", re.I)
 
 
-@dataclass
-class _Block:
-    """A block is a heading with the lines up to the next heading."""
-
-    heading: Line
-    lines: list[Line]
-    title_slot: Slot
-    """This is the slot in the heading itself, which is a box or a remark."""
-    text: str
-    """This is the heading's text without that box or remark."""
-    has_box: bool
-    status_field: Slot | None
-    """This is the slot of a status field below the heading."""
-    status_heading: str = ""
-    """This is the nearest heading above that states a status, such as "Completed"."""
-
-    @property
-    def level(self) -> int:
-        return self.heading.level
-
-
-@dataclass
-class _TaskBlock:
-    block: _Block
-    group: str
-    """This is the nearest heading above that is not a task or the document's title."""
-    parent: int | None
-    lines: list[Line]
-    """These are the block's lines, and those of the blocks below it that are not tasks."""
-
-
-def read(document: Document) -> ParseResult | None:
-    """Read the headings that show themselves to be tasks."""
-    lines, blocks = _parse(document)
-    tasks = _evident_tasks(blocks, lines, document.name)
-    if tasks and not checklist.find_items(lines, document.name):
-        # One task that states a field must not hide its plain neighbours under "Active".
-        levels = {block.level for block in tasks}
-        plain_tasks, _ = _plain_tasks(blocks)
-        tasks += [block for block in plain_tasks if block.level in levels and block.status_heading]
-    return _result(document, lines, blocks, tasks)
-
-
-def read_section(document: Document) -> ParseResult | None:
-    """Read a section that the user has named. Its topmost headings are the tasks by default."""
-    lines, blocks = _parse(document)
-    tasks = _evident_tasks(blocks, lines, document.name)
-    if not tasks:
-        top_level = min((block.level for block in blocks), default=0)
-        tasks = [block for block in blocks if block.level == top_level and block.text]
-    return _result(document, lines, blocks, tasks)
-
-
-def read_plain(document: Document) -> ParseResult | None:
-    """Read plain headings as tasks, but only in a file that is named as a backlog."""
-    if not LIST_NAME.fullmatch(document.stem):
-        return None
-    lines, blocks = _parse(document)
-    tasks, unread = _plain_tasks(blocks)
-    result = _result(document, lines, blocks, tasks)
-    if result:
-        remedy = "Give a task a heading of its own"
-        result.warnings += checklist.unread_lines_warning(document, unread, remedy)
-    return result
-
-
-def _parse(document: Document) -> tuple[list[Line], list[_Block]]:
-    check_count(document.text.count("\n#"), document.name)
-    checklist.count_boxes(document)
-    lines = parse_lines(document)
-    starts = [index for index, line in enumerate(lines) if line.kind == "heading"]
-    blocks = []
-    for start, end in pairwise([*starts, len(lines)]):
-        heading, below = lines[start], lines[start + 1 : end]
-        boxed = box_slot(heading.text, heading.text_at)
-        slot, text = boxed or remark_slot(heading.text, heading.text_at)
-        status_field = None if boxed or slot.text else find_status_line(document.text, below)
-        blocks.append(_Block(heading, below, slot, text, bool(boxed), status_field))
-    return lines, blocks
-
-
-def _evident_tasks(blocks: list[_Block], lines: list[Line], name: str) -> list[_Block]:
-    """Return the blocks that are certainly tasks, and those on their levels that look alike."""
-    candidates = [block for block in blocks if _may_be_task(block)]
-    certain = _certain_tasks(candidates, lines, name)
-    levels = {block.level for block in certain}
-    numbers = {block.heading.number for block in certain}
-    return [
-        block
-        for block in candidates
-        if block.heading.number in numbers or (block.level in levels and _looks_like_task(block))
-    ]
-
-
-def _may_be_task(block: _Block) -> bool:
-    if not block.text:
-        return False
-    if block.has_box:
-        return True
-    return block.level > 1 and not field_name(block.text) and not _GROUP_HEADING.match(block.text)
-
-
-def _certain_tasks(blocks: list[_Block], lines: list[Line], name: str) -> list[_Block]:
-    """Return the blocks that have the strongest sign of being tasks that occurs in the file."""
-    if boxed := [block for block in blocks if block.has_box]:
-        return boxed
-    with_status = [
-        block
-        for block in blocks
-        if block.status_field and match_status_word(block.status_field.text)
-    ]
-    if named := [block for block in with_status if _TASK_NAME.match(block.text)]:
-        return named
-    # Above boxes that are tasks, any other heading is only their group.
-    if any(item.section.tests_level <= 2 for item in checklist.find_items(lines, name)):
-        return []
-    others = [block for block in blocks if _TASK_NAME.match(block.text) or _has_task_field(block)]
-    return with_status + others
-
-
-def _looks_like_task(block: _Block) -> bool:
-    explicit_id, _ = split_id(block.text)
-    return bool(explicit_id or block.status_field or _has_task_field(block))
-
-
-def _has_task_field(block: _Block) -> bool:
-    return any(
-        re.match(r"\W*(?:verify|blocked.by|depends.on)\**:", line.text, re.I)
-        for line in block.lines
-        if line.kind in ("text", "item")
-    )
-
-
-def _plain_tasks(blocks: list[_Block]) -> tuple[list[_Block], list[Line]]:
-    """Return the blocks that do not group others, and the lines outside them that may be work.
-
-    This also sets the `status_heading` of those blocks.
-    """
-    blocks = [block for block in blocks if block.level > 1 and block.text]
-    top_level = min((block.level for block in blocks), default=0)
-    tasks: list[_Block] = []
-    unread: list[Line] = []
-    groups: list[_Block] = []
-    # The headings below a task, or below a heading such as "Notes", are a part of it.
-    enclosing: _Block | None = None
-    for block, following in zip_longest(blocks, blocks[1:]):
-        if enclosing and block.level > enclosing.level:
-            continue
-        enclosing = block
-        groups = [group for group in groups if group.level < block.level]
-        if _is_detail(block.text):
-            continue
-        content = [line for line in block.lines if line.kind in ("text", "item")]
-        has_subheading = (
-            following and following.level > block.level and not _is_detail(following.text)
-        )
-        is_named_as_group = _status_in_heading(block.text) or _GROUP_HEADING.match(block.text)
-        if is_named_as_group:
-            is_group = has_subheading or block.level == top_level
-        else:
-            is_group = has_subheading and not (content and groups)
-        if is_group:
-            unread += [line for line in content if line.kind == "item" or not has_subheading]
-            groups.append(block)
-            enclosing = None
-        else:
-            statuses = (_status_in_heading(group.text) for group in reversed(groups))
-            block.status_heading = next(filter(None, statuses), "")
-            tasks.append(block)
-    if not any(block.status_heading for block in tasks) and any(map(_opens_with_list, tasks)):
-        return [], []  # The bullets are as likely the work as their headings are.
-    return tasks, unread
-
-
-def _opens_with_list(block: _Block) -> bool:
-    first_line = next((line for line in block.lines if line.kind != "blank"), None)
-    return first_line is not None and first_line.kind == "item"
-
-
-def _status_in_heading(heading: str) -> str:
-    """Return the status that a heading states for all that is below it, or the empty string."""
-    if heading_state(heading):
-        return heading
-    return "on hold" if checklist.Section().under_heading(heading, 2).hold else ""
-
-
-def _is_detail(heading: str) -> bool:
-    return bool(field_name(heading) or _DETAIL_HEADING.fullmatch(heading))
-
-
-def _result(
-    document: Document, lines: list[Line], blocks: list[_Block], tasks: list[_Block]
-) -> ParseResult | None:
-    """Return the result in which `tasks`, which are among `blocks`, are the tasks."""
-    if not tasks:
-        return None
-    task_lines = {block.heading.number for block in tasks}
-    uses_boxes = any(block.has_box for block in tasks)
-    usual_words = most_used_words(block.status_field.text for block in tasks if block.status_field)
-    entries = []
-    nested = _nest(blocks, task_lines)
-    for position, task in enumerate(nested):
-        slot = _status_slot(task.block, uses_boxes, usual_words)
-        slot = slot.under_heading(task.block.status_heading or task.group)
-        entries.append(_entry(document, task, slot, position))
-    result = ParseResult(entries)
-    starts = [task.block.heading.number for task in nested]
-    taken = {line.number for task in nested for line in task.lines}
-    add_sections(result, document.name, lines, starts, taken)
+def read(
+    outline: Outline, blocks: Blocks, parts: Sequence[Part], *, boxes_give_status: bool = True
+) -> ParseResult:
+    """Return the result in which `parts` are the tasks."""
+    reader = _Reader(outline, blocks, parts, boxes_give_status)
+    result = ParseResult([reader.entry(part) for part in parts], format="headings")
     # Ids such as T001 come from spec-kit, where the order is a part of the plan.
-    if all(re.fullmatch(r"T\d{3}\w?", entry.task.id) for entry in entries):
-        rank_by_position(result, document.name, list(_phases_and_texts(blocks, task_lines)))
+    if all(re.fullmatch(r"T\d{3}\w?", entry.task.id) for entry in result.entries):
+        phases_and_texts = [(part.parent, blocks[part].text) for part in parts]
+        rank_by_position(result, outline.document.name, phases_and_texts)
     return result
 
 
-def _nest(blocks: list[_Block], task_lines: set[int]) -> list[_TaskBlock]:
-    """Find each task's group, parent and lines. `task_lines` numbers the headings of tasks."""
-    tasks: list[_TaskBlock] = []
-    open_tasks: list[int] = []
-    groups: list[Line] = []
-    for block in blocks:
-        groups = [group for group in groups if group.level < block.level]
-        while open_tasks and tasks[open_tasks[-1]].block.level >= block.level:
-            open_tasks.pop()
-        parent = open_tasks[-1] if open_tasks else None
-        if block.heading.number in task_lines:
-            group = groups[-1].text if groups and groups[-1].level > 1 else ""
-            open_tasks.append(len(tasks))
-            tasks.append(_TaskBlock(block, group, parent, list(block.lines)))
-        else:
-            groups.append(block.heading)
-            if parent is not None:
-                tasks[parent].lines += [block.heading, *block.lines]
-    return tasks
+class _Reader:
+    """This learns how the file writes its statuses, and makes the entries for its tasks."""
+
+    def __init__(
+        self, outline: Outline, blocks: Blocks, parts: Sequence[Part], boxes_give_status: bool
+    ) -> None:
+        self._name = outline.document.name
+        self._blocks = blocks
+        self._index_by_part = {part: index for index, part in enumerate(parts)}
+        self._boxes_give_status = boxes_give_status
+        tasks = [blocks[part] for part in parts]
+        self._uses_boxes = any(block.has_box for block in tasks)
+        self._usual_words = most_used_words(b.status_field.text for b in tasks if b.status_field)
+        self._done_style = done_style(block.part.text for block in tasks if block.label)
+
+    def entry(self, part: Part) -> Entry:
+        block, lines = self._blocks[part], list(self._own_lines(part))
+        manual = _manual_checks(lines)
+        explicit_id, text = split_id(block.text)
+        fields = _fields(text, [line for line in lines if line.number not in manual])
+        if not block.label:  # In a long phase, a line such as "id: the key" describes the work.
+            explicit_id = explicit_id or fields.scalars.get("id", "")
+        title = strip_markup(text) or text
+        task = Task(
+            id=explicit_id or slug(title),
+            title=title,
+            body=_body(lines, block.status_field),
+            priority=(fields.rank_or_default, self._index_by_part[part]),
+            location=f"{self._name}:{part.heading.number}",
+            equivalent_keys=_key_with_remark(block),
+        )
+        steps = [line for line in lines if line.box is not None and line.number not in manual]
+        slots, state = self._status(block, steps)
+        entry = (
+            slots[0]
+            ._replace(state=state)
+            .make_entry(
+                task, fields, has_explicit_id=bool(explicit_id), hold=self._hold(block, state)
+            )
+        )
+        if len(slots) > 1:
+            write_together(entry, slots)
+        ancestors = list(part.ancestors())
+        indexes = (self._index_by_part.get(each) for each in ancestors)
+        entry.parent_index = next((index for index in indexes if index is not None), None)
+        groups = (each for each in ancestors if each.level > 1 and each not in self._index_by_part)
+        entry.heading = next((group.text for group in groups), "")
+        entry.line_numbers = [part.heading.number, *(line.number for line in lines)]
+        if block.label:
+            entry.aliases = (f"{block.label.noun} {block.label.number}", block.label.number)
+        return entry
+
+    def _own_lines(self, part: Part) -> Iterator[Line]:
+        """Yield the lines under the heading, except those of the tasks that are nested there."""
+        yield from part.lines
+        for child in part.children:
+            if child not in self._index_by_part:
+                yield child.heading
+                yield from self._own_lines(child)
+
+    def _status(self, block: Block, steps: list[Line]) -> tuple[list[Slot], State | None]:
+        """Return the slots to which a mark is written, and the state that they give the task."""
+        slots = [self._with_words(slot, block) for slot in block.own_slots()]
+        has_own_status = bool(slots)
+        slots += filter(None, [block.summary_cell])
+        states = [state_of_slot(slot) for slot in slots]
+        if steps and self._boxes_give_status and not (has_own_status or self._uses_boxes):
+            slots += map(_step_slot, steps)
+            states.append(_state_of_steps(steps))
+        slots = slots or [self._new_slot(block)]
+        if len(slots) == 1 and not slots[0].text.strip() and not steps:
+            group_state = next(group_states(self._blocks, block.part), None)
+            if group_state == "done":
+                return [slots[0]._replace(words={})], "done"
+            if group_state == "held":
+                return slots, "held"
+        # A mark that says done was made on purpose, while the others may only be out of date.
+        return slots, "done" if "done" in states else next(iter(states), "open")
+
+    def _with_words(self, slot: Slot, block: Block) -> Slot:
+        if slot is block.status_field:
+            return slot._replace(words=words_for_marks(slot.text, self._usual_words))
+        return slot if block.has_box else self._remark_slot(block)
+
+    def _remark_slot(self, block: Block) -> Slot:
+        heading, is_numbered = block.part.heading, bool(block.label)
+        style = self._done_style if is_numbered else DEFAULT_DONE_STYLE
+        return remark_slot(heading.text, heading.text_at, style, is_numbered_heading=is_numbered)[0]
+
+    def _new_slot(self, block: Block) -> Slot:
+        """Return a place for a status that is written like those of the other tasks."""
+        heading = block.part.heading
+        if self._uses_boxes:
+            return new_box(heading.text_at)
+        if self._usual_words:
+            words = words_for_marks("", self._usual_words)
+            return Slot("", (heading.end, heading.end), ("\nStatus: ", ""), words=words)
+        return self._remark_slot(block)
+
+    def _hold(self, block: Block, state: State | None) -> str:
+        if is_for_a_person(block.text):
+            return "it is for a person"
+        if block.label and (optional := _OPTIONAL.search(block.text)):
+            return optional[1].lower()
+        if state == "held" and (slots := block.own_slots()) and slots[0] is block.title_slot:
+            return f'marked "{block.part.text.replace(block.text, "").strip(" ()[]-–—")}"'
+        if "done" in group_states(self._blocks, block.part):
+            return "listed among the finished tasks, but not marked as one"
+        parent = block.part.parent
+        return context_of(parent).hold if parent and parent not in self._index_by_part else ""
 
 
-def _phases_and_texts(blocks: list[_Block], task_lines: set[int]) -> Iterator[tuple[int, str]]:
-    """Yield the phase and text of each task. Any other heading starts a new phase."""
-    phase = 0
-    for block in blocks:
-        if block.heading.number in task_lines:
-            yield phase, block.text
-        else:
-            phase += 1
-
-
-def _status_slot(block: _Block, uses_boxes: bool, usual_words: dict[Mark, str]) -> Slot:
-    """Return the slot of the block's status, or a new one like those of the other tasks."""
-    if field := block.status_field:
-        return field._replace(words=words_for_marks(field.text, usual_words))
-    if block.has_box or block.title_slot.text:
-        return block.title_slot
-    if uses_boxes:
-        return new_box(block.heading.text_at)
-    if usual_words:
-        end = block.heading.end
-        return Slot("", (end, end), ("\nStatus: ", ""), words=words_for_marks("", usual_words))
-    return block.title_slot
-
-
-def _entry(document: Document, source: _TaskBlock, slot: Slot, position: int) -> Entry:
-    block, lines = source.block, source.lines
-    explicit_id, text = split_id(block.text)
+def _fields(title: str, lines: list[Line]) -> Fields:
     fields = Fields()
-    fields.add_inline(text, title=True)
+    fields.add_inline(title, title=True)
     items = fields.add_lines(lines)
     if not fields.acceptance:
-        fields.acceptance = full_item_texts(lines, [item for item in items if item.box is not None])
-    explicit_id = explicit_id or fields.scalars.get("id", "")
-    title = strip_markup(text) or text
-    if block.status_field:
-        status_at, _ = block.status_field.span
-        lines = [line for line in lines if not line.start <= status_at <= line.end]
-    body = clear_boxes("\n".join(line.raw for line in lines))
-    task = Task(
-        id=explicit_id or slug(title),
-        title=title,
-        body=body.strip().removesuffix("---").strip(),
-        priority=(fields.rank_or_default, position),
-        location=f"{document.name}:{block.heading.number}",
-    )
-    entry = slot.make_entry(task, fields, has_explicit_id=bool(explicit_id))
-    entry.parent_index = source.parent
-    entry.heading = source.group
-    return entry
+        boxes = [item for item in items if item.box is not None and not STEP.match(item.text)]
+        fields.acceptance = full_item_texts(lines, boxes)
+    return fields
+
+
+def _body(lines: list[Line], status_field: Slot | None) -> str:
+    """Return the text under a heading without its status, so that no mark can change it."""
+    if status_field:
+        lines = [line for line in lines if not line.start <= status_field.span[0] <= line.end]
+    texts = (line.raw if line.kind == "code" else clear_boxes(line.raw) for line in lines)
+    return "\n".join(texts).strip().removesuffix("---").strip()
+
+
+def _key_with_remark(block: Block) -> tuple[str, ...]:
+    """Return the key that the first release gave a task, if it took its remark for its title."""
+    full_text, _ = split_remark(block.part.text)
+    if block.has_box or full_text == block.text:
+        return ()
+    explicit_id, text = split_id(full_text)
+    return (Task(explicit_id or slug(strip_markup(text)), strip_markup(text)).key,)
+
+
+def _manual_checks(lines: list[Line]) -> set[int]:
+    """Return the numbers of the list items that are checks for a person to make."""
+    tracker = ContextTracker()
+    numbers = set()
+    for line in lines:
+        tracker.advance(line, in_list=line.indent > 0)
+        if line.kind == "item" and tracker.context.manual and not STEP.match(line.text):
+            numbers.add(line.number)
+    return numbers
+
+
+def _step_slot(line: Line) -> Slot:
+    """Return the slot of a step's box. A step that is cancelled or the like stays as it is."""
+    box = line.box or ""
+    words: dict[Mark, str] = {}
+    if box_state(box) == "done":
+        words["open"] = " "
+    elif box_state(box) != "held":
+        words = {"open": " ", "done": "x"}
+    return Slot(box, (line.box_at, line.box_at + len(box)), words=words)
+
+
+def _state_of_steps(steps: list[Line]) -> State:
+    states = {box_state(line.box or "") for line in steps}
+    if states == {"held"}:
+        return "held"
+    states.discard("held")
+    return states.pop() if len(states) == 1 else "started"

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
@@ -10,55 +11,52 @@ from treadle.core.model import Task
 from treadle.sources.formats.filenames import LIST_NAME
 from treadle.sources.formats.markdown.checklist import (
     BOXED_LINE,
-    Section,
     split_title,
     unread_lines_warning,
 )
+from treadle.sources.formats.markdown.context import LABEL_LEVEL, Context
+from treadle.sources.formats.markdown.dialects import label_of
+from treadle.sources.formats.markdown.holds import is_for_a_person
 from treadle.sources.limits import check_count, check_depth
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields
 from treadle.sources.tasks.ids import slug, split_id
-from treadle.sources.tasks.sections import add_sections
-from treadle.sources.tasks.slots import Slot, box_slot, done_style, new_box, remark_slot
+from treadle.sources.tasks.remarks import done_style, split_remark
+from treadle.sources.tasks.slots import Slot, box_slot, new_box, remark_slot
+from treadle.sources.tasks.statuses import State, heading_state
 from treadle.sources.text.document import Document
-from treadle.sources.text.markdown import BOX, Line, clear_boxes, parse_lines, strip_markup
+from treadle.sources.text.markdown import BOX, Line, clear_boxes, strip_markup
+from treadle.sources.text.outline import Outline
 
 _LIST_TITLE = re.compile(r"\W*(?:\w+ ){0,2}?(?:to[ -]?dos?|tasks|backlog)(?: list)?\W*", re.I)
-_NOTES_HEADING = re.compile(r"\W*(?:notes?|links|references|resources)\W*", re.I)
+_NOTES_HEADING = re.compile(
+    r"\W*(?:(?:\w+ )?(?:notes?|learnings)|links|references|resources|guidelines|notas)\W*", re.I
+)
+_NO_ITEMS = re.compile(r"\W*(?:none|nothing|n/a|empty)(?: (?:yet|pending|so far))?\W*", re.I)
 _TODO_TXT_PRIORITY = re.compile(r"\(([A-Z])\) +(?:\d{4}-\d\d-\d\d +)?")
 
 
 class _Item(NamedTuple):
     line: Line
-    section: Section
+    context: Context
     heading: str
+    group_state: State | None
+    """A heading above, such as "Completed", gives its items this state."""
     details: list[Line]
     """These are the indented lines below the item."""
 
 
-def read_markdown(document: Document) -> ParseResult | None:
-    """Read a Markdown file that is named as a backlog and has no prose.
-
-    In any other Markdown file, bullets are more likely remarks than tasks.
-    """
-    return read(document, refuse_prose=True) if LIST_NAME.fullmatch(document.stem) else None
+def has_prose(outline: Outline) -> bool:
+    """Tell whether any line is neither a heading nor a part of a list."""
+    return any(map(_is_unindented_text, outline.lines))
 
 
-def read_section(document: Document) -> ParseResult | None:
-    """Read the list items of a section that the user has named as the backlog."""
-    return read(document, bullets_only=True)
-
-
-def read(
-    document: Document, *, bullets_only: bool = False, refuse_prose: bool = False
-) -> ParseResult | None:
+def read(outline: Outline, *, bullets_only: bool = False) -> ParseResult | None:
     """Read a task from each line, or with `bullets_only` from each list item."""
+    document, lines = outline.document, outline.lines
     check_count(len(re.findall(r"^[^\s#]", document.text, re.M)), document.name)
     if BOXED_LINE.search(document.text):
         return None  # The checklist reader has found that the boxes are examples or criteria.
-    lines = parse_lines(document)
-    if refuse_prose and any(map(_is_unindented_text, lines)):
-        return None
     items, unread = _choose_items(lines, bullets_only, document.name)
     if not items:
         return None
@@ -66,14 +64,14 @@ def read(
         unread += _labels_without_list(lines, items)
     unread.sort(key=lambda line: line.number)
     remedy = "If it is one, write it like the other items, with no colon at its end"
-    result = ParseResult(
+    kind = "list item" if all(_is_list_item(item.line) for item in items) else "line"
+    return ParseResult(
         _entries(document, items),
         warnings=unread_lines_warning(document, unread, remedy),
         is_clearly_backlog=bool(LIST_NAME.fullmatch(document.stem)),
+        format="text",
+        reading=f"each {kind} is a task",
     )
-    details = {line.number for item in items for line in item.details}
-    add_sections(result, document.name, lines, [item.line.number for item in items], details)
-    return result
 
 
 def _is_list_item(line: Line) -> bool:
@@ -118,7 +116,7 @@ def _labels_without_list(lines: list[Line], items: list[_Item]) -> list[Line]:
 
 
 def _find_items(lines: list[Line], bullets_only: bool, name: str) -> Iterator[_Item]:
-    section, heading = Section(), ""
+    headings: list[tuple[int, str, Context]] = [(0, "", Context())]
     item: _Item | None = None
     indents: list[int] = []
     visible = [line for line in lines if line.kind not in ("blank", "hidden")]
@@ -131,15 +129,28 @@ def _find_items(lines: list[Line], bullets_only: bool, name: str) -> Iterator[_I
             item.details.append(line)
         elif line.kind == "heading" or (line.text.endswith(":") and not _is_list_item(line)):
             item = None
-            heading = strip_markup(line.text).strip(": ")
-            section = Section().under_heading(heading, line.level or 2)
+            heading, level = strip_markup(line.text).strip(": "), line.level or LABEL_LEVEL
+            # The document's title says nothing of the lists under its subheadings.
+            headings = [each for each in headings if each[0] < level and each[0] != 1]
+            context = headings[-1][2].under_heading(heading, line.level or 2)
+            if _NOTES_HEADING.fullmatch(heading):
+                context = replace(context, not_work=heading)
+            headings.append((level, heading, context))
         elif not _is_list_item(line) and (bullets_only or line.kind != "text"):
             item = None
-        elif _has_words(line) and not section.ignored and not _NOTES_HEADING.fullmatch(heading):
+        elif _has_words(line) and not headings[-1][2].not_work:
             if line is visible[0] and _is_list_title(line, lines):
                 continue
-            item = _Item(line, section, heading, [])
+            _, heading, context = headings[-1]
+            states = (_state_of_heading(text) for _, text, _ in reversed(headings))
+            item = _Item(line, context, heading, next(filter(None, states), None), [])
             yield item
+
+
+def _state_of_heading(text: str) -> State | None:
+    """Return what a heading such as "Completed" or "Phase 1 ✅" says of the items under it."""
+    is_finished = label_of(text) and split_remark(text, is_numbered_heading=True)[1] == "done"
+    return "done" if is_finished else heading_state(text)
 
 
 def _is_detail_of(item: _Item, line: Line) -> bool:
@@ -147,7 +158,9 @@ def _is_detail_of(item: _Item, line: Line) -> bool:
 
 
 def _has_words(line: Line) -> bool:
-    """Tell whether the line is more than a divider or a comment."""
+    """Tell whether the line is more than a divider, a comment or a word such as "None"."""
+    if _NO_ITEMS.fullmatch(line.text):
+        return False
     return bool(re.search(r"[^\W_]", line.text)) and not re.match(r"#(?!\d)|//", line.text)
 
 
@@ -186,7 +199,7 @@ def _entries(document: Document, items: list[_Item]) -> list[Entry]:
             slot, text = remark_slot(line.text, line.text_at, style)
             if uses_boxes and line.kind == "text" and not slot.text:
                 slot = new_box(line.text_at)
-        entries.append(_entry(document, item, slot.under_heading(item.heading), text, position))
+        entries.append(_entry(document, item, slot.in_group(item.group_state), text, position))
     # In a list without ids, "depends on 2" means the second item.
     if not any(entry.has_explicit_id for entry in entries):
         for number, (entry, item) in enumerate(zip(entries, items, strict=True), 1):
@@ -214,9 +227,11 @@ def _entry(document: Document, item: _Item, slot: Slot, text: str, position: int
         id=explicit_id or slug(title),
         title=title,
         body=clear_boxes("\n\n".join(filter(None, paragraphs))),
-        priority=(item.section.rank if rank is None else rank, position),
+        priority=(item.context.rank if rank is None else rank, position),
         location=f"{document.name}:{item.line.number}",
     )
-    entry = slot.make_entry(task, fields, has_explicit_id=bool(explicit_id), hold=item.section.hold)
+    hold = "it is for a person" if is_for_a_person(text) else item.context.hold
+    entry = slot.make_entry(task, fields, has_explicit_id=bool(explicit_id), hold=hold)
     entry.heading = item.heading
+    entry.line_numbers = [item.line.number, *(detail.number for detail in item.details)]
     return entry

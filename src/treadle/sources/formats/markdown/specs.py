@@ -18,8 +18,8 @@ from treadle.sources.tasks import waves
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.statuses import DEFAULT_RANK
-from treadle.sources.text.document import Document
-from treadle.sources.text.markdown import Line, parse_lines, strip_markup
+from treadle.sources.text.markdown import Line, strip_markup
+from treadle.sources.text.outline import Outline
 
 _SPEC_KIT_ID = re.compile(r"[*~\[]*T\d{2,}")
 _NUMBER = re.compile(r"(?:\\?\* +)?(?:\*\*|~~)?(\d+(?:\.\d+)+[a-z]?|\d+(?=\.))\.?(?:\*\*)?\s")
@@ -46,23 +46,21 @@ class _Phase(NamedTuple):
     goals: list[str]
 
 
-def read(document: Document) -> ParseResult | None:
-    checklist.count_boxes(document)
-    lines = parse_lines(document)
-    items = checklist.find_items(lines, document.name)
+def read(outline: Outline, items: list[Item]) -> ParseResult | None:
+    document = outline.document
     is_named_tasks = document.stem == "tasks"
     top_texts = [item.line.text for item in items if item.parent is None]
     if sum(1 for text in top_texts if _SPEC_KIT_ID.match(text)) * 3 > len(top_texts):
         has_phases_or_tags = re.search(r"^#+ +Phase|\[(?:P|US\d+)\]", document.text, re.M | re.I)
         if is_named_tasks or has_phases_or_tags:
-            return _read_spec_kit(document, lines, items)
+            return _read_spec_kit(outline, items)
         return None
     if sum(1 for text in top_texts if _NUMBER.match(text)) * 2 <= len(top_texts):
         return None
     numbers = filter(None, map(_number, items))
     has_dot = ["." in number for number in numbers]
     if is_named_tasks or any(has_dot) or "_Requirements" in document.text:
-        return _read_numbered(document, lines, items, is_openspec=all(has_dot))
+        return _read_numbered(outline, items, is_openspec=all(has_dot))
     return None
 
 
@@ -71,7 +69,8 @@ def _number(item: Item) -> str:
     return match[1] if match else ""
 
 
-def _read_spec_kit(document: Document, lines: list[Line], items: list[Item]) -> ParseResult:
+def _read_spec_kit(outline: Outline, items: list[Item]) -> ParseResult:
+    document, lines = outline.document, outline.lines
     phases = _phase_by_line(lines)
     task_phases = {
         phases[item.line.number].first_line for item in items if _SPEC_KIT_ID.match(item.line.text)
@@ -84,7 +83,7 @@ def _read_spec_kit(document: Document, lines: list[Line], items: list[Item]) -> 
     if review_boxes:
         kept = [line for line in lines if is_in_task_phase(line) or line.kind == "heading"]
         items = checklist.find_items(kept, document.name)
-    result = checklist.read_items(document, lines, items, done_box="X")
+    result = checklist.read_items(outline, items, done_box="X")
     if unticked := [line for line in review_boxes if not (line.box or "").strip()]:
         result.warnings.append(
             f"{document.name}:{unticked[0].number}: boxes in a section without task ids"
@@ -114,12 +113,10 @@ def _phase_by_line(lines: list[Line]) -> dict[int, _Phase]:
     return phases
 
 
-def _read_numbered(
-    document: Document, lines: list[Line], items: list[Item], *, is_openspec: bool
-) -> ParseResult:
+def _read_numbered(outline: Outline, items: list[Item], *, is_openspec: bool) -> ParseResult:
     """Read a file of Kiro or OpenSpec."""
     _nest_by_number(items)
-    result = checklist.read_items(document, lines, items, None if is_openspec else {"-": "started"})
+    result = checklist.read_items(outline, items, None if is_openspec else {"-": "started"})
     for entry, item in zip(result.entries, items, strict=True):
         criteria = tuple(text for text in entry.task.acceptance if not _is_citation(text))
         body = entry.task.body
@@ -128,7 +125,7 @@ def _read_numbered(
         entry.task = replace(entry.task, acceptance=criteria, body=body)
     _detach_optional_children(result)
     phases_and_texts = [((item.heading, item.parent), item.line.text) for item in items]
-    rank_by_position(result, document.name, phases_and_texts)
+    rank_by_position(result, outline.document.name, phases_and_texts)
     result.format = "openspec" if is_openspec else "kiro"
     return result
 
