@@ -68,7 +68,7 @@ class History:
             return None
         stored, work = self._outcomes.get(task.key), self.commits_of(task)
         if stored is None and not work.commits:
-            return None
+            return self._outcome_of_equivalents(task)
         known = stored or StoredOutcome(TaskReport(task.id, task.title, "completed"), task.key)
         record = known.record
         has_failed = record.outcome in ("failed", "blocked")
@@ -85,6 +85,20 @@ class History:
         elif has_failed and known.fingerprint != task.fingerprint:
             record = reopened(record)  # New text reopens a task.
         return replace(known, record=record)
+
+    def _outcome_of_equivalents(self, task: Task) -> StoredOutcome | None:
+        """Count a task as completed if its work was done when the source was read otherwise."""
+        if not task.equivalent_keys or not all(map(self._is_completed, task.equivalent_keys)):
+            return None
+        reason = "its work was done when the backlog was read in another way"
+        record = TaskReport(task.id, task.title, "completed", reason=reason)
+        return StoredOutcome(record, task.key, task.fingerprint)
+
+    def _is_completed(self, key: str) -> bool:
+        stored, work = self._outcomes.get(key), self._commits.get(printable(key), TaskCommits())
+        if stored and stored.record.outcome != "completed":
+            return False
+        return bool(work.in_effect or (stored and not stored.record.commit))
 
     def has_lost_its_commit(self, task: Task) -> bool:
         """Tell whether the task was committed, but is open on a branch that lacks that commit."""

@@ -226,4 +226,8 @@ def _policy(project: Project, source: str | None, run: Run | None) -> Policy:
     policy = Policy(**settings.merge(project, RUN, {"source": source} if source else {}))
     if not policy.source:
         raise TreadleError(f"no run has been made in {project.root}", "Name one with --source.")
+    # The tasks must be those that the backlog's last run had, and --unit may have chosen them.
+    last_run = next((each for each in project.runs() if each.source == policy.source), None)
+    if last_run and not policy.unit:
+        return replace(policy, unit=project.journal.replay(last_run.id).policy.unit)
     return policy
