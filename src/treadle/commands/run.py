@@ -30,7 +30,7 @@ def plan(project: Project, given: Options) -> PlanReport:
         state.warnings += (_SHALLOW,)
     if warning := backlog.other_branch_warning(project, policy):
         state.warnings = (warning, *state.warnings)
-    return plan_report(state, tasks.format)
+    return plan_report(state, tasks)
 
 
 def prompt(project: Project, given: Options, task_id: str) -> str:

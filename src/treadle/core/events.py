@@ -69,6 +69,8 @@ class Listed(Event, frozen=True, tag="listed"):
     errors: tuple[str, ...] = ()
     sections: dict[str, Section | None] = {}
     """These sections are new or have changed. None stands for one that is gone."""
+    reading: str = ""
+    """On a process's first reading, this sentence says what was taken as a task."""
 
 
 class ListingFailed(Event, frozen=True, tag="listing-failed"):

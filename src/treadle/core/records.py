@@ -223,3 +223,5 @@ class PlanReport(Struct, frozen=True):
     """A run would work the tasks with these ids in this order, if each of them succeeded."""
     warnings: tuple[str, ...]
     tasks: tuple[PlannedTask, ...]
+    reading: str = ""
+    """This sentence says how the source was read."""

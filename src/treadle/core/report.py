@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from treadle.core import costs
 from treadle.core.machine import Wait, next_action
-from treadle.core.model import Task
+from treadle.core.model import Backlog, Task
 from treadle.core.records import (
     PlannedTask,
     PlanReport,
@@ -147,7 +147,7 @@ def _unscorable_gap(entry: str) -> str:
     )
 
 
-def plan_report(state: State, source_format: str) -> PlanReport:
+def plan_report(state: State, backlog: Backlog) -> PlanReport:
     tasks = []
     for task in state.tasks.values():
         plan_state, reason = _plan_state(state, task)
@@ -168,7 +168,10 @@ def plan_report(state: State, source_format: str) -> PlanReport:
     if state.stop:
         warnings.append(state.stop.reason)
     order = tuple(state.plan.forecast(state.settled)[: state.policy.max_tasks or None])
-    return PlanReport(state.source_name, source_format, order, tuple(warnings), tuple(tasks))
+    name = state.source_name
+    return PlanReport(
+        name, backlog.format, order, tuple(warnings), tuple(tasks), backlog.describe(name)
+    )
 
 
 def _plan_state(state: State, task: Task) -> tuple[PlanState, str | None]:

@@ -31,7 +31,8 @@ def listing(state: State, backlog: Backlog, history: History, *, first: bool) ->
     new_ids = None if ids == tuple(state.tasks) else ids
     sections = _changed_sections(state.sections, backlog.sections)
     warnings, errors = backlog.warnings, backlog.errors
-    return Listed(changed, new_ids, known, tuple(vanished), warnings, errors, sections)
+    reading = backlog.describe(state.source_name) if first else ""
+    return Listed(changed, new_ids, known, tuple(vanished), warnings, errors, sections, reading)
 
 
 def _changed_sections(

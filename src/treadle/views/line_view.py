@@ -29,6 +29,8 @@ _UNGRADED = (
     "No verifier grades this run, so half-done work, special cases for tests and empty tests "
     "go unnoticed. To add one: --rubric default"
 )
+# A run starts with this many of its source's warnings. Its report has them all.
+_MOST_WARNINGS = 5
 
 
 class TaskCounts:
@@ -103,6 +105,9 @@ class LineView(Observer, ABC):
         match event:
             case events.Opened():
                 yield from _opening(state)
+            case events.Listed() if event.reading and state.policy.tasks is None:
+                yield Line((one_line(event.reading, 400), "dim"), hang=0)
+                yield from (_warning("■", warning) for warning in event.warnings[:_MOST_WARNINGS])
             case events.Picked() if event.task not in state.active_tasks:
                 pass  # A person skipped the task before it could start.
             case events.Picked() if state.flow.script and state.policy.single_task:

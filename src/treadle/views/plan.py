@@ -18,8 +18,9 @@ MOST_DONE = 20
 
 def plan_lines(report: PlanReport) -> Iterator[Line]:
     states = count_by_state(task.state for task in report.tasks)
-    facts = joined(report.format, count(len(report.tasks), "task"), states)
+    facts = joined(count(len(report.tasks), "task"), states)
     yield Line((one_line(report.source), "bold"), (f"  {facts}", "dim"), hang=2)
+    yield Line((one_line(report.reading, 400), "dim"), hang=2)
     yield Line()
     shown = [task for task in report.tasks if task.state != "done"]
     done = len(report.tasks) - len(shown)
