@@ -112,6 +112,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     """A task that failed in an earlier run halts this one too."""
     task_may_veto_commit: bool = False
     """A task whose text says "do not commit" is not committed."""
+    hold_vague_notes: bool = False
+    """A task that only floats an idea is held, unless `only` names it."""
     wait_for_limits: bool = True
     """The run waits for a usage limit or a tracker. Otherwise it pauses."""
     resume_after_shutdown: bool = False
