@@ -15,6 +15,10 @@ class TreadleError(Exception):
         return f"{self.message}\n  {self.remedy}" if self.remedy else self.message
 
 
+class NoSuchSource(TreadleError):
+    """The name of a source is not that of any file or folder."""
+
+
 class Interrupted(TreadleError):
     """A run had to stop and could not say so in its report. The run can be resumed."""
 

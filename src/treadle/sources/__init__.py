@@ -15,7 +15,7 @@ import difflib
 import os
 from pathlib import Path
 
-from treadle.core.errors import TreadleError
+from treadle.core.errors import NoSuchSource, TreadleError
 from treadle.core.policy import Unit
 from treadle.ports import Source
 from treadle.sources.files.disk import shown
@@ -69,7 +69,7 @@ def _not_found_error(spec: str, cwd: Path) -> TreadleError:
     remedy = "Name a file that lists tasks, or a folder with one file for each."
     if nearest and not (hash_sign and nearest.is_dir()):
         remedy = f"Did you mean {shown(nearest, cwd)}{hash_sign}{heading}?"
-    return TreadleError(f"{spec or 'the source'}: no such file or folder", remedy)
+    return NoSuchSource(f"{spec or 'the source'}: no such file or folder", remedy)
 
 
 def _nearest_path(path: Path) -> Path | None:
