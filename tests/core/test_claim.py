@@ -1,7 +1,7 @@
 import pytest
 
 from treadle import prompts
-from treadle.core.claim import merge, parse
+from treadle.core.claim import admits_unverified, merge, parse
 from treadle.core.results import Claim
 
 
@@ -355,3 +355,19 @@ def test_a_subject_is_one_short_printable_line(written, subject):
 def test_a_second_report_keeps_what_only_the_first_said():
     first, second = parse("summary: a\nnotes: n\ncommit: Add x"), parse("status: completed: b")
     assert merge(first, second).claim == Claim("b", notes="n", subject="Add x")
+
+
+@pytest.mark.parametrize(
+    ("verification", "is_admitted"),
+    [
+        ("could not run, as there is no database", True),
+        ("ruff passed; I wasn't able to run pytest", True),
+        ("The tests were not run.", True),
+        ("none could run", True),
+        ("No se pudo ejecutar pytest", True),
+        ("pytest: 12 passed, 1 skipped", False),
+        ("ran make test, which did not fail", False),
+    ],
+)
+def test_a_verification_that_did_not_run_is_recognised(verification, is_admitted):
+    assert admits_unverified(verification) is is_admitted

@@ -1,3 +1,5 @@
+import pytest
+
 from treadle.core.model import Task
 from treadle.core.plan import Plan, natural_sort_key
 from treadle.core.policy import Policy
@@ -39,3 +41,25 @@ def test_natural_order_copes_with_padding_and_huge_numbers():
         "T033",
         "T033b",
     ]
+
+
+@pytest.mark.parametrize(
+    ("task", "is_held"),
+    [
+        (Task("1", "Ideas: maybe think about caching"), True),
+        (Task("1", "Random thoughts"), True),
+        (Task("1", "Maybe a new logo?"), True),
+        (Task("1", "Note: we could drop the cache"), True),
+        (Task("1", "Quizás añadir una caché"), True),
+        (Task("1", "caching", "Perhaps cache things", vague=True), True),
+        (Task("1", "Idea: a cache", acceptance=("A second call makes no query",)), False),
+        (Task("1", "Notes: add tags"), False),
+        (Task("1", "Ideas page shows the wrong date"), False),
+        (Task("1", "Investigate the slow query", vague=True), False),
+        (Task("1", "Fix the cache", "Maybe it is the key."), False),
+    ],
+)
+def test_a_vague_note_is_held_until_it_is_selected(task, is_held):
+    plan = Plan([task], (), Policy(hold_vague_notes=True))
+    assert ("vague note" in plan.held.get("1", ""), not plan.ready(())) == (is_held, is_held)
+    assert Plan([task], (), Policy(hold_vague_notes=True, only=("1",))).ready(()) == ["1"]

@@ -56,6 +56,15 @@ _PLEASANTRY = re.compile(
     rf"|hope (?:this|that) helps|anything else|thanks|thank you)(?:\W++{_FILLER})*\W*+",
     re.IGNORECASE,
 )
+# These words say that a check was left out, as in "could not run" or "the tests were not run".
+_NOT_VERIFIED = re.compile(
+    r"(?:\bnot|n['’]t|\bcannot|\bunable to|\bno way to|\bnone (?:could|was|were))"
+    r"(?: (?:be|been|able|possible|to|yet|fully|actually))*"
+    r" (?:run|execute|executed|verify|verified|test|tested)\b"
+    r"|\bun(?:tested|verified)\b|^\W*(?:skipped|none\b|not possible)"
+    r"|\bno (?:se )?(?:pud[eo]|puede|ha podido) (?:ejecutar|verificar|probar)",
+    re.IGNORECASE,
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?=\s+\w)|(?=\n)")
 
 
@@ -100,6 +109,11 @@ def merge(first: AgentReport, second: AgentReport) -> AgentReport:
     """Return the second report, with what it leaves out taken from the first."""
     pairs = zip(astuple(second.claim), astuple(first.claim), strict=True)
     return AgentReport(second.status or first.status, Claim(*(new or old for new, old in pairs)))
+
+
+def admits_unverified(verification: str) -> bool:
+    """Tell whether the `verification` of a report says that some check was not made."""
+    return bool(_NOT_VERIFIED.search(verification))
 
 
 def _repeats_form(field: Field, prompt: str) -> bool:

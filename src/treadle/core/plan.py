@@ -2,6 +2,7 @@
 
 import heapq
 import re
+import shlex
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
@@ -11,6 +12,7 @@ from treadle.core import graph
 from treadle.core.model import Task
 from treadle.core.policy import Policy
 from treadle.core.text import join_names
+from treadle.core.vague_notes import is_vague_note
 
 
 def natural_sort_key(text: str) -> tuple[tuple[int, str], ...]:
@@ -41,7 +43,7 @@ class Plan:
         self.held: dict[str, str] = {}
         """This maps each task that must not be worked to the reason."""
         for task in unfinished:
-            if reason := self._hold_reason(task):
+            if reason := self._hold_reason(task, policy):
                 self.held[task.id] = reason
         self._unmet = {task.id: self._needs(task) - self.finished for task in unfinished}
         self._dependants: dict[str, list[str]] = {task_id: [] for task_id in self._unmet}
@@ -95,11 +97,16 @@ class Plan:
                 pending += [each for each in self.tasks[name].children if each not in self.held]
         return list(found)
 
-    def _hold_reason(self, task: Task) -> str:
+    def _hold_reason(self, task: Task, policy: Policy) -> str:
         for member in self._lineage(task):
             if member.status == "held":
                 reason = member.hold_reason or "the source says not to work on this task"
                 return reason if member is task else f"the parent {member.id} is held: {reason}"
+        if policy.hold_vague_notes and task.id not in policy.only and is_vague_note(task):
+            return (
+                "this is a vague note, which does not say what is to be done. Reword it, give it "
+                f"acceptance criteria, or work it as it is with --only {shlex.quote(task.id)}"
+            )
         return ""
 
     def _needs(self, task: Task) -> set[str]:

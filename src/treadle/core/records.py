@@ -163,6 +163,15 @@ def answered(record: TaskReport, text: str, at: float) -> TaskReport:
     return replace(continued(record), feedback=feedback)
 
 
+class ParentReport(Struct, frozen=True):
+    """This is an epic or another task that only groups others, and so goes to no agent."""
+
+    id: str
+    title: str
+    reason: str
+    children: tuple[str, ...]
+
+
 class RunReport(Struct, frozen=True):
     run_id: str
     status: RunStatus
@@ -180,6 +189,7 @@ class RunReport(Struct, frozen=True):
     """This command started the run: run, tick, task, grade, flow or job."""
     cost_estimated: bool = False
     cost_incomplete: bool = False
+    parents: tuple[ParentReport, ...] = ()
 
 
 class TickReport(RunReport, frozen=True):

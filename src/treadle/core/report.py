@@ -3,9 +3,11 @@
 from msgspec.structs import replace
 
 from treadle.core import costs
+from treadle.core.claim import admits_unverified
 from treadle.core.machine import Wait, next_action
 from treadle.core.model import Backlog, Task
 from treadle.core.records import (
+    ParentReport,
     PlannedTask,
     PlanReport,
     PlanState,
@@ -59,7 +61,24 @@ def run_report(state: State, now: float, *, alive: bool) -> RunReport:
         resumes_at=wait.until if wait else None,
         cost_estimated=state.cost_estimated,
         cost_incomplete=state.cost_incomplete or bool(lost_calls),
+        parents=_parent_reports(state, tasks),
     )
+
+
+def _parent_reports(state: State, reports: list[TaskReport]) -> tuple[ParentReport, ...]:
+    """Return a report of each parent of the tasks that this run has worked or has left."""
+    plan = state.plan
+    current = (each.id for each in reports if not (each.earlier and each.outcome == "completed"))
+    names = {parent.id for name in current if name in plan.tasks for parent in plan.ancestors(name)}
+    parents = []
+    for task in (task for task in state.tasks.values() if task.id in names):
+        done = len(plan.finished.intersection(task.children))
+        reason = plan.held.get(task.id) or (
+            f"it only groups other tasks, of which {done} of {len(task.children)} "
+            f"{'is' if done == 1 else 'are'} done"
+        )
+        parents.append(ParentReport(task.id, task.title, reason, task.children))
+    return tuple(parents)
 
 
 def timed_wait(state: State, now: float) -> Wait | None:
@@ -126,6 +145,8 @@ def _gaps(state: State, tasks: list[TaskReport]) -> list[str]:
         gaps.append(f"At the end of the run, {final.failure}.\n{final.detail}".strip())
     for task in completed:
         gaps += (f"{task.id}: {gap}" for gap in task.gaps)
+        if task.verification and admits_unverified(task.verification):
+            gaps.append(f"{task.id}: the agent left something unverified: {task.verification}")
         if task.follow_up:
             gaps.append(f"{task.id}: follow-up: {task.follow_up}")
         if task.question:

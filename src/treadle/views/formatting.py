@@ -186,4 +186,6 @@ def next_step(report: RunReport) -> str:
         return "Review the changes: they are in the working tree, uncommitted."
     if any(task.commit for task in changed):
         return f"Review the {'commits' if len(changed) > 1 else 'commit'}: treadle review"
+    if any(task.outcome == "held" for task in report.tasks):
+        return "Only held tasks are left. Each has its reason above."
     return "Nothing is left to do."

@@ -39,6 +39,7 @@ def _blocks(report: RunReport) -> Iterator[str]:
         formatting.cost(report) or "cost unknown",
     )
     yield from _table(report)
+    yield from _parents(report)
     yield from _evidence(report)
     if isinstance(report, SinceReport):
         yield from _corrections(report)
@@ -70,6 +71,17 @@ def _table(report: RunReport) -> Iterator[str]:
         yield f"Completed before this run: {count(earlier, 'task')}."
     if unstarted > MOST_UNSTARTED:
         yield f"Not started, and not listed: {count(unstarted - MOST_UNSTARTED, 'task')}."
+
+
+def _parents(report: RunReport) -> Iterator[str]:
+    if report.parents:
+        yield "### Skipped epics and parents"
+        yield "\n".join(
+            f"- {_code(parent.id)} {_prose(parent.title)}: {_prose(parent.reason)}"
+            for parent in report.parents[:MOST_UNSTARTED]
+        )
+    if len(report.parents) > MOST_UNSTARTED:
+        yield f"Not listed: {count(len(report.parents) - MOST_UNSTARTED, 'parent')}."
 
 
 def _evidence(report: RunReport) -> Iterator[str]:

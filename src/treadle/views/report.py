@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from treadle.core.records import RunReport, TaskReport
+from treadle.core.records import ParentReport, RunReport, TaskReport
 from treadle.core.review_records import SinceReport
 from treadle.core.text import count, one_line
 from treadle.views import evidence, formatting, since
@@ -21,6 +21,7 @@ _SECTIONS = {
     "blocked": 50,
 }
 MOST_GAPS = 40
+MOST_PARENTS = 10
 MOST_VERDICTS = 3
 _STYLES = {"done": "green", "running": "cyan", "crashed": "red"}
 
@@ -32,6 +33,8 @@ def report_lines(report: RunReport) -> Iterator[Line]:
             yield Line()
             yield Line((outcome.capitalize(), "bold"), (f" {len(tasks)}", "dim"))
             yield from _section(report, tasks, len(tasks) if is_complete else limit)
+        if outcome == "skipped" and report.parents:
+            yield from _parents(report.parents)
     if report.gaps:
         yield Line()
         yield Line(("Gaps and decisions", "bold"), (f" {len(report.gaps)}", "dim"))
@@ -41,6 +44,17 @@ def report_lines(report: RunReport) -> Iterator[Line]:
         yield from _left_out(len(report.gaps) - len(gaps))
     yield Line()
     yield from _conclusion(report)
+
+
+def _parents(parents: tuple[ParentReport, ...]) -> Iterator[Line]:
+    yield Line()
+    yield Line(("Skipped epics and parents", "bold"), (f" {len(parents)}", "dim"))
+    mark, style = formatting.MARKS["parent"]
+    for parent in parents[:MOST_PARENTS]:
+        name = (formatting.short(parent.id), "bold")
+        yield Line((f"  {mark} ", style), name, f" {one_line(parent.title)}", hang=4)
+        yield Line(f"    {one_line(parent.reason, 600)}", hang=4)
+    yield from _left_out(len(parents) - MOST_PARENTS)
 
 
 def _section(report: RunReport, tasks: list[TaskReport], limit: int) -> Iterator[Line]:

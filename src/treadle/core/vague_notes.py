@@ -1,0 +1,25 @@
+"""This module recognises a note that floats an idea, and does not ask for anything definite."""
+
+import re
+
+from treadle.core.model import Task
+
+_IDEA = r"(?:(?:random|future|misc|other|some) )?(?:ideas?|thoughts?|musings?|brainstorm(?:ing)?)"
+_HEDGE = (
+    r"maybe|perhaps|possibly|some ?day|think(?:ing)? about|what if|not sure (?:if|whether)"
+    r"|(?:we|i) (?:could|might)|should (?:we|i)|(?:it )?(?:would|might|could) be (?:nice|cool|good)"
+    r"|quiz[aá]s?|tal vez|a lo mejor|pensar en"
+)
+# A label such as "Notes:" may name a part of the product, so a hedge must follow it.
+_NOTE = re.compile(
+    rf"\W*(?:{_IDEA}(?:\W*$|[*_]*[:\])]| [-–—] )|(?:(?:notes?|notas?|todo)\W+)?(?:{_HEDGE})[ ,:])",
+    re.IGNORECASE,
+)
+
+
+def is_vague_note(task: Task) -> bool:
+    """Tell whether the task is such a note. One that says when it is done never is."""
+    if task.acceptance or task.verify or task.children:
+        return False
+    # The title of a loose file may be no more than the file's name.
+    return bool(_NOTE.match(task.title[:200]) or (task.vague and _NOTE.match(task.body[:200])))
