@@ -6,6 +6,7 @@ chooses the agents, reads the flow and the rubrics, and refuses options that do 
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -17,12 +18,15 @@ from treadle.config.options import Options
 from treadle.core import flow
 from treadle.core.errors import TreadleError
 from treadle.core.policy import AgentChoice, Policy
-from treadle.core.profiles import PROFILES
+from treadle.core.profiles import PROFILES, RUN
 from treadle.core.request import Request
 from treadle.core.script import Script
 from treadle.sources.trackers import is_tracker, tracker_of
 from treadle.store.project import Project
 from treadle.wiring import agents
+
+if TYPE_CHECKING:
+    from treadle.sources.trackers.github.address import Address
 
 
 def request(
@@ -64,12 +68,19 @@ def merge(project: Project, command: str, given: Options) -> Options:
     merged = options.applicable(configured, command) | given
     for key in {"source", "flow"} & given.keys():
         merged[key] = from_root(project, given[key])
+    if "source" in merged:
+        written, folder = (given, project.cwd) if "source" in given else (merged, project.root)
+        address = github_address(project, written["source"], folder)
+        if address and address.is_certain:
+            merged = options_of(address) | merged | {"source": address.source}
 
     # Treadle may work out other values for these options, but not once the user has pinned them.
     pinned = {"attempts", "workers"} & (from_toml.keys() | given.keys())
     if "gates" in given:
         pinned.add("gates")
     merged["pinned"] = tuple(sorted(pinned))
+    if command == RUN:  # A tick's agent is told to report such a task as blocked.
+        merged["hold_vague_notes"] = True
     # Paths and commands in treadle.toml are relative to the root, and flags to the current folder.
     names_from_file = {"source", "gates", "runner"} & (configured.keys() - given.keys())
     here = project.cwd.relative_to(project.root).as_posix()
@@ -83,6 +94,21 @@ def from_root(project: Project, name: str) -> str:
         return name
     path = Path(os.path.normpath(project.cwd / os.path.expanduser(name)))
     return str(path.relative_to(project.root) if path.is_relative_to(project.root) else path)
+
+
+def github_address(project: Project, name: str, folder: Path) -> "Address | None":
+    """Return the GitHub address that a source's name is, unless `folder` has such a path."""
+    if "/" not in name or is_tracker(name) or os.path.lexists(folder / name.partition("#")[0]):
+        return None
+    from treadle.sources.trackers.github.address import read_address  # Few runs need it.
+
+    return read_address(name, project.root, folder)
+
+
+def options_of(address: "Address") -> Options:
+    """Return the options that select the issues at this address."""
+    selection = {"source": address.source, "only": address.only, "labels": address.labels}
+    return {key: value for key, value in selection.items() if value}
 
 
 def missing(chosen: Options) -> list[str]:
@@ -181,7 +207,9 @@ def request_for(
     if policy.managed:
         policy = _with_grading(project, policy)
     if policy.writeback == "draft-pr" and not policy.commit:
-        raise TreadleError("--writeback draft-pr needs a commit to offer", "Pass --commit.")
+        raise TreadleError(
+            "--writeback draft-pr needs a commit to put in the pull request", "Pass --commit."
+        )
     if PROFILES[kind].work_by_hand:
         return Request(kind, policy, flow.by_hand(policy))
     return Request(kind, policy, flow.standard(policy, script))

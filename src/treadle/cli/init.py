@@ -99,7 +99,11 @@ def _ask_source(project: Project, backlogs: list[str]) -> str:
             return ""
         name = numbered.get(reply) or settings.from_root(project, reply)
         try:
-            source_for(project.root, Policy(source=name)).read()
+            source = name
+            address = settings.github_address(project, reply, project.cwd)
+            if address and address.is_certain:
+                name, source = reply, address.source
+            source_for(project.root, Policy(source=source)).read()
         except TreadleError as error:
             raise click.UsageError(one_line(str(error), 600)) from error
         return name

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from treadle.cli import options
+from treadle.cli import options, source_hints
 from treadle.commands import run as run_command
 from treadle.config.option_table import PLAN
 from treadle.store.project import Project
@@ -23,10 +23,11 @@ from treadle.views.screen import Screen
 def plan(as_json: bool, task_id: str | None, **flags: Any) -> None:
     """Show the tasks, their order, and why any cannot start."""
     project, given = Project(), options.given(flags)
-    if task_id is None:
-        show_plan(run_command.plan(project, given), "json" if as_json else "text")
-        return
-    prompt, screen = run_command.prompt(project, given, task_id), Screen(sys.stdout)
+    with source_hints.explained(project, PLAN, given.get("source")):
+        if task_id is None:
+            show_plan(run_command.plan(project, given), "json" if as_json else "text")
+            return
+        prompt, screen = run_command.prompt(project, given, task_id), Screen(sys.stdout)
     if as_json:
         screen.show_json({"id": task_id, "prompt": prompt})
     else:

@@ -1,27 +1,32 @@
 """A run needs a backlog and a commit policy. At a terminal, it asks for whichever is missing.
 
-Both are asked for in one question, and the reply is free text such as "TODO.md, no commits".
+Both are asked for in one question, which `cli.reply` reads. Whatever the reply leaves open, or
+names wrongly, is asked for again.
 """
 
 import os
-import re
+import shlex
 import sys
 
 import click
 
+from treadle import settings
+from treadle.cli import source_hints
+from treadle.cli.reply import read_reply
+from treadle.commands import run as run_command
 from treadle.config.options import Options
-from treadle.core.text import one_line
+from treadle.core.errors import TreadleError
+from treadle.core.profiles import RUN
+from treadle.core.text import one_line, printable
 from treadle.sources import discover
+from treadle.sources.trackers import is_tracker
 from treadle.store.project import Project
 
-# These match the part of a reply that says whether to commit, in English or in Spanish.
-_NEGATION = r"(?:please )?(?:no|not|never|do not|don['’]?t|without|sin)(?: \w+){0,2}?"
-_NO = rf"(?:--)?{_NEGATION}[ -]commits?|no|n"
-_YES = r"(?:--|con |with )?commits?|yes|y|s[ií]"
-_POLICY = rf"(?:(?P<no>{_NO})|{_YES})"
-_SEPARATOR = r"[\s,;]+"
-_POLICY_AT_END = rf"(?:^|{_SEPARATOR}){_POLICY}\.?$"
-_POLICY_AT_START = rf"^{_POLICY}{_SEPARATOR}"
+_UNCLEAR_POLICY = "Treadle commits after every task or after none, and cannot tell which you mean."
+_OTHER_SOURCES = (
+    'For GitHub, type "issues", OWNER/REPO or the address of its issues. '
+    "You can also describe where the tasks are, and an agent will list them."
+)
 
 
 def at_terminal() -> bool:
@@ -29,53 +34,134 @@ def at_terminal() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
-def ask_for_missing(project: Project, missing: list[str]) -> Options:
-    """Ask for the `missing` options, and return those that the reply gives.
+def ask_for_missing(project: Project, given: Options) -> Options:
+    """Return the options that a run still needs, as the person at the terminal gives them.
 
     Without a terminal, nothing is asked and nothing is returned.
     """
-    if not missing or not at_terminal():
+    if not at_terminal():
         return {}
-    backlogs = []
-    if "source" in missing:
-        names = discover(project.root)[:9]
-        backlogs = [os.path.relpath(project.root / name, project.cwd) for name in names]
-    if backlogs:
-        click.echo("These backlogs were found here:", err=True)
-    for number, name in enumerate(backlogs, 1):
-        click.echo(f"  {number}. {one_line(name)}", err=True)
-    reply = click.prompt(_question(missing, backlogs), err=True)
-    return parse_reply(reply, missing, backlogs)
+    missing = settings.missing(settings.merge(project, RUN, given))
+    return _Dialogue(project, given, missing).ask() if missing else {}
 
 
-def _question(missing: list[str], backlogs: list[str]) -> str:
-    if "source" not in missing:
-        return 'Should Treadle commit after each task? Type "commit" or "no commit"'
-    how_to_name = "its number or its path" if backlogs else "its path"
-    if "commit" not in missing:
-        return f"Which backlog should Treadle work through? Type {how_to_name}"
-    example = one_line(backlogs[0]) if backlogs else "TODO.md"
-    return (
-        "Which backlog should Treadle work through, and should it commit after each task?\n"
-        f'Name the backlog by {how_to_name}, and add "commit" or "no commit".\n'
-        f'For example, type "{example}, commit"'
-    )
+class _Dialogue:
+    def __init__(self, project: Project, given: Options, missing: list[str]) -> None:
+        self._project = project
+        self._given = given
+        self._missing = set(missing)
+        self._answers: Options = {}
+        names = discover(project.root)[:9] if "source" in missing else []
+        self._numbered = {
+            str(number): os.path.relpath(project.root / name, project.cwd)
+            for number, name in enumerate(names, 1)
+        }
+
+    def ask(self) -> Options:
+        if self._numbered:
+            _say("These backlogs were found here:")
+        for number, name in self._numbered.items():
+            _say(f"  {number}. {one_line(name)}")
+        if "source" in self._missing:
+            _say(_OTHER_SOURCES)
+        while self._missing:
+            text = click.prompt(self._question(), err=True)
+            try:
+                if "source" in self._missing:
+                    self._take_source_and_policy(text)
+                else:
+                    self._take_policy(text)
+            except TreadleError as error:
+                if error.exit_code > 128:  # A signal has stopped the draft.
+                    raise
+                _say(self._project.secrets.mask(str(error)))
+        return self._answers
+
+    def _question(self) -> str:
+        if "source" not in self._missing:
+            return 'Should Treadle commit after each task? Type "commit" or "no commit"'
+        how_to_name = "its number or its path" if self._numbered else "its path"
+        if "commit" not in self._missing:
+            return f"Which backlog should Treadle work through? Type {how_to_name}"
+        example = one_line(self._numbered.get("1", "TODO.md"))
+        return (
+            "Which backlog should Treadle work through, and should it commit after each task?\n"
+            f'Name the backlog by {how_to_name}, and add "commit" or "no commit".\n'
+            f'For example, type "{example}, commit"'
+        )
+
+    def _answer(self, answers: Options) -> None:
+        self._answers |= answers
+        self._missing -= answers.keys()
+
+    def _take_policy(self, text: str) -> None:
+        source = (self._given | self._answers).get("source")
+        reply = read_reply(text, lambda name: name == source)
+        if reply.commit is None or (reply.source and reply.source != source):
+            _say(_UNCLEAR_POLICY)
+        else:
+            self._answer({"commit": reply.commit})
+
+    def _take_source_and_policy(self, text: str) -> None:
+        reply = read_reply(text, self._is_name)
+        contradicts_flag = reply.commit is not None and self._given.get("commit") == (
+            not reply.commit
+        )
+        if reply.is_unclear or contradicts_flag:
+            _say(_UNCLEAR_POLICY)
+            self._missing.add("commit")
+        elif reply.commit is not None:
+            self._answer({"commit": reply.commit})
+
+        if reply.source and not reply.is_name and source_hints.is_description(reply.source):
+            self._draft(reply.source)
+        elif reply.source:
+            self._take_name(self._numbered.get(reply.source, reply.source))
+        elif len(self._numbered) == 1 and "commit" not in self._missing:
+            self._take_name(self._numbered["1"])
+
+    def _is_name(self, words: str) -> bool:
+        project = self._project
+        if words in self._numbered or is_tracker(words):
+            return True
+        if os.path.lexists(project.cwd / os.path.expanduser(words.partition("#")[0] or words)):
+            return True
+        return settings.github_address(project, words, project.cwd) is not None
+
+    def _take_name(self, name: str) -> None:
+        """Accept the source if it can be read, and raise the error otherwise."""
+        chosen = {"source": name}
+        if address := settings.github_address(self._project, name, self._project.cwd):
+            # An owner's issues become prompts, so a mistyped path must not lead to a stranger's.
+            question = f"There is no such path here. Do you mean the issues of {name} on GitHub?"
+            if not (address.is_certain or _confirm(question)):
+                return
+            chosen = settings.options_of(address)
+        run_command.plan(self._project, self._given | chosen)
+        self._answer(chosen)
+
+    def _draft(self, description: str) -> None:
+        from treadle.cli.draft import write_draft  # It loads the agents' machinery.
+
+        output = source_hints.free_backlog_name(self._project)
+        _say(f'"{one_line(description, 300)}" is not a file, a folder or a GitHub address.')
+        if not _confirm(f"Have an agent look for those tasks, and write them to {output}?"):
+            return
+        write_draft(self._project, description, output, self._given, sys.stderr)
+        if not _confirm("Work through these tasks now?"):
+            _say(f"Review the file, then run: treadle run {shlex.quote(str(output))}")
+            raise click.exceptions.Exit(0)
+        self._answer({"source": str(output)})
 
 
-def parse_reply(reply: str, missing: list[str], backlogs: list[str]) -> Options:
-    """Return the options that the reply gives. A number stands for one of the `backlogs`."""
-    answers: Options = {}
-    rest = reply.strip()
-    if "commit" in missing:
-        match = re.search(_POLICY_AT_END, rest, re.I) or re.search(_POLICY_AT_START, rest, re.I)
-        if match:
-            answers["commit"] = not match["no"]
-            rest = rest[: match.start()] + rest[match.end() :]
-    if "source" in missing:
-        rest = rest.strip("\"'")
-        numbered = {str(number): name for number, name in enumerate(backlogs, 1)}
-        if rest:
-            answers["source"] = numbered.get(rest, rest)
-        elif len(backlogs) == 1:
-            answers["source"] = backlogs[0]
-    return answers
+def _say(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def _confirm(question: str) -> bool:
+    """Ask until the reply is yes or no. Enter alone means no."""
+    while True:
+        text = click.prompt(f"{question} [y/N]", "n", show_default=False, err=True)
+        word = text.strip(" .!").lower()
+        if word in ("y", "yes", "s", "si", "sí", "n", "no"):
+            return not word.startswith("n")

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from treadle.cli import options, starting
+from treadle.cli import options, source_hints, starting
 from treadle.commands import tick as tick_command
 from treadle.core.profiles import TICK
 from treadle.store.project import Project
@@ -25,9 +25,9 @@ from treadle.views.tick import NO_SOURCE
 def tick(as_json: bool, reschedule: str | None, **flags: Any) -> int:
     """Do exactly one task: the pending one with the lowest id.
 
-    SOURCE defaults to the one in treadle.toml, and then to TASKS.md. The task is marked as in
-    progress, then as done, and is committed. After a task has failed, no tick works until you run
-    `treadle retry` or `treadle skip`.
+    SOURCE defaults to the one in treadle.toml, then to the task list that CLAUDE_CODE_TASK_LIST_ID
+    names, and then to TASKS.md. The task is marked as in progress, then as done, and is committed.
+    After a task has failed, no tick works until you run `treadle retry` or `treadle skip`.
     """
     project, interval = Project(), None
     if reschedule is not None:
@@ -41,6 +41,9 @@ def tick(as_json: bool, reschedule: str | None, **flags: Any) -> int:
     given = options.given(flags)
     if not tick_command.has_source(project, given):
         click.echo(NO_SOURCE, err=as_json)
-        raise click.UsageError("Name a SOURCE, or write TASKS.md.")
+        raise click.UsageError(
+            "Name a SOURCE, write TASKS.md, or start claude with CLAUDE_CODE_TASK_LIST_ID=NAME."
+        )
     request = tick_command.request(project, given, interval)
-    return starting.start(project, request, "foreground", as_json)
+    with source_hints.explained(project, TICK, given.get("source")):
+        return starting.start(project, request, "foreground", as_json)

@@ -55,6 +55,11 @@ def find_repository(name: str, root: Path) -> Repository:
     return remotes[0]
 
 
+def is_remote(name: str, root: Path) -> bool:
+    """Tell whether a git remote of `root` points to the GitHub repository OWNER/REPO."""
+    return any(each.name.lower() == name.lower() for each in _github_remotes(Git(root)))
+
+
 def _with_remote(host: str | None, name: str, remotes: list[Repository]) -> Repository:
     """Return the repository with this name, from among `remotes` if it is one of them."""
     for repository in remotes:
@@ -81,16 +86,16 @@ def _github_remotes(git: Git) -> Iterator[Repository]:
 
 def _github_host(host: str, url: str, root: Path) -> str:
     """Return the GitHub host that `host` is, or is an SSH alias for, or else the empty string."""
-    known_host = _host_if_known(host, root)
+    known_host = host_if_known(host, root)
     if known_host or url.startswith("http"):
         return known_host
     real_name = re.search(r"^hostname (\S+)", _output_of(["ssh", "-G", host], root), re.M)
     if real_name and real_name[1] != host:
-        return _host_if_known(real_name[1], root)
+        return host_if_known(real_name[1], root)
     return ""
 
 
-def _host_if_known(host: str, root: Path) -> str:
+def host_if_known(host: str, root: Path) -> str:
     """Return the host only if `gh` knows it. `gh` would send its enterprise token to any other."""
     host = re.sub(r"^(?:www|ssh)\.(?=github\.com$)", "", host)
     if host in ("github.com", os.environ.get("GH_HOST")) or host.endswith(".ghe.com"):
