@@ -225,3 +225,31 @@ def test_completion_offers_commands(project):
     assert "_TREADLE_COMPLETE" in project.treadle("completion", "bash").stdout
     env = {"_TREADLE_COMPLETE": "bash_complete", "COMP_WORDS": "treadle ret", "COMP_CWORD": "1"}
     assert project.treadle(env=env).stdout == "plain,retry\n"
+
+
+def test_the_report_names_epics_vague_notes_and_what_the_agent_could_not_verify(project):
+    project.commit(
+        {
+            "t/01-shop.md": "# Epic: Shop\n",
+            "t/02-cart.md": "# Cart\nEpic: 01\n",
+            "t/ideas.md": "Ideas: maybe think about caching\n",
+        }
+    )
+    project.agent(r"work; say 'status: completed\nsummary: Did it\nverification: could not run'")
+    done = project.run("--gate", "true", source="t")
+    assert (done.outcomes, project.calls()) == ({"02": "completed", "ideas": "held"}, [("02", 1)])
+    assert [(each["id"], each["children"]) for each in done.report["parents"]] == [("01", ["02"])]
+    for flags in ((), ("--markdown",)):
+        text = project.treadle("status", *flags).stdout
+        for words in ("Epic: Shop", "1 of 1 is done", "vague note", "unverified: could not run"):
+            assert words in text
+
+
+def test_a_report_without_a_summary_is_asked_for_one_and_never_accepted_without(project):
+    project.backlog("Add a", "Add b")
+    bare = r"work; say 'status: completed\nverification: ran it'"
+    project.agent(f"[ $CALL = 2 ] || {{ {bare}; }}", task="1")
+    project.agent(bare, task="2")
+    done = project.run("--attempts", "1")
+    assert (done.task("1")["summary"], "`summary:`" in project.prompt(2)) == ("Did it.", True)
+    assert (project.subjects(), "no summary" in done.task("2")["reason"]) == (["Add a"], True)

@@ -10,7 +10,8 @@ KEY = "sk-test-4f9Qz7Lm2Xc8Vb1Nn6Kp3Rt5"
 
 def proposes(project, subject):
     project.backlog("Add a")
-    project.agent(f'work; say "status: completed\\\\nverification: ran\\\\ncommit: {subject}"')
+    report = r"status: completed\\nsummary: Did it\\nverification: ran"
+    project.agent(rf'work; say "{report}\\ncommit: {subject}"')
 
 
 @pytest.mark.parametrize(

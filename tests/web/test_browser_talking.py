@@ -73,7 +73,8 @@ def test_a_jobs_question_is_answered_on_its_card(page, ui, project):
 
 def test_a_task_is_redone_with_feedback_and_then_undone_with_its_dependant(page, project):
     project.backlog("Add a", "Add b (depends on 1)", "Add c")
-    project.agent("work; say 'status: completed\\nverification: Read it.\\nnotes: Tabs are used.'")
+    report = r"status: completed\nsummary: Did it.\nverification: Read it.\nnotes: Tabs are used."
+    project.agent(f"work; say '{report}'")
     first = project.run().task("1")["commit"][:7]
     page.get_by_role("link", name="TODO.md").click()
     expect(details(page)).to_contain_text("NotesTabs are used.")

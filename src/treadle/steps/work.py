@@ -17,6 +17,11 @@ from treadle.steps.continuation import call_maker, note_cut_off
 from treadle.steps.settings_edits import result_of_violations
 from treadle.steps.task_prompt import worker_prompt
 
+_REASONS_FOR_MISSING = {
+    "verification": "the agent reported no verification, and no gate checks this task",
+    "summary": "the agent's report has no summary of what it changed",
+}
+
 
 def work(context: StepContext) -> Result:
     choice, agents = context.active.agent, context.services.agents
@@ -83,8 +88,11 @@ def _missing_field(context: StepContext, statement: AgentReport) -> str:
         return "status"
     if statement.status == "partial":
         return "" if statement.claim.summary or statement.claim.follow_up else "follow-up"
-    unchecked = statement.status == "completed" and not is_checked(context)
-    return "verification" if unchecked and not statement.claim.verification else ""
+    if statement.status != "completed":
+        return ""
+    if not (statement.claim.verification or is_checked(context)):
+        return "verification"
+    return "" if statement.claim.summary else "summary"
 
 
 def _judge_report(
@@ -112,9 +120,9 @@ def _judge_report(
     if statement.status == "failed":
         cause = statement.claim.summary or "no reason was given"
         return context.result("reject", f"the agent reported failure: {cause}")
-    if context.services.agents[choice.name].reports_status and _missing_field(context, statement):
-        reason = "the agent reported no verification, and no gate checks this task"
-        return context.result("reject", reason)
+    missing = _missing_field(context, statement)
+    if missing and context.services.agents[choice.name].reports_status:
+        return context.result("reject", _REASONS_FOR_MISSING[missing])
     return context.result()
 
 
