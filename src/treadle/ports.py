@@ -286,6 +286,9 @@ class Committer(Protocol):
     def leave_uncommitted(self, base: Baseline, tree: str) -> Sequence[str]:
         """Leave the change for later tasks, and return where it overlaps the user's work."""
 
+    def recording_mark(self, location: str) -> AbstractContextManager[None]:
+        """Let a later commit have the mark that a `with` block writes at a task's location."""
+
     def publish(self, offer: BranchPush, spec: "ProcessSpec") -> tuple[str, str]:
         """Push a branch. Return the branch that it starts from, and the commit that was pushed."""
 

@@ -6,6 +6,8 @@ import psutil
 import pytest
 
 from tests.support.project import wait_for
+from treadle.core.model import Task
+from treadle.steps.commit import forbids_commit
 
 TASKS = """\
 ## [ ] 10 — Tenth
@@ -50,7 +52,9 @@ def test_a_failure_halts_every_later_tick_until_retry(project, tick, script):
     code, lines = tick("--guard", "reject")
     assert (code, lines[1].startswith("task-loop: halted on #3 — ")) == (1, True)
     assert (project.status(), "[~] 3" in project.read("TASKS.md")) == (" M TASKS.md", True)
-    assert (tick(), len(project.calls())) == ((1, lines[1:]), 1)
+    again = project.treadle("tick")
+    assert (again.code, again.stdout.splitlines(), len(project.calls())) == (1, lines[1:], 1)
+    assert ("treadle retry 3" in again.stderr, "treadle skip 3" in again.stderr) == (True, True)
     project.agent("work")
     project.treadle("retry", "3")
     assert (tick()[0], project.subjects(), project.status()) == (0, ["Third"], "")
@@ -86,6 +90,47 @@ def test_a_tasks_own_do_not_commit_is_obeyed(project, tick):
     )
     tick(), tick()
     assert (project.subjects()[1:], project.exists("1.txt")) == (["Keep"], True)
+
+
+@pytest.mark.parametrize(
+    ("title", "body", "is_forbidden"),
+    [
+        ("Try it. Do not commit", "", True),
+        ("Try the upgrade (don’t commit)", "", True),
+        ("DO NOT COMMIT: try the upgrade", "", True),
+        ("[do not commit] Try it", "", True),
+        ("Try it — do not commit the result", "", True),
+        ("Try it but do not commit", "", True),
+        ("Try it", "Look at it. **Do not commit.**", True),
+        ("Try it", "- Please don't commit anything", True),
+        ("Do not commit secrets", "", False),
+        ("Do not commit .env", "Do not commit .env files.", False),
+        ("Fix it", "If the tests fail, do not commit.", False),
+        ("Fix it", "Do not commit:\n- logs", False),
+        ('Explain the "do not commit" marker', "", False),
+    ],
+)
+def test_the_words_that_forbid_a_commit(title, body, is_forbidden):
+    assert forbids_commit(Task("1", title, body)) is is_forbidden
+
+
+def test_marks_that_no_commit_held_go_into_the_next_one_but_the_users_edits_do_not(project):
+    titles = ("Try (do not commit)", "Fail", "Look", "Add", "Try (do not commit)", "Add more")
+    tasks = "".join(f"## [ ] {n} — {title}\n" for n, title in enumerate(titles, 1))
+    project.commit({"TASKS.md": tasks})
+    project.agent("exit 1", task="2")
+    project.agent("true", task="3")
+    first = project.treadle("tick")
+    assert ("works in this tree" in first.stderr, "--isolate" in first.stderr) == (True, False)
+    assert project.treadle("tick").code == 1
+    project.treadle("skip", "2", "--done")
+    project.treadle("tick", "--guard", "warn"), project.treadle("tick")
+    assert (project.subjects(), project.status()) == (["Add"], "?? 1.txt")
+    assert project.read("TASKS.md") == tasks.replace("[ ]", "[x]", 4)
+
+    project.write("TASKS.md", project.read("TASKS.md") + "## [ ] 7 — Mine\n")
+    project.treadle("tick"), project.treadle("tick")
+    assert (project.subjects(), project.files_in()) == (["Add", "Add more"], ["6.txt"])
 
 
 def test_without_a_list_there_is_nothing_to_drain(project):

@@ -1,8 +1,14 @@
 """`claude:LIST`, through the CLI."""
 
 import json
+import os
+import threading
+
+import pytest
 
 from tests.support.rig import Rig
+from treadle.core.errors import TreadleError
+from treadle.sources.trackers import claude
 
 
 def item(project, own, **fields):
@@ -57,11 +63,45 @@ def test_finished_and_deleted_blockers_do_not_block_and_a_broken_file_is_named(p
 def test_a_tick_shows_its_task_in_progress_and_then_completed(project):
     project.commit({"README.md": "A shop\n"})
     first, second = item(project, 1), item(project, 2)
-    project.agent(f"cp '{first}' seen.json")
-    assert project.treadle("tick", "claude:shop").code == 0
+    project.agent(f"cp '{first}' seen.json; echo $CLAUDE_CODE_TASK_LIST_ID > list")
+    assert project.treadle("tick", env={"CLAUDE_CODE_TASK_LIST_ID": "shop"}).code == 0
+    assert project.read("list") == "\n"
     files = (project.root / "seen.json", first, second)
     statuses = [json.loads(file.read_text())["status"] for file in files]
     assert statuses == ["in_progress", "completed", "pending"]
+
+
+def test_a_tick_takes_tasks_md_if_the_named_list_does_not_exist(project):
+    project.commit({"TASKS.md": "- [ ] From the file\n"})
+    project.treadle("tick", env={"CLAUDE_CODE_TASK_LIST_ID": "shop"})
+    assert project.subjects() == ["From the file"]
+
+
+def test_a_mark_waits_for_claudes_lock_and_keeps_what_claude_wrote(project):
+    file = item(project, 1)
+    lock = file.with_name("1.json.lock")
+    lock.mkdir()
+    marking = threading.Thread(target=claude.ClaudeList(file.parent).mark, args=("1", "done"))
+    marking.start()
+    marking.join(0.1)
+    assert marking.is_alive()
+    item(project, 1, owner="claude")
+    lock.rmdir()
+    marking.join()
+    saved = json.loads(file.read_text())
+    assert (saved["status"], saved["owner"], lock.exists()) == ("completed", "claude", False)
+
+
+def test_a_lock_that_stays_is_named_and_a_stale_one_is_taken_over(project, monkeypatch):
+    file = item(project, 1)
+    lock, source = file.with_name("1.json.lock"), claude.ClaudeList(file.parent)
+    lock.mkdir()
+    with monkeypatch.context() as patch, pytest.raises(TreadleError, match="is locked"):
+        patch.setattr(claude, "LOCK_WAIT_SECONDS", 0)
+        source.mark("1", "done")
+    os.utime(lock, (0, 0))
+    source.mark("1", "done")
+    assert (source.read().tasks[0].status, lock.exists()) == ("done", False)
 
 
 def test_an_agent_cannot_complete_a_task_by_editing_the_list(project):

@@ -269,6 +269,8 @@ class Claude(StreamingAgent):
         env: dict[str, str | None] = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1"}
         # This is set when claude started Treadle, but the new process is a separate session.
         env["CLAUDECODE"] = None
+        # That task list may be the backlog, to which the agent's own to-do items would be added.
+        env["CLAUDE_CODE_TASK_LIST_ID"] = None
         if (call.yolo or BYPASS in call.args) and not call.read_only and os.geteuid() == 0:
             # Without this, claude refuses to skip its checks for root.
             env["IS_SANDBOX"] = "1"

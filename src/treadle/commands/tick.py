@@ -1,5 +1,7 @@
 """`treadle tick` is a run that does exactly one task, and halts at a failure."""
 
+import os
+
 from msgspec.structs import asdict
 
 from treadle import prompts, settings
@@ -27,7 +29,19 @@ _FIXED = {
 
 def has_source(project: Project, given: Options) -> bool:
     is_named = "source" in settings.merge(project, TICK, given)
-    return is_named or (project.root / DEFAULT_SOURCE).exists()
+    return is_named or bool(_default_source(project))
+
+
+def _default_source(project: Project) -> str:
+    """Return the task list that Claude Code's variable names, or else TASKS.md, or nothing."""
+    has_file = (project.root / DEFAULT_SOURCE).exists()
+    if name := os.environ.get("CLAUDE_CODE_TASK_LIST_ID", "").strip():
+        from treadle.sources.trackers.claude import list_folder  # Few ticks need it.
+
+        # If there is neither, the error is to name the list.
+        if list_folder(name).is_dir() or not has_file:
+            return f"claude:{name}"
+    return DEFAULT_SOURCE if has_file else ""
 
 
 def request(project: Project, given: Options, interval: int | None) -> Request:
@@ -36,7 +50,8 @@ def request(project: Project, given: Options, interval: int | None) -> Request:
     fixed = {**_FIXED, "prompt": f"{prompts.render('tick')}\n{instruction}"}
     if interval is not None:
         fixed["repeat_after"] = min(max(interval, SHORTEST_INTERVAL), LONGEST_INTERVAL)
-    return settings.request(project, TICK, given, defaults={"source": DEFAULT_SOURCE}, fixed=fixed)
+    defaults = {"source": _default_source(project) or DEFAULT_SOURCE}
+    return settings.request(project, TICK, given, defaults=defaults, fixed=fixed)
 
 
 def report(state: State, run: RunReport) -> TickReport:

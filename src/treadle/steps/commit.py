@@ -2,6 +2,7 @@
 
 import re
 
+from treadle.core.model import Task
 from treadle.core.results import Committed, MessageRefused, Result
 from treadle.core.text import join_names
 from treadle.ports import CommitResult
@@ -11,15 +12,27 @@ from treadle.steps.capture import capture_after_checks, outside_the_change
 from treadle.steps.context import StepContext
 from treadle.steps.marking import mark
 
-# This matches "Do not commit" as a sentence of its own, and not "do not commit secrets".
-_DO_NOT_COMMIT = re.compile(
-    r"(?:^\W*|[.;!] +)(?:do not|don't) commit(?: this| it| anything| the changes?)?\W*?(?:[.!]|$)",
-    re.IGNORECASE | re.MULTILINE,
+_DO_NOT_COMMIT = (
+    r"(?:please )?(?:do not|don['’]?t) commit"
+    r"(?: this| it| anything| (?:the|any|your) (?:changes?|results?|work))?(?: yet)?"
+)
+# In a body the words must be a sentence of their own, unlike "do not commit secrets" or "if it
+# fails, do not commit". A title has no sentences, so there any clause will do.
+_VETO_IN_BODY = re.compile(
+    rf"(?:^\W*|[.;!] +[*_]*|\(){_DO_NOT_COMMIT}(?:[*_`]*[.!;)](?!\w)|[^\w\n:]*$)", re.I | re.M
+)
+_VETO_IN_TITLE = re.compile(
+    rf"(?:^|[.;:!,(\[–—]| - | and | but )\W*{_DO_NOT_COMMIT}(?:\W*$|[.;:!,)\]] | [-–—] )", re.I
 )
 
 
+def forbids_commit(task: Task) -> bool:
+    """Tell whether the task's own text says that its work is not to be committed."""
+    return bool(_VETO_IN_TITLE.search(task.title) or _VETO_IN_BODY.search(task.body))
+
+
 def will_commit(context: StepContext) -> bool:
-    if context.policy.task_may_veto_commit and _DO_NOT_COMMIT.search(context.task.body):
+    if context.policy.task_may_veto_commit and forbids_commit(context.task):
         return False
     return context.policy.commit
 

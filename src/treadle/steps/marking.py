@@ -1,5 +1,7 @@
 """This module writes a task's status back to its source."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 from treadle.core.errors import TreadleError
 from treadle.core.results import Result
 from treadle.ports import Mark
@@ -31,7 +33,16 @@ def mark(context: StepContext, status: Mark) -> None:
         )
         return
     try:
-        with services.source_lock:
+        with services.source_lock, _recording(context):
             services.source.mark(context.task.id, status)
     except TreadleError as error:
         context.note(f"the task could not be marked as {status}: {error.message}")
+
+
+def _recording(context: StepContext) -> AbstractContextManager[None]:
+    """Record a mark that no commit of this task holds, so that it is not taken for the user's."""
+    policy = context.policy
+    is_in_commit = context.step.kind == "commit" or context.record.commit
+    if policy.commit and context.services.source.local and not (policy.isolate or is_in_commit):
+        return context.committer.recording_mark(context.task.location)
+    return nullcontext()

@@ -4,10 +4,13 @@ from collections.abc import Iterator
 
 from treadle.core import events
 from treadle.core.plan import natural_sort_key
+from treadle.core.records import TaskReport
+from treadle.core.shell_words import answer_command, id_argument
 from treadle.core.state import State
 from treadle.core.stopping import failed_or_blocked
 from treadle.core.text import one_line
 from treadle.ports import Observer
+from treadle.views.formatting import question_lines
 from treadle.views.screen import Line, Screen
 
 NO_SOURCE = "task-loop: no TASKS.md, nothing to drain"
@@ -33,6 +36,25 @@ class TickView(Observer):
     def event(self, state: State, event: events.AnyEvent) -> None:
         for line in _lines(state, event):
             self._screen.write(f"{line}\n")
+        if isinstance(event, events.Closed) and (halted := failed_or_blocked(state)):
+            self._diagnostics.show(*_ways_on(state.records[halted[0]]))
+
+
+def _ways_on(task: TaskReport) -> Iterator[Line]:
+    """Yield the commands that let the ticks go on after this task has halted them."""
+    name = id_argument(task.id)
+    commands = [
+        (f"treadle retry {name}", "start the task afresh"),
+        (f"treadle skip {name}", "pass over it"),
+    ]
+    if task.shelf:
+        commands.insert(1, (f"treadle retry --keep {name}", "go on from its saved work"))
+    if task.outcome == "blocked":
+        commands.insert(0, (answer_command(task.id), "give it what it lacks"))
+    yield from question_lines(task, "")
+    yield Line("No tick takes another task until you run one of these:")
+    for command, effect in commands:
+        yield Line((f"  {one_line(command, 1000)}", "cyan"), (f"  # {effect}", "dim"))
 
 
 def _lines(state: State, event: events.AnyEvent) -> Iterator[str]:
@@ -62,7 +84,8 @@ def _ending(state: State) -> Iterator[str]:
             blockers = ", ".join(map(_id, state.plan.waits_for(name)))
             yield f"task-loop: stalled — {_id(name)} blocked by {blockers}"
     elif left:
-        reason = f"the task is already in progress; to take it over: treadle retry {left[0]}"
+        retry = f"treadle retry {id_argument(left[0])}"
+        reason = f"the task is already in progress; to take it over: {retry}"
         yield _halted(left[0], reason)
 
 

@@ -1,7 +1,7 @@
 """This module finds the backlog that a person's decision is about, and records the decision."""
 
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ from treadle.core.policy import Policy
 from treadle.core.profiles import PROFILES, RUN
 from treadle.core.records import TaskReport
 from treadle.engines.local import crashed_runs
+from treadle.ports import Mark
 from treadle.runs import decisions, liveness
 from treadle.runs.delivery import deliver
 from treadle.store.journal import Run
@@ -23,6 +24,7 @@ from treadle.wiring.backlog import require_task, starting_state
 from treadle.wiring.reverts import remote_trunk
 from treadle.wiring.sources import source_for
 from treadle.workspaces.git.repository import Repository
+from treadle.workspaces.records.own_marks import OwnMarks
 
 
 class DecidedBacklog:
@@ -106,7 +108,7 @@ class DecidedBacklog:
         require_task(self.state, name, "For another backlog, pass --source.")
         if tasks[name].children:
             children = " ".join(tasks[name].children)
-            raise TreadleError(f"{name} is a parent", f"Name its tasks: {children}")
+            raise TreadleError(f"{name} only groups other tasks", f"Name its tasks: {children}")
         return tasks[name]
 
     def idle_task(self, name: str) -> Task:
@@ -115,7 +117,10 @@ class DecidedBacklog:
         if self.run and self.run_state and task.id in self.run_state.active_tasks:
             profile = PROFILES[self.run.kind]
             if profile.work_by_hand:
-                raise TreadleError(f"{task.id}'s cycle is open", profile.own_controls)
+                raise TreadleError(
+                    f"{task.id} was begun with treadle grade, and is still open",
+                    profile.own_controls,
+                )
             if self.is_live:
                 raise decisions.being_worked(task.id)
             self.recover_run()  # A later recovery would overrule the decision.
@@ -179,7 +184,7 @@ class DecidedBacklog:
         for record in records:
             task = self.state.tasks[record.id]
             if task.started and self.policy.mark_started:
-                self.source.mark(task.id, "done" if record.outcome == "completed" else "open")
+                self._mark(task, "done" if record.outcome == "completed" else "open")
             similar = similar_titles(task, self.state.tasks.values()) if is_answered(record) else ()
             outcomes.append(StoredOutcome(record, task.key, task.fingerprint, revert_with, similar))
         decisions.record(
@@ -197,6 +202,15 @@ class DecidedBacklog:
             if self._shown and self.run and self._shown.id != self.run.id:
                 # The dashboard's page of that older run is to show the decision too.
                 deliver(self.project, self._shown, Decided(outcome.record.id, outcome))
+
+    def _mark(self, task: Task, mark: Mark) -> None:
+        """Replace a tick's mark of progress, so that the next tick may commit the new one."""
+        with ExitStack() as stack:
+            if self.policy.commit and self.source.local and self.project.in_git:
+                repo = Repository.find(self.project.root)
+                stack.enter_context(closing(repo.git))
+                stack.enter_context(OwnMarks(repo).recording(task.location))
+            self.source.mark(task.id, mark)
 
 
 def _run_that_is_meant(project: Project, names: Sequence[str]) -> Run | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from treadle.config.option_table import OPTIONS
 from treadle.core.errors import Interrupted, TreadleError
 from treadle.core.policy import Policy
 from treadle.core.request import Request
@@ -22,8 +23,9 @@ from treadle.wiring import backlog
 
 _IN_PLACE = (
     "The agent works in this tree. Anything that you edit or commit while a task runs will count "
-    "as the agent's work. To keep working meanwhile, use --isolate."
+    "as the agent's work."
 )
+_USE_ISOLATE = " To keep working meanwhile, use --isolate."
 
 
 def run(project: Project, source: Source, preflight: Preflight, agents: Sequence[Agent]) -> State:
@@ -94,7 +96,8 @@ def _run_preflight(
     services = session.services(source, policy, agents)
     if preflight.expects_work(start):
         if policy.managed and preflight.request.flow.parks and not policy.isolate:
-            preflight.announce(_IN_PLACE)
+            can_isolate = policy.commit and preflight.request.kind in OPTIONS["isolate"].commands
+            preflight.announce(_IN_PLACE + _USE_ISOLATE if can_isolate else _IN_PLACE)
         preflight.check_budget(start, services.agents)
         state, perform = session.state, partial(session.perform_trial, services)
         preflight.try_gates(state.run_id, start, state.policy.gates, perform)

@@ -3,6 +3,9 @@
 import json
 import os
 import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import RLock
 from typing import Literal
@@ -21,6 +24,9 @@ from treadle.system.files import write_atomically
 
 _WORDS: dict[Mark, str] = {"open": "pending", "started": "in_progress", "done": "completed"}
 _STATES: dict[str, State] = {word: mark for mark, word in _WORDS.items()}
+STALE_LOCK_SECONDS = 10.0
+"""A lock that has not been touched for this long was left by a process that died."""
+LOCK_WAIT_SECONDS = 15.0
 
 
 class _Item(msgspec.Struct, rename="camel"):
@@ -33,10 +39,9 @@ class _Item(msgspec.Struct, rename="camel"):
 
 def connect(which: str, setting: Setting) -> "ClaudeList":
     """Open the task list that is named `which`."""
-    lists_folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "tasks")
-    # claude puts a dash for each other UTF-16 unit in a name, so an emoji becomes two dashes.
-    name = re.sub(r"[^A-Za-z0-9_-]", lambda match: "--" if match[0] > "\uffff" else "-", which)
-    if not name or not os.path.isdir(lists_folder / name):
+    folder = list_folder(which)
+    if not which or not os.path.isdir(folder):
+        lists_folder, name = (folder.parent, folder.name) if which else (folder, "")
         existing = [path.name for path in lists_folder.glob("*") if path.is_dir()]
         raise TreadleError(
             f'claude:{name}: there is no task list "{name}" in {lists_folder}',
@@ -44,7 +49,39 @@ def connect(which: str, setting: Setting) -> "ClaudeList":
             "CLAUDE_CODE_TASK_LIST_ID=NAME to name "
             "its list, then use claude:NAME.",
         )
-    return ClaudeList((lists_folder / name).absolute())
+    return ClaudeList(folder.absolute())
+
+
+def list_folder(which: str) -> Path:
+    """Return the folder of the task list that is named `which`. It need not exist."""
+    # claude puts a dash for each other UTF-16 unit in a name, so an emoji becomes two dashes.
+    name = re.sub(r"[^A-Za-z0-9_-]", lambda match: "--" if match[0] > "\uffff" else "-", which)
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "tasks", name)
+
+
+@contextmanager
+def _locked(task_file: Path) -> Iterator[None]:
+    """Hold the lock that claude takes to update a task, which is a folder beside its file."""
+    lock = task_file.with_name(f"{task_file.name}.lock")
+    give_up = time.monotonic() + LOCK_WAIT_SECONDS
+    while True:
+        try:
+            lock.mkdir()
+            break
+        except FileExistsError:
+            with suppress(OSError):
+                if time.time() - lock.stat().st_mtime > STALE_LOCK_SECONDS:
+                    lock.rmdir()
+        except OSError as error:
+            raise TreadleError(f"{lock}: {error.strerror}", "Make its folder writable.") from error
+        if time.monotonic() > give_up:
+            raise TreadleError(f"{task_file} is locked", f"If claude is not running, remove {lock}")
+        time.sleep(0.02)
+    try:
+        yield
+    finally:
+        with suppress(FileNotFoundError):
+            lock.rmdir()
 
 
 class ClaudeList:
@@ -132,7 +169,8 @@ class ClaudeList:
                     f'{self.name}: no task has the id "{task_id}"',
                     f"See the ids with: treadle plan {self.name}",
                 )
-            if self._read_item(task_id).status != status:
-                item = json.loads(self._contents[task_id].raw) | {"status": status}
-                text = json.dumps(item, indent=2, ensure_ascii=False)
-                write_atomically(self._path(task_id), text.encode(errors="backslashreplace"))
+            with _locked(self._path(task_id)):
+                if self._read_item(task_id).status != status:
+                    item = json.loads(self._contents[task_id].raw) | {"status": status}
+                    text = json.dumps(item, indent=2, ensure_ascii=False)
+                    write_atomically(self._path(task_id), text.encode(errors="backslashreplace"))

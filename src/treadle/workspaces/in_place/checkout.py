@@ -31,6 +31,7 @@ from treadle.workspaces.records.backups import Backup, Copies
 from treadle.workspaces.records.inventory import OwnFiles
 from treadle.workspaces.records.left_behind import LeftBehind
 from treadle.workspaces.records.originals import Originals
+from treadle.workspaces.records.own_marks import OwnMarks
 from treadle.workspaces.records.task_state import CommitIntent, Interruption, TaskStart
 from treadle.workspaces.restore.protection import Protector
 from treadle.workspaces.restore.unversioned_state import UnversionedState
@@ -77,6 +78,11 @@ class Checkout:
     def user_changes(self, base: Baseline) -> dict[str, Change]:
         """Return the uncommitted changes that were in the tree when the task began."""
         return self.snapshots.diff(self.repo.tree_of(base.head), base.tree)
+
+    def only_marked(self, base: Baseline) -> set[str]:
+        """Return the paths among those changes that hold nothing but Treadle's own marks."""
+        marked = OwnMarks(self.repo).among(self.user_changes(base))
+        return marked.difference(self.user_index.staged(base.head)) if marked else marked
 
     def ignored_paths(self, base: Baseline) -> list[str]:
         """Return the ignored paths. Git is asked only if they may have changed during the task."""

@@ -40,8 +40,13 @@ def changes_to_commit(checkout: Checkout, base: Baseline, tree: str) -> dict[str
     refuse_clashes(task_changes, user_changes)
     _refuse_copies(repo, task_changes, user_changes)
     wanted = dict(task_changes)
-    for path in task_changes.keys() & user_changes.keys():
+    shared = task_changes.keys() & user_changes.keys()
+    only_marked = checkout.only_marked(base) if shared else set()
+    for path in shared:
         by_user, by_task = user_changes[path], task_changes[path]
+        if path in only_marked:  # The marks of earlier tasks go along with this task's.
+            wanted[path] = Change(by_user.old, by_task.new)
+            continue
         separated = Change(by_user.old, replay(repo, path, by_task, by_user.old))
         # Unless the two changes add up to the file again, the agent overwrote the user's lines.
         if replay(repo, path, separated, by_user.new) != by_task.new:

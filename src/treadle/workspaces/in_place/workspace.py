@@ -14,6 +14,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from treadle.core.results import Baseline
@@ -36,6 +37,7 @@ from treadle.workspaces.records import git_settings, nested, task_state
 from treadle.workspaces.records.accepted import AcceptedChanges
 from treadle.workspaces.records.inventory import Inventory, OwnFiles
 from treadle.workspaces.records.originals import beyond_git
+from treadle.workspaces.records.own_marks import OwnMarks
 from treadle.workspaces.records.task_state import Interruption, TaskStart
 from treadle.workspaces.remotes import publishing
 
@@ -311,7 +313,13 @@ class InPlace:
         return publishing.publish(self._snapshots, offer, spec)
 
     def uncommitted_user_paths(self, base: Baseline) -> Sequence[str]:
-        return [*self._checkout.user_changes(base), *self._checkout.user_index.staged(base.head)]
+        checkout = self._checkout
+        only_marked = checkout.only_marked(base)
+        edited = [path for path in checkout.user_changes(base) if path not in only_marked]
+        return [*edited, *checkout.user_index.staged(base.head)]
+
+    def recording_mark(self, location: str) -> AbstractContextManager[None]:
+        return OwnMarks(self._repo).recording(location)
 
     def shelve(self, base: Baseline, tree: str, label: str) -> str:
         return self._snapshots.shelve(label, base.head, base.tree, tree)
