@@ -124,6 +124,7 @@ def test_a_terminal_is_asked_for_the_rubric_and_past_the_cap(project, loop):
     exchanges = [("or all: ", "docs\n"), ("or stop: ", "retry\n"), ("or stop: ", "a\n")]
     done = project.converse(["task", "Add it"], *exchanges)
     assert (done.code, project.subjects(), "FAIL (1/2)" in done.stdout) == (0, ["Add it"], True)
+    assert '"accept" commits the work although the verifier failed it' in done.stdout
     assert ["The docs rubric" in prompt for prompt in project.prompts("verifier")] == [True] * 2
     assert "Loop-Verified" not in project.git("log", "-1")
 
@@ -255,3 +256,21 @@ def test_a_task_can_run_in_the_background(project, loop):
     loop()
     assert project.treadle("task", "--detach", "Add it").stdout.startswith("run_id=")
     assert (project.treadle("runs", "attach").code, project.subjects()) == (0, ["Add it"])
+
+
+def test_the_first_attempt_goes_by_the_rubric_of_the_files_that_the_task_names(project, loop):
+    loop(front='max_retries: 1\ngates: ["echo RUBRIC-GATE"]\n', gates=["echo CONFIG-GATE"])
+    project.agent('cp .loop/state/current-task "$STAGE/marker"; echo x > work.txt')
+    done, _ = task(project, text="Add the thing to `work.txt`, e.g. as at https://a.invalid/b.md.")
+    assert ("RUBRIC-GATE" in project.prompt(1), "CONFIG-GATE" in project.prompt(1)) == (True, False)
+    assert "working: claude, attempt 1 of 2" in done.stderr
+    assert "| rubric=code |" in (project.stage / "marker").read_text()
+
+
+def test_the_files_that_changed_overrule_those_that_the_task_names(project, loop):
+    loop(front="max_retries: 0\ngates: []\n", gates=["echo CONFIG-GATE"])
+    project.agent("echo x >> guide.md")
+    project.agent(FAIL_ONCE, role="verifier")
+    done, record = task(project, text="Explain work.txt")
+    assert (done.code, record["attempts"]) == (0, 2)
+    assert record["gates"] == [{"command": "echo CONFIG-GATE", "exit_code": 0}]

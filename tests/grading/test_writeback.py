@@ -49,6 +49,14 @@ def test_no_item_means_no_write_back_and_a_failing_one_fails_no_task(project, lo
     assert (done.code, "report failed" in done.task("7")["writeback"]) == (0, True)
 
 
+@pytest.mark.parametrize("text", ["#12 Add it", "ABC-123 Add it"])
+def test_write_back_is_skipped_if_there_is_nowhere_to_report(project, loop, text):
+    loop()
+    done = project.treadle("task", "--json", text)
+    assert done.report["tasks"][0]["writeback"].startswith("skipped, because no backlog.report")
+    assert (done.code, done.gaps) == (0, "")
+
+
 def test_a_batch_reports_started_and_escalated(project, loop):
     items = json.dumps([{"id": "5", "title": "Add it", "ref": "the-ref"}])
     project.write(project.stage / "items", items)

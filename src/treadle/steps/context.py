@@ -1,5 +1,6 @@
 """A step gets a `StepContext`, which holds what it needs and collects what it finds."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -69,17 +70,31 @@ class StepContext:
         return self.active.base
 
     @property
+    def _is_before_change(self) -> bool:
+        return not self.record.changed_files and self.step.traits.stage in ("start", "work")
+
+    @cached_property
+    def _rubric_paths(self) -> Sequence[str]:
+        """Return the changed files. Until there are any, those that the task names stand in."""
+        if self._is_before_change and self.policy.rubric_globs:
+            return rubrics.named_paths(self.policy, self.task, self.root)
+        return self.record.changed_files
+
+    @property
+    def rubric_names(self) -> Sequence[str]:
+        return self.chosen_rubrics or rubrics.matching(self.policy, self._rubric_paths)
+
+    @property
     def rubrics(self) -> list[Rubric]:
         if not self.policy.grading:
             return []
-        names = self.chosen_rubrics or rubrics.matching(self.policy, self.record.changed_files)
-        return rubrics.named(self.policy, self.task, names)
+        return rubrics.named(self.policy, self.task, self.rubric_names)
 
     @cached_property
     def checks(self) -> tuple[str, ...]:
         """Return the commands that must pass: the gates, and then the task's own."""
         covered = self.policy.grading and (
-            bool(self.chosen_rubrics) or rubrics.covers(self.policy, self.record.changed_files)
+            bool(self.chosen_rubrics) or rubrics.covers(self.policy, self._rubric_paths)
         )
         gates = rubrics.gates(self.policy, self.task, self.rubrics, covered=covered)
         return tuple(dict.fromkeys((*gates, *self.task.verify)))
@@ -138,6 +153,8 @@ class StepContext:
             facts.append(Change(self.new_tree, self.changed_files(self.new_tree)))
         if self.policy.grading:
             attempts = rubrics.attempts(self.policy, self.rubrics)
+            if not attempts and self.active.rubric_attempts and not self._is_before_change:
+                attempts = self.policy.attempts  # The rubric that set a limit does not apply.
             facts.append(RubricChoice(self.chosen_rubrics, attempts))
         if signal not in ("pause", "stall", "ask"):  # Those reasons carry a remedy on a new line.
             reason = one_line(reason, 600)

@@ -13,8 +13,8 @@ from treadle.steps.context import StepContext
 
 SUBMIT, ABANDON = "submit", "abandon"
 _RETRY = '"retry" grants one more attempt.'
-_ACCEPT = '"accept" keeps the failed work, which is committed if it passes the gates.'
-_STOP = '"stop" moves the work to a shelf.'
+_ACCEPT = '"accept" {verb} the work although the verifier failed it, provided that the gates pass.'
+_STOP = '"stop" takes the work out of your files, and saves it in git for a later retry.'
 
 
 def await_work(context: StepContext) -> Result:
@@ -76,7 +76,8 @@ def escalate(context: StepContext) -> Result:
     reason = (record.reason or "").removesuffix(".")
     last = f"Attempt {context.active.attempt} was the last: {reason}."
     if failed_score:
-        text = f"{record.grading}\n\n{last}\n{_RETRY} {_ACCEPT} {_STOP}"
+        accept = _ACCEPT.format(verb="commits" if context.policy.commit else "keeps")
+        text = f"{record.grading}\n\n{last}\n{_RETRY} {accept} {_STOP}"
         if context.policy.isolate:
             text += f" To mend the work before you accept it, edit it in {context.root}."
         question = Question(text, ("retry", "accept", "stop"))

@@ -1,12 +1,36 @@
 """This module decides which rubrics a change is graded against, and what those rubrics set."""
 
+import os
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from treadle import guards, prompts
 from treadle.core.model import Task
 from treadle.core.policy import DEFAULT_RUBRIC, Policy, Rubric
 
 _GENERAL_CRITERION = "The change does all that the task asks, and does it correctly."
+_WORD = re.compile(r"[^\s`'\"*,;:!?()<>\[\]{}]+")
+_MOST_NAMED_PATHS = 50
+
+
+def named_paths(policy: Policy, task: Task, root: Path) -> list[str]:
+    """Return the paths from `root` that the task's text names, and so is likely to change.
+
+    A word with a dot or a slash counts if there is such a file, or if a rubric would apply to it.
+    """
+    text = re.sub(r"\S+://\S+", "", "\n".join((task.title, task.body, *task.acceptance)))
+    words = dict.fromkeys(word.rstrip(".") for word in _WORD.findall(text))
+    paths = []
+    for word in [word for word in words if "." in word or "/" in word][:_MOST_NAMED_PATHS]:
+        path = os.path.normpath(os.path.join(policy.folder, word))
+        if os.path.isabs(path) or path.startswith(".."):
+            continue
+        if os.path.isdir(root / path):
+            path += "/*"  # This stands for any file in the folder.
+        if os.path.isfile(root / path) or matching(policy, [path]):
+            paths.append(path)
+    return paths
 
 
 def matching(policy: Policy, paths: Sequence[str]) -> list[str]:

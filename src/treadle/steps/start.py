@@ -1,6 +1,7 @@
 """Two steps start a task, so that its baseline is on record before any file changes."""
 
 from treadle import guards
+from treadle.core.policy import DEFAULT_RUBRIC
 from treadle.core.results import Change, NewBaseline, Result
 from treadle.notebook import cycle
 from treadle.steps.capture import capture
@@ -27,7 +28,10 @@ def prepare(context: StepContext) -> Result:
         mark(context, "started")
     if policy.grading:
         unattended_run = context.state.run_id if context.state.flow.parks else ""
-        cycle.open_cycle(context.root, context.task.title, policy.rubric or "auto", unattended_run)
+        rubric = ",".join(context.rubric_names) or (
+            "auto" if policy.rubric_globs else DEFAULT_RUBRIC
+        )
+        cycle.open_cycle(context.root, context.task.title, rubric, unattended_run)
     if not context.record.attempts:
         report_start(context)
     if applied:

@@ -76,11 +76,21 @@ def _report(context: StepContext, event: str, mode: str, facts: Variables, comme
         _run_report_command(context, event, mode, facts)
         return "reported"
     if services.issue_tracker is None:
-        raise TreadleError(
-            "there is no backlog.report command, and the task is not a tracker's issue"
-        )
-    services.issue_tracker().comment(_item_id(context), services.secrets.mask(comment))
+        return _skip(context, "the task is not a tracker's issue")
+    try:
+        issue_tracker = services.issue_tracker()  # This only finds the tracker, and sends nothing.
+    except TreadleError as error:
+        return _skip(context, one_line(error.message).removeprefix("github: "))
+    issue_tracker.comment(_item_id(context), services.secrets.mask(comment))
     return "commented"
+
+
+def _skip(context: StepContext, why: str) -> str:
+    """Return the outcome for a task that has nowhere to be reported."""
+    outcome = f"skipped, because no backlog.report command is configured and {why}"
+    if not context.policy.item:  # The user has asked for write-back, and not just named an item.
+        context.notes.append(f"Write-back was {outcome}.")
+    return outcome
 
 
 def _summary(context: StepContext, facts: Variables) -> str:
