@@ -20,7 +20,8 @@ def test_a_review_sends_the_work_back_once_and_each_skill_gets_what_it_needs(pro
     assert first.startswith("/build\n")
     assert first.endswith("Previous skill output:\nAdd a logout route\n")
     assert ("How to build." in first, "marker" in first) == (True, False)
-    assert second.endswith('\n- "<OK>": Nothing is left to fix.\n')
+    assert '\n- "<OK>": Nothing is left to fix.\n- Otherwise: write no marker at all' in second
+    assert "never write a marker that does not apply" in second
     assert third.endswith("Add a logout route\n\nPrevious skill output:\ntwo\ndefects\n")
 
 
@@ -32,8 +33,8 @@ def test_routes_are_told_in_order_and_approval_can_lead_to_one_more_skill(projec
     done = run(project)
     assert (done.code, skills(project)) == (0, ["build", "review", "build", "review", "ship"])
     assert 'the skill "ship" was found nowhere' in done.stderr.splitlines()[0]
-    bullets = '- "<OK>": Nothing is left to fix.\n- "<ODD>"\n- Otherwise: A defect.\n'
-    assert project.prompt(2).endswith(bullets)
+    bullets = '- "<OK>": Nothing is left to fix.\n- "<ODD>"\n- Otherwise (A defect): write no'
+    assert bullets in project.prompt(2)
 
 
 @pytest.mark.parametrize(
@@ -272,3 +273,25 @@ def test_mermaid_shows_markers_as_text_and_a_missing_end_fails_the_check(project
     assert (drawn.code, 'no route from "build" leads to an end' in drawn.stderr) == (1, True)
     assert drawn.stdout.startswith("flowchart TD\n")
     assert '    s1 -->|"#60;OK#62;"| s1\n    s1 -->|"otherwise"| s0\n' in drawn.stdout
+
+
+def test_a_piped_attach_shows_each_action_under_its_own_skill(project):
+    tool = (
+        """raw '{"type":"assistant","message":{"content":[{"type":"tool_use","name":"Bash","""
+        """"input":{"command":"NAME"}}]}}'"""
+    )
+    build, review = (tool.replace("NAME", name) for name in ("building", "reviewing"))
+    set_up(
+        project,
+        build=f"{build}; say built",
+        review=f"await second; sleep 0.3; {review}; await seen; say '<OK>'",
+    )
+    with project.start("flow", "--attach") as process:
+        under_review = []
+        for line in process.stdout:
+            if under_review or "Running skill: review" in line:
+                under_review.append(line)
+                (project.stage / "second").touch()
+            if "Bash: reviewing" in line:
+                (project.stage / "seen").touch()
+    assert (process.returncode, "Bash: building" in "".join(under_review)) == (0, False)

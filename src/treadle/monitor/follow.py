@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from treadle.core.errors import Interrupted, TreadleError
+from treadle.core.events import Started
 from treadle.core.fold import apply
 from treadle.core.report import timed_wait
 from treadle.core.state import State
@@ -25,12 +26,17 @@ def follow(project: Project, run: Run, observer: Observer) -> None:
     announced_wait = None
     while True:
         alive = _is_at_work(project, run)
+        # The actions are read before the events, so none belongs to a step that is yet to be shown.
+        actions = activity.read(project.home.activity(run.id))
         for event, at in journal.unread_events(run.id):
             apply(state, event, at)
             observer.event(state, event)
+            if isinstance(event, Started):  # The action may be that of the step before.
+                actions.pop(event.task, None)
+                shown_actions.pop(event.task, None)
         if not alive:
             return
-        for task_id, action in activity.read(project.home.activity(run.id)).items():
+        for task_id, action in actions.items():
             if task_id in state.active_tasks and shown_actions.get(task_id) != action:
                 observer.activity(task_id, action)
                 shown_actions[task_id] = action

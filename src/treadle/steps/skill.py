@@ -18,6 +18,10 @@ from treadle.steps.settings_edits import result_of_violations
 from treadle.steps.task_prompt import skill_request
 from treadle.steps.work import is_checked
 
+_WITHOUT_MARKER = (
+    "write no marker at all, and say in plain words how things stand and what is left."
+)
+
 
 def run_skill(context: StepContext) -> Result:
     """Have an agent run the current skill, and take a snapshot of what it changed."""
@@ -121,7 +125,7 @@ def _prompt(context: StepContext, script: Script, skill: Skill) -> str:
     if previous_output or request:
         heading = "Context from skill-loop:" if script.routed else "Previous skill output:"
         parts.append(f"{heading}\n{previous_output or request}")
-    if not script.routed and (markers := _describe_markers(skill.branches)):
+    if not script.routed and (markers := _describe_markers(script.possible_branches(skill.name))):
         parts.append(prompts.render("skill-markers", markers=prompts.bullets(markers)))
     return "\n\n".join(part.strip() for part in parts) + "\n"
 
@@ -134,11 +138,16 @@ def _is_slash_command(context: StepContext, skill: Skill) -> bool:
 
 
 def _describe_markers(branches: tuple[Branch, ...]) -> list[str]:
+    """Return what to write for each branch, or nothing if no marker chooses among them."""
+    if not any(branch.when for branch in branches):
+        return []
     descriptions = []
     for branch in branches:
-        marker = f'"{branch.when}"' if branch.when else "Otherwise"
-        if branch.criteria:
-            descriptions.append(f"{marker}: {branch.criteria}")
-        elif branch.when:
-            descriptions.append(marker)
+        if branch.when:
+            descriptions.append(": ".join(filter(None, (f'"{branch.when}"', branch.criteria))))
+        else:
+            case = f"Otherwise ({branch.criteria.rstrip('.')})" if branch.criteria else "Otherwise"
+            descriptions.append(f"{case}: {_WITHOUT_MARKER}")
+    if all(branch.when for branch in branches):
+        descriptions.append(f"If none of them applies: {_WITHOUT_MARKER}")
     return descriptions

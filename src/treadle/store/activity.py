@@ -50,6 +50,12 @@ class ActivityFile:
                 self._timer.daemon = True
                 self._timer.start()
 
+    def clear(self, task_id: str) -> None:
+        """Remove the task's action at once, so that it is never shown as one of its next step."""
+        with self._lock:
+            if self._latest.pop(task_id, None) is not None:
+                self._write()
+
     def close(self) -> None:
         """Write what is pending now, so that no timer writes to the folder afterwards."""
         self._write_pending()

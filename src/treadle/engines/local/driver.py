@@ -37,6 +37,7 @@ from treadle.steps.listing import listing, listing_failure
 from treadle.steps.names import label
 from treadle.steps.perform import perform
 from treadle.steps.services import Services
+from treadle.store.activity import ActivityFile
 from treadle.store.journal import Journal, Run
 from treadle.store.paths import Home
 
@@ -68,6 +69,7 @@ class Driver:
         services: Services,
         branch: Branch,
         observer: Observer,
+        activity_file: ActivityFile,
     ) -> None:
         self._run = run
         self._state = state
@@ -77,12 +79,15 @@ class Driver:
         self._history: History | None = None
         self._outcomes_before_history: dict[str, StoredOutcome] = {}
         self._observer = observer
+        self._activity_file = activity_file
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         """The steps' threads leave calls here for the driver's thread to make."""
         self._threads: dict[str, threading.Thread] = {}
 
     def record(self, event: AnyEvent) -> None:
         self._catch_up()
+        if isinstance(event, Started):
+            self._activity_file.clear(event.task)
         self._journal.record(self._run, self._state, event, time.time())
         was_skipped = isinstance(event, Picked) and event.task not in self._state.active_tasks
         if not was_skipped:

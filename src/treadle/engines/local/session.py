@@ -43,6 +43,7 @@ class Session:
         self._observer = observer
         self._stop_flag = stop_flag
         self._stack = ExitStack()
+        self._activity_file = ActivityFile(folder / ACTIVITY_FILE)
 
     @contextmanager
     def opened(self) -> Iterator["Session"]:
@@ -64,7 +65,7 @@ class Session:
 
     def services(self, source: Source, policy: Policy, agents: Sequence[Agent] = ()) -> Services:
         """Open the run's adapters. The policy may name `agents` as well as the usual ones."""
-        project, activity_file = self._project, ActivityFile(self._folder / ACTIVITY_FILE)
+        project, activity_file = self._project, self._activity_file
         self._stack.callback(activity_file.close)
 
         def on_activity(task_id: str, action: str) -> None:
@@ -102,7 +103,9 @@ class Session:
     def driver(self, run: Run, services: Services) -> Driver:
         journal = self._project.writable_journal()
         branch = RunBranch(self._project, self.workdir, self.state)
-        return Driver(run, self.state, journal, services, branch, self._observer)
+        return Driver(
+            run, self.state, journal, services, branch, self._observer, self._activity_file
+        )
 
 
 @contextmanager
