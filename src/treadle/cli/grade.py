@@ -75,7 +75,7 @@ def submit(as_json: bool) -> int:
     project = Project()
     run = open_cycle(project)
     if run is None:
-        raise TreadleError("no cycle is open here", 'Start one: treadle grade begin "TEXT"')
+        raise TreadleError("no task is being graded here", 'Start one: treadle grade begin "TEXT"')
     display = _CycleDisplay(project, as_json=as_json, submitted=True)
     start(project, task.request_with_answer(project, run, SUBMIT), display=display)
     return display.exit_code

@@ -81,8 +81,10 @@ def _ask_distiller(context: StepContext, choice: AgentChoice) -> str:
         reply = call_agent(context, choice, "distiller", prompt, read_only=True)
     if undone.paths:
         context.note(
-            f"while the distiller ran, {join_names(undone.paths)} changed. "
+            f"while the lesson was written, {join_names(undone.paths)} changed. "
             f"That was undone, and is saved in {undone.shelf}."
         )
-    context.note(*(f"while the distiller ran, {violation}." for violation in undone.violations))
+    context.note(
+        *(f"while the lesson was written, {violation}." for violation in undone.violations)
+    )
     return context.services.secrets.mask(reply.message) if reply.ending == "answered" else ""

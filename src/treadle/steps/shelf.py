@@ -97,7 +97,10 @@ def _take_out_of_tree(context: StepContext, base: Baseline, killed: CutOff | Non
     if policy.grading:
         cycle.close_cycle(context.root)
     if not recovery.has_snapshot(base.tree):
-        context.note("git has pruned the task's baseline, so any half-done work stays in the tree.")
+        context.note(
+            "git has deleted its copy of the files as they were before the task, "
+            "so any half-done work stays in the tree."
+        )
         return
     if policy.mark_started and not context.task.started and context.services.source.local:
         mark(context, "open")

@@ -20,7 +20,7 @@ def stop(project: Project, run_id: str, _: Body) -> Reply:
 
 def pause(project: Project, run_id: str, _: Body) -> Reply:
     if not runs.pause(*project_and_run(project, run_id)):
-        raise TreadleError(f"run {run_id} is not at work, so there is nothing to pause")
+        raise TreadleError(f"run {run_id} is not running, so there is nothing to pause")
     return {}
 
 
