@@ -54,7 +54,7 @@ def test_a_refused_subject_is_asked_for_again_read_only_and_through_a_limit(proj
     done = project.run("--attempts", "1", "--mark", *mode)
     assert (done.code, project.subjects(), project.status()) == (0, ["feat: add the letter"], "")
     assert (project.read("1.txt"), project.files_in()) == ("1\n", ["1.txt", "TODO.md"])
-    assert (done.task("1")["cost_usd"], done.task("1")["summary"]) == (0.02, None)
+    assert (done.task("1")["cost_usd"], done.task("1")["summary"]) == (0.02, "Did it")
     assert "> Begin with feat:" in project.prompt(3)
     assert "--tools Read,Grep,Glob" in project.read(project.stage / "args.3")
 
