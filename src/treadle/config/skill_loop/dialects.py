@@ -8,7 +8,7 @@ router agent chooses among routes that have an `id`.
 import re
 import time
 
-from treadle.agents import TABLE
+from treadle.agents import TABLE, options
 from treadle.config.skill_loop.yaml_reader import YamlReader
 from treadle.core.plan import closest_hint
 from treadle.core.policy import AgentChoice
@@ -30,6 +30,13 @@ AGENT_KEYS = ("runtime", "model", "args")
 ROUTE_KEYS = ("skill", "when", "criteria", "id", "done", "blocked")
 _ROUTED_KEYS = ("id", "done", "blocked")
 """Only the newest dialect has these keys on a route."""
+_OUTPUT_OPTIONS = {
+    "claude": ("--output-format",),
+    "codex": ("--json", "--experimental-json"),
+    "opencode": ("--format",),
+    "gemini": ("--output-format", "-o"),
+}
+"""These options set an agent's output format. Cursor's adapter leaves out its own."""
 
 
 def read_script(reader: YamlReader) -> Script:
@@ -143,8 +150,21 @@ def _runtime(reader: YamlReader, parent: Node, key: str, model: str = "") -> Run
             f'"{one_line(name, 80)}" is not a runtime',
             f"{closest_hint(name, RUNTIMES)}Choose from {', '.join(RUNTIMES)}.",
         )
-    args = (reader.scalar(arg, "an argument") for arg in reader.items(node, "args", '["--yolo"]'))
-    return Runtime(AgentChoice(RUNTIMES[name], reader.text(node, "model") or model), tuple(args))
+    agent = AgentChoice(RUNTIMES[name], reader.text(node, "model") or model)
+    return Runtime(agent, _arguments(reader, node, agent.name))
+
+
+def _arguments(reader: YamlReader, node: Node, agent: str) -> tuple[str, ...]:
+    """Return the agent's arguments, without any that would keep Treadle from reading its events."""
+    args = [reader.scalar(arg, "an argument") for arg in reader.items(node, "args", '["--yolo"]')]
+    kept = []
+    for option in options.group(args):
+        if options.name(option) in _OUTPUT_OPTIONS.get(agent, ()):
+            reason = f"Treadle sets the output format of {agent} itself"
+            reader.warn(node.get("args"), f'"{" ".join(option)}" is ignored, because {reason}.')
+        else:
+            kept += option
+    return tuple(kept)
 
 
 def _marker_branches(reader: YamlReader, routes: list[Node]) -> tuple[Branch, ...]:
