@@ -31,8 +31,9 @@ def save_verdict(context: StepContext) -> Result:
             )
             cycle.save_verdict(root, title, f"{one_line(title)}\n\n{facts}\n\n{record.grading}\n")
         if ending == "failed":
+            reason = _with_colon(record.last_error or "")
             with _WRITING:
-                memory.escalate(root, context.task, record.last_error or "", record.shelf or "")
+                memory.escalate(root, context.task, reason, record.shelf or "")
     except (OSError, TreadleError) as error:
         context.note(f"the task's record could not be written under .loop/: {error}")
     return context.result()
@@ -55,7 +56,7 @@ def write_lesson(context: StepContext) -> Result:
             lessons = memory.learn(
                 context.services.root,
                 answer,
-                symptom=one_line(active.failures[0]),
+                symptom=_with_colon(active.failures[0]),
                 commit=context.record.commit or "",
                 run_id=context.state.run_id,
             )
@@ -63,6 +64,12 @@ def write_lesson(context: StepContext) -> Result:
     except (OSError, TreadleError) as error:
         context.note(f"the task's lesson could not be written: {error}")
     return context.result()
+
+
+def _with_colon(failure: str) -> str:
+    """Set a failure's reason apart from its details, because the memory puts both on one line."""
+    reason, _, details = failure.partition("\n")
+    return f"{reason.rstrip('.:')}: {details}" if details else reason
 
 
 def _ask_distiller(context: StepContext, choice: AgentChoice) -> str:
