@@ -245,7 +245,7 @@ def test_the_report_names_epics_vague_notes_and_what_the_agent_could_not_verify(
             assert words in text
 
 
-def test_a_report_without_a_summary_is_asked_for_one_and_never_accepted_without(project):
+def test_a_report_without_a_summary_is_asked_for_one_and_needs_a_gate_otherwise(project):
     project.backlog("Add a", "Add b")
     bare = r"work; say 'status: completed\nverification: ran it'"
     project.agent(f"[ $CALL = 2 ] || {{ {bare}; }}", task="1")
@@ -253,3 +253,6 @@ def test_a_report_without_a_summary_is_asked_for_one_and_never_accepted_without(
     done = project.run("--attempts", "1")
     assert (done.task("1")["summary"], "`summary:`" in project.prompt(2)) == ("Did it.", True)
     assert (project.subjects(), "no summary" in done.task("2")["reason"]) == (["Add a"], True)
+    project.treadle("retry", "#2")
+    done = project.run("--gate", "true")
+    assert (done.outcomes["2"], "no summary" in done.gaps) == ("completed", True)

@@ -122,7 +122,10 @@ def _judge_report(
         return context.result("reject", f"the agent reported failure: {cause}")
     missing = _missing_field(context, statement)
     if missing and context.services.agents[choice.name].reports_status:
-        return context.result("reject", _REASONS_FOR_MISSING[missing])
+        if not is_checked(context):
+            return context.result("reject", _REASONS_FOR_MISSING[missing])
+        # Work that is checked is not thrown away for the lack of a sentence.
+        context.note(f"{_REASONS_FOR_MISSING[missing]}.")
     return context.result()
 
 

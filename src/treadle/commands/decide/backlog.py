@@ -99,6 +99,7 @@ class DecidedBacklog:
     def task(self, name: str) -> Task:
         """Return the task with this id. An id that came from a title finds the edited task too."""
         if name not in self.state.tasks:
+            name = name.removeprefix("#")  # A tick prints an id as "#3".
             self.recall_finished(name)
         tasks = self.state.tasks
         if name not in tasks:
