@@ -102,10 +102,13 @@ def _left_out(number: int) -> Iterator[Line]:
 
 
 def _conclusion(report: RunReport) -> Iterator[Line]:
-    reason = f": {one_line(report.reason, 2000)}" if report.reason else ""
+    cause, _, remedy = (report.reason or "").partition("\n  ")
+    reason = f": {one_line(cause, 2000)}" if cause else ""
     reason = reason.removeprefix(f": {report.status}")  # This avoids "Stopped: stopped by ...".
     style = _STYLES.get(report.status, "yellow")
     yield Line((report.status.capitalize(), f"bold {style}"), reason, hang=2)
+    if remedy:
+        yield Line(f"  {one_line(remedy, 2000)}", hang=2)
     facts = formatting.joined(
         formatting.count_by_state(task.outcome for task in report.tasks) or "no open tasks",
         formatting.duration(report.seconds),
