@@ -289,6 +289,12 @@ def test_a_finished_plan_is_never_worked_again_in_silence(plan, name, top, steps
     assert "the plan" in backlog.warnings[0]
 
 
+def test_a_heading_that_was_copied_from_a_web_page_is_a_heading(plan):
+    source = plan("### Task 1: A\n###\xa0Task\xa02:\xa0B\n")
+    source.mark("2", "done")
+    assert states(source.read()) == {"A": "open", "B": "done"}
+
+
 def test_a_draft_plan_is_worked(plan):
     assert states(plan.read("# P\nStatus: Draft\n### Task 1: A\n")) == {"A": "open"}
 
@@ -369,6 +375,11 @@ def test_bullets_are_tasks_in_a_file_of_any_name(plan):
         source = plan(text, name)
         assert states(source.read()) == {"Cobrar": "open", "Buscar": "done"}
         assert not source.is_clearly_backlog
+
+
+def test_a_flow_points_to_its_own_command(plan):
+    with pytest.raises(TreadleError, match=r"treadle flow skill-loop\.yml"):
+        plan.read("default_entrypoint: a\n", "skill-loop.yml")
 
 
 def test_prose_points_to_draft(plan):

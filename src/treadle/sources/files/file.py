@@ -80,6 +80,9 @@ class FileSource:
         document = decode(raw, self._file_name, self._path)
         if list_file := parse(document, self._formats):
             return list_file
+        if document.stem == "skill-loop":
+            remedy = f"To run it: treadle flow {shlex.quote(self.name)}"
+            raise TreadleError(f"{self.name}: this is a flow, and not a backlog", remedy)
         phrases = dict.fromkeys(
             file_format.looks_for
             for file_format in self._formats

@@ -62,7 +62,7 @@ class Line:
     @property
     def text_at(self) -> int:
         """Return the position of `text` in the document's text."""
-        return self.start + self.raw.rfind(self.text)
+        return self.start + self.raw.replace("\xa0", " ").rfind(self.text.replace("\xa0", " "))
 
 
 def parse_lines(document: Document, offset: int = 0) -> list[Line]:
@@ -135,7 +135,9 @@ def _blocks(text: str) -> Iterator[tuple[str, Any, int, int]]:
     which is the start or end of a list or a quotation. A "comment" has no detail.
     """
     # The parser counts bytes. In an ASCII copy, which has the same structure, each is a character.
-    ascii_text = _without_inner_fences(text.encode("ascii", "replace").decode())
+    ascii_text = _without_inner_fences(
+        text.replace("\xa0", " ").encode("ascii", "replace").decode()
+    )
     events: Any = pyromark.events_with_range(ascii_text)
     for event, span in events:
         if not isinstance(event, dict):
@@ -199,7 +201,7 @@ def _classify_heading(first: Line, rest: list[Line], level: int) -> None:
         return
     first.kind = "heading"
     first.level = level
-    first.text = first.raw.lstrip(" \t>").lstrip("#").strip()
+    first.text = first.raw.replace("\xa0", " ").lstrip(" \t>").lstrip("#").strip()
     without_closing_hashes = first.text.rstrip("#")
     if without_closing_hashes.endswith(" ") or not without_closing_hashes:
         first.text = without_closing_hashes.strip()
