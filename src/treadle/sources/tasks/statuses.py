@@ -23,7 +23,7 @@ _WORDS: dict[State, str] = {
     " skipped, draft, drafts, archive, archived, icebox, someday, later, waiting, paused, review,"
     " in review, ready for review, claimed, needs triage, needs info, needs human,"
     " ready for human, not planned, triage, pinned, hooked, failed, code review, in qa,"
-    " error, testing, in testing, removed",
+    " error, testing, in testing, removed, ready for qa, ready to merge, ready for done",
 }
 _STATES = {word: state for state, words in _WORDS.items() for word in words.split(", ")}
 _LONGEST_FIRST = "|".join(sorted(_STATES, key=len, reverse=True)).replace(" ", "[ _-]")
