@@ -29,7 +29,41 @@ class Sample(NamedTuple):
         return self.frame.replace("@", self.between.join(tasks))
 
 
+CURSOR = Sample(
+    "cursor-plan",
+    "a.plan.md",
+    "---\nname: é\ntodos:\n@isProject: false\n---\n# Plan\n\n- [ ] Step: one\n",
+    "  - id: tNUM\n    content: TITLE\n    status: STATUS\n",
+    ("pending", "completed", "in_progress", "cancelled"),
+)
+TRELLO = Sample(
+    "trello",
+    "board.json",
+    '{"cards": [@], "lists": [{"id": "a", "name": "To Do"}, {"id": "b", "name": "Doing"},'
+    ' {"id": "c", "name": "Done"}, {"id": "dd", "name": "Icebox"}]}',
+    '{"id": "fNUM", "idShort": NUM, "name": "TITLE", "idList": "STATUS", "pos": NUM}',
+    ("a", "c", "b", "dd"),
+    ", ",
+)
+# Its tasks are titled by their keys, so it is not among the samples.
+SPRINT_STATUS = Sample(
+    "bmad",
+    "sprint-status.yaml",
+    "# é\ndevelopment_status:\n  epic-1: backlog\n@  epic-1-retrospective: optional\n",
+    "  1-NUM-a: STATUS # TITLE\n",
+    ("backlog", "done", "review", "'in-progress'", "drafted"),
+)
 SAMPLES = [
+    CURSOR,
+    TRELLO,
+    Sample(
+        "org",
+        "a.org",
+        "#+TODO: TODO DOING WAIT | DONE\n* Work\n@",
+        "** STATUS [#A] TITLE :a:\n   :LOGBOOK:\n   :END:\n   - [ ] é\n",
+        ("TODO", "DONE", "WAIT", "DOING"),
+    ),
+    Sample("org", "b.org", "#+TITLE: é\n* Work\n@", "- [STATUS] TITLE\n", (" ", "X", "-")),
     Sample("spec-kit", "tasks.md", "## Phase 1\n@", "- [STATUS] T00NUM [P] TITLE\n", (" ", "X")),
     Sample(
         "kiro", "tasks.md", "@", "- [STATUS] NUM. TITLE\n  - _Requirements: 1_\n", (" ", "x", "-")

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from tests.sources.samples import CURSOR, TRELLO
 from treadle.core.errors import TreadleError
 from treadle.sources import discover, open_source
 
@@ -70,7 +71,8 @@ def test_checklist_loads_no_other_reader(tmp_path):
         "s.open_source('TODO.md', here, here).mark('a', 'done'); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
-    readers = {"structured", "table", "headings", "plain", "specs", "yaml"}
+    readers = {"structured", "table", "headings", "plain", "specs", "yaml", "org", "bmad"}
+    loaded = [name for name in loaded if not name.startswith("msgspec.")]
     assert [name for name in loaded if name.rpartition(".")[2] in readers] == []
 
 
@@ -111,3 +113,36 @@ def test_discover_lists_backlogs_with_open_tasks_best_first(tmp_path):
         },
     )
     assert discover(tmp_path) == ["TODO.md", ".scratch/v1/issues", "README.md"]
+
+
+def test_discover_finds_plans_where_their_tools_keep_them_and_each_only_once(tmp_path):
+    story = "# Story 1.1: A\n\nStatus: ready-for-dev\n"
+    offered = {
+        "IMPLEMENTATION_PLAN.md": "- [ ] A",
+        "TODO.org": "* TODO A",
+        "a1B2c3D4 - shelf.json": TRELLO.text([("A", 0)]),
+        ".cursor/plans/a_1f.plan.md": CURSOR.text([("A", 0)]),
+        "docs/Kanban.md": "## To do\n- [ ] A\n## Done\n- [x] B",
+        "docs/plans/2026-01-02-fines.md": "- [ ] A",
+        "docs/superpowers/plans/2026-01-02-loans.md": "- [ ] A",
+        "docs/sprint-status.yaml": "development_status:\n  1-1-a: ready-for-dev\n",
+    }
+    others = {
+        "docs/stories/1-1-a.md": story,
+        "docs/1-2-list-tasks.md": "# Story 1.2: List tasks\n\nStatus: done\n\n- [ ] Step",
+        "docs/plans/completed/old-plan.md": "- [ ] A",
+        "_bmad/workflows/sprint-status.yaml": "development_status:\n  1-1-a: backlog\n",
+        ".planning/ROADMAP.md": "- [ ] Phase 1",
+        ".planning/phases/01-a/01-01-PLAN.md": "<objective>A</objective>\n- [ ] Tested",
+        ".claude/epics/a/epic.md": "# Epic: A",
+        ".claude/epics/a/001.md": "---\nname: A\nstatus: open\n---\n",
+    }
+    write(tmp_path, offered | others)
+    assert sorted(discover(tmp_path)) == sorted([*offered, ".planning/phases", ".claude/epics"])
+    write(tmp_path, {".planning/phases/01-a/01-01-SUMMARY.md": "Done."})
+    assert [name for name in discover(tmp_path) if ".planning" in name] == [".planning/ROADMAP.md"]
+
+
+def test_discover_puts_the_newest_of_many_plans_first(tmp_path):
+    write(tmp_path, {f"docs/plans/20{year}-01-01-a.md": "- [ ] A" for year in range(10, 60)})
+    assert discover(tmp_path)[0] == "docs/plans/2059-01-01-a.md"

@@ -1,4 +1,5 @@
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from tests.sources.samples import SAMPLES
+from tests.sources.samples import SAMPLES, SPRINT_STATUS
 from treadle.core.errors import TreadleError
 from treadle.sources import open_source
 
@@ -26,9 +27,9 @@ untidy = st.one_of(
 )
 
 
-def check_marking(root, spec, number, mark, sample=None):
+def check_marking(root, spec, number, mark, sample=None, two_states=False):
     def contents():
-        return {path: path.read_bytes() for path in root.rglob("*.*")}
+        return {path: path.read_bytes() for path in root.rglob("*.*") if path.is_file()}
 
     source = open_source(spec, root, root)
     original, before = contents(), source.read().tasks
@@ -43,7 +44,7 @@ def check_marking(root, spec, number, mark, sample=None):
         if then.id != was.id
     )
     now = after[number % len(before)]
-    shown = "open" if sample and sample.two_states and mark == "started" else mark
+    shown = "open" if (two_states or (sample and sample.two_states)) and mark == "started" else mark
     assert ("started" if now.started else now.status) == shown
     source.mark(was.id, mark)
     assert contents() == marked
@@ -92,6 +93,54 @@ def test_marking_a_file_in_a_folder_changes_only_it(files, number, mark, encodin
         check_marking(Path(root), ".", number, mark)
 
 
+def bmad_files(number, title, status):
+    word = ["ready-for-dev", "done", "review", "in-progress", "backlog"][status % 5]
+    line = f"  1-{number}-a: {word}\n"
+    story = f"# Story 1.{number}: {title}\n\n## Status\n\n{word}\n\n## Story\n\né\n"
+    yield "sprint-status.yaml", line if number else f"development_status:\n{line}"
+    if word != "backlog":
+        yield f"stories/1-{number}-a.md", story
+
+
+def ccpm_files(number, title, status):
+    word = ["open", "closed", "in-progress", "cancelled"][status % 4]
+    yield f"{number}.md", f"---\nname: {title}\nstatus: {word}\nparallel: true\n---\n# Task: é\n"
+    if not number:  # A held epic takes no mark from its tasks.
+        yield "epic.md", "---\nstatus: draft\n---\n# Epic: A\n"
+
+
+def gsd_files(number, title, status):
+    yield f"01-a/01-0{number}-PLAN.md", f"---\nwave: 1\n---\n<objective>\n{title}\n</objective>\n"
+    if status % 3:
+        yield f"01-a/01-0{number}-SUMMARY{'-DRAFT' * (status % 3 - 1)}.md", "é\n"
+
+
+@pytest.mark.parametrize("files", [bmad_files, ccpm_files, gsd_files])
+@settings(quick, max_examples=30)
+@given(
+    st.lists(st.tuples(titles, st.integers(0, 9)), min_size=1, max_size=4),
+    st.integers(0, 3),
+    marks,
+    encodings,
+    endings,
+)
+def test_marking_changes_only_that_task_in_a_tools_folder(
+    files, rows, number, mark, encoding, ending
+):
+    texts = defaultdict(str)
+    for index, row in enumerate(rows):
+        for name, text in files(index, *row):
+            texts[name] += text.replace("\n", ending)
+    with tempfile.TemporaryDirectory() as root:
+        for name, text in texts.items():
+            Path(root, name).parent.mkdir(exist_ok=True)
+            Path(root, name).write_bytes(text.encode(encoding))
+        backlog = open_source(".", Path(root), Path(root)).read()
+        assert files.__name__.startswith(backlog.format[:3])
+        number = -1 - number % len(rows)  # An epic comes before its tasks.
+        check_marking(Path(root), ".", number, mark, two_states=files is gsd_files)
+
+
 @settings(quick, max_examples=400)
 @given(untidy, st.sampled_from(["1.md", "."]))
 def test_arbitrary_bytes_give_tasks_that_can_be_marked_or_a_clear_error(data, spec):
@@ -113,7 +162,7 @@ def test_arbitrary_bytes_give_tasks_that_can_be_marked_or_a_clear_error(data, sp
 rows = st.lists(st.tuples(titles, st.integers(0, 9)), min_size=1, max_size=5)
 
 
-@pytest.mark.parametrize("sample", SAMPLES, ids=str)
+@pytest.mark.parametrize("sample", [*SAMPLES, SPRINT_STATUS], ids=str)
 @settings(quick, max_examples=25)
 @given(rows, st.integers(0, 4), marks, encodings, endings)
 def test_marking_changes_only_that_task_in_any_format(sample, rows, number, mark, encoding, ending):
@@ -129,7 +178,7 @@ SCRAPS = [*PIECES.split("|"), *'{}[]",;:|\\-', "null", "<<: ", "? ", "\\ud800", 
 damage = st.lists(st.tuples(st.integers(0, 400), st.integers(0, 12), st.sampled_from(SCRAPS)))
 
 
-@pytest.mark.parametrize("sample", SAMPLES, ids=str)
+@pytest.mark.parametrize("sample", [*SAMPLES, SPRINT_STATUS], ids=str)
 @settings(quick, max_examples=40)
 @given(damage, st.one_of(st.just(b""), st.binary(max_size=20)), st.booleans())
 def test_damaged_file_gives_tasks_or_a_clear_error_and_marks_safely(sample, cuts, noise, in_folder):

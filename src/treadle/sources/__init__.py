@@ -20,6 +20,7 @@ from treadle.core.policy import Unit
 from treadle.ports import Source
 from treadle.sources.files.disk import shown
 from treadle.sources.files.file import FileSource
+from treadle.sources.files.opening import open_path
 from treadle.sources.files.section import section_formats
 from treadle.sources.formats import file_formats
 
@@ -32,13 +33,8 @@ def open_source(spec: str, root: Path, cwd: Path, unit: Unit = "") -> Source:
     A relative `spec` starts at `cwd`. The source's name is relative to `root`.
     """
     path = _absolute(spec, cwd)
-    if spec and os.path.isdir(path):
-        # The code for folders takes 4 ms to import, and most backlogs are one file.
-        from treadle.sources.files.folder import FolderSource
-
-        return FolderSource(path, shown(path, root), file_formats(unit))
     if spec and os.path.exists(path):
-        return FileSource(path, shown(path, root), file_formats(unit))
+        return open_path(path, shown(path, root), file_formats(unit))
     # Both a file's name and a heading may contain "#", so the longest existing name wins.
     hash_positions = [position for position, character in enumerate(spec) if character == "#"]
     for position in reversed(hash_positions):

@@ -1,14 +1,14 @@
 """This module is the source for a folder whose files each hold one task or a list of tasks.
 
 The files may be in any mix of formats. A mark edits the task's file, and moves it too if the
-folder keeps its tasks in folders such as done/.
+folder keeps its tasks in folders such as done/. A `Dialect` says what is particular to the tool
+that made the folder.
 """
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from copy import copy
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from threading import RLock
 from typing import Literal, NamedTuple
@@ -18,11 +18,11 @@ from msgspec.structs import replace
 from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Section, Task
 from treadle.ports import Mark
-from treadle.sources.files import backlog_md, folder_file, layout
-from treadle.sources.files.folder_file import FolderFile, status_folder, with_status_folder
+from treadle.sources.files import folder_file
+from treadle.sources.files.dialects.plain import Dialect, FolderTask, Place
+from treadle.sources.files.folder_file import FolderFile, status_folder
 from treadle.sources.files.readme import Readme
 from treadle.sources.formats.file_format import FileFormat
-from treadle.sources.formats.filenames import MARKDOWN
 from treadle.sources.limits import check_count, check_depth, check_size
 from treadle.sources.tasks.entries import FLAG_SEPARATOR, Entry
 from treadle.sources.tasks.linking import LinkedTasks
@@ -51,22 +51,22 @@ class FolderSource:
     local = True
     marks: Literal["always", "committed", "never"] = "always"
 
-    def __init__(self, path: Path, name: str, formats: Sequence[FileFormat]) -> None:
+    def __init__(
+        self, path: Path, name: str, formats: Sequence[FileFormat], dialect: Dialect
+    ) -> None:
+        """`path` is what the user named. The dialect may keep its files in a folder around that."""
         self.name = name
         self._formats = formats
-        self._board = backlog_md.find_board(path)
-        if self._board and self._board.folder != path:
-            # Blockers that are finished are kept in completed/, beside tasks/.
-            path, name = self._board.folder, os.path.normpath(f"{name}/..")
-        self._path = path
-        self._name_prefix = "" if name == "." else f"{name}/"
-        self._readme = Readme(path)
+        self._dialect = dialect
+        self._path = dialect.folder
+        folder_name = os.path.normpath(os.path.join(name, os.path.relpath(self._path, path)))
+        self._name_prefix = "" if folder_name == "." else f"{folder_name}/"
+        self._readme = Readme(dialect.readme_folder)
         self._files: dict[str, FolderFile] = {}
         self._folders: dict[str, _FolderContents] = {}
         self._status_folders: list[str] = []
         self._paths_that_had_tasks: set[str] = set()
-        # For each task, this has its file and the index of its entry there.
-        self._task_places: list[tuple[FolderFile, int]] = []
+        self._tasks: list[FolderTask] = []
         self._linked = LinkedTasks([])
         self._backlog: Backlog | None = None
         self._lock = RLock()
@@ -89,30 +89,22 @@ class FolderSource:
             self.read()
             marks_by_path: dict[str, dict[int, Mark]] = defaultdict(dict)
             for task_index, new_mark in self._linked.marks(task_id, mark, self.name).items():
-                file, entry_index = self._task_places[task_index]
-                marks_by_path[file.path][entry_index] = new_mark
+                task = self._tasks[task_index]
+                if task.marker:
+                    task.marker.mark(new_mark)
+                for file, entry_index in task.places:
+                    marks_by_path[file.path][entry_index] = new_mark
             for path, marks in marks_by_path.items():
                 self._mark_file(self._files[path], marks)
 
     def unmark(self, was: Task) -> None:
         with self._lock:
             self.read()
-            file, entry_index = self._task_places[self._linked.index(was.id, self.name)]
-            old_path = was.location.rpartition(":")[0].removeprefix(self._name_prefix)
-            # Only the status folder is put back: a new name for the file is not a mark.
-            destination = file.path
-            if status_folder(old_path)[0] != status_folder(file.path)[0]:
-                destination = os.path.join(os.path.dirname(old_path), os.path.basename(file.path))
-            self._check_can_move(file, destination)
-            if file.list_file:
-                file.list_file.unmark(self._path / file.path, entry_index, was)
-            else:
-                entry = file.entries[0]
-                edits = entry.write(was.status_text)
-                if was.status == "open":
-                    edits += entry.release_edits
-                self._edit(file, edits)
-            self._move(file, destination)
+            task = self._tasks[self._linked.index(was.id, self.name)]
+            if task.marker:
+                task.marker.unmark(was)
+            for place, status in task.statuses(was):
+                self._unmark_file(place, replace(was, status_text=status))
 
     def owns(self, path: Path) -> bool:
         real_path = Path(os.path.realpath(path.parent), path.name)
@@ -120,16 +112,8 @@ class FolderSource:
         if not real_path.is_relative_to(real_folder):
             return False
         relative = real_path.relative_to(real_folder)
-        if not layout.includes(self._path, relative):
-            return False
         name = relative.as_posix()
-        if self._board:
-            return backlog_md.includes(name)
-        return (
-            name.lower().endswith(MARKDOWN)
-            or name in self._paths_that_had_tasks
-            or layout.is_named_like_list(name)
-        )
+        return self._dialect.owns(name, name in self._paths_that_had_tasks)
 
     def _scan(self) -> dict[str, FolderFile]:
         """Return every file by its path. An unchanged file or folder costs only one `stat`."""
@@ -141,13 +125,12 @@ class FolderSource:
             check_count(len(paths), self.name)
         total_size = 0
         folder = f"{self._path}/"
-        custom_states = self._board.states if self._board else {}
         for path in paths:
             cached, name = self._files.get(path), self._name_prefix + path
             try:
                 content = read_content(folder + path, name, cached.content if cached else None)
             except TreadleError as error:
-                if layout.should_hold_tasks(path):
+                if self._dialect.should_hold_tasks(path):
                     files[path] = self._unreadable(path, error)
                 continue
             total_size += len(content.raw)
@@ -156,10 +139,18 @@ class FolderSource:
                 cached.content = content
                 files[path] = cached
             else:
-                files[path] = folder_file.parse(
-                    path, name, self._path / path, content, custom_states, self._formats
-                )
+                files[path] = self._parse(path, content)
         return files
+
+    def _parse(self, path: str, content: Content) -> FolderFile:
+        try:
+            document = decode(content.raw, self._name_prefix + path, self._path / path)
+            file = self._dialect.parse(path, document, self._formats)
+        except TreadleError as error:
+            is_error = self._dialect.should_hold_tasks(path)
+            file = folder_file.from_error(path, error) if is_error else FolderFile(path)
+        file.content = content
+        return file
 
     def _walk(self, folder: str, failures: dict[str, FolderFile]) -> Iterator[str]:
         """Yield the paths of the files below `folder`, which is empty or ends with a slash.
@@ -186,10 +177,8 @@ class FolderSource:
         cached = self._folders.get(folder)
         if stamp and cached and cached.stamp == stamp:
             return cached
-        file_names, folder_names = layout.contents(self._path / folder)
+        file_names, folder_names = self._dialect.contents(folder)
         paths = [folder + name for name in file_names]
-        if self._board:
-            paths = [path for path in paths if backlog_md.includes(path)]
         self._folders[folder] = _FolderContents(stamp, paths, folder_names)
         return self._folders[folder]
 
@@ -200,34 +189,32 @@ class FolderSource:
 
     def _build_backlog(self) -> Backlog:
         files = sorted(self._files.values(), key=_sort_key)
-        self._task_places = [(file, index) for file in files for index in range(len(file.entries))]
+        listing = self._dialect.arrange(files, self._name_prefix)
+        self._tasks = listing.tasks
         self._paths_that_had_tasks.update(file.path for file in files if file.entries)
-        check_count(len(self._task_places), self.name)
+        check_count(len(self._tasks), self.name)
         results = [file.list_file.result for file in files if file.list_file]
         errors = [file.error for file in files if file.error]
         errors += [error for result in results for error in result.errors]
-        if not self._task_places:
+        if not self._tasks:
             cause = f": {errors[0]}" if errors else ""
-            raise TreadleError(
-                f"{self.name}: no tasks found{cause}",
-                "Treadle looked for one Markdown file for each task, such as 01-login.md, and for"
-                " lists such as tasks.md or tasks.yaml. READMEs, PRDs and notes do not count.",
-            )
-        self._linked = self._linked.updated(_all_entries(files))
+            raise TreadleError(f"{self.name}: no tasks found{cause}", self._dialect.remedy)
+        self._linked = self._linked.updated([task.entry for task in self._tasks])
         warnings = [warning for result in results for warning in result.warnings]
-        warnings += self._linked.warnings
-        format_name = "backlog-md" if self._board else _format_name(files)
+        warnings += [*listing.warnings, *self._linked.warnings]
         sections = {key: each for result in results for key, each in result.sections.items()}
         if self._readme.text:
             sections[""] = Section(text=self._readme.text, external=True)
         tasks = tuple(self._linked.tasks)
-        return Backlog(format_name, tasks, tuple(warnings), tuple(errors), sections)
+        return Backlog(
+            listing.format, tasks, tuple(warnings), tuple(errors), sections, listing.reading
+        )
 
     def _mark_file(self, file: FolderFile, marks: dict[int, Mark]) -> None:
         """Write the marks, given by the indexes of their entries, and move the file if need be."""
         destination = file.path
         if file.is_single_task and 0 in marks:
-            destination = self._destination(file.path, marks[0])
+            destination = self._dialect.destination(file.path, marks[0], self._status_folders)
         self._check_can_move(file, destination)
         entry = file.entries[0]
         status = entry.task.status_text
@@ -236,57 +223,50 @@ class FolderSource:
             state = state_of_status(status) if status else (status_folder(destination)[1] or "open")
             if state != marks[0]:
                 self._edit(
-                    file, entry.write(words_for_marks(status, self._usual_words())[marks[0]])
+                    file, entry.write(words_for_marks(status, self._usual_words(file))[marks[0]])
                 )
         elif status or destination == file.path:
             if file.is_single_task:
-                self._use_usual_words(file.list_file.result.entries[0])
+                self._use_usual_words(file, file.list_file.result.entries[0])
             written = file.list_file.mark(self._path / file.path, marks)
-            content = Content(written.document.raw)
-            self._files[file.path] = folder_file.from_list_file(file.path, content, written)
+            self._files[file.path] = folder_file.from_list_file(file.path, written)
+            self._files[file.path].content = Content(written.document.raw)
             self._backlog = None
         self._move(file, destination)
 
-    def _usual_words(self) -> dict[Mark, str]:
-        """Return the word that the folder's one-task files use for each mark."""
-        tasks = (
-            file.entries[index].task for file, index in self._task_places if file.is_single_task
-        )
-        words = most_used_words(_status_word(task.status_text) for task in tasks)
-        if self._board:
-            words.update(self._board.words)
-        return words
+    def _unmark_file(self, place: Place, was: Task) -> None:
+        file, entry_index = place
+        old_path = was.location.rpartition(":")[0].removeprefix(self._name_prefix)
+        # Only the status folder is put back: a new name for the file is not a mark.
+        destination = file.path
+        was_here = file.is_single_task or os.path.basename(old_path) == os.path.basename(file.path)
+        if was_here and status_folder(old_path)[0] != status_folder(file.path)[0]:
+            destination = os.path.join(os.path.dirname(old_path), os.path.basename(file.path))
+        self._check_can_move(file, destination)
+        if file.list_file:
+            file.list_file.unmark(self._path / file.path, entry_index, was)
+        else:
+            entry = file.entries[0]
+            edits = entry.write(was.status_text)
+            if was.status == "open":
+                edits += entry.release_edits
+            self._edit(file, edits)
+        self._move(file, destination)
 
-    def _use_usual_words(self, entry: Entry) -> None:
+    def _usual_words(self, file: FolderFile) -> Mapping[Mark, str]:
+        """Return the word for each mark in `file`, judging by the folder's one-task files."""
+        files = (each for task in self._tasks for each, _ in task.places if each.is_single_task)
+        words = most_used_words(_status_word(each.entries[0].task.status_text) for each in files)
+        return self._dialect.words(file.path, words)
+
+    def _use_usual_words(self, file: FolderFile, entry: Entry) -> None:
         """Give a file's only record the folder's words, which its own reader could not know."""
-        usual_words = self._usual_words()
+        usual_words = self._usual_words(file)
         words = dict(entry.words or {})
         for mark, text in words.items():
             if mark in usual_words and state_of_status(_status_word(text)):
                 words[mark] = replace_status_word(text, usual_words[mark])
         entry.words = words
-
-    def _destination(self, path: str, mark: Mark) -> str:
-        """Return the path for a file with this mark, judging by the status folders that exist."""
-        _, folder_state = status_folder(path)
-        if folder_state == mark:
-            return path
-        if self._board:
-            return with_status_folder(path, "tasks") if folder_state else path
-        names = [os.path.basename(folder) for folder in sorted(self._status_folders)]
-        options = [with_status_folder(path, name) for name in names if state_of_word(name) == mark]
-        for option in options:
-            if any(option.startswith(f"{folder}/") for folder in self._status_folders):
-                return option
-        if mark == "done":
-            # If another feature has a done/ folder, this feature gets one too.
-            return options[0] if options else path
-        if folder_state in (None, "open"):
-            return path
-        # The file has to leave a folder that contradicts the mark.
-        if mark == "started":
-            return self._destination(path, "open")
-        return with_status_folder(path, "")
 
     def _check_can_move(self, file: FolderFile, destination: str) -> None:
         if destination != file.path and os.path.lexists(self._path / destination):
@@ -317,36 +297,6 @@ class FolderSource:
 
 def _status_word(status_text: str) -> str:
     return status_text.partition(FLAG_SEPARATOR)[0]
-
-
-def _format_name(files: list[FolderFile]) -> str:
-    names = {
-        file.list_file.format_name if file.list_file else "issue-folder"
-        for file in files
-        if file.entries
-    }
-    return names.pop() if len(names) == 1 else "mixed-folder"
-
-
-def _all_entries(files: list[FolderFile]) -> list[Entry]:
-    """Join the files' entries into one list. Within a rank, each file's list stays together."""
-    entries: list[Entry] = []
-    list_number = 0
-    for file in files:
-        if not file.list_file:
-            entries += file.entries
-            continue
-        first_index = len(entries)
-        if not file.is_single_task:
-            list_number += 1
-        for entry in map(copy, file.entries):
-            if entry.parent_index is not None:
-                entry.parent_index += first_index
-            if not file.is_single_task:
-                rank, *position = entry.task.priority
-                entry.task = replace(entry.task, priority=(rank, list_number, *position))
-            entries.append(entry)
-    return entries
 
 
 def _sort_key(file: FolderFile) -> tuple[str, str, str]:

@@ -8,13 +8,13 @@ import re
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
 from treadle.sources.files import list_file
-from treadle.sources.files.layout import CONTAINERS, is_named_like_tasks, should_hold_tasks
+from treadle.sources.files.layout import CONTAINERS, is_named_like_tasks
 from treadle.sources.files.list_file import ListFile
 from treadle.sources.formats import issue
 from treadle.sources.formats.file_format import FileFormat
@@ -29,7 +29,8 @@ from treadle.sources.tasks.statuses import (
     with_status,
 )
 from treadle.sources.text.content import Content
-from treadle.sources.text.document import Document, decode
+from treadle.sources.text.document import Document
+from treadle.sources.text.tree import NOTHING, Node
 
 _LIST_NAMES = ("todo", "tasks", "backlog")
 _TASK_FRONTMATTER = re.compile(r"\A\s*---\s(?:(?!---).*\n)*?(?:id|status):", re.I)
@@ -45,11 +46,13 @@ _ONE_TASK = re.compile(
 class FolderFile:
     path: str
     """The path is relative to the source's folder."""
-    content: Content | None = None
     entries: list[Entry] = field(default_factory=list)
     list_file: ListFile | None = None
     """This is set for every file with tasks, except for one task in Markdown."""
     error: str = ""
+    content: Content | None = None
+    header: Node = field(default_factory=lambda: NOTHING)
+    """A dialect keeps the frontmatter here if it needs that to relate the file to others."""
 
     @property
     def is_single_task(self) -> bool:
@@ -57,27 +60,15 @@ class FolderFile:
 
 
 def parse(
-    path: str,
-    name: str,
-    full_path: Path,
-    content: Content,
-    custom_states: Mapping[str, State],
-    formats: Sequence[FileFormat],
+    path: str, document: Document, custom_states: Mapping[str, State], formats: Sequence[FileFormat]
 ) -> FolderFile:
-    """Read the file at `path`, which messages call `name`.
+    """Read the file at `path`.
 
     `custom_states` has the statuses that the folder's settings define, by their lower-case names.
     """
-    try:
-        document = decode(content.raw, name, full_path)
-        if parsed := _parse_as_list(document, formats):
-            return from_list_file(path, content, parsed)
-        if _is_issue(document):
-            return FolderFile(path, content, [_issue_entry(document, path, custom_states)])
-    except TreadleError as error:
-        if should_hold_tasks(path):
-            return from_error(path, error, content)
-    return FolderFile(path, content)
+    if parsed := _parse_as_list(document, formats):
+        return from_list_file(path, parsed)
+    return from_issue(path, document, custom_states) if _is_issue(document) else FolderFile(path)
 
 
 def _parse_as_list(document: Document, formats: Sequence[FileFormat]) -> ListFile | None:
@@ -87,8 +78,12 @@ def _parse_as_list(document: Document, formats: Sequence[FileFormat]) -> ListFil
         if parsed and (parsed.result.is_clearly_backlog or is_named_like_tasks(document.name)):
             return parsed
         return None
-    if document.stem.lower() in _LIST_NAMES:
+    if document.stem.lower() in _LIST_NAMES or document.suffix == ".org":
         return list_file.parse(document, formats)
+    if document.stem.endswith(".plan"):
+        parsed = list_file.parse(document, formats)
+        if parsed and parsed.format_name == "cursor-plan":
+            return parsed
     if issue.FILE_ID.match(document.stem) or _TASK_FRONTMATTER.match(document.text):
         return None
     if LIST_NAME.fullmatch(document.stem) and not _ONE_TASK.match(document.text):
@@ -102,12 +97,12 @@ def _parse_as_list(document: Document, formats: Sequence[FileFormat]) -> ListFil
 
 def _is_issue(document: Document) -> bool:
     """Tell whether a file that lists no tasks is one task itself."""
-    if document.stem.lower() in _LIST_NAMES or document.suffix in DATA:
+    if document.stem.lower() in _LIST_NAMES or document.suffix in (*DATA, ".org"):
         return False
     return document.suffix in MARKDOWN or bool(issue.FILE_ID.match(document.stem))
 
 
-def _issue_entry(document: Document, path: str, custom_states: Mapping[str, State]) -> Entry:
+def from_issue(path: str, document: Document, custom_states: Mapping[str, State]) -> FolderFile:
     entry = issue.read(document)
     status = entry.task.status_text
     state: State | None = "open"
@@ -116,10 +111,10 @@ def _issue_entry(document: Document, path: str, custom_states: Mapping[str, Stat
     if not state:
         entry.warnings = (unknown_status_warning(entry.task.location, status),)
     _apply_path(entry, path, state or "held")
-    return entry
+    return FolderFile(path, [entry])
 
 
-def from_list_file(path: str, content: Content, parsed: ListFile) -> FolderFile:
+def from_list_file(path: str, parsed: ListFile) -> FolderFile:
     stem = PurePosixPath(path).stem
     entries = [copy(entry) for entry in parsed.result.entries]
     list_name = stem
@@ -128,11 +123,11 @@ def from_list_file(path: str, content: Content, parsed: ListFile) -> FolderFile:
         _name_after_file(entries[0], stem)
     for entry in entries:
         _apply_path(entry, path, task_state(entry.task), list_name)
-    return FolderFile(path, content, entries, parsed)
+    return FolderFile(path, entries, parsed)
 
 
-def from_error(path: str, error: TreadleError, content: Content | None = None) -> FolderFile:
-    return FolderFile(path, content, error=f"{error.message}. {error.remedy}")
+def from_error(path: str, error: TreadleError) -> FolderFile:
+    return FolderFile(path, error=f"{error.message}. {error.remedy}")
 
 
 def _name_after_file(entry: Entry, stem: str) -> None:
@@ -179,7 +174,8 @@ def _apply_path(entry: Entry, path: str, state: State, list_name: str = "") -> N
     # The id is always qualified, so that it does not change on the day a second feature reuses it.
     if entry.scope and (list_name or task.id[0].isdigit() or not entry.has_explicit_id):
         entry.aliases += (task.id,)
-        task = replace(task, id=f"{entry.scope}/{task.id}")
+        keys = tuple(f"{entry.scope}/{key}" for key in task.equivalent_keys)
+        task = replace(task, id=f"{entry.scope}/{task.id}", equivalent_keys=keys)
     folder, folder_state = status_folder(path)
     hold = task.hold_reason or entry.hold
     if folder_state == "held":

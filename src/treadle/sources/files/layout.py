@@ -80,7 +80,7 @@ def _may_hold_tasks(name: str, is_dir: bool, folder_name: str, siblings: Collect
     stem, suffix = os.path.splitext(name)
     if suffix in DATA:
         return not _TOOL_FILE.fullmatch(stem) or bool(_NUMBERED.match(stem))
-    if suffix == ".txt":
+    if suffix in (".txt", ".org"):
         return is_named_like_tasks(name) and not _DOCUMENTATION.fullmatch(stem)
     return suffix in MARKDOWN and not _DOCUMENTATION.fullmatch(stem)
 

@@ -12,7 +12,7 @@ _NAMES = ("README.md", "readme.md", "Readme.md", "index.md")
 
 
 class Readme:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self.text = ""
         """This is empty if the folder has no README that can be read."""
         self._folder = folder
@@ -24,6 +24,8 @@ class Readme:
         return self.text != old_text
 
     def _read(self) -> str:
+        if not self._folder:
+            return ""
         cached, self._content = self._content, None
         for name in _NAMES:
             with suppress(TreadleError):

@@ -11,7 +11,7 @@ they do not take a file which marks its tasks more clearly.
 from treadle.core.policy import Unit
 from treadle.sources.formats import markdown
 from treadle.sources.formats.file_format import FileFormat, reader
-from treadle.sources.formats.filenames import CSV, JSON, YAML
+from treadle.sources.formats.filenames import CSV, DATA, JSON, MARKDOWN, YAML
 
 # The next three patterns recognise data by its first lines, where the file's suffix does not tell.
 # JSON starts with `{`, `[{` or `["`. A line such as "[ ] Do it" does not match.
@@ -28,10 +28,22 @@ _CSV_START = (
     r"(?:[^\n,;\t]{0,30}[,;\t]){0,9}?"  # Up to nine short columns may come before the title's.
     r'"?(?:title|summary|task|name)"?[,;\t\r\n]'
 )
+# This matches frontmatter with a list of `todos`, which is how Cursor saves a plan.
+_TODOS_IN_FRONTMATTER = r"\A\s*+---[ \t]*\r?\n(?:(?!---).*\n)*? *todos:"
+# This matches the first lines of an Org file, such as "#+TITLE: Plans".
+_ORG_SETTING = r"(?i)\A(?:.*\n){0,5}?#\+(?:title|todo|seq_todo|startup):"
+# This matches the key under which BMAD lists its stories.
+_SPRINT_STATUS = r"\A(?:(?:#.*|[\w-]+:.*|[ \t\r]*)\n)*?development_status:"
 
 _RECORDS = 'a list of tasks, each with a "title" and usually a "status"'
 
 _STRUCTURED_FORMATS = (
+    FileFormat(
+        "cursor-plan",
+        looks_for="",
+        read=reader("structured.read_cursor_plan", _TODOS_IN_FRONTMATTER),
+        reading="each of the frontmatter's todos is a task",
+    ),
     FileFormat(
         "json",
         _RECORDS,
@@ -42,7 +54,7 @@ _STRUCTURED_FORMATS = (
     FileFormat(
         "yaml",
         _RECORDS,
-        reader("structured.read_yaml", _YAML_START, always=YAML),
+        reader("structured.read_yaml", f"{_YAML_START}|{_SPRINT_STATUS}", always=YAML),
         suits=YAML.__contains__,
         reading="each record is a task",
     ),
@@ -57,5 +69,12 @@ _STRUCTURED_FORMATS = (
 
 
 def file_formats(unit: Unit = "") -> tuple[FileFormat, ...]:
-    """Return the formats in the order in which to try them. `unit` applies only to Markdown."""
-    return (*_STRUCTURED_FORMATS, *markdown.formats(unit))
+    """Return the formats in the order in which to try them. `unit` applies only to outlines."""
+    read_org = "org.read_boxes" if unit == "box" else "org.read"
+    org = FileFormat(
+        "org",
+        'headlines such as "* TODO Do it"',
+        reader(read_org, _ORG_SETTING, always=(".org",), never=(*DATA, *MARKDOWN)),
+        suits=".org".__eq__,
+    )
+    return (org, *_STRUCTURED_FORMATS, *markdown.formats(unit))

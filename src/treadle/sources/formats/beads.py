@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import time
+from datetime import datetime
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -61,10 +63,20 @@ def _entry(
             fields.blockers.append(Reference(other_id))
     issue_type = record.node.get("issue_type").text
     hold = f'of the type "{issue_type}"' if issue_type in _NON_TASK_TYPES else ""
+    hold = hold or _deferral(record.node.get("defer_until").text)
     task = replace(task, title=task.title or task.id, priority=(fields.rank_or_default,))
     entry = statuses.make_entry(record, task, fields, has_explicit_id=True, hold=hold)
     entry.epic = issue_type == "epic"
     return entry
+
+
+def _deferral(until: str) -> str:
+    """Return the reason to hold an issue that is deferred until this time, unless it has passed."""
+    try:
+        has_passed = datetime.fromisoformat(until).timestamp() <= time.time()
+    except (ValueError, OverflowError):
+        has_passed = not until
+    return "" if has_passed else f"deferred until {until}"
 
 
 def _update_database(path: Path, issue_id: str, status: str) -> None:

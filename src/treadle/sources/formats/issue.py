@@ -3,9 +3,13 @@
 import re
 from string import ascii_lowercase
 
+from msgspec.structs import replace
+
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.text import one_line
+from treadle.sources.formats import frontmatter
+from treadle.sources.formats.frontmatter import Frontmatter
 from treadle.sources.formats.records import add_field, key_words
 from treadle.sources.tasks.entries import Entry
 from treadle.sources.tasks.fields import (
@@ -27,8 +31,6 @@ from treadle.sources.text.markdown import (
     without_comment_sections,
 )
 
-_FRONTMATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*\r?(?:\n|\Z)", re.S | re.M)
-_OPENS_FRONTMATTER = re.compile(r"---[ \t]*\r?\n[\w-]+:")
 _YAML_STATUS = re.compile(
     r"^[\"']?(?:status|state)[\"']?:(?:[ \t]+[\"']?([^\r\n\"'#]*(?:'t[^\r\n\"'#]*)?))?.*\n",
     re.I | re.M,
@@ -56,21 +58,23 @@ def read(document: Document) -> Entry:
             f"{document.name}:1: the file is empty", "Describe the task, or delete the file."
         )
     fields = Fields()
-    frontmatter = _read_frontmatter(document, fields)
-    lines = parse_lines(document, frontmatter.end() if frontmatter else 0)
+    front = frontmatter.read(document)
+    for key, value in front.root.members.items() if front else ():
+        add_field(fields, field_name(key_words(key)), value)
+    lines = parse_lines(document, front.end if front else 0)
     heading = _title_heading(lines)
     other_lines = [line for line in lines if line is not heading]
     items = fields.add_lines(without_comment_sections(other_lines))
-    status = _status_slot(text, frontmatter, lines, heading)
+    status = _status_slot(text, front, lines, heading)
     body = _body(text, status, heading)
 
     id_in_name, words_in_name = _split_file_name(stem)
-    if "title" in fields.scalars and (frontmatter or not heading):
+    if "title" in fields.scalars and (front or not heading):
         full_title = fields.scalars["title"]
     elif heading:
         full_title = heading.text
     else:
-        first_line = "" if frontmatter else one_line(body.partition("\n")[0])
+        first_line = "" if front else one_line(body.partition("\n")[0])
         full_title = words_in_name.strip() or first_line or stem
     id_in_title, title = split_id(full_title)
     explicit_id = fields.scalars.get("id", "").strip("`*# ") or id_in_name or id_in_title
@@ -88,10 +92,16 @@ def read(document: Document) -> Entry:
         title=title,
         body=body,
         status_text=status.text,
-        priority=(fields.rank_or_default, *_manual_order(frontmatter)),
+        priority=(fields.rank_or_default, *_manual_order(front)),
         vague=_is_vague(title, kinds, fields, is_loose_note),
         location=f"{document.name}:1",
     )
+    is_plain_text = document.suffix == ".txt" and not (
+        heading or front or "title" in fields.scalars
+    )
+    if is_plain_text and (first_line := _first_line(body)) and first_line != title:
+        # Commits may know the task by the words in its file's name.
+        task = replace(task, title=first_line, equivalent_keys=(task.key,))
     return Entry(
         fields.apply_to(task),
         slot=status.span,
@@ -134,32 +144,16 @@ def _is_vague(title: str, kinds: set[str], fields: Fields, is_loose_note: bool) 
     return is_loose_note or bool(_PLANNING.match(title))
 
 
-def _read_frontmatter(document: Document, fields: Fields) -> re.Match[str] | None:
-    """Add the frontmatter's fields to `fields`. Return its match, with the YAML as group 1."""
-    frontmatter = _FRONTMATTER.match(document.text)
-    if not frontmatter:
-        if _OPENS_FRONTMATTER.match(document.text):
-            raise TreadleError(
-                f"{document.name}:1: the frontmatter is never closed", 'End it with a line "---".'
-            )
-        return None
-    # PyYAML takes 15 ms to import.
-    from treadle.sources.text import yaml_text
-
-    for root in yaml_text.load(document, *frontmatter.span(1)):
-        if root.value and not root.members:
-            return None  # This is ordinary text between two rules.
-        for key, value in root.members.items():
-            add_field(fields, field_name(key_words(key)), value)
-    return frontmatter
-
-
-def _manual_order(frontmatter: re.Match[str] | None) -> list[float]:
+def _manual_order(front: Frontmatter | None) -> list[float]:
     """Return the position that a person gave the task in Backlog.md, as a list of one or none."""
-    if not frontmatter:
-        return []
-    ordinal = re.search(r"^ordinal: *(\d{1,12}(?:\.\d+)?)", frontmatter[1], re.M)
-    return [float(ordinal[1])] if ordinal else []
+    ordinal = re.match(r"\d{1,12}(?:\.\d+)?", front.root.get("ordinal").text) if front else None
+    return [float(ordinal[0])] if ordinal else []
+
+
+def _first_line(body: str) -> str:
+    """Return the first line that has words and states no field."""
+    lines = (line.strip() for line in body.splitlines() if re.search(r"\w", line))
+    return one_line(next((line for line in lines if not any(stated_fields(line))), ""), 200)
 
 
 def _label_removals(text: str, labels: list[str]) -> tuple[Edit, ...]:
@@ -188,10 +182,10 @@ def _title_heading(lines: list[Line]) -> Line | None:
 
 
 def _status_slot(
-    text: str, frontmatter: re.Match[str] | None, lines: list[Line], title: Line | None
+    text: str, front: Frontmatter | None, lines: list[Line], title: Line | None
 ) -> Slot:
     """Return the slot of the status, or a slot at the top of the file if it has no status."""
-    field = _YAML_STATUS.search(text, *frontmatter.span(1)) if frontmatter else None
+    field = _YAML_STATUS.search(text, *front.span) if front else None
     if field:
         erase = Edit(*field.span(), "")
         if field[1] is None:
@@ -201,8 +195,8 @@ def _status_slot(
         return Slot(value, (field.start(1), field.start(1) + len(value)), erase=erase)
     if slot := find_status_line(text, [line for line in lines if line is not title]):
         return slot
-    if frontmatter:
-        return Slot("", (frontmatter.end(1), frontmatter.end(1)), ("status: ", "\n"))
+    if front:
+        return Slot("", (front.span[1], front.span[1]), ("status: ", "\n"))
     if title:
         return _new_slot_under(title, lines)
     return Slot("", (0, 0), ("Status: ", "\n\n"))

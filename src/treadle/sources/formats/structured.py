@@ -1,22 +1,29 @@
 """This module finds lists of tasks in JSON, JSON Lines and YAML.
 
-It knows the files of Ralph and Task Master. Most other files follow no standard, so it searches
-the whole tree for lists whose keys or contents suggest tasks.
+It knows the files of Ralph, Task Master and Cursor. Most other files follow no standard, so it
+searches the whole tree for lists whose keys or contents suggest tasks.
 """
 
-import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
-from treadle.core.model import Task
+from treadle.core.model import Section, Task
 from treadle.core.text import one_line
-from treadle.sources.formats import beads, record_sections
+from treadle.ports import Mark
+from treadle.sources.formats import (
+    beads,
+    frontmatter,
+    record_sections,
+    sprint_status,
+    task_master,
+    trello,
+)
 from treadle.sources.formats.filenames import JSON, YAML
 from treadle.sources.formats.record_status import RecordStatuses, has_status
 from treadle.sources.formats.records import Record, key_words, value_texts
@@ -26,10 +33,10 @@ from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields
 from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.references import Reference
+from treadle.sources.tasks.sections import kept_text
 from treadle.sources.tasks.slots import remark_slot
 from treadle.sources.tasks.statuses import DEFAULT_RANK, State, parse_rank, state_of_word
 from treadle.sources.text import json_text
-from treadle.sources.text.content import read_content
 from treadle.sources.text.document import Document
 from treadle.sources.text.tree import Node
 
@@ -40,6 +47,10 @@ _TASKS_KEY = re.compile(
 _GROUPS_KEY = re.compile(
     r"(?:phase|stage|milestone|sprint|project|wave|group|section|column|list)s"
 )
+_FORMAT_WORDS: dict[str, dict[Mark, str]] = {
+    "task-master": {"open": "pending"},
+    "cursor-plan": {"open": "pending", "started": "in_progress", "done": "completed"},
+}
 
 
 @dataclass
@@ -74,7 +85,7 @@ def read_json(document: Document) -> ParseResult | None:
         return None
     is_json_lines = len(roots) > 1 or bool(errors) or document.suffix in (".jsonl", ".ndjson")
     root = _single_root(roots)
-    result = beads.read(document, root)
+    result = beads.read(document, root) or trello.read(document, root)
     if not result:
         result = _read_tree(document, root, "jsonl" if is_json_lines else "json")
     if not result:
@@ -92,11 +103,28 @@ def read_yaml(document: Document) -> ParseResult | None:
     from treadle.sources.text import yaml_text
 
     try:
-        return _read_tree(document, _single_root(yaml_text.load(document)), "yaml")
+        root = _single_root(yaml_text.load(document))
+        return sprint_status.read(document, root) or _read_tree(document, root, "yaml")
     except TreadleError as error:
         if document.suffix in YAML or "invalid YAML" not in error.message:
             raise
         return None
+
+
+def read_cursor_plan(document: Document) -> ParseResult | None:
+    """Read the `todos` in the frontmatter. The Markdown below them is the preamble."""
+    front = frontmatter.read(document)
+    if not front:
+        return None
+    holders = (front.root, *front.root.get("phases").items)
+    if not any(todo.members for holder in holders for todo in holder.get("todos").items):
+        return None
+    lists = {key: node for key, node in front.root.members.items() if key in ("todos", "phases")}
+    result = _read_tree(document, Node(lists, front.root.start, front.root.end), "cursor-plan")
+    if result:
+        text = f"{front.root.get('overview').text}\n\n{document.text[front.end :]}"
+        result.sections[document.name] = Section(text=kept_text(text))
+    return result
 
 
 def _single_root(roots: list[Node]) -> Node:
@@ -108,7 +136,7 @@ def _single_root(roots: list[Node]) -> Node:
 def _read_tree(document: Document, root: Node, format_name: str) -> ParseResult | None:
     if any("apiVersion" in node.members for node in root.as_list):
         return None  # This is a Kubernetes manifest.
-    task_master_list = _task_master_list(document, root) if format_name == "json" else None
+    task_master_list = task_master.current_list(document, root) if format_name == "json" else None
     # Outside its tags, a file of Task Master may describe the project.
     above = (root,) if task_master_list and task_master_list is root.get("tasks") else ()
     if task_master_list:
@@ -139,37 +167,6 @@ def _is_single_task(root: Node, listed: list[_Item]) -> bool:
     if not record.title or any(item.record.node.members for item in listed):
         return False
     return has_status(record) or {"id", "title"} <= set(root.members)
-
-
-def _task_master_list(document: Document, root: Node) -> Node | None:
-    """Return the list that is in use if the file is Task Master's, which has one for each tag."""
-    tags = {name: tag.get("tasks") for name, tag in root.members.items() if "tasks" in tag.members}
-    is_task_master = "master" in tags or any(
-        "testStrategy" in task.members or {"subtasks", "dependencies"} <= task.members.keys()
-        for tasks in (root.get("tasks"), *tags.values())
-        for task in tasks.items
-    )
-    if not is_task_master:
-        return None
-    if not tags:
-        return root.get("tasks")
-    current = _current_tag(document)
-    if current == "master" and len(tags) == 1:
-        [current] = tags
-    if current not in tags or not tags[current].items:
-        raise TreadleError(
-            f'{document.name}: the current tag, "{current}", has no tasks',
-            f"Choose one of {one_line(', '.join(tags))} with: task-master use-tag NAME",
-        )
-    return tags[current]
-
-
-def _current_tag(document: Document) -> str:
-    if document.path:
-        with suppress(TreadleError, ValueError, LookupError, TypeError, RecursionError):
-            state = read_content(document.path.parent.parent / "state.json", "state.json")
-            return str(json.loads(state.raw)["currentTag"])
-    return "master"
 
 
 def _names_tasks(key: str) -> bool:
@@ -276,6 +273,8 @@ def _read_items(
         else:
             place = document.place(record.node.start)
             result.errors.append(f'{place}: this task is skipped. Give it a "title".')
+    if format_name == "task-master":
+        task_master.drop_cancelled_blockers(builder.entries)
     _assign_waves(document.name, builder.entries, builder.parallel_groups, format_name)
     is_known_format = format_name in ("ralph", "task-master")
     result.is_clearly_backlog = is_known_format or any(has_status(item.record) for item in items)
@@ -294,12 +293,15 @@ class _EntryBuilder:
             document,
             [item.record for item in items],
             quoted=document.text.lstrip()[:1] in "[{/",
-            format_words={"open": "pending"} if self._is_task_master else None,
+            format_words=_FORMAT_WORDS.get(format_name),
             format_flag="passes" if format_name == "ralph" else "",
         )
         # The two indexes differ once an item has been skipped.
         self._entry_index_by_item: dict[int | None, int] = {}
         self._restarts_numbering: dict[int | None, bool] = {}
+        self._ids_by_parent: dict[int | None, set[str]] = defaultdict(set)
+        for item in items if self._is_task_master else ():
+            self._ids_by_parent[item.parent].add(item.record.first("id").text)
 
     def add(self, item_index: int, item: _Item, section: str) -> None:
         parent_index = self._entry_index_by_item.get(item.parent)
@@ -324,7 +326,7 @@ class _EntryBuilder:
             # The first subtask shows whether the parent numbers its subtasks from 1.
             restarts = self._is_task_master or task.id == "1"
             if self._restarts_numbering.setdefault(item.parent, restarts):
-                task = _qualify_subtask(task, fields, parent)
+                task = self._qualify_subtask(item, task, fields, parent)
             elif not has_explicit_id:
                 task = replace(task, id=slug(task.title, parent.title))
             if self._is_task_master and parent.status == "done":
@@ -350,16 +352,25 @@ class _EntryBuilder:
             rank -= 10
         return rank
 
+    def _qualify_subtask(self, item: _Item, task: Task, fields: Fields, parent: Task) -> Task:
+        """Put the parent's id before the subtask's number, and before those of its blockers.
 
-def _qualify_subtask(task: Task, fields: Fields, parent: Task) -> Task:
-    """Put the parent's id before the subtask's number, and before the numbers it depends on."""
+        In Task Master, a number that no sibling has may be that of a top-level task.
+        """
 
-    def qualify(name: str) -> str:
-        return f"{parent.id}.{name}" if name.isdigit() else name
+        def qualify(name: str) -> str:
+            return f"{parent.id}.{name}" if name.isdigit() else name
 
-    fields.blockers = [Reference(qualify(blocker.text)) for blocker in fields.blockers]
-    fields.parents.clear()
-    return replace(task, id=qualify(task.id))
+        def is_top_level(name: str) -> bool:
+            is_sibling = name != task.id and name in self._ids_by_parent[item.parent]
+            return not is_sibling and name in self._ids_by_parent[None]
+
+        names = (blocker.text for blocker in fields.blockers)
+        fields.blockers = [
+            Reference(name if is_top_level(name) else qualify(name)) for name in names
+        ]
+        fields.parents.clear()
+        return replace(task, id=qualify(task.id))
 
 
 def _string_entry(document: Document, node: Node, list_state: State) -> Entry:
@@ -386,13 +397,14 @@ def _assign_waves(
 ) -> None:
     """Give the tasks waves, if the file implies an order without stating blockers.
 
-    Ralphy's parallel groups run one after another. Ralph uses priorities in place of blockers.
+    Ralphy's parallel groups run one after another. Ralph uses priorities in place of blockers,
+    and Cursor uses the order of the list.
     """
     if any(parallel_groups):
         for entry, group in zip(entries, parallel_groups, strict=True):
             priority = (DEFAULT_RANK, group or 0, *entry.task.priority)
             entry.task = replace(entry.task, priority=priority)
-    elif format_name != "ralph" or any(entry.blockers for entry in entries):
+    elif format_name not in ("ralph", "cursor-plan") or any(each.blockers for each in entries):
         return
     order = sorted(range(len(entries)), key=lambda index: entries[index].task.priority)
     waves.assign(entries, name, [(index, parallel_groups[index] or None) for index in order])

@@ -21,13 +21,16 @@ from treadle.sources.text.tree import MAX_NODES, Node, too_many_values_error
 LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 # In these patterns, group 1 is what precedes a value, and group 2 is the value to protect.
 _KEY_OR_DASH = r"^( *+(?:- ++)?[\w -]++: ++| *+- ++(?=[@`#]))"
-# The value starts with @ or a backtick, or has a colon inside: `title: Fix: the login`.
-_FORBIDDEN_VALUE = re.compile(_KEY_OR_DASH + r"((?:[@`]|[^\s\"'\[{|>#&].*:(?= |\r?$)).*)", re.M)
+# The value starts with @, a backtick or a placeholder such as `{root}/`, or has a colon inside:
+# `title: Fix: the login`.
+_FORBIDDEN_VALUE = re.compile(
+    _KEY_OR_DASH + r"((?:[@`]|\{[\w-]+\}/|[^\s\"'\[{|>#&].*:(?= |\r?$)).*)", re.M
+)
 # An example is `blocked_by: #12`.
 _ISSUE_NUMBERS = re.compile(_KEY_OR_DASH + r"((?:\[ *)?#\d.*)", re.M)
 # An example is `title: Follow up on #12`.
 _TITLE_WITH_NUMBER = re.compile(r"^( *+(?:- ++)?(?:title|name): ++)([^\s\"'].*? #\d+)", re.M)
-_HIDE = {ord(character): 0xF700 + ord(character) for character in "@`#:"}
+_HIDE = {ord(character): 0xF700 + ord(character) for character in "@`#:{"}
 _RESTORE = {hidden: character for character, hidden in _HIDE.items()}
 _NULL = ("", "~", "null", "Null", "NULL")
 

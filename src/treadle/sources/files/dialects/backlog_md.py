@@ -1,28 +1,43 @@
 """This module knows the folders of the tool Backlog.md, whose config.yml names the statuses."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from treadle.core.errors import TreadleError
 from treadle.ports import Mark
+from treadle.sources.files.dialects.plain import Dialect
+from treadle.sources.files.folder_file import status_folder, with_status_folder
 from treadle.sources.tasks.statuses import State, state_of_status
 from treadle.sources.text.content import read_content
 from treadle.sources.text.document import decode
 
 
-class Board(NamedTuple):
-    """A board is the folder of a Backlog.md project, with the statuses that it defines."""
+class BacklogMd(Dialect):
+    format = "backlog-md"
 
-    folder: Path
-    states: Mapping[str, State]
-    """This says what each status means, by its name in lower case."""
-    words: dict[Mark, str]
-    """These are the statuses to write for each mark."""
+    def __init__(self, folder: Path, states: Mapping[str, State]) -> None:
+        super().__init__(folder)
+        self.states = {status.lower(): state for status, state in states.items()}
+        self._words: dict[Mark, str] = {}
+        for status, state in states.items():
+            if state != "held":
+                self._words.setdefault(state, status)
+
+    def includes(self, path: str) -> bool:
+        # The ids in archive/ get reused, and docs/ and decisions/ hold no tasks.
+        return path.startswith(("tasks/", "completed/", "drafts/")) and path.lower().endswith(".md")
+
+    def words(self, path: str, usual: Mapping[Mark, str]) -> Mapping[Mark, str]:
+        return {**usual, **self._words}
+
+    def destination(self, path: str, mark: Mark, status_folders: Sequence[str]) -> str:
+        _, folder_state = status_folder(path)
+        return path if folder_state in (None, mark) else with_status_folder(path, "tasks")
 
 
-def find_board(path: Path) -> Board | None:
-    """Return the board if `path` is the folder of one, or is the tasks/ inside such a folder."""
+def find(path: Path) -> Dialect | None:
+    """Recognise the folder of a Backlog.md project, or the tasks/ inside such a folder."""
+    # Blockers that are finished are kept in completed/, beside tasks/.
     folder = path.parent if path.name == "tasks" else path
     config = folder / "config.yml"
     if not (config.is_file() and (folder / "tasks").is_dir()):
@@ -37,12 +52,7 @@ def find_board(path: Path) -> Board | None:
     if not roots or not {"project_name", "statuses"} & roots[0].members.keys():
         return None
     statuses = [status.text for status in roots[0].get("statuses").items if status.text]
-    states = _states(statuses or ["To Do", "In Progress", "Done"])
-    words: dict[Mark, str] = {}
-    for status, state in states.items():
-        if state != "held":
-            words.setdefault(state, status)
-    return Board(folder, {status.lower(): state for status, state in states.items()}, words)
+    return BacklogMd(folder, _states(statuses or ["To Do", "In Progress", "Done"]))
 
 
 def _states(statuses: list[str]) -> dict[str, State]:
@@ -57,9 +67,3 @@ def _states(statuses: list[str]) -> dict[str, State]:
     return {
         status: state_of_status(status) or by_position.get(status, "held") for status in statuses
     }
-
-
-def includes(path: str) -> bool:
-    """Tell whether the file at `path`, relative to the board's folder, is one of its tasks."""
-    # The ids in archive/ get reused, and docs/ and decisions/ hold no tasks.
-    return path.startswith(("tasks/", "completed/", "drafts/")) and path.lower().endswith(".md")

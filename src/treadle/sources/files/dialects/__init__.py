@@ -1,0 +1,24 @@
+"""This package describes the folders that tools keep their tasks in.
+
+`plain.Dialect` reads any folder of task files. Each other module overrides what its tool does
+differently, and has a function `find` that recognises the tool's folders.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from treadle.sources.files.dialects import backlog_md, bmad, ccpm, gsd
+from treadle.sources.files.dialects.plain import Dialect
+
+
+def find_dialect(path: Path) -> Dialect | None:
+    """Return the dialect of a folder, or of a file that stands for one. Other files have none."""
+    if not os.path.isdir(path):
+        return bmad.find_from_sprint_status(path)
+    # If the folder cannot be listed, reading it will say so.
+    with suppress(OSError):
+        for find in (backlog_md.find, gsd.find, ccpm.find, bmad.find):
+            if dialect := find(path):
+                return dialect
+    return Dialect(path)

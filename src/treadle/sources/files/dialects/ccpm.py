@@ -1,0 +1,124 @@
+"""This module knows the folders of CCPM, which has an epic.md and numbered tasks for each epic."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from copy import copy
+from pathlib import Path, PurePosixPath
+
+from msgspec.structs import replace
+
+from treadle.ports import Mark
+from treadle.sources.files import folder_file
+from treadle.sources.files.dialects.plain import (
+    Dialect,
+    FolderTask,
+    Listing,
+    Place,
+    left_out,
+    peek,
+    plain_keys,
+    with_former_key,
+)
+from treadle.sources.files.folder_file import FolderFile
+from treadle.sources.formats import frontmatter
+from treadle.sources.formats.file_format import FileFormat
+from treadle.sources.formats.issue import FILE_ID
+from treadle.sources.formats.records import value_texts
+from treadle.sources.tasks import waves
+from treadle.sources.tasks.entries import Entry
+from treadle.sources.tasks.references import Reference
+from treadle.sources.text.document import Document
+
+_EPIC = "epic.md"
+_BOOKKEEPING = re.compile(r"(?:\d-analysis|mapping|execution-status)\.md$")
+
+
+class Ccpm(Dialect):
+    format = "ccpm"
+
+    def includes(self, path: str) -> bool:
+        return path.endswith(".md")
+
+    def enters(self, folder: str) -> bool:
+        return PurePosixPath(folder).name != "updates"
+
+    def should_hold_tasks(self, path: str) -> bool:
+        is_numbered = FILE_ID.match(PurePosixPath(path).stem)
+        return _is_epic(path) or bool(is_numbered and not _BOOKKEEPING.search(path))
+
+    def owns(self, path: str, had_tasks: bool) -> bool:
+        return self.should_hold_tasks(path) and super().owns(path, had_tasks)
+
+    def parse(self, path: str, document: Document, formats: Sequence[FileFormat]) -> FolderFile:
+        file = folder_file.from_issue(path, document, self.states)
+        if front := frontmatter.read(document):
+            file.header = front.root
+        [entry] = file.entries
+        entry.epic = _is_epic(path)
+        entry.parents = entry.children = ()
+        # The template's section "Dependencies" has boxes that name no task.
+        if entry.epic or "depends_on" in file.header.members:
+            names = value_texts(file.header.get("depends_on"), "blockers")
+            entry.blockers = [Reference(name) for name in names]
+        return file
+
+    def arrange(self, files: Sequence[FolderFile], prefix: str) -> Listing:
+        former_keys = plain_keys([file for file in files if file.entries])
+        by_epic: dict[PurePosixPath, list[FolderFile]] = defaultdict(list)
+        for file in sorted(files, key=lambda file: not _is_epic(file.path)):
+            if file.entries and self.should_hold_tasks(file.path):
+                by_epic[PurePosixPath(file.path).parent].append(file)
+        tasks: list[FolderTask] = []
+        for folder, members in by_epic.items():
+            entries = [_named(file, former_keys[file.path]) for file in members]
+            waves.assign(entries, f"{prefix}{folder}", list(enumerate(map(_group, members))))
+            epic_index = len(tasks) if entries[0].epic else None
+            for file, entry in zip(members, entries, strict=True):
+                entry.parent_index = None if entry.epic else epic_index
+                if entry.epic:
+                    entry.task = replace(entry.task, wave=None)
+                tasks.append(FolderTask(entry, [Place(file)]))
+        paths = (file.path for file in files if not self.should_hold_tasks(file.path))
+        others = [prefix + path for path in paths if not _BOOKKEEPING.search(path)]
+        reading = "each numbered file is a task, and epic.md is its parent"
+        return Listing(
+            tasks, self.format, reading, left_out(others, "only numbered files are tasks")
+        )
+
+    def words(self, path: str, usual: Mapping[Mark, str]) -> Mapping[Mark, str]:
+        if _is_epic(path):
+            return {"open": "backlog", "started": "in-progress", "done": "completed"}
+        return {"open": "open", "started": "in-progress", "done": "closed"}
+
+    def destination(self, path: str, mark: Mark, status_folders: Sequence[str]) -> str:
+        return path
+
+
+def find(path: Path) -> Dialect | None:
+    """Recognise the folder of one epic, or the folder of all of them."""
+    folders = [epic.parent for epic in (*path.glob(_EPIC), *path.glob(f"*/{_EPIC}"))]
+    if "/.claude/epics/" in f"{path.as_posix()}/":
+        return Ccpm(path) if folders or any(path.glob(f"archived/*/{_EPIC}")) else None
+    if path.name != "epics" and path not in folders:
+        return None
+    tasks = (file for folder in folders for file in folder.glob("*.md") if file.stem.isdigit())
+    return Ccpm(path) if any(re.search("(?m)^parallel:", peek(file)) for file in tasks) else None
+
+
+def _is_epic(path: str) -> bool:
+    return PurePosixPath(path).name == _EPIC
+
+
+def _named(file: FolderFile, former_key: str) -> Entry:
+    """Return the file's entry with its `name` as the title. An epic's name is only its folder's."""
+    entry = copy(file.entries[0])
+    name = "" if entry.epic else " ".join(file.header.get("name").text.split())
+    entry.task = with_former_key(replace(entry.task, title=name or entry.task.title), former_key)
+    return entry
+
+
+def _group(file: FolderFile) -> bool | None:
+    """Return the group of a task that may run beside its neighbours, or None."""
+    is_serial = file.header.get("parallel").text.lower() == "false"
+    return None if is_serial or file.header.get("conflicts_with").items else True

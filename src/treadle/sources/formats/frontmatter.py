@@ -1,0 +1,36 @@
+"""This module reads the YAML between two lines of dashes at the top of a Markdown file."""
+
+import re
+from typing import NamedTuple
+
+from treadle.core.errors import TreadleError
+from treadle.sources.text.document import Document
+from treadle.sources.text.tree import NOTHING, Node
+
+_FRONTMATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*\r?(?:\n|\Z)", re.S | re.M)
+_OPENS_FRONTMATTER = re.compile(r"---[ \t]*\r?\n[\w-]+:")
+
+
+class Frontmatter(NamedTuple):
+    root: Node
+    span: tuple[int, int]
+    """The YAML stands here, without the lines of dashes."""
+    end: int
+    """The Markdown begins here."""
+
+
+def read(document: Document) -> Frontmatter | None:
+    match = _FRONTMATTER.match(document.text)
+    if not match:
+        if _OPENS_FRONTMATTER.match(document.text):
+            raise TreadleError(
+                f"{document.name}:1: the frontmatter is never closed", 'End it with a line "---".'
+            )
+        return None
+    # PyYAML takes 15 ms to import.
+    from treadle.sources.text import yaml_text
+
+    root = next(iter(yaml_text.load(document, *match.span(1))), NOTHING)
+    if root.value and not root.members:
+        return None  # This is ordinary text between two rules.
+    return Frontmatter(root, match.span(1), match.end())
