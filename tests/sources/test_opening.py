@@ -64,14 +64,14 @@ def test_file_with_a_hash_in_its_name_wins_and_a_wrong_heading_is_named(tmp_path
         open_source("a.md#Nxt", tmp_path, tmp_path).read()
 
 
-def test_checklist_loads_no_other_reader(tmp_path):
+def test_checklist_loads_no_reader_of_another_format(tmp_path):
     write(tmp_path, {"TODO.md": "- [ ] A"})
     code = (
         "import sys, pathlib, treadle.sources as s; here = pathlib.Path.cwd();"
         "s.open_source('TODO.md', here, here).mark('a', 'done'); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
-    readers = {"structured", "table", "headings", "plain", "specs", "yaml", "org", "bmad"}
+    readers = {"structured", "table", "tables", "yaml", "org", "bmad"}
     loaded = [name for name in loaded if not name.startswith("msgspec.")]
     assert [name for name in loaded if name.rpartition(".")[2] in readers] == []
 

@@ -408,3 +408,18 @@ def test_a_csv_column_of_any_name_can_give_the_titles(plan):
     assert 'the column "Deliverable" gives the titles' in backlog.warnings[0]
     with pytest.raises(TreadleError, match='none of the columns "id", "status"'):
         plan.read("id,status\n1,todo\n", "a.csv")
+
+
+def test_a_folder_of_plans_has_the_tasks_of_each(plan, tmp_path):
+    plan(RALPHEX, "docs/plans/20260105-fines.md")
+    plan(SUPERPOWERS, "docs/plans/completed/2026-01-02-shelf.md")
+    tasks = open_source("docs/plans", tmp_path, tmp_path).read().tasks
+    assert [(task.id, task.status) for task in tasks] == [
+        *(("2026-01-02-shelf/1", "done"), ("2026-01-02-shelf/2", "done")),
+        *(("20260105-fines/1", "done"), ("20260105-fines/2", "open")),
+    ]
+
+
+def test_an_issue_that_is_named_like_a_list_is_not_read_by_its_bullets(plan, tmp_path):
+    plan("# Repeat\n\nLet them repeat.\n\n- Once a day\n- Once a week\n", "i/recurring-tasks.md")
+    assert states(open_source("i", tmp_path, tmp_path).read()) == {"Repeat": "open"}

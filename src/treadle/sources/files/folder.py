@@ -1,7 +1,7 @@
 """This module is the source for a folder whose files each hold one task or a list of tasks.
 
 The files may be in any mix of formats. A mark edits the task's file, and moves it too if the
-folder keeps its tasks in folders such as done/. A `Dialect` says what is particular to the tool
+folder keeps its tasks in folders such as done/. A dialect says what is particular to the tool
 that made the folder.
 """
 
@@ -19,7 +19,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Section, Task
 from treadle.ports import Mark
 from treadle.sources.files import folder_file
-from treadle.sources.files.dialects.plain import Dialect, FolderTask, Place
+from treadle.sources.files.dialects.plain import FolderDialect, FolderTask, Place
 from treadle.sources.files.folder_file import FolderFile, status_folder
 from treadle.sources.files.readme import Readme
 from treadle.sources.formats.file_format import FileFormat
@@ -52,7 +52,7 @@ class FolderSource:
     marks: Literal["always", "committed", "never"] = "always"
 
     def __init__(
-        self, path: Path, name: str, formats: Sequence[FileFormat], dialect: Dialect
+        self, path: Path, name: str, formats: Sequence[FileFormat], dialect: FolderDialect
     ) -> None:
         """`path` is what the user named. The dialect may keep its files in a folder around that."""
         self.name = name

@@ -33,6 +33,7 @@ from treadle.sources.text.document import Document
 from treadle.sources.text.tree import NOTHING, Node
 
 _LIST_NAMES = ("todo", "tasks", "backlog")
+_TASK_HEADING = re.compile(r"^#{2,4} (?:Task|Iteration) \d", re.M)
 _TASK_FRONTMATTER = re.compile(r"\A\s*---\s(?:(?!---).*\n)*?(?:id|status):", re.I)
 # A field or criteria before any list tell the issue add-recurring-tasks.md from a list of tasks.
 _ONE_TASK = re.compile(
@@ -66,9 +67,22 @@ def parse(
 
     `custom_states` has the statuses that the folder's settings define, by their lower-case names.
     """
+    if _is_plan(document) and (parsed := list_file.parse(document, formats)):
+        # The first release read the whole plan as one task, which may be finished.
+        keys = (from_issue(path, document, custom_states).entries[0].task.key,)
+        file = from_list_file(path, parsed)
+        for entry in file.entries:
+            entry.task = replace(entry.task, equivalent_keys=keys)
+        return file
     if parsed := _parse_as_list(document, formats):
         return from_list_file(path, parsed)
     return from_issue(path, document, custom_states) if _is_issue(document) else FolderFile(path)
+
+
+def _is_plan(document: Document) -> bool:
+    """Tell whether the file is in a folder named plans/, and has headings such as "Task 1"."""
+    is_in_plans = "plans" in PurePosixPath(document.name).parts[-3:-1]
+    return is_in_plans and bool(_TASK_HEADING.search(document.text))
 
 
 def _parse_as_list(document: Document, formats: Sequence[FileFormat]) -> ListFile | None:
@@ -87,7 +101,8 @@ def _parse_as_list(document: Document, formats: Sequence[FileFormat]) -> ListFil
     if issue.FILE_ID.match(document.stem) or _TASK_FRONTMATTER.match(document.text):
         return None
     if LIST_NAME.fullmatch(document.stem) and not _ONE_TASK.match(document.text):
-        return list_file.parse(document, formats)
+        parsed = list_file.parse(document, formats)
+        return parsed if parsed and parsed.result.is_clearly_backlog else None
     if re.search(r"^(?:#+ \[.\]|- \[.\] T\d{3}) ", document.text, re.M):
         parsed = list_file.parse(document, formats)
         if parsed and parsed.format_name in ("headings", "spec-kit"):

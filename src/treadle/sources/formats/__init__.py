@@ -3,9 +3,8 @@
 The readers are tried in order, and the first that finds tasks wins. Importing all of them would
 slow every start, so a reader is imported only when a file's suffix or a quick pattern suggests it.
 
-A pattern only says that a reader is worth trying, and the reader decides. A format has several rows
-if it has several readers. Those that accept ordinary headings, lists or lines come last, so that
-they do not take a file which marks its tasks more clearly.
+A pattern only says that a reader is worth trying, and the reader decides. Markdown comes last,
+because it also accepts ordinary lists and lines.
 """
 
 from treadle.core.policy import Unit

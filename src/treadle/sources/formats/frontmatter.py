@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from treadle.core.errors import TreadleError
 from treadle.sources.text.document import Document
+from treadle.sources.text.outline import FRONTMATTER
 from treadle.sources.text.tree import NOTHING, Node
 
-_FRONTMATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*\r?(?:\n|\Z)", re.S | re.M)
 _OPENS_FRONTMATTER = re.compile(r"---[ \t]*\r?\n[\w-]+:")
 
 
@@ -20,7 +20,7 @@ class Frontmatter(NamedTuple):
 
 
 def read(document: Document) -> Frontmatter | None:
-    match = _FRONTMATTER.match(document.text)
+    match = FRONTMATTER.match(document.text)
     if not match:
         if _OPENS_FRONTMATTER.match(document.text):
             raise TreadleError(

@@ -11,8 +11,8 @@ from itertools import groupby
 from treadle.sources.text.document import Document
 from treadle.sources.text.markdown import Line, parse_lines
 
-# Group 1 is the YAML. Its first line must be a key, or the dashes are only dividers.
-_FRONTMATTER = re.compile(r"\s*---[ \t]*\r?\n(\s*[\w-]+:.*?)^---[ \t]*\r?$", re.S | re.M)
+FRONTMATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)^(?:---|\.\.\.)[ \t]*\r?(?:\n|\Z)", re.S | re.M)
+"""This matches the lines between two rules at the top of a file, as group 1."""
 
 
 @dataclass(eq=False, slots=True)
@@ -87,11 +87,12 @@ class Outline:
         return None if first in others else self.parts[0]
 
     def _hide_frontmatter(self) -> str:
-        match = _FRONTMATTER.match(self.document.text)
-        # Boxes are not YAML, so they stand between two dividers.
-        lines = [line for line in self.lines if line.start < match.end()] if match else []
-        if not match or any(line.box is not None for line in lines):
+        match = FRONTMATTER.match(self.document.text)
+        if not (match and re.match(r"\s*[\w-]+:", match[1])):
             return ""
+        lines = [line for line in self.lines if line.start < match.end()]
+        if any(line.box is not None for line in lines):
+            return ""  # Boxes are not YAML, so the rules are only dividers.
         for line in lines:
             line.kind = "hidden"
         return match[1]

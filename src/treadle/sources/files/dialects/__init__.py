@@ -1,6 +1,6 @@
 """This package describes the folders that tools keep their tasks in.
 
-`plain.Dialect` reads any folder of task files. Each other module overrides what its tool does
+`plain.FolderDialect` reads any folder of task files. Each other module overrides what its tool does
 differently, and has a function `find` that recognises the tool's folders.
 """
 
@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from treadle.sources.files.dialects import backlog_md, bmad, ccpm, gsd
-from treadle.sources.files.dialects.plain import Dialect
+from treadle.sources.files.dialects.plain import FolderDialect
 
 
-def find_dialect(path: Path) -> Dialect | None:
+def find_dialect(path: Path) -> FolderDialect | None:
     """Return the dialect of a folder, or of a file that stands for one. Other files have none."""
     if not os.path.isdir(path):
         return bmad.find_from_sprint_status(path)
@@ -21,4 +21,4 @@ def find_dialect(path: Path) -> Dialect | None:
         for find in (backlog_md.find, gsd.find, ccpm.find, bmad.find):
             if dialect := find(path):
                 return dialect
-    return Dialect(path)
+    return FolderDialect(path)

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.ports import Mark
-from treadle.sources.files.dialects.plain import Dialect
+from treadle.sources.files.dialects.plain import FolderDialect
 from treadle.sources.files.folder_file import status_folder, with_status_folder
 from treadle.sources.tasks.statuses import State, state_of_status
 from treadle.sources.text.content import read_content
 from treadle.sources.text.document import decode
 
 
-class BacklogMd(Dialect):
+class BacklogMd(FolderDialect):
     format = "backlog-md"
 
     def __init__(self, folder: Path, states: Mapping[str, State]) -> None:
@@ -35,7 +35,7 @@ class BacklogMd(Dialect):
         return path if folder_state in (None, mark) else with_status_folder(path, "tasks")
 
 
-def find(path: Path) -> Dialect | None:
+def find(path: Path) -> FolderDialect | None:
     """Recognise the folder of a Backlog.md project, or the tasks/ inside such a folder."""
     # Blockers that are finished are kept in completed/, beside tasks/.
     folder = path.parent if path.name == "tasks" else path

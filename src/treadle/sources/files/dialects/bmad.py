@@ -16,7 +16,7 @@ from treadle.core.plan import natural_sort_key
 from treadle.ports import Mark
 from treadle.sources.files import folder_file, list_file
 from treadle.sources.files.dialects.plain import (
-    Dialect,
+    FolderDialect,
     FolderTask,
     Listing,
     Place,
@@ -45,7 +45,7 @@ _STORY_FOLDER = re.compile(r"stories|epic[-_ ]?\d.*")
 _EPICS = ("epic*.md", "epics/*.md", "planning-artifacts/epic*.md", "planning-artifacts/epics/*.md")
 
 
-class Bmad(Dialect):
+class Bmad(FolderDialect):
     format = "bmad"
     states = sprint_status.STATES
     remedy = "Treadle looked for stories such as 1-2-login.md, and for sprint-status.yaml."
@@ -167,7 +167,7 @@ class Bmad(Dialect):
         return found
 
 
-def find(path: Path) -> Dialect | None:
+def find(path: Path) -> FolderDialect | None:
     """Recognise a folder with sprint-status.yaml, or one whose numbered files are stories."""
     if _is_sprint_status(sprint := path / "sprint-status.yaml"):
         return Bmad(path, _story_folders(sprint), sprint)
@@ -192,7 +192,7 @@ def find(path: Path) -> Dialect | None:
     return Bmad(path, [path], None)
 
 
-def find_from_sprint_status(path: Path) -> Dialect | None:
+def find_from_sprint_status(path: Path) -> FolderDialect | None:
     return Bmad(path, _story_folders(path), path) if _is_sprint_status(path) else None
 
 

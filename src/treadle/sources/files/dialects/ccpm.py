@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from treadle.ports import Mark
 from treadle.sources.files import folder_file
 from treadle.sources.files.dialects.plain import (
-    Dialect,
+    FolderDialect,
     FolderTask,
     Listing,
     Place,
@@ -34,7 +34,7 @@ _EPIC = "epic.md"
 _BOOKKEEPING = re.compile(r"(?:\d-analysis|mapping|execution-status)\.md$")
 
 
-class Ccpm(Dialect):
+class Ccpm(FolderDialect):
     format = "ccpm"
 
     def includes(self, path: str) -> bool:
@@ -95,7 +95,7 @@ class Ccpm(Dialect):
         return path
 
 
-def find(path: Path) -> Dialect | None:
+def find(path: Path) -> FolderDialect | None:
     """Recognise the folder of one epic, or the folder of all of them."""
     folders = [epic.parent for epic in (*path.glob(_EPIC), *path.glob(f"*/{_EPIC}"))]
     if "/.claude/epics/" in f"{path.as_posix()}/":

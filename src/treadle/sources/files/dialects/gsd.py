@@ -13,7 +13,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.text import one_line
 from treadle.sources.files.dialects import gsd_summary
-from treadle.sources.files.dialects.plain import Dialect, FolderTask, Listing, left_out
+from treadle.sources.files.dialects.plain import FolderDialect, FolderTask, Listing, left_out
 from treadle.sources.files.folder_file import FolderFile
 from treadle.sources.formats import frontmatter
 from treadle.sources.formats.file_format import FileFormat
@@ -52,7 +52,7 @@ class _Name(NamedTuple):
     key: _Key
 
 
-class Gsd(Dialect):
+class Gsd(FolderDialect):
     format = "gsd-phases"
     remedy = "Treadle looked for files such as 01-01-PLAN.md. Plan a phase, or run ROADMAP.md."
 
@@ -158,7 +158,7 @@ class Gsd(Dialect):
             yield from left_out([f"{prefix}quick"], "it is no phase; run it as a source of its own")
 
 
-def find(path: Path) -> Dialect | None:
+def find(path: Path) -> FolderDialect | None:
     """Recognise .planning, a folder of phases, or the folder of one phase."""
     if path.name == ".planning":
         return Gsd(path) if (path / "phases").is_dir() or (path / "ROADMAP.md").exists() else None

@@ -64,7 +64,7 @@ class Listing(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-class Dialect:
+class FolderDialect:
     """A dialect says which files hold tasks, how they relate, and how they are marked.
 
     Its paths are relative to `folder`, and the path of a subfolder ends with a slash.
