@@ -59,3 +59,22 @@ def test_each_commit_moves_its_card_and_undo_moves_it_back(project):
     assert (todo.split(), done.count("- [x] T")) == (["##", "Todo"], 2)
     assert project.treadle("undo", "T1").code == 0
     assert project.read("Kanban.md") == "## Todo\n\n- [ ] T1: Lend\n\n## Done\n\n- [x] T2: Fine\n"
+
+
+def test_a_box_that_was_added_to_a_finished_heading_is_not_done(project):
+    project.commit({"plan.md": RALPHEX})
+    run(project, "plan.md")
+    project.write("plan.md", RALPHEX + "- [ ] round\n")
+    tasks = project.treadle("plan", "plan.md", "--unit", "box", "--json").report["tasks"]
+    assert [task["state"] for task in tasks] == ["done", "done", "ready", "ready"]
+
+
+def test_the_agent_is_told_of_ticked_steps_and_cannot_file_the_plan_away(project):
+    project.commit({"plan.md": RALPHEX.replace("[ ] add", "[x] add")})
+    project.agent("work; mkdir completed; mv plan.md completed/", task="2")
+    assert run(project, "plan.md").code == 0
+    assert "as done already:\n- add a field\n" in project.prompt(1)
+    assert (project.git("ls-files").split(), project.status()) == (
+        ["1.txt", "2.txt", "plan.md"],
+        "",
+    )

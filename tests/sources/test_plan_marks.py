@@ -146,3 +146,11 @@ def test_cards_with_the_same_title_are_marked_where_they_are(tmp_path):
         (True, "done"),
         (False, "open"),
     ]
+
+
+def test_a_group_within_a_column_does_not_hide_the_cards(tmp_path):
+    backlog = board(tmp_path, "## Todo\n- Search\n## Done\n### Sprint 1\n- Login\n").read()
+    assert [(task.title, task.status) for task in backlog.tasks] == [
+        ("Search", "open"),
+        ("Login", "done"),
+    ]

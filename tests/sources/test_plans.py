@@ -169,7 +169,7 @@ def test_independent_boxes_stay_the_tasks_and_the_other_reading_is_named(plan):
     ]
     [warning] = backlog.warnings
     assert 'each box is a task, but its 3 "Phase" headings could be' in warning
-    assert "line 12" in warning and "--unit heading or --unit box" in warning
+    assert "as on line 12" in warning and "--unit heading or --unit box" in warning
 
 
 @pytest.mark.parametrize(
@@ -225,7 +225,16 @@ def test_checks_are_never_work(plan, label):
 
 
 @pytest.mark.parametrize(
-    "heading", ["# Smoke tests", "## Add smoke tests", "## Phase 5: Smoke tests"]
+    "heading",
+    [
+        *(
+            "# Smoke tests",
+            "## Add smoke tests",
+            "## Phase 5: Smoke tests",
+            "## Failing smoke tests",
+        ),
+        *("## Bugs from manual testing", "## Manual QA (bugs found)", "## Post-merge cleanup"),
+    ],
 )
 def test_work_on_checks_is_work(plan, heading):
     assert states(plan.read(f"{heading}\n- [ ] Cover the login\n")) == {"Cover the login": "open"}
@@ -264,12 +273,15 @@ def test_a_mark_follows_the_other_phases(plan):
     "text",
     [
         "## Phase 1: Loans ✅\n- [ ] Lend\n## Phase 2: Fines\n- [ ] Charge\n",
+        "## Phase 1\n**Status**: Blocked\n- [ ] Lend\n## Phase 2\nStatus: Draft\n- [ ] Charge\n",
+        "## Phase 1: Loans - SKIPPED\n- [ ] Lend\n## Phase 2\n- [ ] Charge\n",
+        "## Phase 1\n**Plans:** 1/1 plans complete\n- [ ] Lend\n## Phase 2\n- [ ] Charge\n",
         "## Done\n- [ ] Lend\n## Todo\n- [ ] Charge\n",
         "| Phase | Status |\n|---|---|\n| 1 | Done |\n\n"
         "## Phase 1\n- [ ] Lend\n## Phase 2\n- [ ] Charge\n",
     ],
 )
-def test_an_open_box_in_a_finished_section_is_held(plan, text):
+def test_an_open_box_in_a_finished_or_blocked_section_is_held(plan, text):
     assert states(plan.read(text)) == {"Lend": "held", "Charge": "open"}
 
 
@@ -359,6 +371,8 @@ def test_a_phase_without_tasks_is_not_lost_among_phases_with_tasks(plan):
     ("text", "warned"),
     [
         ("### Task 1: A\n- [ ] Go\n## Also\n- [ ] Tidy\n", 'plan.md:4: "Tidy" is not read'),
+        ("## Phase 1\n## Phase 2\n## Final phase\n", '"Final phase" is not read'),
+        ("## Phase 1\n## Tidy up\n## Phase 2\n", '"Tidy up" is not read'),
         ("### Task 1: A\n```\n### Task 2: B\n", "inside a code block"),
         ("## Phase 1\n### 1.1 A\n### 1.2 B\n## Phase 2\n### 2.1 C\n", "the 3 numbered headings"),
         ("- [ ] A\n\n" + "The design is long.\n" * 60, "outside every task"),
@@ -423,3 +437,48 @@ def test_a_folder_of_plans_has_the_tasks_of_each(plan, tmp_path):
 def test_an_issue_that_is_named_like_a_list_is_not_read_by_its_bullets(plan, tmp_path):
     plan("# Repeat\n\nLet them repeat.\n\n- Once a day\n- Once a week\n", "i/recurring-tasks.md")
     assert states(open_source("i", tmp_path, tmp_path).read()) == {"Repeat": "open"}
+
+
+def test_held_steps_are_neither_ticked_nor_waited_for(plan):
+    held = "- [ ] [HUMAN] Rotate the keys\n- [ ] ~~Drop the table~~\n- [ ] Polish (optional)\n"
+    text = f"### Task 1: A\n- [ ] Go\n{held}\n**Smoke test:**\n- [ ] Write it\n"
+    source = plan(text)
+    assert source.read().tasks[0].acceptance == ("Go", "Write it")
+    source.mark("1", "done")
+    assert plan.path.read_text() == text.replace("[ ] Go", "[x] Go").replace("[ ] W", "[x] W")
+    assert states(source.read()) == {"A": "done"}
+    text = "### Task 1: A\n- [x] Click (skipped - not automatable)\n### Task 2: B\n" + held
+    assert states(plan.read(text)) == {"A": "done", "B": "held"}
+
+
+@pytest.mark.parametrize(
+    ("headings", "titles"),
+    [
+        (("Iteration 1", "Iteration 2"), ["A", "B"]),
+        (("Issue 12: Login", "Tests"), ["A", "B"]),
+        (("ABC-1 Login", "ABC-2 Search"), ["A", "B"]),
+        (("Task 1: Login", "Task 2: Search"), ["Login", "Search"]),
+    ],
+)
+def test_a_list_keeps_its_boxes_unless_they_are_all_within_tasks(plan, headings, titles):
+    text = "## {}\n- [ ] A\n## {}\n- [ ] B\n".format(*headings)
+    assert list(states(plan.read(text, "TODO.md"))) == titles
+
+
+def test_phases_may_have_ranges_and_roman_numbers(plan):
+    assert len(plan.read("## Phase I\n## Phase II: B\n## Phase 3-4: C\n").tasks) == 3
+
+
+def test_a_phase_whose_items_are_all_ticked_is_held(plan):
+    backlog = plan.read("## Phase 1\n- ✅ A\n- ✅ B\n## Phase 2\n- ✅ C\n- D\n")
+    assert list(states(backlog).values()) == ["held", "open"]
+
+
+def test_a_file_to_verify_is_not_run_as_a_command(plan):
+    text = "### Task 1: A\n- Verify: `src/app.py`\n- Verify: `./check.py`\n- Verify: `make a`\n"
+    assert plan.read(text).tasks[0].verify == ("./check.py", "make a")
+
+
+def test_the_bullets_of_a_requirements_document_are_not_tasks(plan):
+    with pytest.raises(TreadleError, match="no tasks found"):
+        plan.read("# Shelf\n## Goals\n- Lend books\n## Requirements\n- Be quick\n", "PRD.md")

@@ -67,8 +67,13 @@ class History:
         if not self._outcomes and not self._commits:
             return None
         stored, work = self._outcomes.get(task.key), self.commits_of(task)
+        is_unsettled = stored is None or stored.record.outcome in ("failed", "blocked")
+        if is_unsettled and not work.commits and self._equivalents_are_done(task):
+            reason = "its work was done when the backlog was read in another way"
+            record = TaskReport(task.id, task.title, "completed", reason=reason)
+            return StoredOutcome(record, task.key, task.fingerprint)
         if stored is None and not work.commits:
-            return self._outcome_of_equivalents(task)
+            return None
         known = stored or StoredOutcome(TaskReport(task.id, task.title, "completed"), task.key)
         record = known.record
         has_failed = record.outcome in ("failed", "blocked")
@@ -86,19 +91,18 @@ class History:
             record = reopened(record)  # New text reopens a task.
         return replace(known, record=record)
 
-    def _outcome_of_equivalents(self, task: Task) -> StoredOutcome | None:
-        """Count a task as completed if its work was done when the source was read otherwise."""
-        if not task.equivalent_keys or not all(map(self._is_completed, task.equivalent_keys)):
-            return None
-        reason = "its work was done when the backlog was read in another way"
-        record = TaskReport(task.id, task.title, "completed", reason=reason)
-        return StoredOutcome(record, task.key, task.fingerprint)
+    def _equivalents_are_done(self, task: Task) -> bool:
+        """Tell whether the task's work was done, or in part skipped, under other keys."""
+        outcomes = {self._outcome_by_key(key, task) for key in task.equivalent_keys}
+        return outcomes - {"skipped"} == {"completed"}
 
-    def _is_completed(self, key: str) -> bool:
+    def _outcome_by_key(self, key: str, task: Task) -> str:
         stored, work = self._outcomes.get(key), self._commits.get(printable(key), TaskCommits())
-        if stored and stored.record.outcome != "completed":
-            return False
-        return bool(work.in_effect or (stored and not stored.record.commit))
+        if stored is None:
+            return "completed" if work.in_effect else "pending"
+        is_outdated = task.equivalent_fingerprint not in ("", stored.fingerprint)
+        lacks_commit = stored.record.commit and not work.in_effect
+        return "pending" if is_outdated or lacks_commit else stored.record.outcome
 
     def has_lost_its_commit(self, task: Task) -> bool:
         """Tell whether the task was committed, but is open on a branch that lacks that commit."""

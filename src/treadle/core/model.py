@@ -54,6 +54,10 @@ class Task(Struct, frozen=True, omit_defaults=True):
 
     That reading is another `--unit`, or an earlier release's. If they are all done, so is this.
     """
+    equivalent_fingerprint: str = ""
+    """If this is set, the equivalent task counts only if it was done with this fingerprint."""
+    finished_steps: tuple[str, ...] = ()
+    """The source shows these steps of the task as done, which the body does not."""
 
     @property
     def key(self) -> str:

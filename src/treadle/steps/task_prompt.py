@@ -46,6 +46,8 @@ def skill_request(context: StepContext) -> str:
 
 def _shared_fields(context: StepContext, criteria: str) -> dict[str, str]:
     body = context.task.body.strip()
+    if finished := prompts.bullets(context.task.finished_steps):
+        body += f"\n\nThe backlog shows these steps as done already:\n{finished}"
     return {
         "id": context.task.id,
         "title": context.task.title,

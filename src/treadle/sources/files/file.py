@@ -65,7 +65,9 @@ class FileSource:
             self._remember(list_file.unmark(self._path, index, was))
 
     def owns(self, path: Path) -> bool:
-        return os.path.realpath(path) == os.path.realpath(self._path)
+        # A plan often ends with a step that moves it there, which would leave two of it.
+        filed = self._path.parent / "completed" / self._path.name
+        return os.path.realpath(path) in map(os.path.realpath, (self._path, filed))
 
     def _refresh(self) -> ListFile:
         """Bring the tasks up to date with the file on disk, and return the parsed file."""

@@ -89,6 +89,7 @@ def done_style(texts: Iterable[str], *, todo_txt: bool = False) -> tuple[str, st
         if before.startswith("x "):
             before = todo_txt_prefix
         after = re.sub(r"(?<=@done)\(.*", "", after)
-        if not re.search(r"\d", after):  # A date is true only of its own task.
+        # A date, or a word such as "shipped", is true only of its own task.
+        if not re.search(r"\d|shipped|merged|verified|passed", after, re.I):
             return before, after
     return (todo_txt_prefix, "") if todo_txt else DEFAULT_DONE_STYLE

@@ -1,16 +1,19 @@
 """This package reads the tasks of Markdown and plain text, starting from the document's outline.
 
-choice         decides how the document is read, and warns if it could be read otherwise
-readings       offers each of those readings
-dialects       describes the plans whose headings are numbered, such as those of ralphex
-checklist      reads boxes, and `specs` those of spec-kit, Kiro and OpenSpec
-headings       reads headings, which `task_headings` or a dialect picks out
-tables         reads the rows of tables
-plain          reads bullets and plain lines
-board          reads a Kanban board
-summaries      joins a list or table of phases with the phases' sections
-plan_status    applies the status of the plan as a whole
-blocks, context and holds interpret the words in and above a heading or an item
+Start with `choice`, which decides how a document is read and warns if it could be read otherwise.
+
+    readings       offers each way to read the document
+    dialects       describes the plans whose headings are numbered, such as those of ralphex
+    units          decides between such headings and the boxes under them
+    checklist      reads boxes, and `specs` those of spec-kit, Kiro and OpenSpec
+    headings       reads the headings that `task_headings` or a dialect picks out
+    tables         reads the rows of tables
+    plain          reads bullets and plain lines
+    board          reads a Kanban board
+    summaries      joins a list or table of phases with the phases' sections
+    plan_status    applies the status of the plan as a whole
+
+`blocks`, `context` and `holds` interpret the words in and above a heading or a list item.
 """
 
 from treadle.core.policy import Unit

@@ -1,5 +1,6 @@
 """A block is a part of the outline, together with the status that is stated for it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,13 @@ from treadle.sources.formats.markdown.dialects import Label, label_of
 from treadle.sources.tasks.slots import Slot, box_slot, find_status_line, remark_slot
 from treadle.sources.tasks.statuses import State, heading_state, state_of_status
 from treadle.sources.text.outline import Outline, Part
+
+# GSD counts a phase's plans in a line such as "Plans: 2/2 plans complete".
+_ALL_PLANS_DONE = re.compile(r"\W*Plans\W+([1-9]\d*)/\1 (?:plans? )?(?:complete|executed)", re.I)
+# Other held statuses, such as "testing" or "draft", do not say that a phase's boxes must wait.
+_STOPS_WORK = re.compile(
+    r"\W*(blocked|deferred|skipped|cancell?ed|on hold|postponed|dropped|abandoned)\b", re.I
+)
 
 
 @dataclass(eq=False)
@@ -46,7 +54,16 @@ class Block:
     @property
     def is_stated_done(self) -> bool:
         slots = filter(None, (*self.own_slots(), self.summary_cell))
-        return any(state_of_slot(slot) == "done" for slot in slots)
+        if any(state_of_slot(slot) == "done" for slot in slots):
+            return True
+        return any(_ALL_PLANS_DONE.match(line.text) for line in self.part.lines)
+
+    @property
+    def holding_word(self) -> str:
+        """Return the word, such as "blocked", by which a status stops the work under the block."""
+        slots = filter(None, (*self.own_slots(), self.summary_cell))
+        texts = (slot.text.replace(self.text, "") for slot in slots)
+        return next((word[1].lower() for word in map(_STOPS_WORK.match, texts) if word), "")
 
 
 Blocks = dict[Part, Block]

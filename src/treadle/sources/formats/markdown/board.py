@@ -14,7 +14,7 @@ from treadle.core.text import join_names
 from treadle.ports import Mark
 from treadle.sources.formats.markdown import checklist, headings, plain
 from treadle.sources.formats.markdown.blocks import Blocks
-from treadle.sources.formats.markdown.checklist import Item
+from treadle.sources.formats.markdown.checklist import Item, unread_lines_warning
 from treadle.sources.formats.markdown.context import context_of
 from treadle.sources.tasks.entries import FLAG_SEPARATOR, Entry, ParseResult
 from treadle.sources.tasks.statuses import State, heading_state, task_state, with_status
@@ -102,19 +102,28 @@ def _column_state(part: Part) -> State | None:
 def _read_cards(
     outline: Outline, blocks: Blocks, items: list[Item], columns: list[Part]
 ) -> ParseResult | None:
-    in_columns = {line.number for column in columns for line in column.lines}
-    if any(item.line.number in in_columns for item in items):
+    """Read the boxes, the subheadings or the bullets, and warn of cards of another kind."""
+    document = outline.document
+    own_lines = [line for column in columns for line in column.lines]
+    bullets = [line for line in own_lines if _is_bullet(line)]
+    subheadings = [card for column in columns for card in column.children]
+    own_numbers = {line.number for line in own_lines}
+    if any(item.line.number in own_numbers for item in items):
         # A column is not the subject of its cards, and must not be in a body that a move keeps.
         cards = [replace(item, context=replace(item.context, topic="")) for item in items]
         result = checklist.read(outline, cards)
-        lines = (line for column in columns for line in column.lines)
-        unread = [n for n in lines if n.kind == "item" and n.box is None and not n.indent]
-        remedy = 'Start a card with "- [ ]"'
-        result.warnings += checklist.unread_lines_warning(outline.document, unread, remedy)
+        result.warnings += unread_lines_warning(document, bullets, 'Start a card with "- [ ]"')
         return result
-    if parts := [card for column in columns for card in column.children]:
-        return headings.read(outline, blocks, parts, boxes_give_status=False)
-    return plain.read(outline, bullets_only=True)
+    with_bullets = sum(1 for column in columns if any(map(_is_bullet, column.lines)))
+    if with_bullets >= sum(1 for column in columns if column.children):
+        return plain.read(outline, bullets_only=True)
+    result = headings.read(outline, blocks, subheadings, boxes_give_status=False)
+    result.warnings += unread_lines_warning(document, bullets, "Give a card a heading of its own")
+    return result
+
+
+def _is_bullet(line: Line) -> bool:
+    return line.kind == "item" and line.box is None and not line.indent
 
 
 def _card_index(result: ParseResult, index: int) -> int:
@@ -184,9 +193,9 @@ class _Mover:
             card = card[: edit.start - start] + edit.text + card[edit.end - start :]
         card = card.replace("\r\n", "\n")
         gap = "\n\n" if card.startswith("#") else "\n"
-        following = re.compile(r"\s*\n").match(self._text, end)
-        if following and (following.end(),) in {span[:1] for span in source.cards}:
-            removal = Edit(start, following.end(), "")
+        next_start = source.cards[place + 1][0] if place + 1 < len(source.cards) else None
+        if next_start and not self._text[end:next_start].strip():
+            removal = Edit(start, next_start, "")
         else:
             above = self._text[:start]
             removal = Edit(self._line_end(len(above.rstrip())), end, "")

@@ -32,17 +32,20 @@ _SUBJECT = r"(?!(?:add|write|create|build|fix|implement|define|automate|set)\b)(
 _HEADING_END = r"(?: (?:checklist|list|steps|plan|guide|(?:by|per|for) .*))?(?:\W*$| ?[(:/–—&]| - )"
 _CRITERIA_HEADING = re.compile(
     rf"{_SUBJECT}(?:(?:success|acceptance|exit|completion|done) criteria|success metrics"
-    rf"|definition of done|automated verification|(?<=\d )success){_HEADING_END}",
+    rf"|definition of done|self[ -]review|automated verification|(?<=\d )success){_HEADING_END}",
     re.I,
 )
+# A subject counts only in the name of a checklist, unlike in "Failing smoke tests".
 _MANUAL_HEADING = re.compile(
-    rf"{_SUBJECT}(?:smoke[ -]test(?:s|ing)?|manual (?:verification|test(?:s|ing)?|checks?|qa))"
-    rf"{_HEADING_END}|post[ -](?:completion|merge)\b",
+    rf"(?:(?:final|manual|quick) |phase \d+ |{_SUBJECT}(?=.*(?:checklist|steps|guide)\W*$))?"
+    r"(?:(?P<smoke>smoke[ -]test(?:s|ing)?)|manual (?:verification|test(?:s|ing)?|checks?|qa))"
+    rf"(?!.*\b(?:bugs?|fix|fail|issues?|found)){_HEADING_END}"
+    r"|post[ -]completion\b|post[ -]merge (?:steps|checks|checklist)",
     re.I,
 )
 _CHECKS_HEADING = re.compile(
     rf"{_SUBJECT}(?:verification|verify|validation|(?:test|testing|review|final) checklist)"
-    rf"{_HEADING_END}|(?:tests?|testing(?: strategy)?|checks|steps|done|self[ -]review)\W*$",
+    rf"{_HEADING_END}|(?:tests?|testing(?: strategy)?|checks|steps|done)\W*$",
     re.I,
 )
 # A line such as "High priority:" counts as a heading that is below all real ones.
@@ -85,10 +88,12 @@ class Context:
         if words.lower().startswith("acceptance test"):
             return replace(context, tests_level=self.tests_level or level)
         # The document's title, as in "# Smoke tests", says what the work is about.
-        is_manual = level > 1 and bool(_MANUAL_HEADING.match(words))
-        if is_manual or heads_non_tasks(words):
-            not_work = self.not_work or words.rstrip(":")
-            return replace(context, not_work=not_work, manual=self.manual or is_manual)
+        check = _MANUAL_HEADING.match(words) if level > 1 else None
+        if check or heads_non_tasks(words):
+            is_manual = self.manual or bool(
+                check and (not check["smoke"] or "manual" in words.lower())
+            )
+            return replace(context, not_work=self.not_work or words.rstrip(":"), manual=is_manual)
         return replace(context, checks=True) if _CHECKS_HEADING.match(words) else context
 
 

@@ -7,11 +7,13 @@ heading, a field below it, or a cell in a table of contents. Without one, its ow
 import re
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from treadle.core.model import Task
 from treadle.ports import Mark
 from treadle.sources.formats.markdown.blocks import Block, Blocks, group_states, state_of_slot
 from treadle.sources.formats.markdown.context import ContextTracker, context_of
-from treadle.sources.formats.markdown.holds import is_for_a_person
+from treadle.sources.formats.markdown.holds import is_for_a_person, split_hold
 from treadle.sources.formats.markdown.specs import rank_by_position
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields, full_item_texts
@@ -32,6 +34,8 @@ from treadle.sources.text.outline import Outline, Part
 
 STEP = re.compile(r"\W*step \d", re.I)
 """This matches the text of a box that is one step of a task."""
+# In a plan's list of files, "Verify: `src/app.py`" names a file to look at, and not a command.
+_FILE_TO_CHECK = re.compile(r"(?!\./|bin/|scripts?/)\S+\.(?!sh$)\w{1,5}(?::[\d-]+)?")
 _OPTIONAL = re.compile(r"[(\[](optional|future|deferred)[)\]]", re.I)
 
 
@@ -66,10 +70,14 @@ class _Reader:
     def entry(self, part: Part) -> Entry:
         block, lines = self._blocks[part], list(self._own_lines(part))
         manual = _manual_checks(lines)
+        held = {line.number for line in lines if line.box is not None and split_hold(line)[1]}
+        left_out = manual | held
         explicit_id, text = split_id(block.text)
-        fields = _fields(text, [line for line in lines if line.number not in manual])
+        fields = _fields(text, [line for line in lines if line.number not in left_out])
         if not block.label:  # In a long phase, a line such as "id: the key" describes the work.
             explicit_id = explicit_id or fields.scalars.get("id", "")
+        else:
+            fields.verify = [each for each in fields.verify if not _FILE_TO_CHECK.fullmatch(each)]
         title = strip_markup(text) or text
         task = Task(
             id=explicit_id or slug(title),
@@ -79,14 +87,19 @@ class _Reader:
             location=f"{self._name}:{part.heading.number}",
             equivalent_keys=_key_with_remark(block),
         )
-        steps = [line for line in lines if line.box is not None and line.number not in manual]
+        boxes = (line for line in lines if line.box is not None and line.number not in manual)
+        steps = [
+            box for box in boxes if box.number not in held or box_state(box.box or "") == "done"
+        ]
         slots, state = self._status(block, steps)
+        hold = "all its steps are held" if held and not steps else self._hold(block, state)
+        if state != "done":
+            ticked = (step.text for step in steps if box_state(step.box or "") == "done")
+            task = replace(task, finished_steps=tuple(ticked))
         entry = (
             slots[0]
             ._replace(state=state)
-            .make_entry(
-                task, fields, has_explicit_id=bool(explicit_id), hold=self._hold(block, state)
-            )
+            .make_entry(task, fields, has_explicit_id=bool(explicit_id), hold=hold)
         )
         if len(slots) > 1:
             write_together(entry, slots)
@@ -154,6 +167,9 @@ class _Reader:
             return optional[1].lower()
         if state == "held" and (slots := block.own_slots()) and slots[0] is block.title_slot:
             return f'marked "{block.part.text.replace(block.text, "").strip(" ()[]-–—")}"'
+        items = [line for line in block.part.lines if line.kind == "item" and not line.indent]
+        if block.label and len(items) > 1 and all(item.text.startswith("✅") for item in items):
+            return "all its items have a tick, but its heading has none"
         if "done" in group_states(self._blocks, block.part):
             return "listed among the finished tasks, but not marked as one"
         parent = block.part.parent

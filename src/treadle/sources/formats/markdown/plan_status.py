@@ -4,7 +4,7 @@ import re
 from pathlib import PurePosixPath
 
 from treadle.core.text import one_line
-from treadle.sources.formats.markdown.summaries import hold
+from treadle.sources.formats.markdown.holds import hold
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.tasks.slots import find_status_line
 from treadle.sources.tasks.statuses import state_of_status, state_of_word, with_status

@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from treadle.core.model import Task
 from treadle.sources.formats.markdown import checklist, dialects, headings, summaries
 from treadle.sources.formats.markdown.blocks import Blocks, blocks_of
 from treadle.sources.formats.markdown.checklist import Item, unread_lines_warning
+from treadle.sources.formats.markdown.context import context_of
 from treadle.sources.formats.markdown.dialects import NumberedHeadings, label_of
 from treadle.sources.tasks import waves
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.tasks.linking import LinkedTasks
 from treadle.sources.tasks.slots import box_state
 from treadle.sources.tasks.statuses import DEFAULT_RANK
-from treadle.sources.text.markdown import Line
+from treadle.sources.text.markdown import Line, strip_markup
 from treadle.sources.text.outline import Outline, Part
 
 if TYPE_CHECKING:
@@ -85,7 +87,7 @@ class Readings:
         index_by_line = {item.line.number: index for index, item in enumerate(items)}
         indexes = {part: index_by_line[box.line.number] for part, box in summaries_by_part.items()}
         summaries.join_sections(result, self.outline, self.blocks, indexes)
-        summaries.hold_in_finished_sections(result, self.blocks)
+        summaries.hold_in_settled_sections(result, self.blocks)
         if numbered and numbered.dialect.boxes == "tasks":
             self._apply_dialect(result, numbered)
             result.reading = "each plan is a task, and so is each phase that has none"
@@ -139,13 +141,14 @@ class Readings:
             self._apply_dialect(result, numbered)
             result.reading = f"each {numbered.description} is a task, with all that is under it"
             result.warnings += self._hidden_headings_warning(numbered)
+            result.warnings += self._unnumbered_headings_warning(numbered, parts)
         taken = {number for entry in result.entries for number in entry.line_numbers}
         summing_up = {item.line.number for item in self.summary_boxes.values()}
         unread = [
             item.line
             for item in self.items
             if item.line.number not in taken and item.line.number not in summing_up
-            if box_state(item.line.box or "") == "open" and not is_step_or_check(item)
+            if box_state(item.line.box or "") == "open"
         ]
         remedy = "Put it under a task's heading, or take the boxes as tasks with --unit box"
         result.warnings += unread_lines_warning(self.outline.document, unread, remedy)
@@ -161,6 +164,25 @@ class Readings:
                 entry.task = replace(entry.task, priority=(DEFAULT_RANK, *entry.task.priority[1:]))
             order = sorted(range(len(entries)), key=lambda index: entries[index].task.priority)
             waves.assign(entries, self._name, [(index, None) for index in order])
+
+    def _unnumbered_headings_warning(
+        self, numbered: NumberedHeadings, tasks: list[Part]
+    ) -> list[str]:
+        """Warn of headings such as "Final phase", and of any that stand between two tasks."""
+        first, last = numbered.parts[0], numbered.parts[-1]
+        named = re.compile(
+            rf"(?!current |next )\w+ {re.escape(numbered.noun)}\s*(?:$|[:–—-])", re.I
+        )
+        known = {each for task in tasks for each in (task, *task.ancestors())}
+        unread = [
+            part.heading
+            for part in (first.parent.children if first.parent and numbered.noun else ())
+            if part not in known and part.level == first.level
+            if part.heading.number > first.heading.number and not context_of(part).not_work
+            if part.heading.number < last.heading.number or named.match(strip_markup(part.text))
+        ]
+        remedy = f'If it is one, start it with "{numbered.noun}" and a number'
+        return unread_lines_warning(self.outline.document, unread, remedy)
 
     def _hidden_headings_warning(self, numbered: NumberedHeadings) -> list[str]:
         """Warn of tasks that a wrongly closed code block hides."""
@@ -181,14 +203,21 @@ def is_step_or_check(item: Item) -> bool:
     return item.context.checks or bool(headings.STEP.match(item.line.text))
 
 
-def note_equivalents(result: ParseResult, other: ParseResult) -> None:
-    """Give each task of `result` the keys of the open tasks of `other` that share its lines."""
-    key_by_line: dict[int, list[str]] = {}
+def note_equivalents(result: ParseResult, other: ParseResult, *, is_part: bool = False) -> None:
+    """Give each task of `result` the keys of the open tasks of `other` that share its lines.
+
+    With `is_part`, the task is only a part of the other, and may have been added to it later.
+    """
+    others_by_line: dict[int, list[Task]] = {}
     for entry, task in zip(other.entries, LinkedTasks(other.entries).tasks, strict=True):
         if task.status == "open" and not task.children:
             for number in entry.line_numbers:
-                key_by_line.setdefault(number, []).append(task.key)
+                others_by_line.setdefault(number, []).append(task)
     for entry in result.entries:
-        keys = (key for number in entry.line_numbers for key in key_by_line.get(number, ()))
-        if unique := tuple(dict.fromkeys(keys)):
-            entry.task = replace(entry.task, equivalent_keys=unique)
+        others = [task for number in entry.line_numbers for task in others_by_line.get(number, ())]
+        if others:
+            entry.task = replace(
+                entry.task,
+                equivalent_keys=tuple(dict.fromkeys(task.key for task in others)),
+                equivalent_fingerprint=others[0].fingerprint if is_part else "",
+            )

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from treadle.sources.formats.markdown import headings
 from treadle.sources.formats.markdown.blocks import Blocks
+from treadle.sources.formats.markdown.holds import hold
 from treadle.sources.tasks.entries import Entry, ParseResult
-from treadle.sources.tasks.statuses import task_state, with_status
 from treadle.sources.text.outline import Outline, Part
 
 
@@ -44,21 +44,16 @@ def join_sections(
             _take_body(summary, section)
 
 
-def hold_in_finished_sections(result: ParseResult, blocks: Blocks) -> None:
-    """Hold the open tasks that stand under a heading such as "Phase 1 ✅"."""
+def hold_in_settled_sections(result: ParseResult, blocks: Blocks) -> None:
+    """Hold the open tasks that stand under a heading such as "Phase 1 ✅" or a blocked phase."""
     entry_by_line = {entry.line_numbers[0]: entry for entry in result.entries}
     for part, block in blocks.items():
-        if block.label and part is not block.outline.title and block.is_stated_done:
+        if not block.label or part is block.outline.title:
+            continue
+        if word := "finished" if block.is_stated_done else block.holding_word:
             for line in part.all_lines():
                 if entry := entry_by_line.get(line.number):
-                    hold(entry, f"{block.label.noun} {block.label.number} is marked as finished")
-
-
-def hold(entry: Entry, reason: str) -> None:
-    """Keep a task from being worked, unless it is done or is held already."""
-    task = entry.task
-    entry.hold = entry.hold or task.hold_reason or reason
-    entry.task = with_status(task, task.status_text, task_state(task), entry.hold)
+                    hold(entry, f"{block.label.noun} {block.label.number} is marked as {word}")
 
 
 def _take_body(summary: Entry, section: Entry) -> None:
