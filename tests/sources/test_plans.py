@@ -418,6 +418,9 @@ def test_an_item_for_a_person_is_held(plan, item):
 def test_a_csv_column_of_any_name_can_give_the_titles(plan):
     backlog = plan.read("id,Deliverable,status\n1,Add the table,todo\n2,Ship,done\n", "a.csv")
     assert (states(backlog), backlog.warnings) == ({"Add the table": "open", "Ship": "done"}, ())
+    for header in ("id,Deliverable,Progress", "No,Work,Stage", "No,Task,Stage"):
+        backlog = plan.read(f"{header}\n1,Add the table,todo\n2,Ship,done\n", "a.csv")
+        assert states(backlog) == {"Add the table": "open", "Ship": "done"}
     backlog = plan.read("Deliverable,Why,status\nAdd the table,To lend,todo\n", "a.csv")
     assert 'the column "Deliverable" gives the titles' in backlog.warnings[0]
     with pytest.raises(TreadleError, match='none of the columns "id", "status"'):

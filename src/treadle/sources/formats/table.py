@@ -82,7 +82,7 @@ def read_csv(document: Document) -> ParseResult | None:
     if guess.known_columns < columns_needed:
         return None
     header, *rows = islice(_csv_rows(document, guess.delimiter, strict=True), guess.row_index, None)
-    table = Table(header, rows)
+    table = _with_status_column(Table(header, rows))
     titled, warnings = _with_title_column(document, table)
     result = read_tables(document, [titled], guess.delimiter)
     result.warnings += warnings
@@ -99,6 +99,17 @@ def read_csv(document: Document) -> ParseResult | None:
 
 def _column_roles(header: Row) -> set[str]:
     return {role_of(cell.text).name for cell in header if len(cell.text) < 60} - {""}
+
+
+def _with_status_column(table: Table) -> Table:
+    """Let a column that holds only statuses give them, if no column is named for that."""
+    for index, column in enumerate(() if table.roles & STATUS_ROLES else table.header):
+        cells = (cell for row in table.rows for cell in row[index : index + 1])
+        states = {state_of_word(cell.text) for cell in cells if cell.text}
+        is_free = role_of(column.text).name in ("", "progress")
+        if is_free and None not in states and states & {"open", "done"}:
+            return table.with_role(index, "status")
+    return table
 
 
 def _with_title_column(document: Document, table: Table) -> tuple[Table, list[str]]:
@@ -121,19 +132,17 @@ def _guess_header(document: Document, delimiter: str) -> _HeaderGuess:
     """Return the row that is likeliest to be the header, if cells end at `delimiter`."""
     best = _HeaderGuess(0, 0, delimiter)
     best_has_title = False
-    status_columns: set[int] = set()
+    widest = 0
     with suppress(TreadleError):
         for index, row in enumerate(islice(_csv_rows(document, delimiter), _MAX_ROWS_TO_HEADER)):
-            # Under a status column, "todo" and "done" are values, and not the names of columns.
-            values = {at for at in status_columns if at < len(row) and state_of_word(row[at].text)}
-            roles = _column_roles([cell for at, cell in enumerate(row) if at not in values])
+            width = sum(1 for cell in row if cell.text)
+            is_data = width <= widest and _looks_like_data(row)
+            widest = max(widest, width)
+            roles = _column_roles(row)
             has_title = bool(roles & TITLE_ROLES)
-            could_be_header = has_title or (len(row) > 1 and bool(roles & STATUS_ROLES))
-            if could_be_header and (len(roles), has_title) > (best.known_columns, best_has_title):
+            could_be_header = not is_data and (has_title or (width > 1 and bool(roles)))
+            if could_be_header and (has_title, len(roles)) > (best_has_title, best.known_columns):
                 best, best_has_title = _HeaderGuess(len(roles), index, delimiter), has_title
-                status_columns = {
-                    at for at, cell in enumerate(row) if role_of(cell.text).name == "status"
-                }
             if best.known_columns > 1 and best_has_title:
                 return best
     # Any delimiter fits a single column, so count only a comma or one that the first line has.
@@ -141,6 +150,12 @@ def _guess_header(document: Document, delimiter: str) -> _HeaderGuess:
     if delimiter == "," or delimiter in first_line:
         return best
     return best._replace(known_columns=0)
+
+
+def _looks_like_data(row: Row) -> bool:
+    """Tell whether the row opens with a number, or names no title column but by "todo"."""
+    names = [cell for cell in row if not state_of_word(cell.text)]
+    return row[0].text.isdigit() or not _column_roles(names) & TITLE_ROLES
 
 
 def _csv_rows(document: Document, delimiter: str, *, strict: bool = False) -> Iterator[Row]:
