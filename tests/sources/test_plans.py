@@ -412,7 +412,8 @@ def test_prose_points_to_draft(plan):
 )
 def test_an_item_for_a_person_is_held(plan, item):
     backlog = plan.read(f"- [ ] {item}\n- [ ] Manual sorting: add it\n")
-    assert states(backlog) == {"Sign it": "held", "Manual sorting: add it": "open"}
+    assert [task.status for task in backlog.tasks] == ["held", "open"]
+    assert backlog.tasks[0].title == item.partition("\n")[0].replace("*", "").removeprefix("T1: ")
 
 
 def test_a_csv_column_of_any_name_can_give_the_titles(plan):

@@ -19,7 +19,7 @@ _STRUCK_THROUGH = re.compile(r"(?:\S+ )?(~~)[^~]+(~~)(?=$| ?[^\w\s]| [A-Z]{4})")
 _FOR_A_PERSON = re.compile(
     r"(?:^| )[*`]{0,2}[(\[](?i:(?:needs.)?human(?:.only|.required)?|manual|hitl)[)\]][*`]{0,2}"
     r"|(?:^|(?<=[\d\]] )|(?<=\d[.:] ))"
-    r"\*{0,2}(?:(?i:manual(?: step| test| check)?|human)|CHECKPOINT)(?::\*{0,2}|\*\*:) "
+    r"\*{0,2}(?:(?i:manual(?: step| test| check| qa)?|human)|CHECKPOINT)(?::\*{0,2}|\*\*:) "
 )
 # An example is `Title (Status: ready for human)`. Group 1 is the status.
 _STATUS_IN_TITLE = re.compile(
@@ -40,15 +40,18 @@ def split_hold(line: Line) -> tuple[str, str, tuple[Edit, ...]]:
         # Kiro writes an optional task as "- [ ]* Title".
         reason = "optional"
         spans.append((0, text.index(" ")))
-    elif remark := _HOLD_REMARK.search(text) or _FOR_A_PERSON.search(text) or _held_status(text):
+    elif remark := _HOLD_REMARK.search(text):
         if remark[0].strip(" *()[]").lower() == "optional":
             reason = "optional"
         else:
-            reason = f'marked "{strip_markup(remark[0]).strip("()[]:-–—|` ")}"'
+            reason = f'marked "{strip_markup(remark[0]).strip("()[]:-–— ")}"'
             start, end = remark.span()
             if start == 0 and text.startswith(" ", end):
                 end += 1
             spans.append((start, end))
+    elif words := _FOR_A_PERSON.search(text) or _held_status(text):
+        # These words stay in the title, and so in the id, by which finished work is known.
+        reason = f'marked "{strip_markup(words[0]).strip("()[]:-–—|` ")}"'
     elif _PLACEHOLDER.fullmatch(text):
         reason = "not planned yet"
     if struck := _STRUCK_THROUGH.match(text):
