@@ -28,6 +28,8 @@ def read(text):
         ("Don’t commit, use the tasks in `TODO.md` please", "TODO.md", False),
         ("the issues in acme/shop, one commit per issue", "acme/shop", True),
         ("the my tasks folder, leave the changes uncommitted", "my tasks", False),
+        ("use TODO.md and commit each one when done", "TODO.md", True),
+        ("TODO.md, commit but do not push", "TODO.md", True),
         ("1 no commit", "1", False),
         ("TODO.md --commit", "TODO.md", True),
         ("TODO.md, yes, commit each task", "TODO.md", True),

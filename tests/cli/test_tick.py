@@ -103,6 +103,8 @@ def test_a_tasks_own_do_not_commit_is_obeyed(project, tick):
         ("Try it but do not commit", "", True),
         ("Try it", "Look at it. **Do not commit.**", True),
         ("Try it", "- Please don't commit anything", True),
+        ("Try it, no commit", "", True),
+        ("Handle a repository with no commits", "", False),
         ("Do not commit secrets", "", False),
         ("Do not commit .env", "Do not commit .env files.", False),
         ("Fix it", "If the tests fail, do not commit.", False),

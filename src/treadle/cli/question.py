@@ -25,7 +25,7 @@ from treadle.store.project import Project
 _UNCLEAR_POLICY = "Treadle commits after every task or after none, and cannot tell which you mean."
 _OTHER_SOURCES = (
     'For GitHub, type "issues", OWNER/REPO or the address of its issues. '
-    "You can also describe where the tasks are, and an agent will list them."
+    "You can also describe where the tasks are, and an agent will list them. Ctrl-C quits."
 )
 
 

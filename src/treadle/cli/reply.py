@@ -14,15 +14,18 @@ _EACH_TASK = (
     r"(?:(?:after|for|per|on|with|at the end of)"
     r"(?: (?:completing|finishing))?(?: (?:each|every|a|the|this))?(?: (?:completed|finished))?"
     r" (?:task|issue|item|one)s?(?: is (?:done|completed?|finished))?"
-    r"|after each|each(?: (?:completed|finished))?(?: (?:task|issue|item|one))?|every task"
+    r"|after each|each(?: (?:completed|finished))?(?: (?:task|issue|item|one))?"
+    r"(?: when (?:it is )?(?:done|finished))?|every task"
     r"|each time|every time|as you go"
     r"|(?:despu[eé]s de|tras|por|en|con|para|al (?:terminar|acabar|completar|finalizar))"
     r"(?: cada| la)? (?:tarea|issue|una|uno)(?: (?:completada|terminada|finalizada))?)"
 )
 _MAKE = r"(?:make|making|create|do|haz|hacer|haciendo|hagas|crea|crear|crees)"
+_NO_PUSH = r"(?:,? (?:but|and) (?:do not|don['’]?t|never) push)"
 _YES = (
     rf"(?:(?:yes|s[ií]),? )?(?:--|(?:with|con|always|{_MAKE}) )?(?:(?:a|one|un) )?{_COMMITS}"
-    rf"(?: (?:them|it|the changes|the work))?(?: {_EACH_TASK})?|{_EACH_TASK},? {_COMMITS}"
+    rf"(?: (?:them|it|the changes|the work))?(?: {_EACH_TASK})?{_NO_PUSH}?"
+    rf"|{_EACH_TASK},? {_COMMITS}"
     r"|yes|y|s[ií]"
 )
 _NO = (

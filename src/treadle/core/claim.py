@@ -61,7 +61,8 @@ _NOT_VERIFIED = re.compile(
     r"(?:\bnot|n['’]t|\bcannot|\bunable to|\bno way to|\bnone (?:could|was|were))"
     r"(?: (?:be|been|able|possible|to|yet|fully|actually))*"
     r" (?:run|execute|executed|verify|verified|test|tested)\b"
-    r"|\bun(?:tested|verified)\b|^\W*(?:skipped|none\b|not possible)"
+    r"|\bun(?:tested|verified)\b(?! \w)|^\W*(?:skipped|none\b(?! of)|not possible)"
+    r"|\bonly (?:read|reviewed|inspected) the\b"
     r"|\bno (?:se )?(?:pud[eo]|puede|ha podido) (?:ejecutar|verificar|probar)",
     re.IGNORECASE,
 )

@@ -22,7 +22,9 @@ _VETO_IN_BODY = re.compile(
     rf"(?:^\W*|[.;!] +[*_]*|\(){_DO_NOT_COMMIT}(?:[*_`]*[.!;)](?!\w)|[^\w\n:]*$)", re.I | re.M
 )
 _VETO_IN_TITLE = re.compile(
-    rf"(?:^|[.;:!,(\[–—]| - | and | but )\W*{_DO_NOT_COMMIT}(?:\W*$|[.;:!,)\]] | [-–—] )", re.I
+    rf"(?:^|[.;:!,(\[–—]| - | and | but )\W*{_DO_NOT_COMMIT}(?:\W*$|[.;:!,)\]] | [-–—] )"
+    r"|(?:[,(\[–—]| - ) ?no commits?\W*$",
+    re.I,
 )
 
 

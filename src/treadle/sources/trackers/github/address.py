@@ -18,6 +18,7 @@ _URL = re.compile(
 _SHORT = re.compile(rf"{_NAME}(?:#(?P<number>\d+))?", re.A)
 _PAGE = re.compile(r"|/issues(?:/(?P<number>\d+))?|/labels/(?P<label>[^/]+)")
 _FILE_NAME = re.compile(r".*\.(?:md|markdown|txt|jsonl?|ya?ml|[ct]sv|org|toml)", re.I)
+_USUAL_FOLDER = re.compile(r"(?:docs|src|specs|plans|issues|tasks|backlog)/")
 _FILTER = re.compile(r'(?:[^\s"]|"[^"]*")+')
 _SELECTS_EVERY_ISSUE = re.compile(r"is:issue|type:issue|(?:is|state):open|sort:\S+")
 
@@ -35,7 +36,8 @@ def read_address(text: str, root: Path, cwd: Path) -> Address | None:
     if short := _SHORT.fullmatch(text):
         name = short["name"]
         is_certain = is_remote(name, root)
-        if not is_certain and (_FILE_NAME.fullmatch(name) or (cwd / name).parent.is_dir()):
+        looks_like_path = _FILE_NAME.fullmatch(name) or _USUAL_FOLDER.match(name)
+        if not is_certain and (looks_like_path or (cwd / name).parent.is_dir()):
             return None
         return Address(f"github:{name}", _present(short["number"]), is_certain=is_certain)
     url = _URL.fullmatch(text)
