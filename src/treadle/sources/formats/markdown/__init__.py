@@ -7,6 +7,7 @@ Start with `choice`, which decides how a document is read and warns if it could 
     units          decides between such headings and the boxes under them
     checklist      reads boxes, and `specs` those of spec-kit, Kiro and OpenSpec
     headings       reads the headings that `task_headings` or a dialect picks out
+    steps          reads the boxes under such a heading
     tables         reads the rows of tables
     plain          reads bullets and plain lines
     board          reads a Kanban board

@@ -7,21 +7,18 @@ heading, a field below it, or a cell in a table of contents. Without one, its ow
 import re
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
 from treadle.core.model import Task
-from treadle.ports import Mark
 from treadle.sources.formats.markdown.blocks import Block, Blocks, group_states, state_of_slot
-from treadle.sources.formats.markdown.context import ContextTracker, context_of
-from treadle.sources.formats.markdown.holds import is_for_a_person, split_hold
+from treadle.sources.formats.markdown.context import context_of
+from treadle.sources.formats.markdown.holds import is_for_a_person
 from treadle.sources.formats.markdown.specs import rank_by_position
+from treadle.sources.formats.markdown.steps import STEP, Steps
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields, full_item_texts
 from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.remarks import DEFAULT_DONE_STYLE, done_style, split_remark
 from treadle.sources.tasks.slots import (
     Slot,
-    box_state,
     most_used_words,
     new_box,
     remark_slot,
@@ -32,8 +29,6 @@ from treadle.sources.tasks.statuses import State
 from treadle.sources.text.markdown import Line, clear_boxes, strip_markup
 from treadle.sources.text.outline import Outline, Part
 
-STEP = re.compile(r"\W*step \d", re.I)
-"""This matches the text of a box that is one step of a task."""
 # In a plan's list of files, "Verify: `src/app.py`" names a file to look at, and not a command.
 _FILE_TO_CHECK = re.compile(r"(?!\./|bin/|scripts?/)\S+\.(?!sh$)\w{1,5}(?::[\d-]+)?")
 _OPTIONAL = re.compile(r"[(\[](optional|future|deferred)[)\]]", re.I)
@@ -69,15 +64,14 @@ class _Reader:
 
     def entry(self, part: Part) -> Entry:
         block, lines = self._blocks[part], list(self._own_lines(part))
-        manual = _manual_checks(lines)
-        held = {line.number for line in lines if line.box is not None and split_hold(line)[1]}
-        left_out = manual | held
+        steps = Steps(lines)
         explicit_id, text = split_id(block.text)
-        fields = _fields(text, [line for line in lines if line.number not in left_out])
-        if not block.label:  # In a long phase, a line such as "id: the key" describes the work.
-            explicit_id = explicit_id or fields.scalars.get("id", "")
-        else:
+        fields = _fields(text, [line for line in lines if line.number not in steps.left_out])
+        if block.label:
             fields.verify = [each for each in fields.verify if not _FILE_TO_CHECK.fullmatch(each)]
+        else:  # In a long phase, a line such as "id: the key" would only describe the work.
+            explicit_id = explicit_id or fields.scalars.get("id", "")
+        slots, state = self._status(block, steps)
         title = strip_markup(text) or text
         task = Task(
             id=explicit_id or slug(title),
@@ -86,21 +80,11 @@ class _Reader:
             priority=(fields.rank_or_default, self._index_by_part[part]),
             location=f"{self._name}:{part.heading.number}",
             equivalent_keys=_key_with_remark(block),
+            finished_steps=() if state == "done" else steps.finished,
         )
-        boxes = (line for line in lines if line.box is not None and line.number not in manual)
-        steps = [
-            box for box in boxes if box.number not in held or box_state(box.box or "") == "done"
-        ]
-        slots, state = self._status(block, steps)
-        hold = "all its steps are held" if held and not steps else self._hold(block, state)
-        if state != "done":
-            ticked = (step.text for step in steps if box_state(step.box or "") == "done")
-            task = replace(task, finished_steps=tuple(ticked))
-        entry = (
-            slots[0]
-            ._replace(state=state)
-            .make_entry(task, fields, has_explicit_id=bool(explicit_id), hold=hold)
-        )
+        hold = "all its steps are held" if steps.are_all_held else self._hold(block, state)
+        slot = slots[0]._replace(state=state)
+        entry = slot.make_entry(task, fields, has_explicit_id=bool(explicit_id), hold=hold)
         if len(slots) > 1:
             write_together(entry, slots)
         ancestors = list(part.ancestors())
@@ -121,17 +105,17 @@ class _Reader:
                 yield child.heading
                 yield from self._own_lines(child)
 
-    def _status(self, block: Block, steps: list[Line]) -> tuple[list[Slot], State | None]:
+    def _status(self, block: Block, steps: Steps) -> tuple[list[Slot], State | None]:
         """Return the slots to which a mark is written, and the state that they give the task."""
         slots = [self._with_words(slot, block) for slot in block.own_slots()]
         has_own_status = bool(slots)
         slots += filter(None, [block.summary_cell])
         states = [state_of_slot(slot) for slot in slots]
-        if steps and self._boxes_give_status and not (has_own_status or self._uses_boxes):
-            slots += map(_step_slot, steps)
-            states.append(_state_of_steps(steps))
+        if steps.boxes and self._boxes_give_status and not (has_own_status or self._uses_boxes):
+            slots += steps.slots()
+            states.append(steps.state)
         slots = slots or [self._new_slot(block)]
-        if len(slots) == 1 and not slots[0].text.strip() and not steps:
+        if len(slots) == 1 and not slots[0].text.strip() and not steps.boxes:
             group_state = next(group_states(self._blocks, block.part), None)
             if group_state == "done":
                 return [slots[0]._replace(words={})], "done"
@@ -201,33 +185,3 @@ def _key_with_remark(block: Block) -> tuple[str, ...]:
         return ()
     explicit_id, text = split_id(full_text)
     return (Task(explicit_id or slug(strip_markup(text)), strip_markup(text)).key,)
-
-
-def _manual_checks(lines: list[Line]) -> set[int]:
-    """Return the numbers of the list items that are checks for a person to make."""
-    tracker = ContextTracker()
-    numbers = set()
-    for line in lines:
-        tracker.advance(line, in_list=line.indent > 0)
-        if line.kind == "item" and tracker.context.manual and not STEP.match(line.text):
-            numbers.add(line.number)
-    return numbers
-
-
-def _step_slot(line: Line) -> Slot:
-    """Return the slot of a step's box. A step that is cancelled or the like stays as it is."""
-    box = line.box or ""
-    words: dict[Mark, str] = {}
-    if box_state(box) == "done":
-        words["open"] = " "
-    elif box_state(box) != "held":
-        words = {"open": " ", "done": "x"}
-    return Slot(box, (line.box_at, line.box_at + len(box)), words=words)
-
-
-def _state_of_steps(steps: list[Line]) -> State:
-    states = {box_state(line.box or "") for line in steps}
-    if states == {"held"}:
-        return "held"
-    states.discard("held")
-    return states.pop() if len(states) == 1 else "started"

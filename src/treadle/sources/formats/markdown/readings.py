@@ -12,6 +12,7 @@ from treadle.sources.formats.markdown.blocks import Blocks, blocks_of
 from treadle.sources.formats.markdown.checklist import Item, unread_lines_warning
 from treadle.sources.formats.markdown.context import context_of
 from treadle.sources.formats.markdown.dialects import NumberedHeadings, label_of
+from treadle.sources.formats.markdown.steps import STEP
 from treadle.sources.tasks import waves
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.tasks.linking import LinkedTasks
@@ -200,7 +201,7 @@ class Readings:
 
 def is_step_or_check(item: Item) -> bool:
     """Tell whether the box's text or label suggests that it is a part of a larger task."""
-    return item.context.checks or bool(headings.STEP.match(item.line.text))
+    return item.context.checks or bool(STEP.match(item.line.text))
 
 
 def note_equivalents(result: ParseResult, other: ParseResult, *, is_part: bool = False) -> None:
