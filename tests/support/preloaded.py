@@ -1,26 +1,25 @@
 """This module forks `treadle` from a process that has done the imports, which are slow.
 
 Each call is still a process of its own, with its own session, folder, environment and exit code.
-With THOROUGH=1, and for a command that a test starts in the background, the real script is used.
+The real script is used with THOROUGH=1, on a terminal, and for a test that names a `launcher`.
 """
 
 import atexit
 import functools
-import gc
-import importlib
 import json
 import os
-import runpy
+import select
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
 READ_AT_START = ("PYTHON", "LC_", "TZ")
-SLOW_TO_LOAD = {"__main__", "web", "ui", "temporal", "monitor"}
 
 
 def suits(env):
@@ -31,7 +30,7 @@ def suits(env):
 @functools.cache
 def _server():
     ours, theirs = socket.socketpair()
-    argv = [sys.executable, "-P", __file__]
+    argv = [sys.executable, "-P", Path(__file__).with_name("fork_server.py")]
     server = subprocess.Popen(argv, stdin=theirs, env={"LANG": "C.UTF-8"}, cwd="/")
     theirs.close()
     atexit.register(server.wait)
@@ -39,72 +38,99 @@ def _server():
     return ours
 
 
+class Forked:
+    """This is a running command, with the methods of `subprocess.Popen` that tests use.
+
+    `streams` are the files for its stdin, stdout and stderr. `script` is a Python file to run in
+    place of the CLI. `namespaces` are the paths of the Linux namespaces that it joins.
+    """
+
+    def __init__(self, args, cwd, env, streams, script=None, namespaces=()):
+        self.args, self.returncode = ["treadle", *args], None
+        self._channel, theirs = socket.socketpair()
+        self._lock = threading.Lock()
+        with theirs:
+            socket.send_fds(_server(), [b"."], [file.fileno() for file in (theirs, *streams)])
+        request = json.dumps([args, cwd, env, script, namespaces], default=os.fspath)
+        self._channel.sendall(request.encode() + b"\n")
+        self.pid = self._receive()
+
+    def _receive(self):
+        return int(self._channel.recv(12, socket.MSG_WAITALL))
+
+    def poll(self):
+        with self._lock:
+            if self.returncode is None and select.select([self._channel], [], [], 0)[0]:
+                self.returncode = self._receive()
+        return self.returncode
+
+    def wait(self, timeout=None):
+        if self.poll() is None and not select.select([self._channel], [], [], timeout)[0]:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.poll()
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *details):
+        self.wait()
+
+    def __del__(self):
+        self._channel.close()
+
+
+class Piped(Forked):
+    """This is a running command whose `stdout` and `stderr` are pipes of text."""
+
+    def __init__(self, args, cwd, env):
+        (out, their_out), (err, their_err) = os.pipe(), os.pipe()
+        self.stdout, self.stderr = (open(fd, errors="replace") for fd in (out, err))  # noqa: SIM115
+        self._readers, self._texts = [], {}
+        with open(os.devnull) as stdin, open(their_out, "w") as out, open(their_err, "w") as err:
+            super().__init__(args, cwd, env, (stdin, out, err))
+
+    def communicate(self, timeout=None):
+        pipes, began = (self.stdout, self.stderr), time.monotonic()
+        if not self._readers:
+            self._readers = [
+                threading.Thread(target=self._read, args=[p], daemon=True) for p in pipes
+            ]
+            for reader in self._readers:
+                reader.start()
+        self.wait(timeout)
+        for reader in self._readers:
+            reader.join(None if timeout is None else began + timeout - time.monotonic())
+            if reader.is_alive():
+                raise subprocess.TimeoutExpired(self.args, timeout)
+        return tuple(self._texts[pipe] for pipe in pipes)
+
+    def _read(self, pipe):
+        self._texts[pipe] = "" if pipe.closed else pipe.read()
+        pipe.close()
+
+
 def run(args, cwd, env, script=None):
     """Return the exit code, stdout and stderr. `script` is a file to run instead of the CLI."""
-    ours, theirs = socket.socketpair()
-    with ours, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
-        with theirs:
-            socket.send_fds(_server(), [b"."], [theirs.fileno(), out.fileno(), err.fileno()])
-        ours.sendall(json.dumps([args, cwd, env, script], default=os.fspath).encode() + b"\n")
-        ours.settimeout(240)
-        with ours.makefile() as answers:
-            pid = int(answers.readline())
-            try:
-                code = int(answers.readline())
-            except TimeoutError:
-                os.kill(pid, signal.SIGKILL)
-                raise
+    with (
+        open(os.devnull) as stdin,
+        tempfile.TemporaryFile() as out,
+        tempfile.TemporaryFile() as err,
+    ):
+        process = Forked(args, cwd, env, (stdin, out, err), script)
+        try:
+            code = process.wait(240)
+        finally:
+            process.kill()
         out.seek(0), err.seek(0)
         return code, out.read().decode(errors="replace"), err.read().decode(errors="replace")
-
-
-def _serve():
-    """Fork for each request. This returns only in the fork that is to run the command."""
-    requests = socket.socket(fileno=os.dup(0))
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while fds := socket.recv_fds(requests, 1, 3)[1]:
-        if not os.fork():
-            requests.close()
-            return _supervise(*fds)
-        for fd in fds:
-            os.close(fd)
-    sys.exit()
-
-
-def _supervise(channel, out, err):
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    with socket.socket(fileno=channel) as caller, caller.makefile() as lines:
-        args, cwd, env, script = json.loads(lines.readline())
-        if pid := os.fork():
-            with suppress(OSError):
-                caller.sendall(b"%d\n" % pid)
-                caller.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-            os._exit(0)
-    os.setsid()
-    for source, target in ((os.open(os.devnull, os.O_RDONLY), 0), (out, 1), (err, 2)):
-        os.dup2(source, target)
-        os.close(source)
-    sys.stdin, sys.stdout, sys.stderr = (
-        open(fd, mode, closefd=False, buffering=1)  # noqa: SIM115
-        for fd, mode in ((0, "r"), (1, "w"), (2, "w"))
-    )
-    os.chdir(cwd)
-    os.environ.clear()
-    os.environ.update(env)
-    sys.argv = ["treadle", *args]
-    return script
-
-
-if __name__ == "__main__":
-    import treadle.cli
-
-    package = Path(treadle.__file__).parent
-    for path in sorted(package.rglob("*.py")):
-        parts = path.relative_to(package.parent).with_suffix("").parts
-        if not SLOW_TO_LOAD.intersection(parts):
-            importlib.import_module(".".join(parts).removesuffix(".__init__"))
-    gc.freeze()
-    if script := _serve():
-        runpy.run_path(script, run_name="__main__")
-    else:
-        treadle.cli.main()

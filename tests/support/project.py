@@ -67,10 +67,13 @@ GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefault
 
 
 def wait_for(condition, seconds=60):
-    give_up = time.monotonic() + seconds
+    asked = time.monotonic()
+    give_up = asked + seconds
     while not (found := condition()):
         assert time.monotonic() < give_up, "it never happened"
-        time.sleep(0.01)
+        # A condition that runs a command would otherwise take a whole core from what it waits for.
+        time.sleep(min(0.5, 0.01 + 2 * (time.monotonic() - asked)))
+        asked = time.monotonic()
     return found
 
 
@@ -117,6 +120,7 @@ class Project:
             "GIT_CONFIG_NOSYSTEM": "1",
             "LANG": "C.UTF-8",
         }
+        self._forked = []
         self.git("init", "-q")
 
     def program(self, name, text):
@@ -165,11 +169,16 @@ class Project:
         )
         return {"PYTHONPATH": str(self.write(self.stage / "clock/sitecustomize.py", code).parent)}
 
-    def start(self, *args, cwd="", env=None, launcher=("treadle",)):
+    def start(self, *args, cwd="", env=None, launcher=None):
+        """Start a command. `launcher` is a program and its arguments, in place of `treadle`."""
+        env = self.env | (env or {})
+        if not launcher and preloaded.suits(env):
+            self._forked.append(preloaded.Piped(args, self.root / cwd, env))
+            return self._forked[-1]
         return subprocess.Popen(
-            [*launcher, *args],
+            [*(launcher or ["treadle"]), *args],
             cwd=self.root / cwd,
-            env=self.env | (env or {}),
+            env=env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -258,10 +267,11 @@ class Project:
 
     def processes(self):
         """Return every living process that was started with this project's environment."""
-        found = []
+        # The system shows the fork server's environment for a forked command.
+        found, forked = [], {each.pid for each in self._forked if each.poll() is None}
         for process in psutil.process_iter():
             try:
-                if process.environ().get("STAGE") == str(self.stage):
+                if process.pid in forked or process.environ().get("STAGE") == str(self.stage):
                     found.append(process)
             except psutil.Error:
                 pass

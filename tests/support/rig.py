@@ -35,7 +35,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support import scripted_model
+from tests.support import preloaded, scripted_model
 from tests.support.programs import TOOLS, let_machine_sleep, need
 
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
@@ -44,16 +44,15 @@ SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
 
 @functools.cache
 def _namespace():
-    """Return the command prefixes that make a loopback-only network and that join one."""
+    """Return the command prefix that makes a loopback-only network, and the namespaces it makes."""
     root = os.geteuid() == 0
     make = ["unshare", "--net", *([] if root else ["--map-root-user"])]
     make += ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    join = ["nsenter", "--net", *([] if root else ["--user", "--preserve-credentials"]), "--target"]
     trial = [*make, "nsenter", "--version"]
     with suppress(OSError):
         path = {"PATH": os.pathsep.join(SYSTEM_PATH)}
         if subprocess.run(trial, env=path, capture_output=True).returncode == 0:
-            return make, join
+            return make, ["net"] if root else ["user", "net"]
     return [], []
 
 
@@ -71,7 +70,7 @@ class Done:
 
 @dataclass
 class Running:
-    process: subprocess.Popen
+    process: subprocess.Popen | preloaded.Forked
     folder: Path
 
     def requests(self):
@@ -121,11 +120,13 @@ class Rig:
         path = [str(self.bin), str(Path(sys.executable).parent), *SYSTEM_PATH]
         base = {"PATH": os.pathsep.join(path), "HOME": str(self.home), "LANG": "C.UTF-8"}
         base["NODE_COMPILE_CACHE"] = str(TOOLS / "compiled")  # It saves gemini seconds a start.
-        make, join = _namespace()
+        make, namespaces = _namespace()
         serve = [sys.executable, scripted_model.__file__, "--port", "0"]
         serve += ["--script", folder / "script", "--log", folder / "requests"]
         with ExitStack() as stack:
-            model = stack.enter_context(_child([*make, *serve], env=base, stdout=subprocess.PIPE))
+            model = stack.enter_context(
+                _ending(_start([*make, *serve], env=base, stdout=subprocess.PIPE))
+            )
             url = model.stdout.readline().decode().strip()
             assert url, "the scripted model did not start"
             for cli in self.clis:
@@ -134,20 +135,37 @@ class Rig:
                 name: stack.enter_context((folder / name).open(mode))
                 for name, mode in (("stdin", "rb"), ("stdout", "wb"), ("stderr", "wb"))
             }
-            inside = [*join, str(model.pid)] if join else []
-            command = _child([*inside, *argv], cwd=cwd, env=base | (env or {}), **streams)
-            yield Running(stack.enter_context(command), folder)
+            inside = {kind: f"/proc/{model.pid}/ns/{kind}" for kind in namespaces}
+            command = _start_inside(inside, argv, cwd, base | (env or {}), streams)
+            yield Running(stack.enter_context(_ending(command)), folder)
+
+
+def _start(argv, **options):
+    return subprocess.Popen(argv, start_new_session=True, **options)
+
+
+def _start_inside(namespaces, argv, cwd, env, streams):
+    """Start a command in the namespaces, which are given as the path for each kind."""
+    if argv[0] == "treadle" and preloaded.suits(env):
+        paths = list(namespaces.values())
+        return preloaded.Forked(argv[1:], cwd, env, streams.values(), namespaces=paths)
+    if namespaces:
+        options = [f"--{kind}={path}" for kind, path in namespaces.items()]
+        argv = ["nsenter", "--preserve-credentials", *options, *argv]
+    return _start(argv, cwd=cwd, env=env, **streams)
 
 
 @contextmanager
-def _child(argv, **options):
-    """Start a process, and end it with its descendants if it outlives the block."""
-    with subprocess.Popen(argv, start_new_session=True, **options) as process:
+def _ending(process):
+    """End a process with its descendants if it outlives the block."""
+    with process:
         try:
             yield process
         finally:
             if process.poll() is None:
-                for descendant in psutil.Process(process.pid).children(recursive=True):
-                    with suppress(psutil.NoSuchProcess):
-                        descendant.kill()
+                with suppress(psutil.NoSuchProcess):
+                    descendants = psutil.Process(process.pid).children(recursive=True)
+                    for descendant in descendants:
+                        with suppress(psutil.NoSuchProcess):
+                            descendant.kill()
                 process.kill()
