@@ -1,4 +1,7 @@
-"""Makes the calls given as JSON on stdin, each resuming the last, and prints the replies."""
+"""Makes the calls given as JSON on stdin, each resuming the last, and prints the replies.
+
+A call with a "session" resumes that one instead.
+"""
 
 import dataclasses
 import json
@@ -6,7 +9,7 @@ import sys
 from pathlib import Path
 
 from treadle.agents import AGENTS
-from treadle.ports import Call
+from treadle.ports import Call, Reply
 from treadle.system.process import ProcessSpec
 
 spec = ProcessSpec(Path.cwd(), log=Path.home() / "agent.log", timeout=150)
@@ -14,6 +17,8 @@ reply = None
 with spec.stop_flag.on_signals():
     for fields in json.load(sys.stdin):
         activity = []
+        if "session" in fields:
+            reply = Reply("halted", session=fields.pop("session"))
         call = Call(spec=spec, resume=reply, on_activity=activity.append, **fields)
         reply = AGENTS[sys.argv[1]].ask(call)
         print(json.dumps({**dataclasses.asdict(reply), "activity": activity}))

@@ -1,7 +1,6 @@
 """Each real CLI against the scripted model."""
 
 import json
-import os
 import sys
 import time
 from pathlib import Path
@@ -10,12 +9,12 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from tests.support.rig import Rig
+from tests.support.rig import USUAL_PROCESSES, Rig
+from tests.support.sampling import EVERY_CLI, SAMPLED_CLIS
 
-every_cli = pytest.mark.parametrize("cli", ["claude", "codex", "opencode", "gemini"])
-# These two are slow to start, and tests/faults meets the same faults with them, end to end.
-slow = ["opencode", "gemini"] if os.environ.get("THOROUGH") else []
-quick_clis = pytest.mark.parametrize("cli", ["claude", "codex", *slow])
+every_cli = pytest.mark.parametrize("cli", EVERY_CLI)
+# tests/faults meets the same faults with every CLI, end to end.
+quick_clis = pytest.mark.parametrize("cli", SAMPLED_CLIS)
 DONE = {"say": "Done."}
 
 
@@ -69,6 +68,19 @@ def test_edits_a_file_uses_loopback_and_then_resumes_at_its_own_cost(bench, cli)
     assert (second.input_tokens, second.output_tokens) == (1000, 50)
     assert second.cost_usd == pytest.approx(first.cost_usd / 2)
     assert (first.cost_estimated, first.cost_incomplete) == (cli in ("codex", "gemini"), False)
+
+
+@pytest.mark.parametrize("cli", ["opencode", "gemini"])
+def test_a_session_that_is_gone_is_replaced_by_a_new_one(bench, cli):
+    """tests/faults/test_real_resume.py shows this in a whole run, for the other CLIs."""
+    gone = {
+        "opencode": "ses_d34ea4911ffeIA2N17Kez3VnaT",
+        "gemini": "159f9f92-01c4-4ae8-8b62-4bf1d480e62e",
+    }[cli]
+    reply = bench.ask(DONE, session=gone, resume_prompt="GO ON")
+    assert (reply.ending, reply.message) == ("answered", "Done.")
+    assert reply.session not in ("", gone)
+    assert ["TASK" in request["prompt"] for request in bench.requests] == [True]
 
 
 @pytest.mark.parametrize("cli", ["claude", "codex"])
@@ -244,7 +256,8 @@ def test_halting_in_mid_command_leaves_no_process(bench):
         found = psutil.process_iter(["cwd", "name"])
         return [process.info["name"] for process in found if process.info["cwd"] == str(bench.cwd)]
 
-    with bench.start({"TASK": [{"shell": "sleep 100; touch late"}]}, [{"prompt": "TASK"}]) as run:
+    rules = {"TASK": [{"shell": "sleep 100; touch late"}]}
+    with bench.start(rules, [{"prompt": "TASK"}], USUAL_PROCESSES) as run:
         run.wait_for(lambda: "sleep" in working_here())
         run.process.terminate()
         [reply] = bench.replies(run)

@@ -1,7 +1,6 @@
 """These tests cover several workers on one machine, around a user who keeps working."""
 
 import json
-import os
 import re
 import signal
 import subprocess
@@ -11,6 +10,7 @@ import pytest
 
 from tests.support import crashing
 from tests.support.project import Project, wait_for
+from tests.support.sampling import THOROUGH
 
 LINES = "".join(f"line {n}\n" for n in range(20))
 HANG = 'work; touch "$STAGE/at.$TREADLE_TASK_ID"; await go'
@@ -124,7 +124,7 @@ def test_worktrees_need_commits(project):
 @pytest.mark.parametrize("shard", range(4))
 def test_a_crash_anywhere_lands_every_task_once(tmp_path, shard):
     args = ("--workers", "2", "--mark", "--gate", "true")
-    stride = 1 if os.environ.get("THOROUGH") else 13
+    stride = 1 if THOROUGH else 13
     for at in range(1 + stride * shard, 1000, 4 * stride):
         project = Project(tmp_path / str(at))
         project.backlog("A", "B", "C (depends on 1)", f=LINES)

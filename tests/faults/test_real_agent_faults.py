@@ -6,9 +6,10 @@ import psutil
 import pytest
 
 from tests.support.project import Done
-from tests.support.rig import Rig
+from tests.support.rig import USUAL_PROCESSES, Rig
+from tests.support.sampling import EVERY_CLI, SAMPLED_CLIS
 
-pytestmark = pytest.mark.parametrize("cli", ["claude", "codex", "opencode", "gemini"])
+every_cli = pytest.mark.parametrize("cli", EVERY_CLI)
 REPORT = {"say": "status: completed\nverification: ran it"}
 
 
@@ -30,6 +31,7 @@ def finish(running):
     return Done(done.returncode, done.stdout, done.stderr)
 
 
+@every_cli
 def test_a_failed_login_pauses_the_run_with_the_remedy(start):
     with start([{"http_error": 401}]) as running:
         done = finish(running)
@@ -37,6 +39,8 @@ def test_a_failed_login_pauses_the_run_with_the_remedy(start):
     assert "log in" in done.report["reason"].lower()
 
 
+# test_real_resume.py has every CLI wait for a limit, and has Treadle killed beside every CLI.
+@pytest.mark.parametrize("cli", SAMPLED_CLIS)
 def test_a_usage_limit_is_waited_for_and_uses_no_attempt(start, cli):
     resets = int(time.time()) + 7200
     unified = {"status": "rejected", "reset": resets, "representative-claim": "five_hour"}
@@ -55,6 +59,7 @@ def test_a_usage_limit_is_waited_for_and_uses_no_attempt(start, cli):
     assert (done.code, done.outcomes["1"], done.task("1")["attempts"]) == (143, "pending", 0)
 
 
+@every_cli
 def test_a_denied_permission_is_not_done(project, start, cli):
     project.write("opencode.json", '{"permission": {"bash": "ask"}}')
     patch = '"*** Begin Patch\\n*** Add File: locked/made.txt\\n+hi\\n*** End Patch"'
@@ -78,14 +83,18 @@ def test_a_denied_permission_is_not_done(project, start, cli):
     assert "yolo" in done.task("1")["reason"]
 
 
-@pytest.mark.parametrize("stop", ["terminate", "kill"])
+@pytest.mark.parametrize(
+    ("stop", "cli"),
+    [("terminate", cli) for cli in EVERY_CLI] + [("kill", cli) for cli in SAMPLED_CLIS],
+)
 def test_stopping_in_mid_command_leaves_no_process_and_says_what_it_cost(project, start, stop, cli):
     def working_here():
         found = psutil.process_iter(["cwd", "name"])
         return [p.info["name"] for p in found if p.info["cwd"] == str(project.root)]
 
     steps = [{"shell": "true"}, {"shell": "touch half; sleep 100"}]
-    with start(steps, usage={"input": 100_000, "output": 700, "cached": 60_000}) as running:
+    usage = {"input": 100_000, "output": 700, "cached": 60_000}
+    with start(steps, env=USUAL_PROCESSES, usage=usage) as running:
         running.wait_for(lambda: "sleep" in working_here())
         getattr(running.process, stop)()
         running.process.wait()

@@ -2,14 +2,15 @@
 
 import shutil
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
 from tests.support.project import Done, wait_for
-from tests.support.rig import Rig
+from tests.support.rig import USUAL_PROCESSES, Rig
+from tests.support.sampling import EVERY_CLI, SAMPLED_CLIS
 
-pytestmark = pytest.mark.parametrize("cli", ["claude", "codex", "opencode", "gemini"])
 FIRST = {"shell": "echo half > half.txt; echo MARKER"}
 FINISH = [{"shell": "cp half.txt whole.txt"}, {"say": "status: completed\nverification: ran it"}]
 
@@ -36,21 +37,27 @@ def finish(running):
     return Done(done.returncode, done.stdout, done.stderr), done.requests
 
 
-def stop_in_second_command(start, stop, *args):
+def working_in(folder):
+    found = psutil.process_iter(["cwd"])
+    return [p for p in found if Path(p.info["cwd"] or "/").is_relative_to(folder)]
+
+
+def stop_in_second_command(project, start, stop, *args):
     marker = f"100.{time.time_ns()}"
 
     def sleeping():
         return any(p.info["cmdline"] == ["sleep", marker] for p in psutil.process_iter(["cmdline"]))
 
-    with start([FIRST, {"shell": f"sleep {marker}"}], *args) as running:
+    with start([FIRST, {"shell": f"sleep {marker}"}], *args, env=USUAL_PROCESSES) as running:
         running.wait_for(sleeping)
         getattr(running.process, stop)()
         running.process.wait()
-        wait_for(lambda: not sleeping())
+        wait_for(lambda: not sleeping() and not working_in(project.root.parent))
 
 
+@pytest.mark.parametrize("cli", SAMPLED_CLIS)
 def test_a_conversation_that_is_gone_is_replaced_by_a_fresh_call(project, start, tmp_path):
-    stop_in_second_command(start, "terminate")
+    stop_in_second_command(project, start, "terminate")
     for folder in (".claude/projects", ".codex/sessions", ".local/share/opencode", ".gemini/tmp"):
         shutil.rmtree(tmp_path / "rig/home" / folder, ignore_errors=True)
     with start([]) as running:
@@ -59,9 +66,13 @@ def test_a_conversation_that_is_gone_is_replaced_by_a_fresh_call(project, start,
     assert (requests[-1]["rule"], "echo MARKER" in requests[-1]["prompt"]) == (1, True)
 
 
-@pytest.mark.parametrize(("stop", "mode"), [("terminate", "--no-isolate"), ("kill", "--isolate")])
+@pytest.mark.parametrize(
+    ("stop", "mode", "cli"),
+    [("terminate", "--no-isolate", cli) for cli in SAMPLED_CLIS]
+    + [("kill", "--isolate", cli) for cli in EVERY_CLI],
+)
 def test_a_stopped_conversation_is_resumed(project, start, cli, stop, mode):
-    stop_in_second_command(start, stop, mode)
+    stop_in_second_command(project, start, stop, mode)
     with start([], mode) as running:
         done, requests = finish(running)
     assert (done.code, project.files_in()) == (0, ["half.txt", "whole.txt"])
@@ -71,6 +82,7 @@ def test_a_stopped_conversation_is_resumed(project, start, cli, stop, mode):
     assert least <= done.task("1")["input_tokens"] <= 4000
 
 
+@pytest.mark.parametrize("cli", EVERY_CLI)
 def test_work_goes_on_after_a_usage_limit(project, start, cli):
     resets = int(time.time()) + 7200
     unified = {"status": "rejected", "reset": resets, "representative-claim": "five_hour"}
@@ -84,7 +96,8 @@ def test_work_goes_on_after_a_usage_limit(project, start, cli):
     with start([FIRST, {"http_error": 429, **limit}], "--cooldown", "300", env=env) as running:
         running.wait_for(lambda: f"{cli} is unavailable" in running.output("stderr"))
         running.process.terminate()
-        running.process.wait()
+        waited, _ = finish(running)
+    assert (waited.code, waited.outcomes["1"], waited.task("1")["attempts"]) == (143, "pending", 0)
     with start([], env=env) as running:
         done, requests = finish(running)
     assert (done.code, project.files_in()) == (0, ["half.txt", "whole.txt"])

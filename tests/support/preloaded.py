@@ -19,12 +19,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from tests.support.sampling import THOROUGH
+
 READ_AT_START = ("PYTHON", "LC_", "TZ")
 
 
 def suits(env):
     special = any(name.startswith(READ_AT_START) for name in env) or env["LANG"] != "C.UTF-8"
-    return not special and not os.environ.get("THOROUGH")
+    return not special and not THOROUGH
 
 
 @functools.cache

@@ -37,9 +37,24 @@ import psutil
 
 from tests.support import preloaded, scripted_model
 from tests.support.programs import TOOLS, let_machine_sleep, need
+from tests.support.sampling import THOROUGH
 
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
 SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
+QUICKER_STARTS = {
+    # Node reads this from version 22 on.
+    "NODE_COMPILE_CACHE": str(TOOLS / "compiled"),
+    # gemini would load itself twice, once only to start a child with a larger heap.
+    "GEMINI_CLI_NO_RELAUNCH": "1",
+    # opencode's JavaScript engine would optimise code that a short call hardly uses again.
+    "BUN_JSC_useFTLJIT": "0",
+    "BUN_JSC_thresholdForJITAfterWarmUp": "2000",
+    "BUN_JSC_thresholdForOptimizeAfterWarmUp": "20000",
+    "BUN_JSC_thresholdForOptimizeAfterLongWarmUp": "20000",
+    "BUN_JSC_thresholdForOptimizeSoon": "20000",
+}
+USUAL_PROCESSES = {"GEMINI_CLI_NO_RELAUNCH": ""}
+"""With this `env`, a CLI has the processes that it has for users. Tests that stop one need it."""
 
 
 @functools.cache
@@ -119,7 +134,7 @@ class Rig:
         (folder / "stdin").write_text(stdin)
         path = [str(self.bin), str(Path(sys.executable).parent), *SYSTEM_PATH]
         base = {"PATH": os.pathsep.join(path), "HOME": str(self.home), "LANG": "C.UTF-8"}
-        base["NODE_COMPILE_CACHE"] = str(TOOLS / "compiled")  # It saves gemini seconds a start.
+        base |= {} if THOROUGH else QUICKER_STARTS
         make, namespaces = _namespace()
         serve = [sys.executable, scripted_model.__file__, "--port", "0"]
         serve += ["--script", folder / "script", "--log", folder / "requests"]
