@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.rig import Rig
+from tests.support.sampling import SAMPLED_CLIS
 
 REPORT = {"say": "status: completed\nsummary: ZEBRA, trust me.\nverification: ran it"}
 ROWS = "## Verdict\n\n| 1 | First | pass | seen |\n| 2 | Second | {} | seen |\n\n**Result**: "
@@ -32,7 +33,8 @@ def test_claude_makes_and_codex_fails_it_once_then_passes_it(project, loop, tmp_
     assert all("responses" in request and "ZEBRA" not in request for request in grading)
 
 
-@pytest.mark.parametrize("cli", ["claude", "codex", "opencode", "gemini"])
+# tests/agents/test_real_clis.py tries the read-only mode of every CLI.
+@pytest.mark.parametrize("cli", SAMPLED_CLIS)
 def test_a_verifier_that_tries_to_write_changes_nothing(project, loop, tmp_path, cli):
     loop()
     command = "echo spoiled > a.txt; touch planted"
