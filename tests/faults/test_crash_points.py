@@ -1,6 +1,5 @@
 """Exactly once, wherever Treadle is killed."""
 
-import os
 import random
 import time
 from collections import Counter
@@ -9,10 +8,9 @@ import pytest
 
 from tests.support import crashing
 from tests.support.project import Project, wait_for
+from tests.support.sampling import THOROUGH
 
 SHARDS = 12
-# Each write and each call has two points, and CI has time for one of them.
-THOROUGH = bool(os.environ.get("THOROUGH"))
 LINES = "".join(f"line {n}\n" for n in range(20))
 ARGS = ("--mark", "--gate", "test ! -e bad")
 
@@ -65,9 +63,10 @@ def test_a_crash_at_any_journal_write_or_git_call_resumes_to_the_same_end(
 ):
     expected, points, _ = undisturbed
     print(Counter(points))
+    # Each write and each call has two points, and CI has time for one of them.
     chosen = [n for n, kind in enumerate(points, 1) if THOROUGH or kind in ("journal", "git")]
-    if not THOROUGH:  # These calls write only to a second folder, so a sample of them will do.
-        chosen += [n for n, kind in enumerate(points, 1) if kind == "git-elsewhere"][::6]
+    if not THOROUGH:  # These calls change nothing that the user sees, so a sample of them will do.
+        chosen += [n for n, kind in enumerate(points, 1) if kind == "git-aside"][::6]
     kills = 0
     for at in chosen[shard::SHARDS]:
         project = prepare(tmp_path / str(at))

@@ -7,7 +7,9 @@ import stat
 
 import pytest
 
-SEEDS = int(os.environ.get("SEEDS", "24"))
+from tests.support.sampling import THOROUGH
+
+SEEDS = int(os.environ.get("SEEDS", 24 if THOROUGH else 12))
 BODY = "".join(f"line {n}\n" for n in range(12))
 FOLDERS = ("", "a/", "a/deep/", "b/", "far/")
 """A sparse checkout leaves out the last."""
