@@ -1,5 +1,6 @@
 import http.client
 import json
+import shutil
 from contextlib import closing, contextmanager
 from urllib.parse import urlencode, urlsplit
 
@@ -105,7 +106,8 @@ def ui(unstarted):
 
 @pytest.fixture(scope="module")
 def browser():
-    program = need("chromium")
+    # The headless shell is the same engine without the desktop browser, and costs far less.
+    program = shutil.which("chromium-headless-shell") or need("chromium")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
