@@ -35,8 +35,9 @@ bench-peers: .venv/.installed
 	$(BIN)/pip install -q -e .
 	@touch $@
 
+# The tests use this pip. Debian's is too old to uninstall a package whose files are links.
 .venv/.dev-installed: .venv/.installed
-	$(BIN)/pip install -q -e ".[dev]"
+	$(BIN)/pip install -q -e ".[dev]" "pip>=23.2"
 	@touch $@
 
 # The last step fills Go's build cache, so that no test waits for the standard library.
