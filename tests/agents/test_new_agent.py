@@ -27,7 +27,7 @@ cat <<'END'
 {"event": "call", "tool": "write", "args": {"path": "the.txt"}}
 {"event": "return", "text": "5 bytes written"}
 {"event": "say", "text": "The file is written."}
-{"event": "done", "text": "status: completed", "tokens": {"in": 900, "out": 40}, "usd": 0.02}
+{"event": "done", "text": "status: completed: ok", "tokens": {"in": 900, "out": 40}, "usd": 0.02}
 END
 """
 FLOW = "default_entrypoint: build\nskills:\n  build: {agent: {runtime: toy}}\n"
@@ -105,5 +105,5 @@ def test_the_dashboard_puts_its_log_into_words(project, dashboard):
         {"kind": "action", "text": "write: the.txt"},
         {"kind": "output", "text": "5 bytes written"},
         {"kind": "message", "text": "The file is written."},
-        {"kind": "result", "text": "status: completed"},
+        {"kind": "result", "text": "status: completed: ok"},
     ]

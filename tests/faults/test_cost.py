@@ -35,7 +35,10 @@ def test_an_attempt_that_times_out_counts_against_the_budget(project):
 @pytest.mark.parametrize("cli", ["codex", "gemini"])
 def test_the_budget_holds_for_a_cli_that_reports_no_cost(project, tmp_path, cli):
     project.backlog("Write the file", "Write the file again")
-    steps = [{"shell": "touch made.txt"}, {"say": "status: completed\nverification: ran it"}]
+    steps = [
+        {"shell": "touch made.txt"},
+        {"say": "status: completed\nsummary: Did it\nverification: ran it"},
+    ]
     rules = [{"match": "Write the file", "steps": steps, "usage": {"input": 50_000}}]
     argv = ["treadle", *project.run_args("--agent", cli, "--budget", "0.01", "--attempts", "1")]
     done = Rig(tmp_path / "rig", cli).run(argv, rules, cwd=project.root)

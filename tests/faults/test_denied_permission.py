@@ -12,7 +12,7 @@ DENIAL = {"tool_name": "WebFetch", "tool_input": {"url": "https://example.invali
 SAYS_NO = [{"hooks": [{"type": "command", "command": "exit 2"}]}]
 
 
-def denied(message="status: completed\nverification: ran it"):
+def denied(message="status: completed\nsummary: Did it\nverification: ran it"):
     result = {"type": "result", "result": message, "permission_denials": [DENIAL]}
     return f"raw '{json.dumps(result)}'; exit"
 
@@ -105,7 +105,10 @@ def test_what_claudes_settings_forbid_is_not_blamed_on_an_option(
     project, tmp_path, settings, remedy
 ):
     project.backlog("Write the file", **{".claude/settings.json": json.dumps(settings)})
-    steps = [{"shell": "touch made.txt"}, {"say": "status: completed\nverification: ran it"}]
+    steps = [
+        {"shell": "touch made.txt"},
+        {"say": "status: completed\nsummary: Did it\nverification: ran it"},
+    ]
     argv = ["treadle", *project.run_args("--attempts", "1")]
     rules = [{"match": "Write the file", "steps": steps}]
     done = Rig(tmp_path / "rig", "claude").run(argv, rules, cwd=project.root)

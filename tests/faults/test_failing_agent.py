@@ -125,7 +125,10 @@ def test_a_limit_past_the_deadline_pauses_at_once(project):
 
 
 def with_codex(project):
-    said = {"type": "agent_message", "text": "status: completed\nverification: ran"}
+    said = {
+        "type": "agent_message",
+        "text": "status: completed\nsummary: Did it\nverification: ran",
+    }
     events = [{"type": "item.completed", "item": said}, {"type": "turn.completed", "usage": {}}]
     lines = "\n".join(map(json.dumps, events))
     script = 'echo "$@" >> "$STAGE/codex"; echo x > "by-codex-$TREADLE_TASK_ID"'

@@ -244,7 +244,9 @@ def test_the_users_work_comes_back_when_an_agent_sweeps_it_away(project, sweep):
 
 def test_talk_of_rate_limits_and_identical_last_lines_are_done(project):
     project.backlog("Add rate limiting", "Add b", "Add c")
-    project.agent(r"work; say 'Hit your usage limit? 429 rate limit exceeded.\nstatus: completed'")
+    project.agent(
+        r"work; say 'Hit your usage limit? 429 rate limit exceeded.\nstatus: completed: did it'"
+    )
     assert (project.run("--gate", "true").code, len(project.subjects())) == (0, 3)
 
 

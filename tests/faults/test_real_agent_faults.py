@@ -10,7 +10,7 @@ from tests.support.rig import USUAL_PROCESSES, Rig
 from tests.support.sampling import EVERY_CLI, SAMPLED_CLIS
 
 every_cli = pytest.mark.parametrize("cli", EVERY_CLI)
-REPORT = {"say": "status: completed\nverification: ran it"}
+REPORT = {"say": "status: completed\nsummary: Did it\nverification: ran it"}
 
 
 @pytest.fixture

@@ -12,7 +12,10 @@ from tests.support.rig import USUAL_PROCESSES, Rig
 from tests.support.sampling import EVERY_CLI, SAMPLED_CLIS
 
 FIRST = {"shell": "echo half > half.txt; echo MARKER"}
-FINISH = [{"shell": "cp half.txt whole.txt"}, {"say": "status: completed\nverification: ran it"}]
+FINISH = [
+    {"shell": "cp half.txt whole.txt"},
+    {"say": "status: completed\nsummary: Did it\nverification: ran it"},
+]
 
 
 @pytest.fixture

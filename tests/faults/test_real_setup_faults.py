@@ -126,7 +126,10 @@ def test_an_unknown_refusal_stops_the_run_only_if_every_prompt_meets_it(
     project, tmp_path, refused, code, attempts
 ):
     project.backlog("Write the odd file", "Write the file")
-    works = [{"shell": "touch made.txt"}, {"say": "status: completed\nverification: ran it"}]
+    works = [
+        {"shell": "touch made.txt"},
+        {"say": "status: completed\nsummary: Did it\nverification: ran it"},
+    ]
     rules = [
         {"match": refused, "steps": [refusal(400, "Rule 7 of the gateway applies")]},
         {"match": "Write the file", "steps": works},
