@@ -36,7 +36,11 @@ def check_marking(root, spec, number, mark, sample=None, two_states=False):
     was = before[number % len(before)]
     source.mark(was.id, mark)
     marked, after = contents(), source.read().tasks
-    assert after == open_source(spec, root, root).read().tasks
+    # The former key of a GSD plan depends on the summaries that were there at the first reading.
+    reopened = open_source(spec, root, root).read().tasks
+    assert [replace(task, equivalent_keys=()) for task in after] == [
+        replace(task, equivalent_keys=()) for task in reopened
+    ]
     assert [(t.key, t.fingerprint) for t in after] == [(t.key, t.fingerprint) for t in before]
     assert all(
         replace(now, location=then.location) == then

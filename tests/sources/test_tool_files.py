@@ -26,6 +26,7 @@ def test_a_cursor_plan_has_its_todos_as_tasks_and_its_text_as_preamble(opened, t
     assert backlog.sections[backlog.tasks[0].section].text.startswith("# Plan\n\n- [ ] Step")
     assert backlog.tasks[0].wave < backlog.tasks[1].wave
     assert [t.title for t in open_source(".", tmp_path, tmp_path).read().tasks] == [
+        "Plan",
         "Lend",
         "Return",
     ]
@@ -145,6 +146,16 @@ def test_org_headlines_with_keywords_are_tasks(opened, tmp_path):
     source.mark(dust.id, "done")
     marked = ORG.replace("OPEN Return", "SHIPPED Return").replace("OPEN At", "SHIPPED At")
     assert (tmp_path / "a.org").read_text() == marked.replace("[-]", "[X]")
+
+
+def test_an_open_org_task_is_held_below_a_finished_one_or_a_heading_such_as_someday(opened):
+    text = "* DONE Lend\n** TODO Fine\n* Someday\n** Books\n*** TODO Sort\n* Now\n** TODO List\n"
+    assert [(task.title, task.hold_reason) for task in opened("a.org", text).read().tasks] == [
+        ("Lend", ""),
+        ("Fine", 'listed under "DONE Lend"'),
+        ("Sort", 'listed under "Someday"'),
+        ("List", ""),
+    ]
 
 
 def test_what_emacs_logs_when_a_task_is_closed_changes_no_task(opened):

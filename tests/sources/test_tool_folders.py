@@ -50,17 +50,23 @@ def by_id(source):
     return {task.id: task for task in source.read().tasks}
 
 
+def left_out(source):
+    warnings = (each.partition(": left out") for each in source.read().warnings)
+    return [name for names, found, _ in warnings if found for name in names.split(", ")]
+
+
 @pytest.mark.parametrize("spec", [STATUS_FILE, "docs/sprint-artifacts", "docs/stories"])
 def test_bmad_joins_each_line_with_its_story_and_marks_both(opened, tmp_path, spec):
     source = opened(spec, BMAD)
     tasks = by_id(source)
     assert [(task.id, task.title, task.status) for task in tasks.values()] == [
-        ("1.1", "1-1-add-book", "done"),
+        ("1.1", "Add Book", "done"),
         ("1.2", "Lend Book", "open"),
-        ("1.10", "1-10-return-book", "open"),
-        ("2.1", "2-1-fines", "held"),
+        ("1.10", "Return Book", "open"),
+        ("2.1", "Fines", "held"),
     ]
-    assert (source.read().warnings, tasks["1.2"].acceptance) == ((), ("Saved",))
+    assert tasks["1.2"].acceptance == ("Saved",)
+    assert left_out(source) == ["docs/stories/1-2-review.md"]
     assert tasks["1.2"].location == f"{STORY_FILE}:1" and "1-2-lend-book.md" in tasks["1.2"].body
     assert '"Story 1.10" in docs/epics.md' in tasks["1.10"].body
     assert tasks["1.2"].wave < tasks["1.10"].wave
@@ -77,7 +83,7 @@ def test_a_story_whose_file_and_line_disagree_is_held_until_it_is_put_back(opene
     notes = "\n## Dev Agent Record\n\nBlocked by: nothing much\n"
     opened(".", {STORY_FILE: STORY.replace("ready-for-dev", "review") + notes})
     assert by_id(source)["1.2"].hold_reason == 'its file says "review"'
-    assert "sprint-status.yaml:5 has ready-for-dev" in source.read().warnings[0]
+    assert "sprint-status.yaml:5 has ready-for-dev" in source.read().warnings[-1]
     source.unmark(was)
     assert by_id(source)["1.2"] == was
 
@@ -98,9 +104,27 @@ def test_stories_without_sprint_status_go_by_number_and_know_their_plain_keys(op
     assert source.read().warnings == ("s/spec-b.md: left out, because only stories are tasks",)
 
 
-def test_a_story_without_a_heading_is_titled_by_its_key(opened):
-    source = opened(STATUS_FILE, BMAD | {STORY_FILE: "Status: ready-for-dev\n"})
-    assert by_id(source)["1.2"].title == "1-2-lend-book"
+@pytest.mark.parametrize("text", ["# Story 1.10: Take a book back\n", "Status: review\n"])
+def test_a_story_keeps_its_key_when_its_file_is_created(opened, text):
+    source = opened(STATUS_FILE, BMAD)
+    was = by_id(source)["1.10"]
+    opened(".", {"docs/stories/1-10-return-book.md": text})
+    now = by_id(source)["1.10"]
+    assert (now.key, now.location) == (was.key, "docs/stories/1-10-return-book.md:1")
+
+
+def test_the_output_folder_of_bmad_stands_for_the_stories_below_it(opened):
+    files = {
+        "implementation-artifacts/sprint-status.yaml": SPRINT,
+        "implementation-artifacts/1-2-lend-book.md": STORY,
+        "implementation-artifacts/bugs/crash.md": "# Crash\n",
+        "planning-artifacts/architecture.md": "# Architecture\n",
+    }
+    source = opened("_bmad-output", {f"_bmad-output/{name}": text for name, text in files.items()})
+    assert list(by_id(source)) == ["1.1", "1.2", "1.10", "2.1"]
+    former = Task("implementation-artifacts/1", "Story 1.2: Lend Book")
+    assert by_id(source)["1.2"].equivalent_keys == (former.key,)
+    assert left_out(source) == ["_bmad-output/implementation-artifacts/bugs/crash.md"]
 
 
 def test_a_broken_sprint_status_is_an_error(opened):
@@ -141,7 +165,7 @@ def test_gsd_plans_go_by_phase_and_wave(opened, spec):
         ("10-01", "Fine", "open", 5, ("02-02", "02-03", "02-01")),
     ]
     assert tasks["02-03"].acceptance == ("Sorted",)
-    held, document, unplanned = source.read().warnings
+    held, unplanned, document = source.read().warnings
     assert "01-02-PLAN.md" in held and "02-TEST-PLAN.md" in document and "11-later" in unplanned
 
 
@@ -153,6 +177,51 @@ def test_one_gsd_phase_waits_only_for_unfinished_plans_of_others(opened):
 def test_one_finished_plan_does_not_finish_its_phase_for_another(opened):
     files = GSD | {f"{PHASES}/02-loans/02-02-SUMMARY.md": "Done.\n"}
     assert by_id(opened(f"{PHASES}/10-fines", files))["10-01"].blocked_by == ("plan 02-loans",)
+
+
+@pytest.mark.parametrize(
+    ("names", "statuses"),
+    [
+        ("PLAN FIX-PLAN SUMMARY", {"01-01": "done", "01-01-FIX": "open"}),
+        ("PLAN FIX2 FIX2-SUMMARY", {"01-01": "open", "01-01-FIX2": "done"}),
+        ("PLAN FIX-SUMMARY", {"01-01": "open"}),
+        ("FIX-PLAN SUMMARY", {"01-01-FIX": "open"}),
+        ("lend-PLAN FIX-PLAN SUMMARY", {"01-01-lend": "done", "01-01-FIX": "open"}),
+        ("lend-PLAN list-PLAN SUMMARY", {"01-01-lend": "open", "01-01-list": "open"}),
+    ],
+)
+def test_a_summary_finishes_only_its_own_plan(opened, names, statuses):
+    source = opened(PHASES, {f"{PHASES}/01-a/01-01-{n}.md": plan("Do") for n in names.split()})
+    assert {name: task.status for name, task in by_id(source).items()} == statuses
+    for name in statuses:
+        source.mark(name, "done")
+        statuses = statuses | {name: "done"}
+        assert {each.id: each.status for each in source.read().tasks} == statuses
+
+
+def test_a_dependency_names_a_plan_and_not_its_fixes(opened):
+    headers = {"PLAN": "", "FIX": "depends_on: [01-01]", "FIX2": "depends_on: [01-01, 01-01-FIX]"}
+    files = {f"{PHASES}/01-a/01-01-{name}.md": plan("Do", text) for name, text in headers.items()}
+    blockers = [task.blocked_by for task in opened(PHASES, files).read().tasks]
+    assert blockers == [(), ("01-01",), ("01-01", "01-01-FIX")]
+
+
+def test_a_gsd_plan_knows_its_task_in_a_plain_folder(opened):
+    plain = opened(
+        "a",
+        {f"a/02-loans/02-0{n}-PLAN.md": plan("Do") for n in (1, 2)}
+        | {f"a/{n}.md": "# A" for n in "xyz"},
+    )
+    former = by_id(plain)["02-loans/02-2"]
+    files = {
+        f"{PHASES}/02-loans/02-0{name}.md": plan("Do")
+        for name in ("1-PLAN", "1-SUMMARY-DRAFT", "2-PLAN")
+    }
+    task = by_id(opened(PHASES, files))["02-02"]
+    assert (task.equivalent_keys, task.equivalent_fingerprint) == (
+        (former.key,),
+        former.fingerprint,
+    )
 
 
 def test_an_empty_plan_is_an_error(opened):
@@ -221,9 +290,35 @@ def test_ccpm_has_numbered_tasks_under_an_epic(opened, tmp_path, spec, scope):
     assert "status: completed" in (tmp_path / EPIC / "epic.md").read_text()
 
 
-def test_an_ordinary_folder_with_an_epic_or_dotted_numbers_is_no_dialect(opened):
-    files = {"a/epic.md": "# Epic: A", "a/1.md": "# B", "b/1.1-c.md": "# C", "b/1.2-d.md": "# D"}
-    assert [opened(spec, files).read().format for spec in "ab"] == ["issue-folder"] * 2
+def test_the_open_tasks_of_a_completed_epic_are_held(opened):
+    source = opened(EPIC, CCPM | {f"{EPIC}/epic.md": "---\nstatus: completed\n---\n# Lending\n"})
+    assert {task.hold_reason for task in source.read().tasks[1:]} == {
+        "its epic is marked as completed"
+    }
+
+
+def test_only_the_exact_names_of_a_tools_records_are_passed_over(opened):
+    files = {f"{EPIC}/14-field-mapping.md": ccpm_task("Map"), f"{EPIC}/15.yaml": "title: Fine\n"}
+    source = opened(EPIC, CCPM | files)
+    assert by_id(source)["14"].title == "Map"
+    assert left_out(source) == [f"{EPIC}/15.yaml", f"{EPIC}/ideas.md"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"epic.md": "# Epic: A", "1.md": "# B"},
+        {"epic.md": "# Epic: A", "1.md": "---\nparallel: true\n---\n# B"},
+        {"1.1-c.md": "# C", "1.2-d.md": "# D"},
+        {"1-1-c.md": "# Story 1.1: C", "1-2-d.md": "# Story 1.2: D"},
+        {"01-02-PLAN.md": "# Plan the move"},
+        {"notes/2025-01-PLAN.md": "# January"},
+    ],
+)
+def test_a_few_files_like_those_of_a_tool_do_not_make_a_dialect(opened, files):
+    files = files | {"07-login.md": "# Login", "fix-typo.md": "# Fix a typo"}
+    backlog = opened("issues", {f"issues/{name}": text for name, text in files.items()}).read()
+    assert (backlog.format, len(backlog.tasks)) == ("issue-folder", len(files))
 
 
 def test_a_text_file_is_titled_by_its_first_line(opened):

@@ -6,7 +6,6 @@ that made the folder.
 """
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -18,10 +17,12 @@ from msgspec.structs import replace
 from treadle.core.errors import TreadleError
 from treadle.core.model import Backlog, Section, Task
 from treadle.ports import Mark
-from treadle.sources.files import folder_file
-from treadle.sources.files.dialects.plain import FolderDialect, FolderTask, Place
-from treadle.sources.files.folder_file import FolderFile, status_folder
+from treadle.sources.files import folder_file, layout
+from treadle.sources.files.dialects.base import FolderDialect
+from treadle.sources.files.folder_file import FolderFile
+from treadle.sources.files.listing import FolderTask, Listing, Place, left_out
 from treadle.sources.files.readme import Readme
+from treadle.sources.files.status_folders import status_folder
 from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.limits import check_count, check_depth, check_size
 from treadle.sources.tasks.entries import FLAG_SEPARATOR, Entry
@@ -58,6 +59,7 @@ class FolderSource:
         self.name = name
         self._formats = formats
         self._dialect = dialect
+        self._named = path
         self._path = dialect.folder
         folder_name = os.path.normpath(os.path.join(name, os.path.relpath(self._path, path)))
         self._name_prefix = "" if folder_name == "." else f"{folder_name}/"
@@ -188,7 +190,7 @@ class FolderSource:
         return self._files[path] if self._files.get(path) == file else file
 
     def _build_backlog(self) -> Backlog:
-        files = sorted(self._files.values(), key=_sort_key)
+        files = sorted(self._files.values(), key=folder_file.sort_key)
         listing = self._dialect.arrange(files, self._name_prefix)
         self._tasks = listing.tasks
         self._paths_that_had_tasks.update(file.path for file in files if file.entries)
@@ -201,7 +203,7 @@ class FolderSource:
             raise TreadleError(f"{self.name}: no tasks found{cause}", self._dialect.remedy)
         self._linked = self._linked.updated([task.entry for task in self._tasks])
         warnings = [warning for result in results for warning in result.warnings]
-        warnings += [*listing.warnings, *self._linked.warnings]
+        warnings += [*listing.warnings, *self._left_out(listing), *self._linked.warnings]
         sections = {key: each for result in results for key, each in result.sections.items()}
         if self._readme.text:
             sections[""] = Section(text=self._readme.text, external=True)
@@ -209,6 +211,18 @@ class FolderSource:
         return Backlog(
             listing.format, tasks, tuple(warnings), tuple(errors), sections, listing.reading
         )
+
+    def _left_out(self, listing: Listing) -> list[str]:
+        """Name the files that the dialect takes no task from, unless its tool keeps them there."""
+        bookkeeping = self._dialect.bookkeeping
+        if not bookkeeping:
+            return []
+        named = self._named.relative_to(self._path)
+        paths = {*self._files, *((named / path).as_posix() for path in layout.walk(self._named))}
+        paths -= {place.file.path for task in listing.tasks for place in task.places}
+        paths -= {*listing.also_used, *(path for path, file in self._files.items() if file.error)}
+        names = [self._name_prefix + p for p in sorted(paths) if not bookkeeping.fullmatch(p)]
+        return left_out(names, self._dialect.why_left_out)
 
     def _mark_file(self, file: FolderFile, marks: dict[int, Mark]) -> None:
         """Write the marks, given by the indexes of their entries, and move the file if need be."""
@@ -229,8 +243,9 @@ class FolderSource:
             if file.is_single_task:
                 self._use_usual_words(file, file.list_file.result.entries[0])
             written = file.list_file.mark(self._path / file.path, marks)
-            self._files[file.path] = folder_file.from_list_file(file.path, written)
-            self._files[file.path].content = Content(written.document.raw)
+            if not file.parent:  # Only its dialect can read a divided plan again.
+                self._files[file.path] = folder_file.from_list_file(file.path, written)
+                self._files[file.path].content = Content(written.document.raw)
             self._backlog = None
         self._move(file, destination)
 
@@ -297,11 +312,3 @@ class FolderSource:
 
 def _status_word(status_text: str) -> str:
     return status_text.partition(FLAG_SEPARATOR)[0]
-
-
-def _sort_key(file: FolderFile) -> tuple[str, str, str]:
-    """Sort by feature and name, so that moving a file to done/ changes neither order nor ids."""
-    scope = file.entries[0].scope if file.entries else ""
-    name = file.path.rpartition("/")[2]
-    padded_name = re.sub(r"\d+", lambda number: number[0].zfill(12), name)
-    return scope, padded_name, file.path

@@ -16,6 +16,7 @@ from treadle.core.errors import TreadleError
 from treadle.sources.files import list_file
 from treadle.sources.files.layout import CONTAINERS, is_named_like_tasks
 from treadle.sources.files.list_file import ListFile
+from treadle.sources.files.status_folders import status_folder
 from treadle.sources.formats import issue
 from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.formats.filenames import DATA, LIST_NAME, MARKDOWN
@@ -33,7 +34,6 @@ from treadle.sources.text.document import Document
 from treadle.sources.text.tree import NOTHING, Node
 
 _LIST_NAMES = ("todo", "tasks", "backlog")
-_TASK_HEADING = re.compile(r"^#{2,4} (?:Task|Iteration) \d", re.M)
 _TASK_FRONTMATTER = re.compile(r"\A\s*---\s(?:(?!---).*\n)*?(?:id|status):", re.I)
 # A field or criteria before any list tell the issue add-recurring-tasks.md from a list of tasks.
 _ONE_TASK = re.compile(
@@ -54,6 +54,10 @@ class FolderFile:
     content: Content | None = None
     header: Node = field(default_factory=lambda: NOTHING)
     """A dialect keeps the frontmatter here if it needs that to relate the file to others."""
+    whole: Entry | None = None
+    """If a dialect divides a plan into tasks, this is the file read as one task."""
+    parent: Entry | None = None
+    """This has what such a plan says outside its tasks, such as its status and its blockers."""
 
     @property
     def is_single_task(self) -> bool:
@@ -67,22 +71,9 @@ def parse(
 
     `custom_states` has the statuses that the folder's settings define, by their lower-case names.
     """
-    if _is_plan(document) and (parsed := list_file.parse(document, formats)):
-        # The first release read the whole plan as one task, which may be finished.
-        keys = (from_issue(path, document, custom_states).entries[0].task.key,)
-        file = from_list_file(path, parsed)
-        for entry in file.entries:
-            entry.task = replace(entry.task, equivalent_keys=keys)
-        return file
     if parsed := _parse_as_list(document, formats):
         return from_list_file(path, parsed)
     return from_issue(path, document, custom_states) if _is_issue(document) else FolderFile(path)
-
-
-def _is_plan(document: Document) -> bool:
-    """Tell whether the file is in a folder named plans/, and has headings such as "Task 1"."""
-    is_in_plans = "plans" in PurePosixPath(document.name).parts[-3:-1]
-    return is_in_plans and bool(_TASK_HEADING.search(document.text))
 
 
 def _parse_as_list(document: Document, formats: Sequence[FileFormat]) -> ListFile | None:
@@ -94,10 +85,6 @@ def _parse_as_list(document: Document, formats: Sequence[FileFormat]) -> ListFil
         return None
     if document.stem.lower() in _LIST_NAMES or document.suffix == ".org":
         return list_file.parse(document, formats)
-    if document.stem.endswith(".plan"):
-        parsed = list_file.parse(document, formats)
-        if parsed and parsed.format_name == "cursor-plan":
-            return parsed
     if issue.FILE_ID.match(document.stem) or _TASK_FRONTMATTER.match(document.text):
         return None
     if LIST_NAME.fullmatch(document.stem) and not _ONE_TASK.match(document.text):
@@ -155,28 +142,6 @@ def _name_after_file(entry: Entry, stem: str) -> None:
     entry.task = replace(entry.task, priority=entry.task.priority[:1])
 
 
-def status_folder(path: str) -> tuple[str, State | None]:
-    """Return the folder on `path` that is named for a status, such as done/, and that status.
-
-    If there are several, one for finished or held tasks wins.
-    """
-    folders = [(folder, state_of_word(folder)) for folder in path.split("/")[:-1]]
-    for wanted in (("done", "held"), ("open", "started")):
-        for folder, state in folders:
-            if state in wanted:
-                return folder, state
-    return "", None
-
-
-def with_status_folder(path: str, new_folder: str) -> str:
-    """Return `path` with `new_folder` as its status folder, or with none if that is empty."""
-    *folders, name = path.split("/")
-    old_folder, _ = status_folder(path)
-    index = folders.index(old_folder) if old_folder else len(folders)
-    folders[index : index + 1] = [new_folder] if new_folder else []
-    return "/".join([*folders, name])
-
-
 def _apply_path(entry: Entry, path: str, state: State, list_name: str = "") -> None:
     """Give the entry the scope and the status that follow from its file's path.
 
@@ -202,3 +167,11 @@ def _apply_path(entry: Entry, path: str, state: State, list_name: str = "") -> N
     if state == "done":
         entry.warnings = ()
     entry.task = with_status(task, task.status_text, state, hold)
+
+
+def sort_key(file: FolderFile) -> tuple[str, str, str]:
+    """Sort by feature and name, so that moving a file to done/ changes neither order nor ids."""
+    scope = (file.whole or file.entries[0]).scope if file.entries else ""
+    name = file.path.rpartition("/")[2]
+    padded_name = re.sub(r"\d+", lambda number: number[0].zfill(12), name)
+    return scope, padded_name, file.path

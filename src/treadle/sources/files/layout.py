@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path, PurePath
 
 from treadle.sources.formats.filenames import DATA, LIST_NAME, MARKDOWN
+from treadle.sources.limits import check_depth
 
 CONTAINERS = ("issues", "tasks", "tickets", "stories", "epics")
 """A folder or a list with one of these names holds tasks, but does not name a feature."""
@@ -38,6 +40,16 @@ def contents(folder: Path) -> tuple[list[str], list[str]]:
         else:
             files.append(name)
     return files, folders
+
+
+def walk(root: Path, folder: str = "") -> Iterator[str]:
+    """Yield the paths of all files below `root` that are worth reading."""
+    with suppress(OSError):
+        files, folders = contents(root / folder)
+        yield from (folder + name for name in sorted(files))
+        for name in sorted(folders):
+            check_depth(folder.count("/"), root.name)
+            yield from walk(root, f"{folder}{name}/")
 
 
 def includes(folder: Path, path: PurePath) -> bool:

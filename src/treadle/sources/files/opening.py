@@ -7,11 +7,12 @@ from pathlib import Path
 from treadle.ports import Source
 from treadle.sources.files.file import FileSource
 from treadle.sources.formats.file_format import FileFormat
+from treadle.sources.formats.filenames import YAML
 
 
 def open_path(path: Path, name: str, formats: Sequence[FileFormat]) -> Source:
-    """Open a file or folder. BMAD's sprint-status.yaml stands for the stories around it too."""
-    if os.path.isdir(path) or path.name.startswith("sprint"):
+    """Open a file or folder. A YAML file may stand for the folder around it, as BMAD's does."""
+    if os.path.isdir(path) or path.suffix in YAML:
         # The code for folders takes 4 ms to import, and most backlogs are one file.
         from treadle.sources.files.dialects import find_dialect
         from treadle.sources.files.folder import FolderSource

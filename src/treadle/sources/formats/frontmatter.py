@@ -9,6 +9,8 @@ from treadle.sources.text.outline import FRONTMATTER
 from treadle.sources.text.tree import NOTHING, Node
 
 _OPENS_FRONTMATTER = re.compile(r"---[ \t]*\r?\n[\w-]+:")
+# YAML takes a heading for a comment, so only the line after the headings tells the two apart.
+_HEADINGS_AND_PROSE = re.compile(r"(?:\s*#+ .*\n)++\s*+(?![\"']?[\w-]+[\"']?:)")
 
 
 class Frontmatter(NamedTuple):
@@ -30,7 +32,12 @@ def read(document: Document) -> Frontmatter | None:
     # PyYAML takes 15 ms to import.
     from treadle.sources.text import yaml_text
 
-    root = next(iter(yaml_text.load(document, *match.span(1))), NOTHING)
+    try:
+        root = next(iter(yaml_text.load(document, *match.span(1))), NOTHING)
+    except TreadleError:
+        if _HEADINGS_AND_PROSE.match(match[1]):
+            return None
+        raise
     if root.value and not root.members:
         return None  # This is ordinary text between two rules.
     return Frontmatter(root, match.span(1), match.end())

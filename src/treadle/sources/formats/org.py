@@ -17,6 +17,8 @@ from treadle.core.text import join_names
 from treadle.ports import Mark
 from treadle.sources.formats import markdown, org_text
 from treadle.sources.formats.file_format import FileFormat
+from treadle.sources.formats.markdown.context import Context
+from treadle.sources.formats.markdown.holds import hold
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields, field_name, full_item_texts
 from treadle.sources.tasks.ids import slug, split_id
@@ -76,6 +78,8 @@ def read(document: Document) -> ParseResult | None:
     for task in tasks:
         parent = task.parent.task if task.parent else None
         entry = _entry(document, task, parent, keywords[task.keyword], words)
+        if reason := _hold_from_above(task, keywords):
+            hold(entry, reason)
         found[task.line.number] = entry, parent.line.number if parent else None
     owners = {line.number: task.line.number for task in tasks for line in task.lines}
     box_entries = boxes.entries if boxes else []
@@ -244,6 +248,20 @@ def _entry(
     entry.line_numbers = [line.number for line in (headline.line, *headline.lines)]
     entry.aliases = tuple(filter(None, [properties.get("id")]))
     return entry
+
+
+def _hold_from_above(headline: _Headline, keywords: Mapping[str, State | None]) -> str:
+    """Return a reason if a finished task, or a heading such as Someday, stands above this one."""
+    above = headline.parent
+    if not above:
+        return ""
+    if above.keyword:
+        is_done = keywords[above.keyword] == "done"
+        reason = f'listed under "{above.keyword} {above.title}"' if is_done else ""
+    else:
+        # In Markdown the first level is the document's title, but in Org it is a section.
+        reason = Context().under_heading(above.title, level=2).hold
+    return reason or _hold_from_above(above, keywords)
 
 
 def _unmarked_warning(

@@ -43,7 +43,7 @@ def read(document: Document, root: Node) -> ParseResult | None:
         details, fields, _ = record.to_task(document)
         task = Task(
             story_id(key) or key,
-            key,
+            _title(key),
             f"Implement the story {key}. {details.title}\n\n{details.body}".strip(),
             priority=(DEFAULT_RANK, len(result.entries)),
             location=document.place(lines[key].key_at),
@@ -59,6 +59,13 @@ def read(document: Document, root: Node) -> ParseResult | None:
         entry.aliases = (key, task.id.replace(".", "-"))
         result.entries.append(entry)
     return result
+
+
+def _title(key: str) -> str:
+    """Return `Lend Book` for `1-2-lend-book`."""
+    number = _STORY.match(key)
+    words = re.sub("[-_.]", " ", key[number.end() :] if number else key).split()
+    return " ".join(word[0].upper() + word[1:] for word in words) or f"Story {story_id(key)}"
 
 
 def _is_epic(key: str) -> bool:

@@ -1,12 +1,13 @@
 """This module knows the folders of the tool Backlog.md, whose config.yml names the statuses."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.ports import Mark
-from treadle.sources.files.dialects.plain import FolderDialect
-from treadle.sources.files.folder_file import status_folder, with_status_folder
+from treadle.sources.files.dialects.base import FolderDialect
+from treadle.sources.files.status_folders import status_folder, with_status_folder
 from treadle.sources.tasks.statuses import State, state_of_status
 from treadle.sources.text.content import read_content
 from treadle.sources.text.document import decode
@@ -14,6 +15,8 @@ from treadle.sources.text.document import decode
 
 class BacklogMd(FolderDialect):
     format = "backlog-md"
+    bookkeeping = re.compile(r"(?:archive|decisions|docs|milestones)/.*")
+    why_left_out = "only the Markdown files in tasks/, completed/ and drafts/ are tasks"
 
     def __init__(self, folder: Path, states: Mapping[str, State]) -> None:
         super().__init__(folder)
@@ -30,7 +33,7 @@ class BacklogMd(FolderDialect):
     def words(self, path: str, usual: Mapping[Mark, str]) -> Mapping[Mark, str]:
         return {**usual, **self._words}
 
-    def destination(self, path: str, mark: Mark, status_folders: Sequence[str]) -> str:
+    def destination(self, path: str, mark: Mark, existing: Sequence[str]) -> str:
         _, folder_state = status_folder(path)
         return path if folder_state in (None, mark) else with_status_folder(path, "tasks")
 

@@ -15,21 +15,14 @@ from treadle.core.model import Task
 from treadle.core.plan import natural_sort_key
 from treadle.ports import Mark
 from treadle.sources.files import folder_file, list_file
-from treadle.sources.files.dialects.plain import (
-    FolderDialect,
-    FolderTask,
-    Listing,
-    Place,
-    left_out,
-    peek,
-    plain_keys,
-    with_former_key,
-)
+from treadle.sources.files.dialects.base import FolderDialect
+from treadle.sources.files.dialects.evidence import most_files, peek
+from treadle.sources.files.dialects.former_keys import former_tasks, with_former_key
 from treadle.sources.files.folder_file import FolderFile
+from treadle.sources.files.listing import FolderTask, Listing, Place
 from treadle.sources.formats import sprint_status
 from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.formats.filenames import YAML
-from treadle.sources.formats.issue import FILE_ID
 from treadle.sources.formats.sprint_status import story_id
 from treadle.sources.tasks import waves
 from treadle.sources.tasks.entries import FLAG_SEPARATOR, Entry
@@ -42,17 +35,26 @@ _TITLE_PREFIX = re.compile(r"^Story +\d[\w.-]*[:.\s–—-]+(?=\S)", re.I)
 _RECORD = re.compile(r"^##+ +(?:Dev Agent Record|Change Log|File List|QA Results)", re.I | re.M)
 _MENTIONS_STORY = re.compile(r"(?:^\W*|\bstor(?:y|ies) )\d+[.-]\d", re.I)
 _STORY_FOLDER = re.compile(r"stories|epic[-_ ]?\d.*")
+_SPRINT_FOLDERS = ("", "implementation-artifacts", "sprint-artifacts")
+_BOOKKEEPING = re.compile(
+    r"(?:.*/)?(?:planning-artifacts/.*|bmm-workflow-status\.yaml"
+    r"|(?:deferred-work|project-context|epics|epic-\d+(?:-context|-retro[-\d]*)?"
+    r"|tech-spec-epic-\d+|validation-report-[^/]*)\.md)"
+)
 _EPICS = ("epic*.md", "epics/*.md", "planning-artifacts/epic*.md", "planning-artifacts/epics/*.md")
 
 
 class Bmad(FolderDialect):
     format = "bmad"
     states = sprint_status.STATES
+    bookkeeping = _BOOKKEEPING
+    why_left_out = "only stories are tasks"
     remedy = "Treadle looked for stories such as 1-2-login.md, and for sprint-status.yaml."
 
     def __init__(self, named: Path, stories: Sequence[Path], sprint: Path | None) -> None:
         """`named` is what the user named, and `stories` are the folders of the stories' files."""
-        super().__init__(Path(os.path.commonpath([*stories, *([sprint.parent] if sprint else [])])))
+        folders = [named, *stories, *([sprint.parent] if sprint else [])]
+        super().__init__(Path(os.path.commonpath(folders)))
         self.readme_folder = None if named == sprint else named
         self._stories = stories
         self._sprint = sprint
@@ -87,7 +89,7 @@ class Bmad(FolderDialect):
 
     def arrange(self, files: Sequence[FolderFile], prefix: str) -> Listing:
         pages = [file for file in files if file.entries and not file.list_file]
-        former_keys = plain_keys(pages)
+        former = former_tasks(pages)
         sprint = next((file for file in files if file.list_file), None)
         tasks, warnings = [], []
         for line, page in self._pairs(sprint, pages):
@@ -95,7 +97,7 @@ class Bmad(FolderDialect):
                 assert line
                 tasks.append(FolderTask(self._without_file(line, prefix), [line]))
                 continue
-            entry = _story(page, former_keys.pop(page.path))
+            entry = _story(page, former[page.path], line)
             if line:
                 _add_line(entry, line)
             elif sprint and entry.task.status == "open":
@@ -107,12 +109,6 @@ class Bmad(FolderDialect):
             entry.task = replace(entry.task, priority=(DEFAULT_RANK, position))
         # Each story builds on those before it.
         waves.assign([task.entry for task in tasks], prefix, [(n, None) for n in range(len(tasks))])
-        others = [
-            file
-            for file in pages
-            if file.path in former_keys and _is_marked_open(file.entries[0].task)
-        ]
-        warnings += left_out([prefix + file.path for file in others], "only stories are tasks")
         return Listing(tasks, self.format, "each story is a task", warnings)
 
     def words(self, path: str, usual: Mapping[Mark, str]) -> Mapping[Mark, str]:
@@ -169,15 +165,11 @@ class Bmad(FolderDialect):
 
 def find(path: Path) -> FolderDialect | None:
     """Recognise a folder with sprint-status.yaml, or one whose numbered files are stories."""
-    if _is_sprint_status(sprint := path / "sprint-status.yaml"):
-        return Bmad(path, _story_folders(sprint), sprint)
+    for name in _SPRINT_FOLDERS if path.name == "_bmad-output" else ("",):
+        if _is_sprint_status(sprint := path / name / "sprint-status.yaml"):
+            return Bmad(path, _story_folders(sprint), sprint)
     files = (*path.glob("*.md"), *path.glob("epic*/*.md"))
-    stories = [file for file in files if story_id(file.stem)]
-    if len(stories) * 2 <= sum(
-        1 for file in files if FILE_ID.match(file.stem) and "epic" not in file.stem
-    ):
-        return None
-    if not any(_STORY_HEADING.search(peek(file)) for file in sorted(stories)[:3]):
+    if not any(map(_is_story, files)):
         return None
     above = _folders_up(path)[1:3]
     nearby = (
@@ -189,7 +181,11 @@ def find(path: Path) -> FolderDialect | None:
         if _holds_stories(path, _story_folders(sprint)):
             is_one_epic = path.name.startswith("epic")
             return Bmad(path, [path] if is_one_epic else _story_folders(sprint), sprint)
-    return Bmad(path, [path], None)
+    return Bmad(path, [path], None) if most_files(path, _is_story, _BOOKKEEPING) else None
+
+
+def _is_story(file: Path) -> bool:
+    return bool(story_id(file.stem) and _STORY_HEADING.search(peek(file)))
 
 
 def find_from_sprint_status(path: Path) -> FolderDialect | None:
@@ -248,21 +244,23 @@ def _is_marked_open(task: Task) -> bool:
     return task.status == "open" and bool(task.status_text)
 
 
-def _story(page: FolderFile, former_key: str) -> Entry:
+def _story(page: FolderFile, former: Task, line: Place | None) -> Entry:
     entry = copy(page.entries[0])
     task = entry.task
     # Without a heading, the title would be what follows the first number of the file's name.
     has_heading = not re.sub("[-_]", " ", _stem(page)).endswith(
         f" {task.title}"
     ) or _has_story_title(page)
+    title = _TITLE_PREFIX.sub("", task.title) if has_heading else _stem(page)
     task = replace(
         task,
         id=story_id(_stem(page)) or _stem(page),
-        title=_TITLE_PREFIX.sub("", task.title) if has_heading else _stem(page),
-        body=f"{task.body}\n\nThe whole story is in the file {_stem(page)}.md.",
+        # The title is a part of the task's key, which must not change when the file is created.
+        title=line.entry.task.title if line else title,
+        body=f'{task.body}\n\nThe whole story "{title}" is in the file {_stem(page)}.md.',
         vague=False,
     )
-    entry.task = with_former_key(task, former_key)
+    entry.task = with_former_key(task, former)
     entry.scope, entry.has_explicit_id = "", True
     entry.aliases = (_stem(page), task.id.replace(".", "-"))
     # The notes on a story list its libraries under "Dependencies" too.

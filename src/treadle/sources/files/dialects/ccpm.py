@@ -8,22 +8,18 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
+from treadle.core.model import Task
 from treadle.ports import Mark
 from treadle.sources.files import folder_file
-from treadle.sources.files.dialects.plain import (
-    FolderDialect,
-    FolderTask,
-    Listing,
-    Place,
-    left_out,
-    peek,
-    plain_keys,
-    with_former_key,
-)
+from treadle.sources.files.dialects.base import FolderDialect
+from treadle.sources.files.dialects.evidence import most_files, peek
+from treadle.sources.files.dialects.former_keys import former_tasks, with_former_key
 from treadle.sources.files.folder_file import FolderFile
+from treadle.sources.files.listing import FolderTask, Listing, Place
 from treadle.sources.formats import frontmatter
 from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.formats.issue import FILE_ID
+from treadle.sources.formats.markdown.holds import hold
 from treadle.sources.formats.records import value_texts
 from treadle.sources.tasks import waves
 from treadle.sources.tasks.entries import Entry
@@ -31,11 +27,15 @@ from treadle.sources.tasks.references import Reference
 from treadle.sources.text.document import Document
 
 _EPIC = "epic.md"
-_BOOKKEEPING = re.compile(r"(?:\d-analysis|mapping|execution-status)\.md$")
+_BOOKKEEPING = re.compile(
+    r"(?:.*/)?(?:(?:\d+-analysis|github-mapping|execution-status)\.md|updates/.*)"
+)
 
 
 class Ccpm(FolderDialect):
     format = "ccpm"
+    bookkeeping = _BOOKKEEPING
+    why_left_out = "only numbered Markdown files are tasks"
 
     def includes(self, path: str) -> bool:
         return path.endswith(".md")
@@ -45,7 +45,7 @@ class Ccpm(FolderDialect):
 
     def should_hold_tasks(self, path: str) -> bool:
         is_numbered = FILE_ID.match(PurePosixPath(path).stem)
-        return _is_epic(path) or bool(is_numbered and not _BOOKKEEPING.search(path))
+        return _is_epic(path) or bool(is_numbered and not _BOOKKEEPING.fullmatch(path))
 
     def owns(self, path: str, had_tasks: bool) -> bool:
         return self.should_hold_tasks(path) and super().owns(path, had_tasks)
@@ -64,34 +64,32 @@ class Ccpm(FolderDialect):
         return file
 
     def arrange(self, files: Sequence[FolderFile], prefix: str) -> Listing:
-        former_keys = plain_keys([file for file in files if file.entries])
+        former = former_tasks(file for file in files if file.entries)
         by_epic: dict[PurePosixPath, list[FolderFile]] = defaultdict(list)
         for file in sorted(files, key=lambda file: not _is_epic(file.path)):
             if file.entries and self.should_hold_tasks(file.path):
                 by_epic[PurePosixPath(file.path).parent].append(file)
         tasks: list[FolderTask] = []
         for folder, members in by_epic.items():
-            entries = [_named(file, former_keys[file.path]) for file in members]
+            entries = [_named(file, former[file.path]) for file in members]
             waves.assign(entries, f"{prefix}{folder}", list(enumerate(map(_group, members))))
             epic_index = len(tasks) if entries[0].epic else None
             for file, entry in zip(members, entries, strict=True):
                 entry.parent_index = None if entry.epic else epic_index
                 if entry.epic:
                     entry.task = replace(entry.task, wave=None)
+                elif entries[0].epic and entries[0].task.status == "done":
+                    hold(entry, "its epic is marked as completed")
                 tasks.append(FolderTask(entry, [Place(file)]))
-        paths = (file.path for file in files if not self.should_hold_tasks(file.path))
-        others = [prefix + path for path in paths if not _BOOKKEEPING.search(path)]
         reading = "each numbered file is a task, and epic.md is its parent"
-        return Listing(
-            tasks, self.format, reading, left_out(others, "only numbered files are tasks")
-        )
+        return Listing(tasks, self.format, reading)
 
     def words(self, path: str, usual: Mapping[Mark, str]) -> Mapping[Mark, str]:
         if _is_epic(path):
             return {"open": "backlog", "started": "in-progress", "done": "completed"}
         return {"open": "open", "started": "in-progress", "done": "closed"}
 
-    def destination(self, path: str, mark: Mark, status_folders: Sequence[str]) -> str:
+    def destination(self, path: str, mark: Mark, existing: Sequence[str]) -> str:
         return path
 
 
@@ -102,19 +100,23 @@ def find(path: Path) -> FolderDialect | None:
         return Ccpm(path) if folders or any(path.glob(f"archived/*/{_EPIC}")) else None
     if path.name != "epics" and path not in folders:
         return None
-    tasks = (file for folder in folders for file in folder.glob("*.md") if file.stem.isdigit())
-    return Ccpm(path) if any(re.search("(?m)^parallel:", peek(file)) for file in tasks) else None
+    not_tasks = re.compile(rf"{_BOOKKEEPING.pattern}|(?:.*/)?epic\.md")
+    return Ccpm(path) if folders and most_files(path, _has_parallel_field, not_tasks) else None
+
+
+def _has_parallel_field(file: Path) -> bool:
+    return bool(re.search("(?m)^parallel:", peek(file)))
 
 
 def _is_epic(path: str) -> bool:
     return PurePosixPath(path).name == _EPIC
 
 
-def _named(file: FolderFile, former_key: str) -> Entry:
+def _named(file: FolderFile, former: Task) -> Entry:
     """Return the file's entry with its `name` as the title. An epic's name is only its folder's."""
     entry = copy(file.entries[0])
     name = "" if entry.epic else " ".join(file.header.get("name").text.split())
-    entry.task = with_former_key(replace(entry.task, title=name or entry.task.title), former_key)
+    entry.task = with_former_key(replace(entry.task, title=name or entry.task.title), former)
     return entry
 
 
