@@ -433,7 +433,9 @@ def test_a_folder_of_plans_has_the_tasks_of_each(plan, tmp_path):
     plan(SUPERPOWERS, "docs/plans/completed/2026-01-02-shelf.md")
     tasks = open_source("docs/plans", tmp_path, tmp_path).read().tasks
     assert [(task.id, task.status) for task in tasks] == [
+        ("2026-01-02-shelf", "done"),
         *(("2026-01-02-shelf/1", "done"), ("2026-01-02-shelf/2", "done")),
+        ("20260105", "open"),
         *(("20260105-fines/1", "done"), ("20260105-fines/2", "open")),
     ]
 
