@@ -16,7 +16,7 @@ from treadle.sources.formats.filenames import CSV, DATA, JSON, MARKDOWN, YAML
 # JSON starts with `{`, `[{` or `["`. A line such as "[ ] Do it" does not match.
 _JSON_START = r'\A\s*(?:\{|\[\s*[{"])'
 _YAML_START = (
-    r"\A(?:(?:#.*|---|\s*?)\r?\n)*+"  # Comments, "---" and blank lines may come first.
+    r"\A(?>(?:(?:#.*|---|\s*?)\r?\n)*)"  # Comments, "---" and blank lines may come first.
     r"(?:[\w-]+:.*\n(?:[\w-]+:.*\n|[ #].*\n|\r?\n)*?)?"  # Keys such as "tasks:" may follow.
     r" *- \{?(?:id|title|name|task|description): "  # Then comes an item such as "- title: Do it".
 )

@@ -10,7 +10,7 @@ from treadle.sources.text.tree import NOTHING, Node
 
 _OPENS_FRONTMATTER = re.compile(r"---[ \t]*\r?\n[\w-]+:")
 # YAML takes a heading for a comment, so only the line after the headings tells the two apart.
-_HEADINGS_AND_PROSE = re.compile(r"(?:\s*#+ .*\n)++\s*+(?![\"']?[\w-]+[\"']?:)")
+_HEADINGS_AND_PROSE = re.compile(r"(?>(?:\s*#+ .*\n)+)\s*+(?![\"']?[\w-]+[\"']?:)")
 
 
 class Frontmatter(NamedTuple):

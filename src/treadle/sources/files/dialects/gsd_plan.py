@@ -16,7 +16,7 @@ from treadle.sources.text.markdown import clear_boxes, strip_markup
 from treadle.sources.text.tree import Node
 
 # The objective's text starts after any heading, and is not another tag.
-_OBJECTIVE = re.compile(r"<objective>\s*+(?:#.*\s*)?+([^<](?s:.*))")
+_OBJECTIVE = re.compile(r"<objective>\s*+(?>(?:#.*\s*)?)([^<](?s:.*))")
 _SENTENCE_END = re.compile(
     r"\.\s|</objective>"
     r"|\n[ \t]*(?:\r?\n|[-*\d]|Purpose:|Output:)"  # A blank line, a list or a field follows.

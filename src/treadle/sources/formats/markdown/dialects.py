@@ -18,7 +18,7 @@ _MILESTONE = r"milestone|sprint|epic|week|pr|(?-i:M)(?=\d)"
 # This matches the letters of an id such as `US-001` or `T12`, but not of a requirement's id.
 _ID_PREFIX = r"(?-i:(?!(?:N?FR|AC|ADR|REQ|SC|UTF|SHA|ISO)-)[A-Z]{1,10}(?=-\d)|T(?=\d))"
 _NO_NOUN = r"(?=\d+\. )"
-_NUMBER = r"\d+(?:[-–+.]\d+)*+[a-z]?(?![^\W_])|(?-i:[IVX]{2,4}|[A-Z])(?=\W*$|[:.]| [-–—])"
+_NUMBER = r"(?>\d+(?:[-–+.]\d+)*)[a-z]?(?![^\W_])|(?-i:[IVX]{2,4}|[A-Z])(?=\W*$|[:.]| [-–—])"
 # A heading such as "Phase 1 notes" is about a phase, and is not one.
 _ABOUT = re.compile(
     r" (?:completion |implementation )?(?:notes?|summary|success|verification|validation"
