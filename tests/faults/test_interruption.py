@@ -169,4 +169,8 @@ def test_a_crashed_run_resumes_after_git_gc(project, refs_deleted):
     project.git("gc", "-q", "--prune=now")
     project.agent("work")
     done = project.run()
-    assert (done.code, "pruned" in done.gaps, project.status()) == (0, refs_deleted, "?? mine.txt")
+    assert (done.code, "git has deleted" in done.gaps, project.status()) == (
+        0,
+        refs_deleted,
+        "?? mine.txt",
+    )
