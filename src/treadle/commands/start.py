@@ -95,7 +95,7 @@ def keep_running(
     while True:
         if request.due:
             display.notice(f"Run {request.run_id} is due at {local_time(request.due)}.")
-            observers = MultiObserver([observer, *_recorders(project, request)])
+            observers = MultiObserver([*_recorders(project, request), observer])
             if signal := schedule.wait_until(project, request.run_id, request.due, observers):
                 return Outcome(128 + signal)
         try:

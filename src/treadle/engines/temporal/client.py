@@ -124,20 +124,24 @@ def _call(
     return asyncio.run(connected())
 
 
+async def polling_workers(client: Client, queue: str) -> list[str]:
+    """Return the identities of the workers that the server sees on the queue."""
+    request = api.DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=wire.agent_queue(queue)),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+    )
+    pollers = (await client.workflow_service.describe_task_queue(request, retry=True)).pollers
+    since = time.time() - _POLLER_SECONDS
+    return [poller.identity for poller in pollers if poller.last_access_time.seconds > since]
+
+
 def capacity(address: str, queue: str) -> int:
     """Return how many tasks the workers that now serve the queue can take at once."""
 
     async def count(client: Client) -> int:
-        request = api.DescribeTaskQueueRequest(
-            namespace=client.namespace,
-            task_queue=TaskQueue(name=wire.agent_queue(queue)),
-            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
-        )
-        pollers = (await client.workflow_service.describe_task_queue(request, retry=True)).pollers
-        since = time.time() - _POLLER_SECONDS
-        live = [poller for poller in pollers if poller.last_access_time.seconds > since]
         # A worker's identity ends in "*" and its number of slots.
-        slots = [poller.identity.rpartition("*")[2] for poller in live]
+        slots = [identity.rpartition("*")[2] for identity in await polling_workers(client, queue)]
         return sum(int(number) for number in slots if number.isdecimal())
 
     return _call(address, count)

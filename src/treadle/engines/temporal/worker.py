@@ -3,8 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 
+from temporalio.client import Client
+from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from treadle.engines.temporal import client, wire, worker_dir
@@ -50,7 +53,16 @@ async def _serve(
         )
 
     async with worker(queue, Run, Trial), worker(wire.agent_queue(queue)):
+        await _until_seen(connection, queue)
         activities.show(f'Worker {activities.worker_name} is ready on {address}, queue "{queue}".')
         while not stop_flag:
             await asyncio.sleep(0.25)
             await activities.close_ended_runs(connection)
+
+
+async def _until_seen(connection: Client, queue: str) -> None:
+    """Wait a moment for the server to list this worker, or a run would find none at its start."""
+    with suppress(RPCError, TimeoutError):
+        async with asyncio.timeout(5):
+            while connection.identity not in await client.polling_workers(connection, queue):
+                await asyncio.sleep(0.05)
