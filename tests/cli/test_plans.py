@@ -67,6 +67,9 @@ def test_a_box_that_was_added_to_a_finished_heading_is_not_done(project):
     project.write("plan.md", RALPHEX + "- [ ] round\n")
     tasks = project.treadle("plan", "plan.md", "--unit", "box", "--json").report["tasks"]
     assert [task["state"] for task in tasks] == ["done", "done", "ready", "ready"]
+    no_journal = {"TREADLE_HOME": str(project.stage / "home")}
+    plan = project.treadle("plan", "plan.md", "--unit", "box", "--json", env=no_journal)
+    assert plan.report["tasks"][-1]["state"] == "ready"
 
 
 def test_the_agent_is_told_of_ticked_steps_and_cannot_file_the_plan_away(project):

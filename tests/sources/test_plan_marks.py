@@ -154,3 +154,9 @@ def test_a_group_within_a_column_does_not_hide_the_cards(tmp_path):
         ("Search", "open"),
         ("Login", "done"),
     ]
+
+
+def test_a_note_in_a_column_does_not_hide_the_cards(tmp_path):
+    backlog = board(tmp_path, "## Todo\n- Keep it small\n### A\n### B\n## Done\n- none\n").read()
+    assert [task.title for task in backlog.tasks] == ["A", "B"]
+    assert '"Keep it small" is not read' in backlog.warnings[0]

@@ -233,7 +233,12 @@ def test_checks_are_never_work(plan, label):
             "## Phase 5: Smoke tests",
             "## Failing smoke tests",
         ),
-        *("## Bugs from manual testing", "## Manual QA (bugs found)", "## Post-merge cleanup"),
+        *(
+            "## Bugs from manual testing",
+            "## Manual QA (bugs found)",
+            "## Post-merge cleanup",
+            "## Employee self-review",
+        ),
     ],
 )
 def test_work_on_checks_is_work(plan, heading):
@@ -480,11 +485,24 @@ def test_a_phase_whose_items_are_all_ticked_is_held(plan):
     assert list(states(backlog).values()) == ["held", "open"]
 
 
-def test_a_file_to_verify_is_not_run_as_a_command(plan):
-    text = "### Task 1: A\n- Verify: `src/app.py`\n- Verify: `./check.py`\n- Verify: `make a`\n"
-    assert plan.read(text).tasks[0].verify == ("./check.py", "make a")
+def test_a_file_to_verify_is_a_command_unless_it_is_among_the_files_to_change(plan):
+    text = "### Task 1: A\n- Verify: `tests/check.py`\n"
+    assert plan.read(text).tasks[0].verify == ("tests/check.py",)
+    more = "- Modify: `src/app.py`\n- Verify: `make a`\n"
+    assert plan.read(text + more).tasks[0].verify == ("make a",)
+
+
+def test_a_blocked_step_holds_its_task(plan):
+    [task] = plan.read("### Task 1: A\n- [x] Test\n- [ ] Migrate (blocked)\n").tasks
+    assert (task.status, task.hold_reason) == ("held", 'the step on line 3 is marked "blocked"')
+
+
+def test_other_columns_and_title_rows_of_a_csv_file_are_not_taken_for_statuses(plan):
+    assert states(plan.read("Task,Price type\nLogin,Fixed\n", "a.csv")) == {"Login": "open"}
+    assert states(plan.read("Week 4,Ann,Dec\nTodo,Status\nA,done\n", "a.csv")) == {"A": "done"}
 
 
 def test_the_bullets_of_a_requirements_document_are_not_tasks(plan):
     with pytest.raises(TreadleError, match="no tasks found"):
         plan.read("# Shelf\n## Goals\n- Lend books\n## Requirements\n- Be quick\n", "PRD.md")
+    assert len(plan.read("## Users\n- Add a role\n## Background jobs\n- Add a queue\n").tasks) == 2

@@ -99,7 +99,8 @@ class History:
     def _outcome_by_key(self, key: str, task: Task) -> str:
         stored, work = self._outcomes.get(key), self._commits.get(printable(key), TaskCommits())
         if stored is None:
-            return "completed" if work.in_effect else "pending"
+            # A commit does not show which text it was made for.
+            return "completed" if work.in_effect and not task.equivalent_fingerprint else "pending"
         is_outdated = task.equivalent_fingerprint not in ("", stored.fingerprint)
         lacks_commit = stored.record.commit and not work.in_effect
         return "pending" if is_outdated or lacks_commit else stored.record.outcome

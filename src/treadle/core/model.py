@@ -57,7 +57,7 @@ class Task(Struct, frozen=True, omit_defaults=True):
     equivalent_fingerprint: str = ""
     """If this is set, the equivalent task counts only if it was done with this fingerprint."""
     finished_steps: tuple[str, ...] = ()
-    """The source shows these steps of the task as done, which the body does not."""
+    """These steps are ticked in the source. In the body, every box is empty."""
 
     @property
     def key(self) -> str:

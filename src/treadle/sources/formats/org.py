@@ -18,7 +18,6 @@ from treadle.ports import Mark
 from treadle.sources.formats import markdown, org_text
 from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.formats.markdown.context import Context
-from treadle.sources.formats.markdown.holds import hold
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.tasks.fields import Fields, field_name, full_item_texts
 from treadle.sources.tasks.ids import slug, split_id
@@ -79,7 +78,7 @@ def read(document: Document) -> ParseResult | None:
         parent = task.parent.task if task.parent else None
         entry = _entry(document, task, parent, keywords[task.keyword], words)
         if reason := _hold_from_above(task, keywords):
-            hold(entry, reason)
+            entry.hold_for(reason)
         found[task.line.number] = entry, parent.line.number if parent else None
     owners = {line.number: task.line.number for task in tasks for line in task.lines}
     box_entries = boxes.entries if boxes else []

@@ -27,6 +27,7 @@ Row = list[Node]
 STATUS_ROLES = {"status", "flag", "finished at"}
 TITLE_ROLES = {"title", "body"}
 _MAX_ROWS_TO_HEADER = 20
+_OTHER_STATUS_NAME = re.compile(r"progress|stage|column|lane|list|estado|statut|stato", re.I)
 _TOTALS_LABEL = re.compile(r"(?:grand |sub)?totals?:?|sum:?", re.I)
 
 
@@ -102,12 +103,15 @@ def _column_roles(header: Row) -> set[str]:
 
 
 def _with_status_column(table: Table) -> Table:
-    """Let a column that holds only statuses give them, if no column is named for that."""
+    """Let a column such as "Stage" give the statuses, if it holds nothing else."""
     for index, column in enumerate(() if table.roles & STATUS_ROLES else table.header):
         cells = (cell for row in table.rows for cell in row[index : index + 1])
         states = {state_of_word(cell.text) for cell in cells if cell.text}
-        is_free = role_of(column.text).name in ("", "progress")
-        if is_free and None not in states and states & {"open", "done"}:
+        if (
+            _OTHER_STATUS_NAME.fullmatch(column.text)
+            and None not in states
+            and states & {"open", "done"}
+        ):
             return table.with_role(index, "status")
     return table
 
@@ -153,9 +157,9 @@ def _guess_header(document: Document, delimiter: str) -> _HeaderGuess:
 
 
 def _looks_like_data(row: Row) -> bool:
-    """Tell whether the row opens with a number, or names no title column but by "todo"."""
-    names = [cell for cell in row if not state_of_word(cell.text)]
-    return row[0].text.isdigit() or not _column_roles(names) & TITLE_ROLES
+    """Tell whether the row opens with a number, or names no column but by a later "todo"."""
+    names = [row[0], *(cell for cell in row[1:] if not state_of_word(cell.text))]
+    return row[0].text.isdigit() or not _column_roles(names)
 
 
 def _csv_rows(document: Document, delimiter: str, *, strict: bool = False) -> Iterator[Row]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from treadle.core.model import Section, Task
 from treadle.ports import Mark
 from treadle.sources.tasks.references import Reference
-from treadle.sources.tasks.statuses import State
+from treadle.sources.tasks.statuses import State, task_state, with_status
 from treadle.sources.text.document import Edit
 
 FLAG_SEPARATOR = "\0"
@@ -79,6 +79,12 @@ class Entry:
     warnings: tuple[str, ...] = ()
     writer: Callable[[str], list[Edit]] | None = None
     """This takes the place of `write` for a status that is more than a value and a flag."""
+
+    def hold_for(self, reason: str) -> None:
+        """Keep the task from being worked, unless it is done or is held already."""
+        task = self.task
+        self.hold = self.hold or task.hold_reason or reason
+        self.task = with_status(task, task.status_text, task_state(task), self.hold)
 
     def write(self, status_text: str) -> list[Edit]:
         """Return the edits that make the task's status read `status_text`."""

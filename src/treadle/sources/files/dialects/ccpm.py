@@ -19,7 +19,6 @@ from treadle.sources.files.listing import FolderTask, Listing, Place
 from treadle.sources.formats import frontmatter
 from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.formats.issue import FILE_ID
-from treadle.sources.formats.markdown.holds import hold
 from treadle.sources.formats.records import value_texts
 from treadle.sources.tasks import waves
 from treadle.sources.tasks.entries import Entry
@@ -79,7 +78,7 @@ class Ccpm(FolderDialect):
                 if entry.epic:
                     entry.task = replace(entry.task, wave=None)
                 elif entries[0].epic and entries[0].task.status == "done":
-                    hold(entry, "its epic is marked as completed")
+                    entry.hold_for("its epic is marked as completed")
                 tasks.append(FolderTask(entry, [Place(file)]))
         reading = "each numbered file is a task, and epic.md is its parent"
         return Listing(tasks, self.format, reading)

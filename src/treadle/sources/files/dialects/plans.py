@@ -23,7 +23,6 @@ from treadle.sources.files.listing import FolderTask, Listing, Place
 from treadle.sources.files.status_folders import status_folder
 from treadle.sources.formats.file_format import FileFormat
 from treadle.sources.formats.filenames import MARKDOWN
-from treadle.sources.formats.markdown.holds import hold
 from treadle.sources.tasks.entries import Entry
 from treadle.sources.tasks.statuses import DEFAULT_RANK, with_status
 from treadle.sources.text.document import Document
@@ -32,11 +31,13 @@ _TASK_HEADING = re.compile(r"^#{2,4} \W*(?:Task|Iteration) \d", re.M)
 # This matches such a heading, a phase, or the key under which Cursor lists a plan's tasks.
 _PLAN = re.compile(r"^(?:#{2,4} \W*(?:Task|Iteration|Phase|Stage|Milestone) \d| *todos:)", re.M)
 _NOTE = re.compile(r"(?:.*/)?(?:[^/]*-design|review-\d[^/]*)\.md")
+# Fewer boxes than this, in a file without a plan's headings, are the criteria of one task.
+_FEWEST_BOXES = 3
 _DATE = re.compile(r"\d{4}-?\d\d-?\d\d")
 
 
 class Plans(FolderDialect):
-    bookkeeping = re.compile("")
+    bookkeeping = re.compile("")  # No tool keeps files here, so each that is left out is named.
     why_left_out = "no plan or task was found there"
 
     def __init__(self, folder: Path) -> None:
@@ -54,6 +55,8 @@ class Plans(FolderDialect):
             return file
         parsed = list_file.parse(document, formats)
         if not parsed or parsed.format_name == "text":
+            return file
+        if not _PLAN.search(document.text) and len(parsed.result.entries) < _FEWEST_BOXES:
             return file
         [parent] = folder_file.from_issue(path, _without_tasks(parsed), self.states).entries
         own = parent.task
@@ -143,7 +146,7 @@ def _join(parent: Entry, entries: Sequence[Entry], former: Task) -> Entry:
     for entry in entries:
         entry.task = with_former_text(entry.task, former)
         if parent.task.status == "done":
-            hold(entry, f'the plan has the status "{parent.task.status_text}"')
+            entry.hold_for(f'the plan has the status "{parent.task.status_text}"')
     if all(entry.task.status == "done" for entry in entries):
         parent.task, parent.warnings = with_status(parent.task, parent.task.status_text, "done"), ()
     return parent

@@ -25,8 +25,8 @@ from treadle.sources.text.document import Document
 
 _LOOKS_FOR = (
     'Markdown list items with a box, like "- [ ] Do it"; a heading for each task, like'
-    ' "## Task 1: Do it"; a table with a title and a status column; and a plain list. If each'
-    " plain heading is a task, pass --unit heading"
+    ' "## Task 1: Do it"; a table with a title and a status column; and a list that is not part of'
+    " a longer document. If each plain heading is a task, pass --unit heading"
 )
 
 

@@ -11,10 +11,13 @@ from treadle.sources.tasks.statuses import State, heading_state, state_of_status
 from treadle.sources.text.outline import Outline, Part
 
 # GSD counts a phase's plans in a line such as "Plans: 2/2 plans complete".
-_ALL_PLANS_DONE = re.compile(r"\W*Plans\W+([1-9]\d*)/\1 (?:plans? )?(?:complete|executed)", re.I)
+_ALL_PLANS_DONE = re.compile(
+    r"\W*Plans\W+([1-9]\d*)/\1 (?:plans? )?(?:complete|executed)[^,;]*$", re.I
+)
 # Other held statuses, such as "testing" or "draft", do not say that a phase's boxes must wait.
 _STOPS_WORK = re.compile(
-    r"\W*(blocked|deferred|skipped|cancell?ed|on hold|postponed|dropped|abandoned)\b", re.I
+    r"\W*(blocked(?! by no)|deferred|skipped|cancell?ed|on hold|postponed|dropped|abandoned)\b",
+    re.I,
 )
 
 

@@ -24,6 +24,8 @@ from treadle.sources.text.outline import Outline, Part
 
 _BOARD_NAME = re.compile(r"kanban|(?<![a-z])board(?![a-z])|\.knb$", re.I)
 _NOT_TO_BE_WORKED = re.compile(r"\b(?:not|no|never|won'?t|ideas?|archived)\b", re.I)
+# A subheading such as "Sprint 4" or "2026-01" groups cards, and is not one.
+_PERIOD = re.compile(r"\W*(?:(?:sprint|week|release|milestone) |v)\d|\W*\d{4}-\d\d", re.I)
 # In Obsidian, this line says that the cards of a column are finished.
 _COMPLETES = "**Complete**"
 
@@ -114,16 +116,20 @@ def _read_cards(
         result = checklist.read(outline, cards)
         result.warnings += unread_lines_warning(document, bullets, 'Start a card with "- [ ]"')
         return result
-    with_bullets = sum(1 for column in columns if any(map(_is_bullet, column.lines)))
-    if with_bullets >= sum(1 for column in columns if column.children):
-        return plain.read(outline, bullets_only=True)
+    are_groups = all(_PERIOD.match(part.text) for part in subheadings)
+    if are_groups or len(bullets) > len(subheadings):
+        listed = plain.read(outline, bullets_only=True)
+        if listed:
+            unread = [part.heading for part in subheadings if not any(map(_is_bullet, part.lines))]
+            listed.warnings += unread_lines_warning(document, unread, "Write a card as a bullet")
+        return listed
     result = headings.read(outline, blocks, subheadings, boxes_give_status=False)
     result.warnings += unread_lines_warning(document, bullets, "Give a card a heading of its own")
     return result
 
 
 def _is_bullet(line: Line) -> bool:
-    return line.kind == "item" and line.box is None and not line.indent
+    return line.kind == "item" and line.box is None and not line.indent and plain.has_words(line)
 
 
 def _card_index(result: ParseResult, index: int) -> int:

@@ -23,8 +23,9 @@ _PLAN_NAME = re.compile(r"plan|roadmap|progress", re.I)
 _SUBTASK_NUMBER = re.compile(r"\W*(?:Step |[A-Z])?\d+\.\d", re.I)
 # Two such headings show that a file's bullets describe a product, and do not list tasks.
 _CHAPTER = re.compile(
-    r"\b(?:overview|introduction|background|goals|requirements|problem|architecture|scope|summary"
-    r"|personas|users|risks|metrics|assumptions|installation|usage)\b",
+    r"[\W\d]*(?:[\w-]+ ){0,2}(?:overview|introduction|background|goals|requirements|architecture"
+    r"|problem(?: statement)?|scope|summary|personas|risks|metrics|assumptions|installation|usage)"
+    r"(?:\W*$| ?[(&/:]| and )",
     re.I,
 )
 _GENERAL_FORMATS = ("checklist", "headings", "table", "text")
@@ -214,7 +215,7 @@ class _Choice:
     def _bullets_among_prose(self) -> _Chosen | None:
         """Read the bullets of a file of any name, if they are most of its text."""
         outline = self._outline
-        if sum(1 for part in outline.parts if _CHAPTER.search(part.text)) > 1:
+        if sum(1 for part in outline.parts if _CHAPTER.match(part.text)) > 1:
             return None
         result = plain.read(outline, bullets_only=True)
         if not result or _share_outside(result, outline)[0] > 0.5:

@@ -32,7 +32,8 @@ _SUBJECT = r"(?!(?:add|write|create|build|fix|implement|define|automate|set)\b)(
 _HEADING_END = r"(?: (?:checklist|list|steps|plan|guide|(?:by|per|for) .*))?(?:\W*$| ?[(:/–—&]| - )"
 _CRITERIA_HEADING = re.compile(
     rf"{_SUBJECT}(?:(?:success|acceptance|exit|completion|done) criteria|success metrics"
-    rf"|definition of done|self[ -]review|automated verification|(?<=\d )success){_HEADING_END}",
+    rf"|definition of done|automated verification|(?<=\d )success){_HEADING_END}"
+    r"|(?:plan )?self[ -]review\b",
     re.I,
 )
 # A subject counts only in the name of a checklist, unlike in "Failing smoke tests".

@@ -29,8 +29,8 @@ from treadle.sources.tasks.statuses import State
 from treadle.sources.text.markdown import Line, clear_boxes, strip_markup
 from treadle.sources.text.outline import Outline, Part
 
-# In a plan's list of files, "Verify: `src/app.py`" names a file to look at, and not a command.
-_FILE_TO_CHECK = re.compile(r"(?!\./|bin/|scripts?/)\S+\.(?!sh$)\w{1,5}(?::[\d-]+)?")
+# In a list of files to change, "Verify: `src/app.py`" names a file to look at, and not a command.
+_FILE_ITEM = re.compile(r"(Create|Modify|Test|Verify): `[^`\s]+\.\w+(?::[\d-]+)?`")
 _OPTIONAL = re.compile(r"[(\[](optional|future|deferred)[)\]]", re.I)
 
 
@@ -67,9 +67,7 @@ class _Reader:
         steps = Steps(lines)
         explicit_id, text = split_id(block.text)
         fields = _fields(text, [line for line in lines if line.number not in steps.left_out])
-        if block.label:
-            fields.verify = [each for each in fields.verify if not _FILE_TO_CHECK.fullmatch(each)]
-        else:  # In a long phase, a line such as "id: the key" would only describe the work.
+        if not block.label:  # In a long phase, a line such as "id: the key" describes the work.
             explicit_id = explicit_id or fields.scalars.get("id", "")
         slots, state = self._status(block, steps)
         title = strip_markup(text) or text
@@ -82,7 +80,7 @@ class _Reader:
             equivalent_keys=_key_with_remark(block),
             finished_steps=() if state == "done" else steps.finished,
         )
-        hold = "all its steps are held" if steps.are_all_held else self._hold(block, state)
+        hold = steps.hold or self._hold(block, state)
         slot = slots[0]._replace(state=state)
         entry = slot.make_entry(task, fields, has_explicit_id=bool(explicit_id), hold=hold)
         if len(slots) > 1:
@@ -161,6 +159,9 @@ class _Reader:
 
 
 def _fields(title: str, lines: list[Line]) -> Fields:
+    files = {line.number: m[1] for line in lines if (m := _FILE_ITEM.fullmatch(line.text))}
+    if set(files.values()) - {"Verify"}:
+        lines = [line for line in lines if line.number not in files]
     fields = Fields()
     fields.add_inline(title, title=True)
     items = fields.add_lines(lines)

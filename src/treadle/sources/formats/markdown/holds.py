@@ -1,9 +1,8 @@
-"""This module keeps tasks from being worked, and finds the words that ask for it, like `SKIP`."""
+"""This module finds the words in a list item that keep it from being worked, such as `SKIP`."""
 
 import re
 
-from treadle.sources.tasks.entries import Entry
-from treadle.sources.tasks.statuses import state_of_status, task_state, with_status
+from treadle.sources.tasks.statuses import state_of_status
 from treadle.sources.text.document import Edit
 from treadle.sources.text.markdown import Line, strip_markup
 
@@ -68,10 +67,3 @@ def split_hold(line: Line) -> tuple[str, str, tuple[Edit, ...]]:
 def _held_status(text: str) -> re.Match[str] | None:
     status = _STATUS_IN_TITLE.search(text)
     return status if status and state_of_status(status[1]) == "held" else None
-
-
-def hold(entry: Entry, reason: str) -> None:
-    """Keep a task from being worked, unless it is done or is held already."""
-    task = entry.task
-    entry.hold = entry.hold or task.hold_reason or reason
-    entry.task = with_status(task, task.status_text, task_state(task), entry.hold)

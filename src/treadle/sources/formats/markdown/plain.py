@@ -138,7 +138,7 @@ def _find_items(lines: list[Line], bullets_only: bool, name: str) -> Iterator[_I
             headings.append((level, heading, context))
         elif not _is_list_item(line) and (bullets_only or line.kind != "text"):
             item = None
-        elif _has_words(line) and not headings[-1][2].not_work:
+        elif has_words(line) and not headings[-1][2].not_work:
             if line is visible[0] and _is_list_title(line, lines):
                 continue
             _, heading, context = headings[-1]
@@ -157,7 +157,7 @@ def _is_detail_of(item: _Item, line: Line) -> bool:
     return line.kind == "code" or (line.kind != "heading" and line.indent > item.line.indent)
 
 
-def _has_words(line: Line) -> bool:
+def has_words(line: Line) -> bool:
     """Tell whether the line is more than a divider, a comment or a word such as "None"."""
     if _NO_ITEMS.fullmatch(line.text):
         return False

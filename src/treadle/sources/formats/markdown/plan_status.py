@@ -4,7 +4,6 @@ import re
 from pathlib import PurePosixPath
 
 from treadle.core.text import one_line
-from treadle.sources.formats.markdown.holds import hold
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.tasks.slots import find_status_line
 from treadle.sources.tasks.statuses import state_of_status, state_of_word, with_status
@@ -32,7 +31,7 @@ def apply(result: ParseResult, outline: Outline) -> None:
     elif is_stated:
         effect = "its open tasks are held"
         for entry in result.entries:
-            hold(entry, cause)
+            entry.hold_for(cause)
     else:
         effect = "the tasks that it shows as open may have been done"
     result.warnings.append(f"{name}: {cause}, so {effect}")

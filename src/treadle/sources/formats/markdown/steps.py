@@ -12,6 +12,8 @@ from treadle.sources.text.markdown import Line
 
 STEP = re.compile(r"\W*step \d", re.I)
 """This matches the text of a box that calls itself a step."""
+# A task can be finished without a step that is optional or skipped, but not without a blocked one.
+_STILL_WANTED = re.compile(r"blocked|on hold", re.I)
 
 
 class Steps:
@@ -19,12 +21,18 @@ class Steps:
         """`lines` are those under the task's heading."""
         manual = _manual_checks(lines)
         boxes = [line for line in lines if line.box is not None and line.number not in manual]
-        held = {box.number for box in boxes if split_hold(box)[1]}
-        self.left_out = manual | held
+        held = {box.number: reason for box in boxes if (reason := split_hold(box)[1])}
+        self.left_out = manual | held.keys()
         """The agent is not to do what these lines say, so they are no criteria."""
-        self.boxes = [box for box in boxes if box.number not in held or _state(box) == "done"]
+        blocked = [number for number, reason in held.items() if _STILL_WANTED.search(reason)]
+        dropped = held.keys() - set(blocked)
+        self.boxes = [box for box in boxes if box.number not in dropped or _state(box) == "done"]
         """These boxes show how far the task is."""
-        self.are_all_held = bool(held) and not self.boxes
+        self.hold = "all its steps are held" if held and not self.boxes else ""
+        """This is the reason, if any, that the steps give not to work the task."""
+        for box in self.boxes:
+            if box.number in blocked and _state(box) != "done":
+                self.hold = f"the step on line {box.number} is {held[box.number]}"
 
     @property
     def state(self) -> State:

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from treadle.sources.formats.markdown import headings
 from treadle.sources.formats.markdown.blocks import Blocks
-from treadle.sources.formats.markdown.holds import hold
 from treadle.sources.tasks.entries import Entry, ParseResult
 from treadle.sources.text.outline import Outline, Part
 
@@ -39,7 +38,7 @@ def join_sections(
             rank, *_, position = child.task.priority
             child.task = replace(child.task, priority=(rank, index, position))
             if summary.task.status == "done":
-                hold(child, "its phase is marked as finished")
+                child.hold_for("its phase is marked as finished")
         if not children:
             _take_body(summary, section)
 
@@ -53,7 +52,7 @@ def hold_in_settled_sections(result: ParseResult, blocks: Blocks) -> None:
         if word := "finished" if block.is_stated_done else block.holding_word:
             for line in part.all_lines():
                 if entry := entry_by_line.get(line.number):
-                    hold(entry, f"{block.label.noun} {block.label.number} is marked as {word}")
+                    entry.hold_for(f"{block.label.noun} {block.label.number} is marked as {word}")
 
 
 def _take_body(summary: Entry, section: Entry) -> None:
@@ -67,4 +66,4 @@ def _take_body(summary: Entry, section: Entry) -> None:
     )
     summary.line_numbers = [*summary.line_numbers, *section.line_numbers]
     if task.status == "done":
-        hold(summary, "its section is marked as finished")
+        summary.hold_for("its section is marked as finished")
