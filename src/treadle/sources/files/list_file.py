@@ -90,18 +90,20 @@ class ListFile:
         keeps_positions = all(len(edit.text) == edit.end - edit.start for edit in edits)
         if current.result.state_of_status and keeps_positions and not other_edits:
             return current._write_without_parsing(path, statuses, edits)
-        edited = current
-        if current.result.moves_tasks:
-            # A card's subtasks come first, and must be written before the card moves them.
-            for index, status in statuses.items():
-                edited = edited._with_edits([*edited.result.entries[index].write(status)])
-            if other_edits and edited is current:
-                edited = edited._with_edits(other_edits)
+        if current.result.moves_tasks and statuses:
+            edited = current._with_moves(statuses)
         else:
             edited = current._with_edits([*edits, *other_edits])
         if check:
             current._check_only_statuses_differ(edited, statuses)
         write_atomically(path, edited.document.raw)
+        return edited
+
+    def _with_moves(self, statuses: Mapping[int, str]) -> "ListFile":
+        """Write one status at a time. A card's subtasks come first, before the card moves them."""
+        edited = self
+        for index, status in statuses.items():
+            edited = edited._with_edits(edited.result.entries[index].write(status))
         return edited
 
     def _by_index(self, status_by_id: Mapping[str, str]) -> dict[int, str]:

@@ -380,8 +380,7 @@ def _string_entry(document: Document, node: Node, list_state: State) -> Entry:
         slot, _ = remark_slot(raw[1:-1], node.start + 1)
     else:
         slot, _ = remark_slot(raw, node.start)
-    if list_state in ("done", "held"):
-        slot = slot.under_heading("done" if list_state == "done" else "on hold")
+    slot = slot.in_group(list_state)
     _, text = remark_slot(node.text, 0)
     explicit_id, text = split_id(text)
     fields = Fields()

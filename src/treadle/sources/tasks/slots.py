@@ -19,7 +19,6 @@ from treadle.sources.tasks.fields import Fields, StatedField, stated_fields
 from treadle.sources.tasks.remarks import DEFAULT_DONE_STYLE, split_remark
 from treadle.sources.tasks.statuses import (
     State,
-    heading_state,
     match_status_word,
     replace_status_word,
     state_of_status,
@@ -46,10 +45,6 @@ class Slot(NamedTuple):
     """These are the texts to write for each mark."""
     state: State | None = None
     """This is what `text` means. If it is None, the usual status words decide."""
-
-    def under_heading(self, heading: str) -> "Slot":
-        """Let an empty slot take its state from a heading such as "Done" or "Cancelled"."""
-        return self.in_group(heading_state(heading))
 
     def in_group(self, state: State | None) -> "Slot":
         """Let an empty slot take the state of its group, if that is finished or held."""
