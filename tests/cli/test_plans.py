@@ -34,6 +34,7 @@ def test_work_that_was_done_by_one_unit_is_not_done_again_by_the_other(project):
     run(project, "plan.md", "--max-tasks", "2")
     assert run(project, "plan.md", "--unit", "heading").code == 0
     assert run(project, "plan.md", "--unit", "box").code == 0
+    assert run(project, "plan.md").code == 0
     assert project.subjects()[-3:] == ["Add the table", "Add a search", "Phase 2: Lending"]
 
 

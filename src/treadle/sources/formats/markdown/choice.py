@@ -152,8 +152,12 @@ class _Choice:
             is_sure = numbered.dialect.name or all(map(is_step_or_check, inside))
             alternative = f"its boxes could be instead. Choose with {_BOTH_UNITS}"
             return self._numbered_headings("" if is_sure else alternative)
+        result = readings.boxes()
+        # An earlier run may have been given --unit heading.
+        if result and (by_headings := readings.headings(numbered.parts)):
+            note_equivalents(result, by_headings, is_part=True)
         is_sure = numbered.dialect.boxes == "tasks" or bool(readings.summary_boxes)
-        return _chosen(readings.boxes(), "" if is_sure else self._headings_as_alternative())
+        return _chosen(result, "" if is_sure else self._headings_as_alternative())
 
     def _rows(self) -> _Chosen | None:
         readings, numbered = self._readings, self._numbered
