@@ -105,13 +105,11 @@ def _column_roles(header: Row) -> set[str]:
 def _with_status_column(table: Table) -> Table:
     """Let a column such as "Stage" give the statuses, if it holds nothing else."""
     for index, column in enumerate(() if table.roles & STATUS_ROLES else table.header):
+        if not _OTHER_STATUS_NAME.fullmatch(column.text):
+            continue
         cells = (cell for row in table.rows for cell in row[index : index + 1])
         states = {state_of_word(cell.text) for cell in cells if cell.text}
-        if (
-            _OTHER_STATUS_NAME.fullmatch(column.text)
-            and None not in states
-            and states & {"open", "done"}
-        ):
+        if None not in states and states & {"open", "done"}:
             return table.with_role(index, "status")
     return table
 

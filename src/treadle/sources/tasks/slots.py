@@ -46,6 +46,11 @@ class Slot(NamedTuple):
     state: State | None = None
     """This is what `text` means. If it is None, the usual status words decide."""
 
+    @property
+    def meaning(self) -> State | None:
+        """Return the state that the slot gives its task, or None if its text is unknown."""
+        return self.state or (state_of_status(self.text) if self.text else "open")
+
     def in_group(self, state: State | None) -> "Slot":
         """Let an empty slot take the state of its group, if that is finished or held."""
         if self.text.strip():
@@ -69,9 +74,7 @@ class Slot(NamedTuple):
 
         `shown` is the task's whole status text, if the slot holds only a part of that.
         """
-        state = self.state
-        if not state:
-            state = state_of_status(self.text) if self.text else "open"
+        state = self.meaning
         hold = hold or fields.hold
         task = with_status(fields.apply_to(task), self.text, state or "held", hold)
         if shown is not None:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from treadle.sources.formats.markdown.dialects import Label, label_of
 from treadle.sources.tasks.slots import Slot, box_slot, find_status_line, remark_slot
-from treadle.sources.tasks.statuses import State, heading_state, state_of_status
+from treadle.sources.tasks.statuses import State, heading_state
 from treadle.sources.text.outline import Outline, Part
 
 # GSD counts a phase's plans in a line such as "Plans: 2/2 plans complete".
@@ -57,7 +57,7 @@ class Block:
     @property
     def is_stated_done(self) -> bool:
         slots = filter(None, (*self.own_slots(), self.summary_cell))
-        if any(state_of_slot(slot) == "done" for slot in slots):
+        if any(slot.meaning == "done" for slot in slots):
             return True
         return any(_ALL_PLANS_DONE.match(line.text) for line in self.part.lines)
 
@@ -82,10 +82,6 @@ def _block(outline: Outline, part: Part) -> Block:
     is_numbered = bool(label_of(part.text))
     slot, text = boxed or remark_slot(part.text, start, is_numbered_heading=is_numbered)
     return Block(outline, part, label_of(text), slot, text, bool(boxed))
-
-
-def state_of_slot(slot: Slot) -> State | None:
-    return slot.state or (state_of_status(slot.text) if slot.text else "open")
 
 
 def group_states(blocks: Blocks, part: Part) -> Iterator[State]:

@@ -12,7 +12,7 @@ from treadle.core.text import count
 from treadle.sources.formats.filenames import LIST_NAME, TEXT
 from treadle.sources.formats.markdown import board, plain, plan_status, specs, task_headings, units
 from treadle.sources.formats.markdown.checklist import BOXED_LINE, unread_lines_warning
-from treadle.sources.formats.markdown.readings import Readings, is_step_or_check, note_equivalents
+from treadle.sources.formats.markdown.readings import Readings, is_step_or_check
 from treadle.sources.limits import check_count
 from treadle.sources.tasks.entries import ParseResult
 from treadle.sources.tasks.sections import add_sections
@@ -73,12 +73,11 @@ class _Choice:
         readings = self._readings
         if board.is_declared(self._outline):
             return board.read(self._outline, readings.blocks, self._items)
-        by_headings = readings.headings(self._likeliest_headings())
         if unit == "heading":
-            return by_headings
-        result = specs.read(self._outline, self._items) or readings.boxes(with_steps=True)
-        if result and by_headings:
-            note_equivalents(result, by_headings, is_part=True)
+            return readings.headings(self._likeliest_headings())
+        result = specs.read(self._outline, self._items) or readings.boxes(steps_are_tasks=True)
+        if result:
+            readings.note_equivalent_headings(result, self._likeliest_headings())
         return result
 
     def _likeliest_headings(self) -> list[Part]:
@@ -148,14 +147,13 @@ class _Choice:
         if not numbered:
             return _chosen(readings.boxes())
         if units.headings_are_the_tasks(readings, numbered, self._is_list):
-            inside = [item for item in self._items if item.line.number in readings.part_by_line]
-            is_sure = numbered.dialect.name or all(map(is_step_or_check, inside))
+            is_sure = numbered.dialect.name or all(map(is_step_or_check, readings.items_inside))
             alternative = f"its boxes could be instead. Choose with {_BOTH_UNITS}"
             return self._numbered_headings("" if is_sure else alternative)
         result = readings.boxes()
         # An earlier run may have been given --unit heading.
-        if result and (by_headings := readings.headings(numbered.parts)):
-            note_equivalents(result, by_headings, is_part=True)
+        if result:
+            readings.note_equivalent_headings(result, numbered.parts)
         is_sure = numbered.dialect.boxes == "tasks" or bool(readings.summary_boxes)
         return _chosen(result, "" if is_sure else self._headings_as_alternative())
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from treadle.core.model import Task
-from treadle.sources.formats.markdown.blocks import Block, Blocks, group_states, state_of_slot
+from treadle.sources.formats.markdown.blocks import Block, Blocks, group_states
 from treadle.sources.formats.markdown.context import context_of
 from treadle.sources.formats.markdown.holds import is_for_a_person
 from treadle.sources.formats.markdown.specs import rank_by_position
@@ -108,7 +108,7 @@ class _Reader:
         slots = [self._with_words(slot, block) for slot in block.own_slots()]
         has_own_status = bool(slots)
         slots += filter(None, [block.summary_cell])
-        states = [state_of_slot(slot) for slot in slots]
+        states = [slot.meaning for slot in slots]
         if steps.boxes and self._boxes_give_status and not (has_own_status or self._uses_boxes):
             slots += steps.slots()
             states.append(steps.state)

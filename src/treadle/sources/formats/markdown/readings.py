@@ -50,7 +50,7 @@ class Readings:
         blocks = blocks_of(self.outline)
         cells = self.tables.status_cells() if self.tables else {}
         for block in blocks.values():
-            if block.label and self.numbered and block.part in self._numbered_parts:
+            if block.label and block.part in self._numbered_parts:
                 block.summary_cell = cells.pop(block.label.key, None)
         return blocks
 
@@ -65,6 +65,11 @@ class Readings:
         return {line.number: part for part in parts for line in part.all_lines()}
 
     @cached_property
+    def items_inside(self) -> list[Item]:
+        """Return the boxes that stand under a numbered heading."""
+        return [item for item in self.items if item.line.number in self.part_by_line]
+
+    @cached_property
     def summary_boxes(self) -> dict[Part, Item]:
         """Return the box, elsewhere in the plan, that stands for each numbered heading."""
         outside = (item for item in self.items if item.line.number not in self.part_by_line)
@@ -76,11 +81,15 @@ class Readings:
         parts = self.numbered.parts if self.numbered else []
         return {part: label.key for part in parts if (label := self.blocks[part].label)}
 
-    def boxes(self, *, with_steps: bool = False) -> ParseResult | None:
-        """Read each box as a task. A summed-up task keeps its steps, unless `with_steps`."""
+    def boxes(self, *, steps_are_tasks: bool = False) -> ParseResult | None:
+        """Read each box as a task.
+
+        If a box stands for a numbered heading, the steps under that heading are by default a part
+        of its body.
+        """
         items, numbered = self.items, self.numbered
         summaries_by_part = self.summary_boxes
-        if numbered and summaries_by_part and not with_steps:
+        if numbered and summaries_by_part and not steps_are_tasks:
             items = self._without_steps(numbered)
         if not items:
             return None
@@ -153,9 +162,14 @@ class Readings:
         ]
         remedy = "Put it under a task's heading, or take the boxes as tasks with --unit box"
         result.warnings += unread_lines_warning(self.outline.document, unread, remedy)
-        if self.items and (boxes := checklist.read_items(self.outline, self.items)):
-            note_equivalents(result, boxes)
+        if self.items:
+            _note_equivalents(result, checklist.read_items(self.outline, self.items))
         return result
+
+    def note_equivalent_headings(self, boxes: ParseResult, parts: list[Part]) -> None:
+        """Let the `boxes` count as done with the heading above them, if that was done as a task."""
+        if parts:
+            _note_equivalents(boxes, headings.read(self.outline, self.blocks, parts), is_part=True)
 
     def _apply_dialect(self, result: ParseResult, numbered: NumberedHeadings) -> None:
         result.format = numbered.dialect.name or result.format
@@ -204,7 +218,7 @@ def is_step_or_check(item: Item) -> bool:
     return item.context.checks or bool(STEP.match(item.line.text))
 
 
-def note_equivalents(result: ParseResult, other: ParseResult, *, is_part: bool = False) -> None:
+def _note_equivalents(result: ParseResult, other: ParseResult, *, is_part: bool = False) -> None:
     """Give each task of `result` the keys of the open tasks of `other` that share its lines.
 
     With `is_part`, the task is only a part of the other, and may have been added to it later.

@@ -23,12 +23,13 @@ def join_sections(
     result.state_of_status = None  # A parent's mark decides whether its children are held.
     index_by_line = {entry.line_numbers[0]: index for index, entry in enumerate(result.entries)}
     sections = headings.read(outline, blocks, list(summaries)).entries
-    for section, index in zip(sections, summaries.values(), strict=True):
+    indexes = list(summaries.values())
+    for section, index in zip(sections, indexes, strict=True):
         summary = result.entries[index]
         summary.aliases += section.aliases
         summary.blockers = [*summary.blockers, *section.blockers]
         if section.parent_index is not None and summary.parent_index is None:
-            summary.parent_index = list(summaries.values())[section.parent_index]
+            summary.parent_index = indexes[section.parent_index]
         inside = (index_by_line.get(number) for number in section.line_numbers)
         children = [result.entries[at] for at in inside if at is not None and at != index]
         for child in children:

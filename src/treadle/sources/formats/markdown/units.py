@@ -13,7 +13,7 @@ def headings_are_the_tasks(readings: Readings, numbered: NumberedHeadings, is_li
     most_have_a_summary_box = len(readings.summary_boxes) * 2 >= len(numbered.parts)
     if most_have_a_summary_box:
         return False
-    inside = [item for item in readings.items if item.line.number in readings.part_by_line]
+    inside = readings.items_inside
     independent = [item for item in readings.items if not is_step_or_check(item)]
     if numbered.dialect.boxes == "tasks":
         return not inside
