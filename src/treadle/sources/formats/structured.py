@@ -1,14 +1,11 @@
-"""This module finds lists of tasks in JSON, JSON Lines and YAML.
+"""This module makes tasks from the lists in JSON, JSON Lines and YAML.
 
-It knows the files of Ralph, Task Master and Cursor. Most other files follow no standard, so it
-searches the whole tree for lists whose keys or contents suggest tasks.
+It knows the files of Ralph, Task Master and Cursor. Most other files follow no standard, so
+`task_lists` searches the whole tree for their lists.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -27,6 +24,7 @@ from treadle.sources.formats import (
 from treadle.sources.formats.filenames import JSON, YAML
 from treadle.sources.formats.record_status import RecordStatuses, has_status
 from treadle.sources.formats.records import Record, key_words, value_texts
+from treadle.sources.formats.task_lists import Item, find_lists, with_subtasks
 from treadle.sources.limits import check_count
 from treadle.sources.tasks import waves
 from treadle.sources.tasks.entries import Entry, ParseResult
@@ -35,45 +33,15 @@ from treadle.sources.tasks.ids import slug, split_id
 from treadle.sources.tasks.references import Reference
 from treadle.sources.tasks.sections import kept_text
 from treadle.sources.tasks.slots import remark_slot
-from treadle.sources.tasks.statuses import DEFAULT_RANK, State, parse_rank, state_of_word
+from treadle.sources.tasks.statuses import DEFAULT_RANK, State, parse_rank
 from treadle.sources.text import json_text
 from treadle.sources.text.document import Document
 from treadle.sources.text.tree import Node
 
-_TASKS_KEY = re.compile(
-    r"(?:.* )?(?:(?:sub)?tasks|tickets|stories|issues|todos?|backlog|epics|bugs)"
-    r"|(?:work |action )?items|features|cards|children"
-)
-_GROUPS_KEY = re.compile(
-    r"(?:phase|stage|milestone|sprint|project|wave|group|section|column|list)s"
-)
 _FORMAT_WORDS: dict[str, dict[Mark, str]] = {
     "task-master": {"open": "pending"},
     "cursor-plan": {"open": "pending", "started": "in_progress", "done": "completed"},
 }
-
-
-@dataclass
-class _Item:
-    """An item is a record with what its place in the file says about it."""
-
-    record: Record
-    group: str = ""
-    """This is the name of the phase or section that holds the record."""
-    state: State = "open"
-    """The record has this state if it shows none, for example in a list named "done"."""
-    parent: int | None = None
-    """This is the index of the item that this one is nested in."""
-    subtask_lists: tuple[Node, ...] = ()
-    list_index: int = 0
-    """The record is in this one of the file's lists, or is nested in a record that is."""
-
-
-class _TaskList(NamedTuple):
-    items: list[_Item]
-    is_named: bool
-    """The list's key says that it holds tasks."""
-    path: record_sections.Path
 
 
 def read_json(document: Document) -> ParseResult | None:
@@ -143,17 +111,17 @@ def _read_tree(document: Document, root: Node, format_name: str) -> ParseResult 
         root, format_name = task_master_list, "task-master"
     elif any(key_words(key) == "user stories" for key in root.members):
         format_name = "ralph"
-    lists = list(_find_lists(root, "tasks", ""))
+    lists = list(find_lists(root, "tasks", ""))
     for list_index, task_list in enumerate(lists):
         for item in task_list.items:
             item.list_index = list_index
     items = [item for task_list in lists if task_list.is_named for item in task_list.items]
     is_single_task = _is_single_task(root, items)
     if is_single_task:
-        items = [_Item(Record(root))]
+        items = [Item(Record(root))]
     elif not items:
         items = [item for task_list in lists for item in task_list.items]
-    items = _with_subtasks(items)
+    items = with_subtasks(items)
     check_count(len(items), document.name)
     paths = [] if is_single_task else [(*above, *task_list.path) for task_list in lists]
     result = _read_items(document, items, format_name, paths)
@@ -161,7 +129,7 @@ def _read_tree(document: Document, root: Node, format_name: str) -> ParseResult 
     return result if result.entries else None
 
 
-def _is_single_task(root: Node, listed: list[_Item]) -> bool:
+def _is_single_task(root: Node, listed: list[Item]) -> bool:
     """Tell whether `root` is a task itself, and not the holder of the `listed` ones."""
     record = Record(root)
     if not record.title or any(item.record.node.members for item in listed):
@@ -169,98 +137,8 @@ def _is_single_task(root: Node, listed: list[_Item]) -> bool:
     return has_status(record) or {"id", "title"} <= set(root.members)
 
 
-def _names_tasks(key: str) -> bool:
-    """Tell whether a key such as "tickets" or "in progress" says that its value lists tasks."""
-    return bool(_TASKS_KEY.fullmatch(key) or state_of_word(key))
-
-
-def _task_records(node: Node, key: str) -> list[Record]:
-    """Return the records in `node`, if it is a list of tasks or a mapping from id to task."""
-    is_named = _names_tasks(key)
-    if node.members:
-        if not is_named or not all(value.members for value in node.members.values()):
-            return []
-        records = [Record(value, name) for name, value in node.members.items()]
-        return records if any(record.title and has_status(record) for record in records) else []
-    records = [Record(item) for item in node.items if item.value]
-    if is_named and all(record.node.text for record in records):
-        return records
-    titled = [record for record in records if record.title]
-    if any(map(has_status, titled)):
-        return records
-    # Without a status, a name alone is as likely an Ansible step or a package.
-    return records if is_named and any(map(_has_more_than_a_name, titled)) else []
-
-
-def _has_more_than_a_name(record: Record) -> bool:
-    if record.first("id").text or record.first("body").text:
-        return True
-    return any(key_words(key) != "name" for key, _ in record.roles.get("title", ()))
-
-
-def _find_lists(
-    node: Node, key: str, group: str, above: record_sections.Path = ()
-) -> Iterator[_TaskList]:
-    """Yield the lists of tasks at or below `node`, which is the value of `key`."""
-    is_root, path = not above, (*above, node)
-    records = _task_records(node, key)
-    if records and not _are_groups(records, key, is_root):
-        state = state_of_word(key) or "open"
-        items = [_Item(record, group, state) for record in records]
-        yield _TaskList(items, _names_tasks(key), path)
-        return
-    title = "" if is_root else Record(node).first("title").text
-    for name, child in node.members.items():
-        if not isinstance(child.value, str):
-            # The key of a mapping can name a group. The key of a list only says what it holds.
-            group_in_key = name if child.members else ""
-            yield from _find_lists(child, key_words(name), title or group or group_in_key, path)
-    for child in node.items:
-        if child.members:
-            yield from _find_lists(child, "", group, path)
-
-
-def _are_groups(records: list[Record], key: str, is_root: bool) -> bool:
-    """Tell whether the records only group tasks, as phases do, and are no tasks themselves."""
-    holders = [record for record in records if _subtask_lists(record)]
-    if len(holders) * 2 <= len(records) or any("children" in record.roles for record in holders):
-        return False
-    if _GROUPS_KEY.fullmatch(key):
-        return True
-    return is_root and not any(record.first("id").text for record in holders)
-
-
-def _subtask_lists(record: Record) -> list[tuple[Node, list[Record]]]:
-    """Return each member of the record that lists tasks, with the records of those tasks."""
-    lists = []
-    for key, node in record.node.members.items():
-        if isinstance(node.value, str) or not _TASKS_KEY.fullmatch(key_words(key)):
-            continue
-        subtasks = _task_records(node, key_words(key))
-        if any(subtask.node.members for subtask in subtasks):
-            lists.append((node, subtasks))
-    return lists
-
-
-def _with_subtasks(items: list[_Item]) -> list[_Item]:
-    """Return the items with the subtasks of each, at any depth, directly after it."""
-    flattened: list[_Item] = []
-    stack = items[::-1]
-    while stack:
-        item = stack.pop()
-        lists = _subtask_lists(item.record)
-        item.subtask_lists = tuple(node for node, _ in lists)
-        subtasks = [record for _, records in lists for record in records]
-        stack += [
-            _Item(record, parent=len(flattened), list_index=item.list_index)
-            for record in reversed(subtasks)
-        ]
-        flattened.append(item)
-    return flattened
-
-
 def _read_items(
-    document: Document, items: list[_Item], format_name: str, paths: list[record_sections.Path]
+    document: Document, items: list[Item], format_name: str, paths: list[record_sections.Path]
 ) -> ParseResult:
     """`paths` leads to each of the file's lists, and is empty if the file is one task."""
     builder = _EntryBuilder(document, items, format_name)
@@ -284,7 +162,7 @@ def _read_items(
 class _EntryBuilder:
     """This makes the entries for the items of one file. A parent is added before its children."""
 
-    def __init__(self, document: Document, items: list[_Item], format_name: str) -> None:
+    def __init__(self, document: Document, items: list[Item], format_name: str) -> None:
         self.entries: list[Entry] = []
         self.parallel_groups: list[float | None] = []
         self._document = document
@@ -303,7 +181,7 @@ class _EntryBuilder:
         for item in items if self._is_task_master else ():
             self._ids_by_parent[item.parent].add(item.record.first("id").text)
 
-    def add(self, item_index: int, item: _Item, section: str) -> None:
+    def add(self, item_index: int, item: Item, section: str) -> None:
         parent_index = self._entry_index_by_item.get(item.parent)
         parent = None if parent_index is None else self.entries[parent_index].task
         if item.record.node.text:
@@ -317,7 +195,7 @@ class _EntryBuilder:
         self.entries.append(entry)
         self.parallel_groups.append(parse_rank(item.record.first("wave").text))
 
-    def _mapping_entry(self, item: _Item, parent: Task | None) -> Entry:
+    def _mapping_entry(self, item: Item, parent: Task | None) -> Entry:
         record = item.record
         task, fields, has_explicit_id = record.to_task(self._document, item.subtask_lists)
         hold = context = ""
@@ -352,7 +230,7 @@ class _EntryBuilder:
             rank -= 10
         return rank
 
-    def _qualify_subtask(self, item: _Item, task: Task, fields: Fields, parent: Task) -> Task:
+    def _qualify_subtask(self, item: Item, task: Task, fields: Fields, parent: Task) -> Task:
         """Put the parent's id before the subtask's number, and before those of its blockers.
 
         In Task Master, a number that no sibling has may be that of a top-level task.
