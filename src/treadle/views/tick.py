@@ -37,10 +37,10 @@ class TickView(Observer):
         for line in _lines(state, event):
             self._screen.write(f"{line}\n")
         if isinstance(event, events.Closed) and (halted := failed_or_blocked(state)):
-            self._diagnostics.show(*_ways_on(state.records[halted[0]]))
+            self._diagnostics.show(*_commands_to_continue(state.records[halted[0]]))
 
 
-def _ways_on(task: TaskReport) -> Iterator[Line]:
+def _commands_to_continue(task: TaskReport) -> Iterator[Line]:
     """Yield the commands that let the ticks go on after this task has halted them."""
     name = id_argument(task.id)
     commands = [

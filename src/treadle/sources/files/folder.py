@@ -243,7 +243,7 @@ class FolderSource:
             if file.is_single_task:
                 self._use_usual_words(file, file.list_file.result.entries[0])
             written = file.list_file.mark(self._path / file.path, marks)
-            if not file.parent:  # Only its dialect can read a divided plan again.
+            if not file.parent:  # A plan with a parent task is read again by its dialect.
                 self._files[file.path] = folder_file.from_list_file(file.path, written)
                 self._files[file.path].content = Content(written.document.raw)
             self._backlog = None

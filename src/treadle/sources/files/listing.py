@@ -25,7 +25,7 @@ class Place(NamedTuple):
 
 
 class Marker(Protocol):
-    """A marker writes a status that is no text in a file."""
+    """A marker records a status in another way than by editing a file's text."""
 
     def mark(self, mark: Mark) -> None: ...
 

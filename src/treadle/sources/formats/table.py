@@ -155,7 +155,7 @@ def _guess_header(document: Document, delimiter: str) -> _HeaderGuess:
 
 
 def _looks_like_data(row: Row) -> bool:
-    """Tell whether the row opens with a number, or names no column but by a later "todo"."""
+    """Tell whether the row opens with a number or names no column. A later "todo" is no name."""
     names = [row[0], *(cell for cell in row[1:] if not state_of_word(cell.text))]
     return row[0].text.isdigit() or not _column_roles(names)
 

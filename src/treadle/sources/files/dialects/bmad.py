@@ -16,8 +16,8 @@ from treadle.core.plan import natural_sort_key
 from treadle.ports import Mark
 from treadle.sources.files import folder_file, list_file
 from treadle.sources.files.dialects.base import FolderDialect
-from treadle.sources.files.dialects.evidence import most_files, peek
 from treadle.sources.files.dialects.former_keys import former_tasks, with_former_key
+from treadle.sources.files.dialects.recognition import most_files, peek
 from treadle.sources.files.folder_file import FolderFile
 from treadle.sources.files.listing import FolderTask, Listing, Place
 from treadle.sources.formats import sprint_status

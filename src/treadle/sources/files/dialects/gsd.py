@@ -13,7 +13,6 @@ from treadle.core.model import Task
 from treadle.sources.files import layout
 from treadle.sources.files.dialects import gsd_plan, gsd_summary
 from treadle.sources.files.dialects.base import FolderDialect
-from treadle.sources.files.dialects.evidence import most_files
 from treadle.sources.files.dialects.former_keys import read_former_tasks, with_former_text
 from treadle.sources.files.dialects.gsd_names import (
     Key,
@@ -25,6 +24,7 @@ from treadle.sources.files.dialects.gsd_names import (
     summary_path,
     words_of,
 )
+from treadle.sources.files.dialects.recognition import most_files
 from treadle.sources.files.folder_file import FolderFile
 from treadle.sources.files.listing import FolderTask, Listing, left_out
 from treadle.sources.formats import frontmatter

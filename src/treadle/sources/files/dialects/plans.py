@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from treadle.core.model import Task
 from treadle.sources.files import folder_file, layout, list_file
 from treadle.sources.files.dialects.base import FolderDialect
-from treadle.sources.files.dialects.evidence import most_files, peek
 from treadle.sources.files.dialects.former_keys import former_tasks, with_former_text
+from treadle.sources.files.dialects.recognition import most_files, peek
 from treadle.sources.files.folder_file import FolderFile
 from treadle.sources.files.list_file import ListFile
 from treadle.sources.files.listing import FolderTask, Listing, Place

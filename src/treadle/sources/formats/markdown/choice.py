@@ -129,7 +129,7 @@ class _Choice:
         return parts
 
     def _are_stray(self, parts: list[Part]) -> bool:
-        """Tell whether these headings are few, beside a table or phases that hold the work."""
+        """Tell whether a table or the phases hold the work, and outnumber these headings."""
         readings = self._readings
         rows = readings.rows()
         has_more_rows = rows is not None and len(rows.entries) > len(parts)
@@ -148,7 +148,7 @@ class _Choice:
             return _chosen(readings.boxes())
         if units.headings_are_the_tasks(readings, numbered, self._is_list):
             is_sure = numbered.dialect.name or all(map(is_step_or_check, readings.items_inside))
-            alternative = f"its boxes could be instead. Choose with {_BOTH_UNITS}"
+            alternative = f"its boxes could be the tasks instead. Choose with {_BOTH_UNITS}"
             return self._numbered_headings("" if is_sure else alternative)
         result = readings.boxes()
         # An earlier run may have been given --unit heading.
@@ -166,11 +166,11 @@ class _Choice:
         if summed_up == len(numbered.parts):
             return _Chosen(result)
         is_in_phase = any(each.line_numbers[0] in readings.part_by_line for each in result.entries)
-        if not summed_up and (is_in_phase or self._is_list or readings.tables.name_tasks):
+        if not summed_up and (is_in_phase or self._is_list or readings.tables.have_task_column):
             return _Chosen(result, self._headings_as_alternative())
         alternative = (
-            f"the rows of the table at {result.entries[0].task.location} could be instead."
-            " To work those, name the table's section as FILE#Heading"
+            f"the rows of the table at {result.entries[0].task.location} could be the tasks"
+            " instead. To work those, name the table's section as FILE#Heading"
         )
         return self._numbered_headings(alternative if len(result.entries) > summed_up else "")
 
@@ -209,8 +209,8 @@ class _Choice:
         subtasks = [part for part in subheadings if _SUBTASK_NUMBER.match(part.text)]
         if numbered.dialect.boxes != "steps" and len(subtasks) > len(result.entries):
             alternative = alternative or (
-                f"the {len(subtasks)} numbered headings below them could be instead. To work those,"
-                ' start each with "Task". To keep this reading, pass --unit heading'
+                f"the {len(subtasks)} numbered headings below them could be the tasks instead."
+                ' To work those, start each with "Task". To keep this reading, pass --unit heading'
             )
         return _Chosen(result, alternative)
 
@@ -223,7 +223,7 @@ class _Choice:
         if not result or _share_outside(result, outline)[0] > 0.5:
             return None
         result.is_clearly_backlog = False
-        alternative = "its headings could be instead. For those, pass --unit heading"
+        alternative = "its headings could be the tasks instead. For those, pass --unit heading"
         return _Chosen(
             result, alternative if plain.has_prose(outline) and outline.parts[1:] else ""
         )
@@ -232,7 +232,7 @@ class _Choice:
         if not self._numbered or len(self._numbered.parts) < 2:
             return ""
         headings = count(len(self._numbered.parts), self._numbered.description)
-        text = f"its {headings} could be instead."
+        text = f"its {headings} could be the tasks instead."
         if self._items and (left_out := self._readings.without_boxes()):
             first_line = left_out[0].heading.number
             text += f" Those without a box, as on line {first_line}, will not be worked."

@@ -97,7 +97,7 @@ class Readings:
         index_by_line = {item.line.number: index for index, item in enumerate(items)}
         indexes = {part: index_by_line[box.line.number] for part, box in summaries_by_part.items()}
         summaries.join_sections(result, self.outline, self.blocks, indexes)
-        summaries.hold_in_settled_sections(result, self.blocks)
+        summaries.hold_in_finished_or_blocked_phases(result, self.blocks)
         if numbered and numbered.dialect.boxes == "tasks":
             self._apply_dialect(result, numbered)
             result.reading = "each plan is a task, and so is each phase that has none"

@@ -44,7 +44,7 @@ def join_sections(
             _take_body(summary, section)
 
 
-def hold_in_settled_sections(result: ParseResult, blocks: Blocks) -> None:
+def hold_in_finished_or_blocked_phases(result: ParseResult, blocks: Blocks) -> None:
     """Hold the open tasks that stand under a heading such as "Phase 1 ✅" or a blocked phase."""
     entry_by_line = {entry.line_numbers[0]: entry for entry in result.entries}
     for part, block in blocks.items():

@@ -34,7 +34,7 @@ class Tables:
                 self._tables.append((table, lines))
 
     @property
-    def name_tasks(self) -> bool:
+    def have_task_column(self) -> bool:
         """Tell whether a column such as "Task" or "ID" says that the rows are work."""
         return any(
             _WORK_COLUMN.match(cell.text) for each, _ in self._tables for cell in each.header
