@@ -378,6 +378,7 @@ def test_a_phase_without_tasks_is_not_lost_among_phases_with_tasks(plan):
         ("### Task 1: A\n- [ ] Go\n## Also\n- [ ] Tidy\n", 'plan.md:4: "Tidy" is not read'),
         ("## Phase 1\n## Phase 2\n## Final phase\n", '"Final phase" is not read'),
         ("## Phase 1\n## Tidy up\n## Phase 2\n", '"Tidy up" is not read'),
+        ("### Task 1: A\n\x1b[1m### Task 2: B\x1b[0m\n", "remove the colour codes"),
         ("### Task 1: A\n```\n### Task 2: B\n", "inside a code block"),
         ("## Phase 1\n### 1.1 A\n### 1.2 B\n## Phase 2\n### 2.1 C\n", "the 3 numbered headings"),
         ("- [ ] A\n\n" + "The design is long.\n" * 60, "outside every task"),
@@ -506,3 +507,9 @@ def test_the_bullets_of_a_requirements_document_are_not_tasks(plan):
     with pytest.raises(TreadleError, match="no tasks found"):
         plan.read("# Shelf\n## Goals\n- Lend books\n## Requirements\n- Be quick\n", "PRD.md")
     assert len(plan.read("## Users\n- Add a role\n## Background jobs\n- Add a queue\n").tasks) == 2
+
+
+def test_a_cards_number_that_was_saved_as_a_float_is_whole(plan):
+    card = '{"idShort": 7.0, "name": "Lend", "idList": "l"}'
+    text = f'{{"cards": [{card}], "lists": [{{"id": "l", "name": "To Do"}}]}}'
+    assert plan.read(text, "board.json").tasks[0].id == "7"

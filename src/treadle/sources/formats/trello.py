@@ -50,7 +50,7 @@ def read(document: Document, root: Node) -> ParseResult | None:
         members = {key: card.get(key) for key in ("id", "name", "desc")}
         members["labels"] = Node([label.get("name") for label in card.get("labels").items], 0, 0)
         task, fields, has_id = Record(Node(members, card.start, card.end)).to_task(document)
-        if number := card.get("idShort").text:
+        if number := card.get("idShort").text.removesuffix(".0"):
             task = replace(task, id=number, equivalent_keys=(task.key,))
         for checklist in (*checklists[card.get("id").text], *card.get("checklists").items):
             items = _by_position(checklist.get("checkItems").items)

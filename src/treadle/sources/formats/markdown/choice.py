@@ -55,6 +55,7 @@ def read(document: Document, unit: Unit, is_section: bool) -> ParseResult | None
         result.warnings += _doubts(chosen, outline, unit)
     if result.format not in ("spec-kit", "kiro", "openspec", "kanban"):
         plan_status.apply(result, outline)
+    result.warnings += _coloured_lines_warning(result, outline)
     add_sections(result, outline)
     return result
 
@@ -259,6 +260,15 @@ def _doubts(chosen: _Chosen, outline: Outline, unit: Unit) -> list[str]:
         f"{name}: {taken}, but {share:.0%} of the text is outside every task. If it describes"
         f" more work, {by_headings}have an agent list the tasks with: treadle draft"
     ]
+
+
+def _coloured_lines_warning(result: ParseResult, outline: Outline) -> list[str]:
+    """Warn of lines that were pasted from a terminal, whose codes hide a heading or a bullet."""
+    starts = {entry.line_numbers[0] for entry in result.entries}
+    coloured = (line for line in outline.lines if line.text.startswith("\x1b"))
+    hidden = [line for line in coloured if line.kind == "text" and line.number not in starts]
+    remedy = "If it is one, remove the colour codes from its start"
+    return unread_lines_warning(outline.document, hidden, remedy)
 
 
 def _share_outside(result: ParseResult, outline: Outline) -> tuple[float, int]:
