@@ -5,6 +5,7 @@ call ended. The subclass for one CLI supplies the command line and the transcrip
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from treadle.agents.skill_folders import SkillFolders
 from treadle.agents.transcript import Transcript
 from treadle.core.text import replace_undecodable, tail
 from treadle.ports import Call, Ending, Reply
+from treadle.system.confinement import AgentAccess
 from treadle.system.process import CannotStart, Exit, ProcessSpec, supervise
 
 
@@ -45,6 +47,10 @@ class StreamingAgent(ABC):
         """Return the variables to set for the program. A value of None unsets a variable."""
         return {}
 
+    def access(self, call: Call) -> AgentAccess:
+        """Return what the program needs inside the sandbox."""
+        return AgentAccess()
+
     def can_price(self, model: str) -> bool:
         """Return whether calls to `model` are expected to have a known cost."""
         return True
@@ -69,7 +75,7 @@ class StreamingAgent(ABC):
         try:
             exited = supervise(
                 [self.program, *self.arguments(call, session)],
-                call.spec,
+                spec_for(call, self.access),
                 stdin=replace_undecodable(call.prompt).encode(),
                 env=self.environment(call),
                 on_line=transcript.on_stdout,
@@ -159,6 +165,14 @@ class _ExitWatch:
         self.over_budget = timeout is None and self._budget is not None and self._budget.must_end()
         self.last_seen = copy(self._transcript)
         return 0 if self.over_budget else timeout
+
+
+def spec_for(call: Call, access: Callable[[Call], AgentAccess]) -> ProcessSpec:
+    """Return the call's spec. In a sandbox, it lets the agent reach what `access` returns."""
+    spec = call.spec
+    if spec.sandbox is None:
+        return spec
+    return replace(spec, access=replace(spec.access, agent=access(call), read_only=call.read_only))
 
 
 def interruption(exited: Exit, spec: ProcessSpec) -> tuple[Ending, str] | None:

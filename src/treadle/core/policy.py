@@ -9,6 +9,7 @@ from treadle.core.model import Task
 Order = Literal["plan", "listed", "id"]
 Unit = Literal["", "heading", "box"]
 """This says what a task is in a Markdown plan. The empty unit leaves that to the reader."""
+SandboxKind = Literal["off", "bubblewrap", "command"]
 RUNNER = "runner"
 DEFAULT_RUBRIC = "default"
 MAX_COOLDOWN = 300.0
@@ -51,6 +52,11 @@ class Policy(Struct, frozen=True, kw_only=True):
     runner: str = ""
     prompt: str = ""
     yolo: bool = False
+    sandbox: bool = False
+    sandbox_command: str = ""
+    sandbox_write: tuple[str, ...] = ()
+    sandbox_env: tuple[str, ...] = ()
+    allow_hosts: tuple[str, ...] = ()
     gates: tuple[str, ...] = ()
     allow_red: bool = False
     test_reports: tuple[str, ...] = ()
@@ -141,6 +147,12 @@ class Policy(Struct, frozen=True, kw_only=True):
     """A worker whose git has no identity commits with this name and address."""
     workers_read_source: bool = False
     """Temporal's workers can reach the source. Otherwise the backlog is sent with the run."""
+
+    @property
+    def sandbox_kind(self) -> SandboxKind:
+        if not self.sandbox:
+            return "off"
+        return "command" if self.sandbox_command else "bubblewrap"
 
 
 def backoff(first: float, failures: int) -> float:

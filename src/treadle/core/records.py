@@ -172,6 +172,16 @@ class ParentReport(Struct, frozen=True):
     children: tuple[str, ...]
 
 
+class Refusal(Struct, frozen=True):
+    """The sandbox kept a process from something."""
+
+    kind: Literal["host", "write", "read", "variable", "git"]
+    target: str
+    """This is a host with its port, a path, or the name of a variable."""
+    explanation: str
+    """These sentences say what was refused, and name the option that would allow it."""
+
+
 class RunReport(Struct, frozen=True):
     run_id: str
     status: RunStatus

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from treadle.core.errors import TreadleError
+from treadle.system.confinement import Access, Sandbox
 from treadle.system.log import CappedLog
 from treadle.system.marker_file import marker_file
 from treadle.system.pipes import Pipes
@@ -58,6 +59,9 @@ class ProcessSpec:
     """This tag is put into the child's environment, so that its descendants can be found."""
     pid_file: Path | None = None
     """This file lists the child's descendants, so that they can be ended after a crash."""
+    sandbox: Sandbox | None = None
+    access: Access = field(default_factory=Access)
+    """This has an effect only in a sandbox."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""This package confines the processes that run an agent, or code that an agent wrote."""
