@@ -18,7 +18,8 @@ from treadle.core.model import Task
 from treadle.core.text import one_line, replace_undecodable, tail
 from treadle.ports import Call, Reply, RunnerInput
 from treadle.system.log import CUT
-from treadle.system.process import CannotStart, Exit, shell, supervise
+from treadle.system.process import CannotStart, shell, supervise
+from treadle.system.process_exit import Exit
 
 PAYLOAD_BYTES = 120_000
 """Linux refuses to start a process with a variable of 128 KiB."""

@@ -15,7 +15,8 @@ from treadle.agents.transcript import Transcript
 from treadle.core.text import replace_undecodable, tail
 from treadle.ports import Call, Ending, Reply
 from treadle.system.confinement import AgentAccess
-from treadle.system.process import CannotStart, Exit, ProcessSpec, supervise
+from treadle.system.process import CannotStart, ProcessSpec, supervise
+from treadle.system.process_exit import Exit
 
 
 class StreamingAgent(ABC):

@@ -12,7 +12,7 @@ from msgspec import Struct
 from treadle.core.flow import Flow
 from treadle.core.model import Section, Task
 from treadle.core.policy import AgentChoice, Policy
-from treadle.core.records import RunStatus, TaskReport
+from treadle.core.records import Refusal, RunStatus, TaskReport
 from treadle.core.results import Result
 from treadle.core.text import replace_undecodable
 
@@ -53,6 +53,8 @@ class Opened(Event, frozen=True, tag="opened"):
     kind: str = "run"
     expected_failures: dict[str, tuple[str, ...]] = {}
     """Earlier tasks have left these gates red, because tests were written first."""
+    refusals: tuple[Refusal, ...] = ()
+    """The sandbox refused these things when the gates were first tried."""
 
 
 class Listed(Event, frozen=True, tag="listed"):

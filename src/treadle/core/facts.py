@@ -41,6 +41,8 @@ def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fac
             active.partial = fact
         case results.Denials(denials):
             active.denials = tuple(dict.fromkeys((*active.denials, *denials)))
+        case results.SandboxRefused(refusals):
+            state.note_sandbox(refusals)
         case results.Findings(findings):
             record.findings = findings
         case results.Checked(checks):

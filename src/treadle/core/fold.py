@@ -9,7 +9,7 @@ from treadle.core.history import edited_task, is_answered
 from treadle.core.model import Task
 from treadle.core.policy import backoff
 from treadle.core.records import TaskReport, reopened, with_totals
-from treadle.core.results import FinalResult, Result
+from treadle.core.results import FinalResult, Result, SandboxRefused
 from treadle.core.routing import finish_step, start_step
 from treadle.core.state import LONGEST_WAIT, Invocation, State
 from treadle.core.stopping import conclusion
@@ -76,6 +76,7 @@ def _open(state: State, event: events.Opened, at: float) -> None:
     state.red_gates.update(event.red_gates)
     state.expected_failures = event.expected_failures
     state.notes.extend(event.notes)
+    state.note_sandbox(event.refusals)
     state.earlier_seconds += state.updated_at - state.invocation.began
     state.started_at = state.started_at or at
     state.invocation = Invocation(began=at)
@@ -205,6 +206,8 @@ def _begin_task(state: State, task: Task) -> ActiveTask:
 
 def _take_final_result(state: State, result: Result) -> None:
     state.notes.extend(result.notes)
+    if refused := result.find(SandboxRefused):
+        state.note_sandbox(refused.refusals)
     if final := result.find(FinalResult):
         state.invocation.final_result, state.expected_failures = final, final.expected_failures
     elif result.signal != "halt":  # Whatever cut the step short also stops the run.

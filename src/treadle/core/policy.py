@@ -55,6 +55,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     sandbox: bool = False
     sandbox_command: str = ""
     sandbox_write: tuple[str, ...] = ()
+    sandbox_read: tuple[str, ...] = ()
     sandbox_env: tuple[str, ...] = ()
     allow_hosts: tuple[str, ...] = ()
     gates: tuple[str, ...] = ()

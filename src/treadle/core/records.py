@@ -182,6 +182,14 @@ class Refusal(Struct, frozen=True):
     """These sentences say what was refused, and name the option that would allow it."""
 
 
+class SandboxReport(Struct, frozen=True):
+    kind: str = "off"
+    """This is "off", "bubblewrap", "command", "mixed" or, without any record, "unknown"."""
+    allowed_hosts: tuple[str, ...] = ()
+    """With none, the network was open."""
+    refused: tuple[Refusal, ...] = ()
+
+
 class RunReport(Struct, frozen=True):
     run_id: str
     status: RunStatus
@@ -200,6 +208,7 @@ class RunReport(Struct, frozen=True):
     cost_estimated: bool = False
     cost_incomplete: bool = False
     parents: tuple[ParentReport, ...] = ()
+    sandbox: SandboxReport = SandboxReport()
 
 
 class TickReport(RunReport, frozen=True):

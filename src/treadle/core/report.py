@@ -62,6 +62,7 @@ def run_report(state: State, now: float, *, alive: bool) -> RunReport:
         cost_estimated=state.cost_estimated,
         cost_incomplete=state.cost_incomplete or bool(lost_calls),
         parents=_parent_reports(state, tasks),
+        sandbox=state.sandbox,
     )
 
 
@@ -157,6 +158,7 @@ def _gaps(state: State, tasks: list[TaskReport]) -> list[str]:
     for task in tasks:
         if task.outcome == "blocked":
             gaps.append(f"{task.id} needs a decision: {task.question or task.reason}")
+    gaps += (refusal.explanation for refusal in state.sandbox.refused)
     return [*gaps, *state.notes, *state.errors, *state.warnings, *state.plan.warnings()]
 
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
-from treadle.core.records import Check, GateResult, SuiteResult, Verdict
+from treadle.core.records import Check, GateResult, Refusal, SuiteResult, Verdict
 
 # The dashboard's API shows these words, so they are public.
 Signal = Literal[
@@ -128,6 +128,10 @@ class Denials(_Fact, frozen=True, tag="denials"):
     """The agent went on without these permissions, so a gate or verifier must pass its change."""
 
     denials: tuple[str, ...]
+
+
+class SandboxRefused(_Fact, frozen=True, tag="sandbox-refused"):
+    refusals: tuple[Refusal, ...]
 
 
 class Findings(_Fact, frozen=True, tag="findings"):
@@ -279,6 +283,7 @@ Fact = (
     | Partial
     | CutOff
     | Denials
+    | SandboxRefused
     | Findings
     | RubricChoice
     | Grading

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from treadle.core import sandbox_report
 from treadle.core.active_task import ActiveTask
 from treadle.core.events import Guidance, Stopping
 from treadle.core.flow import Flow, Step, standard
@@ -16,7 +17,7 @@ from treadle.core.model import Section, Task, with_ancestors
 from treadle.core.phases import NEEDS_NO_RECOVERY
 from treadle.core.plan import Plan
 from treadle.core.policy import Policy
-from treadle.core.records import Outcome, TaskReport, with_totals
+from treadle.core.records import Outcome, Refusal, SandboxReport, TaskReport, with_totals
 from treadle.core.results import FinalResult
 
 SETTLED: frozenset[Outcome] = frozenset({"completed", "failed", "blocked", "skipped"})
@@ -93,6 +94,7 @@ class State:
     guidance: tuple[Guidance, ...] = ()
     to_revert: dict[str, str] = field(default_factory=dict)
     """These undone tasks have yet to be reverted. Each maps to the task that the person named."""
+    sandbox: SandboxReport = field(default_factory=lambda: SandboxReport("unknown"))
 
     def __post_init__(self) -> None:
         self._plan: Plan | None = None
@@ -103,6 +105,12 @@ class State:
             done = [name for name, record in self.records.items() if record.outcome == "completed"]
             self._plan = Plan(self._tasks_as_they_stand(), done, self.policy)
         return self._plan
+
+    def note_sandbox(self, refusals: tuple[Refusal, ...]) -> None:
+        """Record the policy's sandbox, and what it has refused."""
+        latest = sandbox_report.of_policy(self.policy, refusals)
+        earlier = [] if self.sandbox.kind == "unknown" else [self.sandbox]
+        self.sandbox = sandbox_report.combined([*earlier, latest])
 
     def _tasks_as_they_stand(self) -> Iterable[Task]:
         """Return the tasks, without the marks of work that was taken back, or of its parents."""

@@ -12,11 +12,13 @@ from treadle.core.errors import Interrupted, RateLimited, TreadleError
 from treadle.core.events import Answered, Opened
 from treadle.core.model import Backlog
 from treadle.core.policy import AgentChoice, Policy
+from treadle.core.records import Refusal
 from treadle.core.request import Request
-from treadle.core.results import RedGate, Result
+from treadle.core.results import RedGate, Result, SandboxRefused
 from treadle.core.state import LONGEST_WAIT, State
 from treadle.ports import Agent, Observer, Source
 from treadle.store.project import Project
+from treadle.system.confinement import Sandbox
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring import backlog
 
@@ -44,6 +46,8 @@ class Preflight:
         self.red_gates: dict[str, RedGate] = {}
         self.expected_failures: dict[str, tuple[str, ...]] = {}
         """Earlier tasks have left these gates red on purpose, so they do not refuse the run."""
+        self.refusals: tuple[Refusal, ...] = ()
+        """The sandbox has refused these things to the gates."""
         self._project = project
         for note in self.notes:
             observer.notice(f"warning: {note}")
@@ -91,6 +95,10 @@ class Preflight:
     def expects_work(self, start: State) -> bool:
         """Tell whether a task will start. Otherwise the agents and gates need no check."""
         return self.dry_run or (bool(start.ready()) and not start.stop)
+
+    def check_sandbox(self, sandbox: Sandbox | None) -> None:
+        for warning in sandbox.check() if sandbox else ():
+            self.warn(warning)
 
     def check_budget(self, start: State, agents: Mapping[str, Agent]) -> None:
         """Warn of each agent whose cost cannot be held against the budget."""
@@ -145,6 +153,8 @@ class Preflight:
         if result is None:
             self.notes.append("No worker answered, so the gates were not tried first.")
             return
+        if refused := result.find(SandboxRefused):
+            self.refusals = refused.refusals
         if result.signal == "pause":
             raise TreadleError("\n".join([result.reason, *result.notes]))
         self.tried_gates = gates
@@ -158,9 +168,12 @@ class Preflight:
             first = next(iter(self.red_gates.values()))
             remedy = "Fix it first, or pass --allow-red if the backlog is meant to turn it green."
             raise TreadleError(
-                "\n".join([first.description, *result.notes]),
-                first.remedy or remedy,
+                "\n".join([first.description, *result.notes]), self.remedy_for(first) or remedy
             )
+
+    def remedy_for(self, gate: RedGate) -> str:
+        """Return what to do about a red gate, unless it has simply failed."""
+        return " ".join(refusal.explanation for refusal in self.refusals) or gate.remedy
 
     def announce(self, text: str) -> None:
         """Tell the user something that matters only if the run really starts."""
@@ -186,4 +199,5 @@ class Preflight:
             notes,
             request.kind,
             self.expected_failures,
+            self.refusals,
         )

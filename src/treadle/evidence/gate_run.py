@@ -10,7 +10,9 @@ from treadle import test_reports
 from treadle.core.cases import CaseResult
 from treadle.core.policy import Policy
 from treadle.ports import SecondFolder
-from treadle.system.process import EndReason, Exit, ProcessSpec, shell, supervise
+from treadle.system.confinement import Access
+from treadle.system.process import ProcessSpec, shell, supervise
+from treadle.system.process_exit import EndReason, Exit
 
 CHANGED_FILES = "TREADLE_CHANGED_FILES"
 TIMED_OUT = 124
@@ -114,7 +116,9 @@ class GateRunner:
             changed_files.write_bytes(os.fsencode("".join(f"{p}\n" for p in self._changed_files)))
             reports.mkdir()
             env = {**self._spec.env, **folder.env, CHANGED_FILES: str(changed_files)}
-            spec = replace(self._spec, cwd=cwd, env=env)
+            # A second folder has links to the workspace's installed dependencies.
+            access = Access(folder.root, writable=[Path(name)], readable=[self._workspace.root])
+            spec = replace(self._spec, cwd=cwd, env=env, access=access)
             recording = test_reports.Recording(
                 folder.root, cwd, reports, self.policy.test_reports, {**os.environ, **env}
             )

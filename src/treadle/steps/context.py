@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from treadle.core.active_task import ActiveTask
 from treadle.core.policy import Rubric
+from treadle.core.records import Refusal
 from treadle.core.results import Baseline, Change, Fact, Question, Result, RubricChoice, Signal
 from treadle.core.state import State
 from treadle.core.text import one_line
@@ -15,6 +16,7 @@ from treadle.ports import Call, Committer, Inspector, Recovery, Reply, Shelves
 from treadle.steps import rubrics
 from treadle.steps.names import label, log_name
 from treadle.steps.services import Services
+from treadle.system.confinement import Access
 from treadle.system.process import ProcessSpec
 
 Port = TypeVar("Port")
@@ -36,6 +38,8 @@ class StepContext:
         self.label = label(state.run_id, active.task.id)
         self.replies: list[Reply] = []
         """The cost of these agent calls counts however the step ends."""
+        self.refusals: list[Refusal] = []
+        """The sandbox has refused these things. They too are reported however the step ends."""
         self.last_call: Call | None = None
 
         # The step fills in the following, and `result` reports them.
@@ -122,6 +126,9 @@ class StepContext:
             stop_flag=self.services.stop_flag,
             process_tag=self.services.process_tag or self.state.run_id,
             pid_file=self.services.pid_file,
+            sandbox=self.services.sandbox,
+            access=Access(self.root),
+            on_refusal=self.refusals.append,
         )
 
     def running_gates(self) -> AbstractContextManager[None]:

@@ -10,7 +10,7 @@ from treadle import guards
 from treadle.core.errors import TreadleError
 from treadle.core.flow import BEGIN, PREPARE
 from treadle.core.model import Task
-from treadle.core.results import Result
+from treadle.core.results import Result, SandboxRefused
 from treadle.core.state import State
 from treadle.core.step_kinds import StepKind
 from treadle.ports import PathFilter, WorktreePool
@@ -39,6 +39,9 @@ def perform(services: Services, state: State, task_id: str) -> Result:
         result = Result("pause", f"{place}{error.strerror or error}", notes=tuple(context.notes))
     notes = [context.about_task(note) for note in context.snapshots.take_notes()]
     result = structs.replace(result, notes=(*result.notes, *notes), usage=usage_of(context))
+    if context.refusals:
+        refused = SandboxRefused(tuple(dict.fromkeys(context.refusals)))
+        result = structs.replace(result, facts=(*result.facts, refused))
     services.secrets.read_env_files(context.root)  # An agent may have added a value there.
     return _masked(result, services.secrets)
 
@@ -82,7 +85,9 @@ def _in_own_worktree(context: StepContext, pool: WorktreePool) -> StepContext:
         listed=worktree.listed,
         env={**context.services.env, **worktree.env},
     )
-    return StepContext(services, context.state, context.active)
+    in_worktree = StepContext(services, context.state, context.active)
+    in_worktree.refusals += context.refusals
+    return in_worktree
 
 
 def _masked(result: Result, secrets: Secrets) -> Result:

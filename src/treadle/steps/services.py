@@ -8,6 +8,7 @@ from pathlib import Path
 from treadle.core.briefing import Briefing
 from treadle.core.model import Backlog
 from treadle.ports import Agent, Forge, IssueTracker, Source, Workspace, WorktreePool
+from treadle.system.confinement import Sandbox
 from treadle.system.secrets import Secrets
 from treadle.system.stop_flag import StopFlag
 
@@ -27,6 +28,7 @@ class Services:
     stop_flag: StopFlag
     pid_file: Path
     secrets: Secrets
+    sandbox: Sandbox | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     on_activity: Callable[[str, str], None] = lambda task_id, action: None
     listed: Backlog | None = None

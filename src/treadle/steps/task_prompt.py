@@ -27,6 +27,7 @@ def worker_prompt(context: StepContext) -> str:
         source=context.state.source_name,
         location=context.task.location or "none",
         report_lines=prompts.render("report-lines"),
+        sandbox=prompts.render("sandbox") if policy.sandbox else "",
         **_shared_fields(context, criteria),
     )
 

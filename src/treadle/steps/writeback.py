@@ -125,7 +125,8 @@ def _run_command(context: StepContext, key: str, command: str, variables: Variab
     env: dict[str, str | None] = dict.fromkeys([*inherited, "TREADLE_TASK_TITLE"])  # None unsets.
     for name, value in {"ITEM_ID": _item_id(context), **variables}.items():
         env[f"LOOP_{name}"] = value.replace("\0", "")
-    spec = replace(context.process_spec("gate"), cwd=context.services.root)
+    # The command needs the user's login to the tracker, so it is not confined.
+    spec = replace(context.process_spec("gate"), cwd=context.services.root, sandbox=None)
     ended = supervise(shell(command), spec, env=env)
     if ended.code or ended.end_reason:
         how = f"was ended ({ended.end_reason})" if ended.end_reason else f"exited {ended.code}"

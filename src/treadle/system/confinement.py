@@ -7,9 +7,19 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
+from treadle.core.errors import TreadleError
 from treadle.core.records import Refusal
+from treadle.system.process_exit import Exit
+
+
+class SandboxFailed(TreadleError):
+    """A sandbox was asked for, and cannot start."""
+
+    def __init__(self, message: str, repair: str) -> None:
+        super().__init__(message, f"{repair} To go without a sandbox, pass --no-sandbox.")
+        self.repair = repair
 
 
 @dataclass(frozen=True)
@@ -59,10 +69,17 @@ class Launch:
     """This says how to start one process in a sandbox."""
 
     argv: Sequence[str]
-    env: Mapping[str, str]
-    """This is the whole environment."""
-    refusals: Callable[[str], Sequence[Refusal]]
-    """Given the output of the commands that failed, this returns what the sandbox refused."""
+    """This ends with the process's own arguments, so more can be appended."""
+    env: Mapping[str, str | None]
+    """These variables are changed. A value of None unsets one."""
+    explain: Callable[[Exit, str], Sequence[Refusal]]
+    """Once the process has ended, this returns what the sandbox refused it.
+
+    It also gets the output of the commands that may have failed. It raises SandboxFailed if the
+    process never started.
+    """
+    start: Callable[[Callable[[], Any]], Any] = lambda start: start()
+    """This calls the function that starts the process, and returns its result."""
 
 
 class Sandbox(Protocol):
@@ -73,3 +90,6 @@ class Sandbox(Protocol):
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], access: Access
     ) -> AbstractContextManager[Launch]:
         """Prepare to run `argv` confined. The process must end within the `with` block."""
+
+    def check(self) -> Sequence[str]:
+        """Start a process in the sandbox, or raise TreadleError. Return any warnings."""

@@ -30,7 +30,9 @@ class CappedLog:
     """This appends the first HEAD_BYTES to a file at once, and the last TAIL_BYTES on `close`."""
 
     def __init__(self, path: Path) -> None:
+        self._path = path
         self._file = path.open("ab")
+        self._start = self._file.tell()
         self._total_bytes = 0
         self._tail = Tail(TAIL_BYTES)
 
@@ -49,6 +51,12 @@ class CappedLog:
             if dropped > 0:
                 self._file.write(b"\n[treadle: %d bytes left out]\n" % dropped)
             self._file.write(self._tail.read())
+
+    def read_back(self) -> str:
+        """Return what this log has added to the file. Call it after `close`."""
+        with self._path.open("rb") as file:
+            file.seek(self._start)
+            return file.read().decode(errors="replace")
 
 
 class Lines:

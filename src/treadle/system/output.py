@@ -5,7 +5,8 @@ import tempfile
 from collections.abc import Mapping, Sequence
 
 from treadle.core.errors import Interrupted, TreadleError
-from treadle.system.process import Exit, ProcessSpec, supervise
+from treadle.system.process import ProcessSpec, supervise
+from treadle.system.process_exit import Exit
 
 MAX_BYTES = 50 << 20
 

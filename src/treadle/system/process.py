@@ -6,32 +6,29 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from treadle.core.errors import TreadleError
-from treadle.system.confinement import Access, Sandbox
+from treadle.core.records import Refusal
+from treadle.system.confinement import Access, Launch, Sandbox
 from treadle.system.log import CappedLog
-from treadle.system.marker_file import marker_file
+from treadle.system.marker_file import MarkerFile, marker_file
 from treadle.system.pipes import Pipes
+from treadle.system.process_exit import EndReason, Exit
 from treadle.system.process_tree import ProcessTree, tag_environment
 from treadle.system.stop_flag import StopFlag
 from treadle.system.stopwatch import Stopwatch
 
 LINGER_SECONDS = 3.0
+MOST_REFUSALS = 20
 SHUTDOWN_SECONDS = 0.5
 """At a shutdown, Treadle's own SIGTERM may come this long after its child's."""
 BUSY_SHARE = 0.05
 """A process tree that uses less than this share of a core, and prints nothing, is idle."""
 
-EndReason = Literal["", "timeout", "idle", "halted", "lingered"]
-"""This says why Treadle ended a child. It is empty if the child exited by itself.
-
-`halted` means that a stop was requested or the deadline passed. `lingered` means that the child
-kept running after its answer was complete.
-"""
 _serial = itertools.count(1)
 
 
@@ -62,19 +59,7 @@ class ProcessSpec:
     sandbox: Sandbox | None = None
     access: Access = field(default_factory=Access)
     """This has an effect only in a sandbox."""
-
-
-@dataclass(frozen=True)
-class Exit:
-    """This says how a child ended. Of each stream, it holds only the end."""
-
-    code: int
-    """The code is negative if a signal ended the child."""
-    end_reason: EndReason
-    stdout: str
-    stderr: str
-    output: str
-    """This holds both streams in the order in which they arrived."""
+    on_refusal: Callable[[Refusal], None] = field(default=lambda refusal: None)
 
 
 def shell(command: str) -> list[str]:
@@ -102,41 +87,74 @@ def supervise(
     """
     process_tag = f"{spec.process_tag}/{os.getpid()}.{next(_serial)}/"
     # opencode works in $PWD, not in the process's directory.
-    full_env = {
-        **os.environ,
-        "PWD": str(spec.cwd),
-        **spec.env,
-        **(env or {}),
-        **tag_environment(process_tag),
-    }
-    with closing(CappedLog(spec.log)) as log, marker_file(spec.pid_file) as marker:
+    own_env = {"PWD": str(spec.cwd), **spec.env, **(env or {}), **tag_environment(process_tag)}
+    full_env = _changed(os.environ, own_env)
+    with _launch(argv, spec, full_env) as launch, marker_file(spec.pid_file) as marker:
         process_tree = ProcessTree.for_new_child(process_tag, spec.pid_file, marker)
-        try:
-            child = subprocess.Popen(
-                argv,
-                cwd=spec.cwd,
-                env={name: value for name, value in full_env.items() if value is not None},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                bufsize=0,
-                pass_fds=[marker.descriptor] if marker else [],
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise CannotStart(
-                f"cannot start {error.filename or argv[0]}: {error.strerror}"
-            ) from error
-        process_tree.set_leader(child.pid)
-        with child, closing(Pipes(child, stdin, log, (on_line, on_error_line))) as pipes:
-            try:
-                end_reason = _watch(child, pipes, process_tree, spec, exit_timeout, on_poll)
-                if wait_for_output and not end_reason:
-                    pipes.wait_until_closed(LINGER_SECONDS)
-            finally:
-                process_tree.end()
-            pipes.drain(LINGER_SECONDS)
-        return Exit(child.returncode, end_reason, *pipes.tails())
+        with closing(CappedLog(spec.log)) as log:
+            child = _start(launch, spec.cwd, _changed(full_env, launch.env), marker)
+            process_tree.set_leader(child.pid)
+            with child, closing(Pipes(child, stdin, log, (on_line, on_error_line))) as pipes:
+                try:
+                    end_reason = _watch(child, pipes, process_tree, spec, exit_timeout, on_poll)
+                    if wait_for_output and not end_reason:
+                        pipes.wait_until_closed(LINGER_SECONDS)
+                finally:
+                    process_tree.end()
+                pipes.drain(LINGER_SECONDS)
+        ended = Exit(child.returncode, end_reason, *pipes.tails())
+        return _explained(ended, launch, spec, log) if spec.sandbox else ended
+
+
+def _changed(env: Mapping[str, str], changes: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in {**env, **changes}.items() if value is not None}
+
+
+def _launch(
+    argv: Sequence[str], spec: ProcessSpec, env: Mapping[str, str]
+) -> AbstractContextManager[Launch]:
+    if spec.sandbox is None:
+        return nullcontext(Launch(argv, {}, lambda ended, output: ()))
+    return spec.sandbox.launch(argv, spec.cwd, env, spec.access)
+
+
+def _start(
+    launch: Launch, cwd: Path, env: Mapping[str, str], marker: MarkerFile | None
+) -> "subprocess.Popen[bytes]":
+    start = partial(
+        subprocess.Popen,
+        launch.argv,
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        bufsize=0,
+        pass_fds=[marker.descriptor] if marker else [],
+        start_new_session=True,
+    )
+    try:
+        child: subprocess.Popen[bytes] = launch.start(start)
+    except OSError as error:
+        name = error.filename or launch.argv[0]
+        raise CannotStart(f"cannot start {name}: {error.strerror}") from error
+    return child
+
+
+def _explained(ended: Exit, launch: Launch, spec: ProcessSpec, log: CappedLog) -> Exit:
+    """Report what the sandbox has refused. A failed process gets that after its own output."""
+    # An agent goes on after one of its commands has failed.
+    may_have_failed = bool(ended.code or ended.end_reason or spec.access.agent)
+    output = f"{log.read_back()}\n{ended.output}" if may_have_failed else ""
+    refusals = list(dict.fromkeys(launch.explain(ended, output)))[:MOST_REFUSALS]
+    if not refusals:
+        return ended
+    for refusal in refusals:
+        spec.on_refusal(refusal)
+    text = "".join(f"\n[treadle: {refusal.explanation}]" for refusal in refusals) + "\n"
+    with spec.log.open("a", encoding="utf-8", errors="replace") as file:
+        file.write(text)
+    return replace(ended, output=ended.output + text) if ended.code else ended
 
 
 def _watch(

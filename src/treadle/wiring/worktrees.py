@@ -15,6 +15,7 @@ from treadle.core.text import tail
 from treadle.ports import Rebased, Recovered, TaskWorktree
 from treadle.sources import open_source
 from treadle.sources.missing import MissingSource
+from treadle.system.confinement import Access
 from treadle.system.process import ProcessSpec, shell, supervise
 from treadle.wiring.workspaces import git_workspace, protected_paths
 from treadle.workspaces.dependencies.editable import import_folders, python_path
@@ -68,7 +69,7 @@ class Worktrees:
 
     def _run_setup(self, spec: ProcessSpec, path: Path) -> None:
         env = {"TREADLE_ROOT": str(self._repo.root)}
-        ended = supervise(shell(self._setup), replace(spec, cwd=path), env=env)
+        ended = supervise(shell(self._setup), replace(spec, cwd=path, access=Access(path)), env=env)
         if ended.code or ended.end_reason:
             raise TreadleError(
                 f"the setup command ended with {ended.end_reason or ended.code}, and printed "

@@ -22,7 +22,7 @@ from treadle.core.briefing import (
 from treadle.core.events import AnyEvent, ListingFailed, encode
 from treadle.core.migration import decode_event
 from treadle.core.model import Backlog, Task
-from treadle.core.records import TaskReport
+from treadle.core.records import SandboxReport, TaskReport
 from treadle.core.state import State
 
 VERSION = 2
@@ -129,6 +129,7 @@ def pack_activity_input(
         active_tasks=active_tasks,
         parked={},
         notes=[],
+        sandbox=SandboxReport(),
         warnings=(),
         errors=(),
         invocation=replace(state.invocation, picked=set()),

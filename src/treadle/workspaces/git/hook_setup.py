@@ -52,6 +52,11 @@ _LFS_HOOK = re.compile(
 )
 
 
+def is_lfs_hook(file: Path) -> bool:
+    """Tell whether the hook does nothing but call Git LFS."""
+    return bool(_LFS_HOOK.fullmatch(file.read_bytes()))
+
+
 def active_hooks(folder: Path) -> set[str]:
     """Return the names of the common hooks that git would run from this folder."""
     return {name for name in _HOOKS if os.access(folder / name, os.X_OK)}

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from treadle.core.text import tail
 from treadle.system.git import REPOSITORY_VARIABLES
-from treadle.system.process import Exit, ProcessSpec, supervise
+from treadle.system.process import ProcessSpec, supervise
+from treadle.system.process_exit import Exit
+from treadle.workspaces.git.confined_hooks import RUN_HOOK, hook_spec
 from treadle.workspaces.git.index_file import copy_index
 from treadle.workspaces.git.repository import Repository
 
@@ -33,10 +35,11 @@ def refusal(repo: Repository, message: str, spec: ProcessSpec, index: Path | Non
             "GIT_EDITOR": ":",
         }
 
+        spec = hook_spec(repo, replace(spec, cwd=repo.root), Path(folder))
+
         def run(hook: str, *args: str) -> Exit:
-            # The shell also runs a script that has no "#!" line, as git does.
-            argv = ["/bin/sh", "-c", '"$0" "$@"', str(repo.hooks / hook), str(file), *args]
-            return supervise(argv, replace(spec, cwd=repo.root), env=env)
+            argv = [*RUN_HOOK, str(repo.hooks / hook), str(file), *args]
+            return supervise(argv, spec, env=env)
 
         if os.access(repo.hooks / "prepare-commit-msg", os.X_OK):
             run("prepare-commit-msg", "message")

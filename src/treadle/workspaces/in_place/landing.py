@@ -16,8 +16,11 @@ from treadle.core.results import Baseline
 from treadle.core.text import join_names, tail
 from treadle.ports import CommitResult
 from treadle.system.git import REPOSITORY_VARIABLES, Change, GitError
-from treadle.system.process import Exit, ProcessSpec, supervise
+from treadle.system.process import ProcessSpec, supervise
+from treadle.system.process_exit import Exit
+from treadle.workspaces.files import disk
 from treadle.workspaces.git import message_hooks
+from treadle.workspaces.git.confined_hooks import git_with_hooks
 from treadle.workspaces.git.hook_setup import COMMIT_HOOKS
 from treadle.workspaces.git.index_file import copy_index
 from treadle.workspaces.git.merge import Conflict, refuse_clashes, replay, replay_all
@@ -90,7 +93,8 @@ class CommitAttempt:
         self._head_tree = self._repo.tree_of(base.head)
         self._user_changes = checkout.user_changes(base)
         self._task_changes = self._snapshots.diff(base.tree, tree)
-        self._index = self._repo.private / "commit-index"
+        self._index = self._repo.private / "commit" / "commit-index"
+        """A confined hook may write to the folder of this file, and to no other of Treadle's."""
 
     def run(self, message: str, spec: ProcessSpec, *, last_try: bool) -> CommitResult:
         """Make the commit. Unless this is the `last_try`, report a hook that reformats files."""
@@ -142,6 +146,8 @@ class CommitAttempt:
 
     def _prepare_index(self, wanted: Mapping[str, Change]) -> None:
         """Make the index to commit from, which is the latest snapshot without the user's work."""
+        disk.remove_folder(self._index.parent)  # A killed git may have left its lock here.
+        self._index.parent.mkdir()
         copy_index(self._snapshots.index, self._index)
         if self._user_changes:
             at_head = {path: change.old for path, change in self._user_changes.items()}
@@ -161,15 +167,16 @@ class CommitAttempt:
             # Maintenance would run detached, and be killed with the commit's other processes.
             "maintenance.auto=false",
             "gc.auto=0",
-            f"core.hooksPath={self._repo.hooks}",
             # Otherwise git might not count the update of a submodule as a change.
             "diff.ignoreSubmodules=none",
         )
         argv = [self._repo.git.program, "-C", str(self._repo.root)]
         argv += [word for setting in settings for word in ("-c", setting)]
-        argv += ["commit", "--quiet", "-uno", "--cleanup=whitespace", "--file=-"]
+        command = ["commit", "--quiet", "-uno", "--cleanup=whitespace", "--file=-"]
         env = dict.fromkeys(REPOSITORY_VARIABLES) | {"GIT_INDEX_FILE": str(self._index)}
-        return supervise(argv, spec, stdin=message.encode(), env=env)
+        with git_with_hooks(self._repo, spec, self._index.parent) as (spec, hooks):
+            argv += ["-c", f"core.hooksPath={hooks}", *command]
+            return supervise(argv, spec, stdin=message.encode(), env=env)
 
     def _explain_failure(
         self, ended: Exit, has_pre_commit: bool, reformatted: bool

@@ -10,9 +10,12 @@ from dataclasses import replace
 from treadle.core.text import tail
 from treadle.system.git import REPOSITORY_VARIABLES, GitError
 from treadle.system.process import ProcessSpec, supervise
+from treadle.workspaces.git.confined_hooks import git_with_hooks
 from treadle.workspaces.git.repository import Repository
 
 TIMEOUT = 600.0
+
+_ENV = dict.fromkeys(REPOSITORY_VARIABLES) | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 
 
 class Remote:
@@ -42,12 +45,13 @@ class Remote:
     def _run_once(self, command: str, options: list[str], *args: str) -> list[str]:
         lines: list[str] = []
         git = [self._repo.git.program, "-c", "maintenance.auto=false", "-c", "gc.auto=0"]
-        ended = supervise(
-            [*git, command, *options, "--", self.name, *args],
-            self._spec,
-            env=dict.fromkeys(REPOSITORY_VARIABLES) | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
-            on_line=lambda line: lines.append(line.decode(errors="replace").rstrip("\n")),
-        )
+        with git_with_hooks(self._repo, self._spec) as (spec, hooks):
+            ended = supervise(
+                [*git, "-c", f"core.hooksPath={hooks}", command, *options, "--", self.name, *args],
+                spec,
+                env=_ENV,
+                on_line=lambda line: lines.append(line.decode(errors="replace").rstrip("\n")),
+            )
         if ended.code or ended.end_reason:
             raise GitError(
                 f"git {command} failed: {tail(ended.output, 4) or ended.end_reason}",

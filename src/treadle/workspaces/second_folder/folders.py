@@ -7,11 +7,11 @@ from pathlib import Path
 from treadle.core.errors import TreadleError
 from treadle.core.results import Baseline
 from treadle.ports import IgnoredChanges, SecondFolder
-from treadle.system.git import Git
 from treadle.system.secrets import ENV_FILE
 from treadle.workspaces.dependencies.folders import list_ignored
 from treadle.workspaces.dependencies.provide import provide
 from treadle.workspaces.files import disk, own_folders
+from treadle.workspaces.git.ignored_paths import ignored_in
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.records import nested
 from treadle.workspaces.second_folder import ignored_copies
@@ -59,7 +59,7 @@ class RepositoryFolders:
         paths = [*self._ignored_paths(), *_USUAL_VENVS]
         for submodule in submodules:
             if nested.is_checked_out(source / submodule):
-                paths += (f"{submodule}/{path}" for path in _ignored_in(source / submodule))
+                paths += (f"{submodule}/{path}" for path in ignored_in(source / submodule))
         left_out = {path.rstrip("/") for path in (*without, *replaced)}
 
         def skip(path: str) -> bool:
@@ -89,7 +89,7 @@ class RepositoryFolders:
     # The next three methods exist so that a task's workspace can override them.
 
     def _ignored_paths(self) -> list[str]:
-        return _ignored_in(self._repo.root)
+        return ignored_in(self._repo.root)
 
     def _is_own(self, path: str) -> bool:
         """Return whether the path holds Treadle's own state."""
@@ -97,14 +97,3 @@ class RepositoryFolders:
 
     def _write_originals(self, root: Path, paths: Sequence[str]) -> None:
         """Write those of the ignored files whose content from before the task is known."""
-
-
-def _ignored_in(root: Path) -> list[str]:
-    """Return the ignored paths, and each node_modules folder that is merely untracked."""
-    args = ("status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all")
-    rows = Git(root).run("-c", "core.fsmonitor=false", *args, "-unormal", "--ignored=matching")
-    return [
-        row[3:]
-        for row in rows.fields
-        if row.startswith("!!") or (row.startswith("??") and row.endswith("node_modules/"))
-    ]
