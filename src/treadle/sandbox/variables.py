@@ -1,0 +1,54 @@
+"""This module decides which of Treadle's environment variables a confined process does not get."""
+
+import os
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from treadle.system.confinement import Access
+from treadle.system.secret_values import is_secret_name, secrets_in
+
+SOCKET_VARIABLES = (
+    *("SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "DOCKER_HOST", "CONTAINER_HOST"),
+    *("DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"),
+    *("TMUX", "TMUX_PANE", "GIT_ASKPASS", "SSH_ASKPASS", "VSCODE_IPC_HOOK_CLI", "WSL_INTEROP"),
+)
+"""These variables lead to sockets that the built-in sandbox hides."""
+_SET_BY_GIT = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_EDITOR", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL")
+
+
+def withheld(
+    env: Mapping[str, str], allowed: Sequence[str], access: Access, also: Sequence[str] = ()
+) -> list[str]:
+    """Return the names of the secret-looking variables in `env`, and those that `also` names.
+
+    The `allowed` patterns and the agent's login are left out. So is a variable that Treadle itself
+    has set for the process, since a task's title may look like anything.
+    """
+    names = [
+        name
+        for name, value in env.items()
+        if os.environ.get(name) == value
+        and (name in also or is_secret_name(name) or secrets_in(name, value))
+        and not _is_allowed(name, allowed, access)
+    ]
+    if any(name.startswith("GIT_CONFIG_VALUE_") for name in names):
+        names.append("GIT_CONFIG_COUNT")  # git would refuse to start with one value missing.
+    return names
+
+
+def needed(env: Mapping[str, str], allowed: Sequence[str], access: Access) -> list[str]:
+    """Return the names of the variables that a container must get, since it inherits none.
+
+    Treadle has set them for the process, the user has allowed them, or the agent logs in with them.
+    """
+    names = [
+        name
+        for name, value in env.items()
+        if os.environ.get(name) != value or _is_allowed(name, allowed, access)
+    ]
+    return [*names, *(_SET_BY_GIT if access.is_commit_hook else ())]
+
+
+def _is_allowed(name: str, allowed: Sequence[str], access: Access) -> bool:
+    patterns = (*allowed, *(access.agent.variables if access.agent else ()))
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
