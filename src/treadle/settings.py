@@ -68,6 +68,8 @@ def merge(project: Project, command: str, given: Options) -> Options:
     merged = options.applicable(configured, command) | given
     for key in {"source", "flow"} & given.keys():
         merged[key] = from_root(project, given[key])
+    for key in {"sandbox_write", "sandbox_read"} & given.keys():
+        merged[key] = tuple(_granted_path(project, name) for name in given[key])
     if "source" in merged:
         written, folder = (given, project.cwd) if "source" in given else (merged, project.root)
         address = github_address(project, written["source"], folder)
@@ -94,6 +96,11 @@ def from_root(project: Project, name: str) -> str:
         return name
     path = Path(os.path.normpath(project.cwd / os.path.expanduser(name)))
     return str(path.relative_to(project.root) if path.is_relative_to(project.root) else path)
+
+
+def _granted_path(project: Project, name: str) -> str:
+    """Return a relative path as one from the root, which then holds in every worktree."""
+    return name if name.startswith(("/", "~")) else from_root(project, name)
 
 
 def github_address(project: Project, name: str, folder: Path) -> "Address | None":

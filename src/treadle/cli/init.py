@@ -131,7 +131,7 @@ def _wrote(what: str) -> Line:
 
 
 def _row(label: str, value: str) -> Line:
-    return Line((f"  {label:<11}", "dim"), one_line(value), hang=13)
+    return Line((f"  {label:<11}", "dim"), one_line(value, 600), hang=13)
 
 
 def _settings_lines(project: Project, setup: Setup) -> Iterator[Line]:
@@ -146,6 +146,10 @@ def _settings_lines(project: Project, setup: Setup) -> Iterator[Line]:
     for gate in setup.gates or [no_gate]:
         yield _row("gate", gate)
     yield _row("commits", "one per task" if setup.commit else "none")
+    if error := setup.sandbox_error:
+        yield _row("sandbox", f"off, because {error.message}. {error.remedy}")
+    else:
+        yield _row("sandbox", "on: agents and gates can write only to this project and to caches")
 
 
 def _existing_file_lines(additions: list[str]) -> Iterator[Line]:

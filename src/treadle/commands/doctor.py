@@ -17,6 +17,7 @@ from treadle import settings
 from treadle.agents import AGENTS
 from treadle.commands import run
 from treadle.config.options import FILE, Options
+from treadle.core import sandbox_report
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
 from treadle.core.policy import Policy
@@ -36,6 +37,7 @@ from treadle.system.git import Git
 from treadle.system.process import CannotStart, ProcessSpec, supervise
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring.agents import AgentUnavailable
+from treadle.wiring.sandbox import sandbox_for, why_unavailable
 from treadle.workspaces.git import message_hooks
 from treadle.workspaces.git.repository import Repository
 
@@ -108,6 +110,7 @@ class Doctor:
             ("source", self._source),
             ("config", self._build_request),
             ("agent", self._agents),
+            ("sandbox", self._sandbox),
             ("commit-msg", self._message_hook),
             ("run", self._preflight),
         )
@@ -223,6 +226,24 @@ class Doctor:
             raise CannotStart(f"`{program} --version` {how}\n{tail(ended.output, 3)}".strip())
         return one_line(ended.stdout or ended.stderr, 80)
 
+    def _sandbox(self) -> Iterator[Check]:
+        root = self._project.root
+        policy = self._request.policy if self._request else Policy(**self._configured)
+        sandbox = sandbox_for(policy, root)
+        if sandbox is None:
+            error = why_unavailable(root)
+            detail = (
+                f"off, and not available: {error.message}" if error else "off, but it works here"
+            )
+            remedy = error.remedy if error else f"To turn it on, add to {FILE}: sandbox = true"
+            yield Check("sandbox", "absent", detail, remedy)
+        elif policy.engine == "temporal":
+            yield Check("sandbox", "ok", "on; each worker tries it before its first step")
+        else:
+            warnings = sandbox.check()
+            yield Check("sandbox", "ok", sandbox_report.describe(sandbox_report.of_policy(policy)))
+            yield from (Check("sandbox", "warning", warning) for warning in warnings)
+
     def _message_hook(self) -> Iterator[Check]:
         """Try the commit-msg hook on the message of the next task, without an agent's words."""
         project = self._project
@@ -233,7 +254,10 @@ class Doctor:
             if not message_hooks.has_commit_msg_hook(repo):
                 return
             message = self._next_message(policy)
-            spec = ProcessSpec(project.root, timeout=HOOK_SECONDS, stop_flag=self._stop_flag)
+            sandbox = sandbox_for(policy, project.root)
+            spec = ProcessSpec(
+                project.root, timeout=HOOK_SECONDS, stop_flag=self._stop_flag, sandbox=sandbox
+            )
             refusal = project.secrets.mask(message_hooks.refusal(repo, message, spec))
         subject = one_line(message.partition("\n")[0])
         if not refusal:
@@ -294,7 +318,7 @@ def _tried_gates(preflight: Preflight) -> Iterator[Check]:
     remedy = "Fix it, or set allow_red = true if the backlog is meant to turn it green."
     for gate in preflight.tried_gates:
         if red := preflight.red_gates.get(gate):
-            yield Check("gate", status, red.description, red.remedy or remedy)
+            yield Check("gate", status, red.description, preflight.remedy_for(red) or remedy)
         elif gate in preflight.expected_failures:
             yield Check("gate", "warning", f"`{gate}` is red, because tests were written first")
         else:

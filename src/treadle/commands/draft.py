@@ -26,10 +26,12 @@ from treadle.steps.read_only import Undone, writes_undone
 from treadle.store.lookup import new_run_id
 from treadle.store.project import Project
 from treadle.system import watchdog
+from treadle.system.confinement import Access
 from treadle.system.process import ProcessSpec
 from treadle.system.process_tree import ProcessTree
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring.agents import known_agent
+from treadle.wiring.sandbox import tried_sandbox_for
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.in_place.workspace import InPlace
 
@@ -100,6 +102,7 @@ class _Drafter:
             known_agent(name)
         self._project = project
         self._observer = observer
+        self._sandbox = tried_sandbox_for(self._policy, project.root)
         self._id = f"draft-{new_run_id()}"
         # Without git, nothing that the agent changed could be put back.
         self._read_only = not project.in_git and not self._policy.yolo
@@ -208,6 +211,9 @@ class _Drafter:
             stop_flag=self.stop_flag,
             process_tag=self._id,
             pid_file=self._pid_file,
+            sandbox=self._sandbox,
+            access=Access(self._project.root),
+            on_refusal=lambda refusal: self._observer.notice(refusal.explanation),
         )
         call = Call(
             prompt,

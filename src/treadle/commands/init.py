@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Literal
 
 from treadle.config import detect, loop, options, starter
+from treadle.core.errors import TreadleError
 from treadle.core.text import replace_undecodable
 from treadle.notebook import memory
 from treadle.sources import discover
 from treadle.store.project import Project
 from treadle.system.files import write_atomically
 from treadle.system.git import Git
+from treadle.wiring.sandbox import why_unavailable
 
-_KEYS = ("source", "commit", "gates")
+_KEYS = ("source", "commit", "gates", "sandbox")
 _MAX_FILES = 20_000
 _DEPENDENCY_FOLDERS = ("node_modules", "venv")
 LoopState = Literal["absent", "present", "foreign"]
@@ -34,6 +36,12 @@ class Setup:
     inherited: list[str]
     """`.loop/config.json` sets these keys, so treadle.toml must not override them."""
     commit: bool
+    sandbox_error: TreadleError | None
+    """This says why the sandbox does not work on this machine."""
+
+    @property
+    def sandbox(self) -> bool:
+        return self.sandbox_error is None
 
 
 def propose(project: Project) -> Setup:
@@ -54,6 +62,7 @@ def propose(project: Project) -> Setup:
         loop=loop_state,
         inherited=inherited,
         commit=loop_options.get("commit", True),
+        sandbox_error=why_unavailable(project.root),
     )
 
 
@@ -74,7 +83,7 @@ def additions(project: Project, setup: Setup) -> list[str]:
 
 def save(project: Project, setup: Setup) -> bool:
     """Write treadle.toml. If the file exists by now, leave it as it is and return False."""
-    text = starter.text(setup.source, setup.commit, setup.gates, setup.inherited)
+    text = starter.text(setup.source, setup.commit, setup.gates, setup.inherited, setup.sandbox)
     return _create(project.root / options.FILE, replace_undecodable(text))
 
 

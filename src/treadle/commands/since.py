@@ -6,6 +6,7 @@ from contextlib import closing
 from msgspec.structs import asdict, replace
 
 from treadle.commands.task_history import RepositoryHistory, TaskHistory
+from treadle.core import sandbox_report
 from treadle.core.efforts import Effort, with_sums
 from treadle.core.errors import TreadleError
 from treadle.core.profiles import RUN
@@ -54,6 +55,7 @@ def report(project: Project, ref: str) -> SinceReport:
     # Of each backlog, only the latest run can still be at work or wait to be resumed.
     latest = [history.reports[each.run.id] for each in chosen if each.run]
     status, reason = _status(tasks, latest)
+    sandboxes = [history.reports[name].sandbox for name in runs if name in history.reports]
     costs = [task.cost_usd for task in tasks if task.cost_usd is not None]
     return project.secrets.masked(
         SinceReport(
@@ -71,6 +73,7 @@ def report(project: Project, ref: str) -> SinceReport:
             kind=RUN,
             cost_estimated=any(task.cost_estimated for task in tasks),
             cost_incomplete=any(task.cost_incomplete for task in tasks),
+            sandbox=sandbox_report.combined(sandboxes),
             since=ref,
             since_commit=start.id,
             sources=sources,

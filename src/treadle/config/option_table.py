@@ -18,6 +18,7 @@ PLAN, DRAFT, CHECK = "plan", "draft", "check"
 _WITH_TASKS = frozenset({RUN, TICK, TASK, GRADE, JOB})
 _WITH_A_WORKER = _WITH_TASKS - {GRADE}
 _ANY_RUN = _WITH_TASKS | {FLOW}
+_WITH_PROCESSES = _ANY_RUN | {DRAFT, CHECK}
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ _GIT = Condition(
 _COMMITS = Condition(lambda policy: policy.commit, "without commits", "--commit")
 _GATES = Condition(lambda policy: bool(policy.gates), "without a gate", "--gate")
 _WORKTREES = Condition(lambda policy: policy.isolate, "without worktrees", "--isolate")
+_SANDBOX = Condition(lambda policy: policy.sandbox, "without the sandbox", "--sandbox")
 _TEMPORAL = Condition(
     lambda policy: policy.engine == "temporal", "except on Temporal", "--engine temporal"
 )
@@ -58,6 +60,8 @@ class Option:
     default_help: Mapping[str, str] = field(default_factory=dict)
     """These commands work the default out, and the help describes it in these words."""
     needs: Condition | None = None
+    implies: str = ""
+    """The option turns this switch on, unless that is set in the same place."""
     overrides: tuple[str, ...] = ()
     """When it is given as a flag, the option also cancels these settings of treadle.toml."""
     not_from_file: Set[str] = frozenset()
@@ -146,7 +150,7 @@ _ROWS = (
         "--agent-arg NAME=ARG",
         "Pass this argument to that agent's CLI.",
         values.agent_args,
-        _ANY_RUN | {DRAFT, CHECK},
+        _WITH_PROCESSES,
         repeatable=True,
     ),
     Option(
@@ -167,9 +171,62 @@ _ROWS = (
     Option(
         "yolo",
         "--yolo/--no-yolo",
-        "Switch off the agent's permission checks and sandbox.",
+        "Switch off the agent's permission checks and its own sandbox.",
         values.boolean,
         _ANY_RUN | {DRAFT},
+    ),
+    Option(
+        "sandbox",
+        "--sandbox/--no-sandbox",
+        "Confine agents, runners, gates, hooks and the setup command to the working tree.",
+        values.boolean,
+        _WITH_PROCESSES,
+    ),
+    Option(
+        "sandbox_write",
+        "--sandbox-write PATH",
+        "Let confined processes write to this path too.",
+        values.texts,
+        _WITH_PROCESSES,
+        repeatable=True,
+        needs=_SANDBOX,
+    ),
+    Option(
+        "sandbox_read",
+        "--sandbox-read PATH",
+        "Let confined processes read this path, which the sandbox would hide.",
+        values.texts,
+        _WITH_PROCESSES,
+        repeatable=True,
+        needs=_SANDBOX,
+    ),
+    Option(
+        "sandbox_env",
+        "--sandbox-env NAME",
+        "Let confined processes see this secret-looking variable.",
+        values.variable_names,
+        _WITH_PROCESSES,
+        repeatable=True,
+        needs=_SANDBOX,
+    ),
+    Option(
+        "allow_hosts",
+        "--allow-host HOST[:PORT]",
+        "Let confined processes reach only such hosts, and the agent's own service.",
+        values.hosts,
+        _WITH_PROCESSES,
+        repeatable=True,
+        needs=_SANDBOX,
+        implies="sandbox",
+    ),
+    Option(
+        "sandbox_command",
+        "--sandbox-command COMMAND",
+        "Put this command in front of each confined process, in place of the built-in sandbox.",
+        values.text,
+        _WITH_PROCESSES,
+        needs=_SANDBOX,
+        implies="sandbox",
     ),
     Option(
         "mark",
@@ -288,7 +345,7 @@ _ROWS = (
         "--timeout SECONDS",
         "End an agent or a gate that runs for longer. With 0 there is no limit.",
         values.seconds,
-        _ANY_RUN | {DRAFT, CHECK},
+        _WITH_PROCESSES,
         defaults={FLOW: 0},
     ),
     Option(
@@ -297,7 +354,7 @@ _ROWS = (
         "End an agent or a gate that prints nothing and uses no CPU for this long. "
         "With 0 there is no limit.",
         values.seconds,
-        _ANY_RUN | {DRAFT, CHECK},
+        _WITH_PROCESSES,
         default_help={FLOW: "as the flow's file says"},
         not_from_file={FLOW},
     ),

@@ -111,3 +111,13 @@ def commit_template(value: object) -> str:
         if field not in (None, "title", "id", "source") or format_spec or conversion:
             raise ValueError(wanted)
     return str(value)
+
+
+def variable_names(value: object) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"[\w*.-]+", item) for item in texts(value)):
+        raise ValueError("the name of a variable without its value, such as NPM_TOKEN or AWS_*")
+    return texts(value)
+
+
+def hosts(value: object) -> tuple[str, ...]:
+    return texts(value)

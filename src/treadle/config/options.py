@@ -55,7 +55,8 @@ def check(given: Mapping[str, object], place: Callable[[str], str]) -> Options:
                 f'{place(written)}: "{first}" and "{written}" are the same option',
                 "Keep only one of them.",
             )
-    return options
+    implied = (OPTIONS[key].implies for key, value in options.items() if value)
+    return dict.fromkeys(filter(None, implied), True) | options
 
 
 def defaults_of(command: str) -> Options:

@@ -19,6 +19,12 @@ _TEMPLATE = """\
 # A task counts only when each of these exits 0. They run from this folder.
 {gates}
 
+# Agents and gates can write only to the project and to caches, and cannot read your credentials.
+{sandbox}
+# sandbox_write = ["test.db"]
+# sandbox_env = ["NPM_TOKEN"]
+# allow_hosts = ["example.com"]
+
 # A red gate is run again this often before the agent is told, in case a test is flaky.
 gate_retries = 1
 
@@ -50,7 +56,13 @@ def setting(key: str, value: str | bool | Sequence[str]) -> str:
     return f"{key} = {json.dumps(value, ensure_ascii=False)}".replace("\x7f", "\\u007f")
 
 
-def text(source: str, commit: bool, gates: Sequence[str], inherited: Collection[str]) -> str:
+def text(
+    source: str,
+    commit: bool,
+    gates: Sequence[str],
+    inherited: Collection[str],
+    sandbox: bool = False,
+) -> str:
     """Return the text of treadle.toml.
 
     A setting that is unknown becomes a comment. So does each key in `inherited`, which
@@ -60,6 +72,7 @@ def text(source: str, commit: bool, gates: Sequence[str], inherited: Collection[
         "source": setting("source", source) if source else '# source = "TODO.md"',
         "commit": setting("commit", commit),
         "gates": setting("gates", gates) if gates else '# gates = ["make test"]',
+        "sandbox": setting("sandbox", True) if sandbox else "# sandbox = true",
     }
     return _TEMPLATE.format_map(lines | {key: _INHERITED_COMMENT.format(key) for key in inherited})
 

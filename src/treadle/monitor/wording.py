@@ -12,6 +12,7 @@ _FIELDS = {
     "agents": "Agent",
     "gates": "Gates",
     "yolo": "Yolo",
+    "sandbox": "Sandbox",
     "attempts": "Attempts",
     "cooldown": "Cooldown",
     "timeout": "Time limit",

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 
+from treadle.core import sandbox_report
 from treadle.core.flow import Step
 from treadle.core.jobs import PREFIX, JobReport
 from treadle.core.profiles import PROFILES
@@ -57,6 +58,10 @@ def cost(record: TaskReport | RunReport | RunSummary | JobReport | State) -> str
     bound = "at least " if record.cost_incomplete else ""
     caveat = " (estimate)" if record.cost_estimated else ""
     return f"{bound}{money(record.cost_usd)}{caveat}"
+
+
+def sandbox(report: RunReport) -> str:
+    return one_line(f"sandbox {sandbox_report.describe(report.sandbox)}")
 
 
 def local_time(at: float) -> str:

@@ -37,6 +37,7 @@ def _blocks(report: RunReport) -> Iterator[str]:
         formatting.count_by_state(task.outcome for task in report.tasks) or "no open tasks",
         formatting.duration(report.seconds),
         formatting.cost(report) or "cost unknown",
+        _prose(formatting.sandbox(report)),
     )
     yield from _table(report)
     yield from _parents(report)

@@ -113,6 +113,7 @@ def _conclusion(report: RunReport) -> Iterator[Line]:
         formatting.count_by_state(task.outcome for task in report.tasks) or "no open tasks",
         formatting.duration(report.seconds),
         formatting.cost(report) or ("cost unknown" if report.cost_incomplete else ""),
+        formatting.sandbox(report),
         one_line(report.source),
         since.period(report) if isinstance(report, SinceReport) else f"run {report.run_id}",
     )

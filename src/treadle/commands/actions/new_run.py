@@ -18,7 +18,7 @@ from treadle.store.project import Project
 
 _IN_THE_FORM = (
     *("commit", "gates", "prompt", "attempts", "workers", "budget", "deadline", "max_tasks"),
-    *("branch", "mark", "allow_red", "yolo"),
+    *("branch", "mark", "allow_red", "yolo", "sandbox"),
 )
 
 

@@ -16,6 +16,7 @@ from treadle.evidence.gate_run import Halted
 from treadle.store.project import Project
 from treadle.system.process import ProcessSpec
 from treadle.system.stop_flag import StopFlag
+from treadle.wiring.sandbox import tried_sandbox_for
 from treadle.workspaces.git.repository import Repository
 
 __all__ = ["CommitReport", "check", "policy_for"]
@@ -45,6 +46,7 @@ def check(
             timeout=policy.timeout,
             idle_timeout=policy.idle_timeout,
             stop_flag=stop_flag,
+            sandbox=tried_sandbox_for(policy, project.root),
         )
         checker = Checker(repo, policy, spec, show_activity)
         try:

@@ -12,6 +12,7 @@ from treadle.evidence.examination import Examination
 from treadle.evidence.gate_run import Halted
 from treadle.ports import Call, Reply
 from treadle.steps import rubrics
+from treadle.system.confinement import Access
 from treadle.system.process import ProcessSpec
 from treadle.wiring.agents import known_agent
 from treadle.workspaces.git.repository import Repository
@@ -44,7 +45,7 @@ def ask_verifier(
     trees = (change.old_tree, change.new_tree)
     with change.second_folders.open(trees[1], change.head, replaced={}, without=()) as folder:
         env = {**spec.env, **folder.env, "TREADLE_ROLE": "verifier"}
-        spec = replace(spec, cwd=folder.root / policy.folder, env=env)
+        spec = replace(spec, cwd=folder.root / policy.folder, env=env, access=Access(folder.root))
         args = policy.agent_args.get(choice.name, ())
 
         def call(prompt: str, problem: str) -> Reply:

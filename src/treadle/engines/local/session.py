@@ -22,6 +22,7 @@ from treadle.store.project import Project
 from treadle.system import watchdog
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring.agents import agents_for
+from treadle.wiring.sandbox import sandbox_for
 from treadle.wiring.sources import write_back_targets
 
 
@@ -88,6 +89,7 @@ class Session:
             stop_flag=self._stop_flag,
             pid_file=self._folder / PID_FILE,
             secrets=project.secrets,
+            sandbox=sandbox_for(policy, project.root),
             env=self.workdir.env,
             on_activity=on_activity,
         )

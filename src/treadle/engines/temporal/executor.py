@@ -35,6 +35,7 @@ from treadle.store.project import Project
 from treadle.system.process import ProcessSpec
 from treadle.system.process_tree import tag_environment
 from treadle.wiring.agents import agents_for
+from treadle.wiring.sandbox import tried_sandbox_for
 from treadle.wiring.sources import source_for, write_back_targets
 from treadle.wiring.worktrees import Worktrees
 from treadle.workspaces.remotes.ref_transfer import RefTransfer
@@ -55,6 +56,7 @@ class Executor:
         policy = self._policy = state.policy
         repo = self._repo = clone_for(project, worker_dir, policy)
         repo.git.env.update(tag_environment(f"{worker_dir.process_tag}/git/"))
+        self._sandbox = tried_sandbox_for(policy, repo.root)
         self._worker_dir = worker_dir
         self._secrets = Project(repo.root).secrets
         self._logs = project.home.make_run_folder(state.run_id)
@@ -129,6 +131,7 @@ class Executor:
             pid_file=self._worker_dir.pid_file,
             process_tag=self._worker_dir.process_tag,
             secrets=self._secrets,
+            sandbox=self._sandbox,
             env={"LOOP_DISABLE": "1"},
             on_activity=lambda task_id, action: show_activity(action),
         )

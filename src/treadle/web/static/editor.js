@@ -7,7 +7,7 @@ import { count, lines } from "./words.js";
 
 // An item takes one line of the form, so this sign stands for a line break within an item.
 const LINE_BREAK = "⏎";
-const OPTIONS = ["runner", "agents", "prompt", "gates", "attempts", "cooldown", "timeout", "yolo", "commit"];
+const OPTIONS = ["runner", "agents", "prompt", "gates", "attempts", "cooldown", "timeout", "yolo", "sandbox", "commit"];
 const MOST_LINES_NAMED = 8;
 
 const dialog = new FormDialog("editor", save);
@@ -49,7 +49,7 @@ function fieldValues({ name, directory, items, options }) {
     gates: [options.gates ?? []].flat().join("\n"),
   };
   for (const key of ["runner", "prompt", "attempts", "cooldown", "timeout"]) values[key] = options[key] ?? "";
-  for (const key of ["yolo", "commit"]) values[key] = options[key] === true;
+  for (const key of ["yolo", "sandbox", "commit"]) values[key] = options[key] === true;
   // A field changes what it cannot hold, such as a command of two lines, so each value passes one.
   const held = (key) => {
     const copy = fields[key].cloneNode(true);
@@ -94,6 +94,7 @@ function request(values) {
       cooldown: text("cooldown"),
       timeout: text("timeout"),
       yolo: values.yolo || null,
+      sandbox: values.sandbox || null,
       commit: values.commit || null,
     },
   };

@@ -9,7 +9,7 @@ import { duration, lines, shortPath } from "./words.js";
 const MOST_SUGGESTIONS = 6;
 const TEXTS = ["prompt", "deadline", "branch"];
 const NUMBERS = ["attempts", "workers", "budget", "max_tasks"];
-const SWITCHES = ["mark", "allow_red", "yolo"];
+const SWITCHES = ["mark", "allow_red", "yolo", "sandbox"];
 
 const dialog = new FormDialog("starter", start);
 const { form, fields } = dialog;
