@@ -120,4 +120,6 @@ def variable_names(value: object) -> tuple[str, ...]:
 
 
 def hosts(value: object) -> tuple[str, ...]:
-    return texts(value)
+    from treadle.core.hosts import AllowedHost  # Few runs need it.
+
+    return tuple(str(AllowedHost.parse(host)) for host in texts(value))

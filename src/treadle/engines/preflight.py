@@ -173,7 +173,11 @@ class Preflight:
 
     def remedy_for(self, gate: RedGate) -> str:
         """Return what to do about a red gate, unless it has simply failed."""
-        return " ".join(refusal.explanation for refusal in self.refusals) or gate.remedy
+        if not self.refusals:
+            return gate.remedy
+        texts = (refusal.explanation for refusal in self.refusals)
+        unsaid = [text for text in texts if text not in gate.description]
+        return "\n  ".join([*unsaid, "If the gate needs that, allow it. Otherwise fix the gate."])
 
     def announce(self, text: str) -> None:
         """Tell the user something that matters only if the run really starts."""

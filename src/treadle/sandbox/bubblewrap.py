@@ -8,24 +8,29 @@ confined process tree as it ends any other.
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from treadle.core.errors import TreadleError
+from treadle.core.hosts import AllowedHost
 from treadle.core.policy import Policy
 from treadle.core.records import Refusal
 from treadle.core.text import count, tail
-from treadle.sandbox import ignored, refusals, variables
+from treadle.sandbox import ignored, nested_repositories, refusals, variables
 from treadle.sandbox.mounts import real
 from treadle.sandbox.unmountable import Unmountable
-from treadle.sandbox.view import Views
+from treadle.sandbox.view import View, Views
 from treadle.system import abstract_sockets
 from treadle.system.confinement import Access, AgentAccess, Launch, SandboxFailed
 from treadle.system.process import CannotStart, ProcessSpec, shell, supervise
 from treadle.system.process_exit import Exit
+
+if TYPE_CHECKING:
+    from treadle.sandbox.network import Network
 
 PROBE_SECONDS = 60
 _NAMESPACES = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
@@ -69,43 +74,61 @@ class Bubblewrap:
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], access: Access
     ) -> Iterator[Launch]:
         program = _program()
-        if not (
-            os.path.isdir(cwd) and shutil.which(_in_folder(argv[0], cwd), path=env.get("PATH"))
-        ):
-            missing = argv[0] if os.path.isdir(cwd) else cwd
-            raise CannotStart(f"cannot start {missing}: No such file or directory")
+        _require_startable(argv[0], cwd, env)
         tree, cwd = real(access.tree or cwd), real(cwd)
         if not (cwd.is_relative_to(tree) or access.read_only):  # A flow may work anywhere.
             access = replace(access, writable=(*access.writable, cwd))
         allowed = self._policy.sandbox_env
         withheld = variables.withheld(env, allowed, access, also=variables.SOCKET_VARIABLES)
         changes: dict[str, str | None] = {**dict.fromkeys(withheld), "TMPDIR": "/tmp"}
+        options, command = list(_NAMESPACES), list(argv)
         with ExitStack() as stack:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="treadle-")))
-            options = list(_NAMESPACES)
-            prefix: list[str] = []
-            refused_hosts: list[str] = []
-            # NETWORK
+            # No confined process sees the machine's /tmp, so none can reach another's files here.
+            scratch = Path(stack.enter_context(TemporaryDirectory(prefix="treadle-", dir="/tmp")))
+            network = None
+            if self._policy.allow_hosts:
+                folder = scratch / "network"
+                network = stack.enter_context(self._network(access, env, folder))
+                options.append("--unshare-net")
+                command[:0] = network.prefix
+                changes |= network.env
+                readable = (*access.readable, *network.readable)
+                access = replace(access, writable=(*access.writable, folder), readable=readable)
             view = self._views.of(argv, tree, env, access, scratch)
+            options += (*view.mounts.arguments(), "--chdir", str(cwd))
             unmountable = Unmountable(view.guarded)
             if tree == self._views.root:
                 stack.callback(self._views.ignored.note_end_of_process)
 
-            def explain(ended: Exit, output: str) -> list[Refusal]:
-                lines = ended.output.splitlines()
-                if ended.code == 1 and len(lines) == 1 and lines[0].startswith(_OWN_ERRORS):
-                    raise _cannot_start(lines[0])
-                found = [*unmountable.put_back(), *map(refusals.of_host, refused_hosts)]
+            def finish(ended: Exit, output: str) -> Iterator[Refusal]:
+                _require_started(ended)
+                yield from unmountable.put_back()
+                if network:
+                    yield from refusals.of_network(network.refused, output)
                 if not access.read_only:
-                    found += refusals.of_paths(output, view, cwd, tree)
-                return [*found, *refusals.of_variables(argv, output, withheld, access)]
+                    yield from self._move_unsafe_repositories(view)
+                    yield from refusals.of_paths(output, view, cwd, access)
+                yield from refusals.of_variables(argv, output, withheld, access)
 
-            options += (*view.mounts.arguments(), "--chdir", str(cwd))
-            yield Launch(
-                [program, *options, "--", *prefix, *argv],
-                changes,
-                explain,
-                start=abstract_sockets.out_of_reach,
+            argv_with_sandbox = [program, *options, "--", *command]
+            yield Launch(argv_with_sandbox, changes, finish, start=abstract_sockets.out_of_reach)
+
+    def _network(
+        self, access: Access, env: Mapping[str, str], folder: Path
+    ) -> "AbstractContextManager[Network]":
+        from treadle.sandbox.network import restricted_network  # It takes 20 ms to load.
+
+        hosts = list(self._policy.allow_hosts)
+        for host in access.agent.hosts if access.agent else ():
+            with suppress(ValueError):  # The agent then reports that it cannot reach its service.
+                hosts.append(str(AllowedHost.parse(host)))
+        folder.mkdir()
+        return restricted_network(hosts, env, folder)
+
+    def _move_unsafe_repositories(self, view: View) -> Iterator[Refusal]:
+        if git := self._views.git:
+            yield from nested_repositories.move_unsafe(
+                view.tree, view.mounts, git.private / "refused"
             )
 
 
@@ -123,8 +146,18 @@ def _program() -> str:
     )
 
 
-def _in_folder(program: str, cwd: Path) -> str:
-    return str(cwd / program) if "/" in program else program
+def _require_startable(program: str, cwd: Path, env: Mapping[str, str]) -> None:
+    """Raise the error that the process would get without a sandbox, if it cannot be found."""
+    if not os.path.isdir(cwd):
+        raise CannotStart(f"cannot start {cwd}: No such file or directory")
+    if not shutil.which(cwd / program if "/" in program else program, path=env.get("PATH")):
+        raise CannotStart(f"cannot start {program}: No such file or directory")
+
+
+def _require_started(ended: Exit) -> None:
+    lines = ended.output.splitlines()
+    if ended.code == 1 and len(lines) == 1 and lines[0].startswith(_OWN_ERRORS):
+        raise _cannot_start(lines[0])
 
 
 def _cannot_start(cause: str) -> TreadleError:

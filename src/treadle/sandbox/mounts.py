@@ -62,6 +62,10 @@ class Mounts:
         place = next(place for place in (path, *path.parents) if place in self._rules)
         return place, self._rules[place]
 
+    def has_rule(self, path: Path) -> bool:
+        """Tell whether there is a rule for this very path, and not for one that it links to."""
+        return path in self._rules
+
     def mode_of(self, path: Path) -> Mode:
         return self.rule_for(path)[1].mode
 

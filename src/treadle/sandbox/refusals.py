@@ -25,35 +25,38 @@ _READ_ONLY_DATABASE = re.compile(r"readonly database|SQLITE_READONLY")
 _NOT_SET = re.compile(r"(?i)not set|unset|unbound|missing|required|undefined|KeyError")
 _WORD = re.compile(r"""[^\s'"`‘’:,;()<>\[\]{}=]+""")
 _QUOTED = re.compile(r"""['"‘]([^'"’]+)['"’]""")
+_AFTER_VERB = re.compile(r"(?:cannot create|line \d+:) ([^:'\"]+): ")
+_NO_NETWORK = re.compile(
+    r"Network is unreachable|\bENETUNREACH\b|\bEAI_AGAIN\b|Temporary failure in name resolution"
+)
+_UNKNOWN_PATH = (
+    "A command met a path that is read-only in the sandbox. "
+    "Find it in the log, and allow it with --sandbox-write PATH."
+)
+_WITHOUT_PROXY = (
+    "A command tried to reach the network directly. With --allow-host, only a program that uses "
+    "HTTPS_PROXY reaches another machine. Set the program to use it, or leave out --allow-host."
+)
 _GIT = (
     "A command tried to change the git repository, which is read-only in the sandbox. "
     "Treadle makes the commits itself. To allow it all the same: --sandbox-write {}"
 )
 
 
-def _error_lines(output: str) -> list[str]:
-    """Return the lines that may report a refusal. An agent's output has them inside JSON."""
-    patterns = (_CANNOT_WRITE, _CANNOT_READ, _READ_ONLY_DATABASE, _NOT_SET)
-    lines = output.replace("\\n", "\n").replace('\\"', '"').splitlines()
-    found = (line[-2000:] for line in lines if any(each.search(line) for each in patterns))
-    return list(dict.fromkeys(found))[-MOST_LINES:]
-
-
-def of_paths(output: str, view: View, cwd: Path, tree: Path) -> Iterator[Refusal]:
+def of_paths(output: str, view: View, cwd: Path, access: Access) -> Iterator[Refusal]:
     """Yield a refusal for each error that names a path which the process could not use."""
-    mounts = view.mounts
-    for line in _error_lines(output):
-        if _READ_ONLY_DATABASE.search(line):  # SQLite does not name the file.
-            yield from (_cannot_write(path, tree) for path in view.guarded if _is_database(path))
-        elif _CANNOT_WRITE.search(line):
-            for path in _paths_in(line, cwd):
-                if mounts.mode_of(path) in ("read-only", "hidden") and not _is_program(path):
-                    yield _cannot_write(path, tree)
-                    break
-        elif _CANNOT_READ.search(line):
-            for path in _paths_in(line, cwd):
-                if os.path.exists(path) and not mounts.is_visible(path):
-                    yield _cannot_read(path)
+    for _ in _lines_with(_READ_ONLY_DATABASE, output)[:1]:  # SQLite does not name the file.
+        yield from (_cannot_write(path, view.tree) for path in view.guarded if _is_database(path))
+    for line in _lines_with(_CANNOT_WRITE, output):
+        named = (path for path in _paths_in(line, cwd) if not _is_program(path))
+        unwritable = ("read-only", "hidden")
+        if path := next((path for path in named if view.mounts.mode_of(path) in unwritable), None):
+            yield _cannot_write(path, view.tree)
+        elif not access.agent and "busy" not in line:  # An agent may only have read such a line.
+            yield Refusal("write", "", _UNKNOWN_PATH)
+    for line in _lines_with(_CANNOT_READ, output):
+        existing = filter(os.path.exists, _paths_in(line, cwd))
+        yield from (_cannot_read(path) for path in existing if not view.mounts.is_visible(path))
 
 
 def of_variables(
@@ -63,24 +66,35 @@ def of_variables(
     if not output:
         return
     # An agent's output names variables for many reasons, so only its errors count.
-    text = "\n".join(_error_lines(output) if access.agent else (*argv, output))
+    text = "\n".join(_lines_with(_NOT_SET, output) if access.agent else (*argv, output))
     for name in withheld:
         if re.search(rf"\b{re.escape(name)}\b", text):
             explanation = f"The sandbox withholds {name}. To pass it on: --sandbox-env {name}"
             yield Refusal("variable", name, explanation)
 
 
-def of_host(host: str) -> Refusal:
-    explanation = f"The sandbox refused a connection to {host}. To allow it: --allow-host {host}"
-    return Refusal("host", host, explanation)
+def of_network(refused_hosts: Iterable[str], output: str) -> Iterator[Refusal]:
+    for host in refused_hosts:
+        remedy = f"To allow it: --allow-host {shlex.quote(host)}"
+        yield Refusal("host", host, f"The sandbox refused a connection to {host}. {remedy}")
+    if _NO_NETWORK.search(output):
+        yield Refusal("host", "", _WITHOUT_PROXY)
+
+
+def _lines_with(error: re.Pattern[str], output: str) -> list[str]:
+    """Return the last lines that have this error. An agent's output has them inside JSON."""
+    lines = output.replace("\\n", "\n").replace('\\"', '"').splitlines()
+    return list(dict.fromkeys(line[-2000:] for line in lines if error.search(line)))[-MOST_LINES:]
 
 
 def _paths_in(line: str, cwd: Path) -> Iterator[Path]:
-    """Yield what may be a path in the line. Those in quotes come first, then the last ones."""
-    for word in (*_QUOTED.findall(line), *reversed(_WORD.findall(line))):
+    """Yield what may be a path in the line, with the most likely first."""
+    # A shell does not quote the name in "cannot create my notes.txt: Read-only file system".
+    whole_names = (*_QUOTED.findall(line), *_AFTER_VERB.findall(line))
+    for word in (*whole_names, *reversed(_WORD.findall(line))):
         name = word.rstrip(".") or word
         if "\0" not in name and len(name) < 1000:
-            yield real(cwd / os.path.expanduser("/" + name.lstrip("/") if name[0] == "/" else name))
+            yield real(cwd / os.path.expanduser(name))
 
 
 def _is_program(path: Path) -> bool:

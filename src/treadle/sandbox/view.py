@@ -4,10 +4,11 @@ import os
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from treadle.core.policy import Policy
-from treadle.sandbox import agent_files, ignored, places
+from treadle.sandbox import agent_files, ignored, nested_repositories, places
 from treadle.sandbox.git_folders import GitFolders
 from treadle.sandbox.grants import Grants
 from treadle.sandbox.logins import without_logins
@@ -22,6 +23,7 @@ class View:
     mounts: Mounts
     guarded: Sequence[Path]
     """These paths must stay as they are, even if they are links or do not exist."""
+    tree: Path
 
 
 class Views:
@@ -44,6 +46,11 @@ class Views:
         self._project_settings = [name for agent in agents for name in agent.project_settings]
         if not policy.managed:  # No guard would put these back.
             self._project_settings += ("treadle.toml", ".loop/config.json")
+
+    @cached_property
+    def _nested_repositories(self) -> list[Path]:
+        """Return the `.git` of each repository that the user has in the project."""
+        return [path / ".git" for path in nested_repositories.find(self.root)] if self.git else []
 
     def of(
         self, argv: Sequence[str], tree: Path, env: Mapping[str, str], access: Access, scratch: Path
@@ -73,7 +80,7 @@ class Views:
         mounts.add("writable", writable)
         self._hide_sockets(mounts, (tree, *access.writable), {*writable, *readable})
         is_replaceable = (path for path in guarded if mounts.mode_of(path.parent) == "writable")
-        return View(mounts, [path for path in is_replaceable if real(path) not in writable])
+        return View(mounts, [path for path in is_replaceable if real(path) not in writable], tree)
 
     def _show_what_is_needed(
         self, mounts: Mounts, argv: Sequence[str], env: Mapping[str, str]
@@ -95,6 +102,7 @@ class Views:
         """Protect git, the agents' settings and the user's files. Return the paths to guard."""
         guarded = [tree / name for name in self._project_settings if os.path.lexists(tree / name)]
         if tree == self.root:  # A worktree or a second folder has only copies.
+            mounts.protect(self._nested_repositories)
             writable = self.grants.writable(tree)
             paths = (tree / name for name in self.ignored.of_user()[: ignored.MOST_PROTECTED])
             guarded += (

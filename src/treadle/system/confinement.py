@@ -3,7 +3,7 @@
 The package `treadle.sandbox` has the sandboxes themselves.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,7 +72,7 @@ class Launch:
     """This ends with the process's own arguments, so more can be appended."""
     env: Mapping[str, str | None]
     """These variables are changed. A value of None unsets one."""
-    explain: Callable[[Exit, str], Sequence[Refusal]]
+    explain: Callable[[Exit, str], Iterable[Refusal]]
     """Once the process has ended, this returns what the sandbox refused it.
 
     It also gets the output of the commands that may have failed. It raises SandboxFailed if the

@@ -1,0 +1,52 @@
+"""This module keeps a nested repository from running commands outside the sandbox.
+
+When Treadle takes a snapshot, git looks into each nested repository and obeys its settings, which
+can name commands. So the user's own nested repositories are read-only in the sandbox, and one that
+a confined process has given such a setting loses its `.git` as soon as that process ends.
+"""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from treadle.core.records import Refusal
+from treadle.sandbox.mounts import Mounts
+from treadle.system.git import Git
+
+_RUNS_COMMANDS = re.compile(
+    r"(?:local|worktree)\t(filter\..*|core\.(?:fsmonitor|worktree)|extensions\.partialclone"
+    r"|remote\..*\.promisor)"
+)
+
+
+def find(tree: Path, *, with_ignored: bool = False) -> list[Path]:
+    """Return the repositories in the tree's folders, without looking into any of them."""
+    # Against an index that does not exist, git lists every file, and a repository as a folder.
+    args = ("-c", "core.fsmonitor=false", "ls-files", "-oz")
+    options = () if with_ignored else ("--exclude-standard",)
+    output = Git(tree).run(*args, *options, index=Path("/proc/no-index"), check=False)
+    return [tree / path for path in output.fields if path.endswith("/")]
+
+
+def move_unsafe(tree: Path, mounts: Mounts, kept_in: Path) -> Iterator[Refusal]:
+    """Move away the `.git` of each repository that could run a command, unless it was read-only."""
+    pending = find(tree)
+    while pending:
+        folder = pending.pop()
+        if mounts.has_rule(folder / ".git"):
+            continue
+        settings = Git(folder).run("config", "--list", "--show-scope", "--name-only", check=False)
+        if match := _RUNS_COMMANDS.search(settings.text):
+            kept_in.mkdir(exist_ok=True)
+            kept = shutil.move(folder / ".git", tempfile.mkdtemp(dir=kept_in))
+            name = folder.relative_to(tree)
+            explanation = (
+                f"A confined process made a repository in {name} with the setting {match[1]}, by "
+                f"which git could run a command outside the sandbox. Its .git was moved to {kept}."
+            )
+            yield Refusal("git", str(name), explanation)
+            pending = find(tree)
+        else:
+            pending += find(folder, with_ignored=True)
