@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 
-from bench.measure import FLOOR, medians, on_temporal, repo
+from bench.measure import FLOOR, add_private_files, medians, on_temporal, repo
 
 RUN = ["treadle", "run", "TODO.md", "--commit"]
 PEERS = Path(__file__).resolve().parent.parent / ".tools/peers/node_modules/.bin"
@@ -131,6 +131,27 @@ def cluster() -> Iterator[Row]:
     yield name, one / four, -3, f"{four:.1f} s against {one:.1f} s"
 
 
+def sandbox() -> Iterator[Row]:
+    """Each task starts two confined processes, which are its agent and its gate."""
+    tasks = 50
+
+    def per_process(files: int, *args: str) -> float:
+        with repo(tasks, files=files) as made:
+            add_private_files(made)
+            seconds, _ = made.run([*RUN, "--gate", "true", *args])
+            assert made.commits() == tasks
+        return seconds * 1000 / tasks / 2
+
+    for name, files, most, args in (
+        ("500 files", 500, 30, ["--sandbox"]),
+        ("500 files, with --allow-host", 500, None, ["--allow-host", "example.invalid"]),
+        ("20,000 files", 20_000, None, ["--sandbox"]),
+    ):
+        base, ours = medians(3, partial(per_process, files), partial(per_process, files, *args))
+        detail = f"{2 * ours:.0f} ms a task against {2 * base:.0f} ms"
+        yield f"ms that the sandbox adds to a process, {name}", ours - base, most, detail
+
+
 def peers() -> Iterator[Row]:
     """Other runners, from npm. Neither checks anything, and ralphy has the agent commit."""
     tasks = 200
@@ -175,7 +196,7 @@ def peers() -> Iterator[Row]:
         )
 
 
-USUAL = (overhead, growth, large, memory, startup, planning, job, parallel, cluster)
+USUAL = (overhead, growth, large, memory, startup, planning, job, parallel, cluster, sandbox)
 MEASURES: dict[str, Callable[[], Iterator[Row]]] = {m.__name__: m for m in (*USUAL, peers)}
 
 

@@ -97,6 +97,21 @@ def repo(tasks: int, *, files: int = 0, dirty: bool = False, chain: bool = False
         yield made
 
 
+def add_private_files(made: Repo) -> None:
+    """Give the home folder and the project what a developer's would hold for a sandbox to guard."""
+    in_home = (
+        *(".ssh/id_ed25519", ".gnupg/pubring.kbx", ".aws/credentials", ".kube/config", ".netrc"),
+        *(".docker/config.json", ".config/gh/hosts.yml", ".bash_history", ".mozilla/profiles.ini"),
+        *(".claude.json", ".codex/auth.json", ".cache/pip/index", ".npm/index"),
+    )
+    ignored = (".env", ".env.local", "data/rows.csv", "src/0/local.ini", "node_modules/a/index.js")
+    home = made.root.parent
+    for path in (*(home / name for name in in_home), *(made.root / name for name in ignored)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    (made.root / ".git/info/exclude").write_text("\n".join((*ignored[:-1], "node_modules/")))
+
+
 @contextmanager
 def on_temporal(made: Repo, workers: int, **env: str) -> Iterator[list[str]]:
     """A server, a bare remote and idle workers. Gives the options that send a run to them."""
