@@ -13,7 +13,10 @@ SOCKET_VARIABLES = (
     *("TMUX", "TMUX_PANE", "GIT_ASKPASS", "SSH_ASKPASS", "VSCODE_IPC_HOOK_CLI", "WSL_INTEROP"),
 )
 """These variables lead to sockets that the built-in sandbox hides."""
-_SET_BY_GIT = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_EDITOR", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL")
+_SET_BY_GIT = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_CONFIG_PARAMETERS"),
+    *("GIT_EDITOR", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"),
+)
 
 
 def withheld(
@@ -39,14 +42,19 @@ def withheld(
 def needed(env: Mapping[str, str], allowed: Sequence[str], access: Access) -> list[str]:
     """Return the names of the variables that a container must get, since it inherits none.
 
-    Treadle has set them for the process, the user has allowed them, or the agent logs in with them.
+    Treadle has set them for the process, the user has allowed them, or the agent logs in or finds
+    its state with them. An image has its own PATH.
     """
+    state = access.agent.state if access.agent else ()
     names = [
         name
         for name, value in env.items()
-        if os.environ.get(name) != value or _is_allowed(name, allowed, access)
+        if (os.environ.get(name) != value and name != "PATH")
+        or _is_allowed(name, allowed, access)
+        or (name.endswith(("_HOME", "_DIR")) and any(path.is_relative_to(value) for path in state))
     ]
-    return [*names, *(_SET_BY_GIT if access.is_commit_hook else ())]
+    names += _SET_BY_GIT if access.is_commit_hook else ()
+    return sorted(set(filter(str.isidentifier, names)))
 
 
 def _is_allowed(name: str, allowed: Sequence[str], access: Access) -> bool:
