@@ -21,6 +21,7 @@ from treadle.core.policy import AgentChoice, Policy
 from treadle.core.profiles import PROFILES, RUN
 from treadle.core.request import Request
 from treadle.core.script import Script
+from treadle.sandbox.wrapper_files import with_full_paths
 from treadle.sources.trackers import is_tracker, tracker_of
 from treadle.store.project import Project
 from treadle.wiring import agents
@@ -70,6 +71,8 @@ def merge(project: Project, command: str, given: Options) -> Options:
         merged[key] = from_root(project, given[key])
     for key in {"sandbox_write", "sandbox_read"} & given.keys():
         merged[key] = tuple(_granted_path(project, name) for name in given[key])
+    if "sandbox_command" in given and project.cwd != project.root:
+        merged["sandbox_command"] = with_full_paths(given["sandbox_command"], project.cwd)
     if "source" in merged:
         written, folder = (given, project.cwd) if "source" in given else (merged, project.root)
         address = github_address(project, written["source"], folder)
