@@ -32,6 +32,10 @@ _PROBE = (
     r"""read -r word; printf '\n%s' started "$word" "$*" "$TREADLE_ROLE" "$(pwd -P)" ''"""
     f"; exit {_PROBE_CODE}"
 )
+_IGNORES_PATHS = (
+    "--sandbox-command does not let a process write to the paths that $TREADLE_PATHS lists, "
+    "so reports of single tests may be missing, and commit hooks may fail."
+)
 
 
 class Wrapper:
@@ -69,7 +73,7 @@ class Wrapper:
         for duty, is_done in duties.items():
             if not is_done:
                 raise SandboxFailed(f"--sandbox-command does not {duty}", "Fix the command.")
-        return []
+        return [] if self._expects_records else [_IGNORES_PATHS]
 
     @contextmanager
     def launch(
@@ -151,8 +155,9 @@ class Wrapper:
 
 
 def _failed(fault: str, ended: Exit) -> SandboxFailed:
-    how = "it gave no answer in time" if ended.end_reason else f"it exited with code {ended.code}"
-    cause = tail(ended.stderr or ended.stdout, 5) or how
+    cause = tail(ended.stderr or ended.stdout, 5) or f"it exited with code {ended.code}"
+    if ended.end_reason:
+        cause = f"it gave no answer in time\n{tail(ended.output, 5)}".strip()
     return SandboxFailed(f"--sandbox-command {fault}: {cause}", "Fix it, or what it depends on.")
 
 
