@@ -16,7 +16,7 @@ from treadle.core.records import Refusal
 from treadle.system.confinement import Access, Launch, Sandbox
 from treadle.system.log import CappedLog
 from treadle.system.marker_file import MarkerFile, marker_file
-from treadle.system.pipes import Pipes
+from treadle.system.pipes import OpenInput, Pipes
 from treadle.system.process_exit import EndReason, Exit
 from treadle.system.process_tree import ProcessTree, tag_environment
 from treadle.system.stop_flag import StopFlag
@@ -70,7 +70,7 @@ def supervise(
     argv: Sequence[str],
     spec: ProcessSpec,
     *,
-    stdin: bytes = b"",
+    stdin: bytes | OpenInput = b"",
     env: Mapping[str, str | None] | None = None,
     on_line: Callable[[bytes], None] | None = None,
     on_error_line: Callable[[bytes], None] | None = None,
@@ -97,7 +97,9 @@ def supervise(
             with child, closing(Pipes(child, stdin, log, (on_line, on_error_line))) as pipes:
                 try:
                     end_reason = _watch(child, pipes, process_tree, spec, exit_timeout, on_poll)
-                    if wait_for_output and not end_reason:
+                    if end_reason:
+                        pipes.interrupt()
+                    elif wait_for_output:
                         pipes.wait_until_closed(LINGER_SECONDS)
                 finally:
                     process_tree.end()
