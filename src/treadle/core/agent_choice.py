@@ -29,8 +29,10 @@ def agents_by_attempt(policy: Policy, task: Task) -> list[AgentChoice]:
         return [AgentChoice(RUNNER)]
     if task.agent:
         named = AgentChoice.parse(task.agent)
-        usual_model = next((each.model for each in policy.agents if each.name == named.name), "")
-        return [AgentChoice(named.name, task.model or named.model or usual_model)]
+        # A task that names only `acp` means the run's first command.
+        matches = (each for each in policy.agents if named.name in (each.name, each.short_name))
+        usual = next(matches, named)
+        return [AgentChoice(usual.name, task.model or named.model or usual.model)]
     if task.model:
         # A model's name means nothing to another vendor's agent.
         return [AgentChoice(policy.agents[0].name, task.model)]

@@ -11,21 +11,36 @@ Unit = Literal["", "heading", "box"]
 """This says what a task is in a Markdown plan. The empty unit leaves that to the reader."""
 SandboxKind = Literal["off", "bubblewrap", "command"]
 RUNNER = "runner"
+ACP = "acp"
 DEFAULT_RUBRIC = "default"
 MAX_COOLDOWN = 300.0
 
 
 class AgentChoice(Struct, frozen=True, omit_defaults=True):
     name: str
+    """For `acp:COMMAND` this is all of it, so each command has its own limits and sessions."""
     model: str = ""
 
     @classmethod
     def parse(cls, text: str) -> "AgentChoice":
-        """Read NAME or NAME:MODEL."""
-        name, _, model = text.strip().partition(":")
-        return cls(name.lower(), model)
+        """Read NAME, NAME:MODEL or acp:COMMAND."""
+        name, _, rest = text.strip().partition(":")
+        if name.lower() == ACP and rest:
+            return cls(f"{ACP}:{rest.strip()}")
+        return cls(name.lower(), rest)
+
+    @property
+    def short_name(self) -> str:
+        """Return the name without its command. --agent-arg knows the agent by this."""
+        return self.name.partition(":")[0]
+
+    @property
+    def command(self) -> str:
+        return self.name.partition(":")[2]
 
     def __str__(self) -> str:
+        if self.command and self.model:
+            return f"{self.name} ({self.model})"
         return f"{self.name}:{self.model}" if self.model else self.name
 
 
