@@ -147,6 +147,8 @@ class Reply:
     """The agent crashed before the model replied, for a cause that need not be the prompt."""
     over_budget: bool = False
     """The call was `halted` because the run's budget was spent."""
+    needs_sandbox: bool = False
+    """The agent is `unusable` for this call alone, because only a sandbox makes it read-only."""
 
 
 class Agent(Protocol):

@@ -43,7 +43,7 @@ def call_agent(
         prompt,
         replace(spec, deadline=context.state.deadline, env={**spec.env, **(env or {})}),
         model=choice.model,
-        args=(*args, *policy.agent_args.get(choice.name, ())),
+        args=(*args, *policy.agent_args.get(choice.short_name, ())),
         yolo=policy.yolo,
         read_only=read_only,
         resume=resume,
@@ -138,7 +138,7 @@ def _test_setup(context: StepContext, choice: AgentChoice, reply: Reply) -> Repl
     name = choice.name
     diagnosis = (
         f"also fails without the prompt of task {context.task.id}. Check {name}'s installation, "
-        f"settings and environment variables, and any --agent-arg {name}=ARG."
+        f"settings and environment variables, and any --agent-arg {choice.short_name}=ARG."
     )
     # The task's earlier work may be what broke the agent, and it comes back with every resume.
     if context.record.changed_files and context.state.pause_reason.endswith(diagnosis):

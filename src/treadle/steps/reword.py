@@ -29,7 +29,9 @@ def reword(context: StepContext) -> Result:
             f"{join_names(undone.paths)} changed while the commit was reworded. "
             f"That was undone, and is saved in {undone.shelf}."
         )
-    if reply.ending in ("halted", "unusable", "limited"):
+    if reply.needs_sandbox:
+        context.note(f"{choice.name} was not asked for another subject, which needs --sandbox.")
+    elif reply.ending in ("halted", "unusable", "limited"):
         return result_of_failed_call(context, choice, reply)
     subject = claim.parse(reply.message, prompt).claim.subject
     if reply.ending == "answered" and subject:

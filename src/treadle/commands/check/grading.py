@@ -46,7 +46,7 @@ def ask_verifier(
     with change.second_folders.open(trees[1], change.head, replaced={}, without=()) as folder:
         env = {**spec.env, **folder.env, "TREADLE_ROLE": "verifier"}
         spec = replace(spec, cwd=folder.root / policy.folder, env=env, access=Access(folder.root))
-        args = policy.agent_args.get(choice.name, ())
+        args = policy.agent_args.get(choice.short_name, ())
 
         def call(prompt: str, problem: str) -> Reply:
             request = Call(prompt, spec, model=choice.model, args=args, read_only=True)
