@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 AGENT_CLIS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5
 GEMINI_CLI := @google/gemini-cli@0.72.0
+ACP_CLIS := @github/copilot@1.0.102 @qwen-code/qwen-code@0.24.4
 JS_RUNNERS := jest@30.5.2 vitest@4.1.12
 NPM_INSTALL := npm install --prefix .tools --no-package-lock --no-fund --no-audit --loglevel=error
 
@@ -44,7 +45,7 @@ bench-peers: .venv/.installed
 .tools/.installed: Makefile
 	mkdir -p .tools/js
 	$(NPM_INSTALL) $(AGENT_CLIS)
-	$(NPM_INSTALL) --ignore-scripts $(GEMINI_CLI)
+	$(NPM_INSTALL) --ignore-scripts $(GEMINI_CLI) $(ACP_CLIS)
 	$(NPM_INSTALL) --prefix .tools/js $(JS_RUNNERS)
 	-PATH="$(CURDIR)/.tools/go/bin:$$PATH" GOCACHE="$(CURDIR)/.tools/go-cache" go build os/exec testing/...
 	@touch $@

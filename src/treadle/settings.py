@@ -196,8 +196,7 @@ def request_for(
     project: Project, kind: str, policy: Policy, script: Script | None = None
 ) -> Request:
     """Return the request for a policy whose agents are chosen."""
-    for name in policy.agent_args:
-        agents.known_agent(name)
+    agents.require_known_for_arguments(policy)
     guards.protected(["any"], policy.protect)  # This raises an error for a malformed glob.
     if policy.engine == "temporal":
         if not (policy.temporal and policy.remote):
@@ -243,6 +242,8 @@ def _with_grading(project: Project, policy: Policy) -> Policy:
     verifier = policy.verifier
     if verifier:
         _require_agent(verifier, policy)
+        other = "Or name another agent with --verifier."
+        agents.require_read_only(agents.known_agent(verifier.name), policy, "a verifier", other)
     elif policy.runner:
         verifier = agents.first_installed()
     if not (policy.grading or policy.verifier or policy.rubric or policy.rubric_globs):

@@ -8,9 +8,9 @@ import json
 import sys
 from pathlib import Path
 
-from treadle.agents import AGENTS
 from treadle.ports import Call, Reply
 from treadle.system.process import ProcessSpec
+from treadle.wiring.agents import known_agent
 
 spec = ProcessSpec(Path.cwd(), log=Path.home() / "agent.log", timeout=150)
 reply = None
@@ -20,5 +20,5 @@ with spec.stop_flag.on_signals():
         if "session" in fields:
             reply = Reply("halted", session=fields.pop("session"))
         call = Call(spec=spec, resume=reply, on_activity=activity.append, **fields)
-        reply = AGENTS[sys.argv[1]].ask(call)
+        reply = known_agent(sys.argv[1]).ask(call)
         print(json.dumps({**dataclasses.asdict(reply), "activity": activity}))

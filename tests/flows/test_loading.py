@@ -134,7 +134,7 @@ def test_the_schema_has_the_loaders_keys():
     assert set(parts["agent"]) == set(dialects.AGENT_KEYS)
     assert set(parts["route"]) == set(dialects.ROUTE_KEYS)
     assert parts["agent"]["runtime"] == {
-        "enum": ["claude", "codex", "opencode", "cursor-cli", "gemini", None],
+        "enum": ["claude", "codex", "opencode", "cursor-cli", "gemini", "copilot", "qwen", None],
         "default": "claude",
     }
 

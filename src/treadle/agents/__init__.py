@@ -7,9 +7,11 @@ dashboard's log page all take what they need from that table.
 
 from treadle.agents.claude import Claude
 from treadle.agents.codex import Codex
+from treadle.agents.copilot import Copilot
 from treadle.agents.cursor import Cursor
 from treadle.agents.gemini import Gemini
 from treadle.agents.opencode import OpenCode
+from treadle.agents.qwen import Qwen
 from treadle.agents.streaming import StreamingAgent
 from treadle.ports import Agent
 
@@ -19,6 +21,8 @@ TABLE: tuple[StreamingAgent, ...] = (
     OpenCode(),
     Cursor(),
     Gemini(),
+    Copilot(),
+    Qwen(),
 )
 """The order is the one in which PATH is searched for programs, and folders for skills."""
 

@@ -25,14 +25,17 @@ class Entry(NamedTuple):
     """An entry is one thing that an agent reported. One without text is not shown.
 
     message  The model wrote this text.
+    piece    The model wrote this text, which continues any piece just before it.
     action   The model called a tool.
     output   A tool returned this text.
     result   The turn ended with this final message.
     error    A tool, a request or the whole turn failed.
     """
 
-    kind: Literal["message", "action", "output", "result", "error"]
+    kind: Literal["message", "piece", "action", "output", "result", "error"]
     text: str
+    call_id: str = ""
+    """An agent that reports one tool call several times gives its id with each action."""
 
 
 def tool_call(tool: str, arguments: JsonObject) -> Entry:

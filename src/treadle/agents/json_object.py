@@ -30,6 +30,9 @@ class JsonObject:
             value = value.get(key) if isinstance(value, dict) else None
         return value
 
+    def as_dict(self) -> dict[str, object]:
+        return self._data if isinstance(self._data, dict) else {}
+
     def at(self, path: str) -> "JsonObject":
         return JsonObject(self.get(path))
 

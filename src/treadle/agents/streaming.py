@@ -8,10 +8,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 from treadle.agents.budget import BudgetWatch
+from treadle.agents.faults import Fault
 from treadle.agents.skill_folders import SkillFolders
 from treadle.agents.transcript import Transcript
+from treadle.core.policy import AgentChoice
 from treadle.core.text import replace_undecodable, tail
 from treadle.ports import Call, Ending, Reply
 from treadle.system.confinement import AgentAccess
@@ -56,11 +59,28 @@ class StreamingAgent(ABC):
         """Return whether calls to `model` are expected to have a known cost."""
         return True
 
+    def budget_warning(self, choice: AgentChoice) -> str:
+        """Return a sentence if a budget may not hold for this choice of the agent."""
+        if self.can_price(choice.model):
+            return ""
+        return f"--budget cannot be enforced for {choice}: its model has no known price."
+
+    def can_resume(self, call: Call, session: str) -> bool:
+        """Tell whether the CLI can resume a session. Otherwise it must get the whole prompt."""
+        return self.arguments(call, session) != self.arguments(call, "")
+
+    def explain(self, fault: Fault) -> str:
+        return fault.explain(self.name, self.login)
+
+    def talk(self, transcript: Transcript, session: str, run: Callable[..., Exit]) -> Exit:
+        """Send the prompt and read the output. `run` is `supervise`, with its other arguments."""
+        prompt = replace_undecodable(transcript.call.prompt).encode()
+        return run(stdin=prompt, on_line=transcript.on_stdout)
+
     def ask(self, call: Call) -> Reply:
         """Run the CLI to its end. Start a new session if the earlier one cannot be resumed."""
         session = call.resume.session if call.resume else ""
-        # A CLI that has no argument for resuming must get the whole prompt.
-        if session and self.arguments(call, session) != self.arguments(call, ""):
+        if session and self.can_resume(call, session):
             resumed = replace(call, prompt=call.resume_prompt or call.prompt)
             reply, model_replied = self._run(resumed, session)
             # A session that is gone makes the CLI fail or hang before the model says anything.
@@ -73,16 +93,16 @@ class StreamingAgent(ABC):
         """Run one process. Return its reply, and whether the model replied at all."""
         transcript = self.transcript(call)
         watch = _ExitWatch(transcript)
+        run = partial(
+            supervise,
+            [self.program, *self.arguments(call, session)],
+            spec_for(call, self.access),
+            env=self.environment(call),
+            on_error_line=transcript.on_stderr,
+            exit_timeout=watch.exit_timeout,
+        )
         try:
-            exited = supervise(
-                [self.program, *self.arguments(call, session)],
-                spec_for(call, self.access),
-                stdin=replace_undecodable(call.prompt).encode(),
-                env=self.environment(call),
-                on_line=transcript.on_stdout,
-                on_error_line=transcript.on_stderr,
-                exit_timeout=watch.exit_timeout,
-            )
+            exited = self.talk(transcript, session, run)
         except CannotStart as error:
             remedy = f"{self.install}, or choose another --agent."
             return Reply("unusable", error=f"{error}\n  {remedy}"), False
@@ -96,6 +116,7 @@ class StreamingAgent(ABC):
             outcome, over_budget = transcript, False  # The answer came as the CLI was being ended.
         if over_budget:
             exited = replace(exited, end_reason="halted")
+        outcome.read_after_exit()
         ending, error = self._ending(outcome, exited)
         transcript.complete_cost()
         cost = transcript.cost
@@ -130,7 +151,7 @@ class StreamingAgent(ABC):
             last_lines = tail("\n".join(transcript.last_lines))
             return ending, f"{self.name} {reason}\n{last_lines}".strip()
         if fault := transcript.exit_fault(exited.code, exited.stderr):
-            return fault.ending, fault.explain(self.name, self.login)
+            return fault.ending, self.explain(fault)
         if transcript.is_normal_exit(exited.code) or exited.end_reason:
             if transcript.denials and not (transcript.finished and transcript.message):
                 denials = "; ".join(transcript.denials)

@@ -34,6 +34,7 @@ LONGEST_RETRY_AT_WORK_SECONDS = 300
 """A CLI may retry for this long once it has work to lose. Every CLI's own back-off is shorter."""
 MAX_DENIALS = 20
 LAST_LINES = 8
+MESSAGE_CHARS = 1 << 20
 
 
 class Transcript(ABC):
@@ -115,6 +116,9 @@ class Transcript(ABC):
     def read_stderr(self, line: bytes) -> None:  # noqa: B027
         """Read one line of standard error, where some CLIs log their retries."""
 
+    def read_after_exit(self) -> None:  # noqa: B027
+        """Correct the message or the fault from what the CLI has saved. The process has ended."""
+
     def pending_requests(self) -> list[Tokens]:
         """Return the requests to the model that are known by now, but are not yet in `cost`."""
         return []
@@ -176,9 +180,12 @@ class Transcript(ABC):
             if fault.ending == "unusable" and not self.model_replied:
                 self._refusals += 1
             # One refusal is allowed, so that a CLI can renew an expired token.
-            if self._refusals >= 2 or self._time_failing.read() > self.longest_retry():
+            if self._refusals >= 2 or self.has_failed_for_too_long():
                 self.gave_up = True
         self.call.on_activity(one_line(f"retrying: {fault.cause}", 120))
+
+    def has_failed_for_too_long(self) -> bool:
+        return self._time_failing is not None and self._time_failing.read() > self.longest_retry()
 
     def longest_retry(self) -> float:
         """Return the seconds for which the CLI may keep retrying at this point of the call."""

@@ -5,6 +5,8 @@ here depends on the format of any CLI.
 """
 
 import os
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,7 +50,8 @@ def read(log: LogFile, after: int) -> Log:
     raw_lines = data.removesuffix(b"\n").split(b"\n") if data else []
     if skipped_bytes and len(raw_lines) > 1:
         del raw_lines[0]  # The start of this line was skipped.
-    lines = [_shorten(line) for raw in raw_lines[-MAX_LINES:] for line in _decode(raw, log.events)]
+    parts = (part for raw in raw_lines[-MAX_LINES:] for part in _decode(raw, log.events))
+    lines = list(map(_shorten, _joined(parts)))
     cut = skipped_bytes or len(raw_lines) > MAX_LINES
     return Log(tuple(lines), start + len(data), cut, note=_SHARED if log.shared else None)
 
@@ -59,13 +62,13 @@ def _why_missing(log: LogFile) -> str:
     return "This log is not on this machine."
 
 
-def _decode(raw: bytes, may_be_event: bool) -> list[LogLine]:
-    """Return the lines to show for one line of the file."""
+def _decode(raw: bytes, may_be_event: bool) -> Iterable[Entry | LogLine]:
+    """Return what to show for one line of the file."""
     if may_be_event and raw.startswith(b"{"):
         event = JsonObject.parse(raw)
         entries = _entries(event) if event else None
         if entries is not None:
-            return [LogLine(entry.kind, entry.text) for entry in entries]
+            return entries
     # A progress bar redraws its line. A terminal would show only the last version.
     last_version = raw.rstrip(b"\r").rpartition(b"\r")[2]
     return [LogLine("text", last_version.decode(errors="replace"))]
@@ -82,11 +85,21 @@ def _entries(event: JsonObject) -> list[Entry] | None:
         transcript = agent.transcript
         kind = event.text(transcript.type_field)
         entries = list(transcript.decode(kind, event))
-        if with_text := [entry for entry in entries if entry.text.strip()]:
+        if with_text := [entry for entry in entries if entry.kind == "piece" or entry.text.strip()]:
             return with_text
         if entries or kind in transcript.quiet_types:
             recognised = True
     return [] if recognised else None
+
+
+def _joined(parts: Iterable[Entry | LogLine]) -> Iterator[LogLine]:
+    """Yield one line for a message that came in pieces, and one for each tool call."""
+    for (kind, call_id), group in groupby(parts, lambda p: (p.kind, getattr(p, "call_id", ""))):
+        texts = [part.text for part in group]
+        if kind != "piece":
+            yield from (LogLine(kind, text) for text in (texts[-1:] if call_id else texts))
+        elif message := "".join(texts).strip():
+            yield LogLine("message", message)
 
 
 def _shorten(line: LogLine) -> LogLine:

@@ -1,13 +1,21 @@
 """This module finds the agents that a policy or a flow names, and checks that they exist."""
 
+import os
 import shutil
+from collections.abc import Mapping
 
-from treadle.agents import AGENTS, KNOWN
+from treadle.agents import AGENTS, KNOWN, TABLE
+from treadle.agents.acp.agent import INSTALL_SDK, USE_SANDBOX, AcpAgent
+from treadle.agents.acp.command import CommandAgent
 from treadle.agents.runner import Runner
+from treadle.core.agent_choice import agents_by_attempt
 from treadle.core.errors import TreadleError
 from treadle.core.plan import closest_hint
-from treadle.core.policy import RUNNER, AgentChoice, Policy
+from treadle.core.policy import ACP, RUNNER, AgentChoice, Policy
+from treadle.core.profiles import PROFILES
+from treadle.core.request import Request
 from treadle.core.script import Script
+from treadle.core.state import State
 from treadle.ports import Agent
 
 
@@ -16,20 +24,41 @@ class AgentUnavailable(TreadleError):
 
 
 def agents_for(policy: Policy) -> dict[str, Agent]:
-    """Return every agent that a task of the run may name."""
+    """Return every agent that a task of the run may name.
+
+    A task's text is data, so it can name a command only if the user has named that command too.
+    """
     agents = dict(KNOWN)
+    for choice in (*policy.agents, policy.verifier):
+        if choice and choice.command:
+            agents[choice.name] = known_agent(choice.name)
     if policy.runner:
         agents[RUNNER] = Runner(policy.runner)
     return agents
 
 
 def known_agent(name: str) -> Agent:
+    if AgentChoice(name).short_name == ACP:
+        return CommandAgent(name, TABLE)
     if name not in KNOWN:
         raise AgentUnavailable(
             f'"{name}" is not an agent that Treadle knows',
-            f"{closest_hint(name, KNOWN)}Choose from {', '.join(KNOWN)}, or use --runner.",
+            f"{closest_hint(name, KNOWN)}Choose from {', '.join(KNOWN)} and {ACP}:COMMAND, "
+            "or use --runner.",
         )
     return KNOWN[name]
+
+
+def require_known_for_arguments(policy: Policy) -> None:
+    """Check the names that --agent-arg gives."""
+    for name in policy.agent_args:
+        if name != ACP:
+            known_agent(name)
+        if AgentChoice(name).command:
+            raise TreadleError(
+                f'the arguments for "{name}" would have no effect',
+                f"Put them in its command, or give them to every command as {ACP}=ARG.",
+            )
 
 
 def first_installed() -> AgentChoice | None:
@@ -40,9 +69,50 @@ def first_installed() -> AgentChoice | None:
 
 
 def require_installed(choice: AgentChoice) -> None:
-    program = known_agent(choice.name).program
-    if not shutil.which(program):
-        raise AgentUnavailable(f"{program} is not on PATH", "Install it, or choose another agent.")
+    agent = known_agent(choice.name)
+    program = agent.program
+    # A relative path starts from the folder of a task, which may not exist yet.
+    is_relative_path = "/" in program and not os.path.isabs(program)
+    if not is_relative_path and not shutil.which(program):
+        problem = "cannot be run" if os.path.isabs(program) else "is not on PATH"
+        raise AgentUnavailable(f"{program} {problem}", "Install it, or choose another agent.")
+    _require_sdk(agent)
+
+
+def _require_sdk(agent: Agent) -> None:
+    if isinstance(agent, AcpAgent) and (problem := agent.missing_sdk()):
+        raise AgentUnavailable(problem, INSTALL_SDK)
+
+
+def require_read_only(agent: Agent | None, policy: Policy, role: str, alternative: str) -> None:
+    """Refuse an agent that would have a read-only `role`, but could not be kept from writing."""
+    if isinstance(agent, AcpAgent) and policy.sandbox_kind != "bubblewrap":
+        raise AgentUnavailable(
+            f"{role} must be read-only, but {agent.why_not_read_only()}",
+            f"{USE_SANDBOX}. {alternative}",
+        )
+
+
+def require_read_only_roles(start: State, request: Request, agents: Mapping[str, Agent]) -> None:
+    """Check the router, and each agent that would be the verifier because none is named."""
+    policy, script = start.policy, request.flow.script
+    if script and script.router:
+        other = "Or give the flow's router another runtime."
+        require_read_only(agents.get(script.router.agent.name), policy, "a router", other)
+    has_verifier = policy.managed and (policy.grading or policy.guard != "warn")
+    if not has_verifier or policy.no_verifier or policy.verifier:
+        return
+    if script:
+        makers = [script.skills[name].runtime.agent for name in script.reachable()]
+    elif PROFILES[request.kind].work_by_hand:
+        makers = list(policy.agents[:1])
+    else:
+        tasks = (start.tasks[name] for name in start.plan.unfinished())
+        makers = [choice for task in tasks for choice in agents_by_attempt(policy, task)]
+    for choice in dict.fromkeys(makers):
+        role = f"{choice.name} would also be the verifier, which"
+        other = "Or name another agent with --verifier, or pass --no-verifier."
+        require_read_only(agents.get(choice.name), policy, role, other)
 
 
 def missing_for(script: Script) -> list[str]:
@@ -64,3 +134,6 @@ def missing_for(script: Script) -> list[str]:
 def require_installed_for(script: Script) -> None:
     if missing := missing_for(script):
         raise AgentUnavailable("; ".join(missing), "Install it, or change the flow's runtime.")
+    runtimes = [script.skills[name].runtime for name in script.reachable()]
+    for runtime in filter(None, (*runtimes, script.router)):
+        _require_sdk(known_agent(runtime.agent.name))

@@ -19,7 +19,6 @@ from treadle.sources.text.document import decode
 MAX_BYTES = 500_000
 _AGENT_FOLDERS = {agent.name: agent.skill_folders for agent in TABLE}
 _SHARED_FOLDERS = SkillFolders(".agents")
-_COPILOT_FOLDERS = SkillFolders(".github", user_folder=lambda: os.path.expanduser("~/.copilot"))
 _SKILL_SUBFOLDERS = ("skills", "skill")
 _COMMAND_FILES = (
     *("commands/{}.md", "command/{}.md", "prompts/{}.md", "prompts/{}.prompt.md"),
@@ -64,7 +63,7 @@ class SkillFinder:
 
 def _search_order(agent: str) -> list[SkillFolders]:
     """Return the folders of every CLI, starting with those that `agent` reads itself."""
-    everyone = (_SHARED_FOLDERS, *_AGENT_FOLDERS.values(), _COPILOT_FOLDERS)
+    everyone = (_SHARED_FOLDERS, *_AGENT_FOLDERS.values())
     preferred = _AGENT_FOLDERS[agent]
     also_read = [folders for folders in everyone if folders.name in preferred.also_reads]
     return list(dict.fromkeys((preferred, *also_read, *everyone)))

@@ -1,0 +1,161 @@
+"""This module drives Qwen Code, through `qwen --acp`.
+
+qwen retries a failed request without a word, so its session file is watched for such failures.
+"""
+
+import json
+import os
+import re
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from treadle.agents import access, options, session_files
+from treadle.agents.acp.agent import AcpAgent
+from treadle.agents.acp.transcript import AcpTranscript, diagnose_text, output, tokens_in
+from treadle.agents.json_object import JsonObject
+from treadle.agents.prices import has_price
+from treadle.agents.skill_folders import SkillFolders
+from treadle.ports import Call
+from treadle.system.confinement import AgentAccess
+from treadle.system.process import ProcessSpec
+
+# A refused request would end the turn, so the model is not offered these tools.
+READ_ONLY = ("--exclude-tools", "write_file,edit,notebook_edit,web_fetch")
+CHECK_SECONDS = 2.0
+"""While qwen is silent, its session file is read at this interval."""
+_MODEL_ID_PARTS = re.compile(r"^.*\||\([\w-]+\)$")
+"""qwen adds the provider to a model's id, as in `$runtime|openai|NAME(openai)`."""
+_OWN_RULES = re.compile(r"Plan mode blocked|.{0,200}(?:Matching deny rule|permission was declined)")
+_BASE_URLS = (
+    *("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "QWEN_BASE_URL"),
+    *("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"),
+)
+_ALIBABA = ("dashscope", "dashscope-intl", "coding.dashscope", "coding-intl.dashscope")
+_OTHER_PROVIDERS = {
+    "openai": ("OPENAI_*", "api.openai.com"),
+    "anthropic": ("ANTHROPIC_*", "api.anthropic.com"),
+    "gemini": ("GEMINI_*", "generativelanguage.googleapis.com"),
+}
+"""For each of qwen's kinds of login, these are its variables and its usual host."""
+
+
+class QwenTranscript(AcpTranscript):
+    def __init__(self, call: Call) -> None:
+        super().__init__(call)
+        self._seen_until = time.time()
+        """Failures from before this time have been recorded, or qwen has gone on since."""
+        self._next_check = 0.0
+
+    def current_model(self, result: JsonObject) -> str:
+        return _MODEL_ID_PARTS.sub("", super().current_model(result))
+
+    def read_update(self, update: JsonObject) -> None:
+        self._seen_until = time.time()
+        self._next_check = time.monotonic() + CHECK_SECONDS
+        if update.text("sessionUpdate") == "agent_thought_chunk":
+            self.clear_failures()
+        self.cost.add(tokens_in(update.at("_meta.usage"), self.model))
+        super().read_update(update)
+
+    def is_denied_by_own_rules(self, tool: JsonObject) -> bool:
+        return bool(_OWN_RULES.match(output(tool)))
+
+    def exit_timeout(self) -> float | None:
+        if not self.finished and self.has_session_file() and time.monotonic() >= self._next_check:
+            self._next_check = time.monotonic() + CHECK_SECONDS
+            self._read_failures()
+            # qwen does not say how long it will wait, so the next failure may be an hour away.
+            self.gave_up = self.gave_up or self.has_failed_for_too_long()
+        return super().exit_timeout()
+
+    def _read_failures(self) -> None:
+        since, latest = self._seen_until, None
+        for path in _runtime_folder(self.call.spec).glob(f"projects/*/chats/{self.session}.jsonl"):
+            for record in session_files.records(path, b'"qwen-code.api_error"'):
+                event = record.at("systemPayload.uiEvent")
+                # Requests that qwen makes in the background have other ids.
+                is_own = event.text("prompt_id").startswith(self.session)
+                if is_own and not session_files.is_before(record, since):
+                    latest = event
+        if latest:
+            self._seen_until = time.time()
+            text = latest.text("error_message")
+            self.record_retry(diagnose_text(text, latest.total("status_code")))
+
+
+def _home(spec: ProcessSpec) -> Path:
+    return access.folder(spec, "QWEN_HOME", ".qwen")
+
+
+def _runtime_folder(spec: ProcessSpec) -> Path:
+    return session_files.folder_from_variable(spec, "QWEN_RUNTIME_DIR") or _home(spec)
+
+
+def _settings(spec: ProcessSpec) -> JsonObject:
+    """Return the user's settings. A project's own could otherwise open the sandbox further."""
+    with suppress(OSError, ValueError):
+        return JsonObject(json.loads((_home(spec) / "settings.json").read_bytes()))
+    return JsonObject(None)
+
+
+class Qwen(AcpAgent):
+    name = program = "qwen"
+    install = "Install it (npm install -g @qwen-code/qwen-code)"
+    login = "Run `qwen` once to choose a provider, or set that provider's key."
+    transcript = QwenTranscript
+    skill_folders = SkillFolders(".qwen", user_folder=lambda: os.environ.get("QWEN_HOME"))
+    permission_options = ("--approval-mode", "--yolo", "-y", "--allowed-tools")
+
+    def arguments(self, call: Call, session: str) -> list[str]:
+        args = self.users_arguments(call)
+        # In its usual mode, qwen would ask a model to judge each command, at the user's cost.
+        mode = "yolo" if call.yolo and not call.read_only else "default"
+        if options.has(args, "--approval-mode", "--yolo", "-y"):
+            mode = ""
+        model = "" if options.has(args, "-m", "--model") else call.model
+        return [
+            "--acp",
+            *options.flag("--model", model),
+            *(READ_ONLY if call.read_only else ()),
+            *options.flag("--approval-mode", mode),
+            *args,
+        ]
+
+    def can_price(self, model: str) -> bool:
+        return not model or has_price(model)
+
+    def environment(self, call: Call) -> dict[str, str | None]:
+        if call.yolo and not call.read_only and not options.has(call.args, "-s", "--sandbox"):
+            return {"QWEN_SANDBOX": "false"}
+        return {}
+
+    def access(self, call: Call) -> AgentAccess:
+        spec, home, settings = call.spec, _home(call.spec), _settings(call.spec)
+        variables = ["QWEN_*", "DASHSCOPE_*", "BAILIAN_*"]
+        urls = [f"{name}.aliyuncs.com" for name in _ALIBABA]
+        urls += (access.variable(spec, name) for name in _BASE_URLS)
+        urls += (settings.text("security.auth.baseUrl"),)
+        # qwen can use other vendors' keys. It gets only those of the vendor that it is set to use.
+        auth_type = options.last_value(call.args, "--auth-type") or (
+            settings.text("security.auth.selectedType") or "openai"
+        )
+        if provider := _OTHER_PROVIDERS.get(auth_type):
+            variables.append(provider[0])
+            urls.append(provider[1])
+        for name in settings.members("modelProviders"):
+            for model in settings.each(f"modelProviders.{name}"):
+                variables.append(model.text("envKey"))
+                urls.append(model.text("baseUrl"))
+        files = ("settings.json", ".env", "trustedFolders.json", "QWEN.md")
+        return AgentAccess(
+            state=tuple(dict.fromkeys((home, _runtime_folder(spec)))),
+            settings_files=[home / name for name in files],
+            settings_folders=[
+                home / name for name in ("extensions", "skills", "agents", "commands")
+            ],
+            shared=(home / "skills",),
+            project_settings=(".qwen/settings.json", ".qwen/.env", ".mcp.json", ".lsp.json"),
+            variables=tuple(filter(None, variables)),
+            hosts=access.hosts_of_urls(*urls),
+        )
