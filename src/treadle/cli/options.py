@@ -46,7 +46,7 @@ def _flag(option: Option, help: str) -> click.Option:
 
 
 def _help(option: Option, command: str | None) -> str:
-    text = option.help.replace("{agents}", ", ".join(KNOWN))
+    text = option.help.replace("{agents}", ", ".join([*KNOWN, "acp:COMMAND"]))
     if option.repeatable:
         text += " It may be repeated."
     default = _default(option, command) if command else ""

@@ -14,7 +14,7 @@ from typing import Literal
 from msgspec import Struct
 
 from treadle import settings
-from treadle.agents import AGENTS
+from treadle.agents import AGENTS, KNOWN
 from treadle.commands import run
 from treadle.config.options import FILE, Options
 from treadle.core import sandbox_report
@@ -204,9 +204,14 @@ class Doctor:
                 yield Check("runner", "ok", f"`{policy.runner}` (not tried)")
         for name in AGENTS:
             yield self._agent(name, is_used=name in used)
+        for name in sorted(used - AGENTS.keys()):
+            if name in KNOWN:
+                yield self._agent(name, is_used=True)
+            else:  # Nothing says that the command of an ACP agent takes --version.
+                yield Check("agent", "ok", f"`{name}` (not tried)")
 
     def _agent(self, name: str, *, is_used: bool) -> Check:
-        program = shutil.which(AGENTS[name].program)
+        program = shutil.which(KNOWN[name].program)
         if not program:
             return Check(name, "absent", "not on PATH")
         try:

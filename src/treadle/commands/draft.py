@@ -30,7 +30,7 @@ from treadle.system.confinement import Access
 from treadle.system.process import ProcessSpec
 from treadle.system.process_tree import ProcessTree
 from treadle.system.stop_flag import StopFlag
-from treadle.wiring.agents import known_agent
+from treadle.wiring.agents import known_agent, require_known_for_arguments
 from treadle.wiring.sandbox import tried_sandbox_for
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.in_place.workspace import InPlace
@@ -98,8 +98,7 @@ class _Drafter:
 
     def __init__(self, project: Project, options: Options, observer: Observer) -> None:
         self._policy = settings.with_agents(Policy(**options))
-        for name in self._policy.agent_args:
-            known_agent(name)
+        require_known_for_arguments(self._policy)
         self._project = project
         self._observer = observer
         self._sandbox = tried_sandbox_for(self._policy, project.root)
@@ -219,7 +218,7 @@ class _Drafter:
             prompt,
             spec,
             model=choice.model,
-            args=policy.agent_args.get(choice.name, ()),
+            args=policy.agent_args.get(choice.short_name, ()),
             yolo=policy.yolo,
             read_only=self._read_only,
             resume=previous if choice.name == policy.agents[0].name else None,

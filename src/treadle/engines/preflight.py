@@ -21,6 +21,7 @@ from treadle.store.project import Project
 from treadle.system.confinement import Sandbox
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring import backlog
+from treadle.wiring.agents import require_read_only_roles
 
 
 class Preflight:
@@ -100,7 +101,11 @@ class Preflight:
         for warning in sandbox.check() if sandbox else ():
             self.warn(warning)
 
-    def check_budget(self, start: State, agents: Mapping[str, Agent]) -> None:
+    def check_agents(self, start: State, agents: Mapping[str, Agent]) -> None:
+        require_read_only_roles(start, self.request, agents)
+        self._check_budget(start, agents)
+
+    def _check_budget(self, start: State, agents: Mapping[str, Agent]) -> None:
         """Warn of each agent whose cost cannot be held against the budget."""
         if not start.policy.budget:
             return
@@ -108,11 +113,9 @@ class Preflight:
             agent = agents.get(choice.name)
             if agent and not agent.reports_cost:
                 self.warn(f"--budget cannot be enforced for {choice}, which reports no cost.")
-            elif isinstance(agent, StreamingAgent) and not agent.can_price(choice.model):
+            elif isinstance(agent, StreamingAgent) and (warning := agent.budget_warning(choice)):
                 # The report names the model among its gaps once a call has used it.
-                self.observer.notice(
-                    f"--budget cannot be enforced for {choice}: its model has no known price."
-                )
+                self.observer.notice(warning)
 
     def _agents_in_use(self, start: State) -> set[AgentChoice]:
         policy, script = start.policy, self.request.flow.script

@@ -99,7 +99,7 @@ def _run_preflight(
             can_isolate = policy.commit and preflight.request.kind in OPTIONS["isolate"].commands
             preflight.announce(_IN_PLACE + _USE_ISOLATE if can_isolate else _IN_PLACE)
         preflight.check_sandbox(services.sandbox)
-        preflight.check_budget(start, services.agents)
+        preflight.check_agents(start, services.agents)
         state, perform = session.state, partial(session.perform_trial, services)
         preflight.try_gates(state.run_id, start, state.policy.gates, perform)
     return policy, services
