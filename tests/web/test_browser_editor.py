@@ -84,3 +84,14 @@ def test_an_error_names_the_forms_fields_and_no_flag(page, ui):
     press(form, "Save")
     expect(form.get_by_role("alert")).to_contain_text("has no effect without “Commit”")
     expect(form.get_by_role("alert")).not_to_contain_text("same command")
+
+
+def test_the_command_of_an_acp_agent_stays_whole(page, ui):
+    job = ui.add_job("true")
+    agents = ["claude:opus", "acp:My-Agent --tools a,b --say 'one, two'", "codex"]
+    form = open_editor(page)
+    form.locator("select[name=by]").select_option("agents")
+    form.locator("input[name=agents]").fill(", ".join(agents))
+    press(form, "Save")
+    expect(form).to_be_hidden()
+    assert ui.get(f"jobs/{job}")["options"]["agents"] == agents

@@ -3,7 +3,7 @@
 import { call, get, jobUrl } from "./api.js";
 import { FormDialog } from "./dialogs.js";
 import { draw, h } from "./dom.js";
-import { count, lines } from "./words.js";
+import { agentList, count, lines } from "./words.js";
 
 // An item takes one line of the form, so this sign stands for a line break within an item.
 const LINE_BREAK = "⏎";
@@ -87,7 +87,7 @@ function request(values) {
     items: lines(values.lines).map((line) => unchanged.get(line) ?? line.replaceAll(LINE_BREAK, "\n")),
     options: {
       runner: by("runner"),
-      agents: by("agents")?.split(/[\s,]+/).filter(Boolean) ?? null,
+      agents: by("agents") && agentList(by("agents")),
       prompt: text("prompt"),
       gates: lines(values.gates),
       attempts: text("attempts") && Number(text("attempts")),

@@ -4,7 +4,7 @@
 import { call, get } from "./api.js";
 import { FormDialog } from "./dialogs.js";
 import { draw, h } from "./dom.js";
-import { duration, lines, shortPath } from "./words.js";
+import { agentList, duration, lines, shortPath } from "./words.js";
 
 const MOST_SUGGESTIONS = 6;
 const TEXTS = ["prompt", "deadline", "branch"];
@@ -66,7 +66,7 @@ function givenOptions() {
   return {
     source: unlessConfigured("source", text("source")),
     commit: unlessConfigured("commit", JSON.parse(text("commit"))),
-    agents: text("agents")?.split(/[\s,]+/).filter(Boolean) ?? null,
+    agents: text("agents") && agentList(text("agents")),
     gates: text("gates") && lines(text("gates")),
     ...Object.fromEntries(TEXTS.map((name) => [name, text(name)])),
     ...Object.fromEntries(NUMBERS.map((name) => [name, text(name) && Number(text(name))])),

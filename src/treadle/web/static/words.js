@@ -15,6 +15,9 @@ export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 export const joined = (...facts) => facts.filter(Boolean).join(" · ");
 export const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+/** Split a list of agents. The command of an ACP agent runs up to a comma and a space outside quotes. */
+export const agentList = (text) =>
+  (text.match(/acp:(?:"[^"]*"|'[^']*'|,(?=\S)|[^,])*|[^\s,]+/gi) ?? []).map((agent) => agent.trim());
 export const now = () => Date.now() / 1000;
 
 /** Return a step's title. The steps of a user's flow are named like "skill:review". */
