@@ -168,7 +168,7 @@ def test_an_answer_counts_however_the_process_then_ends(bench, afterwards):
 )
 def test_a_program_that_does_not_speak_the_protocol_is_unusable(bench, monkeypatch, command, words):
     if "sleep" in command:
-        monkeypatch.setattr(conversation, "FIRST_ANSWER_SECONDS", 0.2)
+        monkeypatch.setattr(conversation, "OPENING_SECONDS", 0.2)
     reply = bench.ask(name=f"acp:{command}")
     assert (reply.ending, words in reply.error) == ("unusable", True), reply.error
 
@@ -177,6 +177,8 @@ def test_a_program_that_does_not_speak_the_protocol_is_unusable(bench, monkeypat
     ("script", "words"),
     [
         ({"initialize": [{"result": {"protocolVersion": 7}}]}, "version 7"),
+        ({"session/new": [error(-32603, "It broke")]}, "did not open a session: It broke"),
+        ({"session/new": [{"print": "Bye"}, {"exit": 1}]}, "(exit code 1). It printed: Bye"),
         ({"session/new": [{"result": {}}]}, "does not follow the protocol"),
         ({"session/new": [error(-32000, "Authentication required")]}, "Log in with"),
     ],

@@ -17,15 +17,15 @@ import acp
 from acp import schema
 
 from treadle.agents.acp.permissions import Grants, is_granted
-from treadle.agents.acp.transcript import NO_ANSWER, AcpTranscript, fault_of_error
+from treadle.agents.acp.transcript import NO_SESSION, AcpTranscript, fault_of_error
 from treadle.agents.faults import Fault
 from treadle.agents.json_object import JsonObject
 from treadle.core.text import join_names, one_line, replace_undecodable
 from treadle.system.pipes import OpenInput
 from treadle.system.stopwatch import Stopwatch
 
-FIRST_ANSWER_SECONDS = 120.0
-"""A program that has not answered by then is not waiting for ACP. npx may download it first."""
+OPENING_SECONDS = 120.0
+"""A program that has no session by then is waiting for a person. npx may download it first."""
 REPLAY_SECONDS = 0.3
 """An agent may go on replaying a session after it has loaded it, until it is silent this long."""
 _T = TypeVar("_T")
@@ -91,7 +91,7 @@ class Conversation:
         self._run(_burst())
         if self._turn.done():
             self._turn.result()  # An unexpected exception must not go unseen.
-        if self._stopwatch.read() > FIRST_ANSWER_SECONDS and not self._transcript.speaks_protocol:
+        if self._stopwatch.read() > OPENING_SECONDS and self._prompted_session is None:
             self._transcript.gave_up = True
 
     def close(self) -> None:
@@ -126,8 +126,10 @@ class Conversation:
         except acp.RequestError as error:
             fault = fault_of_error(JsonObject(error.to_error_obj()))
         except ValueError as error:  # The SDK has found an answer malformed.
-            cause = f"its answer does not follow the protocol: {one_line(str(error), 300)}"
-            fault = Fault("setup" if self._prompted_session is None else "other", cause)
+            detail = one_line(str(error), 300)
+            fault = Fault("other", f"an answer does not follow the protocol: {detail}")
+        if fault and fault.kind == "other" and transcript.fault and self._prompted_session is None:
+            fault = Fault("setup", f"{transcript.fault.cause}: {fault.cause}")
         if not transcript.finished:  # The transcript itself reads the end of a turn.
             transcript.finish(fault or Fault("other", "the turn ended without a reason"))
         self.stdin.close()
@@ -135,18 +137,11 @@ class Conversation:
     async def _initialize(self) -> bool:
         """Agree on the protocol's version, and return whether the agent can load a session."""
         client = schema.Implementation(name="treadle", version=version("treadle"))
-        try:
-            answer = await self._agent.initialize(acp.PROTOCOL_VERSION, client_info=client)
-        except acp.RequestError as error:
-            fault = fault_of_error(JsonObject(error.to_error_obj()))
-            if fault.kind == "other":
-                fault = Fault("setup", f"{NO_ANSWER}: {fault.cause}")
-            raise _Refused(fault) from error
+        answer = await self._agent.initialize(acp.PROTOCOL_VERSION, client_info=client)
         if answer.protocol_version != acp.PROTOCOL_VERSION:
             versions = f"{answer.protocol_version}, and Treadle {acp.PROTOCOL_VERSION}"
             raise _Refused(Fault("setup", f"it speaks the protocol's version {versions}"))
-        self._transcript.speaks_protocol = True
-        self._transcript.clear_failures()
+        self._transcript.fault = Fault("setup", NO_SESSION)
         return bool(answer.agent_capabilities and answer.agent_capabilities.load_session)
 
     async def _open_session(self, session: str) -> tuple[str, list[Any]]:

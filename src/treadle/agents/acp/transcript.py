@@ -19,6 +19,7 @@ from treadle.ports import Call
 MOST_TOOL_CALLS = 100
 """The transcript remembers this many of the latest tool calls."""
 NO_ANSWER = "the program did not answer in the Agent Client Protocol"
+NO_SESSION = "the agent did not open a session"
 _PERMISSION = "session/request_permission"
 _CUT_SHORT = {
     "max_tokens": "the model reached its limit on tokens (max_tokens)",
@@ -41,9 +42,8 @@ class AcpTranscript(Transcript):
 
     def __init__(self, call: Call) -> None:
         super().__init__(call)
-        self.speaks_protocol = False
-        """The agent has answered the first request."""
         self.fault = Fault("setup", NO_ANSWER)
+        """Until the prompt is sent, no failure can be the task's fault."""
         self._prompted_session: str | None = None
         self._tool_calls: dict[str, ToolCall] = {}
         self._message_id = ""
@@ -73,6 +73,7 @@ class AcpTranscript(Transcript):
     def begin_turn(self, session: str) -> None:
         """Record that the prompt is sent. What the agent reported before was earlier history."""
         self._prompted_session = session
+        self.clear_failures()
 
     def read(self, kind: str, event: JsonObject) -> None:
         if self._prompted_session is None:
@@ -187,12 +188,13 @@ class AcpTranscript(Transcript):
         return self.finished  # Once the turn is over, a server's exit code says nothing of it.
 
     def exit_fault(self, code: int, stderr: str) -> Fault | None:
-        if self.speaks_protocol or self.finished:
+        if self._prompted_session is not None or self.finished or self.fault is None:
             return self.fault
         if code > 0 and (fault := startup_fault(stderr, code)):
             return fault
+        cause = self.fault.cause + (f" (exit code {code})" if 0 < code < 128 else "")
         printed = one_line(tail("\n".join(self.last_lines), 3), 300)
-        return Fault("setup", f"{NO_ANSWER}. It printed: {printed}" if printed else NO_ANSWER)
+        return Fault("setup", f"{cause}. It printed: {printed}" if printed else cause)
 
 
 def fault_of_error(error: JsonObject) -> Fault:
