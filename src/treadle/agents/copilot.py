@@ -121,7 +121,10 @@ class Copilot(AcpAgent):
 
     def access(self, call: Call) -> AgentAccess:
         spec, home = call.spec, _home(call.spec)
-        files = ("settings.json", "mcp-config.json", "lsp-config.json", "permissions-config.json")
+        # config.json is left out, because copilot exits without a word if it cannot write that.
+        files = ("settings.json", "permissions-config.json", "lsp-config.json")
+        # copilot takes an empty list of MCP servers for a broken one.
+        optional = [home / "mcp-config.json"]
         folders = ("hooks", "extensions", "installed-plugins", "agents", "skills", "instructions")
         hosts = access.hosts_from_variables(spec, "COPILOT_PROVIDER_BASE_URL")
         if not hosts:
@@ -130,7 +133,10 @@ class Copilot(AcpAgent):
         return AgentAccess(
             # The program unpacks itself into its cache.
             state=(home, access.folder(spec, "XDG_CACHE_HOME", ".cache") / "copilot"),
-            settings_files=[home / name for name in (*files, "copilot-instructions.md")],
+            settings_files=[
+                *(home / name for name in (*files, "copilot-instructions.md")),
+                *filter(os.path.exists, optional),
+            ],
             settings_folders=[home / name for name in folders],
             shared=(home / "skills",),
             project_settings=(

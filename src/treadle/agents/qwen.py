@@ -62,7 +62,8 @@ class QwenTranscript(AcpTranscript):
         return bool(_OWN_RULES.match(output(tool)))
 
     def exit_timeout(self) -> float | None:
-        if not self.finished and self.has_session_file() and time.monotonic() >= self._next_check:
+        is_working = self._prompted_session is not None and not self.finished
+        if is_working and self.has_session_file() and time.monotonic() >= self._next_check:
             self._next_check = time.monotonic() + CHECK_SECONDS
             self._read_failures()
             # qwen does not say how long it will wait, so the next failure may be an hour away.
@@ -147,10 +148,11 @@ class Qwen(AcpAgent):
             for model in settings.each(f"modelProviders.{name}"):
                 variables.append(model.text("envKey"))
                 urls.append(model.text("baseUrl"))
-        files = ("settings.json", ".env", "trustedFolders.json", "QWEN.md")
+        files = ("settings.json", "trustedFolders.json", "mcpApprovals.json", "QWEN.md")
+        optional = [home / ".env"]  # qwen reads the first such file that it finds.
         return AgentAccess(
             state=tuple(dict.fromkeys((home, _runtime_folder(spec)))),
-            settings_files=[home / name for name in files],
+            settings_files=[*(home / name for name in files), *filter(os.path.exists, optional)],
             settings_folders=[
                 home / name for name in ("extensions", "skills", "agents", "commands")
             ],
