@@ -43,7 +43,7 @@ GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefault
 SYSTEM_PATH = ["/usr/bin", "/bin", "/usr/sbin", "/sbin"]
 QUICKER_STARTS = {
     # Node reads this from version 22 on.
-    "NODE_COMPILE_CACHE": str(TOOLS / "compiled"),
+    "NODE_COMPILE_CACHE": str(TOOLS.resolve() / "compiled"),
     # gemini would load itself twice, once only to start a child with a larger heap.
     "GEMINI_CLI_NO_RELAUNCH": "1",
     # opencode's JavaScript engine would optimise code that a short call hardly uses again.
@@ -117,7 +117,8 @@ class Rig:
         self.bin.mkdir()
         let_machine_sleep(self.bin)
         (self.home / ".gitconfig").write_text(GIT_CONFIG)
-        programs = {cli: need(cli) for cli in clis}
+        # A link on the way to a program may be in a folder that the sandbox hides.
+        programs = {cli: need(cli).resolve() for cli in clis}
         for name, path in {**programs, **{n: shutil.which(n) for n in ("node", "git")}}.items():
             if path:
                 (self.bin / name).symlink_to(path)
