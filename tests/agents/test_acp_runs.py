@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from tests.agents.scripted_acp import Scripted
+from tests.support.programs import need
 
 WORK = {"ask": "execute", "shell": 'echo x >> "$TREADLE_TASK_ID.txt"'}
 REPORT = {"say": "status: completed\nsummary: Did it.\nverification: ran it"}
@@ -45,6 +46,13 @@ def test_a_ready_made_agent_is_used_only_if_it_is_named(project, agent):
     assert "no coding agent is on PATH" in project.run().stderr
     assert project.run("--agent", "copilot:Big", "--no-verifier").code == 0
     assert agent.received("arguments") == [{"arguments": ["--acp", "--model", "Big"]}]
+
+
+def test_doctor_gives_the_version_of_a_ready_made_agent_that_is_used(project):
+    project.backlog("Add a", **{"treadle.toml": 'agents = ["qwen"]\nno_verifier = true\n'})
+    project.program("qwen", "#!/bin/sh\necho 0.24.4\n")
+    checks = project.treadle("doctor", "--json").report["checks"]
+    assert [c["detail"].split(",")[0] for c in checks if c["name"] == "qwen"] == ["0.24.4"]
 
 
 def test_a_task_cannot_name_a_command_of_its_own(project):
@@ -116,12 +124,16 @@ def test_without_the_sdk_a_run_is_refused_and_doctor_says_why(project, agent):
     assert project.run("--agent", "claude", env=env).code == 0
 
 
-def test_a_stopped_call_is_cancelled_and_later_resumed(project):
+@pytest.mark.parametrize("is_confined", [False, True])
+def test_a_stopped_call_is_cancelled_and_later_resumed(project, is_confined):
     project.backlog("Add a")
     script = project.stage / "script"
     first = [WORK, {"shell": 'touch "$STAGE/began"'}, {"wait": True}]
     agent = Scripted(script, *first, {"result": {"stopReason": "cancelled"}})
     args = ("--agent", agent.name, "--no-verifier")
+    if is_confined:
+        need("bwrap")
+        args += ("--sandbox", "--sandbox-write", str(project.stage))
     running = project.start_run(*args, until="began")
     running.terminate()
     assert (project.finish(running).code, agent.methods()[-1]) == (143, "session/cancel")
