@@ -14,7 +14,7 @@ def private_paths(agent: AgentAccess) -> Iterator[Path]:
 
 
 def settings_of(agent: AgentAccess) -> list[Path]:
-    return [*agent.settings_files, *agent.settings_folders]
+    return [*agent.settings_files, *agent.settings_folders, *agent.optional_settings]
 
 
 def create_missing(agent: AgentAccess) -> None:
@@ -22,9 +22,9 @@ def create_missing(agent: AgentAccess) -> None:
 
     A mount needs a path that exists. Without one, the agent could write its own hooks there.
     """
-    for folder in agent.state:
+    for folder in (*agent.state, *agent.temporary):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for path in settings_of(agent):
+    for path in (*agent.settings_files, *agent.settings_folders):
         if not _is_in_state(agent, path):
             continue
         path.parent.mkdir(parents=True, exist_ok=True)

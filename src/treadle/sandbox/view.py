@@ -132,7 +132,8 @@ class Views:
         settings = agent_files.settings_of(agent)
         mounts.add("writable", agent.state)
         mounts.add("read-only", settings)
-        return [path for path in settings if path.is_symlink()]
+        mounts.add("private", agent.temporary)
+        return [path for path in settings if path.is_symlink() or not path.exists()]
 
     def _show_programs(self, mounts: Mounts, env: Mapping[str, str]) -> None:
         """Bring back the folders on PATH that are inside a hidden one, such as ~/.docker/bin."""

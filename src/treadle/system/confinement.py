@@ -39,6 +39,16 @@ class AgentAccess:
     """
     settings_folders: Sequence[Path] = ()
     """These folders are treated like `settings_files`."""
+    optional_settings: Sequence[Path] = ()
+    """These are read-only too, but are never created, since even an empty one may have an effect.
+
+    One that appears in a state folder while the agent runs is moved aside when the agent ends.
+    """
+    temporary: Sequence[Path] = ()
+    """The agent gets an empty folder of its own in place of each of these state subfolders.
+
+    They hold what the CLI must write and also runs, so a session outside must not share them.
+    """
     shared: Sequence[Path] = ()
     """Other agents read these instructions and skills too, so they are not hidden."""
     project_settings: Sequence[str] = ()
