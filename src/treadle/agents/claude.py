@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from treadle.agents import options, session_files
+from treadle.agents import claude_access, options, session_files
 from treadle.agents.entries import Entry, tool_call, turn_result
 from treadle.agents.faults import Fault, blocked_prompt, diagnose
 from treadle.agents.json_object import JsonObject
@@ -17,6 +17,7 @@ from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript
 from treadle.core.text import one_line
 from treadle.ports import Call
+from treadle.system.confinement import AgentAccess
 from treadle.system.process import ProcessSpec
 
 ALLOWED_TOOLS = ("Bash", "WebFetch", "WebSearch")
@@ -253,6 +254,9 @@ class Claude(StreamingAgent):
         commands=("skills/{}/SKILL.md", "commands/{}.md"),
         disabling_options=("--bare", "--setting-sources", "--disable-slash-commands"),
     )
+
+    def access(self, call: Call) -> AgentAccess:
+        return claude_access.access(call)
 
     def arguments(self, call: Call, session: str) -> list[str]:
         return [

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from treadle.agents import options, session_files
+from treadle.agents import codex_access, options, session_files
 from treadle.agents.entries import Entry, error_message, tool_call
 from treadle.agents.faults import Fault, blocked_prompt, diagnose
 from treadle.agents.json_object import JsonObject
@@ -17,7 +17,8 @@ from treadle.agents.resets import stated_time
 from treadle.agents.skill_folders import SkillFolders
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript
-from treadle.ports import Call
+from treadle.ports import Call, Reply
+from treadle.system.confinement import AgentAccess
 from treadle.system.process import ProcessSpec
 
 BYPASS = "--dangerously-bypass-approvals-and-sandbox"
@@ -25,6 +26,8 @@ PERMISSION_OPTIONS = ("-s", "--sandbox", "--approve-for-me", "--yolo", BYPASS)
 NEVER_ASK = ("-c", 'approval_policy="never"')
 # A command that a rule allows runs outside the sandbox.
 READ_ONLY = ("-s", "read-only", *NEVER_ASK, "--ignore-rules")
+# Inside another sandbox, codex's own may fail every command, and codex still exits 0.
+NO_OWN_SANDBOX = ("-s", "danger-full-access", *NEVER_ASK)
 SAFE_WHEN_READ_ONLY = {
     "-m",
     "--model",
@@ -40,6 +43,7 @@ USAGE_FIELDS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens
 _RETRY_DELAY = re.compile(
     rb"responses_retry: .* delay=(\d{1,9})(?:\.\d+)?s\b.* http_status_code=(?:429|5\d\d)"
 )
+_MODE_SETTING = re.compile(r"""sandbox_mode\s*=\s*["']?([\w-]+)""")
 _COUNTED_RETRY = re.compile(r"Reconnecting\W+\d+/\d+")
 
 
@@ -146,7 +150,10 @@ class CodexTranscript(Transcript):
         self.record_progress(entry, uses_tools=uses_tools)
         status = item.text("status")
         if status == "declined" or (status == "failed" and _changed_paths(item)):
-            self.record_denial(_action(item), "if its sandbox is the cause, lift that with --yolo")
+            remedy = "if its sandbox is the cause, lift that with --yolo"
+            if self.call.spec.sandbox:
+                remedy = "if the sandbox is the cause, allow the path with --sandbox-write"
+            self.record_denial(_action(item), remedy)
 
 
 def _decode_item(item: JsonObject, *, begins: bool) -> Entry:
@@ -226,6 +233,14 @@ class Codex(StreamingAgent):
     transcript = CodexTranscript
     skill_folders = SkillFolders(".codex", user_folder=lambda: os.environ.get("CODEX_HOME"))
 
+    def ask(self, call: Call) -> Reply:
+        if _is_read_only_enforced(call) and _chosen_mode(call) == "read-only":
+            call = replace(call, read_only=True)
+        return super().ask(call)
+
+    def access(self, call: Call) -> AgentAccess:
+        return codex_access.access(call)
+
     def arguments(self, call: Call, session: str) -> list[str]:
         return [
             "exec",
@@ -242,7 +257,20 @@ class Codex(StreamingAgent):
     def environment(self, call: Call) -> dict[str, str | None]:
         # This log target reports the delay of each retry, which `read_stderr` looks for.
         levels = os.environ.get("RUST_LOG") or "error"
+        if call.spec.sandbox:  # codex cannot update its built-in skills there, which is no error.
+            levels += ",codex_skills_extension::host_service=off"
         return {"RUST_LOG": f"{levels},codex_core::responses_retry=warn"}
+
+
+def _is_read_only_enforced(call: Call) -> bool:
+    return call.spec.sandbox is not None and call.spec.sandbox.enforces_read_only
+
+
+def _chosen_mode(call: Call) -> str:
+    """Return the mode that the user's arguments choose for codex's own sandbox, if any."""
+    settings = filter(None, map(_MODE_SETTING.search, reversed(call.args)))
+    by_setting = next((setting[1] for setting in settings), "")
+    return options.last_value(call.args, "-s", "--sandbox") or by_setting
 
 
 def _read_only_options(call: Call) -> list[str]:
@@ -254,13 +282,17 @@ def _read_only_options(call: Call) -> list[str]:
     return [
         *options.select(call.args, SAFE_WHEN_READ_ONLY),
         *options.flatten(model_settings),
-        *READ_ONLY,
+        *(NO_OWN_SANDBOX if _is_read_only_enforced(call) else READ_ONLY),
     ]
 
 
 def _worker_options(call: Call) -> list[str]:
     # codex has dropped --full-auto. It meant the workspace sandbox, which is the default here.
     args = [arg for arg in call.args if arg not in ("--full-auto", "--skip-git-repo-check")]
+    if call.spec.sandbox and _chosen_mode(call) != "read-only":
+        groups = options.group(args)
+        others = (option for option in groups if options.name(option) not in PERMISSION_OPTIONS)
+        return [*NO_OWN_SANDBOX, *options.flatten(others)]  # -s overrides any sandbox_mode.
     if options.has(args, *PERMISSION_OPTIONS) or any("sandbox_mode=" in arg for arg in args):
         return args
     if call.yolo and "--full-auto" not in call.args:

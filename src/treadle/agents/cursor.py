@@ -5,7 +5,7 @@ It is written from Cursor's documentation, and has not been run against the real
 
 from collections.abc import Iterator
 
-from treadle.agents import options
+from treadle.agents import cursor_access, options
 from treadle.agents.entries import Entry, tool_call, turn_result
 from treadle.agents.faults import diagnose
 from treadle.agents.json_object import JsonObject
@@ -14,6 +14,7 @@ from treadle.agents.skill_folders import SkillFolders
 from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript
 from treadle.ports import Call
+from treadle.system.confinement import AgentAccess
 
 PERMISSION_OPTIONS = ("-f", "--force", "--yolo", "--mode", "--plan", "--sandbox")
 # These are dropped from the user's arguments. Flows written for skill-loop use them to ask for
@@ -88,6 +89,9 @@ class Cursor(StreamingAgent):
     def can_price(self, model: str) -> bool:
         return has_price(model)
 
+    def access(self, call: Call) -> AgentAccess:
+        return cursor_access.access(call)
+
     def arguments(self, call: Call, session: str) -> list[str]:
         args = options.flatten(
             option
@@ -98,6 +102,9 @@ class Cursor(StreamingAgent):
             args = ["--mode", "ask", *options.select(args, SAFE_WHEN_READ_ONLY)]
         elif not options.has(args, *PERMISSION_OPTIONS):
             args = ["--force", *args]  # Without this option, changes are only proposed.
+        if call.spec.sandbox and not call.read_only:  # Sandboxes cannot be relied on to nest.
+            others = (each for each in options.group(args) if options.name(each) != "--sandbox")
+            args = [*options.flatten(others), "--sandbox", "disabled"]
         return [
             *("-p", "--output-format", "stream-json", "--trust"),
             *options.flag("--model", call.model),

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from treadle.agents import options, session_files
+from treadle.agents import gemini_access, options, session_files
 from treadle.agents.entries import Entry, error_message, tool_call, turn_result
 from treadle.agents.faults import Fault, Kind, blocked_prompt, diagnose
 from treadle.agents.json_object import JsonObject
@@ -15,6 +15,7 @@ from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript
 from treadle.core.text import one_line, tail
 from treadle.ports import Call
+from treadle.system.confinement import AgentAccess
 from treadle.system.process import ProcessSpec
 
 POLICY = str(Path(__file__).with_name("gemini-read-only.toml"))
@@ -177,6 +178,9 @@ class Gemini(StreamingAgent):
     transcript = GeminiTranscript
     skill_folders = SkillFolders(".gemini", commands=("commands/{}.toml",))
 
+    def access(self, call: Call) -> AgentAccess:
+        return gemini_access.access(call)
+
     def arguments(self, call: Call, session: str) -> list[str]:
         if call.read_only:
             access = [*READ_ONLY, *options.select(call.args, SAFE_WHEN_READ_ONLY)]
@@ -195,6 +199,6 @@ class Gemini(StreamingAgent):
         return model in ALIASES or model.startswith("auto") or has_price(model)
 
     def environment(self, call: Call) -> dict[str, str | None]:
-        if call.yolo and not call.read_only and not options.has(call.args, "-s", "--sandbox"):
-            return {"GEMINI_SANDBOX": "false"}
-        return {}
+        is_lifted = call.yolo and not (call.read_only or options.has(call.args, "-s", "--sandbox"))
+        # gemini's own sandbox cannot start inside Treadle's. The variable overrides its option.
+        return {"GEMINI_SANDBOX": "false"} if is_lifted or call.spec.sandbox else {}

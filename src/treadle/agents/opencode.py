@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from treadle.agents import options
+from treadle.agents import opencode_access, options
 from treadle.agents.entries import Entry, error_message, tool_call
 from treadle.agents.faults import Fault, diagnose, retry_after
 from treadle.agents.json_object import JsonObject
@@ -17,6 +17,7 @@ from treadle.agents.streaming import StreamingAgent
 from treadle.agents.transcript import Transcript
 from treadle.core.errors import TreadleError
 from treadle.ports import Call, Reply
+from treadle.system.confinement import AgentAccess
 from treadle.system.files import write_atomically
 from treadle.system.stopwatch import Stopwatch
 
@@ -29,7 +30,6 @@ READER_RULES = {
 }
 ALLOW_ALL = dict.fromkeys(("*", "read", "edit", "bash", "webfetch", "external_directory"), "allow")
 SAFE_WHEN_READ_ONLY = {"-m", "--model", "--variant", "--title", "--thinking", "--pure"}
-CONFIGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 _ADDED_SCHEMA = re.compile(rb'\{\n  "\$schema": "[^"]*",?')
 _LOGGED_ERROR = re.compile(rb'[ .]error="((?:[^"\\]|\\.)*)')
 _REFUSAL = re.compile(r"The user (?:rejected permission|has specified a rule)")
@@ -189,11 +189,16 @@ class OpenCode(StreamingAgent):
     skill_folders = SkillFolders(".opencode", user_folder=_user_folder, also_reads=(".claude",))
 
     def ask(self, call: Call) -> Reply:
+        if call.spec.sandbox:
+            opencode_access.create_required_files(call.spec)
         try:
             with _without_added_schema(call.spec.cwd):
                 return super().ask(call)
         except TreadleError as error:
             return Reply("unusable", error=str(error))
+
+    def access(self, call: Call) -> AgentAccess:
+        return opencode_access.access(call)
 
     def arguments(self, call: Call, session: str) -> list[str]:
         if call.read_only:
@@ -212,18 +217,22 @@ class OpenCode(StreamingAgent):
         ]
 
     def environment(self, call: Call) -> dict[str, str | None]:
+        env: dict[str, str | None] = {}
+        if call.spec.sandbox:  # The list of models could not be saved in the read-only cache.
+            env["OPENCODE_DISABLE_MODELS_FETCH"] = "1"
         if not call.read_only:
-            return {"OPENCODE_PERMISSION": json.dumps(ALLOW_ALL)} if call.yolo else {}
+            return env | ({"OPENCODE_PERMISSION": json.dumps(ALLOW_ALL)} if call.yolo else {})
         config = {"agent": {READER: {"mode": "primary", "permission": READER_RULES}}}
         with suppress(KeyError, ValueError, TypeError):
             config = json.loads(os.environ["OPENCODE_CONFIG_CONTENT"]) | config
-        return {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+        return env | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
 
 
 @contextmanager
 def _without_added_schema(cwd: Path) -> Iterator[None]:
     """Remove the `$schema` line that opencode adds to each config file, but keep other edits."""
-    paths = [folder / name for folder in (cwd, *cwd.absolute().parents) for name in CONFIGS]
+    folders = (cwd, *cwd.absolute().parents)
+    paths = [folder / name for folder in folders for name in opencode_access.CONFIGS]
     originals = {path: _read(path) for path in paths}
     try:
         yield
