@@ -5,11 +5,13 @@ import json
 import pytest
 
 from tests.support.rig import Rig
+from tests.support.sampling import SAMPLED_CLIS
 
 REPORT = {"say": "status: completed\nsummary: Done.\nverification: ran it"}
 
 
-@pytest.mark.parametrize("cli", ["claude", "codex", "opencode", "gemini"])
+# tests/sandbox/test_real_agents.py takes every CLI through a backlog.
+@pytest.mark.parametrize("cli", SAMPLED_CLIS)
 def test_three_tasks_with_a_dependency_and_a_red_gate_end_in_three_commits(project, tmp_path, cli):
     project.backlog("Write the middle (depends on 2)", "Write the start", "Write the end")
     users_work = project.dirty()

@@ -1,8 +1,10 @@
 """This module drives Claude Code, through `claude -p --output-format stream-json`."""
 
 import glob
+import json
 import os
 import re
+import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -25,7 +27,7 @@ BYPASS = "--dangerously-skip-permissions"
 # The user's settings are loaded, as the login may be in them. Hooks are off, as they could write.
 READ_ONLY = (
     *("--tools", "Read,Grep,Glob", "--permission-mode", "dontAsk", "--strict-mcp-config"),
-    *("--setting-sources", "user", "--settings", '{"disableAllHooks":true}'),
+    *("--setting-sources", "user"),
 )
 SAFE_WHEN_READ_ONLY = {
     *("--model", "--fallback-model", "--effort", "--betas", "--bare", "--add-dir"),
@@ -266,6 +268,7 @@ class Claude(StreamingAgent):
             *options.flag("--model", call.model),
             *options.flag("--resume", session),
             *(READ_ONLY if call.read_only else _permissions(call)),
+            *_settings(call),
             *(options.select(call.args, SAFE_WHEN_READ_ONLY) if call.read_only else call.args),
         ]
 
@@ -279,6 +282,17 @@ class Claude(StreamingAgent):
             # Without this, claude refuses to skip its checks for root.
             env["IS_SANDBOX"] = "1"
         return env
+
+
+def _settings(call: Call) -> list[str]:
+    """Return the option that overrides the user's settings, unless the user gives that option."""
+    settings: dict[str, object] = {"disableAllHooks": True} if call.read_only else {}
+    # claude's own sandbox can start inside another only for an ordinary user on Linux.
+    if call.spec.sandbox and (os.geteuid() == 0 or sys.platform != "linux"):
+        settings["sandbox"] = {"enabled": False}
+    if not settings or (options.has(call.args, "--settings") and not call.read_only):
+        return []
+    return ["--settings", json.dumps(settings, separators=(",", ":"))]
 
 
 def _permissions(call: Call) -> list[str]:

@@ -290,9 +290,8 @@ def _worker_options(call: Call) -> list[str]:
     # codex has dropped --full-auto. It meant the workspace sandbox, which is the default here.
     args = [arg for arg in call.args if arg not in ("--full-auto", "--skip-git-repo-check")]
     if call.spec.sandbox and _chosen_mode(call) != "read-only":
-        groups = options.group(args)
-        others = (option for option in groups if options.name(option) not in PERMISSION_OPTIONS)
-        return [*NO_OWN_SANDBOX, *options.flatten(others)]  # -s overrides any sandbox_mode.
+        # The option -s overrides a sandbox_mode that is given with -c.
+        return [*NO_OWN_SANDBOX, *options.without(args, PERMISSION_OPTIONS)]
     if options.has(args, *PERMISSION_OPTIONS) or any("sandbox_mode=" in arg for arg in args):
         return args
     if call.yolo and "--full-auto" not in call.args:

@@ -93,18 +93,13 @@ class Cursor(StreamingAgent):
         return cursor_access.access(call)
 
     def arguments(self, call: Call, session: str) -> list[str]:
-        args = options.flatten(
-            option
-            for option in options.group(call.args)
-            if options.name(option) not in RESERVED_OPTIONS
-        )
+        args = options.without(call.args, RESERVED_OPTIONS)
         if call.read_only:
             args = ["--mode", "ask", *options.select(args, SAFE_WHEN_READ_ONLY)]
         elif not options.has(args, *PERMISSION_OPTIONS):
             args = ["--force", *args]  # Without this option, changes are only proposed.
         if call.spec.sandbox and not call.read_only:  # Sandboxes cannot be relied on to nest.
-            others = (each for each in options.group(args) if options.name(each) != "--sandbox")
-            args = [*options.flatten(others), "--sandbox", "disabled"]
+            args = [*options.without(args, ["--sandbox"]), "--sandbox", "disabled"]
         return [
             *("-p", "--output-format", "stream-json", "--trust"),
             *options.flag("--model", call.model),

@@ -22,6 +22,7 @@ POLICY = str(Path(__file__).with_name("gemini-read-only.toml"))
 # The admin tier overrides the user's rules, but is ignored on a machine that has its own.
 READ_ONLY = ("--approval-mode", "default", "--admin-policy", POLICY, "--policy", POLICY)
 SAFE_WHEN_READ_ONLY = {"-m", "--model", "--include-directories"}
+OWN_SANDBOX = ("-s", "--sandbox")
 NEED_APPROVAL = {"run_shell_command", "write_file", "replace", "web_fetch"}
 ALIASES = ("", "pro", "flash", "flash-lite")
 """For these names, gemini picks the model itself."""
@@ -188,6 +189,8 @@ class Gemini(StreamingAgent):
             access = list(call.args)
         else:
             access = ["--approval-mode", "yolo", *call.args]
+        if call.spec.sandbox:  # These options would override GEMINI_SANDBOX.
+            access = options.without(access, OWN_SANDBOX)
         return [
             *("--output-format", "stream-json", "--skip-trust"),
             *options.flag("--model", call.model),
@@ -199,6 +202,6 @@ class Gemini(StreamingAgent):
         return model in ALIASES or model.startswith("auto") or has_price(model)
 
     def environment(self, call: Call) -> dict[str, str | None]:
-        is_lifted = call.yolo and not (call.read_only or options.has(call.args, "-s", "--sandbox"))
-        # gemini's own sandbox cannot start inside Treadle's. The variable overrides its option.
+        is_lifted = call.yolo and not (call.read_only or options.has(call.args, *OWN_SANDBOX))
+        # gemini's own sandbox cannot start inside Treadle's.
         return {"GEMINI_SANDBOX": "false"} if is_lifted or call.spec.sandbox else {}

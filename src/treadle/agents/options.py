@@ -50,6 +50,11 @@ def select(args: Sequence[str], names: Collection[str]) -> list[str]:
     return flatten(option for option in group(args) if name(option) in names)
 
 
+def without(args: Sequence[str], names: Collection[str]) -> list[str]:
+    """Return all but the options that have one of `names`."""
+    return flatten(option for option in group(args) if name(option) not in names)
+
+
 def flag(option: str, text: str) -> list[str]:
     """Return the arguments that set `option` to `text`, or none if `text` is empty."""
     if text.startswith("-"):  # As a word of its own, it would be taken for another option.
