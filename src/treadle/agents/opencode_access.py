@@ -13,7 +13,7 @@ from treadle.system.confinement import AgentAccess
 from treadle.system.process import ProcessSpec
 
 CONFIGS = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
-_CODE = ("plugin", "plugins", "tool", "tools", "package.json")
+_CODE = ("plugin", "plugins", "tool", "tools")
 _INSTALLED = ("node_modules", "package.json", "package-lock.json", "bun.lock", ".gitignore")
 _VARIABLES = (
     *("OPENCODE_AUTH_CONTENT", "OPENCODE_CONSOLE_TOKEN", "OPENCODE_CONFIG*"),
