@@ -9,7 +9,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from treadle.agents import claude_access, options, session_files
+from treadle.agents import options, session_files
+from treadle.agents.access import claude as claude_access
 from treadle.agents.entries import Entry, tool_call, turn_result
 from treadle.agents.faults import Fault, blocked_prompt, diagnose
 from treadle.agents.json_object import JsonObject

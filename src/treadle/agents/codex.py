@@ -8,7 +8,8 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from treadle.agents import codex_access, options, session_files
+from treadle.agents import options, session_files
+from treadle.agents.access import codex as codex_access
 from treadle.agents.entries import Entry, error_message, tool_call
 from treadle.agents.faults import Fault, blocked_prompt, diagnose
 from treadle.agents.json_object import JsonObject

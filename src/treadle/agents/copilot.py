@@ -9,7 +9,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from treadle.agents import access, options, session_files
+from treadle.agents import options, session_files
+from treadle.agents.access import environment
 from treadle.agents.acp.agent import AcpAgent
 from treadle.agents.acp.transcript import AcpTranscript, diagnose_text
 from treadle.agents.faults import Fault
@@ -94,7 +95,7 @@ class CopilotTranscript(AcpTranscript):
 
 
 def _home(spec: ProcessSpec) -> Path:
-    return access.folder(spec, "COPILOT_HOME", ".copilot")
+    return environment.folder(spec, "COPILOT_HOME", ".copilot")
 
 
 class Copilot(AcpAgent):
@@ -126,17 +127,19 @@ class Copilot(AcpAgent):
         # copilot takes an empty list of MCP servers for a broken one.
         optional = [home / "mcp-config.json"]
         folders = ("hooks", "extensions", "installed-plugins", "agents", "skills", "instructions")
-        hosts = access.hosts_from_variables(spec, "COPILOT_PROVIDER_BASE_URL")
+        hosts = environment.hosts_from_variables(spec, "COPILOT_PROVIDER_BASE_URL")
         if not hosts:
-            github = access.variable(spec, "COPILOT_GH_HOST") or access.variable(spec, "GH_HOST")
+            github = environment.variable(spec, "COPILOT_GH_HOST") or environment.variable(
+                spec, "GH_HOST"
+            )
             hosts = _github_hosts(github or "github.com")
         return AgentAccess(
             # The program unpacks itself into its cache.
-            state=(home, access.folder(spec, "XDG_CACHE_HOME", ".cache") / "copilot"),
+            state=(home, environment.folder(spec, "XDG_CACHE_HOME", ".cache") / "copilot"),
             settings_files=[
                 *(home / name for name in (*files, "copilot-instructions.md")),
-                *filter(os.path.exists, optional),
             ],
+            optional_settings=optional,
             settings_folders=[home / name for name in folders],
             shared=(home / "skills",),
             project_settings=(
@@ -154,6 +157,8 @@ def _github_hosts(github: str) -> list[str]:
     """Return the hosts that check the login and serve the models, for this GitHub."""
     github = github.rpartition("://")[2].strip("/")
     if github != "github.com":
-        return access.hosts_of_urls(f"api.{github}", f"copilot-api.{github}")
+        return environment.hosts_of_urls(f"api.{github}", f"copilot-api.{github}")
     plans = ("", "individual.", "business.", "enterprise.")
-    return access.hosts_of_urls("api.github.com", *(f"api.{p}githubcopilot.com" for p in plans))
+    return environment.hosts_of_urls(
+        "api.github.com", *(f"api.{p}githubcopilot.com" for p in plans)
+    )

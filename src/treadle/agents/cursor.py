@@ -5,7 +5,8 @@ It is written from Cursor's documentation, and has not been run against the real
 
 from collections.abc import Iterator
 
-from treadle.agents import cursor_access, options
+from treadle.agents import options
+from treadle.agents.access import cursor as cursor_access
 from treadle.agents.entries import Entry, tool_call, turn_result
 from treadle.agents.faults import diagnose
 from treadle.agents.json_object import JsonObject

@@ -5,14 +5,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from treadle.agents import gemini_access, options, session_files
+from treadle.agents import options, session_files
+from treadle.agents.access import gemini as gemini_access
 from treadle.agents.entries import Entry, error_message, tool_call, turn_result
 from treadle.agents.faults import Fault, Kind, blocked_prompt, diagnose
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens, has_price
 from treadle.agents.skill_folders import SkillFolders
 from treadle.agents.streaming import StreamingAgent
-from treadle.agents.transcript import Transcript
+from treadle.agents.transcript import MESSAGE_CHARS, Transcript
 from treadle.core.text import one_line, tail
 from treadle.ports import Call
 from treadle.system.confinement import AgentAccess
@@ -26,7 +27,6 @@ OWN_SANDBOX = ("-s", "--sandbox")
 NEED_APPROVAL = {"run_shell_command", "write_file", "replace", "web_fetch"}
 ALIASES = ("", "pro", "flash", "flash-lite")
 """For these names, gemini picks the model itself."""
-MESSAGE_CHARS = 1 << 20
 FATAL_EXITS: dict[int, Kind] = {41: "login", 44: "setup", 52: "setup", 54: "setup", 55: "setup"}
 """The codes concern the login, the sandbox, the settings, a full disk and an untrusted folder."""
 BAD_INPUT = 42

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from treadle.agents import opencode_access, options
+from treadle.agents import options
+from treadle.agents.access import opencode as opencode_access
 from treadle.agents.entries import Entry, error_message, tool_call
 from treadle.agents.faults import Fault, diagnose, retry_after
 from treadle.agents.json_object import JsonObject

@@ -3,14 +3,13 @@
 qwen retries a failed request without a word, so its session file is watched for such failures.
 """
 
-import json
 import os
 import re
 import time
-from contextlib import suppress
 from pathlib import Path
 
-from treadle.agents import access, options, session_files
+from treadle.agents import options, session_files
+from treadle.agents.access import environment, user_settings
 from treadle.agents.acp.agent import AcpAgent
 from treadle.agents.acp.transcript import AcpTranscript, diagnose_text, output, tokens_in
 from treadle.agents.json_object import JsonObject
@@ -86,7 +85,7 @@ class QwenTranscript(AcpTranscript):
 
 
 def _home(spec: ProcessSpec) -> Path:
-    return access.folder(spec, "QWEN_HOME", ".qwen")
+    return environment.folder(spec, "QWEN_HOME", ".qwen")
 
 
 def _runtime_folder(spec: ProcessSpec) -> Path:
@@ -95,9 +94,7 @@ def _runtime_folder(spec: ProcessSpec) -> Path:
 
 def _settings(spec: ProcessSpec) -> JsonObject:
     """Return the user's settings. A project's own could otherwise open the sandbox further."""
-    with suppress(OSError, ValueError):
-        return JsonObject(json.loads((_home(spec) / "settings.json").read_bytes()))
-    return JsonObject(None)
+    return user_settings.parse_json(user_settings.read(_home(spec) / "settings.json"))
 
 
 class Qwen(AcpAgent):
@@ -135,7 +132,7 @@ class Qwen(AcpAgent):
         spec, home, settings = call.spec, _home(call.spec), _settings(call.spec)
         variables = ["QWEN_*", "DASHSCOPE_*", "BAILIAN_*"]
         urls = [f"{name}.aliyuncs.com" for name in _ALIBABA]
-        urls += (access.variable(spec, name) for name in _BASE_URLS)
+        urls += (environment.variable(spec, name) for name in _BASE_URLS)
         urls += (settings.text("security.auth.baseUrl"),)
         # qwen can use other vendors' keys. It gets only those of the vendor that it is set to use.
         auth_type = options.last_value(call.args, "--auth-type") or (
@@ -152,12 +149,13 @@ class Qwen(AcpAgent):
         optional = [home / ".env"]  # qwen reads the first such file that it finds.
         return AgentAccess(
             state=tuple(dict.fromkeys((home, _runtime_folder(spec)))),
-            settings_files=[*(home / name for name in files), *filter(os.path.exists, optional)],
+            settings_files=[home / name for name in files],
+            optional_settings=optional,
             settings_folders=[
                 home / name for name in ("extensions", "skills", "agents", "commands")
             ],
             shared=(home / "skills",),
             project_settings=(".qwen/settings.json", ".qwen/.env", ".mcp.json", ".lsp.json"),
             variables=tuple(filter(None, variables)),
-            hosts=access.hosts_of_urls(*urls),
+            hosts=environment.hosts_of_urls(*urls),
         )

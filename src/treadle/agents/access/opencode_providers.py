@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from treadle.agents import services
-from treadle.agents.access import hosts_of_urls
+from treadle.agents.access import services
+from treadle.agents.access.environment import hosts_of_urls
+from treadle.agents.access.services import Service
 from treadle.agents.json_object import JsonObject
-from treadle.agents.services import Service
 
 _USUAL = {
     "opencode": ("OPENCODE_API_KEY", "opencode.ai"),

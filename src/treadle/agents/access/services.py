@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from treadle.agents.access import hosts_of_urls
+from treadle.agents.access.environment import hosts_of_urls
 
 
 class Service(NamedTuple):

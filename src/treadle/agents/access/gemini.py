@@ -5,10 +5,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from treadle.agents import services, session_files, user_settings
-from treadle.agents.access import folder, hosts_of_urls
-from treadle.agents.services import Service
-from treadle.agents.user_settings import inside
+from treadle.agents import session_files
+from treadle.agents.access import services, user_settings
+from treadle.agents.access.environment import folder, hosts_of_urls
+from treadle.agents.access.services import Service
+from treadle.agents.access.user_settings import inside
 from treadle.ports import Call
 from treadle.system.confinement import AgentAccess
 from treadle.system.secrets import variables_in

@@ -4,10 +4,11 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from treadle.agents import opencode_providers, options, services, session_files, user_settings
-from treadle.agents.access import folder
-from treadle.agents.services import Service
-from treadle.agents.user_settings import inside
+from treadle.agents import options, session_files
+from treadle.agents.access import opencode_providers, services, user_settings
+from treadle.agents.access.environment import folder
+from treadle.agents.access.services import Service
+from treadle.agents.access.user_settings import inside
 from treadle.ports import Call
 from treadle.system.confinement import AgentAccess
 from treadle.system.process import ProcessSpec

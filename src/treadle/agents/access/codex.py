@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from treadle.agents import options, services, session_files, user_settings
-from treadle.agents.access import folder, hosts_of_urls
+from treadle.agents import options, session_files
+from treadle.agents.access import services, user_settings
+from treadle.agents.access.environment import folder, hosts_of_urls
+from treadle.agents.access.services import Service
+from treadle.agents.access.user_settings import inside
 from treadle.agents.json_object import JsonObject
-from treadle.agents.services import Service
-from treadle.agents.user_settings import inside
 from treadle.ports import Call
 from treadle.system.confinement import AgentAccess
 

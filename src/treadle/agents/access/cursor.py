@@ -1,8 +1,9 @@
 """This module says what Cursor's CLI needs inside the sandbox, as far as its documents tell."""
 
-from treadle.agents import options, session_files, user_settings
-from treadle.agents.access import folder, hosts_of_urls, variable
-from treadle.agents.user_settings import inside
+from treadle.agents import options, session_files
+from treadle.agents.access import user_settings
+from treadle.agents.access.environment import folder, hosts_of_urls, variable
+from treadle.agents.access.user_settings import inside
 from treadle.ports import Call
 from treadle.system.confinement import AgentAccess
 

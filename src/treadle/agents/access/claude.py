@@ -3,15 +3,16 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from treadle.agents import options, services, session_files, user_settings
-from treadle.agents.access import folder, hosts_of_urls
-from treadle.agents.services import Service
-from treadle.agents.user_settings import inside, is_on
+from treadle.agents import options, session_files
+from treadle.agents.access import services, user_settings
+from treadle.agents.access.environment import folder, hosts_of_urls
+from treadle.agents.access.services import Service
+from treadle.agents.access.user_settings import inside, is_on
 from treadle.ports import Call
 from treadle.system.confinement import AgentAccess
 
 _SHARED_FOLDERS = ("skills", "commands")
-_OTHER_FOLDERS = ("agents", "rules", "output-styles", "workflows", "plugins", "dev-mods")
+_OTHER_FOLDERS = ("hooks", "agents", "rules", "output-styles", "workflows", "plugins", "dev-mods")
 # An empty .config.json would be read in place of .claude.json. An older installer uses `local`.
 _OPTIONAL = (".config.json", "settings.local.json", "daemon.json", "local")
 # Every running session sources its files in the first two. The others start or control sessions.
