@@ -164,6 +164,13 @@ class Agent(Protocol):
         """Run the agent to its end. A failure is returned as a Reply, and is not raised."""
 
 
+@runtime_checkable
+class NeverReadOnly(Protocol):
+    """Such an agent cannot be kept from writing, except by the built-in sandbox."""
+
+    def why_not_read_only(self) -> str: ...
+
+
 # Workspaces. Paths are relative to the workspace's root. A label is the name under which shelves
 # are saved, and a tree is the id of a snapshot.
 

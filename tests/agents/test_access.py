@@ -8,7 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from treadle.agents import KNOWN, access, codex, codex_access, options
+from treadle.agents import KNOWN, codex, options
+from treadle.agents.access import codex as codex_access
+from treadle.agents.access import environment
 from treadle.agents.streaming import StreamingAgent
 from treadle.ports import Call
 from treadle.sandbox import agent_files
@@ -28,13 +30,13 @@ from treadle.system.process import ProcessSpec
 )
 def test_a_base_url_gives_a_host_and_a_port(url, hosts):
     spec = ProcessSpec(Path("/work"), env={"TOY_BASE_URL": url})
-    assert access.hosts_from_variables(spec, "TOY_BASE_URL", "TOY_UNSET_URL") == hosts
+    assert environment.hosts_from_variables(spec, "TOY_BASE_URL", "TOY_UNSET_URL") == hosts
 
 
 def test_a_variable_moves_a_folder_out_of_the_home():
     spec = ProcessSpec(Path("/work"), env={"HOME": "/home/me", "TOY_HOME": "/state"})
-    assert access.folder(spec, "TOY_HOME", ".toy") == Path("/state")
-    assert access.folder(spec, "TOY_UNSET_HOME", ".toy") == Path("/home/me/.toy")
+    assert environment.folder(spec, "TOY_HOME", ".toy") == Path("/state")
+    assert environment.folder(spec, "TOY_UNSET_HOME", ".toy") == Path("/home/me/.toy")
 
 
 SECRETS = (

@@ -74,17 +74,24 @@ def test_a_task_cannot_name_a_command_of_its_own(project):
 )
 def test_it_is_refused_as_a_verifier_outside_the_sandbox(project, agent, task, args, remedy):
     project.backlog(task)
-    done = project.run(*args)
+    done = project.run("--rubric", "default", *args)
     assert (done.code, "Pass --sandbox" in done.stderr, remedy in done.stderr) == (2, True, True)
     assert (agent.received("arguments"), project.calls()) == ([], [])
 
 
-@pytest.mark.parametrize("args", [("--verifier", "claude"), ("--guard", "warn")])
+@pytest.mark.parametrize("args", [("--verifier", "claude"), ()])
 def test_it_may_work_if_it_is_never_the_verifier(project, agent, args):
     project.backlog("Add a")
     project.agent("verdict pass", role="verifier")
     done = project.run("--agent", agent.name, *args)
     assert (done.code, project.subjects()) == (0, ["Add a"]), done.stdout
+
+
+def test_outside_the_sandbox_it_does_not_review_its_own_findings(project):
+    project.backlog("Add a")
+    idle = Scripted(project.stage / "idle", REPORT)
+    done = project.run("--agent", idle.name, "--attempts", "1")
+    assert (done.outcomes, len(idle.prompts())) == ({"1": "failed"}, 1)
 
 
 def test_check_refuses_it_as_a_verifier(project, agent):

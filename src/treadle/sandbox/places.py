@@ -150,6 +150,14 @@ def scripts_named_in(argv: Sequence[str]) -> Iterator[Path]:
             yield Path(name)
 
 
+def links_to_program(program: Path) -> list[Path]:
+    """Return the program's path, and that of each link on the way to the file itself."""
+    paths = [program]
+    while paths[-1].is_symlink():
+        paths.append(paths[-1].parent / os.readlink(paths[-1]))
+    return paths
+
+
 def sockets() -> set[Path]:
     """Return the paths of the machine's Unix sockets. A read-only mount does not protect one."""
     with open("/proc/net/unix", "rb") as table:

@@ -88,10 +88,12 @@ class Views:
         """Bring back the user's home and programs, if they are in one of the private folders."""
         programs = [*places.scripts_named_in(argv)]
         if program := shutil.which(argv[0], path=env.get("PATH")):
-            programs.append(real(program))
+            programs += places.links_to_program(Path(program))
         # A program needs the files around it, as in a virtual environment or in node_modules.
         folders = [*(program.parent for program in programs), *places.program_folders(env)]
         parents = [folder.parent for folder in folders if folder.name in ("bin", ".bin")]
+        linked = [parent for path in programs for parent in path.parents if parent.is_symlink()]
+        folders += (link.parent for link in linked)
         for path in (self._places.home, *places.NEEDED_IN_PRIVATE_FOLDERS, *parents, *folders):
             place, rule = mounts.rule_for(path)
             if rule.mode == "private" and place != real(path):

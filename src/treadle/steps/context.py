@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from treadle.core.active_task import ActiveTask
+from treadle.core.agent_choice import verifier
 from treadle.core.policy import Rubric
 from treadle.core.records import Refusal
 from treadle.core.results import Baseline, Change, Fact, Question, Result, RubricChoice, Signal
 from treadle.core.state import State
 from treadle.core.text import one_line
-from treadle.ports import Call, Committer, Inspector, Recovery, Reply, Shelves
+from treadle.ports import Call, Committer, Inspector, NeverReadOnly, Recovery, Reply, Shelves
 from treadle.steps import rubrics
 from treadle.steps.names import label, log_name
 from treadle.steps.services import Services
@@ -102,6 +103,14 @@ class StepContext:
         )
         gates = rubrics.gates(self.policy, self.task, self.rubrics, covered=covered)
         return tuple(dict.fromkeys((*gates, *self.task.verify)))
+
+    @property
+    def has_verifier(self) -> bool:
+        """Tell whether there is an agent that can review findings without being able to write."""
+        choice = verifier(self.policy, self.active)
+        if choice and isinstance(self.services.agents.get(choice.name), NeverReadOnly):
+            return self.policy.sandbox_kind == "bubblewrap"
+        return choice is not None
 
     @property
     def log_file(self) -> Path:

@@ -7,7 +7,6 @@ be honest, so a verifier reviews it if the run has one.
 from collections.abc import Sequence
 
 from treadle import guards
-from treadle.core.agent_choice import verifier
 from treadle.core.results import Checked, Findings, GateResults, Result, Signal
 from treadle.core.text import join_names
 from treadle.evidence.clean_checkout import LeftOut
@@ -57,7 +56,7 @@ def check_change(context: StepContext) -> Result:
     if not findings or context.policy.guard == "warn" or not context.policy.managed:
         context.gaps += (f"the task was accepted despite this finding: {text}" for text in findings)
         return context.result()
-    if verifier(context.policy, context.active):
+    if context.has_verifier:
         return context.result("doubt")
     context.notes.append(_FINDINGS_NEED_A_VERIFIER)
     context.has_log = bool(examination.runs)

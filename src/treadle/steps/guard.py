@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from functools import partial
 
 from treadle import guards
-from treadle.core.agent_choice import verifier
 from treadle.core.policy import DEFAULT_RUBRIC
 from treadle.core.results import Checked, Findings, Question, Result, Signal
 from treadle.core.text import join_names
@@ -37,7 +36,7 @@ def guard(context: StepContext) -> Result:
     if context.policy.commit:
         _report_ignored_files(context)
     context.facts += (Checked(("guards",)), Findings(tuple(findings)))
-    may_be_accepted = context.policy.guard == "warn" or verifier(context.policy, context.active)
+    may_be_accepted = context.policy.guard == "warn" or context.has_verifier
     if findings and not may_be_accepted:
         return context.result("reject", findings[0], detail="\n".join(findings[1:]))
     return context.result()

@@ -16,7 +16,7 @@ from treadle.core.profiles import PROFILES
 from treadle.core.request import Request
 from treadle.core.script import Script
 from treadle.core.state import State
-from treadle.ports import Agent
+from treadle.ports import Agent, NeverReadOnly
 
 
 class AgentUnavailable(TreadleError):
@@ -86,7 +86,7 @@ def _require_sdk(agent: Agent) -> None:
 
 def require_read_only(agent: Agent | None, policy: Policy, role: str, alternative: str) -> None:
     """Refuse an agent that would have a read-only `role`, but could not be kept from writing."""
-    if isinstance(agent, AcpAgent) and policy.sandbox_kind != "bubblewrap":
+    if isinstance(agent, NeverReadOnly) and policy.sandbox_kind != "bubblewrap":
         raise AgentUnavailable(
             f"{role} must be read-only, but {agent.why_not_read_only()}",
             f"{USE_SANDBOX}. {alternative}",
@@ -94,13 +94,13 @@ def require_read_only(agent: Agent | None, policy: Policy, role: str, alternativ
 
 
 def require_read_only_roles(start: State, request: Request, agents: Mapping[str, Agent]) -> None:
-    """Check the router, and each agent that would be the verifier because none is named."""
+    """Check the router, and each agent that would grade because no verifier is named."""
     policy, script = start.policy, request.flow.script
     if script and script.router:
         other = "Or give the flow's router another runtime."
         require_read_only(agents.get(script.router.agent.name), policy, "a router", other)
-    has_verifier = policy.managed and (policy.grading or policy.guard != "warn")
-    if not has_verifier or policy.no_verifier or policy.verifier:
+    # Without grading, the run goes on with no verifier, and a finding fails its attempt.
+    if not (policy.managed and policy.grading) or policy.no_verifier or policy.verifier:
         return
     if script:
         makers = [script.skills[name].runtime.agent for name in script.reachable()]
