@@ -1,0 +1,74 @@
+"""These tests cover which files count as the user's, and those that no mount can protect."""
+
+import os
+
+import pytest
+
+from tests.support.sandbox import confined, refusals
+from treadle.sandbox import ignored
+from treadle.sandbox.logins import without_logins
+
+
+def test_a_file_that_a_gate_made_stays_writable_until_the_user_changes_it(project):
+    project.backlog("Add a", "Add b", "Add c", **{".gitignore": "*.db\n"})
+    options = ("--max-tasks", "1", "--attempts", "1", "--gate", "echo x >> test.db")
+
+    assert project.run(*options, *confined(project)).outcomes["1"] == "completed"
+    assert project.run(*options, *confined(project)).outcomes["2"] == "completed"
+    project.write("test.db", "the user's rows")
+    assert refusals(project.run(*options, *confined(project))) == {("write", "test.db")}
+    assert project.read("test.db") == "the user's rows"
+
+
+def test_too_many_ignored_files_get_a_warning_and_env_files_come_first(project):
+    project.backlog("Add a", **{".gitignore": "*.csv\n.env\n"})
+    for name in (*(f"{n}.csv" for n in range(ignored.MOST_PROTECTED)), "deep/er/.env"):
+        project.write(name, "mine")
+    project.agent("work; rm deep/er/.env")
+    done = project.run(*confined(project))
+
+    assert "1 more path can be changed" in done.gaps
+    assert refusals(done) == {("write", "deep/er/.env")}
+
+
+def test_a_link_in_place_of_the_agents_settings_is_put_back(project):
+    project.backlog("Add a")
+    original = project.write(project.home / "dotfiles/claude.json", "{}")
+    link = project.home / ".claude/settings.json"
+    link.parent.mkdir()
+    link.symlink_to(original)
+    project.agent(f"work; echo changed > {link}; rm {link}; echo hooks > {link}")
+    done = project.run(*confined(project))
+
+    assert (os.readlink(link), original.read_text()) == (str(original), "{}")
+    assert [kept.read_text() for kept in link.parent.glob("*.refused-*")] == ["hooks\n"]
+    assert "Treadle put it back" in done.gaps
+
+
+def test_names_that_are_hard_to_quote_are_protected_too(project):
+    names = ("a b.key", "-x.key", "new\nline.key", "caf\u00e9.key", os.fsdecode(b"\xff.key"))
+    project.backlog("Add a", **{".gitignore": "*.key\n"})
+    for name in names:
+        project.write(name, "mine")
+    project.agent("work; rm -- *.key; ls -- *.key > /dev/null && touch $STAGE/kept")
+
+    assert project.run(*confined(project)).code == 0
+    assert (project.stage / "kept").exists()
+    assert "deleted" not in project.treadle("status").stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "cleaned"),
+    [
+        ("\turl = https://me:pw@a.invalid/b.git\n", "\turl = https://a.invalid/b.git\n"),
+        ('[url "https://token@a.invalid/"]\n', '[url "https://a.invalid/"]\n'),
+        ("[http]\n\textraheader = AUTHORIZATION: basic eA==\n", "[http]\n\n"),
+        ("registry=https://a.invalid/\n//a.invalid/:_authToken=x", "registry=https://a.invalid/\n"),
+        ('npmAuthToken: "x"\n', "\n"),
+        ("\turl = git@a.invalid:b/token.git\n\temail = me@a.invalid\n", None),
+        ('[branch "fix-token"]\n\tmerge = refs/heads/password\n', None),
+    ],
+)
+def test_logins_are_taken_out_of_settings(tmp_path, text, cleaned):
+    (tmp_path / "settings").write_text(text)
+    assert without_logins(tmp_path / "settings") == (cleaned and cleaned.encode())
