@@ -6,6 +6,7 @@ unless a rule for a deeper path says otherwise.
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -34,13 +35,14 @@ class Mounts:
     def __init__(self, empty_file: Path) -> None:
         self._empty_file = empty_file
         self._rules: dict[Path, Rule] = {Path("/"): Rule("read-only")}
+        self._real = cache(real)
 
     def add(self, mode: Mode, paths: Iterable[Path | str]) -> None:
         for path in filter(os.path.exists, paths):
-            self._rules[real(path)] = Rule(mode)
+            self._rules[self._real(path)] = Rule(mode)
 
     def substitute(self, path: Path, substitute: Path) -> None:
-        self._rules[real(path)] = Rule("read-only", substitute)
+        self._rules[self._real(path)] = Rule("read-only", substitute)
 
     def protect(self, paths: Iterable[Path]) -> None:
         """Make those of the paths read-only that would be writable. A hidden one stays hidden."""
@@ -58,7 +60,7 @@ class Mounts:
 
     def rule_for(self, path: Path) -> tuple[Path, Rule]:
         """Return the rule that holds for the path, and the path for which it was made."""
-        path = real(path)
+        path = self._real(path)
         place = next(place for place in (path, *path.parents) if place in self._rules)
         return place, self._rules[place]
 

@@ -38,7 +38,8 @@ class Views:
         self.git = GitFolders.find(root)
         record = self.git.private / "sandbox-ignored" if self.git else None
         self.ignored = ignored.IgnoredFiles(self.root, record)
-        self._agents = agents
+        self._logins = {path for agent in agents for path in agent_files.private_paths(agent)}
+        self._shared = {path for agent in agents for path in agent.shared}
         self._state_folder = state_folder
         self._places = places.Places(os.environ)
         self._caches = self._places.make_caches()
@@ -121,13 +122,12 @@ class Views:
 
     def _hide_secrets(self, mounts: Mounts, own: AgentAccess | None) -> None:
         own_paths = set(agent_files.private_paths(own)) if own else set()
-        logins = (path for agent in self._agents for path in agent_files.private_paths(agent))
-        secrets = [self._state_folder, *self._credentials, *set(logins) - own_paths]
+        secrets = [self._state_folder, *self._credentials, *self._logins - own_paths]
         # A variable such as XDG_RUNTIME_DIR may name a folder that holds everything else.
         needed = {self.root, *(home := real(self._places.home)).parents, home}
         existing = filter(os.path.exists, secrets)
         mounts.add("hidden", (path for path in existing if real(path) not in needed))
-        mounts.reveal(path for agent in self._agents for path in agent.shared if path.exists())
+        mounts.reveal(filter(os.path.exists, self._shared))
 
     def _open_to_agent(self, mounts: Mounts, agent: AgentAccess) -> list[Path]:
         agent_files.create_missing(agent)
