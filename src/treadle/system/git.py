@@ -125,6 +125,8 @@ class Git:
             name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES
         }
         self.env |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+        self.runs_hooks = False
+        """A hook may run code that an agent wrote, and these commands are never confined."""
         self._batch_processes: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
         self._lock = threading.Lock()
 
@@ -143,6 +145,10 @@ class Git:
         full_env = dict(self.env)
         if index:
             full_env["GIT_INDEX_FILE"] = str(index)
+        # The two commands that can say where the hooks are run none themselves.
+        if not self.runs_hooks and args[0] not in ("rev-parse", "config"):
+            options = full_env.get("GIT_CONFIG_PARAMETERS", "")  # This holds git's -c options.
+            full_env["GIT_CONFIG_PARAMETERS"] = f"{options} '{NO_HOOKS[1]}'".lstrip()
         full_env.update(env or {})
         started = time.monotonic()
         while True:

@@ -155,6 +155,7 @@ class ManagedTree(WorkingDirectory):
 
     def prepare(self, policy: Policy, *, dry_run: bool) -> Policy:
         repo = self.repo
+        repo.git.runs_hooks = not policy.sandbox
         repo.require_usable(commit=policy.commit)
         if policy.branch and dry_run:
             repo.require_switchable(policy.branch)

@@ -69,7 +69,7 @@ class _OnlyHooks:
         with self.sandbox.launch(RUN_HOOK, self.repo.root, env, access) as launch:
             unset = [f"-u{name}" for name, value in launch.env.items() if value is None]
             changed = [f"{name}={value}" for name, value in launch.env.items() if value is not None]
-            confined = ["env", *unset, *changed, *launch.argv]
+            confined = ["/usr/bin/env", *unset, *changed, *launch.argv]
             for hook in self.hooks:
                 # Git LFS needs the user's login, and runs nothing that the project holds.
                 self._write_script(hook, RUN_HOOK if is_lfs_hook(hook) else confined)

@@ -52,7 +52,6 @@ _SETTING_OVERRIDES = (
     "core.ignoreStat=false",
     "core.safecrlf=false",
     "advice.addEmbeddedRepo=false",
-    f"core.hooksPath={os.devnull}",  # Every snapshot would run the hook post-index-change.
 )
 _TREADLE_IDENTITY = {
     "GIT_AUTHOR_NAME": "Treadle",
