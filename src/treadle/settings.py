@@ -4,6 +4,7 @@
 chooses the agents, reads the flow and the rubrics, and refuses options that do not go together.
 """
 
+import glob
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,7 +22,7 @@ from treadle.core.policy import AgentChoice, Policy
 from treadle.core.profiles import PROFILES, RUN
 from treadle.core.request import Request
 from treadle.core.script import Script
-from treadle.sandbox.wrapper_files import with_full_paths
+from treadle.sandbox.wrapper_files import files_in, with_full_paths
 from treadle.sources.trackers import is_tracker, tracker_of
 from treadle.store.project import Project
 from treadle.wiring import agents
@@ -214,6 +215,7 @@ def request_for(
             )
         policy = replace(policy, isolate=True)
     if policy.managed:
+        policy = replace(policy, protect=(*policy.protect, *_sandbox_files(project, policy)))
         policy = _with_grading(project, policy)
     if policy.writeback == "draft-pr" and not policy.commit:
         raise TreadleError(
@@ -222,6 +224,13 @@ def request_for(
     if PROFILES[kind].work_by_hand:
         return Request(kind, policy, flow.by_hand(policy))
     return Request(kind, policy, flow.standard(policy, script))
+
+
+def _sandbox_files(project: Project, policy: Policy) -> list[str]:
+    """Return a glob for each of the project's files that --sandbox-command runs unconfined."""
+    files = (file.resolve() for file in files_in(policy.sandbox_command, project.root))
+    inside = (file.relative_to(project.root) for file in files if project.root in file.parents)
+    return [f"/{glob.escape(str(path))}" for path in inside]
 
 
 def for_check(project: Project, policy: Policy) -> Policy:
@@ -254,7 +263,7 @@ def _with_grading(project: Project, policy: Policy) -> Policy:
             "Install one, or pass --no-verifier.",
         )
     # This raises an error for a malformed glob.
-    guards.matching(["any"], [glob for glob, _ in policy.rubric_globs])
+    guards.matching(["any"], [pattern for pattern, _ in policy.rubric_globs])
     names = {policy.rubric} if policy.rubric else {name for _, name in policy.rubric_globs}
     has_lessons = loop.is_present(project.root) or (project.root / ".loop/memory/INDEX.md").exists()
     return replace(

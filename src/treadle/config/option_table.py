@@ -223,7 +223,7 @@ _ROWS = (
         "sandbox_command",
         "--sandbox-command COMMAND",
         "Put this command in front of each confined process, in place of the built-in sandbox.",
-        values.text,
+        values.command_prefix,
         _WITH_PROCESSES,
         needs=_SANDBOX,
         implies="sandbox",

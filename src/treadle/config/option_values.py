@@ -123,3 +123,9 @@ def hosts(value: object) -> tuple[str, ...]:
     from treadle.core.hosts import AllowedHost  # Few runs need it.
 
     return tuple(str(AllowedHost.parse(host)) for host in texts(value))
+
+
+def command_prefix(value: object) -> str:
+    if re.search(r"[;&|]\s*$", text(value)):
+        raise ValueError("a command that can be followed by arguments, with no ; & or | at its end")
+    return text(value)

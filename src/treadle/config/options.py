@@ -46,6 +46,8 @@ def check(given: Mapping[str, object], place: Callable[[str], str]) -> Options:
         try:
             checked = OPTIONS[key].check(value)
         except ValueError as wanted:
+            if isinstance(value, tuple):  # The command line has given a repeatable option.
+                value = value[0] if len(value) == 1 else list(value)
             raise TreadleError(
                 f"{place(written)}: {value!r} is not a valid value for {written}", f"Give {wanted}."
             ) from None

@@ -19,11 +19,11 @@ from treadle.core.errors import TreadleError
 from treadle.core.hosts import AllowedHost
 from treadle.core.policy import Policy
 from treadle.core.records import Refusal
-from treadle.core.text import count, tail
-from treadle.sandbox import ignored, nested_repositories, refusals, variables
+from treadle.core.text import tail
+from treadle.sandbox import limits, refusals, variables
 from treadle.sandbox.mounts import real
-from treadle.sandbox.unmountable import Unmountable
-from treadle.sandbox.view import View, Views
+from treadle.sandbox.view import Views
+from treadle.sandbox.watched_paths import WatchedPaths
 from treadle.system import abstract_sockets
 from treadle.system.confinement import Access, AgentAccess, Launch, SandboxFailed
 from treadle.system.process import CannotStart, ProcessSpec, shell, supervise
@@ -60,14 +60,7 @@ class Bubblewrap:
                 f"{root} is not writable in the sandbox, where even root has no special rights",
                 "Run Treadle as the owner of that folder.",
             )
-        unprotected = self._views.ignored.of_user()[ignored.MOST_PROTECTED :]
-        if not unprotected or self._policy.isolate:
-            return []
-        return [
-            f"The sandbox protects at most {ignored.MOST_PROTECTED} ignored paths, so "
-            f"{count(len(unprotected), 'more path')} can be changed, such as {unprotected[0]}. "
-            "Ignore their folder as a whole, or use --isolate."
-        ]
+        return list(limits.warnings(self._policy, self._views))
 
     @contextmanager
     def launch(
@@ -96,19 +89,20 @@ class Bubblewrap:
                 access = replace(access, writable=(*access.writable, folder), readable=readable)
             view = self._views.of(argv, tree, env, access, scratch)
             options += (*view.mounts.arguments(), "--chdir", str(cwd))
-            unmountable = Unmountable(view.guarded)
+            watched = WatchedPaths(view.guarded)
             if tree == self._views.root:
                 stack.callback(self._views.ignored.note_end_of_process)
 
             def finish(ended: Exit, output: str) -> Iterator[Refusal]:
                 _require_started(ended)
-                yield from unmountable.put_back()
+                yield from watched.put_back()
                 if network:
                     yield from refusals.of_network(network.refused, output)
                 if not access.read_only:
-                    yield from self._move_unsafe_repositories(view)
+                    if git := self._views.git:
+                        yield from git.move_unsafe_repositories(tree, view.git_rules)
                     yield from refusals.of_paths(output, view, cwd, access)
-                yield from refusals.of_variables(argv, output, withheld, access)
+                yield from refusals.of_variables(argv, output, withheld)
 
             argv_with_sandbox = [program, *options, "--", *command]
             yield Launch(argv_with_sandbox, changes, finish, start=abstract_sockets.out_of_reach)
@@ -124,12 +118,6 @@ class Bubblewrap:
                 hosts.append(str(AllowedHost.parse(host)))
         folder.mkdir()
         return restricted_network(hosts, env, folder)
-
-    def _move_unsafe_repositories(self, view: View) -> Iterator[Refusal]:
-        if git := self._views.git:
-            yield from nested_repositories.move_unsafe(
-                view.tree, view.mounts, git.private / "refused"
-            )
 
 
 def _program() -> str:

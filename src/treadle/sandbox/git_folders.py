@@ -1,72 +1,81 @@
 """This module decides what a confined process may do to git's own files."""
 
 import os
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from treadle.core.errors import TreadleError
-from treadle.sandbox.mounts import Mounts, real
+from treadle.core.records import Refusal
+from treadle.sandbox import nested_repositories
+from treadle.sandbox.mounts import Mode, real
+from treadle.system.confinement import Access
 from treadle.workspaces.git.repository import Repository
 
-_SUBMODULE_PATH = re.compile(rb'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$')
-_SETTINGS = ("config", "hooks", "info", "modules", "worktrees")
+_SETTINGS = ("config", "hooks", "info", "modules")
 _POINTERS = ("commondir", "gitdir", "config.worktree")
 """These files tell git where the rest of its settings are."""
 
 
-@dataclass(frozen=True)
 class GitFolders:
-    common: Path
-    """All of the repository's worktrees share this folder."""
-    hooks: Path
-    private: Path
-    """Treadle keeps its own records of the project's working tree here."""
+    def __init__(self, repo: Repository) -> None:
+        self.root = real(repo.root)
+        self.common = real(repo.common_dir)
+        """All of the repository's worktrees share this folder."""
+        self.private = repo.private
+        """Treadle keeps its own records of the project's working tree here."""
+        self._git_dir = real(repo.git_dir)
+        self._hooks = real(repo.hooks)
 
     @classmethod
     def find(cls, root: Path) -> "GitFolders | None":
         """Return None outside git, where a job or a flow may work."""
         try:
-            repo = Repository.find(root)
+            return cls(Repository.find(root))
         except TreadleError:
             return None
-        return cls(real(repo.common_dir), real(repo.hooks), repo.private)
 
-    def protect(self, mounts: Mounts, root: Path, tree: Path) -> None:
-        """Make the repository at `root` read-only, as it is seen from the working tree `tree`."""
-        mounts.add("read-only", (self.common, *_git_entries(tree)))
-        mounts.protect(self.hooks_in(root, tree))
+    def rules(self, tree: Path, access: Access) -> dict[Path, Mode]:
+        """Return what a process in the working tree `tree` may do to each of git's paths."""
+        own = self._own_folders(tree)
+        read_only = (*own, self._git_dir, *self._entries(tree), *self._hooks_in(tree))
+        rules: dict[Path, Mode] = dict.fromkeys(read_only, "read-only")
+        if access.is_commit_hook:  # A hook may stage and stash, but not change what git runs.
+            rules |= dict.fromkeys(own, "writable")
+            names = (*_SETTINGS, *_POINTERS)
+            rules |= {folder / name: "read-only" for folder in own for name in names}
+        # Treadle's records hold copies of settings and of ignored files, which may be secret.
+        records = (folder / "treadle" for folder in (*own, self._git_dir))
+        return rules | dict.fromkeys((*records, self.common / "worktrees"), "hidden")
 
-    def hooks_in(self, root: Path, tree: Path) -> list[Path]:
-        """Return the folder of the hooks, which a relative core.hooksPath puts in each tree."""
-        if self.hooks.is_relative_to(root) and not self.hooks.is_relative_to(self.common):
-            return [tree / self.hooks.relative_to(root)]
-        return [self.hooks]
-
-    def open_to_hook(self, mounts: Mounts, tree: Path) -> list[Path]:
-        """Let a hook stage and stash, but not change what git runs. Return the protected paths."""
-        folders = {self.common, _git_dir_of(tree)}
-        names = (*_SETTINGS, *_POINTERS, "treadle")
-        mounts.add("writable", folders)
-        mounts.add("read-only", (folder / name for folder in folders for name in names))
+    def watched(self, tree: Path, access: Access) -> list[Path]:
+        """Return the paths that the process could create, but must not."""
+        folders = self._own_folders(tree) if access.is_commit_hook else ()
         return [folder / name for folder in folders for name in _POINTERS]
 
+    def move_unsafe_repositories(self, tree: Path, rules: dict[Path, Mode]) -> Iterator[Refusal]:
+        """Call this once a process has ended, with the rules that it was given."""
+        return nested_repositories.move_unsafe(tree, rules.keys(), self.private / "refused")
 
-def _git_entries(tree: Path) -> Iterator[Path]:
-    """Yield the `.git` of the tree and of each of its submodules. It is a folder or a file."""
-    yield tree / ".git"
-    declarations = tree / ".gitmodules"
-    for name in _SUBMODULE_PATH.findall(
-        declarations.read_bytes() if declarations.is_file() else b""
-    ):
-        submodule = real(tree / os.fsdecode(name))
-        if real(tree) in submodule.parents:
-            yield from _git_entries(submodule)
+    def _own_folders(self, tree: Path) -> set[Path]:
+        entry = tree / ".git"
+        if entry.is_file():
+            entry = tree / os.fsdecode(entry.read_bytes()).strip().removeprefix("gitdir: ")
+        return {self.common, real(entry)}
 
+    def _entries(self, tree: Path) -> list[Path]:
+        """Return the `.git` of the tree, and of the user's repositories in it."""
+        folders = [tree, *nested_repositories.submodules(tree)]
+        folders += self._nested_in_project if tree == self.root else ()
+        return [folder / ".git" for folder in folders if os.path.lexists(folder / ".git")]
 
-def _git_dir_of(tree: Path) -> Path:
-    entry = tree / ".git"
-    if entry.is_dir():
-        return entry
-    return tree / os.fsdecode(entry.read_bytes()).strip().removeprefix("gitdir: ")
+    @cached_property
+    def _nested_in_project(self) -> list[Path]:
+        return nested_repositories.find(self.root)
+
+    def _hooks_in(self, tree: Path) -> list[Path]:
+        """Return the folder of the hooks, which a relative core.hooksPath puts in each tree."""
+        hooks = self._hooks
+        if hooks.is_relative_to(self.root) and not hooks.is_relative_to(self.common):
+            hooks = tree / hooks.relative_to(self.root)
+        return [hooks] if hooks.is_dir() and hooks != tree else []

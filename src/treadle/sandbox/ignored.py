@@ -13,6 +13,7 @@ from pathlib import Path
 
 import msgspec
 
+from treadle.sandbox.nested_repositories import submodules
 from treadle.system.secrets import ENV_FILE
 from treadle.workspaces.dependencies.folders import installed_folders
 from treadle.workspaces.files import byproducts, disk
@@ -27,8 +28,12 @@ _SETTINGS_FOLDER = re.compile(r"(?:^|/)\.(?:claude|idea|loop)/")
 _WORKING_FOLDER = re.compile(
     r"""(?:^|/)(?: build | dist | target | out | coverage | bin | obj | te?mp | logs? | deps | _site
         | \.build | \.output | \.svelte-kit | \.astro | \.angular | \.yarn | \.dart_tool | \.eggs
-        | \.stack-work | dist-newstyle | zig-out | (?:cmake-)?build-[^/]+ )/""",
+        | generated | \.stack-work | dist-newstyle | zig-out | (?:cmake-)?build-[^/]+ )/""",
     re.VERBOSE,
+)
+# A build or an installer rewrites these files.
+_GENERATED_FILE = re.compile(
+    r"(?:(?:^|/)(?:_version\.py|go\.work\.sum)|\.lockb?|-lock\.(?:json|yaml)|\.d\.ts)$"
 )
 
 
@@ -89,6 +94,8 @@ class IgnoredFiles:
     def _candidates(self) -> list[str]:
         """Return the ignored paths, except for dependencies, build output, caches and logs."""
         ignored = ignored_in(self._root)
+        for folder in submodules(self._root):
+            ignored += (f"{folder.relative_to(self._root)}/{path}" for path in ignored_in(folder))
         installed = installed_folders(self._root, ignored).keys()
         return [
             path.rstrip("/")
@@ -105,6 +112,7 @@ def _is_made_by_tools(root: Path, path: str) -> bool:
     return (
         any(test(root, path) for test in tests)
         or byproducts.is_compiled(root, path)
+        or bool(_GENERATED_FILE.search(path))
         or bool(path.endswith("/") and _WORKING_FOLDER.search(f"{os.path.basename(path[:-1])}/"))
     )
 

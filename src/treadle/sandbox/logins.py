@@ -6,7 +6,8 @@ from pathlib import Path
 
 # This matches the line of a setting such as `_authToken`, `npmAuthToken` or `extraheader`.
 _LOGIN_SETTING = re.compile(
-    rb"(?im)^[^\n=#;\[]*?(?:token|password|_auth|authident|extraheader)[ \t\"]*[=:].*$"
+    rb"(?im)^[^\n=#;\[<]*?(?:token|password|_auth|authident|extraheader)[ \t\"]*[=:].*$"
+    rb"|<(password|passphrase)>[^<]*</\1>"
 )
 _LOGIN_IN_URL = re.compile(rb"(https?://)[^/\s\"']*@")
 

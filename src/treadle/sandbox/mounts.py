@@ -41,8 +41,19 @@ class Mounts:
         for path in filter(os.path.exists, paths):
             self._rules[self._real(path)] = Rule(mode)
 
+    def grant(self, paths: Iterable[Path]) -> None:
+        """Make the paths writable, without a mount where possible, as one cannot be replaced."""
+        for path in map(self._real, paths):
+            if path != path.parent:
+                self._rules.pop(path, None)
+            if self.mode_of(path) != "writable" or path.is_relative_to("/dev"):
+                self.add("writable", [path])
+
     def substitute(self, path: Path, substitute: Path) -> None:
         self._rules[self._real(path)] = Rule("read-only", substitute)
+
+    def substituted(self) -> list[Path]:
+        return [path for path, rule in self._rules.items() if rule.substitute]
 
     def protect(self, paths: Iterable[Path]) -> None:
         """Make those of the paths read-only that would be writable. A hidden one stays hidden."""
@@ -51,6 +62,13 @@ class Mounts:
     def reveal(self, paths: Iterable[Path]) -> None:
         """Make those of the paths read-only that would be out of sight."""
         self.add("read-only", [path for path in paths if not self.is_visible(path)])
+
+    def show_within(self, mode: Mode, paths: Iterable[Path]) -> None:
+        """Make those of the paths read-only that are strictly inside a folder with this mode."""
+        for path in paths:
+            place, rule = self.rule_for(path)
+            if rule.mode == mode and place != self._real(path):
+                self.add("read-only", [path])
 
     def hide(self, paths: Iterable[Path]) -> None:
         """Hide those of the paths that would be visible."""
@@ -64,9 +82,9 @@ class Mounts:
         place = next(place for place in (path, *path.parents) if place in self._rules)
         return place, self._rules[place]
 
-    def has_rule(self, path: Path) -> bool:
-        """Tell whether there is a rule for this very path, and not for one that it links to."""
-        return path in self._rules
+    def is_writable_file(self, path: Path) -> bool:
+        """Tell whether the path is a single file that is mounted, and so cannot be replaced."""
+        return self._rules.get(path) == Rule("writable") and path.is_file()
 
     def mode_of(self, path: Path) -> Mode:
         return self.rule_for(path)[1].mode

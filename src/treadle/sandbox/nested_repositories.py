@@ -5,20 +5,32 @@ can name commands. So the user's own nested repositories are read-only in the sa
 a confined process has given such a setting loses its `.git` as soon as that process ends.
 """
 
+import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from treadle.core.records import Refusal
-from treadle.sandbox.mounts import Mounts
+from treadle.sandbox.mounts import real
 from treadle.system.git import Git
 
 _RUNS_COMMANDS = re.compile(
     r"(?:local|worktree)\t(filter\..*|core\.(?:fsmonitor|worktree)|extensions\.partialclone"
     r"|remote\..*\.promisor)"
 )
+_SUBMODULE_PATH = re.compile(rb'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$')
+
+
+def submodules(tree: Path) -> Iterator[Path]:
+    """Yield the folder of each submodule that is checked out, at any depth."""
+    file = tree / ".gitmodules"
+    for name in _SUBMODULE_PATH.findall(file.read_bytes() if file.is_file() else b""):
+        folder = real(tree / os.fsdecode(name))
+        if tree in folder.parents and (folder / ".git").exists():
+            yield folder
+            yield from submodules(folder)
 
 
 def find(tree: Path, *, with_ignored: bool = False) -> list[Path]:
@@ -30,12 +42,12 @@ def find(tree: Path, *, with_ignored: bool = False) -> list[Path]:
     return [tree / path for path in output.fields if path.endswith("/")]
 
 
-def move_unsafe(tree: Path, mounts: Mounts, kept_in: Path) -> Iterator[Refusal]:
+def move_unsafe(tree: Path, read_only: Collection[Path], kept_in: Path) -> Iterator[Refusal]:
     """Move away the `.git` of each repository that could run a command, unless it was read-only."""
     pending = find(tree)
     while pending:
         folder = pending.pop()
-        if mounts.has_rule(folder / ".git"):
+        if folder / ".git" in read_only:
             continue
         settings = Git(folder).run("config", "--list", "--show-scope", "--name-only", check=False)
         if match := _RUNS_COMMANDS.search(settings.text):

@@ -1,20 +1,13 @@
-"""This module knows where a machine keeps credentials, package caches, programs and sockets."""
+"""This module knows where a machine keeps credentials, package caches and sockets."""
 
 import os
-import re
 import shutil
-import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 PRIVATE_FOLDERS = ("/tmp", "/var/tmp", "/run", "/mnt/wslg")
 """These hold most of the machine's sockets, so each process gets empty ones."""
-NEEDED_IN_PRIVATE_FOLDERS = (
-    Path("/etc/resolv.conf"),  # With systemd, this is a link into /run.
-    Path(__file__).parent.parent,  # Gates load the hooks that report their tests from here.
-    Path(sys.prefix),
-)
 
 # In these lists, `$CONFIG`, `$DATA` and `$CACHE` stand for the XDG folders, and any other path is
 # in the user's home.
@@ -24,6 +17,7 @@ _CREDENTIALS = (
     *("$DATA/keyrings", "$DATA/kwalletd", ".1password", "$CONFIG/op", "$CONFIG/1Password"),
     *("$CONFIG/sops", "$CONFIG/age", "$CONFIG/Bitwarden CLI", ".vault-token", ".Xauthority"),
     *(".bash_history", ".zsh_history", "$DATA/fish/fish_history"),
+    *(".psql_history", ".mysql_history", ".python_history", ".node_repl_history"),
     # Forges.
     *(".git-credentials", "$CONFIG/git/credentials", ".git-credential-cache", "$CACHE/git"),
     *("$CONFIG/gh", "$CONFIG/hub", "$CONFIG/glab-cli", "$CONFIG/tea", ".gcm"),
@@ -37,6 +31,7 @@ _CREDENTIALS = (
     # Accounts that publish packages.
     *(".pypirc", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials"),
     *("$CONFIG/pypoetry/auth.toml", "$CONFIG/composer/auth.json", ".composer/auth.json"),
+    *("$DATA/uv/credentials", ".m2/settings-security.xml"),
     *("$CACHE/huggingface/token", "$CACHE/huggingface/stored_tokens"),
     # Agents that Treadle has no adapter for, and editors that hold their logins.
     *("$CONFIG/github-copilot", "$CONFIG/goose", "$DATA/amp", ".factory", ".pi", ".cline", ".kimi"),
@@ -57,6 +52,7 @@ _CREDENTIAL_VARIABLES = (
 _SETTINGS_WITH_LOGINS = (
     *(".gitconfig", "$CONFIG/git/config", ".npmrc", ".yarnrc.yml", "$CONFIG/pnpm/rc"),
     *("$CONFIG/pip/pip.conf", ".pip/pip.conf", "$CONFIG/uv/uv.toml"),
+    *(".m2/settings.xml", ".gradle/gradle.properties"),
 )
 _CACHES = {
     "$CACHE": "sh",
@@ -92,8 +88,6 @@ _MOVABLE_FOLDERS = {
     "go": ("GOPATH", "go"),
 }
 """Each of these folders has a variable that moves it, and its usual place in the home folder."""
-_ABSOLUTE_PATH = re.compile(r"""(?<![^\s'"=:])/[^\s'";|&)]+""")
-_SCRIPT_SUFFIXES = (".sh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 
 
 class Places:
@@ -137,25 +131,12 @@ class Places:
         return [Path(path) for paths in values for path in paths if os.path.isabs(path)]
 
 
-def program_folders(env: Mapping[str, str]) -> list[Path]:
-    """Return the folders in which programs and imports are looked for."""
-    values = (env.get(name, "").split(os.pathsep) for name in ("PATH", "PYTHONPATH", "NODE_PATH"))
-    return [Path(path) for paths in values for path in paths if os.path.isabs(path)]
-
-
-def scripts_named_in(argv: Sequence[str]) -> Iterator[Path]:
-    """Yield the programs and scripts that the command names by their full paths."""
-    for name in _ABSOLUTE_PATH.findall(" ".join(argv)):
-        if os.path.isfile(name) and (name.endswith(_SCRIPT_SUFFIXES) or os.access(name, os.X_OK)):
-            yield Path(name)
-
-
-def links_to_program(program: Path) -> list[Path]:
-    """Return the program's path, and that of each link on the way to the file itself."""
-    paths = [program]
-    while paths[-1].is_symlink():
-        paths.append(paths[-1].parent / os.readlink(paths[-1]))
-    return paths
+def with_linked_files(paths: Iterable[Path]) -> Iterator[Path]:
+    """Yield the paths that exist, and the files that links in them lead to, as among dotfiles."""
+    for path in filter(os.path.exists, paths):
+        yield path
+        with suppress(OSError), os.scandir(path) as entries:
+            yield from (Path(entry) for entry in entries if entry.is_symlink() and entry.is_file())
 
 
 def sockets() -> set[Path]:

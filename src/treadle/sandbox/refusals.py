@@ -16,15 +16,19 @@ from treadle.sandbox.view import View
 from treadle.system.confinement import Access
 
 MOST_LINES = 200
-_CANNOT_WRITE = re.compile(r"(?i)read-?only file ?system|\bEROFS\b|resource busy|\bEBUSY\b")
+_CANNOT_WRITE = re.compile(r"(?i)read-only file system|resource busy")
 _CANNOT_READ = re.compile(
     r"(?i)no such file|\bENOENT\b|not found|not exist|not accessible|can(?:not|'t) (?:open|connect)"
     r"|connection refused|\bECONNREFUSED\b"
 )
 _READ_ONLY_DATABASE = re.compile(r"readonly database|SQLITE_READONLY")
-_NOT_SET = re.compile(r"(?i)not set|unset|unbound|missing|required|undefined|KeyError")
+_NOT_SET = re.compile(
+    r"(?i)not (?:set|defined|found)|must be (?:set|defined)|unset|unbound|missing|required"
+    r"|undefined|KeyError|is empty"
+)
+_NO_LOGIN = re.compile(r"\bE401\b|\bENEEDAUTH\b|401 Unauthorized|Authentication failed for")
 _WORD = re.compile(r"""[^\s'"`‘’:,;()<>\[\]{}=]+""")
-_QUOTED = re.compile(r"""['"‘]([^'"’]+)['"’]""")
+_QUOTED = re.compile(r"""['"‘`]([^'"’`]+)['"’`]""")
 _AFTER_VERB = re.compile(r"(?:cannot create|line \d+:) ([^:'\"]+): ")
 _NO_NETWORK = re.compile(
     r"Network is unreachable|\bENETUNREACH\b|\bEAI_AGAIN\b|Temporary failure in name resolution"
@@ -48,29 +52,43 @@ def of_paths(output: str, view: View, cwd: Path, access: Access) -> Iterator[Ref
     for _ in _lines_with(_READ_ONLY_DATABASE, output)[:1]:  # SQLite does not name the file.
         yield from (_cannot_write(path, view.tree) for path in view.guarded if _is_database(path))
     for line in _lines_with(_CANNOT_WRITE, output):
-        named = (path for path in _paths_in(line, cwd) if not _is_program(path))
-        unwritable = ("read-only", "hidden")
-        if path := next((path for path in named if view.mounts.mode_of(path) in unwritable), None):
-            yield _cannot_write(path, view.tree)
-        elif not access.agent and "busy" not in line:  # An agent may only have read such a line.
+        # An agent may only have read such a line, so nothing is guessed from its output.
+        before = "" if access.agent else _text_before(line, output)
+        named = (path for text in (line, before) for path in _paths_in(text, cwd))
+        if refusal := next(filter(None, (_of_write(path, line, view) for path in named)), None):
+            yield refusal
+        elif not access.agent and ("busy" not in line or "rename" in line):
             yield Refusal("write", "", _UNKNOWN_PATH)
+    if not access.agent and _NO_LOGIN.search(output):
+        yield from map(_without_login, view.mounts.substituted())
     for line in _lines_with(_CANNOT_READ, output):
         existing = filter(os.path.exists, _paths_in(line, cwd))
         yield from (_cannot_read(path) for path in existing if not view.mounts.is_visible(path))
 
 
-def of_variables(
-    argv: Sequence[str], output: str, withheld: Iterable[str], access: Access
-) -> Iterator[Refusal]:
-    """Yield a refusal for each withheld variable that a failed command or its output names."""
+def _of_write(path: Path, line: str, view: View) -> Refusal | None:
+    """Return the refusal, if the sandbox is why the line's error came about at this path."""
+    if _is_program(path):
+        return None
+    if view.mounts.mode_of(path) in ("read-only", "hidden"):
+        return _cannot_write(path, view.tree)
+    if "busy" not in line:
+        return None
+    if view.mounts.is_writable_file(path):  # Replacing a file changes its folder.
+        return _cannot_write(path.parent, view.tree)
+    is_pinned = view.tree in path.parents and any(path in each.parents for each in view.guarded)
+    return _cannot_write(path, view.tree) if is_pinned else None
+
+
+def of_variables(argv: Sequence[str], output: str, withheld: Iterable[str]) -> Iterator[Refusal]:
+    """Yield a refusal for each withheld variable that a failed command uses or says it lacks."""
     if not output:
         return
-    # An agent's output names variables for many reasons, so only its errors count.
-    text = "\n".join(_lines_with(_NOT_SET, output) if access.agent else (*argv, output))
-    for name in withheld:
-        if re.search(rf"\b{re.escape(name)}\b", text):
-            explanation = f"The sandbox withholds {name}. To pass it on: --sandbox-env {name}"
-            yield Refusal("variable", name, explanation)
+    used = re.findall(r"\$\{?(\w+)", " ".join(argv))
+    named = {*used, *re.findall(r"\w+", "\n".join(_lines_with(_NOT_SET, output)))}
+    for name in filter(named.__contains__, withheld):
+        explanation = f"The sandbox withholds {name}. To pass it on: --sandbox-env {name}"
+        yield Refusal("variable", name, explanation)
 
 
 def of_network(refused_hosts: Iterable[str], output: str) -> Iterator[Refusal]:
@@ -85,6 +103,11 @@ def _lines_with(error: re.Pattern[str], output: str) -> list[str]:
     """Return the last lines that have this error. An agent's output has them inside JSON."""
     lines = output.replace("\\n", "\n").replace('\\"', '"').splitlines()
     return list(dict.fromkeys(line[-2000:] for line in lines if error.search(line)))[-MOST_LINES:]
+
+
+def _text_before(line: str, output: str) -> str:
+    """Return the few lines before this one, since cargo and others name the path there."""
+    return " ".join(output[: max(output.rfind(line), 0)][-1000:].splitlines()[-6:])
 
 
 def _paths_in(line: str, cwd: Path) -> Iterator[Path]:
@@ -122,6 +145,11 @@ def _cannot_write(path: Path, tree: Path) -> Refusal:
 def _cannot_read(path: Path) -> Refusal:
     explanation = f"The sandbox hides {path}. To show it: --sandbox-read {shlex.quote(str(path))}"
     return Refusal("read", str(path), explanation)
+
+
+def _without_login(file: Path) -> Refusal:
+    remedy = f"To show it whole: --sandbox-read {shlex.quote(str(file))}"
+    return Refusal("read", str(file), f"The sandbox shows {file} without its logins. {remedy}")
 
 
 def _argument(path: Path, tree: Path) -> str:

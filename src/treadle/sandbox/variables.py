@@ -1,11 +1,12 @@
 """This module decides which of Treadle's environment variables a confined process does not get."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from treadle.system.confinement import Access
-from treadle.system.secret_values import is_secret_name, secrets_in
+from treadle.system.secret_values import URL_PASSWORD, is_secret_name, secrets_in
 
 SOCKET_VARIABLES = (
     *("SSH_AUTH_SOCK", "SSH_AGENT_PID", "GPG_AGENT_INFO", "DOCKER_HOST", "CONTAINER_HOST"),
@@ -31,7 +32,7 @@ def withheld(
         name
         for name, value in env.items()
         if os.environ.get(name) == value
-        and (name in also or is_secret_name(name) or secrets_in(name, value))
+        and (name in also or _looks_secret(name, value))
         and not _is_allowed(name, allowed, access)
     ]
     if any(name.startswith("GIT_CONFIG_VALUE_") for name in names):
@@ -55,6 +56,12 @@ def needed(env: Mapping[str, str], allowed: Sequence[str], access: Access) -> li
     ]
     names += _SET_BY_GIT if access.is_commit_hook else ()
     return sorted(set(filter(str.isidentifier, names)))
+
+
+def _looks_secret(name: str, value: str) -> bool:
+    # A password may be too short to mask. One for localhost is usually a test database's.
+    has_password = URL_PASSWORD.search(value) and not re.search(r"@(?:localhost|127\.)", value)
+    return bool(is_secret_name(name) or has_password or secrets_in(name, value))
 
 
 def _is_allowed(name: str, allowed: Sequence[str], access: Access) -> bool:

@@ -1,18 +1,16 @@
 """This module decides which files a process in the built-in sandbox can read and write."""
 
 import os
-import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from treadle.core.policy import Policy
-from treadle.sandbox import agent_files, ignored, nested_repositories, places
+from treadle.sandbox import agent_files, ignored, places, programs
 from treadle.sandbox.git_folders import GitFolders
 from treadle.sandbox.grants import Grants
 from treadle.sandbox.logins import without_logins
-from treadle.sandbox.mounts import Mounts, real
+from treadle.sandbox.mounts import Mode, Mounts, real
 from treadle.system.confinement import Access, AgentAccess
 
 
@@ -24,6 +22,7 @@ class View:
     guarded: Sequence[Path]
     """These paths must stay as they are, even if they are links or do not exist."""
     tree: Path
+    git_rules: dict[Path, Mode]
 
 
 class Views:
@@ -48,11 +47,6 @@ class Views:
         if not policy.managed:  # No guard would put these back.
             self._project_settings += ("treadle.toml", ".loop/config.json")
 
-    @cached_property
-    def _nested_repositories(self) -> list[Path]:
-        """Return the `.git` of each repository that the user has in the project."""
-        return [path / ".git" for path in nested_repositories.find(self.root)] if self.git else []
-
     def of(
         self, argv: Sequence[str], tree: Path, env: Mapping[str, str], access: Access, scratch: Path
     ) -> View:
@@ -61,15 +55,22 @@ class Views:
         empty_file.touch()
         mounts = Mounts(empty_file)
         mounts.add("private", places.PRIVATE_FOLDERS)
-        self._show_what_is_needed(mounts, argv, env)
+        # With systemd, resolv.conf is a link into /run.
+        mounts.show_within("private", (self._places.home, Path("/etc/resolv.conf")))
+        programs.show_in_private_folders(mounts, argv, env)
         mounts.add("writable", self._caches)
+        mounts.protect(programs.TREADLE_ITSELF)  # uvx installs into a cache.
         mounts.add("read-only", [self.root])
         mounts.add("read-only" if access.read_only else "writable", [tree])
-        guarded = self._protect_project(mounts, tree, access)
+        guarded = self._protect_project(mounts, tree)
+        git_rules = self.git.rules(tree, access) if self.git else {}
+        for path, mode in git_rules.items():
+            mounts.add(mode, [path])
+        guarded += self.git.watched(tree, access) if self.git else ()
         self._hide_secrets(mounts, access.agent)
         if access.agent:
             guarded += self._open_to_agent(mounts, access.agent)
-        self._show_programs(mounts, env)
+        programs.show_in_hidden_folders(mounts, env)
         mounts.reveal(access.readable)
         mounts.add("writable", access.writable)
         self._remove_logins(mounts, scratch)
@@ -78,55 +79,40 @@ class Views:
         if access.read_only:
             writable = [path for path in writable if not path.is_relative_to(tree)]
         mounts.add("read-only", readable)
-        mounts.add("writable", writable)
+        mounts.grant(writable)
         self._hide_sockets(mounts, (tree, *access.writable), {*writable, *readable})
-        is_replaceable = (path for path in guarded if mounts.mode_of(path.parent) == "writable")
-        return View(mounts, [path for path in is_replaceable if real(path) not in writable], tree)
+        own_programs = programs.run_outside(mounts)
+        mounts.protect(own_programs)
+        guarded = [
+            path
+            for path in (*guarded, *own_programs)
+            if mounts.mode_of(path.parent) == "writable" and real(path) not in writable
+        ]
+        return View(mounts, guarded, tree, git_rules)
 
-    def _show_what_is_needed(
-        self, mounts: Mounts, argv: Sequence[str], env: Mapping[str, str]
-    ) -> None:
-        """Bring back the user's home and programs, if they are in one of the private folders."""
-        programs = [*places.scripts_named_in(argv)]
-        if program := shutil.which(argv[0], path=env.get("PATH")):
-            programs += places.links_to_program(Path(program))
-        # A program needs the files around it, as in a virtual environment or in node_modules.
-        folders = [*(program.parent for program in programs), *places.program_folders(env)]
-        parents = [folder.parent for folder in folders if folder.name in ("bin", ".bin")]
-        linked = [parent for path in programs for parent in path.parents if parent.is_symlink()]
-        folders += (link.parent for link in linked)
-        for path in (self._places.home, *places.NEEDED_IN_PRIVATE_FOLDERS, *parents, *folders):
-            place, rule = mounts.rule_for(path)
-            if rule.mode == "private" and place != real(path):
-                mounts.add("read-only", [path])
-        mounts.reveal(programs)
-
-    def _protect_project(self, mounts: Mounts, tree: Path, access: Access) -> list[Path]:
-        """Protect git, the agents' settings and the user's files. Return the paths to guard."""
-        guarded = [tree / name for name in self._project_settings if os.path.lexists(tree / name)]
-        if tree == self.root:  # A worktree or a second folder has only copies.
-            mounts.protect(self._nested_repositories)
-            writable = self.grants.writable(tree)
-            paths = (tree / name for name in self.ignored.of_user()[: ignored.MOST_PROTECTED])
-            guarded += (
-                path
-                for path in paths
-                if os.path.lexists(path) and not any(map(path.is_relative_to, writable))
-            )
-        mounts.protect(guarded)
-        if self.git:
-            self.git.protect(mounts, self.root, tree)
-            if access.is_commit_hook:
-                guarded += self.git.open_to_hook(mounts, tree)
-        return guarded
+    def _protect_project(self, mounts: Mounts, tree: Path) -> list[Path]:
+        """Protect the agents' settings and the user's ignored files. Return the paths to guard."""
+        settings = [tree / name for name in self._project_settings if os.path.lexists(tree / name)]
+        mounts.protect(settings)
+        if tree != self.root:  # A worktree or a second folder has only copies of ignored files.
+            return settings
+        writable = self.grants.writable(tree)
+        paths = (tree / name for name in self.ignored.of_user()[: ignored.MOST_PROTECTED])
+        users = [
+            path
+            for path in paths
+            if os.path.lexists(path) and not any(map(path.is_relative_to, writable))
+        ]
+        mounts.protect(path for path in users if not path.is_symlink())  # It may lead to source.
+        return [*settings, *users]
 
     def _hide_secrets(self, mounts: Mounts, own: AgentAccess | None) -> None:
         own_paths = set(agent_files.private_paths(own)) if own else set()
         secrets = [self._state_folder, *self._credentials, *self._logins - own_paths]
         # A variable such as XDG_RUNTIME_DIR may name a folder that holds everything else.
         needed = {self.root, *(home := real(self._places.home)).parents, home}
-        existing = filter(os.path.exists, secrets)
-        mounts.add("hidden", (path for path in existing if real(path) not in needed))
+        found = places.with_linked_files(secrets)
+        mounts.add("hidden", (path for path in found if real(path) not in needed))
         mounts.reveal(filter(os.path.exists, self._shared))
 
     def _open_to_agent(self, mounts: Mounts, agent: AgentAccess) -> list[Path]:
@@ -136,13 +122,6 @@ class Views:
         mounts.add("read-only", settings)
         mounts.add("private", agent.temporary)
         return [path for path in settings if path.is_symlink() or not path.exists()]
-
-    def _show_programs(self, mounts: Mounts, env: Mapping[str, str]) -> None:
-        """Bring back the folders on PATH that are inside a hidden one, such as ~/.docker/bin."""
-        for folder in places.program_folders(env):
-            place, rule = mounts.rule_for(folder)
-            if rule.mode == "hidden" and place != real(folder):
-                mounts.add("read-only", [folder])
 
     def _remove_logins(self, mounts: Mounts, scratch: Path) -> None:
         files = self._places.settings_with_logins()

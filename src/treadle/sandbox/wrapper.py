@@ -16,6 +16,7 @@ from treadle.core.records import Refusal
 from treadle.core.text import tail
 from treadle.sandbox import refusals, variables
 from treadle.sandbox.mounts import real
+from treadle.sandbox.watched_paths import WatchedPaths
 from treadle.sandbox.wrapper_files import files_in, with_full_paths
 from treadle.sandbox.wrapper_paths import NeededPaths
 from treadle.sandbox.wrapper_script import OUTLIVE_SIGTERM, Script
@@ -81,8 +82,14 @@ class Wrapper:
     ) -> Iterator[Launch]:
         with self._prepared(cwd, env, access) as (scratch, changes):
             script = Script(argv, scratch)
+            tree, git = real(access.tree or cwd), self._paths.git
+            git_rules = self._paths.git_rules(tree, access)
+            watched = WatchedPaths(git.watched(tree, access) if git else ())
 
             def explain(ended: Exit, output: str) -> list[Refusal]:
+                undone = watched.put_back()
+                if git and not access.read_only:
+                    undone += git.move_unsafe_repositories(tree, git_rules)
                 if ended.end_reason not in ("halted", "lingered"):
                     # Around a hook, `ended` may be the end of git, which need not run any.
                     own_script = None if access.is_commit_hook else script
@@ -90,7 +97,7 @@ class Wrapper:
                 if access.agent and _was_not_found(argv[0], ended):
                     raise CannotStart(f"cannot start {argv[0]}: --sandbox-command does not find it")
                 withheld = [name for name, value in changes.items() if value is None]
-                return list(refusals.of_variables(argv, output, withheld, access))
+                return [*undone, *refusals.of_variables(argv, output, withheld)]
 
             yield Launch([*self._prefix, *script.argv], changes, explain)
 

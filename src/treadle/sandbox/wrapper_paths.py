@@ -8,11 +8,9 @@ from treadle.core.policy import Policy
 from treadle.sandbox import agent_files
 from treadle.sandbox.git_folders import GitFolders
 from treadle.sandbox.grants import Grants
-from treadle.sandbox.mounts import real
+from treadle.sandbox.mounts import Mode, real
 from treadle.system.confinement import Access, SandboxFailed
 from treadle.test_reports.runners.hooked import HOOKS
-
-_GIT_SETTINGS = ("config", "hooks", "info", "modules")
 
 
 class NeededPaths:
@@ -20,8 +18,11 @@ class NeededPaths:
         """`own_files` are the command's files in the project, which no process may change."""
         self.grants = Grants(policy)
         self._root = root
-        self._git = GitFolders.find(root)
+        self.git = GitFolders.find(root)
         self._own_files = own_files
+
+    def git_rules(self, tree: Path, access: Access) -> dict[Path, Mode]:
+        return self.git.rules(tree, access) if self.git else {}
 
     def lines(self, cwd: Path, access: Access, scratch: Path) -> str:
         """Return a line `rw PATH` or `ro PATH` for each path. A folder precedes what is in it."""
@@ -36,11 +37,8 @@ class NeededPaths:
         add("ro", (HOOKS, self._root, *access.readable, *self._own_files, tree / ".git"))
         folders = [tree] if real(cwd).is_relative_to(real(tree)) else [tree, cwd]
         add("ro" if access.read_only else "rw", folders)
-        if git := self._git:
-            add("ro", (git.common, *git.hooks_in(self._root, tree)))
-            if access.is_commit_hook:
-                add("rw", [git.common])
-                add("ro", (git.common / name for name in _GIT_SETTINGS))
+        for path, mode in self.git_rules(real(tree), access).items():
+            add("rw" if mode == "writable" else "ro", [path])
         if agent := access.agent:
             agent_files.create_missing(agent)
             add("rw", agent.state)

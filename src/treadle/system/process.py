@@ -23,7 +23,7 @@ from treadle.system.stop_flag import StopFlag
 from treadle.system.stopwatch import Stopwatch
 
 LINGER_SECONDS = 3.0
-MOST_REFUSALS = 20
+REFUSALS_PER_PROCESS = 50
 SHUTDOWN_SECONDS = 0.5
 """At a shutdown, Treadle's own SIGTERM may come this long after its child's."""
 BUSY_SHARE = 0.05
@@ -145,10 +145,11 @@ def _start(
 
 def _explained(ended: Exit, launch: Launch, spec: ProcessSpec, log: CappedLog) -> Exit:
     """Report what the sandbox has refused. A failed process gets that after its own output."""
-    # An agent goes on after one of its commands has failed.
-    may_have_failed = bool(ended.code or ended.end_reason or spec.access.agent)
+    # An agent goes on after one of its commands has failed, and so does git after some hooks.
+    goes_on = spec.access.agent or spec.access.is_commit_hook
+    may_have_failed = bool(ended.code or ended.end_reason or goes_on)
     output = f"{log.read_back()}\n{ended.output}" if may_have_failed else ""
-    refusals = list(dict.fromkeys(launch.explain(ended, output)))[:MOST_REFUSALS]
+    refusals = list(dict.fromkeys(launch.explain(ended, output)))[:REFUSALS_PER_PROCESS]
     if not refusals:
         return ended
     for refusal in refusals:

@@ -1,4 +1,4 @@
-"""This module guards the protected paths on which nothing can be mounted.
+"""This module undoes changes to the protected paths on which nothing can be mounted.
 
 A mount follows a symbolic link, so it protects the link's target, while the link itself can still
 be replaced. And a path that does not exist can be created. Both are undone when the process ends.
@@ -11,7 +11,7 @@ from pathlib import Path
 from treadle.core.records import Refusal
 
 
-class Unmountable:
+class WatchedPaths:
     def __init__(self, paths: Iterable[Path]) -> None:
         """Record those of the paths that are links or are missing."""
         self._links = {
