@@ -8,6 +8,7 @@ import click
 from treadle.cli import options
 from treadle.commands import check as check_command
 from treadle.config.option_table import CHECK
+from treadle.core import sandbox_report
 from treadle.core.text import count, one_line, printable
 from treadle.store.project import Project
 from treadle.system.stop_flag import StopFlag
@@ -45,7 +46,7 @@ def check(revisions: str | None, as_json: bool, **flags: Any) -> int:
                 screen.show(*_lines(report))
     failed = sum(not report.ok for report in reports)
     if as_json:
-        screen.show_json({"commits": reports})
+        screen.show_json({"commits": reports, "sandbox": policy.sandbox_kind})
     elif not reports:
         screen.show(Line("The range has no commits."))
     elif failed:
@@ -53,6 +54,9 @@ def check(revisions: str | None, as_json: bool, **flags: Any) -> int:
         screen.show(Line(), Line((f"{failed} of {total} did not pass.", "bold red")))
     else:
         screen.show(Line(), Line((f"{count(len(reports), 'commit')} passed.", "bold green")))
+    if reports and not as_json:
+        sandbox = sandbox_report.describe(sandbox_report.of_policy(policy))
+        screen.show(Line((one_line(f"The sandbox was {sandbox}."), "dim")))
     return 1 if failed else 0
 
 

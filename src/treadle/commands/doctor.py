@@ -323,7 +323,7 @@ def _tried_gates(preflight: Preflight) -> Iterator[Check]:
     remedy = "Fix it, or set allow_red = true if the backlog is meant to turn it green."
     for gate in preflight.tried_gates:
         if red := preflight.red_gates.get(gate):
-            yield Check("gate", status, red.description, preflight.remedy_for(red) or remedy)
+            yield Check("gate", status, red.description, preflight.remedy_for(red, remedy))
         elif gate in preflight.expected_failures:
             yield Check("gate", "warning", f"`{gate}` is red, because tests were written first")
         else:

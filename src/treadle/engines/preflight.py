@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from treadle.agents.streaming import StreamingAgent
+from treadle.config import options
 from treadle.core import run_steps, tests_first
 from treadle.core.agent_choice import agents_by_attempt
 from treadle.core.errors import Interrupted, RateLimited, TreadleError
@@ -22,6 +24,11 @@ from treadle.system.confinement import Sandbox
 from treadle.system.stop_flag import StopFlag
 from treadle.wiring import backlog
 from treadle.wiring.agents import require_read_only_roles
+
+_JOB_WITHOUT_SANDBOX = (
+    "treadle.toml turns the sandbox on, but a job does not read that file, so it is off. "
+    "To turn it on, save the job with --sandbox."
+)
 
 
 class Preflight:
@@ -101,6 +108,18 @@ class Preflight:
         for warning in sandbox.check() if sandbox else ():
             self.warn(warning)
 
+    def warn_if_unconfined(self, earlier: Policy) -> None:
+        """Warn if the sandbox is off where the user may expect it. A resumed run had `earlier`."""
+        policy = self.request.policy
+        if policy.sandbox:
+            return
+        if earlier.sandbox:
+            self.warn("This run had the sandbox on, and goes on without it. To keep it: --sandbox")
+        elif policy.job_id:
+            with suppress(TreadleError):  # A job does not depend on that file.
+                if options.read_file(self._project.root).get("sandbox"):
+                    self.warn(_JOB_WITHOUT_SANDBOX)
+
     def check_agents(self, start: State, agents: Mapping[str, Agent]) -> None:
         require_read_only_roles(start, self.request, agents)
         self._check_budget(start, agents)
@@ -171,16 +190,14 @@ class Preflight:
             first = next(iter(self.red_gates.values()))
             remedy = "Fix it first, or pass --allow-red if the backlog is meant to turn it green."
             raise TreadleError(
-                "\n".join([first.description, *result.notes]), self.remedy_for(first) or remedy
+                "\n".join([first.description, *result.notes]), self.remedy_for(first, remedy)
             )
 
-    def remedy_for(self, gate: RedGate) -> str:
-        """Return what to do about a red gate, unless it has simply failed."""
-        if not self.refusals:
-            return gate.remedy
+    def remedy_for(self, gate: RedGate, usual: str) -> str:
+        """Return what to do about a red gate. The `usual` remedy suits one that simply failed."""
         texts = (refusal.explanation for refusal in self.refusals)
-        unsaid = [text for text in texts if text not in gate.description]
-        return "\n  ".join([*unsaid, "If the gate needs that, allow it. Otherwise fix the gate."])
+        unsaid = (text for text in texts if text not in gate.description)
+        return "\n  ".join([*unsaid, gate.remedy or usual])
 
     def announce(self, text: str) -> None:
         """Tell the user something that matters only if the run really starts."""

@@ -4,6 +4,7 @@ from collections import Counter
 
 from msgspec.structs import asdict, replace
 
+from treadle.core import sandbox_report
 from treadle.core.flow import END, GATE
 from treadle.core.jobs import PREFIX, Job, JobReport
 from treadle.core.profiles import PROFILES
@@ -117,6 +118,7 @@ def run_page(tasks: RunTasks) -> RunPage:
         revision=timeline.revision + (0 if tasks.latest is timeline else tasks.latest.revision),
         job_id=state.policy.job_id or None,
         gaps=tuple(map(printable, report.gaps)),
+        sandbox=sandbox_report.describe(report.sandbox),
         scripted=state.flow.script is not None,
         flow=_flow(timeline),
         tasks=tuple(

@@ -124,6 +124,8 @@ class RunPage(RunCard, frozen=True):
     """This number grows with each event, so a client knows when to fetch a task again."""
     job_id: str | None
     gaps: tuple[str, ...]
+    sandbox: str
+    """These words say whether the sandbox was on."""
     scripted: bool
     """The run follows a user's graph of skills."""
     flow: tuple[Node, ...]

@@ -98,6 +98,7 @@ def _run_preflight(
         if policy.managed and preflight.request.flow.parks and not policy.isolate:
             can_isolate = policy.commit and preflight.request.kind in OPTIONS["isolate"].commands
             preflight.announce(_IN_PLACE + _USE_ISOLATE if can_isolate else _IN_PLACE)
+        preflight.warn_if_unconfined(session.state.policy)
         preflight.check_sandbox(services.sandbox)
         preflight.check_agents(start, services.agents)
         state, perform = session.state, partial(session.perform_trial, services)

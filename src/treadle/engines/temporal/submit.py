@@ -105,6 +105,7 @@ def _run_preflight(
         return client.try_gates(policy.temporal, policy.task_queue, name, data, preflight.stop_flag)
 
     if preflight.expects_work(start):
+        preflight.warn_if_unconfined(state.policy)
         preflight.check_agents(start, agents_for(policy))
         if capacity:
             preflight.try_gates(state.run_id, start, state.policy.gates, perform_trial)

@@ -120,6 +120,7 @@ export function runPage(id) {
       run.gaps.length > 0 && h("section.panel.gaps", null,
         h("h2", null, "Not checked, or for you to decide"),
         h("ul", null, run.gaps.map((gap) => h("li", null, withCode(gap))))),
+      h("p.explanation", null, `Sandbox: ${run.sandbox}`),
     ];
   }
 
