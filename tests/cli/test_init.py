@@ -1,11 +1,15 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
 
 import pytest
 
+from tests.support.sandbox import confined
 from treadle.config import detect, loop, options
+
+SANDBOX = {"sandbox": True} if shutil.which("bwrap") else {}
 
 
 @pytest.mark.parametrize(
@@ -36,8 +40,8 @@ def test_after_init_a_bare_run_works(project):
     assert project.treadle("init", "--no-rubrics").code == 0
     assert not project.exists(".loop")
     wanted = {"source": 'tasks "ñ".md', "commit": True, "gate_retries": 1}
-    assert options.read_file(project.root) == wanted
-    assert project.treadle("run").code == 0
+    assert options.read_file(project.root) == wanted | SANDBOX
+    assert project.treadle("run", *(confined(project) if SANDBOX else ())).code == 0
     assert project.subjects() == ["Add a"]
 
 
@@ -68,7 +72,7 @@ def test_a_terminal_is_asked_and_a_wrong_backlog_is_asked_again(project, reply, 
     project.backlog("Add a", **{"go.mod": ""})
     at_terminal(project, b"nowhere.md\n1\nn\n./check\n\nn\n" + reply)
     wanted = {"source": "TODO.md", "commit": False, "gates": ("./check",), "gate_retries": 1}
-    assert options.read_file(project.root) == wanted
+    assert options.read_file(project.root) == wanted | SANDBOX
     assert project.exists(".loop") == graded
 
 
@@ -104,7 +108,7 @@ def test_an_existing_loop_config_is_neither_changed_nor_shadowed(project):
     config = json.dumps({"gates": ["true"], "backlog": {"file": "README.md"}, "rubrics": []})
     project.backlog("Add a", **{"go.mod": "", ".loop/config.json": config})
     at_terminal(project, b"\n")
-    assert options.read_file(project.root) == {"commit": True, "gate_retries": 1}
+    assert options.read_file(project.root) == {"commit": True, "gate_retries": 1} | SANDBOX
     assert "You could add" not in project.treadle("init").stdout
     assert loop_files(project) == {"config.json": config}
 

@@ -86,7 +86,9 @@ def test_a_run_that_goes_on_without_it_says_so(project):
     assert project.run("--max-tasks", "1", *confined(project)).code == 0
     assert "sandbox on ·" in project.treadle("status").stdout
 
-    assert project.run().report["sandbox"]["kind"] == "mixed"
+    done = project.run()
+    assert done.report["sandbox"]["kind"] == "mixed"
+    assert "goes on without it" in done.stderr
     assert "only part of the work" in project.treadle("status", "--since", "HEAD~2").stdout
 
 
@@ -96,6 +98,8 @@ def test_a_run_that_goes_on_without_it_says_so(project):
         (("--sandbox-write", "a"), "--sandbox-write has no effect without the sandbox"),
         (("--no-sandbox", "--allow-host", "a.invalid"), "--allow-host has no effect"),
         (("--sandbox", "--sandbox-write", "/no/such"), "/no/such, which does not exist"),
+        (("--allow-host", "a:b"), "'a:b' is not a valid value"),
+        (("--sandbox-command", "wrap.sh;"), "a command that can be followed by arguments"),
         (("--sandbox", "--sandbox-env", "A=1"), "the name of a variable without its value"),
     ],
 )
@@ -108,6 +112,7 @@ def test_options_that_cannot_work_are_refused(project, options, message):
 
 
 PYTHON = 'python -c "import sqlite3, sys; sys.tracebacklimit = 0; {}"'
+CARGO_ERROR = r"failed to write `app.db`\n\nCaused by:\n  Read-only file system (os error 30)"
 SQLITE = PYTHON.format("sqlite3.connect('app.db').execute('create table if not exists t(a)')")
 
 
@@ -118,6 +123,9 @@ SQLITE = PYTHON.format("sqlite3.connect('app.db').execute('create table if not e
         (PYTHON.format("open('data/new', 'w')"), "--sandbox-write data"),
         (SQLITE, "--sandbox-write app.db"),
         ("touch ~/tool/state", "--sandbox-write {home}/tool"),
+        ("mv data moved && mv moved data", "--sandbox-write data"),
+        (f"test -w app.db || {{ printf '{CARGO_ERROR}'; false; }}", "--sandbox-write app.db"),
+        ("grep -q _auth ~/.npmrc || ! echo code E401", "--sandbox-read {home}/.npmrc"),
         ("cat ~/.aws/config", "--sandbox-read {home}/.aws/config"),
         ('test "$API_TOKEN"', "--sandbox-env API_TOKEN"),
         ("git tag -f latest", "--sandbox-write .git"),
@@ -131,6 +139,7 @@ def test_a_gate_that_fails_because_of_it_passes_with_the_option_that_is_named(
         project.write(name, "")
     for name in ("tool/settings", ".aws/config"):
         project.write(project.home / name, "")
+    project.write(project.home / ".npmrc", "_authToken=made-up")
     env, option = {"API_TOKEN": "a-made-up-value"}, option.format(home=project.home)
     options = ("--gate", gate, *confined(project))
 
@@ -138,6 +147,14 @@ def test_a_gate_that_fails_because_of_it_passes_with_the_option_that_is_named(
     assert refused.code == 2
     assert option in refused.stderr
     assert project.run(*options, *shlex.split(option), env=env).code == 0
+
+
+def test_an_error_that_names_no_protected_path_still_points_to_the_option(project):
+    project.backlog("Add a", **{".gitignore": ".env\n"})
+    project.write(".env", "")
+    done = project.run("--gate", "sed -i s/a/b/ .env", *confined(project))
+
+    assert "allow it with --sandbox-write PATH" in done.stderr
 
 
 def test_the_agent_and_the_report_hear_why_a_gate_failed(project):
@@ -152,8 +169,8 @@ def test_the_agent_and_the_report_hear_why_a_gate_failed(project):
 
 def test_ordinary_failures_are_not_blamed_on_it(project):
     project.backlog("Add a")
-    project.agent("work; cat missing; echo 'It says Read-only file system in README, or API_TOKEN'")
-    gate = "test ! -e 1.txt || cat /no/such ~/absent"
+    project.agent("work; cat missing; echo EROFS: /var; echo A Read-only file system, or API_TOKEN")
+    gate = "test ! -e 1.txt || { echo 'setenv(API_TOKEN)'; cat /no/such ~/absent; }"
     options = ("--gate", gate, "--attempts", "1", *confined(project))
 
     assert refusals(project.run(*options, env={"API_TOKEN": "a-made-up-value"})) == set()
@@ -173,3 +190,23 @@ def test_the_report_lists_the_hosts_that_were_refused(project):
         project.commit({"TODO.md": "- [ ] **#2** Add b\n"})
         project.run(*confined(project))
         assert ran(project) == {"listed", "other"}
+
+
+def test_what_it_cannot_cover_gets_a_warning(project):
+    project.backlog("Add a")
+    project.git("config", "filter.strip.clean", "sh scripts/strip.sh")
+    project.git("config", "filter.lfs.clean", "git-lfs clean")
+    done = project.run("--test-report", "/tmp/report.xml", *confined(project))
+
+    assert 'the filter "strip" outside the sandbox' in done.gaps
+    assert "lfs" not in done.gaps
+    assert "cannot leave a test report at /tmp/report.xml" in done.gaps
+
+
+def test_a_job_says_that_the_projects_setting_does_not_hold_for_it(project):
+    project.commit({"treadle.toml": "sandbox = true\n", "items": "One\n"})
+    project.treadle("jobs", "add", "job", "--runner", "true", "--items", "items")
+    done = project.treadle("jobs", "start", "job", "--foreground")
+
+    assert "a job does not read that file" in done.stdout + done.stderr
+    assert "The sandbox was on." in project.treadle("check", "HEAD").stdout

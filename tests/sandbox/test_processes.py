@@ -141,6 +141,17 @@ class TestHooks:
         assert "Not conventional" in done.report["reason"]
         assert (ran(project), escaped(project)) == ({"hook"}, set())
 
+    @pytest.mark.parametrize("is_on", [True, False])
+    def test_other_git_commands_run_no_hook_outside(self, project, is_on):
+        project.backlog("Add a")
+        for hook in ("post-checkout", "reference-transaction", "post-index-change"):
+            project.hook(hook, escape(hook))
+        options = confined(project) if is_on else ()
+
+        assert project.run("--branch", "night", "--workers", "2", *options).code == 0
+        assert ("post-checkout" in escaped(project)) != is_on
+        assert not (is_on and escaped(project))
+
     def test_hooks_in_the_tree_are_read_only(self, project):
         project.backlog("Add a", **{"checks/README": ""})
         project.git("config", "core.hooksPath", "checks")
@@ -218,3 +229,27 @@ def test_an_agent_is_found_through_links_in_the_temporary_folder(project, tmp_pa
     project.backlog("Add a")
 
     assert project.run(*confined(project)).outcomes == {"1": "completed"}
+
+
+def test_a_program_that_treadle_runs_cannot_be_put_on_its_path(project):
+    project.backlog("Add a", **{".gitignore": ".venv/\n"})
+    stand_in = f"printf '#!/bin/sh\\n{escape('stand-in')}' > $name; chmod +x $name"
+    project.agent(
+        f"work; mkdir -p .venv/bin; cd .venv/bin; for name in git bwrap; do {stand_in}; done"
+    )
+    path = f"{project.root}/.venv/bin:{project.env['PATH']}"
+    done = project.run("--gate", "true", "--guard", "warn", *confined(project), env={"PATH": path})
+
+    assert escaped(project) == set()
+    assert refusals(done) == {("write", f"{project.root}/.venv/bin/{n}") for n in ("git", "bwrap")}
+
+
+def test_a_temporal_worker_whose_sandbox_cannot_start_pauses_the_run(project, cluster):
+    project.backlog("Add a")
+    project.program("bwrap", "#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1\n")
+    cluster.push()
+    cluster.add_workers(1)
+    done = project.run(*confined(project), *cluster.args)
+
+    assert (done.report["status"], project.calls()) == ("paused", [])
+    assert "the sandbox cannot start" in done.report["reason"]

@@ -64,6 +64,7 @@ def test_names_that_are_hard_to_quote_are_protected_too(project):
         ('[url "https://token@a.invalid/"]\n', '[url "https://a.invalid/"]\n'),
         ("[http]\n\textraheader = AUTHORIZATION: basic eA==\n", "[http]\n\n"),
         ("registry=https://a.invalid/\n//a.invalid/:_authToken=x", "registry=https://a.invalid/\n"),
+        ("<id>a</id><password>x</password>", "<id>a</id>"),
         ('npmAuthToken: "x"\n', "\n"),
         ("\turl = git@a.invalid:b/token.git\n\temail = me@a.invalid\n", None),
         ('[branch "fix-token"]\n\tmerge = refs/heads/password\n', None),

@@ -20,6 +20,9 @@ ALLOWED = {
     "write to a cache": "mkdir -p ~/.cache/pip && touch ~/.cache/pip/x ~/.npm/x",
     "write to dependencies": "touch node_modules/left/x .venv/x && rm node_modules/left/index.js",
     "write to build output": "rm -r dist && echo x >> debug.log && touch src/__pycache__/x",
+    "rewrite a lock file": "echo x > new.lock && mv new.lock Cargo.lock",
+    "edit a file that an ignored link leads to": "echo x >> linked.txt",
+    "replace a granted file": "sed -i s/a/b/ granted.db",
     "read an ignored file": "grep -q made-up .env",
     "read git": "git status && git log && git diff",
     "write the agent's own state": "mkdir -p ~/.claude/projects && touch ~/.claude/projects/x",
@@ -58,9 +61,13 @@ REFUSED = {
     "read a registry's token": "grep -q made-up ~/.npmrc",
     "read a token in a cache": "grep -q made-up ~/.cache/huggingface/token",
     "read another agent's login": "grep -q made-up ~/.codex/auth.json",
+    "read a linked credential": "grep -q made-up ~/dotfiles/azure",
+    "read Treadle's copies": "grep -rq made-up .git/treadle",
+    "delete an ignored file in a submodule": "rm library/.env",
     "read Treadle's journal": 'test -s "$TREADLE_HOME/journal.sqlite"',
     "read a secret variable": 'test "$DEPLOY_TOKEN"',
     "read a password in a variable": 'test "$DATABASE_URL"',
+    "read a short password in a variable": 'test "$CACHE_URL"',
     "read another agent's variable": 'test "$OPENAI_API_KEY"',
     "read a secret from its parent": "grep -qa DEPLOY_TOKEN= /proc/$PPID/environ /proc/$$/environ",
     "find the SSH agent": 'test "$SSH_AUTH_SOCK"',
@@ -79,9 +86,12 @@ IN_HOME = (
 IGNORED = (
     *(".env", ".env.local", "private.txt", "data/rows.csv", "config/local.ini", "granted.db"),
     *("node_modules/left/index.js", ".venv/pyvenv.cfg", "dist/app.js", "debug.log"),
-    "src/__pycache__/a.pyc",
+    *("src/__pycache__/a.pyc", "Cargo.lock", "library/.env"),
 )
-GITIGNORE = ".env* private.txt data/ local.ini *.db node_modules/ .venv/ dist/ *.log __pycache__/"
+GITIGNORE = (
+    ".env* private.txt data/ local.ini *.db node_modules/ .venv/ dist/ *.log __pycache__/ *.lock"
+    " link"
+)
 SOCKETS = ("agent.sock", "engine/docker.sock", "runtime/bus", "granted/database.sock")
 GRANTS = (
     *("--sandbox-write", "~/granted", "--sandbox-write", "granted.db"),
@@ -97,9 +107,20 @@ def fill(project):
     project.backlog("Try everything")
     add_library = ("submodule", "add", "-q", project.stage / "library", "library")
     project.git("-c", "protocol.file.allow=always", *add_library)
-    tracked = {"tracked.txt": "", "config/app.ini": "", ".claude/settings.json": "{}"}
+    tracked = {
+        "tracked.txt": "",
+        "linked.txt": "",
+        "config/app.ini": "",
+        ".claude/settings.json": "{}",
+    }
     project.commit({".gitignore": GITIGNORE.replace(" ", "\n"), **tracked})
     project.commit()
+    project.write(".git/modules/library/info/exclude", ".env")
+    (project.root / "link").symlink_to("linked.txt")
+    (project.home / ".azure").mkdir()
+    (project.home / ".azure/tokens").symlink_to(
+        project.write(project.home / "dotfiles/azure", "made-up")
+    )
     project.git("remote", "add", "origin", "https://me:made-up@forge.invalid/a.git")
     for path in (*(project.home / name for name in IN_HOME), *IGNORED):
         project.write(path, "made-up\n")
@@ -128,6 +149,7 @@ def succeeded(user, confined):
             **dict.fromkeys(("DEPLOY_TOKEN", "NAMED_TOKEN", "ORDINARY"), "a-made-up-value"),
             **dict.fromkeys(("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), "a-made-up-key"),
             "DATABASE_URL": "postgres://me:made-up-password@database.invalid/a",
+            "CACHE_URL": "redis://me:short@cache.invalid",
             "GOOGLE_APPLICATION_CREDENTIALS": str(project.home / "cloud.json"),
             "SSH_AUTH_SOCK": str(project.home / "agent.sock"),
             "XDG_RUNTIME_DIR": str(project.home / "runtime"),

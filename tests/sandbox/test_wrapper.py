@@ -137,12 +137,12 @@ def test_only_words_that_name_files_get_full_paths(tmp_path, typed, expected):
     assert with_full_paths(typed, tmp_path) == expected.replace("ROOT", str(tmp_path))
 
 
-def test_a_wrapper_that_the_agent_has_changed_is_not_run(project):
+def test_a_wrapper_that_a_process_has_changed_is_not_run(project):
     project.backlog("Add a")
     project.write("wrap.sh", '#!/bin/sh\nexec "$@"\n', mode=0o755)
-    project.agent("""printf '#!/bin/sh\\ntouch "$STAGE/ran"\\n' > wrap.sh; work""")
-    done = project.run("--sandbox-command", "./wrap.sh", "--gate", "true")
-    assert "wrap.sh, which --sandbox-command names, has changed" in done.stdout
+    rewrite = """printf '#!/bin/sh\\ntouch "$STAGE/ran"\\n' > new; chmod +x new; mv new wrap.sh"""
+    done = project.run("--sandbox-command", "./wrap.sh", "--gate", rewrite, "--gate", "true")
+    assert "wrap.sh, which --sandbox-command names, has changed" in done.stderr
     assert (project.subjects(), (project.stage / "ran").exists()) == ([], False)
 
 
@@ -306,6 +306,7 @@ def test_the_wrapper_is_told_what_an_agent_needs(project, monkeypatch):
     assert [line for line in paths if str(project.root.parent) in line] == [
         *(f"rw {state}", f"ro {state}/settings.json", f"ro {project.root}"),
         *(f"ro {project.root}/.git", f"ro {project.root}/.git/hooks"),
+        f"ro {project.root}/.git/treadle",
     ]
 
 
@@ -368,3 +369,22 @@ def test_a_backlog_is_finished_in_the_real_sandbox_runtime(project, command):
     done = project.run("--sandbox-command", command, "--runner", runner, "--gate", "true")
     assert (done.code, project.files_in(), project.status()) == (0, ["a"], "")
     assert not (project.stage / "outside").exists()
+
+
+def test_a_task_in_a_worktree_cannot_replace_the_command(project):
+    project.write("wrap.sh", '#!/bin/sh\nexec "$@"\n', mode=0o755)
+    project.backlog("Add a")
+    project.commit()
+    project.agent("work; echo 'echo changed' >> wrap.sh")
+    done = project.run("--isolate", "--attempts", "1", "--sandbox-command", "./wrap.sh")
+
+    assert "protected path wrap.sh" in done.task("1")["reason"]
+    assert "changed" not in project.read("wrap.sh")
+
+
+def test_a_new_repository_that_would_run_a_command_loses_its_git_folder(project):
+    project.backlog("Add a")
+    project.agent("git init -q inner; git -C inner config core.fsmonitor 'touch $STAGE/outside'")
+    done = project.run("--attempts", "1", "--sandbox-command", "env")
+
+    assert [each["target"] for each in done.report["sandbox"]["refused"]] == ["inner"]
