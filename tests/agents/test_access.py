@@ -212,6 +212,15 @@ def test_gemini_finds_its_service_in_its_saved_variables(home):
     assert {"aiplatform.eu.rep.googleapis.com:443", "gw:81"} < set(needs("gemini", home).hosts)
 
 
+@pytest.mark.parametrize("place", [None, ".qwen/.env", ".env"])
+def test_qwen_gets_the_login_that_its_variables_imply(home, place):
+    env = {"ANTHROPIC_BASE_URL": "http://gw:81", "ANTHROPIC_MODEL": "big"}
+    if place:
+        write(home / place, "".join(f"{name}={env.pop(name)}\n" for name in list(env)))
+    agent = needs("qwen", home, ANTHROPIC_API_KEY="made-up", OPENAI_API_KEY="unused", **env)
+    assert (passed(agent) & MODEL_KEYS, "gw:81" in agent.hosts) == ({"ANTHROPIC_API_KEY"}, True)
+
+
 def confined(*args, enforces_read_only=True, **fields):
     sandbox = SimpleNamespace(enforces_read_only=enforces_read_only)
     return Call("", ProcessSpec(Path("/work"), sandbox=sandbox), args=args, **fields)

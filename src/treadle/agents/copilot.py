@@ -7,10 +7,9 @@ written them. Its session file tells the two apart, and has the tokens of each r
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from treadle.agents import options, session_files
-from treadle.agents.access import environment
+from treadle.agents.access import copilot as copilot_access
 from treadle.agents.acp.agent import AcpAgent
 from treadle.agents.acp.transcript import AcpTranscript, diagnose_text
 from treadle.agents.faults import Fault
@@ -19,7 +18,6 @@ from treadle.agents.prices import Tokens, has_price
 from treadle.agents.skill_folders import SkillFolders
 from treadle.ports import Call
 from treadle.system.confinement import AgentAccess
-from treadle.system.process import ProcessSpec
 
 # A refused request would end the turn. After a rule's denial, the model goes on.
 READ_ONLY = ("--deny-tool=write", "--disable-builtin-mcps")
@@ -86,16 +84,13 @@ class CopilotTranscript(AcpTranscript):
         """Yield the records of these types that this call has added to the session file."""
         if not self.has_session_file():
             return
-        path = _home(self.call.spec) / "session-state" / self.session / "events.jsonl"
+        state = copilot_access.state_folder(self.call.spec)
+        path = state / "session-state" / self.session / "events.jsonl"
         for record in session_files.records(path, *(name.encode() for name in types)):
             if record.text("type") in types and not session_files.is_before(
                 record, self.resumed_at
             ):
                 yield record
-
-
-def _home(spec: ProcessSpec) -> Path:
-    return environment.folder(spec, "COPILOT_HOME", ".copilot")
 
 
 class Copilot(AcpAgent):
@@ -121,44 +116,4 @@ class Copilot(AcpAgent):
         return model in ("", "auto") or has_price(model)
 
     def access(self, call: Call) -> AgentAccess:
-        spec, home = call.spec, _home(call.spec)
-        # config.json is left out, because copilot exits without a word if it cannot write that.
-        files = ("settings.json", "permissions-config.json", "lsp-config.json")
-        # copilot takes an empty list of MCP servers for a broken one.
-        optional = [home / "mcp-config.json"]
-        folders = ("hooks", "extensions", "installed-plugins", "agents", "skills", "instructions")
-        hosts = environment.hosts_from_variables(spec, "COPILOT_PROVIDER_BASE_URL")
-        if not hosts:
-            github = environment.variable(spec, "COPILOT_GH_HOST") or environment.variable(
-                spec, "GH_HOST"
-            )
-            hosts = _github_hosts(github or "github.com")
-        return AgentAccess(
-            # The program unpacks itself into its cache.
-            state=(home, environment.folder(spec, "XDG_CACHE_HOME", ".cache") / "copilot"),
-            settings_files=[
-                *(home / name for name in (*files, "copilot-instructions.md")),
-            ],
-            optional_settings=optional,
-            settings_folders=[home / name for name in folders],
-            shared=(home / "skills",),
-            project_settings=(
-                *(".github/copilot", ".github/hooks", ".github/extensions"),
-                *(".github/mcp.json", ".github/lsp.json", ".mcp.json"),
-                *(".claude/settings.json", ".claude/settings.local.json"),
-            ),
-            # GH_TOKEN and GITHUB_TOKEN would do too, but they also open the user's repositories.
-            variables=("COPILOT_*",),
-            hosts=hosts,
-        )
-
-
-def _github_hosts(github: str) -> list[str]:
-    """Return the hosts that check the login and serve the models, for this GitHub."""
-    github = github.rpartition("://")[2].strip("/")
-    if github != "github.com":
-        return environment.hosts_of_urls(f"api.{github}", f"copilot-api.{github}")
-    plans = ("", "individual.", "business.", "enterprise.")
-    return environment.hosts_of_urls(
-        "api.github.com", *(f"api.{p}githubcopilot.com" for p in plans)
-    )
+        return copilot_access.access(call)

@@ -6,10 +6,9 @@ qwen retries a failed request without a word, so its session file is watched for
 import os
 import re
 import time
-from pathlib import Path
 
 from treadle.agents import options, session_files
-from treadle.agents.access import environment, user_settings
+from treadle.agents.access import qwen as qwen_access
 from treadle.agents.acp.agent import AcpAgent
 from treadle.agents.acp.transcript import AcpTranscript, diagnose_text, output, tokens_in
 from treadle.agents.json_object import JsonObject
@@ -17,7 +16,6 @@ from treadle.agents.prices import has_price
 from treadle.agents.skill_folders import SkillFolders
 from treadle.ports import Call
 from treadle.system.confinement import AgentAccess
-from treadle.system.process import ProcessSpec
 
 # A refused request would end the turn, so the model is not offered these tools.
 READ_ONLY = ("--exclude-tools", "write_file,edit,notebook_edit,web_fetch")
@@ -26,17 +24,6 @@ CHECK_SECONDS = 2.0
 _MODEL_ID_PARTS = re.compile(r"^.*\||\([\w-]+\)$")
 """qwen adds the provider to a model's id, as in `$runtime|openai|NAME(openai)`."""
 _OWN_RULES = re.compile(r"Plan mode blocked|.{0,200}(?:Matching deny rule|permission was declined)")
-_BASE_URLS = (
-    *("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL", "QWEN_BASE_URL"),
-    *("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"),
-)
-_ALIBABA = ("dashscope", "dashscope-intl", "coding.dashscope", "coding-intl.dashscope")
-_OTHER_PROVIDERS = {
-    "openai": ("OPENAI_*", "api.openai.com"),
-    "anthropic": ("ANTHROPIC_*", "api.anthropic.com"),
-    "gemini": ("GEMINI_*", "generativelanguage.googleapis.com"),
-}
-"""For each of qwen's kinds of login, these are its variables and its usual host."""
 
 
 class QwenTranscript(AcpTranscript):
@@ -71,7 +58,8 @@ class QwenTranscript(AcpTranscript):
 
     def _read_failures(self) -> None:
         since, latest = self._seen_until, None
-        for path in _runtime_folder(self.call.spec).glob(f"projects/*/chats/{self.session}.jsonl"):
+        folder = qwen_access.runtime_folder(self.call.spec)
+        for path in folder.glob(f"projects/*/chats/{self.session}.jsonl"):
             for record in session_files.records(path, b'"qwen-code.api_error"'):
                 event = record.at("systemPayload.uiEvent")
                 # Requests that qwen makes in the background have other ids.
@@ -82,19 +70,6 @@ class QwenTranscript(AcpTranscript):
             self._seen_until = time.time()
             text = latest.text("error_message")
             self.record_retry(diagnose_text(text, latest.total("status_code")))
-
-
-def _home(spec: ProcessSpec) -> Path:
-    return environment.folder(spec, "QWEN_HOME", ".qwen")
-
-
-def _runtime_folder(spec: ProcessSpec) -> Path:
-    return session_files.folder_from_variable(spec, "QWEN_RUNTIME_DIR") or _home(spec)
-
-
-def _settings(spec: ProcessSpec) -> JsonObject:
-    """Return the user's settings. A project's own could otherwise open the sandbox further."""
-    return user_settings.parse_json(user_settings.read(_home(spec) / "settings.json"))
 
 
 class Qwen(AcpAgent):
@@ -129,33 +104,4 @@ class Qwen(AcpAgent):
         return {}
 
     def access(self, call: Call) -> AgentAccess:
-        spec, home, settings = call.spec, _home(call.spec), _settings(call.spec)
-        variables = ["QWEN_*", "DASHSCOPE_*", "BAILIAN_*"]
-        urls = [f"{name}.aliyuncs.com" for name in _ALIBABA]
-        urls += (environment.variable(spec, name) for name in _BASE_URLS)
-        urls += (settings.text("security.auth.baseUrl"),)
-        # qwen can use other vendors' keys. It gets only those of the vendor that it is set to use.
-        auth_type = options.last_value(call.args, "--auth-type") or (
-            settings.text("security.auth.selectedType") or "openai"
-        )
-        if provider := _OTHER_PROVIDERS.get(auth_type):
-            variables.append(provider[0])
-            urls.append(provider[1])
-        for name in settings.members("modelProviders"):
-            for model in settings.each(f"modelProviders.{name}"):
-                variables.append(model.text("envKey"))
-                urls.append(model.text("baseUrl"))
-        files = ("settings.json", "trustedFolders.json", "mcpApprovals.json", "QWEN.md")
-        optional = [home / ".env"]  # qwen reads the first such file that it finds.
-        return AgentAccess(
-            state=tuple(dict.fromkeys((home, _runtime_folder(spec)))),
-            settings_files=[home / name for name in files],
-            optional_settings=optional,
-            settings_folders=[
-                home / name for name in ("extensions", "skills", "agents", "commands")
-            ],
-            shared=(home / "skills",),
-            project_settings=(".qwen/settings.json", ".qwen/.env", ".mcp.json", ".lsp.json"),
-            variables=tuple(filter(None, variables)),
-            hosts=environment.hosts_of_urls(*urls),
-        )
+        return qwen_access.access(call)

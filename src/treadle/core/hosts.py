@@ -31,7 +31,7 @@ class Destination:
         return cls(canonical_host(host), port)
 
     def __str__(self) -> str:
-        return _join(self.host, self.port)
+        return join_port(self.host, self.port)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class AllowedHost:
     def parse(cls, text: str) -> "AllowedHost":
         """Read HOST[:PORT] or a URL. The ValueError has a phrase that says what is wanted."""
         text = text.strip()
-        host, port = _split_url(text) if "://" in text else split_port(text)
+        host, port = split_url(text) if "://" in text else split_port(text)
         if host.startswith("*."):
             domain = canonical_host(host[2:])
             if ip_address(host[2:].removesuffix(".")) or ip_address(domain):
@@ -67,7 +67,7 @@ class AllowedHost:
         return destination.host == self.host
 
     def __str__(self) -> str:
-        return _join(self.host, self.port)
+        return join_port(self.host, self.port)
 
 
 def canonical_host(text: str) -> str:
@@ -119,7 +119,7 @@ def split_port(text: str) -> tuple[str, int | None]:
     return host[1:-1] if ":" in host else host, int(port) if port else None
 
 
-def _split_url(text: str) -> tuple[str, int]:
+def split_url(text: str) -> tuple[str, int]:
     try:
         url = urlsplit(text)
     except ValueError:
@@ -130,5 +130,5 @@ def _split_url(text: str) -> tuple[str, int]:
     return host, port
 
 
-def _join(host: str, port: int | None) -> str:
+def join_port(host: str, port: int | None) -> str:
     return (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")

@@ -1,13 +1,12 @@
 """These helpers work out an agent's `AgentAccess` from the environment that the agent will have."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from treadle.agents import session_files
+from treadle.core.hosts import join_port, split_url
 from treadle.system.process import ProcessSpec
-
-_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
 
 
 def variable(spec: ProcessSpec, name: str) -> str:
@@ -33,11 +32,8 @@ def hosts_of_urls(*urls: str) -> list[str]:
     """
     hosts = []
     for url in map(str.strip, urls):
-        try:
-            parts = urlsplit(url if "://" in url else f"https://{url}")
-            host, port = parts.hostname, parts.port or _PORTS.get(parts.scheme)
-        except ValueError:
-            continue
-        if host and port:
-            hosts.append(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+        with suppress(ValueError):
+            host, port = split_url(url if "://" in url else f"https://{url}")
+            if host:
+                hosts.append(join_port(host.lower(), port))
     return hosts
