@@ -235,6 +235,7 @@ def confined(*args, enforces_read_only=True, **fields):
         (confined("--approve-for-me"), "danger-full-access"),
         (confined(read_only=True), "danger-full-access"),
         (confined(read_only=True, enforces_read_only=False), "read-only"),
+        (confined("-s", "workspace-write", enforces_read_only=False), "workspace-write"),
         (confined("-s", "read-only", enforces_read_only=False), "read-only"),
     ],
 )
@@ -271,9 +272,16 @@ def test_claudes_own_sandbox_is_turned_off_where_it_cannot_start(monkeypatch, ui
 def test_geminis_own_sandbox_is_turned_off():
     call = confined("-s", "--sandbox=true", "--debug")
     assert KNOWN["gemini"].arguments(call, "")[-3:] == ["--approval-mode", "yolo", "--debug"]
-    assert KNOWN["gemini"].environment(call) == {"GEMINI_SANDBOX": "false"}
+    assert KNOWN["gemini"].prepare_for_sandbox(call) == {"GEMINI_SANDBOX": "false"}
 
 
 def test_cursors_own_sandbox_is_turned_off_for_a_worker():
     arguments = KNOWN["cursor"].arguments(confined("--force", "--sandbox", "enabled"), "")
     assert options.select(arguments, ["--sandbox"]) == ["--sandbox", "disabled"]
+
+
+@pytest.mark.parametrize("cli", ["codex", "gemini", "cursor", "qwen"])
+def test_under_a_wrapper_an_agent_keeps_a_sandbox_that_the_user_asks_for(cli):
+    call = confined("--sandbox=on", enforces_read_only=False)
+    assert options.select(KNOWN[cli].arguments(call, ""), ["-s", "--sandbox"]) == ["--sandbox=on"]
+    assert KNOWN[cli].prepare_for_sandbox(call) == {}

@@ -16,7 +16,7 @@ from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens, has_price
 from treadle.agents.resets import stated_time
 from treadle.agents.skill_folders import SkillFolders
-from treadle.agents.streaming import StreamingAgent
+from treadle.agents.streaming import StreamingAgent, turns_own_sandbox_off
 from treadle.agents.transcript import Transcript
 from treadle.ports import Call, Reply
 from treadle.system.confinement import AgentAccess
@@ -290,10 +290,11 @@ def _read_only_options(call: Call) -> list[str]:
 def _worker_options(call: Call) -> list[str]:
     # codex has dropped --full-auto. It meant the workspace sandbox, which is the default here.
     args = [arg for arg in call.args if arg not in ("--full-auto", "--skip-git-repo-check")]
-    if call.spec.sandbox and _chosen_mode(call) != "read-only":
+    is_chosen = options.has(args, *PERMISSION_OPTIONS) or bool(_chosen_mode(call))
+    if turns_own_sandbox_off(call, is_chosen=is_chosen):
         # The option -s overrides a sandbox_mode that is given with -c.
         return [*NO_OWN_SANDBOX, *options.without(args, PERMISSION_OPTIONS)]
-    if options.has(args, *PERMISSION_OPTIONS) or any("sandbox_mode=" in arg for arg in args):
+    if is_chosen:
         return args
     if call.yolo and "--full-auto" not in call.args:
         return [BYPASS, *args]

@@ -12,7 +12,7 @@ from treadle.agents.faults import diagnose
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens, has_price
 from treadle.agents.skill_folders import SkillFolders
-from treadle.agents.streaming import StreamingAgent
+from treadle.agents.streaming import StreamingAgent, turns_own_sandbox_off
 from treadle.agents.transcript import Transcript
 from treadle.ports import Call
 from treadle.system.confinement import AgentAccess
@@ -99,7 +99,8 @@ class Cursor(StreamingAgent):
             args = ["--mode", "ask", *options.select(args, SAFE_WHEN_READ_ONLY)]
         elif not options.has(args, *PERMISSION_OPTIONS):
             args = ["--force", *args]  # Without this option, changes are only proposed.
-        if call.spec.sandbox and not call.read_only:  # Sandboxes cannot be relied on to nest.
+        is_chosen = options.has(args, "--sandbox")
+        if turns_own_sandbox_off(call, is_chosen=is_chosen) and not call.read_only:
             args = [*options.without(args, ["--sandbox"]), "--sandbox", "disabled"]
         return [
             *("-p", "--output-format", "stream-json", "--trust"),

@@ -12,7 +12,7 @@ from treadle.agents.faults import Fault, Kind, blocked_prompt, diagnose
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import Tokens, has_price
 from treadle.agents.skill_folders import SkillFolders
-from treadle.agents.streaming import StreamingAgent
+from treadle.agents.streaming import StreamingAgent, turns_own_sandbox_off
 from treadle.agents.transcript import MESSAGE_CHARS, Transcript
 from treadle.core.text import one_line, tail
 from treadle.ports import Call
@@ -189,7 +189,7 @@ class Gemini(StreamingAgent):
             access = list(call.args)
         else:
             access = ["--approval-mode", "yolo", *call.args]
-        if call.spec.sandbox:  # These options would override GEMINI_SANDBOX.
+        if _is_own_sandbox_off(call):  # These options would override GEMINI_SANDBOX.
             access = options.without(access, OWN_SANDBOX)
         return [
             *("--output-format", "stream-json", "--skip-trust"),
@@ -203,5 +203,12 @@ class Gemini(StreamingAgent):
 
     def environment(self, call: Call) -> dict[str, str | None]:
         is_lifted = call.yolo and not (call.read_only or options.has(call.args, *OWN_SANDBOX))
-        # gemini's own sandbox cannot start inside Treadle's.
-        return {"GEMINI_SANDBOX": "false"} if is_lifted or call.spec.sandbox else {}
+        return {"GEMINI_SANDBOX": "false"} if is_lifted else {}
+
+    def prepare_for_sandbox(self, call: Call) -> dict[str, str]:
+        return {"GEMINI_SANDBOX": "false"} if _is_own_sandbox_off(call) else {}
+
+
+def _is_own_sandbox_off(call: Call) -> bool:
+    is_chosen = options.has(call.args, *OWN_SANDBOX) and not call.read_only
+    return turns_own_sandbox_off(call, is_chosen=is_chosen)

@@ -190,8 +190,6 @@ class OpenCode(StreamingAgent):
     skill_folders = SkillFolders(".opencode", user_folder=_user_folder, also_reads=(".claude",))
 
     def ask(self, call: Call) -> Reply:
-        if call.spec.sandbox:
-            opencode_access.create_required_files(call.spec)
         try:
             with _without_added_schema(call.spec.cwd):
                 return super().ask(call)
@@ -200,6 +198,11 @@ class OpenCode(StreamingAgent):
 
     def access(self, call: Call) -> AgentAccess:
         return opencode_access.access(call)
+
+    def prepare_for_sandbox(self, call: Call) -> dict[str, str]:
+        opencode_access.create_required_files(call.spec)
+        # The list of models could not be saved in the read-only cache.
+        return {"OPENCODE_DISABLE_MODELS_FETCH": "1"}
 
     def arguments(self, call: Call, session: str) -> list[str]:
         if call.read_only:
@@ -218,15 +221,12 @@ class OpenCode(StreamingAgent):
         ]
 
     def environment(self, call: Call) -> dict[str, str | None]:
-        env: dict[str, str | None] = {}
-        if call.spec.sandbox:  # The list of models could not be saved in the read-only cache.
-            env["OPENCODE_DISABLE_MODELS_FETCH"] = "1"
         if not call.read_only:
-            return env | ({"OPENCODE_PERMISSION": json.dumps(ALLOW_ALL)} if call.yolo else {})
+            return {"OPENCODE_PERMISSION": json.dumps(ALLOW_ALL)} if call.yolo else {}
         config = {"agent": {READER: {"mode": "primary", "permission": READER_RULES}}}
         with suppress(KeyError, ValueError, TypeError):
             config = json.loads(os.environ["OPENCODE_CONFIG_CONTENT"]) | config
-        return env | {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+        return {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
 
 
 @contextmanager

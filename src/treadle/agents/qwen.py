@@ -14,6 +14,7 @@ from treadle.agents.acp.transcript import AcpTranscript, diagnose_text, output, 
 from treadle.agents.json_object import JsonObject
 from treadle.agents.prices import has_price
 from treadle.agents.skill_folders import SkillFolders
+from treadle.agents.streaming import turns_own_sandbox_off
 from treadle.ports import Call
 from treadle.system.confinement import AgentAccess
 
@@ -102,6 +103,10 @@ class Qwen(AcpAgent):
         if call.yolo and not call.read_only and not options.has(call.args, "-s", "--sandbox"):
             return {"QWEN_SANDBOX": "false"}
         return {}
+
+    def prepare_for_sandbox(self, call: Call) -> dict[str, str]:
+        is_off = turns_own_sandbox_off(call, is_chosen=options.has(call.args, "-s", "--sandbox"))
+        return {"QWEN_SANDBOX": "false"} if is_off else {}
 
     def access(self, call: Call) -> AgentAccess:
         return qwen_access.access(call)

@@ -55,6 +55,10 @@ class StreamingAgent(ABC):
         """Return what the program needs inside the sandbox."""
         return AgentAccess()
 
+    def prepare_for_sandbox(self, call: Call) -> dict[str, str]:
+        """Create what the program cannot create in a sandbox, and return its variables there."""
+        return {}
+
     def can_price(self, model: str) -> bool:
         """Return whether calls to `model` are expected to have a known cost."""
         return True
@@ -93,11 +97,12 @@ class StreamingAgent(ABC):
         """Run one process. Return its reply, and whether the model replied at all."""
         transcript = self.transcript(call)
         watch = _ExitWatch(transcript)
+        in_sandbox = self.prepare_for_sandbox(call) if call.spec.sandbox else {}
         run = partial(
             supervise,
             [self.program, *self.arguments(call, session)],
             spec_for(call, self.access),
-            env=self.environment(call),
+            env={**self.environment(call), **in_sandbox},
             on_error_line=transcript.on_stderr,
             exit_timeout=watch.exit_timeout,
         )
@@ -195,6 +200,16 @@ def spec_for(call: Call, access: Callable[[Call], AgentAccess]) -> ProcessSpec:
     if spec.sandbox is None:
         return spec
     return replace(spec, access=replace(spec.access, agent=access(call), read_only=call.read_only))
+
+
+def turns_own_sandbox_off(call: Call, *, is_chosen: bool) -> bool:
+    """Tell whether the agent's own sandbox must be off, since one may fail inside another.
+
+    With `is_chosen`, the user's arguments ask for it. That holds under --sandbox-command, because
+    only the user knows what such a command confines.
+    """
+    sandbox = call.spec.sandbox
+    return sandbox is not None and (sandbox.enforces_read_only or not is_chosen)
 
 
 def interruption(exited: Exit, spec: ProcessSpec) -> tuple[Ending, str] | None:
