@@ -13,6 +13,7 @@ import pytest
 from tests.agents.scripted_acp import SESSION, Scripted
 from treadle.agents import KNOWN, qwen, transcript
 from treadle.agents.acp import conversation
+from treadle.agents.faults import Fault
 from treadle.core.agent_choice import agents_by_attempt
 from treadle.core.errors import TreadleError
 from treadle.core.model import Task
@@ -376,6 +377,44 @@ def test_a_command_gets_the_access_of_the_agent_that_it_starts(monkeypatch, comm
         monkeypatch.setattr(agent, "access", lambda call, name=name: AgentAccess(hosts=[name]))
     access = known_agent(f"acp:{command}").access(Call("", ProcessSpec(Path())))
     assert list(access.hosts) == ([owner] if owner else [])
+
+
+def test_a_commands_variables_and_options_count_for_its_access(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    call = Call("", ProcessSpec(tmp_path))
+    variables = "COPILOT_HOME=~/moved COPILOT_PROVIDER_BASE_URL=http://gw:81"
+    agent = known_agent(f"acp:env {variables} copilot --acp ~/a b~")
+    assert (agent.access(call).state[0], agent.access(call).hosts) == (
+        tmp_path / "moved",
+        ["gw:81"],
+    )
+    assert agent.arguments(call, "")[-2:] == [f"{tmp_path}/a", "b~"]
+    assert "GEMINI_*" in known_agent("acp:qwen --auth-type gemini").access(call).variables
+
+
+@pytest.mark.parametrize("command", ["env %s toy", "%s toy", "docker run -e %s toy", "env %s 'toy"])
+def test_a_key_in_a_command_is_refused_and_not_shown(command):
+    with pytest.raises(TreadleError, match=r"--sandbox-env TOY_API_KEY|Quote") as refused:
+        known_agent("acp:" + command % "TOY_API_KEY=made-up")
+    assert "made-up" not in str(refused.value)
+
+
+def test_a_command_is_prepared_for_the_sandbox_like_the_agent_that_it_starts(bench, tmp_path):
+    spec = {"sandbox": StandInSandbox(True)}
+    for name in ("gemini", "opencode"):
+        (tmp_path / name).write_text('#!/bin/sh\necho "own sandbox: $GEMINI_SANDBOX"\n')
+        (tmp_path / name).chmod(0o755)
+    assert "own sandbox: false" in bench.ask(name="acp:gemini --acp", spec=spec).error
+    bench.ask(name="acp:env XDG_CONFIG_HOME=moved XDG_CACHE_HOME=cache opencode acp", spec=spec)
+    assert (tmp_path / "moved/opencode/.gitignore").exists()
+
+
+@pytest.mark.parametrize("sandbox", [None, StandInSandbox(False)])
+@pytest.mark.parametrize("url", ["", "http://gw:81"])
+def test_the_advice_on_a_login_fits_the_provider_and_the_sandbox(tmp_path, url, sandbox):
+    agent = known_agent(f"acp:env COPILOT_PROVIDER_BASE_URL={url} copilot --acp")
+    text = agent.explain(Fault("login", "401"), Call("", ProcessSpec(tmp_path, sandbox=sandbox)))
+    assert ("copilot login" in text, "--sandbox-env" in text) == (not url, bool(sandbox))
 
 
 def test_copilot_reaches_its_own_provider_or_else_github(tmp_path):

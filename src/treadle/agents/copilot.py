@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from treadle.agents import options, session_files
 from treadle.agents.access import copilot as copilot_access
+from treadle.agents.access.environment import variable
 from treadle.agents.acp.agent import AcpAgent
 from treadle.agents.acp.transcript import AcpTranscript, diagnose_text
 from treadle.agents.faults import Fault
@@ -111,6 +112,11 @@ class Copilot(AcpAgent):
         permissions = READ_ONLY if call.read_only else ("--allow-all",) if call.yolo else ()
         model = "" if options.has(call.args, "--model") else call.model
         return ["--acp", *options.flag("--model", model), *permissions, *self.users_arguments(call)]
+
+    def login_advice(self, call: Call) -> str:
+        if variable(call.spec, copilot_access.PROVIDER_URL):
+            return "Set COPILOT_PROVIDER_API_KEY to a key that your own provider accepts."
+        return self.login
 
     def can_price(self, model: str) -> bool:
         return model in ("", "auto") or has_price(model)

@@ -21,6 +21,11 @@ from treadle.system.confinement import AgentAccess
 from treadle.system.process import CannotStart, ProcessSpec, supervise
 from treadle.system.process_exit import Exit
 
+_LOGIN_IN_SANDBOX = (
+    " In the sandbox, keyrings are out of reach, and a key in another variable needs"
+    " --sandbox-env NAME."
+)
+
 
 class StreamingAgent(ABC):
     """A subclass declares everything that Treadle needs to know about one CLI."""
@@ -73,8 +78,15 @@ class StreamingAgent(ABC):
         """Tell whether the CLI can resume a session. Otherwise it must get the whole prompt."""
         return self.arguments(call, session) != self.arguments(call, "")
 
-    def explain(self, fault: Fault) -> str:
-        return fault.explain(self.name, self.login)
+    def login_advice(self, call: Call) -> str:
+        return self.login
+
+    def explain(self, fault: Fault, call: Call) -> str:
+        in_sandbox = _LOGIN_IN_SANDBOX if call.spec.sandbox else ""
+        return fault.explain(self.name, self.login_advice(call) + in_sandbox)
+
+    def new_transcript(self, call: Call) -> Transcript:
+        return self.transcript(call)
 
     def talk(self, transcript: Transcript, session: str, run: Callable[..., Exit]) -> Exit:
         """Send the prompt and read the output. `run` is `supervise`, with its other arguments."""
@@ -95,7 +107,7 @@ class StreamingAgent(ABC):
 
     def _run(self, call: Call, session: str) -> tuple[Reply, bool]:
         """Run one process. Return its reply, and whether the model replied at all."""
-        transcript = self.transcript(call)
+        transcript = self.new_transcript(call)
         watch = _ExitWatch(transcript)
         in_sandbox = self.prepare_for_sandbox(call) if call.spec.sandbox else {}
         run = partial(
@@ -156,7 +168,7 @@ class StreamingAgent(ABC):
             last_lines = tail("\n".join(transcript.last_lines))
             return ending, f"{self.name} {reason}\n{last_lines}".strip()
         if fault := transcript.exit_fault(exited.code, exited.stderr):
-            return fault.ending, self.explain(fault)
+            return fault.ending, self.explain(fault, transcript.call)
         if transcript.is_normal_exit(exited.code) or exited.end_reason:
             if transcript.denials and not (transcript.finished and transcript.message):
                 denials = "; ".join(transcript.denials)

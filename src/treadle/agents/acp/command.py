@@ -4,17 +4,21 @@ import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from treadle.agents.acp.agent import AcpAgent
 from treadle.agents.faults import Fault
 from treadle.agents.streaming import StreamingAgent
+from treadle.agents.transcript import Transcript
 from treadle.core.errors import TreadleError
 from treadle.core.policy import ACP, AgentChoice
 from treadle.ports import Call
 from treadle.system.confinement import AgentAccess
+from treadle.system.secret_values import is_secret_name, secrets_in
 
 _EXAMPLE = f'For example: --agent "{ACP}:goose acp"'
 _LAUNCHERS = ("env", "npx", "bunx", "pnpx")
+_HOME = re.compile(r"^(\w+=|)(~[^/]*)")
 _OTHER_NAMES = {
     "claude-agent-acp": "claude",
     "@agentclientprotocol/claude-agent-acp": "claude",
@@ -39,10 +43,11 @@ class CommandAgent(AcpAgent):
         """If the command starts an agent of the `table`, what is known of that agent applies."""
         self.name = name
         words = _split(AgentChoice(name).command)
-        self.program, self._arguments = os.path.expanduser(words[0]), words[1:]
-        self._known = _agent_started_by(words, table)
-        if self._known:
-            self.login = self._known.login
+        self.program, *self._arguments = words
+        position = _position_of_agent(words)
+        self._variables = dict(filter(None, map(_assignment, words[:position])))
+        self._known_arguments = words[position + 1 :]
+        self._known = _agent_named(words[position], table)
         if isinstance(self._known, AcpAgent):
             self.transcript = self._known.transcript
 
@@ -50,45 +55,70 @@ class CommandAgent(AcpAgent):
         return [*self._arguments, *call.args]
 
     def access(self, call: Call) -> AgentAccess:
-        return self._known.access(call) if self._known else AgentAccess()
+        return self._known.access(self._as_seen(call)) if self._known else AgentAccess()
+
+    def prepare_for_sandbox(self, call: Call) -> dict[str, str]:
+        return self._known.prepare_for_sandbox(self._as_seen(call)) if self._known else {}
+
+    def login_advice(self, call: Call) -> str:
+        return self._known.login_advice(self._as_seen(call)) if self._known else self.login
+
+    def new_transcript(self, call: Call) -> Transcript:
+        return self.transcript(self._as_seen(call))
+
+    def _as_seen(self, call: Call) -> Call:
+        """Return the call as the agent gets it, with the command's variables and arguments."""
+        spec = replace(call.spec, env={**call.spec.env, **self._variables})
+        return replace(call, spec=spec, args=(*self._known_arguments, *call.args))
 
     def budget_warning(self, choice: AgentChoice) -> str:
         return f"--budget holds for {choice} only if it reports its cost, or its model and tokens."
 
-    def explain(self, fault: Fault) -> str:
+    def explain(self, fault: Fault, call: Call) -> str:
         remedy = {
             "model": "Name a model that the agent can use in its command, or in the task's field.",
             "setup": "Check that the command starts the agent's ACP server, "
             f"and check its settings and any --agent-arg {ACP}=ARG.",
         }.get(fault.kind)
-        return f"{self.name}: {fault.cause}\n  {remedy}" if remedy else super().explain(fault)
+        return f"{self.name}: {fault.cause}\n  {remedy}" if remedy else super().explain(fault, call)
 
 
 def _split(command: str) -> list[str]:
     try:
         words = shlex.split(command)
     except ValueError as error:
-        problem = f"the command of {ACP}:{command} cannot be read: {str(error).lower()}"
+        # The rest of the command is not shown, since it may hold a secret.
+        start = re.split(r"[\s=]", command)[0]
+        problem = f"the command {ACP}:{start} ... cannot be read: {str(error).lower()}"
         raise TreadleError(problem, "Quote its words as you would for a shell.") from error
     if not (words and words[0]):
         raise TreadleError(f"{ACP} needs the command that starts the agent", _EXAMPLE)
-    if _is_assignment(words[0]):
+    for name, value in filter(None, map(_assignment, words)):
+        if value and (is_secret_name(name) or secrets_in(name, value)):
+            raise TreadleError(
+                f"an {ACP} command sets {name}, whose value would be shown in logs and reports",
+                f"Export the variable instead. In a sandbox, also pass --sandbox-env {name}.",
+            )
+    if _assignment(words[0]):
         problem = f"no shell runs the command of {ACP}:{command}, so it cannot set a variable"
         raise TreadleError(problem, f"Start it with env: {ACP}:env {command}")
-    return words
+    return [_HOME.sub(lambda at: at[1] + os.path.expanduser(at[2]), word) for word in words]
 
 
-def _is_assignment(word: str) -> bool:
-    return bool(re.match(r"\w+=", word))
+def _assignment(word: str) -> tuple[str, str] | None:
+    match = re.fullmatch(r"(\w+)=(.*)", word, re.DOTALL)
+    return (match[1], match[2]) if match else None
 
 
-def _agent_started_by(
-    words: Sequence[str], table: Iterable[StreamingAgent]
-) -> StreamingAgent | None:
-    for word in words:
-        # A package keeps its scope and loses its version, and a program loses its folder.
-        name = re.sub(r"(?<=.)@.*", "", word if word.startswith("@") else os.path.basename(word))
-        if not (name in _LAUNCHERS or word.startswith("-") or _is_assignment(word)):
-            matches = (a for a in table if name == a.program or _OTHER_NAMES.get(name) == a.name)
-            return next(matches, None)
-    return None
+def _position_of_agent(words: Sequence[str]) -> int:
+    """Return the index of the first word that is no launcher, option or variable."""
+    for index, word in enumerate(words):
+        if not (os.path.basename(word) in _LAUNCHERS or word.startswith("-") or _assignment(word)):
+            return index
+    return 0
+
+
+def _agent_named(word: str, table: Iterable[StreamingAgent]) -> StreamingAgent | None:
+    # A package keeps its scope and loses its version, and a program loses its folder.
+    name = re.sub(r"(?<=.)@.*", "", word if word.startswith("@") else os.path.basename(word))
+    return next((a for a in table if name == a.program or _OTHER_NAMES.get(name) == a.name), None)
