@@ -6,7 +6,8 @@ SCRIPT is a JSON file. For each method it may list the steps that answer a reque
 
     {"say": TEXT}                    send a piece of a message
     {"update": {...}}                send any update of the session
-    {"ask": KIND, "shell": CMD}      ask for permission, and run CMD if it is granted
+    {"ask": KIND, "shell": CMD}      ask for permission, and run CMD if it is granted;
+                                     "options" replaces the usual ones
     {"request": METHOD}              call a method of the client
     {"shell": CMD}                   run a command
     {"print": TEXT}                  print a line that is no message
@@ -82,7 +83,7 @@ def _is_granted(step):
     tool = {"toolCallId": os.urandom(4).hex()}
     details = {"title": "A tool", "kind": step["ask"], "rawInput": {"command": step["shell"]}}
     _update({"sessionUpdate": "tool_call", **tool, **details})
-    params = {"sessionId": SESSION, "toolCall": tool, "options": OPTIONS}
+    params = {"sessionId": SESSION, "toolCall": tool, "options": step.get("options", OPTIONS)}
     _send(id="permission", method="session/request_permission", params=params)
     return _receive()["result"]["outcome"].get("optionId", "").startswith("allow")
 
@@ -107,7 +108,7 @@ def _answer(request, steps):
         elif "exit" in step:
             sys.exit(step["exit"])
         else:
-            _send(id=request["id"], **step)
+            _send(**{"id": request["id"], **step})
     if not any("result" in step or "error" in step for step in steps):
         _send(id=request["id"], result=USUAL_RESULTS[request["method"]])
 

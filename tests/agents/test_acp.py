@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.agents.scripted_acp import SESSION, Scripted
+from tests.agents.scripted_acp import OPTIONS, SESSION, Scripted
 from treadle.agents import KNOWN, qwen, transcript
 from treadle.agents.acp import conversation
 from treadle.agents.faults import Fault
@@ -101,6 +101,31 @@ def test_the_answer_is_the_text_after_the_last_tool_call(bench):
     assert (reply.cost_usd, reply.input_tokens) == (None, 0)
 
 
+@pytest.mark.parametrize(
+    ("tools", "is_final"),
+    [
+        ([{"title": "Update todos", "kind": "other"}, {"status": "completed"}], True),
+        ([{"title": "todowrite"}, {"title": "0 left", "toolCallId": "2", "kind": "think"}], True),
+        ([{"title": "Keep track", "rawInput": {"todos": [{}]}}], True),
+        ([{"title": "Update TODO.md"}], False),
+        ([{"title": "Write TODO"}, {"kind": "edit"}], False),
+        ([{"kind": "think"}, {"rawInput": {"prompt": "Do the rest."}}], False),
+        ([{"kind": "execute"}, {"title": "todowrite", "toolCallId": "2"}], False),
+    ],
+)
+def test_a_report_stays_final_only_if_no_work_follows_it(bench, tools, is_final):
+    steps = [update("tool_call", **{"toolCallId": "1", **tool}) for tool in tools]
+    assert bench.ask(DONE, *steps).message == ("Done." if is_final else "")
+
+
+@pytest.mark.parametrize("others", [[], OPTIONS])
+def test_a_permission_option_of_an_unknown_kind_is_passed_over(bench, others):
+    unknown = {"optionId": "allow_today", "name": "Today", "kind": "allow_today"}
+    reply = bench.ask({**WRITE, "options": [unknown, *others]})
+    denials = () if others else ("execute: touch made (the agent offered no way to allow it)",)
+    assert (bench.made(), reply.denials) == (bool(others), denials)
+
+
 def test_noise_and_unknown_messages_do_no_harm(bench, capfd):
     noise = [{"print": text} for text in ("Welcome!", '{"id": 0}', '{"jsonrpc": "2.0", "id"', "[]")]
     unknown = [update("newer_kind"), update("tool_call", kind=7), {"request": "fs/read_text_file"}]
@@ -125,6 +150,9 @@ def test_a_call_works_within_a_running_event_loop(bench):
         ([error(-32603, "Internal error", details="402 {}")], "unusable", "Add credit"),
         ([WRITE, error(-32603, "Internal error", details="429 {}")], "limited", "429"),
         ([error(-32603, "Internal error: You've hit your usage limit")], "limited", "usage limit"),
+        ([{"error": "401 Unauthorized: invalid api key"}], "unusable", "401 Unauthorized"),
+        ([{**error(-32603, "429 Slow down"), "id": None}], "limited", "Slow down"),
+        ([{**error([], "429 Slow down"), "result": None}], "limited", "Slow down"),
         ([error(-32004, "Later")], "limited", "Later"),
         ([WRITE, error(-32603, "Internal error", details="It broke")], "crashed", "It broke"),
         ([DONE, ends("max_tokens")], "crashed", "max_tokens"),
@@ -132,7 +160,7 @@ def test_a_call_works_within_a_running_event_loop(bench):
         ([ends("refusal")], "crashed", "refused"),
         ([DONE, ends("cancelled")], "crashed", "cancelled"),
         ([DONE, ends("tired")], "crashed", "tired"),
-        ([DONE, {"result": {}}], "crashed", "does not follow the protocol"),
+        ([DONE, {"result": {}}], "crashed", "the protocol: its result.stopReason is missing"),
         ([], "crashed", "before the agent said or did anything"),
         ([DONE, {"exit": 3}], "crashed", "exited with code 3 without a result"),
         ([DONE, {"exit": 0}], "crashed", "without a result"),
@@ -210,6 +238,7 @@ def test_an_idle_agent_is_asked_to_stop_before_it_is_ended(bench):
         ("execute", {"name": "qwen", "args": ["--approval-mode", "auto-edit"]}, False),
         ("execute", {"name": "qwen", "args": ["--auth-type", "openai"]}, True),
         ("execute", {"read_only": True}, True),
+        (None, {"read_only": True}, True),
         ("edit", {"read_only": True, "yolo": True}, False),
         ("other", {"read_only": True}, False),
     ],

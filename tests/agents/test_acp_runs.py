@@ -94,6 +94,13 @@ def test_outside_the_sandbox_it_does_not_review_its_own_findings(project):
     assert (done.outcomes, len(idle.prompts())) == ({"1": "failed"}, 1)
 
 
+def test_a_failure_names_the_agent_once(project):
+    project.backlog("Add a")
+    broken = Scripted(project.stage / "broken", WORK, {"error": "It broke"})
+    done = project.run("--agent", broken.name, "--attempts", "1")
+    assert f"{broken.name} failed: It broke" in done.stdout
+
+
 def test_check_refuses_it_as_a_verifier(project, agent):
     project.backlog("Add a")
     project.commit({"a.txt": "a"}, "Add a")

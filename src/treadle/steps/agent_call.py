@@ -111,7 +111,8 @@ def result_of_failed_call(context: StepContext, choice: AgentChoice, reply: Repl
         case "limited":
             if reply.resets_at:
                 context.facts.append(LimitResets(reply.resets_at))
-            return context.result("limit", f"{name} is unavailable: {one_line(reply.error)}")
+            cause = reply.error.removeprefix(f"{name}: ")
+            return context.result("limit", f"{name} is unavailable: {one_line(cause)}")
         case "denied":
             return context.result("reject", reply.error)
         case "timeout":
@@ -120,8 +121,9 @@ def result_of_failed_call(context: StepContext, choice: AgentChoice, reply: Repl
         case "idle":
             reason = f"{name} was idle for {policy.idle_timeout:g} seconds (--idle-timeout)"
             return context.result("crash", reason, detail=last_lines(reply))
-    cause = tail(reply.error, 1) or "no reason was given"
-    reason = cause if cause.startswith(f"{name} exited ") else f"{name} failed: {cause}"
+    cause = tail(reply.error.removeprefix(f"{name}: "), 1) or "no reason was given"
+    is_sentence = cause.startswith((f"{name} exited ", f"{name} was ended "))
+    reason = cause if is_sentence else f"{name} failed: {cause}"
     detail = tail(reply.error)
     return context.result("crash", reason, detail=detail if "\n" in detail else "")
 

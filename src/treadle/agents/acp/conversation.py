@@ -15,9 +15,10 @@ from typing import Any, TypeVar, cast
 
 import acp
 from acp import schema
+from pydantic import ValidationError
 
 from treadle.agents.acp.permissions import Grants, is_granted
-from treadle.agents.acp.transcript import NO_SESSION, AcpTranscript, fault_of_error
+from treadle.agents.acp.transcript import NO_SESSION, AcpTranscript, error_text, fault_of_error
 from treadle.agents.faults import Fault
 from treadle.agents.json_object import JsonObject
 from treadle.core.text import join_names, one_line, replace_undecodable
@@ -28,6 +29,7 @@ OPENING_SECONDS = 120.0
 """A program that has no session by then is waiting for a person. npx may download it first."""
 REPLAY_SECONDS = 0.3
 """An agent may go on replaying a session after it has loaded it, until it is silent this long."""
+_OPTION_KINDS = ("allow_once", "allow_always", "reject_once", "reject_always")
 _T = TypeVar("_T")
 _BURST = 20
 """A message needs fewer passes of the event loop than this. The next burst would do the rest."""
@@ -46,9 +48,12 @@ class _Transport:
 
     def __init__(self, stdin: OpenInput) -> None:
         self._stdin = stdin
+        self.last_request_id: object = None
         self.received: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
 
     async def send(self, message: dict[str, Any]) -> None:
+        if "method" in message:
+            self.last_request_id = message.get("id", self.last_request_id)
         self._stdin.write(json.dumps(message).encode() + b"\n")
 
     async def receive(self) -> dict[str, Any]:
@@ -80,11 +85,13 @@ class Conversation:
     def on_line(self, line: bytes) -> None:
         self._last_line_at = self._stopwatch.read()
         self._transcript.on_stdout(line)
-        # Only requests and answers have an id. The transcript alone reads the notifications.
-        message = JsonObject.parse(line) if b'"id"' in line else None
-        if message and message.text("jsonrpc") and message.get("id") is not None:
-            self._transport.received.put_nowait(message.as_dict())
-            self.advance()
+        # The transcript alone reads the notifications, which have neither of these.
+        message = JsonObject.parse(line) if b'"id"' in line or b'"error"' in line else None
+        if message and message.text("jsonrpc"):
+            for_sdk = _for_sdk(message, self._transport.last_request_id)
+            if for_sdk.get("id") is not None:
+                self._transport.received.put_nowait(for_sdk)
+                self.advance()
 
     def advance(self) -> None:
         """Let the SDK and the turn do whatever they can do now."""
@@ -124,9 +131,12 @@ class Conversation:
         except _Refused as refused:
             fault = refused.fault
         except acp.RequestError as error:
-            fault = fault_of_error(JsonObject(error.to_error_obj()))
-        except ValueError as error:  # The SDK has found an answer malformed.
-            detail = one_line(str(error), 300)
+            fault = fault_of_error(error.code, str(error))
+        except ValidationError as error:
+            first = error.errors()[0]
+            field = ".".join(map(str, ("result", *first["loc"])))
+            state = "is missing" if first["type"] == "missing" else "is not valid"
+            detail = f"its {one_line(field, 100)} {state}"
             fault = Fault("other", f"an answer does not follow the protocol: {detail}")
         if fault and fault.kind == "other" and transcript.fault and self._prompted_session is None:
             fault = Fault("setup", f"{transcript.fault.cause}: {fault.cause}")
@@ -196,6 +206,20 @@ class Conversation:
             return
         self._is_cancelled = True
         self._run(self._agent.cancel(self._prompted_session))
+
+
+def _for_sdk(message: JsonObject, last_request_id: object) -> dict[str, Any]:
+    """Return the message without those departures from the protocol that have a clear meaning."""
+    fields = dict(message.as_dict())
+    if message.get("error") and not message.get("method"):
+        # Treadle has one request open at a time, so an error without an id answers that one.
+        request_id = last_request_id if message.get("id") is None else message.get("id")
+        error = {"code": message.get("error.code"), "message": error_text(message)}
+        return {"id": request_id, "error": error}
+    if offered := message.each("params.options"):
+        known = [each.as_dict() for each in offered if each.text("kind") in _OPTION_KINDS]
+        fields["params"] = {**message.at("params").as_dict(), "options": known}
+    return fields
 
 
 async def _burst() -> None:

@@ -4,8 +4,8 @@ from typing import Literal
 
 from treadle.ports import Call
 
-_WHEN_READ_ONLY = ("read", "search", "think", "execute")
-"""A command may run in a read-only call, because the sandbox keeps it from changing the tree."""
+_WHEN_READ_ONLY = ("read", "search", "think", "execute", "")
+"""A command, or a tool of no stated kind, may run because the sandbox keeps the tree read-only."""
 
 Grants = Literal["everything", "tools", "reading", "nothing"]
 

@@ -26,14 +26,19 @@ _CUT_SHORT = {
     "max_turn_requests": "the agent reached its limit on requests in a turn (max_turn_requests)",
     "refusal": "the model refused to go on (refusal)",
 }
-_BY_ERROR_CODE: dict[object, Kind] = {-32000: "login", -32003: "busy", -32004: "busy"}
+_BY_ERROR_CODE: dict[int, Kind] = {-32000: "login", -32003: "busy", -32004: "busy"}
 """These are the protocol's codes for a missing login, a spent quota and an overloaded service."""
+_PLANNING_TITLE = re.compile(
+    r"(?:(?:updat|writ)\w*?[ _]?(?:the )?)?(?:to-?dos?|plan)(?:[ _]?(?:write|update|list))*(?::|$)",
+    re.I,
+)
 _BARE_STATUS = re.compile(r"(?:^|error: )([45]\d\d) ", re.I)
 
 
 class ToolCall(NamedTuple):
     kind: str = ""
     action: Entry = Entry("action", "")
+    is_planning: bool = False
 
 
 class AcpTranscript(Transcript):
@@ -47,6 +52,8 @@ class AcpTranscript(Transcript):
         self._prompted_session: str | None = None
         self._tool_calls: dict[str, ToolCall] = {}
         self._message_id = ""
+        self._before_planning = ""
+        """The agent has said this, and has since done nothing but update its to-do list."""
         self._starts_paragraph = False
         self._usage = JsonObject(None)
         self._reported_usd = 0.0
@@ -66,7 +73,7 @@ class AcpTranscript(Transcript):
         elif (tool := _tool_call_in(event)).text("toolCallId"):
             yield _action(tool, tool.text("kind"))
         elif event.get("error"):
-            yield Entry("error", _error_text(event.at("error")))
+            yield Entry("error", error_text(event))
         elif event.text("result.stopReason") in _CUT_SHORT:
             yield Entry("error", _CUT_SHORT[event.text("result.stopReason")])
 
@@ -103,7 +110,7 @@ class AcpTranscript(Transcript):
                 self._message_id = update.text("messageId")
                 self.read_text(text)
             case "user_message_chunk":
-                self.message = ""
+                self.message = self._before_planning = ""
             case "tool_call" | "tool_call_update":
                 self._read_tool_call(update)
             case "usage_update":
@@ -123,8 +130,9 @@ class AcpTranscript(Transcript):
     def _read_tool_call(self, tool: JsonObject) -> None:
         """Read a new tool call, or news of a known one, which repeats only what has changed."""
         tool_id = tool.text("toolCallId")
-        if tool_id not in self._tool_calls:
-            self.message = ""
+        is_new = tool_id not in self._tool_calls
+        if is_new:
+            self._before_planning, self.message = self.message or self._before_planning, ""
             self.record_progress(uses_tools=True)
         known = self._tool_calls.pop(tool_id, ToolCall())
         kind, action = tool.text("kind") or known.kind, known.action
@@ -132,7 +140,10 @@ class AcpTranscript(Transcript):
         if news.text not in ("", action.text) and (tool.get("rawInput") or not action.text):
             action = news
             self.record_progress(action, uses_tools=True)
-        self._tool_calls[tool_id] = ToolCall(kind, action)
+        is_planning = _is_planning(tool, kind, was_planning=known.is_planning)
+        if not is_planning and (is_new or known.is_planning):
+            self._before_planning = ""
+        self._tool_calls[tool_id] = ToolCall(kind, action, is_planning)
         if len(self._tool_calls) > MOST_TOOL_CALLS:
             del self._tool_calls[next(iter(self._tool_calls))]
         if tool.text("status") in ("completed", "failed"):
@@ -142,7 +153,7 @@ class AcpTranscript(Transcript):
 
     def tool_call(self, tool_id: str) -> ToolCall:
         """Return what is known of a tool call. Its action always has some text."""
-        kind, action = self._tool_calls.get(tool_id, ToolCall())
+        kind, action, _ = self._tool_calls.get(tool_id, ToolCall())
         return ToolCall(kind, action if action.text else Entry("action", kind or "a tool"))
 
     def is_denied_by_own_rules(self, tool: JsonObject) -> bool:
@@ -162,6 +173,7 @@ class AcpTranscript(Transcript):
         elif not self.model_replied:
             self.finish(Fault("other", "the turn ended before the agent said or did anything"))
         else:
+            self.message = self.message or ("" if self.denials else self._before_planning)
             self.finish()
 
     def _read_cost(self, cost: JsonObject) -> None:
@@ -197,14 +209,13 @@ class AcpTranscript(Transcript):
         return Fault("setup", f"{cause}. It printed: {printed}" if printed else cause)
 
 
-def fault_of_error(error: JsonObject) -> Fault:
+def fault_of_error(code: object, text: str) -> Fault:
     """Return the fault behind the error with which the agent has answered a request."""
-    code = error.get("code")
+    number = code if isinstance(code, int) else 0
     # gemini gives the HTTP status as the code.
-    status = code if isinstance(code, int) and 400 <= code < 600 else 0
-    fault = diagnose_text(_error_text(error), status)
-    if fault.kind == "other" and code in _BY_ERROR_CODE:
-        return Fault(_BY_ERROR_CODE[code], fault.cause)
+    fault = diagnose_text(text, number if 400 <= number < 600 else 0)
+    if fault.kind == "other" and number in _BY_ERROR_CODE:
+        return Fault(_BY_ERROR_CODE[number], fault.cause)
     return fault
 
 
@@ -214,9 +225,10 @@ def diagnose_text(text: str, status: int = 0, codes: str = "") -> Fault:
     return diagnose(text, status or (int(match[1]) if match else 0), codes)
 
 
-def _error_text(error: JsonObject) -> str:
+def error_text(answer: JsonObject) -> str:
+    error = answer.at("error")
     details = error.text("data.details") or error.text("data.message") or error.text("data")
-    message = error.text("message")
+    message = error.text("message") or answer.text("error")
     return f"{message}: {details}" if details and details not in message else message
 
 
@@ -240,6 +252,15 @@ def output(tool: JsonObject) -> str:
 
 def _tool_call_in(event: JsonObject) -> JsonObject:
     return event.at("params.toolCall" if event.text("method") == _PERMISSION else "params.update")
+
+
+def _is_planning(tool: JsonObject, kind: str, *, was_planning: bool) -> bool:
+    """Tell whether a tool call only thinks or keeps a to-do list, and so does no work."""
+    # A sub-agent, which gets a prompt, may have the kind `think` too.
+    if kind not in ("", "other", "think") or tool.get("rawInput.prompt"):
+        return False
+    is_named_so = _PLANNING_TITLE.match(tool.text("title")) or tool.get("rawInput.todos")
+    return was_planning or kind == "think" or bool(is_named_so)
 
 
 def _action(tool: JsonObject, kind: str) -> Entry:
