@@ -98,6 +98,10 @@ class Bubblewrap:
                 yield from watched.put_back()
                 if network:
                     yield from refusals.of_network(network.refused, output)
+                    if network.was_used:
+                        access.on_listed_host()
+                    elif access.agent:
+                        yield from refusals.of_service(access.agent.hosts)
                 if not access.read_only:
                     if git := self._views.git:
                         yield from git.move_unsafe_repositories(tree, view.git_rules)
@@ -114,7 +118,7 @@ class Bubblewrap:
 
         hosts = list(self._policy.allow_hosts)
         for host in access.agent.hosts if access.agent else ():
-            with suppress(ValueError):  # The agent then reports that it cannot reach its service.
+            with suppress(ValueError):  # `refusals.of_service` explains such a host.
                 hosts.append(str(AllowedHost.parse(host)))
         folder.mkdir()
         return restricted_network(hosts, env, folder)

@@ -10,6 +10,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from treadle.core.hosts import AllowedHost
 from treadle.core.records import Refusal
 from treadle.sandbox.mounts import real
 from treadle.sandbox.view import View
@@ -97,6 +98,16 @@ def of_network(refused_hosts: Iterable[str], output: str) -> Iterator[Refusal]:
         yield Refusal("host", host, f"The sandbox refused a connection to {host}. {remedy}")
     if _NO_NETWORK.search(output):
         yield Refusal("host", "", _WITHOUT_PROXY)
+
+
+def of_service(hosts: Iterable[str]) -> Iterator[Refusal]:
+    """Yield a refusal for each of an agent's own hosts that cannot be listed."""
+    for host in hosts:
+        try:
+            AllowedHost.parse(host)
+        except ValueError as wanted:
+            problem = f"The sandbox cannot allow the agent's service at {host}. It needs {wanted}."
+            yield Refusal("host", host, f"{problem} Move the service, or leave out --allow-host.")
 
 
 def _lines_with(error: re.Pattern[str], output: str) -> list[str]:

@@ -72,6 +72,8 @@ class Access:
     agent: AgentAccess | None = None
     is_commit_hook: bool = False
     """The process may write to the repository, except for its settings and hooks."""
+    on_listed_host: Callable[[], None] = lambda: None
+    """With --allow-host, this is called at the end if the process has tried a listed host."""
 
 
 @dataclass(frozen=True)

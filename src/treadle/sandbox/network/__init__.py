@@ -36,6 +36,11 @@ class Network:
         """Return each HOST:PORT that has been refused so far, once and in order."""
         return self._allow_list.refused()
 
+    @property
+    def was_used(self) -> bool:
+        """Tell whether any process has tried a listed host."""
+        return bool(self._allow_list.passed)
+
 
 @contextmanager
 def restricted_network(

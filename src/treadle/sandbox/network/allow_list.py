@@ -18,6 +18,8 @@ class AllowList:
     def __init__(self, allowed: Sequence[AllowedHost]) -> None:
         self._allowed = allowed
         self._refused: list[str] = []
+        self.passed: set[Destination] = set()
+        """These destinations were tried and not refused. They may have been unreachable."""
         self._lock = threading.Lock()
 
     def refused(self) -> tuple[str, ...]:
@@ -28,6 +30,7 @@ class AllowList:
         """Raise Refused unless the destination is listed. No name is looked up."""
         if not self._allows(destination):
             raise self._refuse(destination, str(destination))
+        self.passed.add(destination)
 
     def addresses(self, destination: Destination) -> list[str]:
         """Look up a listed destination, and return the addresses at which it may be reached.
@@ -45,6 +48,7 @@ class AllowList:
             if not is_local(target.host) or self._allows(target)
         ]
         if not usable:
+            self.passed.discard(destination)
             target = next(iter(found.values()))
             raise self._refuse(target, f"{destination}, which resolves to {target}")
         return usable
