@@ -12,6 +12,7 @@ from functools import partial
 
 from treadle.agents.budget import BudgetWatch
 from treadle.agents.faults import Fault
+from treadle.agents.refused_service import NetworkWatch
 from treadle.agents.skill_folders import SkillFolders
 from treadle.agents.transcript import Transcript
 from treadle.core.policy import AgentChoice
@@ -110,10 +111,11 @@ class StreamingAgent(ABC):
         transcript = self.new_transcript(call)
         watch = _ExitWatch(transcript)
         in_sandbox = self.prepare_for_sandbox(call) if call.spec.sandbox else {}
+        network = NetworkWatch(spec_for(call, self.access))
         run = partial(
             supervise,
             [self.program, *self.arguments(call, session)],
-            spec_for(call, self.access),
+            network.spec,
             env={**self.environment(call), **in_sandbox},
             on_error_line=transcript.on_stderr,
             exit_timeout=watch.exit_timeout,
@@ -123,7 +125,8 @@ class StreamingAgent(ABC):
         except CannotStart as error:
             remedy = f"{self.install}, or choose another --agent."
             return Reply("unusable", error=f"{error}\n  {remedy}"), False
-        return self._reply(transcript, watch, exited), transcript.model_replied
+        reply = self._reply(transcript, watch, exited)
+        return (reply, True) if transcript.model_replied else (network.explained(reply), False)
 
     def _reply(self, transcript: Transcript, watch: "_ExitWatch", exited: Exit) -> Reply:
         # A CLI that is being ended may report that as an error, which is not why it was ended.

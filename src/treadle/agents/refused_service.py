@@ -1,0 +1,53 @@
+"""This module tells whether a call has failed because the sandbox refused the agent's service.
+
+A refused host alone proves nothing, since agents also try to send telemetry during a real outage.
+The service was refused if the agent tried no listed host, or if its error names a refused one.
+"""
+
+import re
+from dataclasses import replace
+
+from treadle.core.records import Refusal
+from treadle.ports import Reply
+from treadle.system.process import ProcessSpec
+
+_SERVICE_ANSWERED = re.compile(r"(?<![\d.:])(?:429|5\d\d)\b|limit|quota|overloaded", re.I)
+_USUAL_PORT = re.compile(r":(?:80|443)$")
+
+
+class NetworkWatch:
+    """Start the agent with `spec`, and then pass its reply to `explained`."""
+
+    def __init__(self, spec: ProcessSpec) -> None:
+        self._refused: list[Refusal] = []
+        self._tried_listed_host = False
+        self._report = spec.on_refusal
+        access = replace(spec.access, on_listed_host=self._on_listed_host)
+        self.spec = replace(spec, access=access, on_refusal=self._on_refusal)
+
+    def _on_listed_host(self) -> None:
+        self._tried_listed_host = True
+
+    def _on_refusal(self, refusal: Refusal) -> None:
+        self._report(refusal)
+        if refusal.kind == "host":
+            self._refused.append(refusal)
+
+    def explained(self, reply: Reply) -> Reply:
+        """Return the reply of a call in which the model never replied, with the sandbox's part."""
+        if not self._refused or reply.ending in ("answered", "halted", "denied"):
+            return reply
+        if self._tried_listed_host and _SERVICE_ANSWERED.search(reply.error):
+            return reply
+        named = [
+            r for r in self._refused if r.target and _USUAL_PORT.sub("", r.target) in reply.error
+        ]
+        remedies = "".join(f"\n  {refusal.explanation}" for refusal in named or self._refused)
+        # A fault in the set-up, such as a missing login, may be why no listed host was tried.
+        if named or not (self._tried_listed_host or reply.ending == "unusable"):
+            cause = reply.error.partition("\n")[0] if reply.ending == "unusable" else reply.error
+            error = cause + remedies
+            return replace(reply, ending="unusable", error=error, setup_suspected=False)
+        if reply.ending in ("limited", "unusable"):
+            return replace(reply, error=reply.error + remedies)
+        return reply
