@@ -20,17 +20,22 @@ def shell(command):
     return {"shell": command, "input": {"description": "Do the work"}}
 
 
+@pytest.mark.parametrize("is_confined", [True, False] if THOROUGH else [True])
 @pytest.mark.parametrize("cli", ["copilot", "qwen", *(COMMANDS if THOROUGH else ())])
-def test_a_backlog_ends_in_a_commit_for_each_task(project, tmp_path, cli):
+def test_a_backlog_ends_in_a_commit_for_each_task(project, tmp_path, cli, is_confined):
     project.backlog("Write the end (depends on 2)", "Write the start")
     rules = [
         {"match": "1: Write the end", "steps": [shell("cp start.txt end.txt"), REPORT]},
         {"match": "2: Write the start", "steps": [shell("echo fine > start.txt"), REPORT]},
     ]
-    args = ("--agent", COMMANDS.get(cli, cli), "--no-verifier", "--gate", "true")
-    done = Rig(tmp_path / "rig", cli).run(
-        ["treadle", *project.run_args(*args)], rules, cwd=project.root
-    )
+    args = ("--agent", COMMANDS.get(cli, cli), "--no-verifier", "--gate", "! grep -s broken *.txt")
+    env = {}
+    if is_confined:
+        need("bwrap")
+        args += ("--sandbox", "--allow-host", "unused.invalid")
+        env = {f"{name}_SANDBOX": "one-that-cannot-start" for name in ("GEMINI", "QWEN")}
+    rig = Rig(tmp_path / "rig", cli)
+    done = rig.run(["treadle", *project.run_args(*args)], rules, cwd=project.root, env=env)
 
     assert done.returncode == 0, done.stdout + done.stderr
     tasks = json.loads(done.stdout)["tasks"]
@@ -40,7 +45,7 @@ def test_a_backlog_ends_in_a_commit_for_each_task(project, tmp_path, cli):
     usd = price(Tokens("gemini-2.5-pro", 2000, 100)) if cli == "gemini" else 0.0075
     assert [task["cost_usd"] for task in tasks] == pytest.approx([usd] * 2)
     assert "echo fine > start.txt" in done.stderr
-    assert project.status() == ""
+    assert (project.status(), list(rig.home.glob("*/*.refused-*"))) == ("", [])
 
 
 @pytest.mark.parametrize("cli", ["copilot", *(("qwen", *COMMANDS) if THOROUGH else ())])
