@@ -94,8 +94,10 @@ class Bubblewrap:
                 stack.callback(self._views.ignored.note_end_of_process)
 
             def finish(ended: Exit, output: str) -> Iterator[Refusal]:
-                _require_started(ended)
                 yield from watched.put_back()
+                if self._views.git and not access.read_only:
+                    yield from self._views.git.move_unsafe_repositories(tree, view.git_rules)
+                _require_started(ended)  # A process could fake this, so the undoing comes first.
                 if network:
                     yield from refusals.of_network(network.refused, output)
                     if network.was_used:
@@ -103,8 +105,6 @@ class Bubblewrap:
                     elif access.agent:
                         yield from refusals.of_service(access.agent.hosts)
                 if not access.read_only:
-                    if git := self._views.git:
-                        yield from git.move_unsafe_repositories(tree, view.git_rules)
                     yield from refusals.of_paths(output, view, cwd, access)
                 yield from refusals.of_variables(argv, output, withheld)
 
