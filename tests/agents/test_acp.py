@@ -102,20 +102,17 @@ def test_the_answer_is_the_text_after_the_last_tool_call(bench):
 
 
 @pytest.mark.parametrize(
-    ("tools", "is_final"),
+    ("later", "is_final"),
     [
-        ([{"title": "Update todos", "kind": "other"}, {"status": "completed"}], True),
-        ([{"title": "todowrite"}, {"title": "0 left", "toolCallId": "2", "kind": "think"}], True),
-        ([{"title": "Keep track", "rawInput": {"todos": [{}]}}], True),
-        ([{"title": "Update TODO.md"}], False),
-        ([{"title": "Write TODO"}, {"kind": "edit"}], False),
-        ([{"kind": "think"}, {"rawInput": {"prompt": "Do the rest."}}], False),
-        ([{"kind": "execute"}, {"title": "todowrite", "toolCallId": "2"}], False),
+        (update("tool_call_update", toolCallId="1", status="completed"), True),
+        (update("plan", entries=[]), True),
+        (update("tool_call", toolCallId="2", kind="think", title="Delegate"), False),
+        (update("tool_call", toolCallId="1", kind="execute", title="Run"), False),
     ],
 )
-def test_a_report_stays_final_only_if_no_work_follows_it(bench, tools, is_final):
-    steps = [update("tool_call", **{"toolCallId": "1", **tool}) for tool in tools]
-    assert bench.ask(DONE, *steps).message == ("Done." if is_final else "")
+def test_a_report_stays_final_only_if_no_tool_call_follows_it(bench, later, is_final):
+    earlier = update("tool_call", toolCallId="1", kind="execute", title="Run")
+    assert bench.ask(earlier, DONE, later).message == ("Done." if is_final else "")
 
 
 @pytest.mark.parametrize("others", [[], OPTIONS])
@@ -464,3 +461,7 @@ def test_qwen_gets_the_login_of_its_own_provider_alone(tmp_path):
     access = KNOWN["qwen"].access(Call("", ProcessSpec(tmp_path, env={"QWEN_HOME": "."})))
     assert {"OPENAI_*", "SHOP_KEY", "ANTHROPIC_*"} - {*access.variables} == {"ANTHROPIC_*"}
     assert "llm.example.com:443" in access.hosts
+
+
+def test_a_setting_in_a_command_is_not_taken_for_a_key():
+    assert known_agent("acp:toy -c max_output_tokens=4000").program == "toy"

@@ -11,7 +11,9 @@ from treadle.core.records import Refusal
 from treadle.ports import Reply
 from treadle.system.process import ProcessSpec
 
-_SERVICE_ANSWERED = re.compile(r"(?<![\d.:])(?:429|5\d\d)\b|limit|quota|overloaded", re.I)
+_ANSWER = re.compile(r"(?:usage|rate).limit|quota|overloaded", re.I)
+"""Only the service says this, while a status such as 502 may be about the proxy."""
+_ANSWER_OR_STATUS = re.compile(r"(?<![\d.:])(?:429|5\d\d)\b|limit|quota|overloaded", re.I)
 _USUAL_PORT = re.compile(r":(?:80|443)$")
 
 
@@ -37,11 +39,10 @@ class NetworkWatch:
         """Return the reply of a call in which the model never replied, with the sandbox's part."""
         if not self._refused or reply.ending in ("answered", "halted", "denied"):
             return reply
-        if self._tried_listed_host and _SERVICE_ANSWERED.search(reply.error):
+        answer = _ANSWER_OR_STATUS if self._tried_listed_host else _ANSWER
+        if answer.search(reply.error):
             return reply
-        named = [
-            r for r in self._refused if r.target and _USUAL_PORT.sub("", r.target) in reply.error
-        ]
+        named = [refusal for refusal in self._refused if _names(reply.error, refusal.target)]
         remedies = "".join(f"\n  {refusal.explanation}" for refusal in named or self._refused)
         # A fault in the set-up, such as a missing login, may be why no listed host was tried.
         if named or not (self._tried_listed_host or reply.ending == "unusable"):
@@ -51,3 +52,9 @@ class NetworkWatch:
         if reply.ending in ("limited", "unusable"):
             return replace(reply, error=reply.error + remedies)
         return reply
+
+
+def _names(error: str, target: str) -> bool:
+    """Tell whether the error names this HOST:PORT, and not a longer name or another port."""
+    spellings = "|".join(map(re.escape, (target, _USUAL_PORT.sub("", target))))
+    return bool(target and re.search(rf"(?<![\w.-])(?:{spellings})(?![\w-]|[.:]\w)", error))

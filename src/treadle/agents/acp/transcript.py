@@ -28,17 +28,12 @@ _CUT_SHORT = {
 }
 _BY_ERROR_CODE: dict[int, Kind] = {-32000: "login", -32003: "busy", -32004: "busy"}
 """These are the protocol's codes for a missing login, a spent quota and an overloaded service."""
-_PLANNING_TITLE = re.compile(
-    r"(?:(?:updat|writ)\w*?[ _]?(?:the )?)?(?:to-?dos?|plan)(?:[ _]?(?:write|update|list))*(?::|$)",
-    re.I,
-)
 _BARE_STATUS = re.compile(r"(?:^|error: )([45]\d\d) ", re.I)
 
 
 class ToolCall(NamedTuple):
     kind: str = ""
     action: Entry = Entry("action", "")
-    is_planning: bool = False
 
 
 class AcpTranscript(Transcript):
@@ -52,8 +47,6 @@ class AcpTranscript(Transcript):
         self._prompted_session: str | None = None
         self._tool_calls: dict[str, ToolCall] = {}
         self._message_id = ""
-        self._before_planning = ""
-        """The agent has said this, and has since done nothing but update its to-do list."""
         self._starts_paragraph = False
         self._usage = JsonObject(None)
         self._reported_usd = 0.0
@@ -110,7 +103,7 @@ class AcpTranscript(Transcript):
                 self._message_id = update.text("messageId")
                 self.read_text(text)
             case "user_message_chunk":
-                self.message = self._before_planning = ""
+                self.message = ""
             case "tool_call" | "tool_call_update":
                 self._read_tool_call(update)
             case "usage_update":
@@ -130,9 +123,9 @@ class AcpTranscript(Transcript):
     def _read_tool_call(self, tool: JsonObject) -> None:
         """Read a new tool call, or news of a known one, which repeats only what has changed."""
         tool_id = tool.text("toolCallId")
-        is_new = tool_id not in self._tool_calls
-        if is_new:
-            self._before_planning, self.message = self.message or self._before_planning, ""
+        # Nothing in the protocol tells a harmless tool from more work, so any tool ends a report.
+        if tool_id not in self._tool_calls or tool.text("sessionUpdate") == "tool_call":
+            self.message = ""
             self.record_progress(uses_tools=True)
         known = self._tool_calls.pop(tool_id, ToolCall())
         kind, action = tool.text("kind") or known.kind, known.action
@@ -140,10 +133,7 @@ class AcpTranscript(Transcript):
         if news.text not in ("", action.text) and (tool.get("rawInput") or not action.text):
             action = news
             self.record_progress(action, uses_tools=True)
-        is_planning = _is_planning(tool, kind, was_planning=known.is_planning)
-        if not is_planning and (is_new or known.is_planning):
-            self._before_planning = ""
-        self._tool_calls[tool_id] = ToolCall(kind, action, is_planning)
+        self._tool_calls[tool_id] = ToolCall(kind, action)
         if len(self._tool_calls) > MOST_TOOL_CALLS:
             del self._tool_calls[next(iter(self._tool_calls))]
         if tool.text("status") in ("completed", "failed"):
@@ -153,7 +143,7 @@ class AcpTranscript(Transcript):
 
     def tool_call(self, tool_id: str) -> ToolCall:
         """Return what is known of a tool call. Its action always has some text."""
-        kind, action, _ = self._tool_calls.get(tool_id, ToolCall())
+        kind, action = self._tool_calls.get(tool_id, ToolCall())
         return ToolCall(kind, action if action.text else Entry("action", kind or "a tool"))
 
     def is_denied_by_own_rules(self, tool: JsonObject) -> bool:
@@ -173,7 +163,6 @@ class AcpTranscript(Transcript):
         elif not self.model_replied:
             self.finish(Fault("other", "the turn ended before the agent said or did anything"))
         else:
-            self.message = self.message or ("" if self.denials else self._before_planning)
             self.finish()
 
     def _read_cost(self, cost: JsonObject) -> None:
@@ -252,15 +241,6 @@ def output(tool: JsonObject) -> str:
 
 def _tool_call_in(event: JsonObject) -> JsonObject:
     return event.at("params.toolCall" if event.text("method") == _PERMISSION else "params.update")
-
-
-def _is_planning(tool: JsonObject, kind: str, *, was_planning: bool) -> bool:
-    """Tell whether a tool call only thinks or keeps a to-do list, and so does no work."""
-    # A sub-agent, which gets a prompt, may have the kind `think` too.
-    if kind not in ("", "other", "think") or tool.get("rawInput.prompt"):
-        return False
-    is_named_so = _PLANNING_TITLE.match(tool.text("title")) or tool.get("rawInput.todos")
-    return was_planning or kind == "think" or bool(is_named_so)
 
 
 def _action(tool: JsonObject, kind: str) -> Entry:
