@@ -26,9 +26,9 @@ def read(repo: Repository, current_branch: str) -> Refs:
     refs = {name: oid.decode() for oid, name in map(bytes.split, rows.splitlines())}
     refs.pop(os.fsencode(current_branch), None)
     if refs.pop(b"refs/stash", None):
-        stashes = repo.git.run(
-            "log", "-g", "--no-show-signature", "--format=%H %gs", "refs/stash", "--"
-        )
+        # Another task's hook may drop the last stash at this moment.
+        options = ("--ignore-missing", "--no-show-signature", "--format=%H %gs")
+        stashes = repo.git.run("log", "-g", *options, "refs/stash", "--")
         for row in reversed(stashes.data.splitlines()):
             refs[_STASH + row] = row.split()[0].decode()
     return refs
