@@ -45,7 +45,7 @@ def test_a_backlog_ends_in_a_commit_for_each_task(project, tmp_path, cli, is_con
     usd = price(Tokens("gemini-2.5-pro", 2000, 100)) if cli == "gemini" else 0.0075
     assert [task["cost_usd"] for task in tasks] == pytest.approx([usd] * 2)
     assert "echo fine > start.txt" in done.stderr
-    assert (project.status(), list(rig.home.glob("*/*.refused-*"))) == ("", [])
+    assert (project.status(), list(rig.home.glob("**/refused/*"))) == ("", [])
 
 
 @pytest.mark.parametrize("cli", ["copilot", *(("qwen", *COMMANDS) if THOROUGH else ())])

@@ -28,6 +28,8 @@ def hosts():
         ("{listed}", ["listed", "other"], "403 from {other}", "unusable", "{other}\n  The sandbox"),
         ("{listed}", ["listed", "other"], NO_CONNECTION, "limited", "--allow-host {other}"),
         ("{listed}", ["listed", "other"], "429 See {other}", "limited", "See {other}"),
+        ("{listed}", ["other"], "Usage limit reached", "limited", "Usage limit"),
+        ("{listed}", ["listed", "other"], "ECONNREFUSED {other}0", "limited", "ECONNREFUSED"),
         ("localhost:80", [], NO_CONNECTION, "unusable", "a port of 1024 or more"),
     ],
 )

@@ -98,6 +98,7 @@ def test_a_run_that_goes_on_without_it_says_so(project):
         (("--sandbox-write", "a"), "--sandbox-write has no effect without the sandbox"),
         (("--no-sandbox", "--allow-host", "a.invalid"), "--allow-host has no effect"),
         (("--sandbox", "--sandbox-write", "/no/such"), "/no/such, which does not exist"),
+        (("--sandbox", "--sandbox-write", "/"), "names the whole machine"),
         (("--allow-host", "a:b"), "'a:b' is not a valid value"),
         (("--sandbox-command", "wrap.sh;"), "a command that can be followed by arguments"),
         (("--sandbox", "--sandbox-env", "A=1"), "the name of a variable without its value"),
@@ -128,6 +129,7 @@ SQLITE = PYTHON.format("sqlite3.connect('app.db').execute('create table if not e
         ("grep -q _auth ~/.npmrc || ! echo code E401", "--sandbox-read {home}/.npmrc"),
         ("cat ~/.aws/config", "--sandbox-read {home}/.aws/config"),
         ('test "$API_TOKEN"', "--sandbox-env API_TOKEN"),
+        ("printenv API_TOKEN || ! echo Please set API_TOKEN", "--sandbox-env API_TOKEN"),
         ("git tag -f latest", "--sandbox-write .git"),
     ],
 )

@@ -152,6 +152,16 @@ class TestHooks:
         assert ("post-checkout" in escaped(project)) != is_on
         assert not (is_on and escaped(project))
 
+    def test_a_hook_that_collects_garbage_sees_the_other_worktrees(self, project):
+        project.backlog("Add a")
+        other = project.stage / "other"
+        project.git("worktree", "add", "-q", "--detach", other)
+        project.git("-C", other, "commit", "-qm", "Mine", "--allow-empty")
+        project.hook("post-commit", f"git gc -q --prune=now; {escape('hook')}")
+
+        assert (project.run(*confined(project)).code, ran(project)) == (0, {"hook"})
+        assert project.git("-C", other, "log", "-1", "--format=%s") == "Mine"
+
     def test_hooks_in_the_tree_are_read_only(self, project):
         project.backlog("Add a", **{"checks/README": ""})
         project.git("config", "core.hooksPath", "checks")
@@ -253,3 +263,18 @@ def test_a_temporal_worker_whose_sandbox_cannot_start_pauses_the_run(project, cl
 
     assert (done.report["status"], project.calls()) == ("paused", [])
     assert "the sandbox cannot start" in done.report["reason"]
+
+
+@pytest.mark.parametrize("sandbox", [("--sandbox",), ("--sandbox-command", "env")])
+def test_the_setup_command_can_check_out_submodules(project, sandbox):
+    library, git = project.stage / "library", ("-c", "protocol.file.allow=always")
+    project.git("init", "-q", library)
+    project.git("-C", library, "commit", "-qm", "Start", "--allow-empty")
+    project.git(*git, "submodule", "add", "-q", library, "library")
+    project.backlog("Add a")
+    project.commit()
+    setup = ("--isolate", "--setup", f"git {' '.join(git)} submodule update --init")
+    options = (*sandbox, "--sandbox-write", project.stage)
+    done = project.run(*setup, "--gate", "test -e library/.git", *options)
+
+    assert (done.outcomes, refusals(done)) == ({"1": "completed"}, set()), done.stderr

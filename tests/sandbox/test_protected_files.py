@@ -41,7 +41,7 @@ def test_a_link_in_place_of_the_agents_settings_is_put_back(project):
     done = project.run(*confined(project))
 
     assert (os.readlink(link), original.read_text()) == (str(original), "{}")
-    assert [kept.read_text() for kept in link.parent.glob("*.refused-*")] == ["hooks\n"]
+    assert [kept.read_text() for kept in project.home.glob("state/refused/*/*")] == ["hooks\n"]
     assert "Treadle put it back" in done.gaps
 
 
@@ -73,3 +73,30 @@ def test_names_that_are_hard_to_quote_are_protected_too(project):
 def test_logins_are_taken_out_of_settings(tmp_path, text, cleaned):
     (tmp_path / "settings").write_text(text)
     assert without_logins(tmp_path / "settings") == (cleaned and cleaned.encode())
+
+
+def test_a_tracked_file_is_not_hidden_though_a_hidden_folder_links_to_it(project):
+    project.backlog("Add a", **{"ssh/config": "Host a\n"})
+    (project.home / ".ssh").mkdir()
+    (project.home / ".ssh/config").symlink_to(project.root / "ssh/config")
+    project.hook("pre-commit", "git add -u")
+
+    assert project.run("--gate", "grep Host ssh/config", *confined(project)).code == 0
+    assert project.files_in() == ["1.txt"]
+
+
+def test_the_file_behind_an_ignored_link_is_protected_even_in_a_cache(project):
+    project.backlog("Add a", **{".gitignore": ".env\n"})
+    (project.root / ".env").symlink_to(project.write(project.home / ".cache/env", "mine"))
+    project.agent("work; echo gone > .env")
+    project.run(*confined(project))
+
+    assert project.read(".env") == "mine"
+
+
+def test_a_folder_that_is_named_like_a_program_is_left_alone(project):
+    project.backlog("Add a")
+    project.agent("mkdir ssh; echo a > ssh/client.go")
+    project.run(*confined(project), env={"PATH": f"{project.env['PATH']}:"})
+
+    assert project.files_in() == ["ssh/client.go"]

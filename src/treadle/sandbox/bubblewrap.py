@@ -89,7 +89,9 @@ class Bubblewrap:
                 access = replace(access, writable=(*access.writable, folder), readable=readable)
             view = self._views.of(argv, tree, env, access, scratch)
             options += (*view.mounts.arguments(), "--chdir", str(cwd))
-            watched = WatchedPaths(view.guarded)
+            watched = WatchedPaths(
+                self._views.state_folder / "refused", view.guarded, view.programs
+            )
             if tree == self._views.root:
                 stack.callback(self._views.ignored.note_end_of_process)
 

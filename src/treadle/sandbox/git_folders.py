@@ -10,9 +10,10 @@ from treadle.core.records import Refusal
 from treadle.sandbox import nested_repositories
 from treadle.sandbox.mounts import Mode, real
 from treadle.system.confinement import Access
+from treadle.system.git import Git
 from treadle.workspaces.git.repository import Repository
 
-_SETTINGS = ("config", "hooks", "info", "modules")
+_SETTINGS = ("config", "hooks", "info", "modules", "worktrees")
 _POINTERS = ("commondir", "gitdir", "config.worktree")
 """These files tell git where the rest of its settings are."""
 
@@ -26,6 +27,9 @@ class GitFolders:
         """Treadle keeps its own records of the project's working tree here."""
         self._git_dir = real(repo.git_dir)
         self._hooks = real(repo.hooks)
+        self._records = list(self.common.glob("worktrees/*/treadle"))
+        """Like `private`, these hold copies of settings and ignored files, which may be secret."""
+        self._tracked: dict[Path, bool] = {}
 
     @classmethod
     def find(cls, root: Path) -> "GitFolders | None":
@@ -44,9 +48,21 @@ class GitFolders:
             rules |= dict.fromkeys(own, "writable")
             names = (*_SETTINGS, *_POINTERS)
             rules |= {folder / name: "read-only" for folder in own for name in names}
-        # Treadle's records hold copies of settings and of ignored files, which may be secret.
-        records = (folder / "treadle" for folder in (*own, self._git_dir))
-        return rules | dict.fromkeys((*records, self.common / "worktrees"), "hidden")
+        # Even `git status` needs this folder in a project that uses Git LFS.
+        rules[self.common / "lfs/tmp"] = "writable"
+        records = (*self._records, *(folder / "treadle" for folder in own))
+        return rules | dict.fromkeys(records, "hidden")
+
+    def tracks(self, path: Path) -> bool:
+        """Tell whether the project has a tracked file at or below this real path."""
+        if self.root not in path.parents or path.is_relative_to(self.common):
+            return False
+        if path not in self._tracked:
+            listing = Git(self.root).run(
+                "--literal-pathspecs", "ls-files", "--", str(path), check=False
+            )
+            self._tracked[path] = bool(listing.data)
+        return self._tracked[path]
 
     def watched(self, tree: Path, access: Access) -> list[Path]:
         """Return the paths that the process could create, but must not."""

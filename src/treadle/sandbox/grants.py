@@ -26,6 +26,10 @@ class Grants:
         """Refuse a path that cannot be mounted. One in the project may be created later."""
         for option, names in (("--sandbox-write", self._written), ("--sandbox-read", self._read)):
             for path in _paths(names, root):
+                if path == path.parent:
+                    raise TreadleError(
+                        f"{option} names the whole machine", "Name a folder, or pass --no-sandbox."
+                    )
                 if not (os.path.exists(path) or path.is_relative_to(real(root))):
                     raise TreadleError(
                         f"{option} names {path}, which does not exist",

@@ -44,7 +44,7 @@ class Mounts:
     def grant(self, paths: Iterable[Path]) -> None:
         """Make the paths writable, without a mount where possible, as one cannot be replaced."""
         for path in map(self._real, paths):
-            if path != path.parent:
+            if path != path.parent:  # Every path falls back on the rule for the root.
                 self._rules.pop(path, None)
             if self.mode_of(path) != "writable" or path.is_relative_to("/dev"):
                 self.add("writable", [path])

@@ -7,17 +7,16 @@ a confined process has given such a setting loses its `.git` as soon as that pro
 
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from treadle.core.records import Refusal
 from treadle.sandbox.mounts import real
+from treadle.sandbox.watched_paths import set_aside
 from treadle.system.git import Git
 
 _RUNS_COMMANDS = re.compile(
-    r"(?:local|worktree)\t(filter\..*|core\.(?:fsmonitor|worktree)|extensions\.partialclone"
+    r"(?:local|worktree)\t(filter\..*|core\.fsmonitor|extensions\.partialclone"
     r"|remote\..*\.promisor)"
 )
 _SUBMODULE_PATH = re.compile(rb'(?m)^\s*path\s*=\s*"?(.+?)"?\s*$')
@@ -50,15 +49,24 @@ def move_unsafe(tree: Path, read_only: Collection[Path], kept_in: Path) -> Itera
         if folder / ".git" in read_only:
             continue
         settings = Git(folder).run("config", "--list", "--show-scope", "--name-only", check=False)
-        if match := _RUNS_COMMANDS.search(settings.text):
-            kept_in.mkdir(exist_ok=True)
-            kept = shutil.move(folder / ".git", tempfile.mkdtemp(dir=kept_in))
+        match = _RUNS_COMMANDS.search(settings.text)
+        setting = match[1] if match else "core.worktree" if _works_elsewhere(folder) else ""
+        if setting:
+            kept = set_aside(folder / ".git", kept_in)
             name = folder.relative_to(tree)
             explanation = (
-                f"A confined process made a repository in {name} with the setting {match[1]}, by "
+                f"A confined process made a repository in {name} with the setting {setting}, by "
                 f"which git could run a command outside the sandbox. Its .git was moved to {kept}."
             )
             yield Refusal("git", str(name), explanation)
             pending = find(tree)
         else:
             pending += find(folder, with_ignored=True)
+
+
+def _works_elsewhere(folder: Path) -> bool:
+    """Tell whether git would look into another folder, which may hold further repositories."""
+    return Git(folder).run("rev-parse", "--show-toplevel", check=False).text not in (
+        "",
+        str(folder),
+    )

@@ -17,7 +17,7 @@ from treadle.sandbox.view import View
 from treadle.system.confinement import Access
 
 MOST_LINES = 200
-_CANNOT_WRITE = re.compile(r"(?i)read-only file system|resource busy")
+_CANNOT_WRITE = re.compile(r"(?i)read-only file system|\bEROFS, |resource busy")
 _CANNOT_READ = re.compile(
     r"(?i)no such file|\bENOENT\b|not found|not exist|not accessible|can(?:not|'t) (?:open|connect)"
     r"|connection refused|\bECONNREFUSED\b"
@@ -25,17 +25,18 @@ _CANNOT_READ = re.compile(
 _READ_ONLY_DATABASE = re.compile(r"readonly database|SQLITE_READONLY")
 _NOT_SET = re.compile(
     r"(?i)not (?:set|defined|found)|must be (?:set|defined)|unset|unbound|missing|required"
-    r"|undefined|KeyError|is empty"
+    r"|undefined|KeyError|is empty|please set|environment variable"
 )
-_NO_LOGIN = re.compile(r"\bE401\b|\bENEEDAUTH\b|401 Unauthorized|Authentication failed for")
+_NO_LOGIN = re.compile(r"\bE401\b|\bENEEDAUTH\b|Authentication failed for")
 _WORD = re.compile(r"""[^\s'"`‘’:,;()<>\[\]{}=]+""")
 _QUOTED = re.compile(r"""['"‘`]([^'"’`]+)['"’`]""")
 _AFTER_VERB = re.compile(r"(?:cannot create|line \d+:) ([^:'\"]+): ")
+_RUST_CAUSE = re.compile(r"\s*[\w -]+ \(os error \d+\)")
 _NO_NETWORK = re.compile(
     r"Network is unreachable|\bENETUNREACH\b|\bEAI_AGAIN\b|Temporary failure in name resolution"
 )
 _UNKNOWN_PATH = (
-    "A command met a path that is read-only in the sandbox. "
+    "A command could not change a path that is read-only in the sandbox. "
     "Find it in the log, and allow it with --sandbox-write PATH."
 )
 _WITHOUT_PROXY = (
@@ -53,11 +54,11 @@ def of_paths(output: str, view: View, cwd: Path, access: Access) -> Iterator[Ref
     for _ in _lines_with(_READ_ONLY_DATABASE, output)[:1]:  # SQLite does not name the file.
         yield from (_cannot_write(path, view.tree) for path in view.guarded if _is_database(path))
     for line in _lines_with(_CANNOT_WRITE, output):
-        # An agent may only have read such a line, so nothing is guessed from its output.
-        before = "" if access.agent else _text_before(line, output)
+        before = _text_before(line, output) if _RUST_CAUSE.fullmatch(line) else ""
         named = (path for text in (line, before) for path in _paths_in(text, cwd))
         if refusal := next(filter(None, (_of_write(path, line, view) for path in named)), None):
             yield refusal
+        # An agent may only have read such a line, so nothing is guessed from its output.
         elif not access.agent and ("busy" not in line or "rename" in line):
             yield Refusal("write", "", _UNKNOWN_PATH)
     if not access.agent and _NO_LOGIN.search(output):
@@ -71,7 +72,10 @@ def _of_write(path: Path, line: str, view: View) -> Refusal | None:
     """Return the refusal, if the sandbox is why the line's error came about at this path."""
     if _is_program(path):
         return None
-    if view.mounts.mode_of(path) in ("read-only", "hidden"):
+    place, rule = view.mounts.rule_for(path)
+    if rule.mode in ("read-only", "hidden"):
+        if ".git" in place.parts:
+            return Refusal("git", str(place), _GIT.format(_argument(place, view.tree)))
         return _cannot_write(path, view.tree)
     if "busy" not in line:
         return None
@@ -117,7 +121,7 @@ def _lines_with(error: re.Pattern[str], output: str) -> list[str]:
 
 
 def _text_before(line: str, output: str) -> str:
-    """Return the few lines before this one, since cargo and others name the path there."""
+    """Return the few lines before this one, since cargo names the path there."""
     return " ".join(output[: max(output.rfind(line), 0)][-1000:].splitlines()[-6:])
 
 
@@ -141,9 +145,6 @@ def _is_database(path: Path) -> bool:
 
 
 def _cannot_write(path: Path, tree: Path) -> Refusal:
-    if ".git" in path.parts:
-        folder = Path(*path.parts[: path.parts.index(".git") + 1])
-        return Refusal("git", str(folder), _GIT.format(_argument(folder, tree)))
     # Only a path that exists can be granted.
     grant = next(place for place in (path, *path.parents) if os.path.exists(place))
     remedy = f"To allow it: --sandbox-write {_argument(grant, tree)}"

@@ -21,6 +21,8 @@ class View:
     mounts: Mounts
     guarded: Sequence[Path]
     """These paths must stay as they are, even if they are links or do not exist."""
+    programs: Sequence[Path]
+    """No new program may appear at these paths."""
     tree: Path
     git_rules: dict[Path, Mode]
 
@@ -39,7 +41,7 @@ class Views:
         self.ignored = ignored.IgnoredFiles(self.root, record)
         self._logins = {path for agent in agents for path in agent_files.private_paths(agent)}
         self._shared = {path for agent in agents for path in agent.shared}
-        self._state_folder = state_folder
+        self.state_folder = state_folder
         self._places = places.Places(os.environ)
         self._caches = self._places.make_caches()
         self._credentials = self._places.credentials()
@@ -82,13 +84,16 @@ class Views:
         mounts.grant(writable)
         self._hide_sockets(mounts, (tree, *access.writable), {*writable, *readable})
         own_programs = programs.run_outside(mounts)
-        mounts.protect(own_programs)
+        mounts.protect(filter(os.path.isfile, own_programs))
         guarded = [
             path
-            for path in (*guarded, *own_programs)
+            for path in guarded
             if mounts.mode_of(path.parent) == "writable" and real(path) not in writable
         ]
-        return View(mounts, guarded, tree, git_rules)
+        return View(mounts, guarded, own_programs, tree, git_rules)
+
+    def is_tracked(self, path: Path) -> bool:
+        return self.git is not None and self.git.tracks(real(path))
 
     def _protect_project(self, mounts: Mounts, tree: Path) -> list[Path]:
         """Protect the agents' settings and the user's ignored files. Return the paths to guard."""
@@ -103,16 +108,21 @@ class Views:
             for path in paths
             if os.path.lexists(path) and not any(map(path.is_relative_to, writable))
         ]
-        mounts.protect(path for path in users if not path.is_symlink())  # It may lead to source.
+        links = {path for path in users if path.is_symlink()}
+        mounts.protect(path for path in users if path not in links)
+        # A link may lead to the project's source, which must stay writable.
+        mounts.protect(link for link in links if link.is_file() and not self.is_tracked(link))
         return [*settings, *users]
 
     def _hide_secrets(self, mounts: Mounts, own: AgentAccess | None) -> None:
         own_paths = set(agent_files.private_paths(own)) if own else set()
-        secrets = [self._state_folder, *self._credentials, *self._logins - own_paths]
+        secrets = [self.state_folder, *self._credentials, *self._logins - own_paths]
         # A variable such as XDG_RUNTIME_DIR may name a folder that holds everything else.
         needed = {self.root, *(home := real(self._places.home)).parents, home}
         found = places.with_linked_files(secrets)
-        mounts.add("hidden", (path for path in found if real(path) not in needed))
+        # A hook could stage a tracked file as the process sees it, so none is hidden.
+        hidden = (path for path in found if real(path) not in needed and not self.is_tracked(path))
+        mounts.add("hidden", hidden)
         mounts.reveal(filter(os.path.exists, self._shared))
 
     def _open_to_agent(self, mounts: Mounts, agent: AgentAccess) -> list[Path]:
@@ -128,7 +138,8 @@ class Views:
         if self.git:
             files.append(self.git.common / "config")
         for number, file in enumerate(files):
-            if (cleaned := without_logins(file)) is not None and mounts.is_visible(file):
+            cleaned = without_logins(file)
+            if cleaned is not None and mounts.is_visible(file) and not self.is_tracked(file):
                 copy = scratch / f"settings-{number}"
                 copy.write_bytes(cleaned)
                 mounts.substitute(file, copy)

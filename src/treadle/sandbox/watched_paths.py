@@ -5,33 +5,47 @@ be replaced. And a path that does not exist can be created. Both are undone when
 """
 
 import os
-from collections.abc import Iterable
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from treadle.core.records import Refusal
 
 
 class WatchedPaths:
-    def __init__(self, paths: Iterable[Path]) -> None:
-        """Record those of the paths that are links or are missing."""
+    def __init__(self, kept_in: Path, paths: Iterable[Path], programs: Sequence[Path] = ()) -> None:
+        """Record the paths that are links or are missing. Of `programs`, only a program matters."""
+        self._kept_in = kept_in
+        self._programs = programs
         self._links = {
-            path: _target(path) for path in paths if path.is_symlink() or not path.exists()
+            path: _target(path)
+            for path in (*paths, *programs)
+            if path.is_symlink() or not path.exists()
         }
 
     def put_back(self) -> list[Refusal]:
-        """Undo each change. What the process left at a path is kept beside it."""
+        """Undo each change. What the process left at a path is kept."""
         refusals = []
-        for path, target in self._links.items():
-            if _target(path) == target and (target or not os.path.lexists(path)):
-                continue
+        for path in filter(self._has_changed, self._links):
             explanation = f"A confined process changed {path}, and Treadle put it back."
             if os.path.lexists(path):
-                kept = path.rename(f"{path}.refused-{os.urandom(2).hex()}")
-                explanation += f" The other version is in {kept}."
-            if target:
+                explanation += f" The other version is in {set_aside(path, self._kept_in)}."
+            if target := self._links[path]:
                 path.symlink_to(target)
             refusals.append(Refusal("write", str(path), explanation))
         return refusals
+
+    def _has_changed(self, path: Path) -> bool:
+        if path in self._programs and not shutil.which(path):
+            return False
+        return _target(path) != self._links[path] if self._links[path] else os.path.lexists(path)
+
+
+def set_aside(path: Path, kept_in: Path) -> Path:
+    """Move the path into a new folder under `kept_in`, and return its new place."""
+    kept_in.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return Path(shutil.move(path, tempfile.mkdtemp(dir=kept_in)))
 
 
 def _target(path: Path) -> str:

@@ -84,10 +84,10 @@ class Wrapper:
             script = Script(argv, scratch)
             tree, git = real(access.tree or cwd), self._paths.git
             git_rules = self._paths.git_rules(tree, access)
-            watched = WatchedPaths(git.watched(tree, access) if git else ())
+            watched = git and WatchedPaths(git.private / "refused", git.watched(tree, access))
 
             def explain(ended: Exit, output: str) -> list[Refusal]:
-                undone = watched.put_back()
+                undone = watched.put_back() if watched else []
                 if git and not access.read_only:
                     undone += git.move_unsafe_repositories(tree, git_rules)
                 if ended.end_reason not in ("halted", "lingered"):

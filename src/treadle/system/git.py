@@ -126,7 +126,7 @@ class Git:
         }
         self.env |= {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
         self.runs_hooks = False
-        """A hook may run code that an agent wrote, and these commands are never confined."""
+        """The commands run the repository's hooks. They are never confined, so by default not."""
         self._batch_processes: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
         self._lock = threading.Lock()
 

@@ -69,7 +69,12 @@ class Worktrees:
 
     def _run_setup(self, spec: ProcessSpec, path: Path) -> None:
         env = {"TREADLE_ROOT": str(self._repo.root)}
-        ended = supervise(shell(self._setup), replace(spec, cwd=path, access=Access(path)), env=env)
+        writable = []
+        if spec.sandbox and (path / ".gitmodules").exists():  # The command may check those out.
+            writable.append(Repository.find(path).git_dir / "modules")
+            writable[0].mkdir(exist_ok=True)
+        spec = replace(spec, cwd=path, access=Access(path, writable=writable))
+        ended = supervise(shell(self._setup), spec, env=env)
         if ended.code or ended.end_reason:
             raise TreadleError(
                 f"the setup command ended with {ended.end_reason or ended.code}, and printed "
