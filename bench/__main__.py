@@ -147,7 +147,8 @@ def sandbox() -> Iterator[Row]:
         ("500 files, with --allow-host", 500, None, ["--allow-host", "example.invalid"]),
         ("20,000 files", 20_000, None, ["--sandbox"]),
     ):
-        base, ours = medians(3, partial(per_process, files), partial(per_process, files, *args))
+        trials = partial(per_process, files), partial(per_process, files, *args)
+        base, ours = medians(7 if files < 1000 else 3, *trials)
         detail = f"{2 * ours:.0f} ms a task against {2 * base:.0f} ms"
         yield f"ms that the sandbox adds to a process, {name}", ours - base, most, detail
 
