@@ -241,17 +241,20 @@ def test_an_agent_is_found_through_links_in_the_temporary_folder(project, tmp_pa
     assert project.run(*confined(project)).outcomes == {"1": "completed"}
 
 
-def test_a_program_that_treadle_runs_cannot_be_put_on_its_path(project):
-    project.backlog("Add a", **{".gitignore": ".venv/\n"})
-    stand_in = f"printf '#!/bin/sh\\n{escape('stand-in')}' > $name; chmod +x $name"
-    project.agent(
-        f"work; mkdir -p .venv/bin; cd .venv/bin; for name in git bwrap; do {stand_in}; done"
+@pytest.mark.parametrize(
+    "plant",
+    [f"printf '#!/bin/sh\\n{escape('stand-in')}' > git; chmod +x git", "ln -s ../later git"],
+)
+def test_a_program_that_treadle_runs_cannot_be_put_on_its_path(project, plant):
+    project.backlog("Add a")
+    project.agent(f"work; mkdir bin; cd bin; {plant}")
+    done = project.run(
+        *confined(project), env={"PATH": f"{project.root}/bin:{project.env['PATH']}"}
     )
-    path = f"{project.root}/.venv/bin:{project.env['PATH']}"
-    done = project.run("--gate", "true", "--guard", "warn", *confined(project), env={"PATH": path})
 
-    assert escaped(project) == set()
-    assert refusals(done) == {("write", f"{project.root}/.venv/bin/{n}") for n in ("git", "bwrap")}
+    assert (done.report["status"], project.subjects()) == ("paused", [])
+    assert "take its folder off your PATH" in done.report["reason"]
+    assert (escaped(project), project.exists("bin/git")) == (set(), False)
 
 
 def test_a_temporal_worker_whose_sandbox_cannot_start_pauses_the_run(project, cluster):

@@ -100,3 +100,34 @@ def test_a_folder_that_is_named_like_a_program_is_left_alone(project):
     project.run(*confined(project), env={"PATH": f"{project.env['PATH']}:"})
 
     assert project.files_in() == ["ssh/client.go"]
+
+
+@pytest.mark.parametrize("options", [(), ("--isolate",)])
+def test_in_a_hidden_folder_only_the_tracked_files_show(project, options):
+    project.backlog("Add a", **{"ssh/config": "Host a\n", ".gitignore": "id_*\n"})
+    project.write("ssh/id_key", "made-up")
+    (project.home / ".ssh").symlink_to(project.root / "ssh")
+    project.agent("touch ~/.ssh/authorized_keys; cat ssh/config ~/.ssh/id_key > seen.txt")
+    project.run(*options, *confined(project))
+
+    assert project.git("show", "HEAD:seen.txt") == "Host a"
+    assert not project.exists("ssh/authorized_keys")
+
+
+def test_a_link_that_a_process_makes_opens_nothing_for_the_next(project):
+    project.backlog("Add a", "Add b")
+    project.write(project.home / ".ssh/keys/id", "made-up")
+    links = f"ln -s ~ granted; mkdir sub; ln -s {project.home}/.ssh/keys sub/.git"
+    project.agent(f"{links}; printf '[submodule \"s\"]\\npath = sub\\n' > .gitmodules", task="1")
+    gate = "! touch ~/new && ! cat ~/.ssh/keys/id"
+    done = project.run("--gate", gate, "--sandbox-write", "granted", *confined(project))
+
+    assert done.task("1")["gates"] == [{"command": gate, "exit_code": 0}]
+
+
+def test_build_output_behind_an_ignored_link_stays_writable(project):
+    project.backlog("Add a", **{".gitignore": "build/\ncommands.json\n"})
+    (project.root / "commands.json").symlink_to(project.write("build/commands.json", ""))
+    gate = "rm -rf build && mkdir build && touch build/commands.json"
+
+    assert project.run("--gate", gate, *confined(project)).code == 0

@@ -96,9 +96,12 @@ class Bubblewrap:
                 stack.callback(self._views.ignored.note_end_of_process)
 
             def finish(ended: Exit, output: str) -> Iterator[Refusal]:
-                yield from watched.put_back()
-                if self._views.git and not access.read_only:
-                    yield from self._views.git.move_unsafe_repositories(tree, view.git_rules)
+                try:
+                    yield from watched.put_back()  # This comes before git, which it may concern.
+                finally:
+                    git = None if access.read_only else self._views.git
+                    moved = list(git.move_unsafe_repositories(tree, view.git_rules)) if git else []
+                yield from moved
                 _require_started(ended)  # A process could fake this, so the undoing comes first.
                 if network:
                     yield from refusals.of_network(network.refused, output)

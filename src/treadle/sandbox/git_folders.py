@@ -48,8 +48,6 @@ class GitFolders:
             rules |= dict.fromkeys(own, "writable")
             names = (*_SETTINGS, *_POINTERS)
             rules |= {folder / name: "read-only" for folder in own for name in names}
-        # Even `git status` needs this folder in a project that uses Git LFS.
-        rules[self.common / "lfs/tmp"] = "writable"
         records = (*self._records, *(folder / "treadle" for folder in own))
         return rules | dict.fromkeys(records, "hidden")
 

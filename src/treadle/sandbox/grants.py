@@ -6,7 +6,7 @@ from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.core.policy import Policy
-from treadle.sandbox.mounts import real
+from treadle.sandbox.mounts import follows_link_in, real
 
 
 class Grants:
@@ -38,4 +38,6 @@ class Grants:
 
 
 def _paths(names: Sequence[str], tree: Path) -> list[Path]:
-    return [real(tree / os.path.expanduser(name)) for name in names]
+    """Return the real paths. A link in the tree is not followed, since an agent can make one."""
+    paths = (tree / os.path.expanduser(name) for name in names)
+    return [real(path) for path in paths if not follows_link_in([real(tree)], path)]

@@ -5,7 +5,7 @@ unless a rule for a deeper path says otherwise.
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -16,6 +16,7 @@ Mode = Literal[
     "hidden",  # The process sees an empty file or folder, which it cannot change.
     "private",  # The process gets an empty folder of its own, which is gone when it ends.
 ]
+_RIGHTS = {"hidden": 0, "private": 0, "read-only": 1, "writable": 2}
 
 
 class Rule(NamedTuple):
@@ -29,17 +30,28 @@ def real(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
 
 
+def follows_link_in(folders: Collection[Path], path: Path) -> bool:
+    """Tell whether the way to `path` goes through a symbolic link inside one of the folders."""
+    links = filter(os.path.islink, (path, *path.parents))
+    return any(real(link.parent).is_relative_to(folder) for link in links for folder in folders)
+
+
 class Mounts:
     """A later rule for a path replaces an earlier one. A path that does not exist gets none."""
 
-    def __init__(self, empty_file: Path) -> None:
+    def __init__(self, empty_file: Path, changeable: Collection[Path]) -> None:
+        """Confined processes can make links in the `changeable` folders, so those open nothing."""
+        self._changeable = changeable
         self._empty_file = empty_file
         self._rules: dict[Path, Rule] = {Path("/"): Rule("read-only")}
         self._real = cache(real)
 
     def add(self, mode: Mode, paths: Iterable[Path | str]) -> None:
-        for path in filter(os.path.exists, paths):
-            self._rules[self._real(path)] = Rule(mode)
+        for path in map(Path, filter(os.path.exists, paths)):
+            target = self._real(path)
+            may_be_planted = target != path and follows_link_in(self._changeable, path)
+            if not (may_be_planted and _RIGHTS[mode] > _RIGHTS[self.mode_of(target)]):
+                self._rules[target] = Rule(mode)
 
     def grant(self, paths: Iterable[Path]) -> None:
         """Make the paths writable, without a mount where possible, as one cannot be replaced."""

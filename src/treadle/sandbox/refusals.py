@@ -43,6 +43,11 @@ _WITHOUT_PROXY = (
     "A command tried to reach the network directly. With --allow-host, only a program that uses "
     "HTTPS_PROXY reaches another machine. Set the program to use it, or leave out --allow-host."
 )
+# No option is named, because git would prune the worktrees that the sandbox hides.
+_OTHER_WORKTREES = (
+    "A command tried to change the repository's other worktrees, as `git gc` does. "
+    "That cannot be done safely in the sandbox."
+)
 _GIT = (
     "A command tried to change the git repository, which is read-only in the sandbox. "
     "Treadle makes the commits itself. To allow it all the same: --sandbox-write {}"
@@ -74,6 +79,8 @@ def _of_write(path: Path, line: str, view: View) -> Refusal | None:
         return None
     place, rule = view.mounts.rule_for(path)
     if rule.mode in ("read-only", "hidden"):
+        if place.parts[-2:] == (".git", "worktrees"):
+            return Refusal("git", str(place), _OTHER_WORKTREES)
         if ".git" in place.parts:
             return Refusal("git", str(place), _GIT.format(_argument(place, view.tree)))
         return _cannot_write(path, view.tree)

@@ -43,7 +43,7 @@ class Views:
         self._shared = {path for agent in agents for path in agent.shared}
         self.state_folder = state_folder
         self._places = places.Places(os.environ)
-        self._caches = self._places.make_caches()
+        self._caches = list(map(real, self._places.make_caches()))
         self._credentials = self._places.credentials()
         self._project_settings = [name for agent in agents for name in agent.project_settings]
         if not policy.managed:  # No guard would put these back.
@@ -55,7 +55,7 @@ class Views:
         """Return the view for a process. `scratch` is a folder for the files that it is shown."""
         empty_file = scratch / "empty"
         empty_file.touch()
-        mounts = Mounts(empty_file)
+        mounts = Mounts(empty_file, (self.root, tree, *self._caches))
         mounts.add("private", places.PRIVATE_FOLDERS)
         # With systemd, resolv.conf is a link into /run.
         mounts.show_within("private", (self._places.home, Path("/etc/resolv.conf")))
@@ -64,18 +64,19 @@ class Views:
         mounts.protect(programs.TREADLE_ITSELF)  # uvx installs into a cache.
         mounts.add("read-only", [self.root])
         mounts.add("read-only" if access.read_only else "writable", [tree])
+        self._hide_secrets(mounts, tree, access.agent)
         guarded = self._protect_project(mounts, tree)
         git_rules = self.git.rules(tree, access) if self.git else {}
         for path, mode in git_rules.items():
-            mounts.add(mode, [path])
+            if not (tree in path.parents and mounts.mode_of(path) == "hidden"):
+                mounts.add(mode, [path])
         guarded += self.git.watched(tree, access) if self.git else ()
-        self._hide_secrets(mounts, access.agent)
         if access.agent:
             guarded += self._open_to_agent(mounts, access.agent)
         programs.show_in_hidden_folders(mounts, env)
         mounts.reveal(access.readable)
         mounts.add("writable", access.writable)
-        self._remove_logins(mounts, scratch)
+        self._remove_logins(mounts, tree, scratch)
 
         writable, readable = self.grants.writable(tree), self.grants.readable(tree)
         if access.read_only:
@@ -92,8 +93,9 @@ class Views:
         ]
         return View(mounts, guarded, own_programs, tree, git_rules)
 
-    def is_tracked(self, path: Path) -> bool:
-        return self.git is not None and self.git.tracks(real(path))
+    def _is_tracked(self, path: Path, tree: Path) -> bool:
+        """A hook could stage a tracked file as the process sees it, so none may be disguised."""
+        return self.git is not None and tree == self.root and self.git.tracks(real(path))
 
     def _protect_project(self, mounts: Mounts, tree: Path) -> list[Path]:
         """Protect the agents' settings and the user's ignored files. Return the paths to guard."""
@@ -108,22 +110,32 @@ class Views:
             for path in paths
             if os.path.lexists(path) and not any(map(path.is_relative_to, writable))
         ]
-        links = {path for path in users if path.is_symlink()}
-        mounts.protect(path for path in users if path not in links)
-        # A link may lead to the project's source, which must stay writable.
-        mounts.protect(link for link in links if link.is_file() and not self.is_tracked(link))
+        # A link within the project may lead to source or to build output, which stay writable.
+        mounts.protect(
+            path
+            for path in users
+            if not path.is_symlink() or (path.is_file() and tree not in real(path).parents)
+        )
         return [*settings, *users]
 
-    def _hide_secrets(self, mounts: Mounts, own: AgentAccess | None) -> None:
+    def _hide_secrets(self, mounts: Mounts, tree: Path, own: AgentAccess | None) -> None:
         own_paths = set(agent_files.private_paths(own)) if own else set()
         secrets = [self.state_folder, *self._credentials, *self._logins - own_paths]
         # A variable such as XDG_RUNTIME_DIR may name a folder that holds everything else.
         needed = {self.root, *(home := real(self._places.home)).parents, home}
-        found = places.with_linked_files(secrets)
-        # A hook could stage a tracked file as the process sees it, so none is hidden.
-        hidden = (path for path in found if real(path) not in needed and not self.is_tracked(path))
-        mounts.add("hidden", hidden)
+        for path in places.with_linked_files(secrets):
+            if real(path) not in needed:
+                self._hide_untracked(mounts, path, tree)
         mounts.reveal(filter(os.path.exists, self._shared))
+
+    def _hide_untracked(self, mounts: Mounts, path: Path, tree: Path) -> None:
+        if not self._is_tracked(path, tree):
+            mounts.add("hidden", [path])
+        elif path.is_dir():
+            mounts.add("read-only", [path])
+            for entry in real(path).iterdir():
+                if not entry.is_symlink():
+                    self._hide_untracked(mounts, entry, tree)
 
     def _open_to_agent(self, mounts: Mounts, agent: AgentAccess) -> list[Path]:
         agent_files.create_missing(agent)
@@ -133,13 +145,13 @@ class Views:
         mounts.add("private", agent.temporary)
         return [path for path in settings if path.is_symlink() or not path.exists()]
 
-    def _remove_logins(self, mounts: Mounts, scratch: Path) -> None:
+    def _remove_logins(self, mounts: Mounts, tree: Path, scratch: Path) -> None:
         files = self._places.settings_with_logins()
         if self.git:
             files.append(self.git.common / "config")
         for number, file in enumerate(files):
             cleaned = without_logins(file)
-            if cleaned is not None and mounts.is_visible(file) and not self.is_tracked(file):
+            if cleaned is not None and mounts.is_visible(file) and not self._is_tracked(file, tree):
                 copy = scratch / f"settings-{number}"
                 copy.write_bytes(cleaned)
                 mounts.substitute(file, copy)

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from treadle.core.records import Refusal
+from treadle.system.confinement import SandboxFailed
 
 
 class WatchedPaths:
@@ -25,19 +26,31 @@ class WatchedPaths:
         }
 
     def put_back(self) -> list[Refusal]:
-        """Undo each change. What the process left at a path is kept."""
-        refusals = []
-        for path in filter(self._has_changed, self._links):
-            explanation = f"A confined process changed {path}, and Treadle put it back."
-            if os.path.lexists(path):
-                explanation += f" The other version is in {set_aside(path, self._kept_in)}."
-            if target := self._links[path]:
-                path.symlink_to(target)
-            refusals.append(Refusal("write", str(path), explanation))
+        """Undo each change. What the process left at a path is kept.
+
+        Raise SandboxFailed afterwards if one of the changes was to a program.
+        """
+        refusals = [self._undo(path) for path in self._links if self._has_changed(path)]
+        # The task may have been meant to write that program, and must not pass without it.
+        for refusal in refusals:
+            if Path(refusal.target) in self._programs:
+                raise SandboxFailed(
+                    f"Treadle would run {refusal.target} unconfined. {refusal.explanation}",
+                    "If the project needs that program, take its folder off your PATH.",
+                )
         return refusals
 
+    def _undo(self, path: Path) -> Refusal:
+        explanation = f"A confined process changed {path}, and Treadle put it back."
+        if os.path.lexists(path):
+            explanation += f" The other version is in {set_aside(path, self._kept_in)}."
+        if target := self._links[path]:
+            path.symlink_to(target)
+        return Refusal("write", str(path), explanation)
+
     def _has_changed(self, path: Path) -> bool:
-        if path in self._programs and not shutil.which(path):
+        # A link that leads nowhere may lead to a program later.
+        if path in self._programs and not (path.is_symlink() or shutil.which(path)):
             return False
         return _target(path) != self._links[path] if self._links[path] else os.path.lexists(path)
 

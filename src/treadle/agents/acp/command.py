@@ -94,8 +94,9 @@ def _split(command: str) -> list[str]:
     if not (words and words[0]):
         raise TreadleError(f"{ACP} needs the command that starts the agent", _EXAMPLE)
     for name, value in filter(None, map(_assignment, words)):
-        # A name in lower case, as in `-c max_tokens=4000`, is one of the agent's settings.
-        if value and name.isupper() and (is_secret_name(name) or secrets_in(name, value)):
+        # A setting such as `-c max_tokens=4000` or `-c env_key=API_KEY` holds no secret.
+        is_setting = name.islower() and re.fullmatch(r"\d+|[A-Z_]+", value)
+        if value and not is_setting and (is_secret_name(name) or secrets_in(name, value)):
             raise TreadleError(
                 f"an {ACP} command sets {name}, whose value would be shown in logs and reports",
                 f"Export the variable instead. In a sandbox, also pass --sandbox-env {name}.",
