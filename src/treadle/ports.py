@@ -412,16 +412,6 @@ class Workspace:
     second_folders: SecondFolders | None = None
 
 
-@dataclass
-class TaskWorktree:
-    """This is a task's own worktree, with the backlog as it stood there before the task."""
-
-    workspace: Workspace
-    source: Source
-    listed: Backlog | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
-
-
 @dataclass(frozen=True)
 class Rebased:
     base: Baseline
@@ -429,6 +419,27 @@ class Rebased:
     conflicts: Sequence[str]
     arrivals: str
     """This names the commits that have landed since the old baseline, by their subjects."""
+
+
+class Rebaser(Protocol):
+    """This port moves a task's change onto other commits, in the task's worktree."""
+
+    def dropped(self, base: Baseline, tip: str, source: str) -> Sequence[str]:
+        """Return the tasks of `source` whose commits `base` has and `tip` no longer has."""
+
+    def rebase(self, base: Baseline, tree: str, tip: str) -> Rebased:
+        """Move the task's change onto `tip`. A conflict is left in the files, between markers."""
+
+
+@dataclass
+class TaskWorktree:
+    """This is a task's own worktree, with the backlog as it stood there before the task."""
+
+    workspace: Workspace
+    rebaser: Rebaser
+    source: Source
+    listed: Backlog | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
 
 
 class WorktreePool(Protocol):
@@ -442,12 +453,6 @@ class WorktreePool(Protocol):
 
     def find_commit(self, base: Baseline, tip: str, trailers: str) -> str:
         """Return the commit with these trailers between `base` and `tip`, if there is one."""
-
-    def dropped(self, base: Baseline, tip: str, source: str) -> Sequence[str]:
-        """Return the tasks of `source` whose commits `base` has and `tip` no longer has."""
-
-    def rebase(self, label: str, base: Baseline, tree: str, tip: str) -> Rebased:
-        """Move the task's change onto `tip`. A conflict is left in the files, between markers."""
 
     def recover(self, label: str, active: ActiveTask, *, was_killed: bool) -> Recovered:
         """Save what the task's worktree holds beyond the work that the caller is to shelve."""

@@ -418,6 +418,23 @@ _ROWS = (
         {RUN, TASK},
         needs=_WORKTREES,
     ),
+    Option(
+        "carry",
+        "--carry GLOB",
+        "Give each worktree its own copy of these ignored files, such as .env.",
+        values.texts,
+        {RUN, TASK},
+        repeatable=True,
+        needs=_WORKTREES,
+    ),
+    Option(
+        "parallel_gates",
+        "--parallel-gates N",
+        "Run the gates of at most N tasks at once, as when they share a port or a database.",
+        values.whole_number(1),
+        {RUN},
+        number=int,
+    ),
     _choice(
         "engine", ("local", "temporal"), "Drive the run in this process, or on Temporal.", {RUN}
     ),

@@ -14,6 +14,8 @@ RUNNER = "runner"
 ACP = "acp"
 DEFAULT_RUBRIC = "default"
 MAX_COOLDOWN = 300.0
+WORKER_NUMBER = "TREADLE_WORKER"
+"""This variable has a different number in each worktree, and is 1 in the user's own tree."""
 
 
 class AgentChoice(Struct, frozen=True, omit_defaults=True):
@@ -99,6 +101,9 @@ class Policy(Struct, frozen=True, kw_only=True):
     workers: int = 1
     isolate: bool = False
     setup: str = ""
+    carry: tuple[str, ...] = ()
+    parallel_gates: int = 0
+    """With 0, as many gates may run at once as there are workers."""
     engine: Literal["local", "temporal"] = "local"
     temporal: str = ""
     remote: str = ""

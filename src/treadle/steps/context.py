@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from treadle.core.active_task import ActiveTask
 from treadle.core.agent_choice import verifier
-from treadle.core.policy import Rubric
+from treadle.core.policy import WORKER_NUMBER, Rubric
 from treadle.core.records import Refusal
 from treadle.core.results import Baseline, Change, Fact, Question, Result, RubricChoice, Signal
 from treadle.core.state import State
@@ -123,6 +123,7 @@ class StepContext:
             cwd=self.root / self.policy.folder,
             log=self.log_file,
             env={
+                WORKER_NUMBER: "1",
                 **self.services.env,
                 "TREADLE_RUN_ID": self.state.run_id,
                 "TREADLE_TASK_ID": self.task.id.replace("\0", "")[:2000],

@@ -13,15 +13,15 @@ from treadle.steps.gate import repeat_gates
 
 
 def rebase(context: StepContext) -> Result:
-    pool, base = context.services.worktree_pool, context.base
-    assert pool is not None
+    pool, worktree, base = context.services.worktree_pool, context.services.worktree, context.base
+    assert pool is not None and worktree is not None
     tip = pool.tip()
     if tip == base.head:
         return context.result()
     if commit := pool.find_commit(base, tip, task_trailers(context.state, context.task)):
         context.facts.append(Committed(commit))
         return context.result("landed")
-    if dropped := pool.dropped(base, tip, context.state.source_name):
+    if dropped := worktree.rebaser.dropped(base, tip, context.state.source_name):
         names = join_names(dropped)
         reason = (
             f"the commit of task {names} has left the branch. "
@@ -29,7 +29,7 @@ def rebase(context: StepContext) -> Result:
         )
         return context.result("pause", reason)
 
-    rebased = pool.rebase(context.label, base, context.active.tree, tip)
+    rebased = worktree.rebaser.rebase(base, context.active.tree, tip)
     context.base, context.new_tree = rebased.base, rebased.tree
     context.facts.append(NewBaseline(rebased.base))
     if rebased.conflicts:

@@ -79,6 +79,7 @@ def _in_own_worktree(context: StepContext, pool: WorktreePool) -> StepContext:
     is_remote = context.policy.engine == "temporal"
     services = replace(
         context.services,
+        worktree=worktree,
         workspace=worktree.workspace,
         root=worktree.workspace.root if is_remote else context.services.root,
         source=worktree.source,

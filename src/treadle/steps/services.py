@@ -7,7 +7,7 @@ from pathlib import Path
 
 from treadle.core.briefing import Briefing
 from treadle.core.model import Backlog
-from treadle.ports import Agent, Forge, IssueTracker, Source, Workspace, WorktreePool
+from treadle.ports import Agent, Forge, IssueTracker, Source, TaskWorktree, Workspace, WorktreePool
 from treadle.system.confinement import Sandbox
 from treadle.system.secrets import Secrets
 from treadle.system.stop_flag import StopFlag
@@ -35,6 +35,8 @@ class Services:
     """The run's state reflects this reading of the source. In a worktree, it is the baseline's."""
     worktree_pool: WorktreePool | None = None
     """An isolated task gets its `workspace` and its `source` from this pool."""
+    worktree: TaskWorktree | None = None
+    """This is the task's place in that pool, if the step works there."""
     source_lock: "threading.Lock" = field(default_factory=threading.Lock)
     process_tag: str = ""
     """Child processes are recognised by this tag. By default it is the run's id."""

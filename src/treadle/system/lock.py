@@ -3,6 +3,7 @@
 import fcntl
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 
@@ -52,3 +53,14 @@ class Lock:
         if self.fd is not None:
             os.close(self.fd)
             self.fd = None
+
+
+def lowest_free(path_of: Callable[[int], Path]) -> tuple[int, Lock]:
+    """Take the lock with the lowest number, from 1, that nobody holds. Its folder is created."""
+    number = 0
+    while True:
+        number += 1
+        lock = Lock(path_of(number))
+        lock.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        if lock.acquire():
+            return number, lock

@@ -12,16 +12,16 @@ from treadle.core.long_work import shelf_note
 from treadle.core.policy import Policy
 from treadle.core.results import Baseline
 from treadle.core.text import tail
-from treadle.ports import Rebased, Recovered, TaskWorktree
+from treadle.ports import Recovered, TaskWorktree
 from treadle.sources import open_source
 from treadle.sources.missing import MissingSource
 from treadle.system.confinement import Access
 from treadle.system.process import ProcessSpec, shell, supervise
 from treadle.wiring.workspaces import git_workspace, protected_paths
 from treadle.workspaces.dependencies.editable import import_folders, python_path
-from treadle.workspaces.git import task_commits
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import shelve
+from treadle.workspaces.worktrees.numbers import WorkerNumbers
 from treadle.workspaces.worktrees.pool import Pool, SavedWork, Slot, save_work
 from treadle.workspaces.worktrees.trunk import Trunk
 
@@ -30,9 +30,16 @@ class Worktrees:
     """This is the `WorktreePool` of both engines. A slot is a folder that tasks use in turn."""
 
     def __init__(
-        self, repo: Repository, folder: Path, trunk: Trunk, policy: Policy, backlog: str
+        self,
+        repo: Repository,
+        folder: Path,
+        trunk: Trunk,
+        policy: Policy,
+        backlog: str,
+        numbers: WorkerNumbers,
     ) -> None:
         """`backlog` is the source's path from the root, or is empty for a tracker."""
+        self._numbers = numbers
         self._repo = repo
         self._trunk = trunk
         self._setup = policy.setup
@@ -51,9 +58,12 @@ class Worktrees:
         slot = slot or self._pool.take(label, active.cut_off.root if active.cut_off else "")
         worktree = slot.worktree
         if worktree is None:
+            number = self._numbers.variable_for(slot.path)
+            spec = replace(spec, env={**spec.env, **number})
             set_up = partial(self._run_setup, spec) if self._setup else None
             worktree = self._pool.create_worktree(slot, set_up)
-            made = TaskWorktree(git_workspace(worktree), _no_backlog(), env=self._env(slot.path))
+            env = self._env(slot.path) | number
+            made = TaskWorktree(git_workspace(worktree), worktree, _no_backlog(), env=env)
             self._task_worktrees[slot] = made
             worktree.on_reset = partial(self._read_backlog, made)
         is_as_left = self._contents.pop(slot, None) == (label, active.base, active.tree)
@@ -100,18 +110,6 @@ class Worktrees:
         commits = self._repo.with_trailers(base.head, tip, trailers)
         return commits[0][0] if commits else ""
 
-    def dropped(self, base: Baseline, tip: str, source: str) -> Sequence[str]:
-        only_in_base = task_commits.read(self._repo, source, f"{tip}..{base.head}")
-        if not only_in_base:
-            return []
-        rewritten = task_commits.read(self._repo, source, f"{base.head}..{tip}")
-        return [key.rpartition(" ")[0] for key in only_in_base if key not in rewritten]
-
-    def rebase(self, label: str, base: Baseline, tree: str, tip: str) -> Rebased:
-        slot = self._pool.held(label)
-        assert slot and slot.worktree
-        return slot.worktree.rebase(base, tree, tip)
-
     def shelve_interrupted(self, label: str, active: ActiveTask) -> Sequence[str]:
         """Shelve both the worktree's files and the snapshot of the task's last finished step."""
         saved = self._save_work(label, active)
@@ -146,6 +144,7 @@ class Worktrees:
 
     def close(self) -> None:
         self._pool.close()
+        self._numbers.release()
 
 
 def _no_backlog() -> MissingSource:

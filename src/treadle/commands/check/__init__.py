@@ -11,7 +11,7 @@ from treadle.commands.check.checker import Checker, CommitReport
 from treadle.config.option_table import CHECK
 from treadle.config.options import Options, refuse_without_effect
 from treadle.core.errors import Interrupted
-from treadle.core.policy import Policy
+from treadle.core.policy import WORKER_NUMBER, Policy
 from treadle.evidence.gate_run import Halted
 from treadle.store.project import Project
 from treadle.system.process import ProcessSpec
@@ -42,7 +42,7 @@ def check(
         spec = ProcessSpec(
             project.root,
             Path(scratch, "check.log"),
-            {"LOOP_DISABLE": "1"},
+            {"LOOP_DISABLE": "1", WORKER_NUMBER: "1"},
             timeout=policy.timeout,
             idle_timeout=policy.idle_timeout,
             stop_flag=stop_flag,

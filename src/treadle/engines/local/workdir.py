@@ -179,12 +179,15 @@ class ManagedTree(WorkingDirectory):
             return None
         # A run in place starts sooner without these.
         from treadle.wiring.worktrees import Worktrees
+        from treadle.workspaces.worktrees.numbers import WorkerNumbers
         from treadle.workspaces.worktrees.trunk import LocalTrunk
 
         # Every run of this tree uses the same folder, and so clears away what earlier ones left.
         folder = self._project.home.path / "worktrees" / digest(self._project.tree)
         trunk = LocalTrunk(self.repo, policy.trunk, stop_flag)
-        return Worktrees(self.repo, folder, trunk, policy, source.name if source.local else "")
+        backlog = source.name if source.local else ""
+        numbers = WorkerNumbers(self._project.home.path, self._project.tree)
+        return Worktrees(self.repo, folder, trunk, policy, backlog, numbers)
 
     def workspace(self, policy: Policy, source: Source) -> Workspace:
         if policy.isolate:

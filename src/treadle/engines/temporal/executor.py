@@ -41,6 +41,7 @@ from treadle.wiring.worktrees import Worktrees
 from treadle.workspaces.remotes.ref_transfer import RefTransfer
 from treadle.workspaces.remotes.remote import Remote
 from treadle.workspaces.untouched import untouched
+from treadle.workspaces.worktrees.numbers import WorkerNumbers
 from treadle.workspaces.worktrees.trunk import RemoteTrunk
 
 _HOST = socket.gethostname()
@@ -68,7 +69,8 @@ class Executor:
         backlog_path = "" if is_tracker(policy.source) else state.source_name
         trunk = RemoteTrunk(repo, remote, policy.trunk)
         folder = worker_dir.worktrees(repo, name)
-        self._worktrees = Worktrees(repo, folder, trunk, policy, backlog_path)
+        numbers = WorkerNumbers(project.home.path, policy.remote)
+        self._worktrees = Worktrees(repo, folder, trunk, policy, backlog_path, numbers)
         self._source: Source
         if policy.workers_read_source:
             self._source = source_for(repo.root, replace(policy, source=state.source_name))

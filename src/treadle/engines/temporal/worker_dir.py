@@ -4,7 +4,6 @@ Run as a program, this module is the worker's watchdog, which clears the directo
 killed. The next worker to claim the directory clears it too, in case the watchdog also died.
 """
 
-import itertools
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -13,7 +12,7 @@ from pathlib import Path
 from treadle.core.errors import TreadleError
 from treadle.core.model import digest
 from treadle.system import watchdog
-from treadle.system.lock import Lock
+from treadle.system.lock import lowest_free
 from treadle.system.process_tree import ProcessTree
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.worktrees.pool import abandoned_slots, remove_worktrees
@@ -49,12 +48,8 @@ class WorkerDirectory:
 @contextmanager
 def claim(home: Path) -> Iterator[WorkerDirectory]:
     """Lock the first directory that no live worker has, so that earlier clones are reused."""
-    for number in itertools.count(1):
-        path = home / "workers" / str(number)
-        path.mkdir(parents=True, exist_ok=True, mode=0o700)
-        lock = Lock(path / "lock")
-        if lock.acquire():
-            break
+    _, lock = lowest_free(lambda number: home / "workers" / str(number) / "lock")
+    path = lock.path.parent
     worker_dir = WorkerDirectory(path)
     watchdog_lock = path / "warden-lock"  # Earlier releases use this name.
     try:

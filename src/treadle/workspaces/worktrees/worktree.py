@@ -21,7 +21,7 @@ from treadle.ports import MEMORY, Capture, CommitResult, PathFilter, Rebased
 from treadle.system.git import NO_HOOKS, Change, Git
 from treadle.system.process import ProcessSpec
 from treadle.workspaces.files import byproducts, disk, letter_case
-from treadle.workspaces.git import user_refs
+from treadle.workspaces.git import task_commits, user_refs
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import GITLINK, Entries, TreeStatus, commit_tree, is_gitlink
 from treadle.workspaces.in_place.workspace import InPlace
@@ -221,6 +221,13 @@ class Worktree(InPlace):
         if changes := self._snapshots.diff(base.tree, tree):
             self._checkout.write(new_base, {path: change.new for path, change in changes.items()})
             self._reset_submodules(_submodules_among(changes))
+
+    def dropped(self, base: Baseline, tip: str, source: str) -> Sequence[str]:
+        only_in_base = task_commits.read(self._repo, source, f"{tip}..{base.head}")
+        if not only_in_base:
+            return []
+        rewritten = task_commits.read(self._repo, source, f"{base.head}..{tip}")
+        return [key.rpartition(" ")[0] for key in only_in_base if key not in rewritten]
 
     def rebase(self, base: Baseline, tree: str, tip: str) -> Rebased:
         """Move the task's change onto `tip`. A conflict is left in the files, between markers."""
