@@ -266,6 +266,8 @@ class CommitResult:
     ]
     commit: str = ""
     detail: str = ""
+    staged_by_hook: Sequence[str] = ()
+    """A hook has changed these paths in the commit, which must pass the gates before it lands."""
 
 
 @dataclass(frozen=True)
@@ -417,8 +419,6 @@ class Rebased:
     base: Baseline
     tree: str
     conflicts: Sequence[str]
-    arrivals: str
-    """This names the commits that have landed since the old baseline, by their subjects."""
 
 
 class Rebaser(Protocol):
@@ -427,8 +427,20 @@ class Rebaser(Protocol):
     def dropped(self, base: Baseline, tip: str, source: str) -> Sequence[str]:
         """Return the tasks of `source` whose commits `base` has and `tip` no longer has."""
 
-    def rebase(self, base: Baseline, tree: str, tip: str) -> Rebased:
-        """Move the task's change onto `tip`. A conflict is left in the files, between markers."""
+    def rebase(self, base: Baseline, tree: str, onto: str, *, is_in_files: bool) -> Rebased:
+        """Move the change from `base` to `tree` onto a commit. Conflicts are left between markers.
+
+        Unless the change `is_in_files`, whatever the files hold is discarded.
+        """
+
+    def follow_same_tree(self, base: Baseline, commit: str) -> Baseline | None:
+        """Make `commit` the baseline, and touch no file. Return None if it has another tree."""
+
+    def commit_aside(self, base: Baseline, tree: str, subject: str) -> str:
+        """Return a commit of `tree` that is on no branch. No hook runs, and it is not signed."""
+
+    def arrivals(self, old: Baseline, new: Baseline) -> str:
+        """Name the commits that have landed between two baselines, by their subjects."""
 
 
 @dataclass

@@ -114,7 +114,7 @@ def test_no_task_starts_before_its_blockers_or_runs_twice(name, tasks, seed):
             assert task.status == "open"
             assert set(task.blocked_by) <= finished(state)
             assert task.id not in state.settled | state.active_tasks.keys()
-            assert len(state.active_tasks) < state.policy.workers
+            assert len(state.active_tasks.keys() - state.queue) < state.policy.workers
         for active in state.active_tasks.values():
             assert active.attempt <= state.policy.attempts + active.extra_attempts
     assert state == simulation.state
@@ -127,7 +127,8 @@ def test_no_task_starts_before_its_blockers_or_runs_twice(name, tasks, seed):
     assert not (state.active_tasks or state.parked)
 
 
-@pytest.mark.parametrize("name", FLOWS)
+# In worktrees this needs a model of the trees, which `test_landing_queue.py` has.
+@pytest.mark.parametrize("name", [name for name in FLOWS if not FLOWS[name][0].isolate])
 @seeded
 @given(tasks=backlogs(), seed=st.integers(0, 10_000))
 def test_a_task_is_completed_only_if_the_gates_passed_its_latest_work(name, tasks, seed):
@@ -135,31 +136,15 @@ def test_a_task_is_completed_only_if_the_gates_passed_its_latest_work(name, task
     for state, event in replay(unlucky_run(tasks, name, seed).log):
         if isinstance(event, events.Finished):
             step = state.step_of(state.active_tasks[event.task])
-            traits, rewrites = step.traits, (("rebase", "moved"), ("commit", "reformatted"))
+            traits = step.traits
             if traits.runs_gates and event.result.signal in ("ok", "doubt"):
                 passed.add(event.task)
-            elif traits.stage == "work" or (step.kind, event.result.signal) in rewrites:
+            elif traits.stage == "work" or event.result.signal == "reformatted":
                 passed.discard(event.task)
             elif event.result.signal == "landed":  # The commit is the proof.
                 passed.add(event.task)
         for key, record in state.records.items():
             assert record.outcome != "completed" or key in passed
-
-
-@pytest.mark.parametrize("name", ["landing queue", "flow in worktrees"])
-@seeded
-@given(seed=st.integers(0, 10_000))
-def test_one_task_at_a_time_is_between_its_rebase_and_its_commit(name, seed):
-    tasks, landing = tuple(Task(str(n), "Work") for n in range(6)), None
-    for state, event in replay(unlucky_run(tasks, name, seed).log):
-        if isinstance(event, events.Started):
-            if event.step == "rebase":
-                landing = event.task
-            elif event.step in ("regate", "commit"):
-                assert landing == event.task
-            running = [t for t in state.active_tasks.values() if t.phase == "running"]
-            steps = [event.step, *(active.step for active in running)]
-            assert sum(step in ("rebase", "regate", "commit") for step in steps) <= 1
 
 
 def test_those_runs_meet_every_step_signal_and_transition(monkeypatch):

@@ -22,7 +22,8 @@ SIGNALS = {
     "gate": ["ok", "doubt", "reject", "crash", "halt"],
     "escalate": ["ok", "again", "accept"],
     "rebase": ["ok", "moved", "emptied", "landed", "conflict", "pause", "halt"],
-    "regate": ["ok", "reject", "conflict", "crash", "halt"],
+    "regate": ["ok", "reject", "crash", "halt"],
+    "confirm": ["ok", "moved", "landed", "pause", "halt"],
     "commit": ["ok", "reject", "reformatted", "reword", "block", "stall", "moved", "halt"],
     "reword": ["ok", "limit", "halt", "pause", "disturbed"],
     "report": ["ok", "pause"],
@@ -77,6 +78,10 @@ class Simulation:
     def _finish(self, active):
         step, signal = self.state.step_of(active), self.choose(self._signals(active))
         facts = []
+        if step.kind == "begin":
+            facts.append(results.NewBaseline(results.Baseline("head", "", "tree")))
+        if step.kind == "rebase" and signal in ("ok", "moved"):
+            facts.append(results.SpeculativeCommit(f"commit {len(self.log)}"))
         branches = [route.branch for route in step.routes if route.branch is not None]
         if signal == "ok" and branches:
             facts.append(results.BranchTaken(self.choose(branches)))
@@ -91,6 +96,8 @@ class Simulation:
         state, kind = self.state, self.state.step_of(active).kind
         if kind in ("handoff", "await", "escalate") and active.answer is None:
             return ["ask", "block"] if kind == "await" else ["ask"]
+        if kind == "confirm" and (failure := state.queue[active.task.id].failure):
+            return [failure.signal, *SIGNALS[kind][1:]]
         impossible = set()
         if kind == "commit":
             impossible.add("stall" if state.policy.isolate else "moved")

@@ -100,10 +100,10 @@ def resumed_or_new(
 
 
 def reloaded(project: Project, request: Request) -> Request:
-    """Read the run's flow again, if it has one, to take up what has changed in its files."""
+    """Build a stored run's flow again, to take up what has changed in its files or in Treadle."""
     old, policy = request.flow.script, request.policy
     if old is None or not (project.root / policy.flow).exists():
-        return request
+        return replace(request, flow=flow.standard(policy, old))
     from treadle.config.skill_loop import load
 
     # Skills are looked for from the folder in which the flow works, not from the current one.

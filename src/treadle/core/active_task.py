@@ -101,8 +101,6 @@ class ActiveTask:
     """A commit hook has already changed the files of this attempt once."""
     settings_put_back: bool = False
     """An edit of Treadle's settings has already been undone once without using an attempt."""
-    landed_since: str = ""
-    """This names the commits that have landed since the task's checks passed."""
     conflicts: tuple[str, ...] = ()
     edited_by_hand: tuple[str, ...] = ()
     """A person edited these paths after the guards had seen this attempt."""

@@ -104,6 +104,12 @@ class Finished(Event, frozen=True, tag="finished"):
     result: Result
 
 
+class Cancelled(Event, frozen=True, tag="cancelled"):
+    """A queued task's gates are to be ended, because the tree that they check will not land."""
+
+    task: str
+
+
 class Answered(Event, frozen=True, tag="answered"):
     """A person has answered a task. An empty text means that they had nothing to say."""
 
@@ -164,6 +170,7 @@ AnyEvent = (
     | Picked
     | Started
     | Finished
+    | Cancelled
     | Answered
     | Decided
     | Guided

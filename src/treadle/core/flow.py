@@ -23,6 +23,10 @@ END = "<end>"
 GUARD = "guard"
 GATE = "gate"
 ESCALATE = "escalate"
+REBASE = "rebase"
+REGATE = "regate"
+CONFIRM = "confirm"
+COMMIT = "commit"
 
 
 class Route(Struct, frozen=True, omit_defaults=True):
@@ -110,7 +114,7 @@ def _skill_steps(script: Script, first_check: str) -> dict[str, Step]:
 
 def _surrounding_steps(policy: Policy) -> dict[str, Step]:
     """Return every step except the work itself."""
-    landing = "rebase" if policy.isolate else "commit" if policy.managed else REPORT
+    landing = REBASE if policy.isolate else COMMIT if policy.managed else REPORT
     after_gates = Route("verify" if policy.grading else landing)
     steps = {
         BEGIN: Step("begin", (Route(PREPARE),)),
@@ -119,32 +123,46 @@ def _surrounding_steps(policy: Policy) -> dict[str, Step]:
         GATE: Step("gate", (after_gates, Route("vouch", on="doubt"))),
         "vouch": Step("vouch", (after_gates,)),
         "verify": Step("verify", (Route(landing),)),
-        "regate": Step("regate", (Route("commit" if policy.managed else REPORT),)),
-        "commit": Step("commit", (Route(REPORT), Route("regate", on="reformatted"), _TO_REWORD)),
+        REGATE: Step("regate", (Route(COMMIT if policy.managed else REPORT),)),
+        COMMIT: Step("commit", (Route(REPORT), Route(REGATE, on="reformatted"), _TO_REWORD)),
         "reword": Step("reword", (Route(landing),)),
     }
     if policy.isolate:
         steps |= _landing_steps()
     if policy.interactive:
-        steps[ESCALATE] = Step("escalate", (Route(SHELVE), Route("regate", on="accept")))
+        accepted = Route(REBASE if policy.isolate else REGATE, on="accept")
+        steps[ESCALATE] = Step("escalate", (Route(SHELVE), accepted))
     return steps | _closing_steps(policy)
 
 
 def _landing_steps() -> dict[str, Step]:
-    """Return the steps that bring a change from a worktree onto the branch."""
+    """Return the steps of the landing queue, which `core.landing_queue` explains."""
+    after_gates = tuple(Route(CONFIRM, on=signal) for signal in ("ok", "reject", "crash"))
     after_rebase = (
-        Route("commit"),
-        Route("regate", on="moved"),
+        *after_gates,  # The gates have run on the same tree before.
+        Route(REGATE, on="moved"),
+        Route(CONFIRM, on="conflict"),
+        Route(CONFIRM, on="emptied"),
+        Route(REPORT, on="landed"),
+    )
+    after_confirm = (
+        Route(COMMIT),
+        Route(REBASE, on="moved"),
         Route(GUARD, on="emptied"),
         Route(REPORT, on="landed"),
     )
     after_commit = (
         Route(REPORT),
-        Route("regate", on="reformatted"),
-        Route("rebase", on="moved"),
+        Route(REBASE, on="reformatted"),
+        Route(REBASE, on="moved"),
         _TO_REWORD,
     )
-    return {"rebase": Step("rebase", after_rebase), "commit": Step("commit", after_commit)}
+    return {
+        REBASE: Step("rebase", after_rebase),
+        REGATE: Step("regate", after_gates),
+        CONFIRM: Step("confirm", after_confirm),
+        COMMIT: Step("commit", after_commit),
+    }
 
 
 def _closing_steps(policy: Policy) -> dict[str, Step]:

@@ -39,6 +39,8 @@ def apply(state: State, event: events.AnyEvent, at: float) -> StoredOutcome | No
             start_step(state, state.active_tasks[event.task], event, at)
         case events.Finished():
             outcome = finish_step(state, state.active_tasks[event.task], event.result, at)
+        case events.Cancelled():
+            state.queue[event.task].onto = None
         case events.FinalChecked():
             _take_final_result(state, event.result)
         case events.Stopping():
@@ -80,7 +82,7 @@ def _open(state: State, event: events.Opened, at: float) -> None:
     state.earlier_seconds += state.updated_at - state.invocation.began
     state.started_at = state.started_at or at
     state.invocation = Invocation(began=at)
-    state.stop = state.scheduled = state.landing = None
+    state.stop = state.scheduled = None
     state.closed, state.stale = False, True
     state.replan()
     # The user may have switched accounts. If not, the next call is refused at no cost.

@@ -3,18 +3,22 @@
 An engine calls `next_action`, carries the action out, records what happened as an event, and calls
 it again. The tasks that are already active come first, then new tasks are picked for any free
 workers, and the run stops when neither is possible.
+
+A task has a worker until its gates are to run in the landing queue. So a run with N workers has up
+to twice N active tasks, but no more than N agents and the gates of N tasks run at once.
 """
 
 import math
 from dataclasses import dataclass
 
-from treadle.core import agent_choice, stopping
+from treadle.core import agent_choice, landing_queue, stopping
 from treadle.core.active_task import ActiveTask
-from treadle.core.events import Closed, Picked, Started, Stopping
+from treadle.core.events import Cancelled, Closed, Picked, Started, Stopping
 from treadle.core.flow import PARK, SHELVE
 from treadle.core.policy import AgentChoice
 from treadle.core.results import Question
 from treadle.core.state import LONGEST_WAIT, State
+from treadle.core.step_kinds import StepKind
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,11 @@ class FinalCheck:
     """The engine performs the step of `core.run_steps.final`, and records `FinalChecked`."""
 
 
-# An action that is an event is carried out by recording it. After `Started`, the step is performed.
-Action = Refresh | Wait | Ask | Revert | FinalCheck | Picked | Started | Stopping | Closed
+# An action that is an event is carried out by recording it. After `Started`, the step is performed,
+# and after `Cancelled` it is asked to end.
+Action = (
+    Refresh | Wait | Ask | Revert | FinalCheck | Picked | Started | Cancelled | Stopping | Closed
+)
 
 
 def next_action(state: State, now: float) -> Action | None:
@@ -60,10 +67,12 @@ def next_action(state: State, now: float) -> Action | None:
         return None
     if state.to_revert and (revert := _next_revert(state)):
         return revert
+    if not state.stop and (outdated := landing_queue.outdated_gates(state)):
+        return Cancelled(outdated[0])
     waits: list[Wait] = []
     new_stop = None
-    for active in state.active_tasks.values():
-        action = _next_for_task(state, active, now)
+    for name in state.queue | state.active_tasks:  # The queue goes first, in its own order.
+        action = _next_for_task(state, state.active_tasks[name], now)
         if isinstance(action, Started):
             return action
         if isinstance(action, Stopping):
@@ -75,7 +84,7 @@ def next_action(state: State, now: float) -> Action | None:
     if state.stop or new_stop:  # The running steps end first, since they are already paid for.
         return Wait() if is_running else new_stop or Closed()
 
-    if len(state.active_tasks) < state.policy.workers:
+    if _has_free_worker(state):
         new_work = _find_work(state, now)
         if isinstance(new_work, Wait):
             waits.append(new_work)
@@ -86,11 +95,17 @@ def next_action(state: State, now: float) -> Action | None:
     return _when_nothing_can_start(state, now)
 
 
+def _has_free_worker(state: State) -> bool:
+    active, workers = len(state.active_tasks), state.policy.workers
+    freed = sum(entry.has_freed_worker for entry in state.queue.values())
+    return active - min(freed, workers) < workers
+
+
 def _next_revert(state: State) -> Revert | None:
     """Return the oldest undo that waits, if the branch can get a commit that no task has made."""
     if state.policy.engine != "local":  # `treadle undo` itself pushes to the remote's branch.
         return None
-    if state.active_tasks and not (state.policy.isolate and state.landing is None):
+    if landing_queue.is_moving_branch(state) or (state.active_tasks and not state.policy.isolate):
         return None
     listed = {name: undo for name, undo in state.to_revert.items() if name in state.tasks}
     oldest = next(iter(listed.values()), None)
@@ -113,11 +128,26 @@ def _next_for_task(
         return Started(name, PARK)
     if state.stop and active.step != SHELVE:  # A task that has failed is still shelved.
         return Started(name, PARK)
-    if step.traits.stage == "landing" and state.landing not in (None, name):
+    following = landing_queue.next_step(state, name) if name in state.queue else active.step
+    if following is None:
         return Wait()
-    if step.traits.needs_agent:
-        return _start_agent_step(state, active, now)
-    return Started(name, active.step)
+    traits = state.flow.steps[following].traits
+    if _is_at_capacity(state, traits):
+        return Wait()
+    return _start_agent_step(state, active, now) if traits.needs_agent else Started(name, following)
+
+
+def _is_at_capacity(state: State, traits: StepKind) -> bool:
+    """Tell whether as many steps of this sort are running as may run at once."""
+    policy = state.policy
+    running = [
+        state.step_of(active).traits
+        for active in state.active_tasks.values()
+        if active.phase == "running"
+    ]
+    if traits.runs_gates:
+        return sum(each.runs_gates for each in running) >= (policy.parallel_gates or policy.workers)
+    return traits.needs_agent and sum(each.needs_agent for each in running) >= policy.workers
 
 
 def _should_park_for_question(state: State) -> bool:

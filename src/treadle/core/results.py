@@ -32,7 +32,7 @@ Signal = Literal[
     "accept",  # A person overrules the verifier.
     "abandon",  # A person gives the task up.
     "idle",  # A skill printed nothing for too long, and may be started again.
-    "moved",  # The branch has moved since the isolated task started.
+    "moved",  # The isolated task's change would now land in a tree that has not been gated.
     "conflict",  # The change conflicts with what has landed since, which uses no attempt.
     "emptied",  # What has landed since already contains the whole change.
     "partial",  # The agent has done part of the task, and a new call goes on with it.
@@ -196,6 +196,12 @@ class Conflicts(_Fact, frozen=True, tag="conflicts"):
     conflicts: tuple[str, ...]
 
 
+class SpeculativeCommit(_Fact, frozen=True, tag="speculative-commit"):
+    """The tasks behind this one in the landing queue are rebased onto this commit."""
+
+    commit: str
+
+
 class MessageRefused(_Fact, frozen=True, tag="message-refused"):
     """The commit-msg hook refused the commit's message, and printed this."""
 
@@ -292,6 +298,7 @@ Fact = (
     | FinalResult
     | RedGate
     | Conflicts
+    | SpeculativeCommit
     | EditsByHand
     | MessageRefused
     | NewSubject

@@ -20,7 +20,7 @@ Parking takes a task's work out of the tree, so that it is not mistaken for the 
 is alive. When the task is picked again, the work that is known to be its own is put back.
 """
 
-from treadle.core import costs, facts, long_work, tests_first
+from treadle.core import costs, facts, landing_queue, long_work, tests_first
 from treadle.core.active_task import ActiveTask
 from treadle.core.events import Started, Stopping, StoredOutcome
 from treadle.core.flow import BEGIN, END, ESCALATE, GATE, PARK, PREPARE, SHELVE
@@ -45,10 +45,7 @@ def start_step(state: State, active: ActiveTask, event: Started, at: float) -> N
     active.step, active.step_started_at = event.step, at
     traits = state.step_of(active).traits
     costs.start_step(state, active, calls_agent=event.agent is not None)
-    if traits.stage == "landing":
-        state.landing = active.task.id
-    else:
-        _leave_landing_queue(state, active)
+    landing_queue.start_step(state, active)
     if event.agent:
         active.agent, active.cooldown_until = event.agent, 0
         if traits.role == "maker":
@@ -74,17 +71,19 @@ def _note_resume_point(state: State, active: ActiveTask) -> None:
         active.resume_at = flow.recheck
 
 
-def _leave_landing_queue(state: State, active: ActiveTask) -> None:
-    if state.landing == active.task.id:
-        state.landing = None
-
-
 def finish_step(
     state: State, active: ActiveTask, result: Result, at: float
 ) -> StoredOutcome | None:
     """Apply the result of the task's step. Return the task's outcome if that is now settled."""
-    step = state.step_of(active)
+    ended_step = active.step
     _account_for(state, active, result, at)
+    outcome = _route(state, active, result, at)
+    landing_queue.finish_step(state, active, ended_step, result)
+    return outcome
+
+
+def _route(state: State, active: ActiveTask, result: Result, at: float) -> StoredOutcome | None:
+    step = state.step_of(active)
     has_passed_gates = active.step == GATE and result.signal in ("ok", "doubt")
     if has_passed_gates and _has_unchecked_denial(state, active):
         result = Result("reject", "no gate or verifier passed the change")
@@ -143,8 +142,6 @@ def _follow_route(state: State, active: ActiveTask, to: str, result: Result, at:
     match result.signal:
         case "reformatted":
             active.reformatted = True
-        case "moved":
-            active.landed_since = result.reason or active.landed_since
         case "accept":
             active.ending = "completed"
         case "abandon":
@@ -221,8 +218,6 @@ def _fail_attempt(state: State, active: ActiveTask, result: Result, at: float) -
         record.reason = f"{record.reason.removesuffix('.')}; {denial}"
     record.last_error = f"{record.reason}\n{result.detail}".strip()
     active.gaps.clear()
-    active.landed_since = ""
-    _leave_landing_queue(state, active)
     if result.signal == "reject":
         active.failures.append(record.last_error)
 
@@ -283,6 +278,7 @@ def _note_usage_limit(state: State, active: ActiveTask, result: Result, at: floa
 
 def _park(state: State, active: ActiveTask) -> None:
     name = active.task.id
+    active.base, active.tree = landing_queue.own_work(state, active)
     tree = long_work.work_to_bring_back(state, active)
     if active.base and tree != active.base.tree and not active.earlier_work:
         active.earlier_work = (active.base.tree, tree)

@@ -17,6 +17,7 @@ from treadle.core.model import Section, Task, with_ancestors
 from treadle.core.phases import NEEDS_NO_RECOVERY
 from treadle.core.plan import Plan
 from treadle.core.policy import Policy
+from treadle.core.queue_entry import QueueEntry
 from treadle.core.records import Outcome, Refusal, SandboxReport, TaskReport, with_totals
 from treadle.core.results import FinalResult
 
@@ -62,8 +63,8 @@ class State:
     """These tasks have an outcome, and are not picked again."""
     active_tasks: dict[str, ActiveTask] = field(default_factory=dict)
     parked: dict[str, ActiveTask] = field(default_factory=dict)
-    landing: str | None = None
-    """This task is at the head of the landing queue."""
+    queue: dict[str, QueueEntry] = field(default_factory=dict)
+    """These active tasks are in the landing queue, in this order."""
     limits: dict[str, tuple[float, str]] = field(default_factory=dict)
     """Each agent that has met a usage limit has the time at which it ends, and its message."""
     red_gates: set[str] = field(default_factory=set)

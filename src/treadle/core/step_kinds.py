@@ -10,7 +10,7 @@ from typing import Literal
 Stage = Literal["start", "work", "check", "landing", "closing", "cleanup"]
 """A stage is the part of a task's life to which a step belongs.
 
-Only one task at a time is in `landing`, so that it lands on the commit that it was checked on.
+In an isolated run, a task is in the landing queue while its step is one of `landing`.
 In `closing`, the outcome is decided and the tree is in order, so those steps run even while the
 run stops. The `cleanup` steps take a task's work out of the tree.
 """
@@ -73,15 +73,16 @@ STEP_KINDS: dict[str, StepKind] = {
         "gate.check_change", "check", "Gates", "running the gates", runs_gates=True, routine=True
     ),
     "escalate": StepKind("person.escalate", "check", "Your decision", "asking you"),
-    "rebase": StepKind("landing.rebase", "landing", "Rebase", "landing"),
+    "rebase": StepKind("landing.rebase", "landing", "Rebase", "landing: rebasing"),
     "regate": StepKind(
-        "landing.run_gates_again",
+        "gate.repeat_gates",
         "landing",
         "Gates again",
         "landing: running the gates again",
         runs_gates=True,
         routine=True,
     ),
+    "confirm": StepKind("landing.confirm", "landing", "Turn to land", "landing", routine=True),
     "commit": StepKind("commit.commit", "landing", "Commit", "committing"),
     # The task leaves the landing queue for this step, since it may have to wait for an agent.
     "reword": StepKind(

@@ -1,6 +1,7 @@
 """This module takes a snapshot of the task's change after something has run in the tree."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 
 from treadle.core.text import join_names
@@ -54,12 +55,14 @@ def _put_backlog_back(context: StepContext, tree: str) -> None:
         context.note("the backlog was damaged, and git has no copy to put back. Check its files.")
 
 
-def capture_after_checks(context: StepContext, *, quietly: bool = False) -> str:
+def capture_after_checks(
+    context: StepContext, *, quietly: bool = False, also_keep: Sequence[str] = ()
+) -> str:
     """Keep what the checks changed in the task's files, undo the rest, and return the snapshot."""
     base, before = context.base, context.active.tree
     captured = capture(context, quietly=quietly)
     context.note(*(f"while the checks ran, {violation}." for violation in captured.violations))
-    task_files = set(context.snapshots.changes(base.tree, before))
+    task_files = {*context.snapshots.changes(base.tree, before), *also_keep}
     strays = [
         path for path in context.snapshots.changes(before, captured.tree) if path not in task_files
     ]

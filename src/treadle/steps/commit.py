@@ -1,6 +1,8 @@
 """The commit step turns a checked change into one commit, whose trailers name the task."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from treadle.core.model import Task
 from treadle.core.results import Committed, MessageRefused, Result
@@ -72,18 +74,43 @@ def _leave_uncommitted(context: StepContext) -> Result:
 
 
 def _tree_with_mark(context: StepContext) -> str:
-    """Return the snapshot to commit. It has the task's mark, unless the user edits the backlog."""
+    """Return the snapshot to commit."""
+    return snapshot_of_files(context) if _write_mark(context) else context.active.tree
+
+
+def _write_mark(context: StepContext) -> bool:
+    """Mark the task as done if its commit is to have that, and tell whether it is."""
     if not (context.policy.mark and context.services.source.local):
-        return context.active.tree
+        return False
     if user_has_edited_backlog(context) or review_backlog(context) == "edited":
-        return context.active.tree
+        return False
     mark(context, "done")
+    return True
+
+
+@contextmanager
+def marked_as_in_commit(context: StepContext) -> Iterator[bool]:
+    """Give a worktree the mark of the task's commit for a `with` block, and tell if it has one.
+
+    The user's own tree never gets it early, because a crash would leave it there as a false mark.
+    """
+    is_marked = context.policy.isolate and will_commit(context) and _write_mark(context)
+    try:
+        yield is_marked
+    finally:
+        if is_marked:
+            review_backlog(context, quietly=True)  # This takes the mark back.
+
+
+def snapshot_of_files(context: StepContext) -> str:
+    """Return a snapshot of the task's change together with its mark."""
     outside = outside_the_change(context, backlog=False)
     return context.snapshots.capture(context.base, context.label, outside).tree
 
 
 def _result_of_failed_commit(context: StepContext, outcome: CommitResult) -> Result:
-    tree = capture_after_checks(context, quietly=True)  # This also takes the mark back.
+    # This also takes the mark back.
+    tree = capture_after_checks(context, quietly=True, also_keep=outcome.staged_by_hook)
     if outcome.ending == "halted":
         return context.result("halt")
     context.new_tree = tree

@@ -31,16 +31,20 @@ def run_trailers(state: State, task: Task) -> str:
 
 def message(state: State, task: Task, secrets: Secrets, proposed_subject: str = "") -> str:
     record = state.records[task.id]
-    subject = proposed_subject
-    if not subject or has_template(state.policy):
-        subject = _subject_from_template(state, task)
     summary = textwrap.fill(one_line(record.summary or "", 1000), 72, break_long_words=False)
     # The agent's words must not pass for trailers, which say what is done.
     summary = re.sub(r"(?i)\b(treadle|loop)-(?=\w+:)", r"\1 ", summary)
     trailers = run_trailers(state, task)
     if record.verdict and record.verdict.passed == record.verdict.total:
         trailers += f"Loop-Verified: {record.verdict.passed}/{record.verdict.total}\n"
-    return "\n\n".join(part for part in (secrets.mask(subject), summary, trailers) if part)
+    first_line = secrets.mask(subject(state, task, proposed_subject))
+    return "\n\n".join(part for part in (first_line, summary, trailers) if part)
+
+
+def subject(state: State, task: Task, proposed: str) -> str:
+    if proposed and not has_template(state.policy):
+        return proposed
+    return _subject_from_template(state, task)
 
 
 def _subject_from_template(state: State, task: Task) -> str:
@@ -48,9 +52,9 @@ def _subject_from_template(state: State, task: Task) -> str:
     if record.correcting:
         number = len(record.earlier_commits)
         suffix = f" (correction {number})" if number > 1 else " (correction)"
-    subject = state.policy.commit_message.format(
+    filled = state.policy.commit_message.format(
         title=one_line(task.title, SUBJECT_LIMIT - len(suffix)) + suffix,
         id=one_line(task.id),
         source=state.source_name,
     )
-    return subject.strip() or task.id
+    return filled.strip() or task.id

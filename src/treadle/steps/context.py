@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -10,10 +11,28 @@ from treadle.core.active_task import ActiveTask
 from treadle.core.agent_choice import verifier
 from treadle.core.policy import WORKER_NUMBER, Rubric
 from treadle.core.records import Refusal
-from treadle.core.results import Baseline, Change, Fact, Question, Result, RubricChoice, Signal
+from treadle.core.results import (
+    Baseline,
+    Change,
+    Fact,
+    NewBaseline,
+    Question,
+    Result,
+    RubricChoice,
+    Signal,
+)
 from treadle.core.state import State
 from treadle.core.text import one_line
-from treadle.ports import Call, Committer, Inspector, NeverReadOnly, Recovery, Reply, Shelves
+from treadle.ports import (
+    Call,
+    Committer,
+    Inspector,
+    NeverReadOnly,
+    Recovery,
+    Reply,
+    Shelves,
+    WorktreePool,
+)
 from treadle.steps import rubrics
 from treadle.steps.names import label, log_name
 from treadle.steps.services import Services
@@ -68,11 +87,22 @@ class StepContext:
     def recovery(self) -> Recovery:
         return _required(self.services.workspace.recovery)
 
+    @property
+    def worktree_pool(self) -> WorktreePool:
+        return _required(self.services.worktree_pool)
+
     @cached_property
     def base(self) -> Baseline:
         """Return the task's baseline. A step that takes a new one assigns it here."""
         assert self.active.base is not None
         return self.active.base
+
+    def take_baseline(self, base: Baseline) -> None:
+        """Go on from the commit to which the task's worktree has moved, and from its backlog."""
+        worktree = _required(self.services.worktree)
+        self.services = replace(self.services, source=worktree.source, listed=worktree.listed)
+        self.base = base
+        self.facts.append(NewBaseline(base))
 
     @property
     def _is_before_change(self) -> bool:

@@ -15,7 +15,7 @@ from treadle.evidence.gate_run import Halted
 from treadle.evidence.red_gates import Objection
 from treadle.ports import IgnoredChanges
 from treadle.steps.capture import capture, capture_after_checks
-from treadle.steps.commit import will_commit
+from treadle.steps.commit import marked_as_in_commit, will_commit
 from treadle.steps.context import StepContext
 from treadle.steps.examining import examination_of, matters_to_gates
 
@@ -86,7 +86,7 @@ def _run_gates(context: StepContext, examination: Examination) -> None:
         return
 
     def passes(command: str) -> bool:
-        with context.running_gates():
+        with marked_as_in_commit(context), context.running_gates():
             examination.run_gate(command)
         return examination.objection is None
 

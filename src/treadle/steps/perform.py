@@ -8,7 +8,7 @@ from msgspec import structs
 
 from treadle import guards
 from treadle.core.errors import TreadleError
-from treadle.core.flow import BEGIN, PREPARE
+from treadle.core.flow import BEGIN, CONFIRM, PREPARE, REBASE
 from treadle.core.model import Task
 from treadle.core.results import Result, SandboxRefused
 from treadle.core.state import State
@@ -19,7 +19,7 @@ from treadle.steps.services import Services
 from treadle.steps.usage import usage_of
 from treadle.system.secrets import Secrets
 
-_FETCHING_STEPS = (BEGIN, "rebase")
+_FETCHING_STEPS = (BEGIN, REBASE, CONFIRM)
 """These steps may talk to a remote, which fails when the run is stopped."""
 
 

@@ -3,6 +3,7 @@
 `shelve` is for a task that has failed or is blocked, and `park` for one that was interrupted.
 """
 
+from treadle.core import landing_queue
 from treadle.core.flow import SHELVE
 from treadle.core.long_work import shelf_note
 from treadle.core.results import Baseline, Change, Committed, CutOff, Result, Shelved
@@ -75,19 +76,18 @@ def park(context: StepContext) -> Result:
 
 def _park_worktree(context: StepContext, pool: WorktreePool, killed: CutOff | None) -> Result:
     active = context.active
+    base, tree = landing_queue.own_work(context.state, active)
     may_have_landed = active.resume_at == context.state.flow.recheck
-    if active.base and may_have_landed:
-        commit = pool.find_commit(
-            active.base, pool.tip(), task_trailers(context.state, context.task)
-        )
+    if base and may_have_landed:
+        commit = pool.find_commit(base, pool.tip(), task_trailers(context.state, context.task))
         if commit:
             context.facts.append(Committed(commit))
             return context.result("landed")
     recovered = pool.recover(context.label, active, was_killed=killed is not None)
     if killed and recovered.tree:
         context.facts += (killed, Change(recovered.tree))
-    if active.base:
-        _name_shelf(context, pool.shelve(context.label, active.base, recovered.tree or active.tree))
+    if base:
+        _name_shelf(context, pool.shelve(context.label, base, recovered.tree or tree))
     context.note(*recovered.notes)
     return context.result()
 

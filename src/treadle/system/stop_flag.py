@@ -59,6 +59,17 @@ class StopFlag:
             _LISTENING.remove(self)
 
 
+class ChildFlag(StopFlag):
+    """This flag stops a part of the work. It is also true once its parent is."""
+
+    def __init__(self, parent: StopFlag) -> None:
+        super().__init__()
+        self._parent = parent
+
+    def __bool__(self) -> bool:
+        return bool(self._parent) or super().__bool__()
+
+
 def _request_stop_of_all(number: int, frame: object) -> None:
     for stop_flag in _LISTENING:
         stop_flag.request(number)

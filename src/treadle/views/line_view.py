@@ -124,7 +124,7 @@ class LineView(Observer, ABC):
                 yield Line(f"==> Running skill: {one_line(skill)} (iteration {number})")
             case events.Finished() if event.result.find(BranchTaken) and event.result.detail:
                 yield Line(f"==> Router selected: {one_line(event.result.detail, 600)}", hang=4)
-            case events.Finished():
+            case events.Finished() if event.task not in state.queue:
                 yield from _step_result(state, event.task, event.result)
             case events.Decided() if event.task not in state.active_tasks:
                 yield _note(f"{short(event.task)} {_decision(event.outcome.record)}")

@@ -17,6 +17,7 @@ from treadle.core.errors import TreadleError
 from treadle.core.events import (
     Answered,
     AnyEvent,
+    Cancelled,
     Decided,
     FinalChecked,
     Finished,
@@ -40,6 +41,7 @@ from treadle.steps.services import Services
 from treadle.store.activity import ActivityFile
 from treadle.store.journal import Journal, Run
 from treadle.store.paths import Home
+from treadle.system.stop_flag import ChildFlag, StopFlag
 
 # This is short, so that a signal, a decision or a jump of the clock after sleep is soon noticed.
 LONGEST_SLEEP = 0.1
@@ -83,6 +85,7 @@ class Driver:
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         """The steps' threads leave calls here for the driver's thread to make."""
         self._threads: dict[str, threading.Thread] = {}
+        self._step_flags: dict[str, StopFlag] = {}
 
     def record(self, event: AnyEvent) -> None:
         self._catch_up()
@@ -132,6 +135,8 @@ class Driver:
                 self.record(action)
                 if isinstance(action, Started):
                     self._start_step(action.task)
+                elif isinstance(action, Cancelled):
+                    self._step_flags[action.task].request()
 
     def _stop_for_signal(self) -> None:
         number = signal.Signals(self._services.stop_flag.signal)
@@ -183,9 +188,11 @@ class Driver:
             self._inbox.put(partial(self._services.on_activity, task_id, action))
 
         briefing = briefing_for_step(self._state, task_id)
-        services = replace(self._services, on_activity=on_activity, briefing=briefing)
-        # The step reads these two mappings while the driver goes on changing them.
-        state = replace(self._state, tasks={**self._state.tasks}, records={**self._state.records})
+        stop_flag = self._step_flags[task_id] = ChildFlag(self._services.stop_flag)
+        services = replace(
+            self._services, on_activity=on_activity, briefing=briefing, stop_flag=stop_flag
+        )
+        state = _copy_for_step(self._state)
 
         def work() -> None:
             try:
@@ -200,6 +207,7 @@ class Driver:
     def _finish_step(self, task_id: str, result: Result) -> None:
         services, state = self._services, self._state
         self._threads.pop(task_id, None)
+        self._step_flags.pop(task_id, None)
         if result.signal in ("pause", "stall") and services.stop_flag and not state.stop:
             self._stop_for_signal()  # At a shutdown, the same signal may have ended git.
         self.record(Finished(task_id, result))
@@ -259,6 +267,12 @@ class Driver:
         if not late:
             return {}  # This saves working out the key of every task.
         return {task.id: late[task.key] for task in tasks if task.key in late}
+
+
+def _copy_for_step(state: State) -> State:
+    """Copy what a step in another thread reads while the driver goes on changing it."""
+    entries = {name: replace(entry) for name, entry in state.queue.items()}
+    return replace(state, tasks={**state.tasks}, records={**state.records}, queue=entries)
 
 
 def _raise(error: BaseException) -> None:

@@ -11,14 +11,15 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
+from treadle.core import landing_queue
 from treadle.core.active_task import ActiveTask
 from treadle.core.errors import TreadleError
 from treadle.core.events import Finished, Started, encode
-from treadle.core.flow import PARK
+from treadle.core.flow import PARK, REBASE, REGATE
 from treadle.core.fold import apply
 from treadle.core.machine import next_action
 from treadle.core.model import digest
-from treadle.core.results import Fact, Handover, Result, Shelved
+from treadle.core.results import Fact, Handover, Result, Shelved, SpeculativeCommit
 from treadle.core.state import State
 from treadle.engines.temporal.clone import clone_for, own_address
 from treadle.engines.temporal.lease import Lease
@@ -96,7 +97,8 @@ class Executor:
                 fetched_tree = active.tree
                 for result in _consecutive_steps(services, state, task_id):
                     usage = usage or result.usage
-                    if result.signal == "halt":
+                    # A queued task's own work is on the remote already.
+                    if result.signal == "halt" and task_id not in state.queue:
                         saved = self._worktrees.shelve_interrupted(task_label, active)
                         notes = (*result.notes, *(f"{task_id}: {note}" for note in saved))
                         result = replace(result, notes=notes)
@@ -106,6 +108,8 @@ class Executor:
                 if active.base and _needs_tree_again(state, task_id) and not lease.is_lost():
                     if active.tree != fetched_tree:
                         self._transfer.send_tree(active.base, active.tree)
+                    if speculative := _last_speculative_commit(results):
+                        self._transfer.send_speculative(speculative)
                     if results[-1].signal not in ("halt", "pause"):
                         worktree_holds = (active.base, active.tree)
                 return results
@@ -144,6 +148,10 @@ class Executor:
             if state.step_of(active).traits.stage == "closing":
                 active.tree = active.base.tree  # The change is committed or shelved by now.
             self._transfer.fetch_tree(active.base, active.tree)
+        if entry := state.queue.get(active.task.id):
+            self._transfer.fetch_tree(entry.base, entry.tree)
+            if active.step == REBASE and entry.onto:
+                self._transfer.fetch_speculative(entry.onto)
         if active.earlier_work:
             self._transfer.fetch_shelves(active.earlier_work[1])
         if active.skills.handover:
@@ -183,27 +191,39 @@ class Executor:
 def _consecutive_steps(services: Services, state: State, task_id: str) -> Iterator[Result]:
     """Run several steps in one activity, and apply their results to its copy of the state.
 
-    Control returns to the workflow before an agent step, before parking, and on entering or leaving
-    the landing queue, because those depend on the other tasks. It also returns after an agent step,
-    so that the agent's work is on record before anything else is tried.
+    Control returns to the workflow whenever the next step depends on the other tasks. It also
+    returns after an agent step, so that its work is on record before anything else is tried.
     """
     active = state.active_tasks[task_id]
-    first = state.step_of(active).traits
+    calls_agent = state.step_of(active).traits.needs_agent
+    is_queued, is_first = task_id in state.queue, task_id == landing_queue.first(state)
     while True:
         result = perform(services, state, task_id)
         yield result
         if not task_id:  # A step that belongs to no task has no next step.
             return
         apply(state, Finished(task_id, result), state.updated_at)
-        if first.needs_agent or result.signal == "halt" or task_id not in state.active_tasks:
+        if calls_agent or result.signal == "halt" or task_id not in state.active_tasks:
+            return
+        # The tasks behind must hear of a change in the queue, and only the first waits for nobody.
+        if is_queued != (task_id in state.queue) or (is_queued and not is_first):
             return
         following = next_action(state, state.updated_at)
-        if not isinstance(following, Started) or following.agent or following.step == PARK:
-            return
-        is_landing = state.flow.steps[following.step].traits.stage == "landing"
-        if is_landing != (first.stage == "landing"):
+        if not isinstance(following, Started) or _needs_the_workflow(state, following):
             return
         apply(state, following, state.updated_at)
+
+
+def _needs_the_workflow(state: State, started: Started) -> bool:
+    """Tell whether only the workflow, which sees all tasks, can decide that this step starts."""
+    if started.agent or started.step in (PARK, REGATE):
+        return True
+    return bool(state.policy.parallel_gates) and state.flow.steps[started.step].traits.runs_gates
+
+
+def _last_speculative_commit(results: list[Result]) -> str:
+    made = [fact.commit for result in results if (fact := result.find(SpeculativeCommit))]
+    return made[-1] if made else ""
 
 
 def _needs_tree_again(state: State, task_id: str) -> bool:

@@ -12,6 +12,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from treadle.core import landing_queue
 from treadle.core.briefing import (
     MOST_BLOCKERS,
     MOST_NOTES,
@@ -25,7 +26,7 @@ from treadle.core.model import Backlog, Task
 from treadle.core.records import SandboxReport, TaskReport
 from treadle.core.state import State
 
-VERSION = 2
+VERSION = 3
 RUN_WORKFLOW, TRIAL_WORKFLOW = f"treadle.run.{VERSION}", f"treadle.trial.{VERSION}"
 STEP_ACTIVITY = f"treadle.step.{VERSION}"
 LIST_ACTIVITY = f"treadle.list.{VERSION}"
@@ -112,6 +113,8 @@ def pack_activity_input(
 ) -> bytes:
     """Pack only what a step reads, which is its own task, and a briefing or a runner's items."""
     active_tasks, tasks, records = {}, {}, {}
+    # A step needs its own entry, and must know whether another is ahead of it.
+    in_view = (landing_queue.first(state), task_id) if task_id in state.queue else ()
     if task_id in state.active_tasks:
         if state.policy.runner and task_id:
             for name, task in state.tasks.items():
@@ -128,6 +131,7 @@ def pack_activity_input(
         settled=set(),
         active_tasks=active_tasks,
         parked={},
+        queue={name: entry for name, entry in state.queue.items() if name in in_view},
         notes=[],
         sandbox=SandboxReport(),
         warnings=(),

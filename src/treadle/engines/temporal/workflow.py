@@ -17,6 +17,7 @@ from treadle.core import run_steps
 from treadle.core.events import (
     Answered,
     AnyEvent,
+    Cancelled,
     Closed,
     FinalChecked,
     Finished,
@@ -127,6 +128,8 @@ class Run:
                 self._record(action)
                 if isinstance(action, Started):
                     self._start_step(action)
+                elif isinstance(action, Cancelled):
+                    self._running[action.task].cancel()
         for event in self._from_people:  # These came too late for this run, but hold for the next.
             self._record(event)
         self._publish()

@@ -80,7 +80,7 @@ class Remote:
         """Fetch the remote's `ref` to get the object `oid`, unless that is already here."""
         if not self._repo.git.resolve(oid):
             self.fetch_refs(ref)
-        if ref.startswith("refs/heads/"):
+        if ref.startswith("refs/heads/") and self._repo.git.resolve(oid):
             self._common_commit = oid
 
     def fetch_refs(self, *refspecs: str) -> None:

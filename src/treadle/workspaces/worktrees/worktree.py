@@ -63,6 +63,8 @@ class Worktree(InPlace):
         self._no_longer_tracked: list[str] = []
         """The task's commit removes these files, although its agent has kept them on the disk."""
         self._has_reported_output = False
+        self._held_back: dict[tuple[str, str, str], str] = {}
+        """A hook has changed this commit, which waits for the gates by parent, tree and message."""
 
     def _exclude_setup_files(self) -> list[str]:
         """Keep the untracked files that the set-up made out of snapshots, and return its folders.
@@ -223,25 +225,26 @@ class Worktree(InPlace):
             self._reset_submodules(_submodules_among(changes))
 
     def dropped(self, base: Baseline, tip: str, source: str) -> Sequence[str]:
+        if tip == base.head:
+            return []
         only_in_base = task_commits.read(self._repo, source, f"{tip}..{base.head}")
         if not only_in_base:
             return []
         rewritten = task_commits.read(self._repo, source, f"{base.head}..{tip}")
         return [key.rpartition(" ")[0] for key in only_in_base if key not in rewritten]
 
-    def rebase(self, base: Baseline, tree: str, tip: str) -> Rebased:
-        """Move the task's change onto `tip`. A conflict is left in the files, between markers."""
+    def rebase(self, base: Baseline, tree: str, onto: str, *, is_in_files: bool) -> Rebased:
         snapshots = self._snapshots
-        new_base = Baseline(tip, "", self._repo.tree_of(tip))
+        new_base = Baseline(onto, "", self._repo.tree_of(onto))
         incoming = snapshots.diff(base.tree, new_base.tree)
         task_changes = snapshots.diff(base.tree, tree)
         entries: Entries
-        if incoming.keys().isdisjoint(task_changes) and self._try_checkout(tip):
+        if is_in_files and incoming.keys().isdisjoint(task_changes) and self._try_checkout(onto):
             self._move_baseline(base, new_base, incoming)
             entries = {path: change.new for path, change in task_changes.items()}
             conflicts: list[str] = []
         else:
-            entries, conflicts = self._cherry_pick(base, tree, tip)
+            entries, conflicts = self._cherry_pick(base, tree, onto)
         # The files alone do not show a submodule's commit, or a file that git now ignores.
         snapshots.amend(entries)
         self._reset_submodules(
@@ -252,8 +255,23 @@ class Worktree(InPlace):
         new_tree, _ = self._checkout.reduce_to_task_change(
             new_base, lambda path: path.startswith(MEMORY)
         )
-        subjects = join_names([f'"{subject}"' for subject in self._repo.subjects(base.head, tip)])
-        return Rebased(new_base, new_tree, conflicts, subjects)
+        return Rebased(new_base, new_tree, conflicts)
+
+    def follow_same_tree(self, base: Baseline, commit: str) -> Baseline | None:
+        if self._repo.tree_of(commit) != base.tree:
+            return None
+        new_base = replace(base, head=commit)
+        self._repo.move_head("", commit, "treadle: the tasks ahead have landed")
+        self._checkout.save_start(replace(self._checkout.start_of(base), base=new_base))
+        return new_base
+
+    def commit_aside(self, base: Baseline, tree: str, subject: str) -> str:
+        commit = commit_tree(self._repo.git, tree, base.head, subject)
+        self._snapshots.refs.keep(commit)
+        return commit
+
+    def arrivals(self, old: Baseline, new: Baseline) -> str:
+        return join_names([f'"{subject}"' for subject in self._repo.subjects(old.head, new.head)])
 
     def _try_checkout(self, commit: str) -> bool:
         """Check out `commit` around the task's uncommitted files, and return whether git could."""
@@ -289,22 +307,40 @@ class Worktree(InPlace):
         self, base: Baseline, tree: str, message: str, spec: ProcessSpec, *, last_try: bool
     ) -> CommitResult:
         self._guard.restore()  # Another task's agent may have changed git's configuration.
-        result = super().commit(base, tree, message, spec, last_try=last_try)
-        if not result.commit:
-            return result
+        commit = self._held_back.pop((base.head, tree, message), "")
+        if not commit:
+            result = super().commit(base, tree, message, spec, last_try=last_try)
+            if not result.commit:
+                return result
+            commit, committed_tree = result.commit, self._repo.tree_of(result.commit)
+            staged = self.changes(tree, committed_tree)
+            if staged and not last_try:
+                self._held_back = {(base.head, committed_tree, message): commit}
+                self._move_head_back(base)
+                return CommitResult("reformatted", staged_by_hook=staged)
+            if staged:
+                self._checkout.notes.append(
+                    f"a commit hook changed {join_names(staged)} again after the gates had run."
+                )
+        return self._land(base, tree, commit)
+
+    def _land(self, base: Baseline, tree: str, commit: str) -> CommitResult:
         landing = CommitResult("moved")
         try:
             with self._guard.landing(self.changes(base.tree, tree)):
-                landing = self._trunk.advance(base.head, result.commit, self._no_longer_tracked)
+                landing = self._trunk.advance(base.head, commit, self._no_longer_tracked)
         finally:
             if not landing.commit:
-                self._repo.move_head("", base.head, "treadle: it did not land")
-                self._checkout.user_index.restore()
+                self._move_head_back(base)
         if landing.commit:
             if landing.detail:
                 self._checkout.notes.append(landing.detail)
             self._copy_ignored_work_to_user()
         return landing
+
+    def _move_head_back(self, base: Baseline) -> None:
+        self._repo.move_head("", base.head, "treadle: it did not land")
+        self._checkout.user_index.restore()
 
     def _copy_ignored_work_to_user(self) -> None:
         """Give the user's tree the ignored source files, as if the task had been worked there."""
