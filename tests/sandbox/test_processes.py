@@ -281,3 +281,12 @@ def test_the_setup_command_can_check_out_submodules(project, sandbox):
     done = project.run(*setup, "--gate", "test -e library/.git", *options)
 
     assert (done.outcomes, refusals(done)) == ({"1": "completed"}, set()), done.stderr
+
+
+def test_a_node_program_under_tmp_finds_the_packages_beside_it(project, tmp_path_factory):
+    packages = tmp_path_factory.mktemp("tools") / "node_modules"
+    project.write(packages / "@scope/native/answer", "")
+    script = f"#!/bin/sh\ntest -e {packages}/@scope/native/answer\n"
+    program = project.write(packages / "@scope/tool/bin/tool.js", script, mode=0o755)
+    project.backlog("A")
+    assert project.run(*confined(project), "--gate", str(program)).code == 0

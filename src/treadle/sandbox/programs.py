@@ -23,9 +23,12 @@ def show_in_private_folders(mounts: Mounts, argv: Sequence[str], env: Mapping[st
     if program := shutil.which(argv[0], path=env.get("PATH")):
         programs += _links_to(Path(program))
     folders = [*(program.parent for program in programs), *_search_folders(env)]
-    # A program needs the files around it, as in a virtual environment or in node_modules.
+    # A program needs the files around it, as in a virtual environment.
     parents = [folder.parent for folder in folders if folder.name in ("bin", ".bin")]
-    links = [parent for path in programs for parent in path.parents if parent.is_symlink()]
+    around = [parent for path in programs for parent in path.parents]
+    # A Node program imports the packages beside its own.
+    parents += (folder for folder in around if folder.name == "node_modules")
+    links = [folder for folder in around if folder.is_symlink()]
     mounts.show_within("private", (*TREADLE_ITSELF, *parents, *folders))
     mounts.show_within("private", (link.parent for link in links))
     mounts.reveal(programs)
