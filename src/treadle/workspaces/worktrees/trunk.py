@@ -7,6 +7,7 @@ task started from. Otherwise the result is "moved", and the task's change must b
 """
 
 import os
+import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -55,6 +56,8 @@ class LocalTrunk:
         self._repo = repo
         self._ref = ref
         self._checkout = Checkout(repo)
+        self._landing = threading.Lock()
+        """During a landing, the user's files lag behind the branch, and would look edited."""
         fast_forward.complete_advance(self._checkout)
 
     def tip(self) -> str:
@@ -72,13 +75,18 @@ class LocalTrunk:
     def uncommitted_user_paths(self) -> list[str]:
         if not self._is_checked_out():
             return []
-        rows = self._repo.git.run("status", "--porcelain", "-z", "--no-renames", "-uall").fields
-        return [row[3:] for row in rows]
+        with self._landing:
+            status = self._repo.git.run("status", "--porcelain", "-z", "--no-renames", "-uall")
+        return [row[3:] for row in status.fields]
 
     def advance(self, old: str, new: str, kept: Sequence[str]) -> CommitResult:
-        repo = self._repo
         if not self._wait_for_user():
             return CommitResult("halted")
+        with self._landing:
+            return self._move(old, new, kept)
+
+    def _move(self, old: str, new: str, kept: Sequence[str]) -> CommitResult:
+        repo = self._repo
         if self.tip() != old:
             return CommitResult("moved")
         notes = fast_forward.complete_advance(self._checkout)
