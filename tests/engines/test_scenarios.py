@@ -10,29 +10,6 @@ every_engine = pytest.mark.parametrize("run", ["in place", "worktrees", "tempora
 parallel_engines = pytest.mark.parametrize("run", ["worktrees", "temporal"], indirect=True)
 
 
-@pytest.fixture
-def run(request, project):
-    """Run the backlog, and leave what has landed in the project's own branch."""
-    if request.param != "temporal":
-        extra = ("--workers", "2") if request.param == "worktrees" else ()
-        yield lambda *args, **how: project.run(*extra, *args, **how)
-    else:
-        cluster = request.getfixturevalue("cluster")
-        cluster.add_workers(2)
-
-        def on_temporal(*args, **how):
-            cluster.push()
-            done = project.run(*cluster.args, "--workers", "2", *args, **how)
-            cluster.pull()
-            return done
-
-        yield on_temporal
-        assert not [ref for ref in cluster.refs() if "treadle-work" in ref]
-    assert project.git("log", "--merges") == ""
-    assert len(project.git("worktree", "list").splitlines()) == 1
-    assert project.git("branch", "--format=%(refname:short)") == "main"
-
-
 @every_engine
 def test_dependencies_retries_failures_and_running_again(project, run):
     project.backlog("A (depends on 2)", "B", "C", "D (depends on 3)", "E")

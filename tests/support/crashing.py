@@ -2,7 +2,8 @@
 
 CRASH_AT is n, or 0 to only count them; the count goes to the file named by CRASH_COUNT. With
 CRASH_WATCHDOG, the watchdog dies too, as in a power cut. There is a point before and after each
-journal write, and one as each git process has been started and another as it has ended.
+journal write, and one as each git process has been started and another as it has ended. With
+CRASH_AFTER, the count begins once the file of that name exists.
 """
 
 import os
@@ -22,6 +23,8 @@ watchdogs = []
 
 
 def point(kind):
+    if not os.path.exists(os.environ.get("CRASH_AFTER", "/")):
+        return
     passed.append(kind)
     if len(passed) == int(os.environ["CRASH_AT"]):
         for watchdog in watchdogs if os.environ.get("CRASH_WATCHDOG") else ():
