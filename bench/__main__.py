@@ -11,12 +11,10 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 
-from bench.measure import FLOOR, add_private_files, medians, on_temporal, repo
+from bench.measure import FLOOR, RUN, Row, add_private_files, medians, repo
+from bench.parallel import cluster, parallel
 
-RUN = ["treadle", "run", "TODO.md", "--commit"]
 PEERS = Path(__file__).resolve().parent.parent / ".tools/peers/node_modules/.bin"
-Row = tuple[str, float, float | None, str]
-"""What is measured, its value, its most (if negative, its least), and the figures behind it."""
 
 
 def per_task(argv: list[str], tasks: int, **shape: int) -> float:
@@ -40,7 +38,7 @@ def ratios(tasks: int, repeats: int) -> list[tuple[float, str]]:
 
 def overhead() -> Iterator[Row]:
     (plain, plain_ms), (marked, marked_ms) = ratios(200, 5)
-    yield "Time per task, 200 tasks, × the floor", plain, 2.5, plain_ms
+    yield "Time per task, 200 tasks, × the floor", plain, 1.7, plain_ms
     yield "The same with --mark", marked, None, marked_ms
 
 
@@ -102,33 +100,6 @@ def job() -> Iterator[Row]:
         25,
         f"{took:.1f} s against {base:.1f} s",
     )
-
-
-def parallel() -> Iterator[Row]:
-    def seconds(*args: str) -> float:
-        with repo(32) as made:
-            took, _ = made.run([*RUN, "--gate", "true", *args], AGENT_ALSO="sleep 2")
-            assert made.commits() == 32
-        return took
-
-    serial = seconds()
-    for workers, least in ((4, 3.5), (8, 6)):
-        (took,) = medians(3, partial(seconds, "--workers", str(workers)))
-        name = f"32 tasks of 2 s, {workers} workers, × sooner than one"
-        yield name, serial / took, -least, f"{took:.1f} s against {serial:.1f} s"
-
-
-def cluster() -> Iterator[Row]:
-    def seconds(workers: int) -> float:
-        with repo(32) as made, on_temporal(made, workers, AGENT_ALSO="sleep 2") as args:
-            took, _ = made.run([*RUN, "--gate", "true", *args])
-            made.run(["git", "pull", "-q", "../remote.git", "HEAD"])
-            assert made.commits() == 32
-        return took
-
-    one, four = seconds(1), *medians(3, partial(seconds, 4))
-    name = "The same on Temporal, 4 workers, × sooner than one"
-    yield name, one / four, -3, f"{four:.1f} s against {one:.1f} s"
 
 
 def sandbox() -> Iterator[Row]:

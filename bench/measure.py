@@ -13,6 +13,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+Row = tuple[str, float, float | None, str]
+"""What is measured, its value, its most (if negative, its least), and the figures behind it."""
+RUN = ["treadle", "run", "TODO.md", "--commit"]
 RESULT = (
     '{"type":"result","is_error":false,"result":'
     '"status: completed\\nsummary: Done.\\nverification: looked\\n<promise>COMPLETE</promise>"}'
