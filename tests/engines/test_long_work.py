@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.engines.test_scenarios import every_engine, run  # noqa: F401
+from tests.engines.test_scenarios import every_engine
 from tests.support.project import wait_for
 from treadle import prompts
 from treadle.core.long_work import MOST_HANDOVERS
@@ -41,7 +41,7 @@ def test_the_prompt_states_the_cap():
 
 
 @every_engine
-def test_partial_work_goes_on_in_a_fresh_call_of_the_same_attempt(project, run):  # noqa: F811
+def test_partial_work_goes_on_in_a_fresh_call_of_the_same_attempt(project, run):
     project.backlog("Add a")
     project.agent(f"{ACTS}; work; [ $CALL = 3 ] || {PARTIAL}")
     done = run("--attempts", "1")
