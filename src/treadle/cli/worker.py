@@ -18,7 +18,11 @@ from treadle.views.screen import Line, Screen
     "--task-queue", metavar="NAME", help="Serve only the runs on this queue. Default: treadle."
 )
 @click.option(
-    "--workers", type=click.IntRange(1), default=1, metavar="N", help="Run up to N agents at once."
+    "--workers",
+    type=click.IntRange(1),
+    default=1,
+    metavar="N",
+    help="Run up to N agents and N gates at once.",
 )
 def worker(temporal: str | None, task_queue: str | None, workers: int) -> int:
     """Work on runs that were started with --engine temporal.

@@ -55,7 +55,7 @@ class Activities:
         self.show = show
         self._project = project
         self._directory = directory
-        self._threads = ThreadPoolExecutor(2 * slots + 1)
+        self._threads = ThreadPoolExecutor(3 * slots + 1)
         self._lock = threading.Lock()
         self._executors: dict[str, Executor] = {}
         self._awake = ExitStack()

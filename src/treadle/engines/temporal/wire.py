@@ -51,6 +51,11 @@ def agent_queue(queue: str) -> str:
     return f"{queue}-agents"
 
 
+def check_queue(queue: str) -> str:
+    """The same goes for the guards and the gates."""
+    return f"{queue}-checks"
+
+
 def pack(value: object) -> bytes:
     return zlib.compress(encode(value))
 

@@ -52,7 +52,11 @@ async def _serve(
             sticky_queue_schedule_to_start_timeout=2 * interval,
         )
 
-    async with worker(queue, Run, Trial), worker(wire.agent_queue(queue)):
+    async with (
+        worker(queue, Run, Trial),
+        worker(wire.agent_queue(queue)),
+        worker(wire.check_queue(queue)),
+    ):
         await _until_seen(connection, queue)
         activities.show(f'Worker {activities.worker_name} is ready on {address}, queue "{queue}".')
         while not stop_flag:

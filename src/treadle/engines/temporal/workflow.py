@@ -189,9 +189,11 @@ class Run:
             )
 
     def _start_step(self, started: Started) -> None:
-        queue = workflow.info().task_queue
+        queue, traits = workflow.info().task_queue, self._state.flow.steps[started.step].traits
         if started.agent:
             queue = wire.agent_queue(queue)
+        elif traits.stage == "check" or traits.runs_gates:
+            queue = wire.check_queue(queue)
         data = self._activity_input(started.task)
         step = asyncio.create_task(self._execute(wire.STEP_ACTIVITY, data, queue))
         step.add_done_callback(lambda _: self._finished.append(started.task))
