@@ -13,18 +13,15 @@ its place, since a task ahead may be the cause. Its failure counts only at `conf
 it was tried with has landed. If that does not land, the task is rebased and tried again.
 """
 
-from typing import Literal
-
 from treadle.core.active_task import ActiveTask
 from treadle.core.flow import COMMIT, CONFIRM, PARK, REBASE, REGATE, REPORT
 from treadle.core.queue_entry import BRANCH, QueueEntry
+from treadle.core.records import QueueStatus
 from treadle.core.results import Baseline, GateResults, Result, SpeculativeCommit
 from treadle.core.state import State
 
 FAILURES = ("conflict", "emptied", "reject", "crash")
 """With one of these signals from its rebase or its gates, a task cannot land where it is."""
-
-Status = Literal["waiting", "rebasing", "gating", "passed", "failed", "landing"]
 
 
 def targets(state: State) -> dict[str, str | None]:
@@ -80,12 +77,12 @@ def _is_running(state: State, name: str, step: str) -> bool:
     return active is not None and active.phase == "running" and active.step == step
 
 
-def statuses(state: State) -> dict[str, Status]:
+def statuses(state: State) -> dict[str, QueueStatus]:
     """Return how each queued task stands, in the order in which they would land."""
     return {name: _status(state, name, target) for name, target in targets(state).items()}
 
 
-def _status(state: State, name: str, target: str | None) -> Status:
+def _status(state: State, name: str, target: str | None) -> QueueStatus:
     active = state.active_tasks[name]
     if not _is_rebased_onto(state, name, target):
         return "rebasing" if _is_running(state, name, REBASE) else "waiting"

@@ -132,12 +132,12 @@ def _next_for_task(
     if following is None:
         return Wait()
     traits = state.flow.steps[following].traits
-    if _is_at_capacity(state, traits):
+    if is_at_capacity(state, traits):
         return Wait()
     return _start_agent_step(state, active, now) if traits.needs_agent else Started(name, following)
 
 
-def _is_at_capacity(state: State, traits: StepKind) -> bool:
+def is_at_capacity(state: State, traits: StepKind) -> bool:
     """Tell whether as many steps of this sort are running as may run at once."""
     policy = state.policy
     running = [

@@ -13,6 +13,7 @@ Outcome = Literal[
 ]
 RunStatus = Literal["running", "done", "incomplete", "paused", "stopped", "crashed"]
 PlanState = Literal["done", "ready", "waiting", "parent", "held", "failed", "blocked", "skipped"]
+QueueStatus = Literal["waiting", "rebasing", "gating", "passed", "failed", "landing"]
 Check = Literal["guards", "gates", "test-results", "old-tests", "clean-checkout", "verifier"]
 
 
@@ -190,6 +191,17 @@ class SandboxReport(Struct, frozen=True):
     refused: tuple[Refusal, ...] = ()
 
 
+class QueuedTask(Struct, frozen=True):
+    """This says how a task stands in the landing queue."""
+
+    id: str
+    title: str
+    status: QueueStatus
+    """`failed` is provisional. The task is tried again if a task ahead of it does not land."""
+    description: str
+    """These words say how the task stands, and what it waits for."""
+
+
 class RunReport(Struct, frozen=True):
     run_id: str
     status: RunStatus
@@ -209,6 +221,8 @@ class RunReport(Struct, frozen=True):
     cost_incomplete: bool = False
     parents: tuple[ParentReport, ...] = ()
     sandbox: SandboxReport = SandboxReport()
+    queue: tuple[QueuedTask, ...] = ()
+    """These tasks of a live run are in the landing queue, in the order in which they would land."""
 
 
 class TickReport(RunReport, frozen=True):
