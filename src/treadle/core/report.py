@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from treadle.core import costs
+from treadle.core import costs, waiting
 from treadle.core.claim import admits_unverified
 from treadle.core.machine import Wait, next_action
 from treadle.core.model import Backlog, Task
@@ -63,6 +63,7 @@ def run_report(state: State, now: float, *, alive: bool) -> RunReport:
         cost_incomplete=state.cost_incomplete or bool(lost_calls),
         parents=_parent_reports(state, tasks),
         sandbox=state.sandbox,
+        queue=waiting.queued_tasks(state) if status == "running" else (),
     )
 
 

@@ -9,7 +9,7 @@ from treadle.core import sandbox_report
 from treadle.core.flow import Step
 from treadle.core.jobs import PREFIX, JobReport
 from treadle.core.profiles import PROFILES
-from treadle.core.records import RunReport, RunSummary, TaskReport
+from treadle.core.records import QueueStatus, RunReport, RunSummary, TaskReport
 from treadle.core.review_records import SinceReport, TaskSince
 from treadle.core.shell_words import id_argument
 from treadle.core.state import State
@@ -32,6 +32,14 @@ MARKS: dict[str, Span] = {
     "parent": ("◆", "dim"),
     "skipped": ("–", "dim"),
     "held": ("–", "dim"),
+}
+QUEUE_MARKS: dict[QueueStatus, Span] = {
+    "waiting": MARKS["waiting"],
+    "rebasing": MARKS["running"],
+    "gating": MARKS["running"],
+    "passed": ("●", "green"),
+    "failed": ("■", "yellow"),
+    "landing": MARKS["running"],
 }
 
 
@@ -88,6 +96,10 @@ def count_by_state(states: Iterable[str]) -> str:
 def step_activity(step: Step) -> str:
     """Return the words that say what a running step is doing."""
     return f"{step.traits.activity} {one_line(step.skill)}".rstrip()
+
+
+def queue_heading(size: int) -> list[Span]:
+    return [("Landing queue", "bold"), (f"  {count(size, 'task')}, in landing order", "dim")]
 
 
 def short(name: str) -> str:

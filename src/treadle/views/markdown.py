@@ -40,6 +40,7 @@ def _blocks(report: RunReport) -> Iterator[str]:
         _prose(formatting.sandbox(report)),
     )
     yield from _table(report)
+    yield from _queue(report)
     yield from _parents(report)
     yield from _evidence(report)
     if isinstance(report, SinceReport):
@@ -72,6 +73,15 @@ def _table(report: RunReport) -> Iterator[str]:
         yield f"Completed before this run: {count(earlier, 'task')}."
     if unstarted > MOST_UNSTARTED:
         yield f"Not started, and not listed: {count(unstarted - MOST_UNSTARTED, 'task')}."
+
+
+def _queue(report: RunReport) -> Iterator[str]:
+    if report.queue:
+        yield "### Landing queue"
+        yield "\n".join(
+            f"{place}. {_code(task.id)} {_prose(task.title)}: {task.description}"
+            for place, task in enumerate(report.queue, 1)
+        )
 
 
 def _parents(report: RunReport) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from treadle.core.records import ParentReport, RunReport, TaskReport
+from treadle.core.records import ParentReport, QueuedTask, RunReport, TaskReport
 from treadle.core.review_records import SinceReport
 from treadle.core.text import count, one_line
 from treadle.views import evidence, formatting, since
@@ -28,13 +28,17 @@ _STYLES = {"done": "green", "running": "cyan", "crashed": "red"}
 
 def report_lines(report: RunReport) -> Iterator[Line]:
     is_complete = isinstance(report, SinceReport)
+    queued = {task.id for task in report.queue}
+    unqueued = [task for task in report.tasks if task.id not in queued]
     for outcome, limit in _SECTIONS.items():
-        if tasks := [task for task in report.tasks if task.outcome == outcome]:
+        if tasks := [task for task in unqueued if task.outcome == outcome]:
             yield Line()
             yield Line((outcome.capitalize(), "bold"), (f" {len(tasks)}", "dim"))
             yield from _section(report, tasks, len(tasks) if is_complete else limit)
         if outcome == "skipped" and report.parents:
             yield from _parents(report.parents)
+        if outcome == "running" and report.queue:
+            yield from _queue(report.queue)
     if report.gaps:
         yield Line()
         yield Line(("Gaps and decisions", "bold"), (f" {len(report.gaps)}", "dim"))
@@ -44,6 +48,17 @@ def report_lines(report: RunReport) -> Iterator[Line]:
         yield from _left_out(len(report.gaps) - len(gaps))
     yield Line()
     yield from _conclusion(report)
+
+
+def _queue(queue: tuple[QueuedTask, ...]) -> Iterator[Line]:
+    yield Line()
+    yield Line(*formatting.queue_heading(len(queue)))
+    id_width = min(12, max(len(task.id) for task in queue))
+    for task in queue:
+        mark, style = formatting.QUEUE_MARKS[task.status]
+        name = (formatting.short(task.id).ljust(id_width), "bold")
+        words = (f"  {task.description}", style)
+        yield Line((f"  {mark} ", style), name, f" {one_line(task.title)}", words, hang=4)
 
 
 def _parents(parents: tuple[ParentReport, ...]) -> Iterator[Line]:
