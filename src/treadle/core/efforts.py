@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from treadle.core.events import AnyEvent, Finished, Picked, Started
+from treadle.core.landing_queue import own_work
 from treadle.core.records import TaskReport
 from treadle.core.state import State
 
@@ -62,8 +63,9 @@ class Efforts:
             self.found.append(effort)
         if effort:
             effort.after, effort.ended = record, state.updated_at
-            if active and active.base:
-                effort.head = active.base.head
+            # A queued task may be on top of a speculative commit, which is on no branch.
+            if active and (base := own_work(state, active)[0]):
+                effort.head = base.head
 
 
 def with_sums(record: TaskReport, efforts: Sequence[Effort]) -> TaskReport:
