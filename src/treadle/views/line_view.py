@@ -13,6 +13,7 @@ from treadle.core.results import BranchTaken, Grading, Question, Result
 from treadle.core.shell_words import answer_command
 from treadle.core.state import State
 from treadle.core.text import one_line
+from treadle.core.waiting import failure_behind_others, is_provisional
 from treadle.ports import Observer
 from treadle.views import announcement
 from treadle.views.formatting import (
@@ -124,7 +125,10 @@ class LineView(Observer, ABC):
                 yield Line(f"==> Running skill: {one_line(skill)} (iteration {number})")
             case events.Finished() if event.result.find(BranchTaken) and event.result.detail:
                 yield Line(f"==> Router selected: {one_line(event.result.detail, 600)}", hang=4)
-            case events.Finished() if event.task not in state.queue:
+            case events.Finished() if is_provisional(state, event):
+                if failure := failure_behind_others(state, event.task):
+                    yield _warning("○", f"{short(event.task)} {failure}")
+            case events.Finished():
                 yield from _step_result(state, event.task, event.result)
             case events.Decided() if event.task not in state.active_tasks:
                 yield _note(f"{short(event.task)} {_decision(event.outcome.record)}")
