@@ -45,7 +45,7 @@ class Replay:
         self.feed(events.Finished(name, Result()), events.Listed())
 
     def frame(self, width=100):
-        return [text.plain for text in self.view.frame(width, 165).renderables]
+        return [text.plain for text in self.view.frame(width, 24, 165).renderables]
 
 
 def test_each_active_task_shows_its_step_attempt_agent_action_and_time():

@@ -10,7 +10,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
 from typing import IO, cast
 
 from rich.console import Console, Group
@@ -24,25 +23,16 @@ from treadle.core.results import Question
 from treadle.core.shell_words import answer_command
 from treadle.core.state import State
 from treadle.core.text import one_line
+from treadle.core.waiting import describe_wait, queued_tasks
 from treadle.views.formatting import cost, duration, joined, local_time, short, step_activity
 from treadle.views.line_view import LineView
-from treadle.views.screen import Line, Screen, Span
+from treadle.views.panel import FRAME_SECONDS, Panel, Row
+from treadle.views.screen import Line, Screen
 
-FRAME_SECONDS = 0.1
 LONGEST_BAR = 40
 MOST_QUESTIONS = 3
-
-
-@dataclass
-class Row:
-    """This is what the panel shows of one active task."""
-
-    name: str
-    began: float
-    step: str = ""
-    attempt: str = ""
-    agent: str = ""
-    action: str = ""
+FREE_LINES = 3
+"""The panel leaves this many of the terminal's lines to those that scroll up."""
 
 
 class LiveView(LineView):
@@ -53,6 +43,9 @@ class LiveView(LineView):
         self._screen = screen
         self._new_lines: deque[Line] = deque()
         self._rows: dict[str, Row] = {}
+        self._sections: tuple[list[Row], list[Row]] = ([], [])
+        """These are the rows of the tasks that have a worker, and those of the landing queue."""
+        self._workers = 1
         self._questions: dict[str, str] = {}
         """The tasks with these ids are blocked, and their questions stay in the panel."""
         self._preflight_action = ""
@@ -69,10 +62,7 @@ class LiveView(LineView):
         super().event(state, event)
         self._cost, self._began = cost(state), state.invocation.began - state.earlier_seconds
         self._wait, self._preflight_action = Wait(), ""
-        if isinstance(event, events.Started):
-            self._step_started(state, event)
-        elif isinstance(event, events.Finished):
-            self._step_finished(state, event.task)
+        self._update_rows(state)
         self._update_questions(state, event)
 
     def _update_questions(self, state: State, event: events.AnyEvent) -> None:
@@ -88,28 +78,32 @@ class LiveView(LineView):
             if record.outcome == "blocked"
         }
 
-    def _step_started(self, state: State, event: events.Started) -> None:
-        active = state.active_tasks[event.task]
-        row = self._rows.get(event.task) or Row(
-            name=f"{short(event.task)} {one_line(active.task.title)}",
-            began=state.updated_at - state.records[event.task].seconds,
-        )
-        row.step, row.action = step_activity(state.flow.steps[event.step]), ""
-        row.attempt = _attempt(state, event.task)
-        row.agent = str(active.agent or "")
-        self._rows[event.task] = row
-
-    def _step_finished(self, state: State, task_id: str) -> None:
-        if task_id not in state.active_tasks:
-            self._rows.pop(task_id, None)
-        elif row := self._rows.get(task_id):
-            is_queued = state.active_tasks[task_id].step == "rebase"
-            row.step = "waiting to land" if is_queued else "waiting"
-            row.action, row.attempt = "", _attempt(state, task_id)
+    def _update_rows(self, state: State) -> None:
+        """Any event can change what the other tasks wait for, and how they stand in the queue."""
+        self._rows = {
+            name: self._rows.get(name) or _new_row(state, name) for name in state.active_tasks
+        }
+        queue = {task.id: task for task in queued_tasks(state)}
+        for name, row in self._rows.items():
+            active, queued = state.active_tasks[name], queue.get(name)
+            row.attempt, row.attempts = active.attempt, state.attempts(active)
+            row.agent, row.is_running = str(active.agent or ""), active.phase == "running"
+            row.queue_status = queued.status if queued else None
+            if queued:
+                row.step = queued.description
+            elif row.is_running:
+                row.step = step_activity(state.step_of(active))
+            else:
+                row.step = describe_wait(state, active)
+            if not row.is_running:
+                row.action = ""
+        working = [row for name, row in self._rows.items() if name not in queue]
+        self._sections = working, [self._rows[name] for name in queue]
+        self._workers = state.policy.workers
 
     def activity(self, task_id: str, action: str) -> None:
         if row := self._rows.get(task_id):
-            row.action = action
+            row.action = action if row.is_running else ""  # Temporal may report it late.
         else:
             self._preflight_action = action
 
@@ -126,33 +120,32 @@ class LiveView(LineView):
         lines = [self._new_lines.popleft() for _ in range(len(self._new_lines))]
         return self._screen.render(lines)
 
-    def frame(self, width: int, now: float) -> Group:
+    def frame(self, width: int, height: int, now: float) -> Group:
         """Return the panel: the active tasks, the open questions, any wait, and the progress."""
-        symbols = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏" if self._screen.unicode else "|/-\\"
-        spinner = (f"{symbols[int(now / FRAME_SECONDS) % len(symbols)]} ", "cyan")
-        lines = [Text()]
-        for row in list(self._rows.values()):  # The run's thread may change the dict meanwhile.
-            facts = joined(row.attempt, one_line(row.agent, 30), duration(now - row.began))
-            lines.append(self._fit_row(width, [spinner, (row.name, "bold")], facts))
-            action = f"  {one_line(row.action)}" if row.action else ""
-            lines.append(self._fit_row(width, [(f"  {one_line(row.step)}", "cyan"), (action, "")]))
+        panel = Panel(self._screen, width, now)
+        below = [*self._remarks(panel, now), self._progress_bar(panel, width, now)]
+        room = height - FREE_LINES - len(below) - 1
+        return Group(Text(), *panel.tasks(*self._sections, room, self._workers), *below)
+
+    def _remarks(self, panel: Panel, now: float) -> list[Text]:
+        lines = []
         questions = list(self._questions.items())
         for name, question in questions[:MOST_QUESTIONS]:
             asks = [(f"? {short(name)} ", "bold yellow"), (one_line(question), "yellow")]
-            lines.append(self._fit_row(width, asks, answer_command(short(name))))
+            lines.append(panel.line(asks, answer_command(short(name))))
         if len(questions) > MOST_QUESTIONS:
             more = f"? and {len(questions) - MOST_QUESTIONS} more: treadle review"
-            lines.append(self._fit_row(width, [(more, "yellow")]))
+            lines.append(panel.line([(more, "yellow")]))
         if action := self._preflight_action:
-            lines.append(self._fit_row(width, [spinner, (one_line(action), "")]))
+            lines.append(panel.line([panel.spinner, (one_line(action), "")]))
         wait = self._wait
         if wait.until:
             when = f"  until {local_time(wait.until)}, in {duration(wait.until - now)}"
             reason = f"  {one_line(wait.reason)}"
-            lines.append(self._fit_row(width, [(when, "yellow"), (reason, "")]))
-        return Group(*lines, self._progress_bar(width, now))
+            lines.append(panel.line([(when, "yellow"), (reason, "")]))
+        return lines
 
-    def _progress_bar(self, width: int, now: float) -> Text:
+    def _progress_bar(self, panel: Panel, width: int, now: float) -> Text:
         given_up = self.counts.given_up
         settled = self.counts.completed + given_up
         total = settled + len(self.counts.left)
@@ -163,22 +156,12 @@ class LiveView(LineView):
         filled = size * settled // total
         yellow = min(filled, math.ceil(size * given_up / total))
         bar = [("━" * (filled - yellow), "green"), ("━" * yellow, "yellow")]
-        return self._fit_row(width, [*bar, ("─" * (size - filled), "dim"), (f"  {facts}", "")])
-
-    def _fit_row(self, width: int, left: list[Span], right: str = "") -> Text:
-        """Return one row with `right` at its far end. What does not fit is cut from `left`."""
-        text = Text.assemble(*((self._screen.fit(part), style) for part, style in left))
-        end = Text(self._screen.fit(f"  {right}" if right else ""), "dim")
-        room = max(width - end.cell_len, width // 3)
-        text.truncate(
-            room, overflow="ellipsis" if self._screen.unicode else "crop", pad=bool(right)
-        )
-        return Text.assemble(text, end, no_wrap=True, overflow="crop")
+        return panel.line([*bar, ("─" * (size - filled), "dim"), (f"  {facts}", "")])
 
 
-def _attempt(state: State, name: str) -> str:
-    active = state.active_tasks[name]
-    return f"attempt {active.attempt}/{state.attempts(active)}"
+def _new_row(state: State, name: str) -> Row:
+    title = one_line(state.active_tasks[name].task.title)
+    return Row(f"{short(name)} {title}", began=state.updated_at - state.records[name].seconds)
 
 
 @contextmanager
@@ -204,7 +187,7 @@ def live_view(screen: Screen) -> Iterator[LiveView]:
             if new_lines := view.take_new_lines():
                 console.print(Segments([Segment(new_lines)]), crop=False)
             # The last column stays empty: some terminals wrap as soon as it is written.
-            live.update(view.frame(console.width - 1, time.time()), refresh=True)
+            live.update(view.frame(console.width - 1, console.height, time.time()), refresh=True)
 
     def keep_drawing() -> None:
         while not finished.wait(FRAME_SECONDS):
