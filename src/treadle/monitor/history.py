@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from treadle.core import events
 from treadle.core.active_task import ActiveTask
 from treadle.core.efforts import with_time_and_cost
+from treadle.core.flow import REBASE
 from treadle.core.records import TaskReport
 from treadle.core.results import Change, GateResults, Grading, NewBaseline, Question, Result, Usage
 from treadle.core.step_kinds import StepKind
@@ -61,12 +62,23 @@ class TaskHistory:
         has_log = kind.role is not None or kind.runs_gates
         self.attempts[-1].steps.append(Step(self.step_count, event.step, agent, at, has_log))
 
-    def finish(self, active: ActiveTask, result: Result, kind: StepKind, at: float) -> None:
+    def cancel(self) -> None:
+        if step := self._running_step():
+            self.attempts[-1].steps[-1] = replace(step, cancelled=True)
+
+    def mark_provisional(self) -> None:
+        """Note that the failure of the latest step does not count yet."""
+        steps = self.attempts[-1].steps
+        steps[-1] = replace(steps[-1], provisional=True)
+
+    def note_trees(self, active: ActiveTask, result: Result) -> None:
         new_baseline, change = result.find(NewBaseline), result.find(Change)
         base = new_baseline.base if new_baseline else active.base
         tree = change.tree if change else active.tree
         if base and tree:
             self.trees = (base.tree, tree)
+
+    def finish(self, active: ActiveTask, result: Result, kind: StepKind, at: float) -> None:
         step = self._running_step()
         if step is None:
             return
@@ -78,12 +90,18 @@ class TaskHistory:
             attempt.steps.pop()  # A routine step that went well is not worth showing.
         else:
             attempt.steps[-1] = _finished(step, result, at)
+        if len(attempt.steps) > 1 and _is_repeated_rebase(*attempt.steps[-2:]):
+            del attempt.steps[-2]  # The queue rebases a task again whenever one ahead drops out.
 
     def answer(self, text: str) -> None:
         """Add a person's answer to the latest step that asked for one."""
         steps = self.attempts[-1].steps if self.attempts else []
         if asking := [index for index, step in enumerate(steps) if step.signal == "ask"]:
             steps[asking[-1]] = replace(steps[asking[-1]], answer=text)
+
+
+def _is_repeated_rebase(earlier: Step, later: Step) -> bool:
+    return earlier.step == later.step == REBASE and earlier.signal == later.signal
 
 
 def _finished(step: Step, result: Result, at: float) -> Step:
@@ -93,6 +111,7 @@ def _finished(step: Step, result: Result, at: float) -> Step:
         step,
         seconds=round(at - step.started_at, 3),
         signal=result.signal,
+        cancelled=step.cancelled and result.signal == "halt",  # The gates may have ended first.
         has_log=step.has_log or bool(result.log),
         reason=result.reason or None,
         detail=result.detail or None,

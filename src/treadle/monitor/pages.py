@@ -4,7 +4,7 @@ from collections import Counter
 
 from msgspec.structs import asdict, replace
 
-from treadle.core import sandbox_report
+from treadle.core import sandbox_report, waiting
 from treadle.core.flow import END, GATE
 from treadle.core.jobs import PREFIX, Job, JobReport
 from treadle.core.profiles import PROFILES
@@ -51,6 +51,7 @@ def workers(home: Home, timeline: Timeline) -> tuple[Worker, ...]:
             since=active.step_started_at if active.phase == "running" else None,
             action=latest_actions.get(name) if active.phase == "running" else None,
             label=label(name, active.task.title),
+            waits_for=waiting.waits_for(state, active),
         )
         for name, active in state.active_tasks.items()
     )
@@ -115,6 +116,7 @@ def run_page(tasks: RunTasks) -> RunPage:
         questions=_open_questions(tasks),
         pausing=report.status == "running" and state.invocation.pause_requested,
         later_run_id=None,
+        queue=report.queue,
         revision=timeline.revision + (0 if tasks.latest is timeline else tasks.latest.revision),
         job_id=state.policy.job_id or None,
         gaps=tuple(map(printable, report.gaps)),

@@ -11,8 +11,9 @@ from msgspec import Struct
 from treadle.core.errors import TreadleError
 from treadle.core.events import Guidance
 from treadle.core.jobs import ItemReport, JobStatus
-from treadle.core.records import GateResult, Outcome, RunSummary, TaskReport, Verdict
+from treadle.core.records import GateResult, Outcome, QueuedTask, RunSummary, TaskReport, Verdict
 from treadle.core.review_records import EvidenceRow
+from treadle.core.waiting import WaitsFor
 
 
 class Missing(TreadleError):
@@ -33,6 +34,7 @@ class Worker(Struct, frozen=True):
     action: str | None
     label: str
     """This is the task's id, or is empty if the id was made from the title."""
+    waits_for: WaitsFor | None
 
 
 class OpenQuestion(Struct, frozen=True):
@@ -95,6 +97,8 @@ class RunCard(RunSummary, frozen=True):
     """The run will pause when its running tasks have finished."""
     later_run_id: str | None
     """This is the latest run of the same work, unless that is this run."""
+    queue: tuple[QueuedTask, ...]
+    """These tasks are in the landing queue, in this order. Each is among the `workers` too."""
 
 
 class TaskRow(Struct, frozen=True):
@@ -163,6 +167,10 @@ class Step(Struct, frozen=True):
     question: str | None = None
     """The step asked a person this."""
     answer: str | None = None
+    provisional: bool = False
+    """The step failed in the landing queue. That counts only if a `confirm` step fails after it."""
+    cancelled: bool = False
+    """The gates were ended early, because the tree that they checked was not going to land."""
 
 
 class Attempt(Struct, frozen=True):

@@ -3,7 +3,8 @@
 import time
 from collections import Counter, defaultdict
 
-from treadle.core import events
+from treadle.core import events, waiting
+from treadle.core.flow import COMMIT, CONFIRM
 from treadle.core.fold import apply
 from treadle.core.model import Task
 from treadle.core.plan import Plan, plan_with_all_open
@@ -71,8 +72,14 @@ class Timeline:
             case events.Finished():
                 active = self.state.active_tasks[event.task]
                 kind = self._kind_of(active.step)
-                self.histories[event.task].finish(active, event.result, kind, at)
+                history = self.histories[event.task]
+                history.finish(active, event.result, kind, at)
+                # Until a queued task's turn comes, its files may hold conflicts that never count.
+                if event.task not in self.state.queue or active.step in (CONFIRM, COMMIT):
+                    history.note_trees(active, event.result)
                 self.signals[active.step] = event.result.signal
+            case events.Cancelled():
+                self.histories[event.task].cancel()
             case events.Answered():
                 self.histories[event.task].answer(event.text)
 
@@ -83,6 +90,8 @@ class Timeline:
                 active, kind = self.state.active_tasks[event.task], self._kind_of(event.step)
                 self.histories[event.task].start(active, event, kind, at)
                 self.visits[event.step] += 1
+            case events.Finished() if waiting.is_provisional(self.state, event):
+                self.histories[event.task].mark_provisional()
             case events.Finished() if event.task not in self.state.active_tasks:
                 self.histories[event.task].settled = event.task not in self.state.parked
 

@@ -5,7 +5,7 @@ import { question } from "./decisions.js";
 import { askToConfirm } from "./dialogs.js";
 import { h } from "./dom.js";
 import { editJob } from "./editor.js";
-import { badge, button, countdown, lastError, link, mark, post, progress, workers } from "./parts.js";
+import { badge, button, countdown, landingQueue, lastError, link, mark, post, progress, workers } from "./parts.js";
 import { textBox } from "./textbox.js";
 import { capitalized, count, localTime, joined, money, shortPath } from "./words.js";
 
@@ -83,6 +83,7 @@ export function runCard(run, { page = false } = {}) {
   const asking = run.question !== null;
   const questions = page ? run.questions : run.questions.slice(0, MOST_QUESTIONS);
   const unshown = run.questions.length - questions.length;
+  const label = (row) => (run.total > 1 && run.kind !== "job" ? row.label : "");
   const reason = run.status === "crashed" ? "The run’s process died. Nothing is lost." : presentReason(run);
   return h("article.card", { key: run.run_id, "aria-label": run.title },
     h("header", null,
@@ -94,7 +95,8 @@ export function runCard(run, { page = false } = {}) {
       joined(`treadle ${run.kind}`, page && shortPath(run.directory), `started ${localTime(run.started_at)}`, page && run.run_id),
       run.job_id && [" · ", link("jobs", run.job_id, "its job")]),
     progress(run, run.title),
-    workers(run, (row) => (run.total > 1 && run.kind !== "job" ? row.label : "")),
+    workers(run, label),
+    landingQueue(run, label),
     asking ? flowQuestion(run) : reason && h("p.reason", null, capitalized(reason)),
     run.pausing && h("p.due", null, "The run pauses when its running tasks have finished."),
     questions.map((asked) => question(run, asked)),

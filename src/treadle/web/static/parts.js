@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { h, redraw } from "./dom.js";
 import { toast } from "./toasts.js";
-import { capitalized, localTime, duration, joined, money, now, stepName, tone } from "./words.js";
+import { capitalized, count, localTime, duration, joined, money, now, stepName, tone } from "./words.js";
 
 const MARKS = {
   good: "M4.6 8.3l2.3 2.3 4.5-4.9",
@@ -43,16 +43,18 @@ export function progress({ completed, failed, skipped, total, ...card }, name) {
     h("p.spread", null, h("span", null, words), h("span.cost", null, money(card))));
 }
 
-function workerStep({ step, since }) {
-  if (since) return stepName(step);
-  return step === "rebase" ? "Waiting to land" : "Waiting";
-}
+const WAITS = { worker: "Waiting for a worker", gate_slot: "Waiting for a gate slot", queue: "Waiting to land" };
+// A task with one of these statuses in the landing queue gets the icon and colour of that state.
+const QUEUE_STATES = { waiting: "waiting", passed: "ok", failed: "provisional" };
 
-/** List a card's active tasks. `label` returns the text that stands before a task's title. */
-export function workers({ workers: rows, status, resumes_at }, label) {
+const workerStep = ({ step, since, waits_for }) => (since ? stepName(step) : WAITS[waits_for] ?? "Waiting");
+
+/** List a card's active tasks that are not in the landing queue. `label` returns the text that stands before a task's title. */
+export function workers({ workers: active, queue = [], status, resumes_at }, label) {
+  const rows = active.filter((row) => !queue.some(({ id }) => id === row.task));
   // This is as tall as a task's row, so that the buttons below do not jump between two tasks.
   const between = h("li", null, mark("waiting"), h("span.what", null, "Between tasks"), h("span.facts", null, "\u00a0"), h("span.doing", null, "\u00a0"));
-  if (!rows.length) return status === "running" && !resumes_at && h("ul.workers", null, between);
+  if (!rows.length) return status === "running" && !resumes_at && !queue.length && h("ul.workers", null, between);
   return h("ul.workers", { "aria-label": "At work" }, rows.map((row) =>
     h("li", { key: row.task },
       mark(row.since ? "running" : "waiting"),
@@ -64,6 +66,23 @@ export function workers({ workers: rows, status, resumes_at }, label) {
       h("span.doing", null,
         h("span.step", { class: row.since ? "busy" : "calm" }, workerStep(row)),
         h("span.mono", { title: row.action }, row.action)))));
+}
+
+/** List a run's landing queue in order. `label` is as for `workers`. */
+export function landingQueue({ workers: active, queue }, label) {
+  const line = ({ id, status, description }) => {
+    const row = active.find((each) => each.task === id);
+    const state = QUEUE_STATES[status] ?? "running";
+    return row && h("li", { key: id },
+      mark(state),
+      h("span.what", { title: row.title }, taskName({ ...row, label: label(row) })),
+      h("span.facts", { title: row.action },
+        h("span.step", { class: tone(state) }, capitalized(description)),
+        row.since && ` · ${duration(now() - row.since)}`));
+  };
+  return queue.length > 0 && h("div.queue", null,
+    h("p", null, h("b", null, "Landing queue "), h("span.facts", null, `${count(queue.length, "task")}, in landing order`)),
+    h("ol.workers", { "aria-label": "Landing queue" }, queue.map(line)));
 }
 
 export function countdown(words, at) {

@@ -15,7 +15,17 @@ const ENDINGS = {
   reformatted: "A hook changed the task’s files",
   ask: "Waiting for a person",
 };
+// A step that has failed in this way in the landing queue has these words in place of its reason,
+// which is worded for the agent and takes the tasks ahead to have landed.
+const PROVISIONAL = { conflict: "The change conflicts with other work", emptied: "Other work already contains the whole change" };
 const isGate = (step) => ["gate", "regate"].includes(step.step);
+
+/** Return the state that gives a step its icon. */
+function stepState({ signal, provisional, cancelled }) {
+  if (!signal) return "running";
+  if (cancelled) return "skipped";
+  return provisional ? "provisional" : signal;
+}
 
 export class TaskPanel {
   #chosenStep = null;
@@ -74,7 +84,7 @@ export class TaskPanel {
       const step = candidates.find((step) => stepKey(step) === this.#chosenStep) ?? preferred ?? candidates.at(-1);
       if (!step) return note(emptyNote);
       const chip = (each) => h("button.chip", { "aria-pressed": each === step, onclick: () => this.#show(this.#tab, stepKey(each)) },
-        mark(each.signal ?? "running"), `${stepName(each.step)}, attempt ${each.attempt}`);
+        mark(stepState(each)), `${stepName(each.step)}, attempt ${each.attempt}`);
       return [candidates.length > 1 && h("div.chips", null, candidates.map(chip)), show(step)];
     };
     const log = (step) => this.#log.view(run_id, report.id, step);
@@ -158,7 +168,11 @@ function showEnd(frame) {
 }
 
 /** Return the words that say how a step ended, if there is anything to say. */
-function ending({ signal, reason, question }) {
+function ending({ step, signal, reason, question, gates, provisional, cancelled }) {
+  if (cancelled) return "Cancelled, because the tasks ahead in the landing queue have changed";
+  if (provisional) return `${PROVISIONAL[signal] ?? reason}. This counts only if it still holds at the task’s turn to land.`;
+  if (step === "rebase" && signal === "ok" && gates.length) return "The gates have already passed on these files";
+  if (step === "confirm" && signal === "moved") return "The branch has changed, so the task is rebased again";
   if (signal === "ask") return !question && ENDINGS.ask; // Its reason is the command that answers it.
   if (signal === "partial") return `Partly done, and handed over to a fresh agent. ${reason ?? ""}`;
   return reason ?? ENDINGS[signal];
@@ -174,7 +188,7 @@ function attempt({ number, steps, run_id }, showsRun) {
   const line = (step) => {
     const words = ending(step);
     return h("li", { key: step.number },
-      mark(step.signal ?? "running"),
+      mark(stepState(step)),
       h("span.what", null, stepName(step.step), h("span.unseen", null, `: ${step.signal ?? "running"}`)),
       h("span.facts", null, joined(
         step.verdict && `${step.verdict.passed} of ${step.verdict.total} passed`,
@@ -183,7 +197,7 @@ function attempt({ number, steps, run_id }, showsRun) {
         step.signal ? step.seconds !== null && preciseDuration(step.seconds) : duration(now() - step.started_at))),
       words && h("p.why", null, withCode(capitalized(words))),
       (step.question || step.answer) && terms({ "It asked": step.question, "You answered": step.answer }),
-      step.detail && !step.grading && step.signal !== "ok" && h("pre.code", { tabindex: 0, after: showEnd }, step.detail));
+      step.detail && !step.grading && step.signal !== "ok" && !step.provisional && h("pre.code", { tabindex: 0, after: showEnd }, step.detail));
   };
   return h("section.attempt", { key: steps[0].number },
     h("h3", null, `Attempt ${number} `, h("span.facts", null, localTime(steps[0].started_at), showsRun && [" · ", link("runs", run_id, `run ${run_id}`)])),

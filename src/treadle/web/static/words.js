@@ -7,7 +7,7 @@ const TONES = {
   good: ["done", "completed", "ok", "landed", "accept", "moved", "emptied", "partial"],
   busy: ["running"],
   bad: ["failed", "crashed", "incomplete", "reject", "crash"],
-  warn: ["paused", "blocked", "block", "ask", "limit", "pause", "stall", "doubt", "conflict", "reword"],
+  warn: ["paused", "blocked", "block", "ask", "limit", "pause", "stall", "doubt", "conflict", "reword", "provisional"],
 };
 
 export const tone = (state) => Object.keys(TONES).find((name) => TONES[name].includes(state)) ?? "calm";
