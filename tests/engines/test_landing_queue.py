@@ -126,6 +126,14 @@ def test_an_interrupted_queue_keeps_each_tasks_own_work(project, number):
     assert_landed_as_gated(project)
 
 
+def test_a_failure_that_never_counted_is_not_reported_after_a_stop(project):
+    args = queue_of_three(project, "12|124) await never;; 123) await gate.1234; false;;")
+    running = project.start_run("--workers", "4", *args, until="gate.124")
+    running.send_signal(signal.SIGINT)
+    task = project.finish(running).task("3")
+    assert (task["outcome"], task["gates"]) == ("pending", [{"command": "gate", "exit_code": 0}])
+
+
 @pytest.mark.parametrize("shard", range(3))
 def test_a_crash_anywhere_in_a_full_queue_lands_every_task_once_and_gated(tmp_path, shard):
     stride, kills = 1 if THOROUGH else 17, 0

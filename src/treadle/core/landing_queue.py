@@ -13,6 +13,7 @@ its place, since a task ahead may be the cause. Its failure counts only at `conf
 it was tried with has landed. If that does not land, the task is rebased and tried again.
 """
 
+from treadle.core import facts
 from treadle.core.active_task import ActiveTask
 from treadle.core.flow import COMMIT, CONFIRM, PARK, REBASE, REGATE, REPORT
 from treadle.core.queue_entry import BRANCH, QueueEntry
@@ -97,6 +98,14 @@ def own_work(state: State, active: ActiveTask) -> tuple[Baseline | None, str]:
     """Return the task's baseline and snapshot, without the work of the tasks ahead of it."""
     entry = state.queue.get(active.task.id)
     return (entry.base, entry.tree) if entry else (active.base, active.tree)
+
+
+def return_to_own_work(state: State, active: ActiveTask) -> None:
+    """Forget what a task that is being parked was tried with, and how its gates ended there."""
+    active.base, active.tree = own_work(state, active)
+    entry = state.queue.get(active.task.id)
+    if entry and (own_result := entry.gate_results.get(entry.tree)):
+        facts.absorb(state, active, own_result)
 
 
 def start_step(state: State, active: ActiveTask) -> None:

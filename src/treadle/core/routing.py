@@ -278,7 +278,7 @@ def _note_usage_limit(state: State, active: ActiveTask, result: Result, at: floa
 
 def _park(state: State, active: ActiveTask) -> None:
     name = active.task.id
-    active.base, active.tree = landing_queue.own_work(state, active)
+    landing_queue.return_to_own_work(state, active)
     tree = long_work.work_to_bring_back(state, active)
     if active.base and tree != active.base.tree and not active.earlier_work:
         active.earlier_work = (active.base.tree, tree)
