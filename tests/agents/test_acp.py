@@ -425,6 +425,13 @@ def test_a_key_in_a_command_is_refused_and_not_shown(command):
     assert "made-up" not in str(refused.value)
 
 
+def test_a_setting_is_refused_only_if_its_value_is_a_secret():
+    harmless = "credentials_store=file maxTokens=4000 use_token=false env_key=GPT4_API_KEY"
+    assert known_agent(f"acp:toy {harmless}").program == "toy"
+    with pytest.raises(TreadleError, match="api_key"):
+        known_agent("acp:toy -c api_key=sk-made-up-0123")
+
+
 def test_a_command_is_prepared_for_the_sandbox_like_the_agent_that_it_starts(bench, tmp_path):
     spec = {"sandbox": StandInSandbox(True)}
     for name in ("gemini", "opencode"):

@@ -95,8 +95,9 @@ def _split(command: str) -> list[str]:
         raise TreadleError(f"{ACP} needs the command that starts the agent", _EXAMPLE)
     for name, value in filter(None, map(_assignment, words)):
         # A setting such as `-c max_tokens=4000` or `-c env_key=API_KEY` holds no secret.
-        is_setting = name.islower() and re.fullmatch(r"\d+|[A-Z_]+", value)
-        if value and not is_setting and (is_secret_name(name) or secrets_in(name, value)):
+        is_secret_variable = name.isupper() and is_secret_name(name)
+        names_a_variable = re.fullmatch(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+", value)
+        if value and (is_secret_variable or (secrets_in(name, value) and not names_a_variable)):
             raise TreadleError(
                 f"an {ACP} command sets {name}, whose value would be shown in logs and reports",
                 f"Export the variable instead. In a sandbox, also pass --sandbox-env {name}.",
