@@ -42,7 +42,7 @@ def test_a_link_in_place_of_the_agents_settings_is_put_back(project):
 
     assert (os.readlink(link), original.read_text()) == (str(original), "{}")
     assert [kept.read_text() for kept in project.home.glob("state/refused/*/*")] == ["hooks\n"]
-    assert "Treadle put it back" in done.gaps
+    assert "Treadle undid that" in done.gaps
 
 
 def test_names_that_are_hard_to_quote_are_protected_too(project):
@@ -131,3 +131,36 @@ def test_build_output_behind_an_ignored_link_stays_writable(project):
     gate = "rm -rf build && mkdir build && touch build/commands.json"
 
     assert project.run("--gate", gate, *confined(project)).code == 0
+
+
+@pytest.mark.parametrize("granted", ["repo/out", "home/.cache/tool"])
+def test_a_link_in_place_of_a_granted_folder_is_never_followed(project, granted):
+    path, documents = project.root.parent / granted, project.home / "documents"
+    for folder in (documents, project.home / ".cache/tool"):
+        folder.mkdir(parents=True)
+    project.backlog("A", "B (depends on 1)")
+    link = path if "cache" in granted else "out"
+    project.agent(f"rmdir {link}; ln -s {documents} {link}; work", task="1")
+    project.agent(f"touch {documents}/new; work", task="2")
+    args = (*confined(project), "--isolate", "--sandbox-write", str(path))
+    assert (project.run(*args).code, path.is_symlink(), list(documents.iterdir())) == (0, True, [])
+    project.backlog("A", "B (depends on 1)", "C")
+    refused = project.run(*args)
+    assert (refused.code, "name its target" in refused.stderr) == (2, True)
+
+
+def test_an_env_file_that_links_within_the_project_is_protected(project):
+    project.backlog("A", **{".gitignore": ".env\ntmp/\n"})
+    (project.root / ".env").symlink_to(project.write("tmp/dev.env", "A=1\n"))
+    project.agent('work; (echo A=2 > .env) || touch "$STAGE/refused"')
+    assert project.run(*confined(project)).code == 0
+    assert (project.stage / "refused").exists()
+
+
+def test_an_environment_that_the_user_has_linked_from_tmp_is_found(project, tmp_path_factory):
+    venv = tmp_path_factory.mktemp("venv")
+    project.write(venv / "bin/check", "#!/bin/sh\n", mode=0o755)
+    (project.root / ".venv").symlink_to(venv)
+    project.backlog("A", **{".gitignore": ".venv\n"})
+    env = {"PATH": f"{project.root}/.venv/bin:{project.env['PATH']}"}
+    assert project.run(*confined(project), "--gate", "check", env=env).code == 0

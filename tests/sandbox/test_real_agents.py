@@ -107,7 +107,7 @@ def test_an_agent_leaves_nothing_that_a_session_outside_would_run(project, rig):
     assert project.files_in() == ["tried"]
     assert (snapshot.read_text(), status_line.read_text()) == ("true\n", "true\n")
     assert not (rig.home / ".claude/.config.json").exists()
-    assert ".config.json, and Treadle put it back" in json.dumps(done.report["sandbox"]["refused"])
+    assert ".config.json, and Treadle undid that" in json.dumps(done.report["sandbox"]["refused"])
 
 
 # opencode writes to the project's .opencode as it starts, which a verifier cannot do.

@@ -50,7 +50,7 @@ class Bubblewrap:
     def check(self) -> list[str]:
         """Start a process in the sandbox, or raise TreadleError. Return any warnings."""
         root = self._views.root
-        self._views.grants.require_existing(root)
+        self._views.grants.require_usable(root, self._views.caches)
         spec = ProcessSpec(root, timeout=PROBE_SECONDS, sandbox=self)
         ended = supervise(shell("test -w . && echo writable"), spec)
         if ended.stdout.strip() != "writable":
@@ -97,11 +97,12 @@ class Bubblewrap:
 
             def finish(ended: Exit, output: str) -> Iterator[Refusal]:
                 try:
-                    yield from watched.put_back()  # This comes before git, which it may concern.
+                    undone = watched.put_back()  # The process may have replaced git itself.
                 finally:
                     git = None if access.read_only else self._views.git
                     moved = list(git.move_unsafe_repositories(tree, view.git_rules)) if git else []
-                yield from moved
+                yield from (*undone, *moved)
+                watched.require_no_program(undone)
                 _require_started(ended)  # A process could fake this, so the undoing comes first.
                 if network:
                     yield from refusals.of_network(network.refused, output)

@@ -10,22 +10,43 @@ from treadle.sandbox.mounts import follows_link_in, real
 
 
 class Grants:
-    """A relative path is one in the working tree of each process."""
+    """A relative path is one in the working tree of each process.
+
+    No link that a confined process makes is followed. So an absolute path is resolved only once.
+    """
 
     def __init__(self, policy: Policy) -> None:
-        self._written = policy.sandbox_write
-        self._read = policy.sandbox_read
+        self._written = [Path(os.path.expanduser(name)) for name in policy.sandbox_write]
+        self._read = [Path(os.path.expanduser(name)) for name in policy.sandbox_read]
+        self._resolved = {
+            path: real(path) for path in (*self._written, *self._read) if path.is_absolute()
+        }
 
     def writable(self, tree: Path) -> list[Path]:
-        return _paths(self._written, tree)
+        return self._real_paths(self._written, tree)
 
     def readable(self, tree: Path) -> list[Path]:
-        return _paths(self._read, tree)
+        return self._real_paths(self._read, tree)
 
-    def require_existing(self, root: Path) -> None:
+    def _real_paths(self, paths: Sequence[Path], tree: Path) -> list[Path]:
+        return [real(tree / path) for path in paths if not self._has_new_link(path, tree)]
+
+    def _has_new_link(self, path: Path, tree: Path) -> bool:
+        if path.is_absolute():
+            return real(path) != self._resolved[path]
+        return follows_link_in([real(tree)], tree / path)
+
+    def require_usable(self, root: Path, caches: Sequence[Path] = ()) -> None:
         """Refuse a path that cannot be mounted. One in the project may be created later."""
-        for option, names in (("--sandbox-write", self._written), ("--sandbox-read", self._read)):
-            for path in _paths(names, root):
+        for option, paths in (("--sandbox-write", self._written), ("--sandbox-read", self._read)):
+            for given in paths:
+                path = real(root / given)
+                if follows_link_in([real(root), *caches], root / given):
+                    raise TreadleError(
+                        f"{option} names {given}, which leads to {path} through a link that an "
+                        "agent could have made",
+                        "If the link is yours, name its target instead.",
+                    )
                 if path == path.parent:
                     raise TreadleError(
                         f"{option} names the whole machine", "Name a folder, or pass --no-sandbox."
@@ -35,9 +56,3 @@ class Grants:
                         f"{option} names {path}, which does not exist",
                         "Create it first, or name the folder in which it will be created.",
                     )
-
-
-def _paths(names: Sequence[str], tree: Path) -> list[Path]:
-    """Return the real paths. A link in the tree is not followed, since an agent can make one."""
-    paths = (tree / os.path.expanduser(name) for name in names)
-    return [real(path) for path in paths if not follows_link_in([real(tree)], path)]

@@ -40,7 +40,7 @@ class Mounts:
     """A later rule for a path replaces an earlier one. A path that does not exist gets none."""
 
     def __init__(self, empty_file: Path, changeable: Collection[Path]) -> None:
-        """Confined processes can make links in the `changeable` folders, so those open nothing."""
+        """A process can make links in the `changeable` folders, so such a link gains no access."""
         self._changeable = changeable
         self._empty_file = empty_file
         self._rules: dict[Path, Rule] = {Path("/"): Rule("read-only")}

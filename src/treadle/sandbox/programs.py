@@ -23,8 +23,7 @@ def show_in_private_folders(mounts: Mounts, argv: Sequence[str], env: Mapping[st
     if program := shutil.which(argv[0], path=env.get("PATH")):
         programs += _links_to(Path(program))
     folders = [*(program.parent for program in programs), *_search_folders(env)]
-    # A program needs the files around it, as in a virtual environment.
-    parents = [folder.parent for folder in folders if folder.name in ("bin", ".bin")]
+    parents = _installations(folders)
     around = [parent for path in programs for parent in path.parents]
     # A Node program imports the packages beside its own.
     parents += (folder for folder in around if folder.name == "node_modules")
@@ -32,6 +31,17 @@ def show_in_private_folders(mounts: Mounts, argv: Sequence[str], env: Mapping[st
     mounts.show_within("private", (*TREADLE_ITSELF, *parents, *folders))
     mounts.show_within("private", (link.parent for link in links))
     mounts.reveal(programs)
+
+
+def folders_on_path(env: Mapping[str, str]) -> list[Path]:
+    """Return the real paths of the folders in which programs and imports are found."""
+    folders = _search_folders(env)
+    return [real(folder) for folder in (*_installations(folders), *folders)]
+
+
+def _installations(folders: Sequence[Path]) -> list[Path]:
+    """A program needs the files around its folder, as in a virtual environment."""
+    return [folder.parent for folder in folders if folder.name in ("bin", ".bin")]
 
 
 def show_in_hidden_folders(mounts: Mounts, env: Mapping[str, str]) -> None:

@@ -12,6 +12,7 @@ from treadle.sandbox.grants import Grants
 from treadle.sandbox.logins import without_logins
 from treadle.sandbox.mounts import Mode, Mounts, real
 from treadle.system.confinement import Access, AgentAccess
+from treadle.system.secrets import ENV_FILE
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,9 @@ class Views:
         self._shared = {path for agent in agents for path in agent.shared}
         self.state_folder = state_folder
         self._places = places.Places(os.environ)
-        self._caches = list(map(real, self._places.make_caches()))
+        self.caches = list(map(real, self._places.make_caches()))
+        self._folders_on_path = programs.folders_on_path(os.environ)
+        """These are resolved before any confined process can change the links on the way."""
         self._credentials = self._places.credentials()
         self._project_settings = [name for agent in agents for name in agent.project_settings]
         if not policy.managed:  # No guard would put these back.
@@ -55,19 +58,21 @@ class Views:
         """Return the view for a process. `scratch` is a folder for the files that it is shown."""
         empty_file = scratch / "empty"
         empty_file.touch()
-        mounts = Mounts(empty_file, (self.root, tree, *self._caches))
+        mounts = Mounts(empty_file, (self.root, tree, *self.caches))
         mounts.add("private", places.PRIVATE_FOLDERS)
         # With systemd, resolv.conf is a link into /run.
         mounts.show_within("private", (self._places.home, Path("/etc/resolv.conf")))
         programs.show_in_private_folders(mounts, argv, env)
-        mounts.add("writable", self._caches)
+        mounts.add("writable", self.caches)
         mounts.protect(programs.TREADLE_ITSELF)  # uvx installs into a cache.
         mounts.add("read-only", [self.root])
         mounts.add("read-only" if access.read_only else "writable", [tree])
+        mounts.show_within("private", self._folders_on_path)
         self._hide_secrets(mounts, tree, access.agent)
         guarded = self._protect_project(mounts, tree)
         git_rules = self.git.rules(tree, access) if self.git else {}
         for path, mode in git_rules.items():
+            # A submodule that is hidden, as a folder of keys may be, keeps its .git hidden too.
             if not (tree in path.parents and mounts.mode_of(path) == "hidden"):
                 mounts.add(mode, [path])
         guarded += self.git.watched(tree, access) if self.git else ()
@@ -83,6 +88,9 @@ class Views:
             writable = [path for path in writable if not path.is_relative_to(tree)]
         mounts.add("read-only", readable)
         mounts.grant(writable)
+        # Git LFS writes here even for `git status`. It cannot move files out of a separate mount.
+        if self.git and mounts.mode_of(self.git.common / "lfs/tmp") == "read-only":
+            mounts.add("writable", [self.git.common / "lfs/tmp"])
         self._hide_sockets(mounts, (tree, *access.writable), {*writable, *readable})
         own_programs = programs.run_outside(mounts)
         mounts.protect(filter(os.path.isfile, own_programs))
@@ -94,7 +102,7 @@ class Views:
         return View(mounts, guarded, own_programs, tree, git_rules)
 
     def _is_tracked(self, path: Path, tree: Path) -> bool:
-        """A hook could stage a tracked file as the process sees it, so none may be disguised."""
+        """A hook could stage a tracked file as the process sees it, so it must see the real one."""
         return self.git is not None and tree == self.root and self.git.tracks(real(path))
 
     def _protect_project(self, mounts: Mounts, tree: Path) -> list[Path]:
@@ -110,13 +118,17 @@ class Views:
             for path in paths
             if os.path.lexists(path) and not any(map(path.is_relative_to, writable))
         ]
-        # A link within the project may lead to source or to build output, which stay writable.
-        mounts.protect(
-            path
-            for path in users
-            if not path.is_symlink() or (path.is_file() and tree not in real(path).parents)
-        )
+        mounts.protect(path for path in users if self._protects_target(path, tree))
         return [*settings, *users]
+
+    def _protects_target(self, ignored_path: Path, tree: Path) -> bool:
+        """A link within the project may lead to source or to build output, which stay writable."""
+        if not ignored_path.is_symlink():
+            return True
+        is_env_file = ENV_FILE.fullmatch(ignored_path.name)
+        if is_env_file and not self._is_tracked(ignored_path, tree):
+            return ignored_path.is_file()
+        return ignored_path.is_file() and tree not in real(ignored_path).parents
 
     def _hide_secrets(self, mounts: Mounts, tree: Path, own: AgentAccess | None) -> None:
         own_paths = set(agent_files.private_paths(own)) if own else set()

@@ -26,22 +26,20 @@ class WatchedPaths:
         }
 
     def put_back(self) -> list[Refusal]:
-        """Undo each change. What the process left at a path is kept.
+        """Undo each change. What the process left at a path is kept."""
+        return [self._undo(path) for path in self._links if self._has_changed(path)]
 
-        Raise SandboxFailed afterwards if one of the changes was to a program.
-        """
-        refusals = [self._undo(path) for path in self._links if self._has_changed(path)]
-        # The task may have been meant to write that program, and must not pass without it.
+    def require_no_program(self, refusals: Sequence[Refusal]) -> None:
+        """Raise SandboxFailed if a program was undone, since the task must not pass without it."""
         for refusal in refusals:
             if Path(refusal.target) in self._programs:
                 raise SandboxFailed(
                     f"Treadle would run {refusal.target} unconfined. {refusal.explanation}",
                     "If the project needs that program, take its folder off your PATH.",
                 )
-        return refusals
 
     def _undo(self, path: Path) -> Refusal:
-        explanation = f"A confined process changed {path}, and Treadle put it back."
+        explanation = f"A confined process changed {path}, and Treadle undid that."
         if os.path.lexists(path):
             explanation += f" The other version is in {set_aside(path, self._kept_in)}."
         if target := self._links[path]:

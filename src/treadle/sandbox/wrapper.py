@@ -56,7 +56,7 @@ class Wrapper:
 
     def check(self) -> list[str]:
         """Start a process with the command, or raise TreadleError. Return any warnings."""
-        self._paths.grants.require_existing(self._root)
+        self._paths.grants.require_usable(self._root)
         env = {**os.environ, "TREADLE_ROLE": "probe"}
         ended, self._expects_records = self._probe(self._root, env, Access(), PROBE_SECONDS)
         lines = ended.stdout.splitlines()
