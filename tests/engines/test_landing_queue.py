@@ -195,3 +195,11 @@ def test_a_task_behind_one_that_writes_failing_tests_is_not_blamed_for_them(proj
     project.program("gate", f"{gate}[ x$name != x12 ] || await gate.1234\n[ ! -e tests ]\n")
     done = project.run("--workers", "4", "--gate", "gate", "--attempts", "1")
     assert (len(project.subjects()), attempts(done)) == (4, [1, 1, 1, 1])
+
+
+def test_a_gate_that_a_task_ahead_has_made_green_must_stay_green(project):
+    # The gate is red from the start. Task 2 mends it, and task 3 breaks it in another way.
+    args = queue_of_three(project, "12) await gate.1234;; 2|124) ;; *) false;;")
+    done = project.run("--workers", "4", "--allow-red", *args)
+    assert (done.code, project.exists("3.txt"), attempts(done)) == (0, False, [1, 1, 2, 1])
+    assert "has passed on the branch, but fails with this change" in project.prompts("worker")[4]

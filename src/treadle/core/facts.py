@@ -68,7 +68,7 @@ def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fac
             active.settings_put_back = True
         case results.Committed(commit):
             record.commit = commit
-            tests_first.note_accepted(state, record)
+            note_accepted(state, record)
         case results.Shelved(shelf):
             record.shelf = shelf
         case results.WrittenBack(text):
@@ -80,6 +80,13 @@ def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fac
         case results.RemovedTasks(names):
             for name in names:
                 _skip_removed_task(state, name, active.task.id)
+
+
+def note_accepted(state: State, record: TaskReport) -> None:
+    """Record which gates may still be red, now that the task's change has been accepted."""
+    state.red_gates -= {gate.command for gate in record.gates if gate.exit_code == 0}
+    if record.gates:
+        state.expected_failures = record.expected_failures
 
 
 def _skip_removed_task(state: State, name: str, worked_task: str) -> None:

@@ -130,6 +130,18 @@ def _expected_failures_ahead(state: State, name: str) -> dict[str, tuple[str, ..
     return expected
 
 
+def gates_broken_again(state: State, active: ActiveTask) -> list[str]:
+    """Return the gates that the task was allowed to leave red, but that have since passed.
+
+    A task ahead may make a gate pass while this one is being gated.
+    """
+    if active.writes_failing_tests:
+        return []
+    may_be_red = {*state.red_gates, *state.expected_failures}
+    gates = state.records[active.task.id].gates
+    return [gate.command for gate in gates if gate.exit_code and gate.command not in may_be_red]
+
+
 def finish_step(state: State, active: ActiveTask, step: str, result: Result) -> None:
     """Bring the queue up to date, now that `step` has ended and the task has been routed."""
     name, entry = active.task.id, state.queue.get(active.task.id)

@@ -20,7 +20,7 @@ Parking takes a task's work out of the tree, so that it is not mistaken for the 
 is alive. When the task is picked again, the work that is known to be its own is put back.
 """
 
-from treadle.core import costs, facts, landing_queue, long_work, tests_first
+from treadle.core import costs, facts, landing_queue, long_work
 from treadle.core.active_task import ActiveTask
 from treadle.core.events import Started, Stopping, StoredOutcome
 from treadle.core.flow import BEGIN, END, ESCALATE, GATE, PARK, PREPARE, SHELVE
@@ -303,9 +303,8 @@ def _settle(state: State, active: ActiveTask, at: float) -> StoredOutcome:
         record.reason = record.last_error = record.shelf = None
         record.correcting = False
         record.gaps = tuple(dict.fromkeys((*active.denials, *active.gaps)))
-        state.red_gates -= {gate.command for gate in record.gates if gate.exit_code == 0}
         if not record.commit:  # A commit counts as soon as it is made, since others build on it.
-            tests_first.note_accepted(state, record)
+            facts.note_accepted(state, record)
         invocation.failures_in_a_row = 0
         state.count_as_finished(task.id)
     else:

@@ -57,12 +57,6 @@ def is_last_task(state: State, active: ActiveTask) -> bool:
     )
 
 
-def note_accepted(state: State, record: TaskReport) -> None:
-    """Record which tests are red on purpose, now that the task's change has been accepted."""
-    if record.gates:
-        state.expected_failures = record.expected_failures
-
-
 def expected_failures_after(records: Iterable[TaskReport]) -> dict[str, tuple[str, ...]]:
     """Return the expected failures after the newest of these tasks that gates have checked."""
     checked = [record for record in records if record.outcome == "completed" and record.gates]

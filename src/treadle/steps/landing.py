@@ -1,5 +1,6 @@
 """These steps bring a change from a worktree up to its commit. See `core.landing_queue`."""
 
+from treadle.core import landing_queue
 from treadle.core.results import Committed, Conflicts, Result, SpeculativeCommit
 from treadle.core.text import join_names
 from treadle.ports import Rebaser
@@ -64,6 +65,9 @@ def confirm(context: StepContext) -> Result:
             return context.result("moved")
         context.take_baseline(base)
     failure = context.state.queue[context.task.id].failure
+    if not failure and (broken := landing_queue.gates_broken_again(context.state, context.active)):
+        reason = f"the gate `{broken[0]}` has passed on the branch, but fails with this change"
+        return context.result("conflict", reason, detail="Run it, and mend what it reports.")
     return _confirmed_failure(context, failure) if failure else context.result()
 
 

@@ -76,6 +76,7 @@ class Run:
         self._unpublished: list[tuple[float, AnyEvent]] = []
         self._running: dict[str, asyncio.Task[bytes]] = {}
         self._finished: list[str] = []
+        self._cancelled: set[str] = set()
         self._stop_request: Stopping | None = None
         self._from_people: list[AnyEvent] = []
         self._backlog_digest = ""
@@ -129,6 +130,7 @@ class Run:
                 if isinstance(action, Started):
                     self._start_step(action)
                 elif isinstance(action, Cancelled):
+                    self._cancelled.add(action.task)
                     self._running[action.task].cancel()
         for event in self._from_people:  # These came too late for this run, but hold for the next.
             self._record(event)
@@ -211,6 +213,10 @@ class Run:
     def _finish_step(self, task_id: str) -> None:
         """Record an activity's results. It may have gone on with the steps that followed."""
         first, *following = _results(self._running.pop(task_id))
+        # Temporal does not retry a cancelled activity, so it fails if its worker has died.
+        if task_id in self._cancelled and first.signal == "pause":
+            first = Result("halt")
+        self._cancelled.discard(task_id)
         self._record(Finished(task_id, first))
         for result in following:
             self._record(Started(task_id, self._state.active_tasks[task_id].step))
