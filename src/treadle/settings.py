@@ -199,6 +199,8 @@ def request_for(
     """Return the request for a policy whose agents are chosen."""
     agents.require_known_for_arguments(policy)
     guards.protected(["any"], policy.protect)  # This raises an error for a malformed glob.
+    if policy.carry:
+        guards.matching(["any"], policy.carry, "--carry")
     if policy.engine == "temporal":
         if not (policy.temporal and policy.remote):
             raise TreadleError(
