@@ -29,6 +29,10 @@ _JOB_WITHOUT_SANDBOX = (
     "treadle.toml turns the sandbox on, but a job does not read that file, so it is off. "
     "To turn it on, save the job with --sandbox."
 )
+WORKTREE_REMEDY = (
+    "A worktree has only what is committed, and your installed dependencies. If the gate passes in "
+    "your own tree, name the ignored files that it needs with --carry, or make them with `setup`."
+)
 
 
 class Preflight:
@@ -197,7 +201,8 @@ class Preflight:
         """Return what to do about a red gate. The `usual` remedy suits one that simply failed."""
         texts = (refusal.explanation for refusal in self.refusals)
         unsaid = (text for text in texts if text not in gate.description)
-        return "\n  ".join([*unsaid, gate.remedy or usual])
+        in_worktree = [WORKTREE_REMEDY] if self.request.policy.isolate else []
+        return "\n  ".join([*unsaid, gate.remedy or usual, *in_worktree])
 
     def announce(self, text: str) -> None:
         """Tell the user something that matters only if the run really starts."""

@@ -1,13 +1,15 @@
 """This module gives each active task a worktree, together with the backlog as it stands there."""
 
-import os
+import errno
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
+from treadle import guards
 from treadle.core.active_task import ActiveTask
 from treadle.core.errors import TreadleError
+from treadle.core.flow import BEGIN, PREPARE
 from treadle.core.long_work import shelf_note
 from treadle.core.policy import Policy
 from treadle.core.results import Baseline
@@ -18,12 +20,31 @@ from treadle.sources.missing import MissingSource
 from treadle.system.confinement import Access
 from treadle.system.process import ProcessSpec, shell, supervise
 from treadle.wiring.workspaces import git_workspace, protected_paths
-from treadle.workspaces.dependencies.editable import import_folders, python_path
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import shelve
+from treadle.workspaces.worktrees import carried_files
+from treadle.workspaces.worktrees.carried_files import CarriedFiles
 from treadle.workspaces.worktrees.numbers import WorkerNumbers
+from treadle.workspaces.worktrees.own_dependencies import OwnDependencies
 from treadle.workspaces.worktrees.pool import Pool, SavedWork, Slot, save_work
 from treadle.workspaces.worktrees.trunk import Trunk
+from treadle.workspaces.worktrees.user_dependencies import UserDependencies
+from treadle.workspaces.worktrees.worktree import Worktree
+
+_WITHOUT_DEPENDENCIES = {
+    *(BEGIN, PREPARE, "rebase", "confirm", "shelve", "remember", "writeback", "distill")
+}
+"""These steps run none of the project's code."""
+
+
+@dataclass
+class _Prepared:
+    """This is a worktree with all that it has been given."""
+
+    worktree: Worktree
+    for_steps: TaskWorktree
+    carried: CarriedFiles
+    dependencies: OwnDependencies
 
 
 class Worktrees:
@@ -45,37 +66,84 @@ class Worktrees:
         self._setup = policy.setup
         self._unit = policy.unit
         self._backlog = "" if Path(backlog).is_absolute() else backlog
-        self._pool = Pool(repo, folder, trunk, protected_paths(policy))
-        self._import_folders = import_folders(repo.root)
-        self._task_worktrees: dict[Slot, TaskWorktree] = {}
+        self._carry = policy.carry
+        self._user = UserDependencies(repo)
+        self._pool = Pool(repo, folder, trunk, protected_paths(policy), self._user)
+        self._prepared: dict[Slot, _Prepared] = {}
+        # On Temporal, the submitter's preflight cannot see this machine's files.
+        self._warnings = carry_warnings(repo, policy) if policy.engine == "temporal" else []
         self._contents: dict[Slot, tuple[str, Baseline, str]] = {}
         """A released slot still holds the work of this label, at this baseline and snapshot."""
 
     def task_worktree(self, label: str, active: ActiveTask, spec: ProcessSpec) -> TaskWorktree:
         slot = self._pool.held(label)
-        if slot and slot.worktree:
-            return self._task_worktrees[slot]
-        slot = slot or self._pool.take(label, active.cut_off.root if active.cut_off else "")
-        worktree = slot.worktree
-        if worktree is None:
-            number = self._numbers.variable_for(slot.path)
-            spec = replace(spec, env={**spec.env, **number})
-            set_up = partial(self._run_setup, spec) if self._setup else None
-            worktree = self._pool.create_worktree(slot, set_up)
-            env = self._env(slot.path) | number
-            made = TaskWorktree(git_workspace(worktree), worktree, _no_backlog(), env=env)
-            self._task_worktrees[slot] = made
-            worktree.on_reset = partial(self._read_backlog, made)
-        is_as_left = self._contents.pop(slot, None) == (label, active.base, active.tree)
-        if active.base and not is_as_left:
-            worktree.restore(active.base, active.tree)
-        return self._task_worktrees[slot]
+        try:
+            if slot is None or slot not in self._prepared:
+                slot = slot or self._pool.take(label, active.cut_off.root if active.cut_off else "")
+                self._hand_over(slot, label, active, spec)
+            prepared = self._prepared[slot]
+            if active.step not in _WITHOUT_DEPENDENCIES:
+                # A step that belongs to no task has no baseline yet, and works on the trunk's tip.
+                base = active.base or prepared.worktree.record_baseline()
+                spec = self._spec_in(slot.path, spec)
+                prepared.dependencies.catch_up(base, active.tree or base.tree, spec)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise TreadleError(
+                "the disk is full. Each worktree needs room for its own copy of the project, of "
+                "its installed dependencies and of the carried files",
+                "Free some space, use fewer --workers, or set TREADLE_HOME to a larger disk.",
+            ) from error
+        return prepared.for_steps
 
-    def _env(self, root: Path) -> dict[str, str]:
-        """Return the variables that make Python import the task's code, and not the user's."""
-        if not self._import_folders:
-            return {}
-        return {"PYTHONPATH": python_path(root, self._import_folders, os.environ.get("PYTHONPATH"))}
+    def _hand_over(self, slot: Slot, label: str, active: ActiveTask, spec: ProcessSpec) -> None:
+        """Give the slot the task's files, and take out what an earlier task has changed."""
+        if self._contents.pop(slot, None) == (label, active.base, active.tree):
+            return
+        prepared = self._prepared.pop(slot, None)
+        if prepared and not (
+            prepared.carried.has_spoiled_setup() or prepared.dependencies.has_spoiled_setup()
+        ):
+            prepared.carried.refresh()
+            prepared.dependencies.begin_task()
+        else:
+            prepared = self._create(slot, self._spec_in(slot.path, spec))
+        self._prepared[slot] = prepared
+        if active.base:
+            prepared.worktree.restore(active.base, active.tree)
+
+    def _create(self, slot: Slot, spec: ProcessSpec) -> _Prepared:
+        """The set-up command comes before the copies, because it may make those folders itself."""
+        self._pool.check_out(slot)
+        carried = CarriedFiles(self._repo.root, slot.path, self._carried_paths)
+        carried.refresh()
+        if self._setup:
+            with self._pool.setting_up():
+                self._run_setup(spec, slot.path)
+            carried.accept_setup()
+        worktree = self._pool.open(slot)
+        worktree.keep_out(carried.paths)
+        dependencies = OwnDependencies(worktree, self._user, has_setup=bool(self._setup))
+        worktree.second_folders.env = dependencies.env
+        env = dependencies.env | self._numbers.variable_for(slot.path)
+        for_steps = TaskWorktree(git_workspace(worktree), worktree, _no_backlog(), env=env)
+        worktree.on_reset = partial(self._read_backlog, for_steps)
+        warnings, self._warnings = self._warnings, []
+        for warning in warnings:
+            worktree.note(warning)
+        return _Prepared(worktree, for_steps, carried, dependencies)
+
+    @cached_property
+    def _carried_paths(self) -> list[str]:
+        if not self._carry:
+            return []
+        files = carried_files.ignored_files(self._repo.root, self._user.ignored)
+        return sorted(guards.matching(files, self._carry))
+
+    def _spec_in(self, path: Path, spec: ProcessSpec) -> ProcessSpec:
+        env = {**spec.env, **self._numbers.variable_for(path)}
+        return replace(spec, cwd=path, env=env, access=Access(path))
 
     def _run_setup(self, spec: ProcessSpec, path: Path) -> None:
         env = {"TREADLE_ROOT": str(self._repo.root)}
@@ -83,7 +151,7 @@ class Worktrees:
         if spec.sandbox and (path / ".gitmodules").exists():  # The command may check those out.
             writable.append(Repository.find(path).git_dir / "modules")
             writable[0].mkdir(exist_ok=True)
-        spec = replace(spec, cwd=path, access=Access(path, writable=writable))
+        spec = replace(spec, access=Access(path, writable=writable))
         ended = supervise(shell(self._setup), spec, env=env)
         if ended.code or ended.end_reason:
             raise TreadleError(
@@ -145,6 +213,14 @@ class Worktrees:
     def close(self) -> None:
         self._pool.close()
         self._numbers.release()
+
+
+def carry_warnings(repo: Repository, policy: Policy) -> list[str]:
+    """Return a warning for each part of --carry that has no effect in this repository."""
+    if not policy.carry:
+        return []
+    ignored = UserDependencies(repo).ignored
+    return list(carried_files.warnings(repo.root, ignored, policy.carry, guards.matching))
 
 
 def _no_backlog() -> MissingSource:

@@ -100,6 +100,8 @@ def _run_preflight(
             preflight.announce(_IN_PLACE + _USE_ISOLATE if can_isolate else _IN_PLACE)
         preflight.warn_if_unconfined(session.state.policy)
         preflight.check_sandbox(services.sandbox)
+        for warning in session.workdir.warnings(policy):
+            preflight.warn(warning)
         preflight.check_agents(start, services.agents)
         state, perform = session.state, partial(session.perform_trial, services)
         preflight.try_gates(state.run_id, start, state.policy.gates, perform)

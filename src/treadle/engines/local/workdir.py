@@ -85,6 +85,10 @@ class WorkingDirectory:
         """Refuse a directory that is unfit for the run. Return the policy, with what was found."""
         return policy
 
+    def warnings(self, policy: Policy) -> list[str]:
+        """Return a warning for each setting that has no effect in this directory."""
+        return []
+
     def worktree_pool(
         self, policy: Policy, source: Source, stop_flag: StopFlag
     ) -> WorktreePool | None:
@@ -172,6 +176,13 @@ class ManagedTree(WorkingDirectory):
             )
         return replace(policy, trunk=repo.branch())
 
+    def warnings(self, policy: Policy) -> list[str]:
+        if not policy.isolate:
+            return []
+        from treadle.wiring.worktrees import carry_warnings
+
+        return carry_warnings(self.repo, policy)
+
     def worktree_pool(
         self, policy: Policy, source: Source, stop_flag: StopFlag
     ) -> WorktreePool | None:
@@ -182,6 +193,7 @@ class ManagedTree(WorkingDirectory):
         from treadle.workspaces.worktrees.numbers import WorkerNumbers
         from treadle.workspaces.worktrees.trunk import LocalTrunk
 
+        self._project.home.path.mkdir(parents=True, exist_ok=True, mode=0o700)
         # Every run of this tree uses the same folder, and so clears away what earlier ones left.
         folder = self._project.home.path / "worktrees" / digest(self._project.tree)
         trunk = LocalTrunk(self.repo, policy.trunk, stop_flag)

@@ -7,18 +7,24 @@ caller prevents that by putting the copy's own folders first on PYTHONPATH.
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-PROGRAMS = ("python", "python3", "pytest")
+_PROGRAMS = ("python", "python3", "pytest")
 """The environments that provide these programs on PATH count as active."""
 
 
-def import_folders(root: Path) -> list[Path]:
+def active_prefixes(env: Mapping[str, str]) -> set[Path]:
+    """Return the environments whose programs are on PATH."""
+    programs = (shutil.which(name, path=env.get("PATH")) for name in _PROGRAMS)
+    return {Path(path).parent.parent for path in programs if path}
+
+
+def import_folders(root: Path, env: Mapping[str, str]) -> list[Path]:
     """Return the folders below `root` that Python would import from, relative to `root`."""
-    on_python_path = map(Path, os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    candidates = (*on_python_path, *_installed_folders(root))
+    on_python_path = map(Path, env.get("PYTHONPATH", "").split(os.pathsep))
+    candidates = (*on_python_path, *_installed_folders(root, env))
     resolved = (path.resolve() for path in candidates if path.is_absolute())
     inside = (path.relative_to(root) for path in resolved if path.is_relative_to(root))
     return list(dict.fromkeys(inside))
@@ -30,11 +36,9 @@ def python_path(root: Path, folders: Iterable[Path], inherited: str | None) -> s
     return os.pathsep.join([*paths, inherited] if inherited else paths)
 
 
-def _installed_folders(root: Path) -> Iterator[Path]:
+def _installed_folders(root: Path, env: Mapping[str, str]) -> Iterator[Path]:
     """Yield the editable installs of the project's virtual environments, and of those on PATH."""
-    programs = filter(None, map(shutil.which, PROGRAMS))
-    prefixes = {root / ".venv", root / "venv", *(Path(path).parent.parent for path in programs)}
-    for prefix in sorted(prefixes):
+    for prefix in sorted({root / ".venv", root / "venv", *active_prefixes(env)}):
         yield from folders_of(prefix)
 
 

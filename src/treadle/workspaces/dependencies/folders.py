@@ -12,6 +12,7 @@ from typing import Literal
 from treadle.workspaces.files import byproducts, disk
 
 Kind = Literal["node", "python", "vendor"]
+KINDS: tuple[Kind, ...] = ("node", "python", "vendor")
 
 MAX_ENTRIES = 50_000
 """Only this many other ignored paths are listed, the shallowest first."""

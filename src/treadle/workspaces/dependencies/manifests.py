@@ -9,6 +9,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from typing import cast
 
 from treadle.system.git import Entry
 from treadle.workspaces.dependencies.folders import Kind
@@ -24,8 +25,18 @@ _FILES = {
     "vendor": r"""go\.(?:mod|sum|work) | composer\.(?:json|lock) | Gemfile(?:\.lock)?
                 | Cargo\.(?:toml|lock)""",
 }
+_MANIFEST = re.compile(
+    "(?:^|/)(?:{})$".format("|".join(f"(?P<{kind}>{files})" for kind, files in _FILES.items())),
+    re.VERBOSE,
+)
 _NAME = re.compile(r"@[\w.-]+/[\w.-]+|[\w.-]+")
 _BETWEEN_ITEMS = re.compile(r"[\n,{}\[\]]")
+
+
+def kind_of_manifest(path: str) -> Kind | None:
+    """Return the ecosystem whose manifest or lock file this is, if it is one."""
+    match = _MANIFEST.search(path)
+    return cast(Kind, match.lastgroup) if match else None
 
 
 def normalized(name: str) -> str:
@@ -42,13 +53,16 @@ class Manifests:
     def __init__(self, repo: Repository, old: str, new: str, kind: Kind) -> None:
         self._repo = repo
         self._new = new
-        self._is_manifest = re.compile(rf"(?:^|/)(?:{_FILES[kind]})$", re.VERBOSE).search
+        self._kind = kind
         self._changes = {
             path: change
             for path, change in repo.git.diff(old, new).items()
             if self._is_manifest(path)
         }
         self.have_changed = bool(self._changes)
+
+    def _is_manifest(self, path: str) -> bool:
+        return kind_of_manifest(path) == self._kind
 
     def _items(self, path: str, entry: Entry | None) -> set[str]:
         """Return the parts of a manifest, each of which names about one package."""

@@ -14,12 +14,12 @@ from treadle.workspaces.dependencies.index import FolderChanges
 from treadle.workspaces.dependencies.manifests import Manifests, normalized
 from treadle.workspaces.dependencies.node_modules import package_name, requirements
 
-_INSTALL_RECORDS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
+INSTALL_RECORDS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
 
 
 def unexplained(folders: Sequence[FolderChanges], manifests: Manifests) -> Iterator[Path]:
     # The workspaces of one project have a folder each, but share the record in the outermost one.
-    installed_ns = max(each.touched.get(name, 0) for each in folders for name in _INSTALL_RECORDS)
+    installed_ns = max(each.touched.get(name, 0) for each in folders for name in INSTALL_RECORDS)
     if not installed_ns and manifests.has_file("bun.lock", "bun.lockb"):  # Bun keeps no record.
         installed_ns = sys.maxsize
     new_packages: dict[Path, str] = {}

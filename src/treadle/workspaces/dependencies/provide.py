@@ -14,11 +14,10 @@ So each kind of folder gets the cheapest treatment that its tools allow:
 
 The price is that a program which writes into an installed package's existing files reaches the
 first copy. And a linked Node package that imports a workspace without declaring it, as a loader
-of plugins may, gets the first copy's.
+of plugins may, gets the first copy's. So a worktree, where agents work, uses `copying` instead.
 """
 
 import os
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -32,9 +31,13 @@ _PATH_VARIABLES = ("PATH", "PYTHONPATH", "NODE_PATH", "GEM_HOME", "BUNDLE_GEMFIL
 
 
 def provide(
-    from_root: Path, to_root: Path, installed: Mapping[str, Kind], spare: Path
+    from_root: Path,
+    to_root: Path,
+    installed: Mapping[str, Kind],
+    spare: Path,
+    env: Mapping[str, str],
 ) -> dict[str, str]:
-    """Provide the `installed` folders, and return the variables with which to use them.
+    """Provide the `installed` folders, and return the changes to `env` with which to use them.
 
     A folder that `to_root` already has stays as it is. If the project is installed as editable in
     an active virtual environment outside it, a second one is made in the folder `spare`.
@@ -43,7 +46,7 @@ def provide(
     for path, kind in installed.items():
         if not (os.path.lexists(to_root / path) or disk.blocking_parent(to_root, path)):
             new_folders[kind][(from_root / path).resolve()] = to_root / path
-    for number, prefix in enumerate(_outside_venvs(from_root)):
+    for number, prefix in enumerate(outside_venvs(from_root, env)):
         new_folders["python"].setdefault(prefix, spare / f"venv-{number}")
     moves = {old: new for folders in new_folders.values() for old, new in folders.items()}
     relocation = Relocation({from_root: to_root, **moves})
@@ -57,39 +60,48 @@ def provide(
         venv.mirror(str(source), str(target), relocation)
     for source, target in new_folders["vendor"].items():
         relocation.copy_folder(str(source), str(target))
-    return _variables(from_root, to_root, relocation)
+    changes = variables(from_root, to_root, relocation, env)
+    if "CARGO_TARGET_DIR" in env:  # Cargo would take one copy's build for the other's.
+        changes["CARGO_TARGET_DIR"] = str(to_root / "target")
+    return changes
 
 
-def _outside_venvs(root: Path) -> list[Path]:
-    """Return the active virtual environments outside `root` that import from inside it."""
-    programs = filter(None, map(shutil.which, editable.PROGRAMS))
-    named = filter(None, map(os.environ.get, _VENV_VARIABLES))
-    prefixes = {*(Path(path).parent.parent for path in programs), *(root / path for path in named)}
+def outside_venvs(root: Path, env: Mapping[str, str], all_named: bool = False) -> list[Path]:
+    """Return the active virtual environments outside `root` that import from inside it.
+
+    With `all_named`, one that a variable names counts whatever it imports.
+    """
+    named = {(root / path).resolve() for path in map(env.get, _VENV_VARIABLES) if path}
     return [
         prefix
-        for prefix in sorted({prefix.resolve() for prefix in prefixes})
+        for prefix in sorted(named | {prefix.resolve() for prefix in editable.active_prefixes(env)})
         if (prefix / "pyvenv.cfg").exists()
         and not prefix.is_relative_to(root)
-        and any(path.resolve().is_relative_to(root) for path in editable.folders_of(prefix))
+        and (
+            (all_named and prefix in named)
+            or any(path.resolve().is_relative_to(root) for path in editable.folders_of(prefix))
+        )
     ]
 
 
-def _variables(from_root: Path, to_root: Path, relocation: Relocation) -> dict[str, str]:
+def variables(
+    from_root: Path, to_root: Path, relocation: Relocation, env: Mapping[str, str]
+) -> dict[str, str]:
+    """Return the changes to `env` that make programs and imports come from the second copy."""
+
     def moved(path: str) -> str:
         # A folder of programs that the second copy lacks is still used where it is.
         new = relocation.path(path)
         return new if os.path.exists(new) else path
 
-    env = {}
+    changes = {}
     for name in (*_PATH_VARIABLES, *_VENV_VARIABLES):
-        old = os.environ.get(name, "")
+        old = env.get(name, "")
         move = moved if name == "PATH" else relocation.path
         if (new := os.pathsep.join(map(move, old.split(os.pathsep)))) != old:
-            env[name] = new
+            changes[name] = new
     # This serves a gate that names the first copy's Python by its full path, and a Conda one.
-    if folders := editable.import_folders(from_root):
-        inherited = env.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
-        env["PYTHONPATH"] = editable.python_path(to_root, folders, inherited)
-    if "CARGO_TARGET_DIR" in os.environ:  # Cargo would take one copy's build for the other's.
-        env["CARGO_TARGET_DIR"] = str(to_root / "target")
-    return env
+    if folders := editable.import_folders(from_root, env):
+        inherited = changes.get("PYTHONPATH", env.get("PYTHONPATH"))
+        changes["PYTHONPATH"] = editable.python_path(to_root, folders, inherited)
+    return changes

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -46,17 +46,22 @@ class Relocation:
                 return new + path[len(old) :]
         return ""
 
-    def copy_link(self, source: str, target: str) -> None:
+    def copy_link(self, source: str, target: str, *, keep_relative: bool = False) -> None:
         """Make a link that leads to the new place of whatever the link `source` leads to."""
-        destination = os.path.join(os.path.dirname(source), os.readlink(source))
-        os.symlink(self.path(os.path.normpath(destination)), target)
+        text = os.readlink(source)
+        old, new = (os.path.join(os.path.dirname(link), text) for link in (source, target))
+        destination = self.path(os.path.normpath(old))
+        is_right = keep_relative and os.path.normpath(new) == destination
+        os.symlink(text if is_right else destination, target)
 
-    def copy_script(self, source: str, target: str) -> None:
-        """Copy a text file with the new paths in it. A compiled program is only linked."""
+    def copy_script(
+        self, source: str, target: str, otherwise: Callable[[str, str], None] = os.symlink
+    ) -> None:
+        """Copy a text file with the new paths in it. A compiled program goes to `otherwise`."""
         status = os.stat(source)
         text = Path(source).read_bytes() if status.st_size <= _MAX_SCRIPT_BYTES else None
         if text is None or b"\0" in text:
-            os.symlink(source, target)
+            otherwise(source, target)
             return
         text = self._mention.sub(lambda match: self._spellings[match[0]], text)
         Path(target).write_bytes(_PATH_LINE.sub(self._path_line, text))

@@ -10,12 +10,21 @@ from treadle.workspaces.dependencies.relocation import Relocation, entries_in
 _MAX_COPIED_BYTES = 1 << 16
 _CODE = (".py", ".pyc", ".pyi", ".so", ".h")
 # These files name the environment itself, or the project that is installed in it as editable.
-_NAMES_FOLDERS = re.compile(
+NAMES_FOLDERS = re.compile(
     r"""pyvenv\.cfg | bin/[^/]+
       | .*/site-packages/(?: [^/]+\.(?:pth|egg-link) | _[^/]*editable[^/]*\.py
                            | [^/]+\.dist-info/direct_url\.json )""",
     re.VERBOSE,
 )
+
+
+def is_cache(folder: str) -> bool:
+    """The bytecode of an editable install's finder has the old paths in it, so it is left out."""
+    return folder.endswith("site-packages/__pycache__")
+
+
+def is_interpreter(link: os.DirEntry[str]) -> bool:
+    return link.name.startswith("python") and os.path.isabs(os.readlink(link))
 
 
 def mirror(source: str, target: str, relocation: Relocation, folder: str = "") -> None:
@@ -28,12 +37,11 @@ def mirror(source: str, target: str, relocation: Relocation, folder: str = "") -
             if entry.is_symlink():
                 _copy_link(entry, copy, relocation)
             elif entry.is_dir():
-                # The bytecode of an editable install's finder has the old paths in it.
-                if not path.endswith("site-packages/__pycache__"):
+                if not is_cache(path):
                     mirror(source, target, relocation, f"{path}/")
             elif not entry.is_file():
                 continue
-            elif _NAMES_FOLDERS.fullmatch(path):
+            elif NAMES_FOLDERS.fullmatch(path):
                 relocation.copy_script(entry.path, copy)
             elif entry.name.endswith(_CODE) or entry.stat().st_size > _MAX_COPIED_BYTES:
                 os.symlink(entry.path, copy)
@@ -43,7 +51,7 @@ def mirror(source: str, target: str, relocation: Relocation, folder: str = "") -
 
 
 def _copy_link(entry: os.DirEntry[str], copy: str, relocation: Relocation) -> None:
-    if entry.name.startswith("python") and os.path.isabs(os.readlink(entry)):
+    if is_interpreter(entry):
         os.symlink(os.readlink(entry), copy)  # The interpreter stays, wherever it is installed.
     else:
         relocation.copy_link(entry.path, copy)

@@ -22,6 +22,7 @@ from treadle.core.text import join_names
 from treadle.ports import IgnoredChanges
 from treadle.system.git import Change
 from treadle.workspaces.dependencies import node_edits, python_edits, vendor_edits
+from treadle.workspaces.dependencies.copying import FolderCopy
 from treadle.workspaces.dependencies.folders import Kind, installed_folders, list_ignored
 from treadle.workspaces.dependencies.index import FolderChanges, InstalledIndex
 from treadle.workspaces.dependencies.manifests import Manifests
@@ -69,6 +70,24 @@ class IgnoredChangeFinder:
         self._other_writers, self._reported = [], set()
         # The last search may have found folders inside other ignored ones.
         self._index.refresh(installed_folders(self._root, [*ignored, *self._installed]))
+
+    def accept_installed(
+        self, installed: Mapping[str, Kind], kind: Kind, copies: Mapping[str, FolderCopy]
+    ) -> dict[str, int]:
+        """Blame no task for what Treadle has installed for one ecosystem.
+
+        Return the fingerprint of each of those folders.
+        """
+        renewed = {path for path in installed if installed[path] == kind}
+        left = self._left
+        replaced = {
+            path
+            for path in left.changes
+            if renewed.intersection(disk.folders(path)) and not left.is_untouched(path)
+        }
+        left.save({path: each for path, each in left.changes.items() if path not in replaced})
+        self._reported = {p for p in self._reported if renewed.isdisjoint(disk.folders(p))}
+        return {path: self._index.accept(path, kind, copies.get(path)) for path in renewed}
 
     def exclude_time(self, began_ns: int) -> None:
         """Do not count what was written between that time and now as the task's."""

@@ -1,5 +1,6 @@
 """This module opens second folders. `treadle.ports` documents the public methods."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
@@ -26,6 +27,8 @@ class RepositoryFolders:
 
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
+        self.env: Mapping[str, str] = {}
+        """The repository's own gates get these variables, beyond those of this process."""
 
     @contextmanager
     def open(
@@ -68,7 +71,10 @@ class RepositoryFolders:
         ignored = list_ignored(source, paths, skip)
         self._write_originals(root, [path for path in without if path not in replaced])
         ignored_copies.copy(source, root, ignored.others)
-        return SecondFolder(root, provide(source, root, ignored.installed, parent / "+outside"))
+        env = {**os.environ, **self.env}
+        return SecondFolder(
+            root, provide(source, root, ignored.installed, parent / "+outside", env)
+        )
 
     def ignored_files(self) -> list[str]:
         others = list_ignored(self._repo.root, self._ignored_paths(), self._is_own).others

@@ -26,13 +26,15 @@ _COPIED_SETTINGS = (
     r"^(filter\.|user\.|submodule\..*\.(url|active)$"
     r"|core\.(autocrlf|eol|symlinks|attributesfile|excludesfile)$)"
 )
+_REMOTE_SETTINGS = r"|^remote\..*\.(url|fetch)$"
 _COPIED_FILES = ("shallow", "info/exclude", "info/attributes")
 
 
 class BorrowingRepository:
     """This makes a repository in the empty folder `root`, from the one at `git_dir`."""
 
-    def __init__(self, git_dir: Path, root: Path) -> None:
+    def __init__(self, git_dir: Path, root: Path, *, with_remotes: bool = False) -> None:
+        self._with_remotes = with_remotes
         self._source_dir = git_dir
         self._root = root
         self._git = Git(root)
@@ -75,16 +77,26 @@ class BorrowingRepository:
         for name in _COPIED_FILES:
             if Path(common, name).is_file():
                 shutil.copyfile(Path(common, name), self._git_dir / name)
-        settings = self._in_source("config", "-z", "--get-regexp", _COPIED_SETTINGS, check=False)
+        pattern = _COPIED_SETTINGS + (_REMOTE_SETTINGS if self._with_remotes else "")
+        settings = self._in_source("config", "-z", "--get-regexp", pattern, check=False)
         with (self._git_dir / "config").open("ab") as config:
             config.write(os.fsencode("".join(map(_config_section, settings.fields))))
         if head:
             listing = ("for-each-ref", "--format=%(objectname) %(refname)")
             refs = self._in_source(*listing, "refs/heads", "refs/remotes", "refs/tags")
             (self._git_dir / "packed-refs").write_bytes(refs.data)
+            if self._with_remotes:
+                self._copy_default_branches()
             commit = self._in_source("rev-parse", "--verify", f"{head}^{{commit}}")
             (self._git_dir / "HEAD").write_bytes(commit.data)
         return Path(common), 40 if object_format == "sha1" else 64
+
+    def _copy_default_branches(self) -> None:
+        """Make each remote's HEAD name a branch, which `git submodule update --remote` follows."""
+        listing = ("for-each-ref", "--format=%(refname) %(symref)", "refs/remotes/*/HEAD")
+        for names in map(str.split, self._in_source(*listing).text.splitlines()):
+            if len(names) == 2:
+                self._git.run("symbolic-ref", *names)
 
     def _replace_in_index(
         self, replaced: Mapping[str, bytes | None], head: str, id_length: int
@@ -125,7 +137,7 @@ class BorrowingRepository:
         git_dir = next(filter(Path.exists, candidates), None)
         if git_dir is None:
             return []
-        submodule = BorrowingRepository(git_dir, self._root / path)
+        submodule = BorrowingRepository(git_dir, self._root / path, with_remotes=self._with_remotes)
         if submodule._in_source("cat-file", "-e", commit, check=False).code:
             raise TreadleError(
                 f"the submodule {path} lacks the commit {commit[:10]}",

@@ -3,16 +3,16 @@
 Beside each worktree, a file names the task that is using it. From those files, a later process
 can find the worktrees of a killed run, and save the work in them.
 
-A new worktree costs a checkout and a run of the project's set-up command, so a finished task's
-worktree goes to the next task. The trunk is the branch that tasks start from and land on. Unsaved
-work goes on a shelf, which is a ref under refs/treadle/.
+A new worktree costs a checkout, a copy of the dependencies and a run of the project's set-up
+command, so a finished task's worktree goes to the next task. The trunk is the branch that tasks
+start from and land on. Unsaved work goes on a shelf, which is a ref under refs/treadle/.
 """
 
 import os
 import shutil
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +31,7 @@ from treadle.workspaces.records.task_state import TaskStart
 from treadle.workspaces.worktrees import unversioned_work
 from treadle.workspaces.worktrees.shared_setup import SharedSetupGuard
 from treadle.workspaces.worktrees.trunk import Trunk
+from treadle.workspaces.worktrees.user_dependencies import UserDependencies
 from treadle.workspaces.worktrees.worktree import Worktree
 
 
@@ -59,7 +60,9 @@ class Pool:
         folder: Path,
         trunk: Trunk,
         protected: Callable[[Sequence[str]], list[str]],
+        user: UserDependencies,
     ) -> None:
+        self._user = user
         self._repo = repo
         self._folder = folder
         self._trunk = trunk
@@ -105,19 +108,27 @@ class Pool:
         self._slots.append(slot)
         return slot
 
-    def create_worktree(self, slot: Slot, set_up: Callable[[Path], None] | None) -> Worktree:
-        """Create the slot's worktree at the trunk's tip, and run `set_up` in it."""
-        git, tip = self._repo.git, self._trunk.tip()
+    def check_out(self, slot: Slot) -> None:
+        """Check the trunk's tip out in the slot, in place of whatever is there."""
+        tip = self._trunk.tip()
+        if slot.worktree:
+            slot.worktree.close()
+            slot.worktree = None
+        disk.remove_folder(slot.path)  # This may be slow, and needs no lock.
         with self._lock:  # git reads the records of every other worktree, even half-written ones.
             _remove_worktree(self._repo, slot.path)
-            git.run(*NO_HOOKS, "worktree", "add", "-q", "--detach", str(slot.path), tip)
-        if set_up:
-            with self._guard.allowing_changes():
-                set_up(slot.path)
+            self._repo.git.run(*NO_HOOKS, "worktree", "add", "-q", "--detach", str(slot.path), tip)
+
+    def setting_up(self) -> AbstractContextManager[None]:
+        """Accept the hooks and settings that the set-up command installs in a `with` block."""
+        return self._guard.allowing_changes()
+
+    def open(self, slot: Slot) -> Worktree:
+        """Return the workspace for a slot that has been checked out and set up."""
         repo = Repository.find(slot.path)
         # If the agent deletes the worktree's .git, git must not find a repository further up.
-        repo.git.env = {**git.env, "GIT_CEILING_DIRECTORIES": str(repo.root.parent)}
-        slot.worktree = Worktree(repo, self._protected, self._trunk, self._guard)
+        repo.git.env = {**self._repo.git.env, "GIT_CEILING_DIRECTORIES": str(repo.root.parent)}
+        slot.worktree = Worktree(repo, self._protected, self._trunk, self._guard, self._user)
         return slot.worktree
 
     def release(self, slot: Slot) -> None:

@@ -9,7 +9,8 @@ set-up is the user's command that prepares a new worktree, for example by instal
 """
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,16 +21,19 @@ from treadle.core.text import join_names
 from treadle.ports import MEMORY, Capture, CommitResult, PathFilter, Rebased
 from treadle.system.git import NO_HOOKS, Change, Git
 from treadle.system.process import ProcessSpec
+from treadle.workspaces.dependencies.copying import FolderCopy
+from treadle.workspaces.dependencies.folders import Kind, installed_folders
 from treadle.workspaces.files import byproducts, disk, letter_case
 from treadle.workspaces.git import task_commits, user_refs
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import GITLINK, Entries, TreeStatus, commit_tree, is_gitlink
 from treadle.workspaces.in_place.workspace import InPlace
-from treadle.workspaces.records import git_settings, nested
+from treadle.workspaces.records import git_settings
 from treadle.workspaces.records.inventory import Inventory
-from treadle.workspaces.worktrees import unversioned_work
+from treadle.workspaces.worktrees import submodules, unversioned_work
 from treadle.workspaces.worktrees.shared_setup import SharedSetupGuard
 from treadle.workspaces.worktrees.trunk import Trunk
+from treadle.workspaces.worktrees.user_dependencies import UserDependencies
 
 _MAX_EXCLUDED_FILES = 200
 """A folder with more files than this is excluded whole, as git is slow with many patterns."""
@@ -44,17 +48,20 @@ class Worktree(InPlace):
         protected: Callable[[Sequence[str]], list[str]],
         trunk: Trunk,
         guard: SharedSetupGuard,
+        user: UserDependencies,
     ) -> None:
         super().__init__(repo, protected)
         self._trunk = trunk
         self._guard = guard
+        self._user = user
         self._violations_seen = 0
         """This counts the guard's violations that predate the task, or were already reported."""
         self.on_reset: Callable[[], None] = lambda: None
         """This is called whenever the worktree has moved to another commit."""
+        self._kept_out: list[str] = []
         self._setup_folders = self._exclude_setup_files()
         self._setup_submodules = {
-            path for path in self._submodules() if nested.is_checked_out(self.root / path)
+            path for path in self._submodules() if submodules.provide(user.root, self.root, path)
         }
         self._ignored_work: list[str] = []
         """These are the ignored files that the agent has written, until its task has landed."""
@@ -81,8 +88,38 @@ class Worktree(InPlace):
         for folder in folders:
             inside = [path for path in files if path.startswith(folder)]
             excluded += inside if len(inside) <= _MAX_EXCLUDED_FILES else [folder]
-        self._snapshots.exclude(excluded)
+        self.keep_out(excluded)
         return folders
+
+    def keep_out(self, paths: Iterable[str]) -> None:
+        """Keep these untracked paths out of every snapshot, whatever the project ignores."""
+        self._kept_out += paths
+        self._snapshots.exclude(self._kept_out)
+
+    def head_tree(self) -> str:
+        return self._repo.tree_of(self._repo.head())
+
+    def installed_folders(self) -> dict[str, Kind]:
+        return installed_folders(self.root, self._snapshots.status().ignored)
+
+    def installed_folders_at_start(self) -> dict[str, Kind]:
+        return installed_folders(self.root, self._checkout.latest_start.ignored_paths())
+
+    @contextmanager
+    def installing(self, base: Baseline) -> Iterator[None]:
+        """Keep what a `with` block writes out of the task's change, such as a lock file."""
+        before = self._snapshots.take()
+        with self._ignored_changes.excluding_time():
+            yield
+        if changes := self._snapshots.diff(before, self._snapshots.take()):
+            self._checkout.write(base, {path: change.old for path, change in changes.items()})
+
+    def accept_installed(self, kind: Kind, copies: Mapping[str, FolderCopy]) -> dict[str, int]:
+        """Blame no task for one ecosystem's folders as they are. Return their fingerprints."""
+        return self._ignored_changes.accept_installed(self.installed_folders(), kind, copies)
+
+    def note(self, text: str) -> None:
+        self._checkout.notes.append(text)
 
     def _read_status(self) -> tuple[TreeStatus, list[str]]:
         """Return the tree's status. The user has no private files here."""
@@ -111,7 +148,7 @@ class Worktree(InPlace):
         return {}  # The guard watches them.
 
     def take_notes(self) -> list[str]:
-        return self._guard.take_notes() + super().take_notes()
+        return self._guard.take_notes() + super().take_notes() + self._user.take_notes()
 
     def _commit_obstacles(self, base: Baseline, tree: str) -> list[str]:
         unpublished = unversioned_work.unpublished_submodules(self._checkout, base, tree)
@@ -192,10 +229,11 @@ class Worktree(InPlace):
         return [row.partition("\t")[2] for row in rows if row.startswith(GITLINK)]
 
     def _reset_submodules(self, paths: Iterable[str]) -> None:
-        """Reset the submodules that the set-up checked out, and empty the others."""
+        """Reset the submodules that the worktree began with, and empty the others."""
         for path in paths:
             folder = self.root / path
             if path in self._setup_submodules:
+                submodules.provide(self._user.root, self.root, path)  # A task may have removed it.
                 update = ("submodule", "update", "-q", "--checkout", "--force", "--recursive")
                 self._snapshots.run(*NO_HOOKS, *update, "--", path)
                 Git(folder).run("clean", "-ffdq")
