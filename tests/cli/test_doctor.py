@@ -27,7 +27,8 @@ def test_a_healthy_project_passes_and_is_left_unchanged(healthy):
     for part in ("git version", "9.8.7", "test@example.invalid", "1 to do", "passes"):
         assert part in done.stdout
     assert healthy.status() == ""
-    assert not (healthy.home / "state").exists()
+    assert not (healthy.home / "state/journal.sqlite").exists()
+    assert len(healthy.git("worktree", "list").splitlines()) == 1
 
 
 FAULTS = [

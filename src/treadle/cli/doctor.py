@@ -22,15 +22,20 @@ _INDENT = 14
 
 
 @click.command()
+@click.option(
+    "--worktree/--no-worktree",
+    default=None,
+    help="Also try the gates in a worktree, as --workers needs. Default: if they are quick.",
+)
 @options.as_json
-def doctor(as_json: bool) -> int:
+def doctor(worktree: bool | None, as_json: bool) -> int:
     """Check git, the backlog and the agents, and try the commit-msg hook and the gates.
 
     The exit code is 0 if a new run could start, and 2 if it could not. Do not edit files while the
     gates run, because what changes meanwhile is undone and saved on a shelf.
     """
     screen, stop_flag, checks = Screen(sys.stdout), StopFlag(), []
-    examiner = Doctor(Project(), stop_flag, lambda text: click.echo(text, err=True))
+    examiner = Doctor(Project(), stop_flag, lambda text: click.echo(text, err=True), worktree)
     with stop_flag.on_signals():
         for check in examiner.checks():
             checks.append(check)

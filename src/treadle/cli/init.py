@@ -146,6 +146,10 @@ def _settings_lines(project: Project, setup: Setup) -> Iterator[Line]:
     for gate in setup.gates or [no_gate]:
         yield _row("gate", gate)
     yield _row("commits", "one per task" if setup.commit else "none")
+    if setup.carry:
+        yield _row("carry", f"{join_names(setup.carry)}, copied to each worktree")
+    if setup.setup:
+        yield _row("setup", f"{setup.setup}, run in each new worktree")
     if error := setup.sandbox_error:
         yield _row("sandbox", f"off, because {error.message}. {error.remedy}")
     else:

@@ -7,6 +7,7 @@ add detail, such as the versions of git and of the agents.
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import Literal
@@ -26,7 +27,7 @@ from treadle.core.records import TaskReport
 from treadle.core.request import Request
 from treadle.core.state import State
 from treadle.core.text import count, join_names, one_line, tail
-from treadle.engines.preflight import Preflight
+from treadle.engines.preflight import WORKTREE_REMEDY, Preflight
 from treadle.ports import Observer
 from treadle.runs import control
 from treadle.sources import discover
@@ -44,6 +45,8 @@ from treadle.workspaces.git.repository import Repository
 OLDEST_GIT = (2, 32)
 VERSION_SECONDS = 30
 HOOK_SECONDS = 120
+QUICK_GATES_SECONDS = 30
+"""Gates that take longer are tried a second time, in a worktree, only if the user asks."""
 _SAMPLE_RUN_ID = "20000101-000000-0000"
 _DO_NOT_EDIT = "Do not edit files while the gates run. Changes are undone, and saved on a shelf."
 Status = Literal["ok", "absent", "warning", "problem"]
@@ -77,8 +80,21 @@ class _PreflightObserver(Observer):
 
 
 class Doctor:
-    def __init__(self, project: Project, stop_flag: StopFlag, warn: Callable[[str], None]) -> None:
-        """`warn` shows what the user must know before a check starts."""
+    def __init__(
+        self,
+        project: Project,
+        stop_flag: StopFlag,
+        warn: Callable[[str], None],
+        worktree: bool | None = None,
+    ) -> None:
+        """`warn` shows what the user must know before a check starts.
+
+        `worktree` says whether to try the gates in a worktree even if the settings use none. By
+        default that depends on how long they take.
+        """
+        self._tries_worktree = worktree
+        self._green_gates_seconds: float | None = None
+        """This is how long the preflight took, if it tried gates and they all passed."""
         self._warn = warn
         self._project = project
         self._stop_flag = stop_flag
@@ -113,6 +129,7 @@ class Doctor:
             ("sandbox", self._sandbox),
             ("commit-msg", self._message_hook),
             ("run", self._preflight),
+            ("workers", self._workers),
         )
         for name, group in groups:
             try:
@@ -183,13 +200,16 @@ class Doctor:
         for warning in plan.warnings[:10]:
             yield Check("source", "warning", warning)
 
-    def _build_request(self) -> Iterator[Check]:
-        # The source and the commit policy may be left to the command line.
+    def _defaults(self) -> Options:
+        """The source and the commit policy may be left to the command line."""
         defaults: Options = {"commit": False}
         if "source" not in self._configured:
             defaults |= {"source": "", "tasks": ()}
+        return defaults
+
+    def _build_request(self) -> Iterator[Check]:
         try:
-            self._request = run.request(self._project, {}, defaults)
+            self._request = run.request(self._project, {}, self._defaults())
         except AgentUnavailable as error:
             yield _failed("agent", error)
 
@@ -298,8 +318,11 @@ class Doctor:
             preflight = Preflight(
                 self._project, self._request, observer, self._stop_flag, dry_run=True
             )
+            began = time.monotonic()
             try:
                 control.check(self._project, preflight)
+                if preflight.tried_gates and not preflight.red_gates:
+                    self._green_gates_seconds = time.monotonic() - began
             except TreadleError as error:
                 if self._stop_flag:  # The error names any shelf that was made.
                     raise
@@ -316,6 +339,45 @@ class Doctor:
             if gate not in tried:
                 self.has_untried_gates = True
                 yield Check("gate", "warning", f"`{gate}` was not tried, for the reason above")
+
+    def _workers(self) -> Iterator[Check]:
+        """Tell a user whose settings use no worktrees whether the gates would pass in one."""
+        seconds, configured = self._green_gates_seconds, self._configured
+        if seconds is None or self._request is None or self._request.policy.isolate:
+            return
+        if self._tries_worktree is None:
+            if {"workers", "isolate"} & configured.keys() or configured.get("commit") is False:
+                return
+            if seconds > QUICK_GATES_SECONDS:
+                detail = f"not tried, because the gates take {seconds:.0f} s"
+                yield Check("workers", "absent", detail, "To try them: treadle doctor --worktree")
+                return
+        elif not self._tries_worktree:
+            return
+        yield from self._gates_in_worktree()
+
+    def _gates_in_worktree(self) -> Iterator[Check]:
+        project, observer = self._project, _PreflightObserver("", self._warn)
+        try:
+            request = run.request(project, {"isolate": True, "commit": True}, self._defaults())
+            preflight = Preflight(project, request, observer, self._stop_flag, dry_run=True)
+            control.check(project, preflight)
+        except TreadleError as error:
+            if self._stop_flag:
+                raise
+            detail = f"--workers would not work: {error.message}"
+            yield Check("workers", "warning", detail, error.remedy)
+            return
+        except OSError as error:
+            yield Check("workers", "warning", f"--workers would not work: {error}")
+            return
+        for text in dict.fromkeys([*observer.notices, *preflight.notes]):
+            yield Check("workers", "warning", text)
+        for red in preflight.red_gates.values():
+            detail = f"--workers would not work: in a worktree, {red.description}"
+            yield Check("workers", "warning", detail, WORKTREE_REMEDY)
+        if preflight.tried_gates and not preflight.red_gates:
+            yield Check("workers", "ok", "the gates also pass in a worktree, so --workers can work")
 
 
 def _tried_gates(preflight: Preflight) -> Iterator[Check]:

@@ -16,8 +16,11 @@ from treadle.store.project import Project
 from treadle.system.files import write_atomically
 from treadle.system.git import Git
 from treadle.wiring.sandbox import why_unavailable
+from treadle.workspaces.dependencies.folders import installed_folders
+from treadle.workspaces.files import disk
+from treadle.workspaces.git.ignored_paths import ignored_in
 
-_KEYS = ("source", "commit", "gates", "sandbox")
+_KEYS = ("source", "commit", "gates", "sandbox", "carry", "setup")
 _MAX_FILES = 20_000
 _DEPENDENCY_FOLDERS = ("node_modules", "venv")
 LoopState = Literal["absent", "present", "foreign"]
@@ -38,6 +41,9 @@ class Setup:
     commit: bool
     sandbox_error: TreadleError | None
     """This says why the sandbox does not work on this machine."""
+    carry: list[str]
+    setup: str
+    """Like `carry`, this has an effect only in a run with worktrees."""
 
     @property
     def sandbox(self) -> bool:
@@ -55,6 +61,7 @@ def propose(project: Project) -> Setup:
         loop_state = "present"
     elif os.path.lexists(project.root / loop.FILE):
         loop_state = "foreign"
+    ignored = _ignored_paths(project)
     return Setup(
         backlogs=backlogs,
         source=backlogs[0] if backlogs else "",
@@ -63,7 +70,23 @@ def propose(project: Project) -> Setup:
         inherited=inherited,
         commit=loop_options.get("commit", True),
         sandbox_error=why_unavailable(project.root),
+        carry=detect.carry(ignored),
+        setup=detect.setup(project.root, ignored),
     )
+
+
+def _ignored_paths(project: Project) -> list[str]:
+    """Return the ignored paths that TOML can hold, apart from installed dependencies."""
+    try:
+        ignored = ignored_in(project.root) if project.in_git else []
+    except TreadleError:  # `doctor` says what is wrong with git.
+        return []
+    installed = installed_folders(project.root, ignored).keys()
+    return [
+        path
+        for path in ignored
+        if replace_undecodable(path) == path and installed.isdisjoint(disk.folders(path))
+    ]
 
 
 def is_configured(project: Project) -> bool:
@@ -83,7 +106,15 @@ def additions(project: Project, setup: Setup) -> list[str]:
 
 def save(project: Project, setup: Setup) -> bool:
     """Write treadle.toml. If the file exists by now, leave it as it is and return False."""
-    text = starter.text(setup.source, setup.commit, setup.gates, setup.inherited, setup.sandbox)
+    text = starter.text(
+        setup.source,
+        setup.commit,
+        setup.gates,
+        setup.inherited,
+        setup.sandbox,
+        setup.carry,
+        setup.setup,
+    )
     return _create(project.root / options.FILE, replace_undecodable(text))
 
 

@@ -1,9 +1,12 @@
-"""This module guesses a project's gates from its files, without running anything."""
+"""This module guesses a project's settings from its files, without running anything."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
+
+from treadle.system.secrets import ENV_FILE
 
 # In each of the next three tables, the first file that exists decides.
 _PYTHON_LAUNCHERS = {
@@ -42,6 +45,11 @@ _RECIPE_RUNNERS = {
 }
 # `npm init` writes a test script that only fails, and a watcher never ends.
 _UNUSABLE_SCRIPT = r"no test specified|--watch(All)?( |$)"
+# These tools keep an environment outside the project, which they find by the project's path.
+_INSTALLED_ELSEWHERE = {"poetry.lock": "poetry install", "Pipfile.lock": "pipenv sync --dev"}
+# These are local settings, files that an editable install generates, and compiled extensions.
+_NEEDED_FILE = re.compile(r"\.npmrc|local_settings\.py|_version\.py|.+\.(?:cpython-[^.]+|abi3)\.so")
+_NOT_FOR_TESTS = re.compile(r"^\.envrc$|\.(?:prod|production|staging|bak|backup|old)\b")
 
 
 def gates(root: Path) -> list[str]:
@@ -78,14 +86,59 @@ def _python_gates(root: Path) -> Iterator[str]:
 
 
 def _node_gates(root: Path) -> Iterator[str]:
-    try:
-        scripts = dict(json.loads(_read(root / "package.json"))["scripts"])
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return
+    scripts = _manifest(root).get("scripts", {})
     manager = _first_existing(root, _NODE_MANAGERS) or "npm"
     for name in ("test", "lint", "typecheck"):
         if name in scripts and not re.search(_UNUSABLE_SCRIPT, str(scripts[name])):
             yield "npm test" if (manager, name) == ("npm", "test") else f"{manager} run {name}"
+
+
+def setup(root: Path, ignored: Sequence[str]) -> str:
+    """Return the command that a worktree needs beyond a copy of the installed dependencies."""
+    commands = []
+    has_venv = any(root.glob("*/pyvenv.cfg"))
+    if not has_venv and (command := _first_existing(root, _INSTALLED_ELSEWHERE)):
+        commands.append(command)
+    manager = _first_existing(root, _NODE_MANAGERS) or "npm"
+    install = "npm ci" if (root / "package-lock.json").exists() else f"{manager} install"
+    if "build" in _manifest(root).get("scripts", ()) and _imports_built_workspace(root, ignored):
+        commands += (install, f"{manager} run build")
+    elif ".pnp.cjs" in ignored:
+        commands.append("yarn install")
+    if "deps/" in ignored and (root / "mix.exs").exists():
+        commands.append("mix deps.get")
+    return " && ".join(commands)
+
+
+def _imports_built_workspace(root: Path, ignored: Sequence[str]) -> bool:
+    """Return whether the entry point of a workspace package is in a folder that git ignores."""
+    for folder in (root / path for path in ignored if path.endswith("/")):
+        manifest = _manifest(folder.parent) if folder.parent != root else {}
+        entry_points = json.dumps([manifest.get("main"), manifest.get("exports")])
+        if re.search(rf'"(?:\./)?{re.escape(folder.name)}/', entry_points):
+            return True
+    return False
+
+
+def carry(ignored: Sequence[str]) -> list[str]:
+    """Return a glob for each ignored file that tests are likely to need."""
+    names = ((path, path.rpartition("/")[2]) for path in ignored)
+    paths = [
+        path
+        for path, name in names
+        if (ENV_FILE.fullmatch(name) and not _NOT_FOR_TESTS.search(name))
+        or _NEEDED_FILE.fullmatch(name)
+    ]
+    return ["/" + re.sub(r"[][*?\\]", r"\\\g<0>", path) for path in sorted(paths)]
+
+
+def _manifest(folder: Path) -> dict[str, Any]:
+    """Return the folder's package.json, or nothing if it has none that can be used."""
+    try:
+        manifest = dict(json.loads(_read(folder / "package.json")))
+        return manifest | {"scripts": dict(manifest.get("scripts", ()))}
+    except (ValueError, TypeError, RecursionError):
+        return {}
 
 
 def _first_existing(root: Path, table: dict[str, str]) -> str:

@@ -25,6 +25,12 @@ _TEMPLATE = """\
 # sandbox_env = ["NPM_TOKEN"]
 # allow_hosts = ["example.com"]
 
+# With several workers, each task gets a worktree with a copy of your installed dependencies.
+# `carry` names the ignored files that it also needs, and `setup` runs once in each new one.
+# workers = 4
+{carry}
+{setup}
+
 # A red gate is run again this often before the agent is told, in case a test is flaky.
 gate_retries = 1
 
@@ -62,6 +68,8 @@ def text(
     gates: Sequence[str],
     inherited: Collection[str],
     sandbox: bool = False,
+    carry: Sequence[str] = (),
+    setup: str = "",
 ) -> str:
     """Return the text of treadle.toml.
 
@@ -73,6 +81,8 @@ def text(
         "commit": setting("commit", commit),
         "gates": setting("gates", gates) if gates else '# gates = ["make test"]',
         "sandbox": setting("sandbox", True) if sandbox else "# sandbox = true",
+        "carry": setting("carry", carry) if carry else '# carry = [".env"]',
+        "setup": setting("setup", setup) if setup else '# setup = "make generate"',
     }
     return _TEMPLATE.format_map(lines | {key: _INHERITED_COMMENT.format(key) for key in inherited})
 
