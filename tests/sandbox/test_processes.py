@@ -30,6 +30,16 @@ def test_agents_verifiers_gates_setup_and_hooks_are_confined_in_worktrees(projec
     assert done.report["sandbox"]["kind"] == ("bubblewrap" if is_on else "off")
 
 
+def test_a_venv_under_the_temporary_folder_is_writable_in_its_own_tree(project):
+    project.backlog("Add a", **{".gitignore": ".venv\n"})
+    project.write(".venv/pyvenv.cfg", "")
+    project.write(".venv/bin/tool", "#!/bin/sh\ntouch .venv/written\n", mode=0o755)
+    env = {"PATH": f"{project.root}/.venv/bin:{project.env['PATH']}"}
+    done = project.run("--isolate", "--gate", "tool", *confined(project), env=env)
+
+    assert (done.code, project.exists(".venv/written")) == (0, False), done.stderr
+
+
 def test_a_task_in_a_worktree_cannot_write_to_the_users_tree(project):
     project.backlog("Add a")
     project.agent(f"work; git status && git log && touch {project.root}/stray")

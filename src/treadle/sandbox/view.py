@@ -62,6 +62,8 @@ class Views:
         mounts.add("private", places.PRIVATE_FOLDERS)
         # With systemd, resolv.conf is a link into /run.
         mounts.show_within("private", (self._places.home, Path("/etc/resolv.conf")))
+        # With this rule first, a program in the tree gets no read-only rule of its own.
+        mounts.add("read-only", [self.root, tree])
         programs.show_in_private_folders(mounts, argv, env)
         mounts.add("writable", self.caches)
         mounts.protect(programs.TREADLE_ITSELF)  # uvx installs into a cache.
