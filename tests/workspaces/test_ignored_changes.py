@@ -117,6 +117,18 @@ def test_added_and_deleted_files(project, task):
     assert task.changes() == ([], ["node_modules/.bin/jest", "node_modules/other", LIBRARY])
 
 
+def test_pnpm_links_programs_after_it_has_written_its_record(project, task):
+    project.write("package.json", '{"dependencies": {"textlib": "1", "tool": "1"}}')
+    for name in ("tool/package.json", "tool/cli.js", ".modules.yaml"):
+        project.write(f"node_modules/{name}", "{}")
+    tick()
+    project.write("node_modules/.bin/tool", "#!/bin/sh\nbasedir=.\n", mode=0o755)
+    task.sh("chmod +x node_modules/tool/cli.js")
+    assert task.changes() == ([], [])
+    task.sh("cd node_modules; echo true | tee .bin/tool tool/cli.js")
+    assert task.changes() == ([], ["node_modules/.bin/tool", "node_modules/tool/cli.js"])
+
+
 def test_a_manifest_explains_only_the_package_that_it_changes(project, task):
     project.write("package.json", '{"dependencies": {"textlib": "1", "other": "2"}}')
     project.write("node_modules/other/index.js", "after")

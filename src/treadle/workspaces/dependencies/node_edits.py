@@ -22,6 +22,7 @@ def unexplained(folders: Sequence[FolderChanges], manifests: Manifests) -> Itera
     installed_ns = max(each.touched.get(name, 0) for each in folders for name in INSTALL_RECORDS)
     if not installed_ns and manifests.has_file("bun.lock", "bun.lockb"):  # Bun keeps no record.
         installed_ns = sys.maxsize
+    by_pnpm = any(".modules.yaml" in each.touched for each in folders)
     new_packages: dict[Path, str] = {}
     for changes in folders:
         for package, paths in _by_package(changes.written | changes.deleted).items():
@@ -32,7 +33,9 @@ def unexplained(folders: Sequence[FolderChanges], manifests: Manifests) -> Itera
             if installed_ns and (is_whole or f"{package}/package.json" in changes.touched):
                 if not _patched(name, manifests):
                     later = (path for path in paths if changes.touched.get(path, 0) > installed_ns)
-                    yield from (changes.folder / path for path in later)
+                    for file in (changes.folder / path for path in later):
+                        if not (by_pnpm and _is_linked_program(file, installed_ns)):
+                            yield file
                 if not changes.added.isdisjoint((package, f"{package}/package.json")):
                     new_packages[folder] = name
             elif not (manifests.changed_for(name) or (installed_ns and _patched(name, manifests))):
@@ -40,6 +43,15 @@ def unexplained(folders: Sequence[FolderChanges], manifests: Manifests) -> Itera
                 yield from files if folder.exists() else [folder]
     undeclared = manifests.undeclared(set(new_packages.values()), lambda: _needs(folders))
     yield from (folder for folder, name in new_packages.items() if name in undeclared)
+
+
+def _is_linked_program(file: Path, installed_ns: int) -> bool:
+    """After its record, pnpm writes the scripts in `.bin` and makes their programs executable."""
+    if not (file.is_file() and os.access(file, os.R_OK | os.X_OK)):
+        return False
+    if file.parent.name == ".bin":
+        return file.read_bytes().startswith(b"#!/bin/sh\nbasedir=")
+    return file.stat().st_mtime_ns <= installed_ns
 
 
 def _patched(name: str, manifests: Manifests) -> bool:
