@@ -208,3 +208,23 @@ def test_the_commit_msg_hook_is_tried_on_the_next_tasks_message(healthy, templat
         status != "ok",
     )
     assert (healthy.status(), healthy.read(".git/COMMIT_EDITMSG")) == before
+
+
+def test_a_gate_that_needs_an_ignored_file_is_explained_for_worktrees(healthy):
+    def workers(*args):
+        done = healthy.treadle("doctor", "--json", *args)
+        assert done.code == 0
+        return [(c["status"], c["remedy"]) for c in done.report["checks"] if c["name"] == "workers"]
+
+    config = f'{CONFIG}gates = ["test -e .env"]\n'
+    healthy.commit({"treadle.toml": config, ".gitignore": ".env\n"})
+    healthy.write(".env", "")
+    ((status, remedy),) = workers()
+    assert (status, "--carry" in remedy, workers("--no-worktree")) == ("warning", True, [])
+    refused = healthy.treadle("run", "--workers", "2")
+    assert (refused.code, "--carry" in refused.stderr) == (2, True)
+    healthy.write("treadle.toml", f'{config}carry = [".env"]\n')
+    assert workers() == [("ok", "")]
+    healthy.write("treadle.toml", f"{config}workers = 2\n")
+    done = healthy.treadle("doctor")
+    assert (done.code, "--carry" in done.stdout) == (2, True)

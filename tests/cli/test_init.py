@@ -137,3 +137,32 @@ def test_a_bare_run_after_init_takes_the_loop_configs_backlog_gates_and_commit_p
     (task,) = project.treadle("run", "--json").report["tasks"]
     assert (task["title"], task["outcome"], task["commit"]) == ("This", "completed", None)
     assert [gate["command"] for gate in task["gates"]] == ["test -d ."]
+
+
+BUILT_WORKSPACE = {
+    "package.json": '{"scripts": {"build": "tsc -b"}}',
+    "package-lock.json": "{}",
+    "lib/package.json": '{"main": "./dist/index.js"}',
+    "lib/dist/index.js": "",
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "proposed"),
+    [
+        ({"package.json": "{}", "node_modules/a/.env": "", ".env.production": ""}, {}),
+        ({".env": "", "a[1]/.env.test": ""}, {"carry": ("/.env", r"/a\[1\]/.env.test")}),
+        ({"poetry.lock": ""}, {"setup": "poetry install"}),
+        ({"poetry.lock": "", ".venv/pyvenv.cfg": ""}, {}),
+        (BUILT_WORKSPACE, {"setup": "npm ci && npm run build"}),
+    ],
+)
+def test_carry_and_setup_are_proposed_only_where_needed(project, files, proposed):
+    project.backlog("A", **{".gitignore": ".env*\nnode_modules/\ndist/\n.venv/\n"})
+    for name, text in files.items():
+        project.write(name, text)
+    assert project.treadle("init", "--no-rubrics").code == 0
+    written = options.read_file(project.root)
+    assert {key: written[key] for key in ("carry", "setup") if key in written} == proposed
+    if proposed:
+        assert project.run("--no-sandbox").code == 0

@@ -53,3 +53,8 @@ def npm_tarball(stage, name, code, **manifest):
     with tarfile.open(stage / f"{name}.tgz", "w:gz") as archive:
         archive.add(folder, "package")
     return f"file:{stage}/{name}.tgz"
+
+
+def stamps(folder):
+    """Return what changes when anything in the folder is written, linked, added or removed."""
+    return {path: path.lstat().st_ctime_ns for path in (folder, *folder.rglob("*"))}

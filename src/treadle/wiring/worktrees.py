@@ -28,7 +28,7 @@ from treadle.workspaces.worktrees.numbers import WorkerNumbers
 from treadle.workspaces.worktrees.own_dependencies import OwnDependencies
 from treadle.workspaces.worktrees.pool import Pool, SavedWork, Slot, save_work
 from treadle.workspaces.worktrees.trunk import Trunk
-from treadle.workspaces.worktrees.user_dependencies import UserDependencies
+from treadle.workspaces.worktrees.user_dependencies import UserDependencies, ignored_paths
 from treadle.workspaces.worktrees.worktree import Worktree
 
 _WITHOUT_DEPENDENCIES = {
@@ -146,7 +146,7 @@ class Worktrees:
         return replace(spec, cwd=path, env=env, access=Access(path))
 
     def _run_setup(self, spec: ProcessSpec, path: Path) -> None:
-        env = {"TREADLE_ROOT": str(self._repo.root)}
+        env = {"TREADLE_ROOT": str(self._repo.root), **self._user.installer_env}
         writable = []
         if spec.sandbox and (path / ".gitmodules").exists():  # The command may check those out.
             writable.append(Repository.find(path).git_dir / "modules")
@@ -219,7 +219,7 @@ def carry_warnings(repo: Repository, policy: Policy) -> list[str]:
     """Return a warning for each part of --carry that has no effect in this repository."""
     if not policy.carry:
         return []
-    ignored = UserDependencies(repo).ignored
+    ignored = ignored_paths(repo.root)
     return list(carried_files.warnings(repo.root, ignored, policy.carry, guards.matching))
 
 

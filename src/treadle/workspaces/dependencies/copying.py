@@ -126,7 +126,11 @@ def copy_file(source: str, target: str) -> None:
         writer = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, status.st_mode & 0o777)
         try:
             if not _copy_in_kernel(reader, writer, status.st_size):
-                shutil.copyfile(source, target)
+                with (
+                    open(reader, "rb", closefd=False) as old,
+                    open(writer, "wb", closefd=False) as new,
+                ):
+                    shutil.copyfileobj(old, new)
             os.utime(writer, ns=(status.st_atime_ns, status.st_mtime_ns))
         finally:
             os.close(writer)

@@ -18,7 +18,7 @@ of plugins may, gets the first copy's. So a worktree, where agents work, uses `c
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from treadle.workspaces.dependencies import editable, node_modules, venv
@@ -60,7 +60,7 @@ def provide(
         venv.mirror(str(source), str(target), relocation)
     for source, target in new_folders["vendor"].items():
         relocation.copy_folder(str(source), str(target))
-    changes = variables(from_root, to_root, relocation, env)
+    changes = variables(to_root, editable.import_folders(from_root, env), relocation, env)
     if "CARGO_TARGET_DIR" in env:  # Cargo would take one copy's build for the other's.
         changes["CARGO_TARGET_DIR"] = str(to_root / "target")
     return changes
@@ -85,7 +85,7 @@ def outside_venvs(root: Path, env: Mapping[str, str], all_named: bool = False) -
 
 
 def variables(
-    from_root: Path, to_root: Path, relocation: Relocation, env: Mapping[str, str]
+    to_root: Path, import_folders: Sequence[Path], relocation: Relocation, env: Mapping[str, str]
 ) -> dict[str, str]:
     """Return the changes to `env` that make programs and imports come from the second copy."""
 
@@ -101,7 +101,7 @@ def variables(
         if (new := os.pathsep.join(map(move, old.split(os.pathsep)))) != old:
             changes[name] = new
     # This serves a gate that names the first copy's Python by its full path, and a Conda one.
-    if folders := editable.import_folders(from_root, env):
+    if import_folders:
         inherited = changes.get("PYTHONPATH", env.get("PYTHONPATH"))
-        changes["PYTHONPATH"] = editable.python_path(to_root, folders, inherited)
+        changes["PYTHONPATH"] = editable.python_path(to_root, import_folders, inherited)
     return changes

@@ -63,9 +63,9 @@ class OwnDependencies:
         for kind in {*self._own_by_setup, *(copy.kind for copy in self._copies.values())}:
             self._copy(kind)
             self._fingerprints[kind] = worktree.accept_installed(kind, self._copies)
-        self.env = provide.variables(user.root, root, relocation, os.environ)
+        self.env = provide.variables(root, user.import_folders, relocation, os.environ)
         """With these variables, programs and imports come from the worktree."""
-        self.env |= installers.without_hard_links(self._at_creation)
+        self.env |= user.installer_env
 
     def _linked_kinds(self) -> set[Kind]:
         """Return the ecosystems of which a folder of the set-up's leads out of the worktree."""

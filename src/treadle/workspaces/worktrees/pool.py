@@ -12,6 +12,7 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -201,6 +202,10 @@ def remove_worktrees(repo: Repository, folder: Path, slots: Sequence[Slot]) -> N
             save_work(repo, slot)
         if slot.worktree:
             slot.worktree.close()
+    # Deleting installed dependencies is slow, and mostly waits for the disk.
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(disk.remove_folder, (slot.path for slot in slots)))
+    for slot in slots:
         _remove_worktree(repo, slot.path)
         slot.label_file.unlink(missing_ok=True)
     for parent in {folder, shell_safe_folder(folder)}:

@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 
 from treadle.core.text import join_names
-from treadle.workspaces.dependencies import declared, provide
+from treadle.workspaces.dependencies import declared, editable, installers, provide
 from treadle.workspaces.dependencies.declared import Declared, Manifest, TreeReader
 from treadle.workspaces.dependencies.folders import KINDS, Kind, installed_folders
 from treadle.workspaces.dependencies.node_edits import INSTALL_RECORDS
@@ -30,6 +30,14 @@ _WRITTEN_BY_INSTALLERS = {
     "python": ("pyvenv.cfg", "lib/*/site-packages/*.dist-info"),
     "vendor": ("modules.txt", "composer/installed.json", "*/*/specifications", "*/.cargo-*"),
 }
+
+
+def ignored_paths(root: Path) -> list[str]:
+    """Return the ignored paths of a working tree and of its submodules."""
+    paths = ignored_in(root)
+    for path in submodules.checked_out(root):
+        paths += (f"{path}/{inner}" for inner in ignored_paths(root / path))
+    return paths
 
 
 class _Install(msgspec.Struct):
@@ -50,24 +58,30 @@ class UserDependencies:
         with suppress(OSError, msgspec.DecodeError):
             content = self._file.read_bytes()
             self._installs = msgspec.msgpack.decode(content, type=dict[Kind, _Install])
-        self._first_head = self._last_head = repo.git.resolve("HEAD^{tree}")
+        self._last_head = self._head_tree()
+        self._at_first_head = self.trees.read(self._last_head)
+        self._has_files = repo.index.exists()
+        """A clone that a Temporal worker has made for itself has none."""
+        self.import_folders = editable.import_folders(repo.root, os.environ)
+        self.installer_env = installers.without_hard_links(self._at_first_head)
         self._reported: set[Kind] = set()
+
+    def _head_tree(self) -> str:
+        return self._repo.git.resolve("HEAD^{tree}") or self._repo.empty_tree
 
     @cached_property
     def ignored(self) -> list[str]:
-        """These are the ignored paths of the tree and of its submodules."""
-        paths = ignored_in(self.root)
-        for path in submodules.checked_out(self.root):
-            paths += (f"{path}/{inner}" for inner in ignored_in(self.root / path))
-        return paths
+        return ignored_paths(self.root)
 
     @cached_property
     def folders(self) -> dict[str, tuple[Path, Kind]]:
         """This maps the place of each folder in a worktree to the real path of its original."""
+        if not self._has_files:
+            return {}
         venvs = (str(file.relative_to(self.root)) for file in self.root.glob("*/pyvenv.cfg"))
         found = installed_folders(self.root, [*self.ignored, *venvs])
         folders = {path: ((self.root / path).resolve(), kind) for path, kind in found.items()}
-        is_python = bool(self._first_head and self.trees.read(self._first_head)["python"])
+        is_python = bool(self._at_first_head["python"])
         for number, prefix in enumerate(provide.outside_venvs(self.root, os.environ, is_python)):
             if (prefix, "python") not in folders.values():
                 folders[f".treadle-venv-{number}"] = (prefix, "python")
@@ -75,7 +89,7 @@ class UserDependencies:
 
     def installed_for(self) -> Mapping[Kind, Declared] | None:
         """Return the manifests that the folders match, or None for a clone without files."""
-        if not self._repo.index.exists():
+        if not self._has_files:
             return None
         with self._lock:
             times = {kind: self._installed_ns(kind) for kind in KINDS}
@@ -99,8 +113,8 @@ class UserDependencies:
 
     def take_notes(self) -> list[str]:
         """Say, once for each ecosystem, that new commits have left the user's install behind."""
-        head = self._repo.git.resolve("HEAD^{tree}")
-        if not (head and self._first_head) or head == self._last_head:
+        head = self._head_tree()
+        if head == self._last_head:
             return []
         self._last_head = head
         now, notes = self.trees.read(head), []
@@ -112,10 +126,6 @@ class UserDependencies:
                     "your own tree. Install the project's dependencies there again."
                 )
         return notes
-
-    @cached_property
-    def _at_first_head(self) -> Mapping[Kind, Declared]:
-        return self.trees.read(self._first_head)
 
     def _is_newly_behind(self, kind: Kind, manifests: Declared) -> bool:
         is_fetched_by_builds = kind == "vendor" and not self._installed_ns(kind)

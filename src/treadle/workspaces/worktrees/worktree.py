@@ -108,9 +108,9 @@ class Worktree(InPlace):
     @contextmanager
     def installing(self, base: Baseline) -> Iterator[None]:
         """Keep what a `with` block writes out of the task's change, such as a lock file."""
-        before = self._snapshots.take()
-        with self._ignored_changes.excluding_time():
-            yield
+        before, began_ns = self._snapshots.take(), disk.present_time(self._repo.private)
+        yield
+        self._ignored_changes.exclude_time(began_ns)
         if changes := self._snapshots.diff(before, self._snapshots.take()):
             self._checkout.write(base, {path: change.old for path, change in changes.items()})
 
