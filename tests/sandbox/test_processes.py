@@ -35,9 +35,9 @@ def test_a_venv_under_the_temporary_folder_is_writable_in_its_own_tree(project):
     project.write(".venv/pyvenv.cfg", "")
     project.write(".venv/bin/tool", "#!/bin/sh\ntouch .venv/written\n", mode=0o755)
     env = {"PATH": f"{project.root}/.venv/bin:{project.env['PATH']}"}
-    done = project.run("--isolate", "--gate", "tool", *confined(project), env=env)
+    done = project.run("--gate", "tool", *confined(project), env=env)
 
-    assert (done.code, project.exists(".venv/written")) == (0, False), done.stderr
+    assert (done.code, project.exists(".venv/written")) == (0, True), done.stderr
 
 
 def test_a_task_in_a_worktree_cannot_write_to_the_users_tree(project):
