@@ -13,6 +13,7 @@ from pathlib import Path
 
 from bench.measure import FLOOR, RUN, Row, add_private_files, medians, repo
 from bench.parallel import cluster, parallel
+from bench.worktree import worktree
 
 PEERS = Path(__file__).resolve().parent.parent / ".tools/peers/node_modules/.bin"
 
@@ -168,7 +169,19 @@ def peers() -> Iterator[Row]:
         )
 
 
-USUAL = (overhead, growth, large, memory, startup, planning, job, parallel, cluster, sandbox)
+USUAL = (
+    overhead,
+    growth,
+    large,
+    memory,
+    startup,
+    planning,
+    job,
+    parallel,
+    cluster,
+    worktree,
+    sandbox,
+)
 MEASURES: dict[str, Callable[[], Iterator[Row]]] = {m.__name__: m for m in (*USUAL, peers)}
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 
-from bench.measure import medians, repo
+from bench.measure import Row, medians, repo
 
 FILES = 30_000
 REPEATS = 5
@@ -63,7 +63,7 @@ def add_node_modules(root: Path) -> None:
             return
 
 
-def worktree() -> Iterator[tuple[str, float, float | None, str]]:
+def worktree() -> Iterator[Row]:
     with repo(1) as made:
         home = made.root.parent
         add_node_modules(made.root)

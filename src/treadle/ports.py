@@ -258,6 +258,7 @@ class CommitResult:
         "committed",  # `commit` is the new commit, or is empty if there was nothing to commit.
         "rejected",  # The pre-commit hook rejected the change.
         "reformatted",  # That hook changed the task's files, so nothing was committed.
+        "held back",  # A hook changed `commit`, which therefore has not landed from its worktree.
         "overlap",  # The change cannot be separated from the user's uncommitted work.
         "bad message",  # The commit-msg hook refused the message.
         "refused",  # The signature or git failed, which is no fault of the change.
@@ -267,7 +268,7 @@ class CommitResult:
     commit: str = ""
     detail: str = ""
     staged_by_hook: Sequence[str] = ()
-    """A hook has changed these paths in the commit, which must pass the gates before it lands."""
+    """A hook has changed these paths in the commit that was held back."""
 
 
 @dataclass(frozen=True)
@@ -433,6 +434,9 @@ class Rebaser(Protocol):
         Unless the change `is_in_files`, whatever the files hold is discarded.
         """
 
+    def begin_speculation(self) -> None:
+        """Have what the gates build from now on removed again, unless the baseline lands."""
+
     def follow_same_tree(self, base: Baseline, commit: str) -> Baseline | None:
         """Make `commit` the baseline, and touch no file. Return None if it has another tree."""
 
@@ -443,12 +447,27 @@ class Rebaser(Protocol):
         """Name the commits that have landed between two baselines, by their subjects."""
 
 
+class Lander(Protocol):
+    """This port makes sure that what lands from a worktree is what the gates have seen."""
+
+    def holding_mark(
+        self, base: Baseline, tree: str, marked: str, paths: Sequence[str]
+    ) -> AbstractContextManager[None]:
+        """Keep `paths` as they are in `marked` for a `with` block, then restore them."""
+
+    def has_tree(self, commit: str, tree: str) -> bool: ...
+
+    def land(self, base: Baseline, commit: str) -> CommitResult:
+        """Move the branch from the baseline to a commit that was held back."""
+
+
 @dataclass
 class TaskWorktree:
     """This is a task's own worktree, with the backlog as it stood there before the task."""
 
     workspace: Workspace
     rebaser: Rebaser
+    lander: Lander
     source: Source
     listed: Backlog | None = None
     env: Mapping[str, str] = field(default_factory=dict)

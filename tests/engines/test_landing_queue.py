@@ -20,6 +20,7 @@ tree=$(export GIT_INDEX_FILE="$STAGE/index.$$"; git add -A; git write-tree)
 echo "$tree ${name:-0}" >> "$STAGE/gated"
 touch "$STAGE/gate.$name"
 """
+STAMP = "#!/bin/sh\necho $$ >> 7.txt; git add 7.txt\n"
 # All four start from the same commit. Task 1 lands, and the others join the queue in their order.
 IN_ORDER = """
 if [ $TREADLE_ATTEMPT != 1 ]; then mv $TREADLE_TASK_ID.txt $TREADLE_TASK_ID.mended
@@ -175,16 +176,74 @@ def test_each_worktree_has_a_number_of_its_own_and_the_users_tree_has_1(project)
     assert project.treadle("check", "HEAD~1..", "--gate", gate).code == 0
 
 
-def test_what_a_commit_hook_adds_is_gated_before_it_lands(project):
+@parallel_engines
+def test_what_a_commit_hook_adds_is_gated_before_it_lands(project, run):
     project.backlog("A", "B (depends on 1)")
-    project.hook("pre-commit", "echo $$ >> 7.txt; git add 7.txt")
+    hook = project.write(project.home / "hooks/pre-commit", STAMP, mode=0o755)
+    project.git("config", "--global", "core.hooksPath", hook.parent)
     project.program("gate", f"{GATE}[ $(cat 7.txt | wc -l) -le 1 ]\n")
-    done = project.run("--isolate", "--gate", "gate", "--attempts", "1")
-    assert (done.outcomes, project.files_in()) == (
-        {"1": "completed", "2": "failed"},
-        ["1.txt", "7.txt"],
+    done = run("--gate", "gate", "--attempts", "1", "--mark")
+    assert done.outcomes == {"1": "completed", "2": "failed"}
+    assert project.files_in() == ["1.txt", "7.txt", "TODO.md"]
+    assert_landed_as_gated(project)
+
+
+def test_a_hooks_change_is_gated_again_after_the_user_has_committed(project):
+    project.backlog("A")
+    project.hook("pre-commit", f'[ -z "$TREADLE_RUN_ID" ] || {{ {STAMP.splitlines()[1]}; }}')
+    project.program("gate", f"{GATE}[ x$name != x17 ] || await go\n")
+    running = project.start_run("--isolate", "--gate", "gate", until="gate.17")
+    project.git("commit", "-q", "--allow-empty", "-m", "Mine")
+    (project.stage / "go").touch()
+    assert (project.finish(running).code, project.subjects()) == (0, ["Mine", "A"])
+    assert_landed_as_gated(project)
+
+
+@pytest.mark.parametrize("edits_at_first", [True, False])
+def test_the_gates_see_the_mark_that_lands_whatever_the_user_edits(project, edits_at_first):
+    project.backlog("A")
+    texts = [project.read("TODO.md"), project.read("TODO.md") + "\nMore to come.\n"]
+    project.write("TODO.md", texts[edits_at_first])
+    project.program("gate", f"{GATE}[ x$name != x1 ] || await go\n")
+    running = project.start_run("--isolate", "--mark", "--gate", "gate", until="gate.1")
+    project.write("TODO.md", texts[not edits_at_first])
+    (project.stage / "go").touch()
+    assert project.finish(running).code == 0
+    assert ("TODO.md" in project.files_in(), "[x]" in project.read("TODO.md")) == (
+        edits_at_first,
+        True,
     )
     assert_landed_as_gated(project)
+
+
+@pytest.mark.parametrize(
+    ("source", "files"),
+    [
+        ("issues", {"issues/1-a.md": "# A\n", "issues/done/0-b.md": "# B\n"}),
+        ("tasks.csv", {"tasks.csv": "id,title\n1,A\n"}),
+    ],
+)
+def test_a_mark_that_moves_a_file_or_adds_a_column_disturbs_nothing(project, source, files):
+    project.commit(files)
+    project.program("gate", f"{GATE}git ls-files -z | xargs -0 cat\n")
+    done = project.run("--isolate", "--mark", "--gate", "gate", source=source)
+    assert (done.code, done.report["gaps"], project.status()) == (0, [], "")
+    assert_landed_as_gated(project)
+
+
+@parallel_engines
+def test_a_task_that_drops_out_leaves_nothing_in_the_worktrees_behind_it(project, run):
+    # Task 2 drops the rule for what the set-up made, and its build output would fail a gate.
+    cases = "12) await gate.1234; false;; 123|1234) await never;; *) ls deps/lib && ! ls dist/2;;"
+    args = queue_of_three(project, cases)
+    project.commit({".gitignore": "deps/\ndist/\n"}, "Ignore")
+    build = "mkdir -p dist; [ x$name = x2 -o x$name = x12 -o ! -e 2.txt ] || touch dist/2\n"
+    gate = project.bin / "gate"
+    gate.write_text(gate.read_text().replace('touch "$STAGE/gate', f'{build}touch "$STAGE/gate'))
+    rules = "[ $TREADLE_ATTEMPT = 1 ] && echo dist/ > .gitignore || git checkout -q .gitignore"
+    project.agent(f"{IN_ORDER}\n{rules}", task="2")
+    done = run(*args, "--setup", "mkdir deps; touch deps/lib")
+    assert (done.code, attempts(done)) == (0, [1, 2, 1, 1])
 
 
 def test_a_task_behind_one_that_writes_failing_tests_is_not_blamed_for_them(project):

@@ -83,7 +83,7 @@ class Steps:
     def rebase(self, commit):
         self.at("rebase")
         tip = self.project.git("rev-parse", commit)
-        rebased = self.own.rebaser.rebase(self.active.base, self.active.tree, tip)
+        rebased = self.own.rebaser.rebase(self.active.base, self.active.tree, tip, is_in_files=True)
         self.active.base, self.active.tree = rebased.base, rebased.tree
 
     def blamed(self):

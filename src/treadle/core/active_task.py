@@ -91,6 +91,8 @@ class ActiveTask:
     """No other task of the backlog is open. This is worked out only if failing tests matter."""
     passed_tree: str = ""
     """The gates have accepted this snapshot in the present attempt."""
+    gated_mark: str = ""
+    """They saw the mark with this digest on top of that snapshot."""
     denials: tuple[str, ...] = ()
     """The agent was refused these permissions in this attempt."""
     rubrics: tuple[str, ...] = ()

@@ -56,6 +56,7 @@ def _absorb_fact(state: State, active: ActiveTask, record: TaskReport, fact: Fac
             record.gates, record.expected_failures = fact.gates, fact.expected_failures
             record.tests, record.added_tests = fact.tests, fact.added_tests
             active.passed_tree, active.gate_output = fact.passed_tree, fact.transcript
+            active.gated_mark = fact.mark
         case results.Conflicts(paths):
             active.conflicts = paths
         case results.EditsByHand(paths):

@@ -18,7 +18,7 @@ from treadle.core.active_task import ActiveTask
 from treadle.core.flow import COMMIT, CONFIRM, PARK, REBASE, REGATE, REPORT
 from treadle.core.queue_entry import BRANCH, QueueEntry
 from treadle.core.records import QueueStatus
-from treadle.core.results import Baseline, GateResults, Result, SpeculativeCommit
+from treadle.core.results import Baseline, GateResults, HeldBack, Result, SpeculativeCommit
 from treadle.core.state import State
 
 FAILURES = ("conflict", "emptied", "reject", "crash")
@@ -167,6 +167,7 @@ def _join(state: State, active: ActiveTask) -> None:
             record.added_tests,
             record.expected_failures,
             active.passed_tree,
+            mark=active.gated_mark,
         )
         entry.gate_results[active.passed_tree] = Result(facts=(gates,))
 
@@ -186,6 +187,9 @@ def _note_result(
         entry.gate_results[active.tree] = kept
     if step == COMMIT and active.base:  # Its baseline has landed, and a hook may have made edits.
         entry.base, entry.tree = active.base, active.tree
+        entry.held_back = result.find(HeldBack) or entry.held_back
+        if gates:  # The step has withdrawn them, because they saw another mark.
+            entry.gate_results.clear()
     # A task that needs no gates lands in a moment, and the next one had better start after that.
     if active.step == REGATE and state.policy.workers > 1:
         entry.has_freed_worker = True

@@ -5,7 +5,7 @@ A run on Temporal carries this class in its history, so a field may only be adde
 
 from dataclasses import dataclass, field
 
-from treadle.core.results import Baseline, Result
+from treadle.core.results import Baseline, HeldBack, Result
 
 BRANCH = ""
 """A task is rebased onto this if no task ahead of it is expected to land."""
@@ -26,4 +26,5 @@ class QueueEntry:
     """The task has failed in this way on top of `onto`."""
     gate_results: dict[str, Result] = field(default_factory=dict)
     """The gates have ended in these ways, by the snapshot on which they ran."""
+    held_back: HeldBack | None = None
     has_freed_worker: bool = False

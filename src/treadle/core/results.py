@@ -162,6 +162,8 @@ class GateResults(_Fact, frozen=True, tag="gates"):
     """If the gates have accepted the change, this is the snapshot on which they ran."""
     transcript: str = ""
     """A verifier is shown this. It is empty if none will be asked."""
+    mark: str = ""
+    """This is a digest of the task's mark, if the gates have seen one on top of the snapshot."""
 
 
 class Checked(_Fact, frozen=True, tag="checked"):
@@ -200,6 +202,15 @@ class SpeculativeCommit(_Fact, frozen=True, tag="speculative-commit"):
     """The tasks behind this one in the landing queue are rebased onto this commit."""
 
     commit: str
+
+
+class HeldBack(_Fact, frozen=True, tag="held-back"):
+    """A hook has changed this commit, so it lands only once the gates have run on its tree."""
+
+    commit: str
+    parent: str
+    tries: int
+    """So many commits have been made on this parent."""
 
 
 class MessageRefused(_Fact, frozen=True, tag="message-refused"):
@@ -299,6 +310,7 @@ Fact = (
     | RedGate
     | Conflicts
     | SpeculativeCommit
+    | HeldBack
     | EditsByHand
     | MessageRefused
     | NewSubject

@@ -75,7 +75,7 @@ STEP_KINDS: dict[str, StepKind] = {
     "escalate": StepKind("person.escalate", "check", "Your decision", "asking you"),
     "rebase": StepKind("landing.rebase", "landing", "Rebase", "landing: rebasing"),
     "regate": StepKind(
-        "gate.repeat_gates",
+        "landing.run_gates_again",
         "landing",
         "Gates again",
         "landing: running the gates again",

@@ -1,19 +1,18 @@
 """The commit step turns a checked change into one commit, whose trailers name the task."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from treadle.core.model import Task
-from treadle.core.results import Committed, MessageRefused, Result
+from treadle.core.results import Committed, GateResults, HeldBack, MessageRefused, Result
 from treadle.core.text import join_names
 from treadle.ports import CommitResult
 from treadle.steps import commit_message
-from treadle.steps.backlog_edits import backlog_paths, review_backlog, user_has_edited_backlog
-from treadle.steps.capture import capture_after_checks, outside_the_change
+from treadle.steps.backlog_edits import backlog_paths
+from treadle.steps.capture import capture_after_checks
+from treadle.steps.commit_mark import digest_of_mark, write_mark
 from treadle.steps.context import StepContext
-from treadle.steps.marking import mark
 
+MOST_HELD_BACK = 2
 _DO_NOT_COMMIT = (
     r"(?:please )?(?:do not|don['’]?t) commit"
     r"(?: this| it| anything| (?:the|any|your) (?:changes?|results?|work))?(?: yet)?"
@@ -46,20 +45,53 @@ def commit(context: StepContext) -> Result:
         return _leave_uncommitted(context)
     if not context.record.changed_files:
         return context.result()
-    outcome = context.committer.commit(
-        context.base,
-        _tree_with_mark(context),
-        commit_message.message(
-            context.state, context.task, context.services.secrets, context.active.subject
-        ),
-        context.process_spec("gate"),
-        last_try=context.active.reformatted,
-    )
+    tree = write_mark(context, context.active.tree)
+    if context.policy.isolate and _gates_saw_another_mark(context, tree):
+        context.new_tree = capture_after_checks(context, quietly=True)  # This takes the mark back.
+        context.facts.append(GateResults(()))
+        return context.result("moved")
+    outcome = _land_held_back(context, tree) or _make_commit(context, tree)
     if outcome.ending != "committed":
         return _result_of_failed_commit(context, outcome)
     if outcome.commit:
         context.facts.append(Committed(outcome.commit))
     return context.result()
+
+
+def _gates_saw_another_mark(context: StepContext, marked: str) -> bool:
+    """The mark differs if the user has begun or ended an edit of the backlog meanwhile."""
+    active = context.active
+    return (
+        bool(context.checks) and digest_of_mark(context, active.tree, marked) != active.gated_mark
+    )
+
+
+def _held_back(context: StepContext) -> HeldBack | None:
+    """Return the commit that a hook has changed, if it was made on the present baseline."""
+    entry = context.state.queue.get(context.task.id)
+    held = entry.held_back if entry else None
+    return held if held and held.parent == context.base.head else None
+
+
+def _land_held_back(context: StepContext, tree: str) -> CommitResult | None:
+    """Land that commit if the gates have now passed its tree. Its hooks do not run again."""
+    held = _held_back(context)
+    if held and context.worktree.lander.has_tree(held.commit, tree):
+        return context.worktree.lander.land(context.base, held.commit)
+    return None
+
+
+def _make_commit(context: StepContext, tree: str) -> CommitResult:
+    active = context.active
+    secrets = context.services.secrets
+    message = commit_message.message(context.state, context.task, secrets, active.subject)
+    spec = context.process_spec("gate")
+    outcome = context.committer.commit(
+        context.base, tree, message, spec, last_try=active.reformatted
+    )
+    if outcome.ending == "held back" and not context.checks:
+        return context.worktree.lander.land(context.base, outcome.commit)
+    return outcome
 
 
 def _leave_uncommitted(context: StepContext) -> Result:
@@ -71,41 +103,6 @@ def _leave_uncommitted(context: StepContext) -> Result:
         names = join_names(overlap)
         context.note(f"the task changed your uncommitted {names}. Your version is in {shelf}^.")
     return context.result()
-
-
-def _tree_with_mark(context: StepContext) -> str:
-    """Return the snapshot to commit."""
-    return snapshot_of_files(context) if _write_mark(context) else context.active.tree
-
-
-def _write_mark(context: StepContext) -> bool:
-    """Mark the task as done if its commit is to have that, and tell whether it is."""
-    if not (context.policy.mark and context.services.source.local):
-        return False
-    if user_has_edited_backlog(context) or review_backlog(context) == "edited":
-        return False
-    mark(context, "done")
-    return True
-
-
-@contextmanager
-def marked_as_in_commit(context: StepContext) -> Iterator[bool]:
-    """Give a worktree the mark of the task's commit for a `with` block, and tell if it has one.
-
-    The user's own tree never gets it early, because a crash would leave it there as a false mark.
-    """
-    is_marked = context.policy.isolate and will_commit(context) and _write_mark(context)
-    try:
-        yield is_marked
-    finally:
-        if is_marked:
-            review_backlog(context, quietly=True)  # This takes the mark back.
-
-
-def snapshot_of_files(context: StepContext) -> str:
-    """Return a snapshot of the task's change together with its mark."""
-    outside = outside_the_change(context, backlog=False)
-    return context.snapshots.capture(context.base, context.label, outside).tree
 
 
 def _result_of_failed_commit(context: StepContext, outcome: CommitResult) -> Result:
@@ -121,6 +118,8 @@ def _result_of_failed_commit(context: StepContext, outcome: CommitResult) -> Res
         )
         return context.result("block", reason)
     context.has_log = True
+    if outcome.ending == "held back":
+        return _hold_back(context, outcome)
     if outcome.ending == "rejected":
         reason = "the pre-commit hook rejected the change"
         return context.result("reject", reason, detail=outcome.detail)
@@ -136,6 +135,19 @@ def _result_of_failed_commit(context: StepContext, outcome: CommitResult) -> Res
         )
         return context.result("pause" if context.policy.isolate else "stall", reason)
     return context.result("moved" if outcome.ending == "moved" else "reformatted")
+
+
+def _hold_back(context: StepContext, outcome: CommitResult) -> Result:
+    earlier = _held_back(context)
+    tries = earlier.tries + 1 if earlier else 1
+    if tries > MOST_HELD_BACK:
+        reason = (
+            f"a commit hook changes {join_names(outcome.staged_by_hook)} in each commit, in a way "
+            "that the gates cannot check. If git ignores that file, track it, then retry the task"
+        )
+        return context.result("block", reason)
+    context.facts.append(HeldBack(outcome.commit, context.base.head, tries))
+    return context.result("reformatted")
 
 
 def _may_reword(context: StepContext) -> bool:

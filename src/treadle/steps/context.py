@@ -31,6 +31,7 @@ from treadle.ports import (
     Recovery,
     Reply,
     Shelves,
+    TaskWorktree,
     WorktreePool,
 )
 from treadle.steps import rubrics
@@ -65,6 +66,7 @@ class StepContext:
         # The step fills in the following, and `result` reports them.
         self.new_tree = ""
         """This is the task's snapshot after the step, if the step has taken one."""
+        self.gated_mark = ""
         self.chosen_rubrics = active.rubrics
         self.facts: list[Fact] = []
         self.notes: list[str] = []
@@ -91,6 +93,10 @@ class StepContext:
     def worktree_pool(self) -> WorktreePool:
         return _required(self.services.worktree_pool)
 
+    @property
+    def worktree(self) -> TaskWorktree:
+        return _required(self.services.worktree)
+
     @cached_property
     def base(self) -> Baseline:
         """Return the task's baseline. A step that takes a new one assigns it here."""
@@ -99,7 +105,7 @@ class StepContext:
 
     def take_baseline(self, base: Baseline) -> None:
         """Go on from the commit to which the task's worktree has moved, and from its backlog."""
-        worktree = _required(self.services.worktree)
+        worktree = self.worktree
         self.services = replace(self.services, source=worktree.source, listed=worktree.listed)
         self.base = base
         self.facts.append(NewBaseline(base))

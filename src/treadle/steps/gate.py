@@ -15,7 +15,8 @@ from treadle.evidence.gate_run import Halted
 from treadle.evidence.red_gates import Objection
 from treadle.ports import IgnoredChanges
 from treadle.steps.capture import capture, capture_after_checks
-from treadle.steps.commit import marked_as_in_commit, will_commit
+from treadle.steps.commit import will_commit
+from treadle.steps.commit_mark import digest_of_mark, marked_as_in_commit
 from treadle.steps.context import StepContext
 from treadle.steps.examining import examination_of, matters_to_gates
 
@@ -85,12 +86,14 @@ def _run_gates(context: StepContext, examination: Examination) -> None:
     if not checks:
         return
 
+    tree = context.active.tree
+
     def passes(command: str) -> bool:
-        with marked_as_in_commit(context), context.running_gates():
+        with marked_as_in_commit(context, tree) as marked, context.running_gates():
+            context.gated_mark = digest_of_mark(context, tree, marked)
             examination.run_gate(command)
         return examination.objection is None
 
-    tree = context.active.tree
     outdated: Sequence[str] = ()
     for position, command in enumerate(checks):
         if not passes(command):
@@ -148,6 +151,7 @@ def _report_gates(context: StepContext, examination: Examination, *, for_verifie
             examination.expected_failures,
             passed_tree=context.new_tree if has_passed else "",
             transcript=examination.transcript() if has_passed and for_verifier else "",
+            mark=context.gated_mark,
         ),
     )
 

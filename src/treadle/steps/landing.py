@@ -3,10 +3,10 @@
 from treadle.core import landing_queue
 from treadle.core.results import Committed, Conflicts, Result, SpeculativeCommit
 from treadle.core.text import join_names
-from treadle.ports import Rebaser
 from treadle.steps import commit_message
-from treadle.steps.commit import marked_as_in_commit, snapshot_of_files
+from treadle.steps.commit_mark import marked_as_in_commit
 from treadle.steps.context import StepContext
+from treadle.steps.gate import repeat_gates
 
 _HOW_TO_RESOLVE = (
     "The files now hold that work together with yours. Resolve the conflict markers "
@@ -25,7 +25,9 @@ def rebase(context: StepContext) -> Result:
             return result
     tree = entry.tree
     if entry.rebases or onto != entry.base.head:
-        rebased = _rebaser(context).rebase(entry.base, tree, onto, is_in_files=not entry.rebases)
+        rebased = context.worktree.rebaser.rebase(
+            entry.base, tree, onto, is_in_files=not entry.rebases
+        )
         context.take_baseline(rebased.base)
         tree = context.new_tree = rebased.tree
         if rebased.conflicts:
@@ -46,12 +48,18 @@ def rebase(context: StepContext) -> Result:
 
 def _commit_speculatively(context: StepContext, tree: str) -> str:
     """Make a commit of what the task would land. It has no trailers, so it never counts as done."""
-    with marked_as_in_commit(context) as is_marked:
-        tree = snapshot_of_files(context) if is_marked else tree
     subject = commit_message.subject(context.state, context.task, context.active.subject)
-    return _rebaser(context).commit_aside(
-        context.base, tree, context.services.secrets.mask(subject)
-    )
+    subject = context.services.secrets.mask(subject)
+    with marked_as_in_commit(context, tree) as marked:
+        return context.worktree.rebaser.commit_aside(context.base, marked, subject)
+
+
+def run_gates_again(context: StepContext) -> Result:
+    """Run the gates after a rebase, a hook or a person's edit."""
+    entry = context.state.queue.get(context.task.id)
+    if entry and entry.onto:
+        context.worktree.rebaser.begin_speculation()
+    return repeat_gates(context)
 
 
 def confirm(context: StepContext) -> Result:
@@ -60,7 +68,7 @@ def confirm(context: StepContext) -> Result:
     if tip != context.base.head:
         if result := _look_at_branch(context, tip):
             return result
-        base = _rebaser(context).follow_same_tree(context.base, tip)
+        base = context.worktree.rebaser.follow_same_tree(context.base, tip)
         if base is None:
             return context.result("moved")
         context.take_baseline(base)
@@ -79,7 +87,7 @@ def _look_at_branch(context: StepContext, tip: str) -> Result | None:
         context.facts.append(Committed(commit))
         return context.result("landed")
     for base in dict.fromkeys((own_base, context.base)):
-        if dropped := _rebaser(context).dropped(base, tip, state.source_name):
+        if dropped := context.worktree.rebaser.dropped(base, tip, state.source_name):
             reason = (
                 f"the commit of task {join_names(dropped)} has left the branch. "
                 "Use treadle retry to redo the task, or treadle skip --done to count it as done"
@@ -93,7 +101,7 @@ def _confirmed_failure(context: StepContext, failure: Result) -> Result:
     own_base = context.state.queue[context.task.id].base
     if own_base.tree == context.base.tree:
         return context.result(failure.signal, failure.reason, detail=failure.detail)
-    arrivals = _rebaser(context).arrivals(own_base, context.base)
+    arrivals = context.worktree.rebaser.arrivals(own_base, context.base)
     if failure.signal == "emptied":
         return context.result("emptied", arrivals)
     if failure.signal == "conflict":
@@ -103,8 +111,3 @@ def _confirmed_failure(context: StepContext, failure: Result) -> Result:
         f"{failure.reason} together with what has landed since ({arrivals}), though it passed alone"
     )
     return context.result("conflict", reason, detail=failure.detail)
-
-
-def _rebaser(context: StepContext) -> Rebaser:
-    assert context.services.worktree is not None
-    return context.services.worktree.rebaser

@@ -9,7 +9,7 @@ from pathlib import Path
 from treadle import guards
 from treadle.core.active_task import ActiveTask
 from treadle.core.errors import TreadleError
-from treadle.core.flow import BEGIN, PREPARE
+from treadle.core.flow import BEGIN, CONFIRM, PREPARE, REBASE
 from treadle.core.long_work import shelf_note
 from treadle.core.policy import Policy
 from treadle.core.results import Baseline
@@ -32,7 +32,7 @@ from treadle.workspaces.worktrees.user_dependencies import UserDependencies, ign
 from treadle.workspaces.worktrees.worktree import Worktree
 
 _WITHOUT_DEPENDENCIES = {
-    *(BEGIN, PREPARE, "rebase", "confirm", "shelve", "remember", "writeback", "distill")
+    *(BEGIN, PREPARE, REBASE, CONFIRM, "shelve", "remember", "writeback", "distill")
 }
 """These steps run none of the project's code."""
 
@@ -123,12 +123,14 @@ class Worktrees:
                 self._run_setup(spec, slot.path)
             carried.accept_setup()
         worktree = self._pool.open(slot)
-        worktree.keep_out(carried.paths)
+        worktree.files.keep_out(carried.paths)
         dependencies = OwnDependencies(worktree, self._user, has_setup=bool(self._setup))
         worktree.second_folders.env = dependencies.env
         env = dependencies.env | self._numbers.variable_for(slot.path)
-        for_steps = TaskWorktree(git_workspace(worktree), worktree, _no_backlog(), env=env)
-        worktree.on_reset = partial(self._read_backlog, for_steps)
+        for_steps = TaskWorktree(
+            git_workspace(worktree), worktree.rebaser, worktree, _no_backlog(), env=env
+        )
+        worktree.files.on_new_commit = partial(self._read_backlog, for_steps)
         warnings, self._warnings = self._warnings, []
         for warning in warnings:
             worktree.note(warning)

@@ -19,7 +19,7 @@ from treadle.core.flow import PARK, REBASE, REGATE
 from treadle.core.fold import apply
 from treadle.core.machine import next_action
 from treadle.core.model import digest
-from treadle.core.results import Fact, Handover, Result, Shelved, SpeculativeCommit
+from treadle.core.results import Fact, Handover, HeldBack, Result, Shelved, SpeculativeCommit
 from treadle.core.state import State
 from treadle.engines.temporal.clone import clone_for, own_address
 from treadle.engines.temporal.lease import Lease
@@ -108,8 +108,8 @@ class Executor:
                 if active.base and _needs_tree_again(state, task_id) and not lease.is_lost():
                     if active.tree != fetched_tree:
                         self._transfer.send_tree(active.base, active.tree)
-                    if speculative := _last_speculative_commit(results):
-                        self._transfer.send_speculative(speculative)
+                    for commit in _commits_on_no_branch(results):
+                        self._transfer.send_unlanded(commit)
                     if results[-1].signal not in ("halt", "pause"):
                         worktree_holds = (active.base, active.tree)
                 return results
@@ -151,7 +151,9 @@ class Executor:
         if entry := state.queue.get(active.task.id):
             self._transfer.fetch_tree(entry.base, entry.tree)
             if active.step == REBASE and entry.onto:
-                self._transfer.fetch_speculative(entry.onto)
+                self._transfer.fetch_unlanded(entry.onto)
+            if entry.held_back:
+                self._transfer.fetch_unlanded(entry.held_back.commit)
         if active.earlier_work:
             self._transfer.fetch_shelves(active.earlier_work[1])
         if active.skills.handover:
@@ -221,9 +223,9 @@ def _needs_the_workflow(state: State, started: Started) -> bool:
     return bool(state.policy.parallel_gates) and state.flow.steps[started.step].traits.runs_gates
 
 
-def _last_speculative_commit(results: list[Result]) -> str:
-    made = [fact.commit for result in results if (fact := result.find(SpeculativeCommit))]
-    return made[-1] if made else ""
+def _commits_on_no_branch(results: list[Result]) -> list[str]:
+    facts = (fact for result in results for fact in result.facts)
+    return [fact.commit for fact in facts if isinstance(fact, SpeculativeCommit | HeldBack)]
 
 
 def _needs_tree_again(state: State, task_id: str) -> bool:

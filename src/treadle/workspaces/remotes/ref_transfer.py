@@ -42,17 +42,17 @@ class RefTransfer:
         if tree != base.tree:
             self._remote.fetch(tree, f"{self._work_prefix}{tree}")
         self.fetch_commit(base.head)
-        self.fetch_speculative(base.head)  # This does nothing if the trunk had the commit.
+        self.fetch_unlanded(base.head)  # This does nothing if the trunk had the commit.
 
     def fetch_commit(self, commit: str) -> None:
         """Fetch a commit of the trunk."""
         self._remote.fetch(commit, self._trunk)
 
-    def send_speculative(self, commit: str) -> None:
-        """Push a commit of the landing queue, on which another task is to be rebased."""
+    def send_unlanded(self, commit: str) -> None:
+        """Push a commit of the landing queue that is on no branch."""
         self._push(f"{commit}:{self._work_prefix}{commit}")
 
-    def fetch_speculative(self, commit: str) -> None:
+    def fetch_unlanded(self, commit: str) -> None:
         self._remote.fetch(commit, f"{self._work_prefix}{commit}")
 
     def send_text(self, text: str) -> str:

@@ -59,7 +59,7 @@ class OwnDependencies:
         self._is_new_task = False
         self._failed: set[Kind] = set()
         self._fingerprints: dict[Kind, dict[str, int]] = {kind: {} for kind in KINDS}
-        worktree.keep_out(f"{path}/" for path in self._copies)
+        worktree.files.keep_out(f"{path}/" for path in self._copies)
         for kind in {*self._own_by_setup, *(copy.kind for copy in self._copies.values())}:
             self._copy(kind)
             self._fingerprints[kind] = worktree.accept_installed(kind, self._copies)

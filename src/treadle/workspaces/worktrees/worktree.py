@@ -4,39 +4,34 @@ It works like the user's own tree, with three differences. Nobody else works the
 are reset for each task. A commit counts only once it has landed on the trunk. And the hooks and
 settings are shared with other worktrees, so one guard watches them for all.
 
-The trunk is the branch that tasks start from, and a commit lands when that branch moves to it. The
-set-up is the user's command that prepares a new worktree, for example by installing packages.
+The trunk is the branch that tasks start from, and a commit lands when that branch moves to it.
 """
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from treadle.core.errors import TreadleError
 from treadle.core.results import Baseline
 from treadle.core.text import join_names
-from treadle.ports import MEMORY, Capture, CommitResult, PathFilter, Rebased
-from treadle.system.git import NO_HOOKS, Change, Git
+from treadle.ports import Capture, CommitResult, PathFilter
+from treadle.system.git import nul_list
 from treadle.system.process import ProcessSpec
 from treadle.workspaces.dependencies.copying import FolderCopy
 from treadle.workspaces.dependencies.folders import Kind, installed_folders
 from treadle.workspaces.files import byproducts, disk, letter_case
-from treadle.workspaces.git import task_commits, user_refs
+from treadle.workspaces.git import user_refs
 from treadle.workspaces.git.repository import Repository
-from treadle.workspaces.git.snapshots import GITLINK, Entries, TreeStatus, commit_tree, is_gitlink
+from treadle.workspaces.git.snapshots import TreeStatus
 from treadle.workspaces.in_place.workspace import InPlace
 from treadle.workspaces.records import git_settings
 from treadle.workspaces.records.inventory import Inventory
-from treadle.workspaces.worktrees import submodules, unversioned_work
+from treadle.workspaces.worktrees import unversioned_work
+from treadle.workspaces.worktrees.files import WorktreeFiles, submodules_among
+from treadle.workspaces.worktrees.rebasing import WorktreeRebaser
 from treadle.workspaces.worktrees.shared_setup import SharedSetupGuard
 from treadle.workspaces.worktrees.trunk import Trunk
 from treadle.workspaces.worktrees.user_dependencies import UserDependencies
-
-_MAX_EXCLUDED_FILES = 200
-"""A folder with more files than this is excluded whole, as git is slow with many patterns."""
 
 
 class Worktree(InPlace):
@@ -56,45 +51,13 @@ class Worktree(InPlace):
         self._user = user
         self._violations_seen = 0
         """This counts the guard's violations that predate the task, or were already reported."""
-        self.on_reset: Callable[[], None] = lambda: None
-        """This is called whenever the worktree has moved to another commit."""
-        self._kept_out: list[str] = []
-        self._setup_folders = self._exclude_setup_files()
-        self._setup_submodules = {
-            path for path in self._submodules() if submodules.provide(user.root, self.root, path)
-        }
+        self.files = WorktreeFiles(self._checkout, user.root)
+        self.rebaser = WorktreeRebaser(self._checkout, self.files)
         self._ignored_work: list[str] = []
         """These are the ignored files that the agent has written, until its task has landed."""
-        self._ignored_before: set[str] = set()
-        """These are the ignored files that were here when the task began."""
         self._no_longer_tracked: list[str] = []
         """The task's commit removes these files, although its agent has kept them on the disk."""
         self._has_reported_output = False
-        self._held_back: dict[tuple[str, str, str], str] = {}
-        """A hook has changed this commit, which waits for the gates by parent, tree and message."""
-
-    def _exclude_setup_files(self) -> list[str]:
-        """Keep the untracked files that the set-up made out of snapshots, and return its folders.
-
-        A task may add to such a folder, so its files are excluded one by one where possible.
-        """
-        list_untracked = ("ls-files", "-oz", "--exclude-standard")
-        outermost = self._snapshots.run(*list_untracked, "--directory").fields
-        if not outermost:
-            return []
-        files = self._snapshots.run(*list_untracked).fields
-        folders = [path for path in outermost if path.endswith("/")]
-        excluded = [path for path in outermost if not path.endswith("/")]
-        for folder in folders:
-            inside = [path for path in files if path.startswith(folder)]
-            excluded += inside if len(inside) <= _MAX_EXCLUDED_FILES else [folder]
-        self.keep_out(excluded)
-        return folders
-
-    def keep_out(self, paths: Iterable[str]) -> None:
-        """Keep these untracked paths out of every snapshot, whatever the project ignores."""
-        self._kept_out += paths
-        self._snapshots.exclude(self._kept_out)
 
     def head_tree(self) -> str:
         return self._repo.tree_of(self._repo.head())
@@ -213,159 +176,72 @@ class Worktree(InPlace):
 
     def record_baseline(self) -> Baseline:
         # If the last task did not land, this one must not come to rely on its ignored files.
-        for path in self._sources_among(set(self._ignored_work) - self._ignored_before):
+        for path in self._sources_among(self._new_ignored_work()):
             if not disk.blocking_parent(self.root, path) and (self.root / path).is_file():
                 (self.root / path).unlink()
         self._ignored_work, self._no_longer_tracked = [], []
-        base = self._reset(self._trunk.tip())
-        ignored = self._checkout.start_of(base).ignored_paths()
-        self._ignored_before = set(byproducts.files_worth_keeping(self.root, ignored))
-        return base
+        self.files.forget_task()
+        return self._reset(self._trunk.tip())
 
-    def _submodules(self) -> list[str]:
-        if not (self.root / ".gitmodules").exists():
-            return []
-        rows = self._snapshots.run("ls-files", "-sz").fields
-        return [row.partition("\t")[2] for row in rows if row.startswith(GITLINK)]
-
-    def _reset_submodules(self, paths: Iterable[str]) -> None:
-        """Reset the submodules that the worktree began with, and empty the others."""
-        for path in paths:
-            folder = self.root / path
-            if path in self._setup_submodules:
-                submodules.provide(self._user.root, self.root, path)  # A task may have removed it.
-                update = ("submodule", "update", "-q", "--checkout", "--force", "--recursive")
-                self._snapshots.run(*NO_HOOKS, *update, "--", path)
-                Git(folder).run("clean", "-ffdq")
-            elif disk.is_folder(folder):
-                disk.remove_folder(folder)
-                folder.mkdir()
+    def _new_ignored_work(self) -> set[str]:
+        return set(self._ignored_work) - self.files.ignored_at_start
 
     def _reset(self, commit: str) -> Baseline:
         """Discard every change, check out `commit`, and record it as the baseline."""
-        git, snapshots = self._repo.git, self._snapshots
-        git.run(*NO_HOOKS, "checkout", "-q", "--force", "--detach", commit)
-        snapshots.copy_real_index(self._repo.tree_of(commit))
-        snapshots.run("clean", "-ffdq")
-        for folder in self._setup_folders:
-            (self.root / folder).mkdir(parents=True, exist_ok=True)
-        self._reset_submodules(self._submodules())
+        self.files.check_out(commit)
         self._violations_seen = len(self._guard.restore())
-        self.on_reset()
-        return super().record_baseline()
+        self.files.on_new_commit()
+        base = super().record_baseline()
+        ignored = self._checkout.start_of(base).ignored_paths()
+        present = set(byproducts.files_worth_keeping(self.root, ignored))
+        self.files.ignored_at_start = present - self._new_ignored_work()
+        return base
 
     def restore(self, base: Baseline, tree: str) -> None:
         """Set the files to `tree` on top of `base`, as a task's last step left them elsewhere."""
         self._snapshots.refs.keep(tree)
+        self.files.keep_ignored_for_task(base.tree)
         new_base = self._reset(base.head)
         if changes := self._snapshots.diff(base.tree, tree):
             self._checkout.write(new_base, {path: change.new for path, change in changes.items()})
-            self._reset_submodules(_submodules_among(changes))
+            self.files.reset_submodules(submodules_among(changes))
 
-    def dropped(self, base: Baseline, tip: str, source: str) -> Sequence[str]:
-        if tip == base.head:
-            return []
-        only_in_base = task_commits.read(self._repo, source, f"{tip}..{base.head}")
-        if not only_in_base:
-            return []
-        rewritten = task_commits.read(self._repo, source, f"{base.head}..{tip}")
-        return [key.rpartition(" ")[0] for key in only_in_base if key not in rewritten]
-
-    def rebase(self, base: Baseline, tree: str, onto: str, *, is_in_files: bool) -> Rebased:
-        snapshots = self._snapshots
-        new_base = Baseline(onto, "", self._repo.tree_of(onto))
-        incoming = snapshots.diff(base.tree, new_base.tree)
-        task_changes = snapshots.diff(base.tree, tree)
-        entries: Entries
-        if is_in_files and incoming.keys().isdisjoint(task_changes) and self._try_checkout(onto):
-            self._move_baseline(base, new_base, incoming)
-            entries = {path: change.new for path, change in task_changes.items()}
-            conflicts: list[str] = []
-        else:
-            entries, conflicts = self._cherry_pick(base, tree, onto)
-        # The files alone do not show a submodule's commit, or a file that git now ignores.
-        snapshots.amend(entries)
-        self._reset_submodules(
-            path for path in _submodules_among(incoming) if path not in task_changes
-        )
-        self._reset_submodules(self._setup_submodules.intersection(_submodules_among(task_changes)))
-        snapshots.take()
-        new_tree, _ = self._checkout.reduce_to_task_change(
-            new_base, lambda path: path.startswith(MEMORY)
-        )
-        return Rebased(new_base, new_tree, conflicts)
-
-    def follow_same_tree(self, base: Baseline, commit: str) -> Baseline | None:
-        if self._repo.tree_of(commit) != base.tree:
-            return None
-        new_base = replace(base, head=commit)
-        self._repo.move_head("", commit, "treadle: the tasks ahead have landed")
-        self._checkout.save_start(replace(self._checkout.start_of(base), base=new_base))
-        return new_base
-
-    def commit_aside(self, base: Baseline, tree: str, subject: str) -> str:
-        commit = commit_tree(self._repo.git, tree, base.head, subject)
-        self._snapshots.refs.keep(commit)
-        return commit
-
-    def arrivals(self, old: Baseline, new: Baseline) -> str:
-        return join_names([f'"{subject}"' for subject in self._repo.subjects(old.head, new.head)])
-
-    def _try_checkout(self, commit: str) -> bool:
-        """Check out `commit` around the task's uncommitted files, and return whether git could."""
-        args = (*NO_HOOKS, "checkout", "-q", "--detach", commit)
-        return self._repo.git.run(*args, check=False).code == 0
-
-    def _move_baseline(self, old: Baseline, new: Baseline, incoming: dict[str, Change]) -> None:
-        """Bring the records up to date after `_try_checkout` has moved HEAD."""
-        self._snapshots.copy_real_index(new.tree)
-        self._checkout.user_index.save()
-        start = self._checkout.start_of(old)
-        gitlinks = {*start.gitlinks, *map(os.fsencode, _submodules_among(incoming))}
-        self._checkout.save_start(replace(start, base=new, gitlinks=sorted(gitlinks)))
-        self.on_reset()
-
-    def _cherry_pick(self, base: Baseline, tree: str, tip: str) -> tuple[Entries, list[str]]:
-        """Reset to `tip` and merge the task's change in. Return the clean entries and conflicts."""
-        git = self._repo.git
-        work = commit_tree(git, tree, base.head, "this task")
-        self._reset(tip)
-        self._snapshots.refs.keep(work)
-        args = (*NO_HOOKS, "-c", "rerere.enabled=false", "cherry-pick", "-n", work)
-        output = git.run(*args, check=False)
-        unmerged = git.run("ls-files", "-uz").fields
-        conflicts = sorted({row.partition("\t")[2] for row in unmerged})
-        if output.code and not conflicts:
-            raise git.failure(["cherry-pick"], output)
-        merged = self._checkout.user_index.differences(None, tip)
-        git.run("reset", "-q")
-        return {path: entry for path, entry in merged.items() if path not in conflicts}, conflicts
+    @contextmanager
+    def holding_mark(
+        self, base: Baseline, tree: str, marked: str, paths: Sequence[str]
+    ) -> Iterator[None]:
+        changes = self._snapshots.diff(tree, marked)
+        # A mark may move a file. A gate that lists the tracked files must not find one missing.
+        if any(None in changes[path] for path in paths):
+            staging = ("update-index", "--add", "--remove", "-z", "--stdin")
+            self._repo.git.run(*staging, stdin=nul_list([*paths]))
+        try:
+            yield
+        finally:
+            self._checkout.user_index.restore()
+            self._checkout.write(base, {path: changes[path].old for path in paths})
 
     def commit(
         self, base: Baseline, tree: str, message: str, spec: ProcessSpec, *, last_try: bool
     ) -> CommitResult:
         self._guard.restore()  # Another task's agent may have changed git's configuration.
-        commit = self._held_back.pop((base.head, tree, message), "")
-        if not commit:
-            result = super().commit(base, tree, message, spec, last_try=last_try)
-            if not result.commit:
-                return result
-            commit, committed_tree = result.commit, self._repo.tree_of(result.commit)
-            staged = self.changes(tree, committed_tree)
-            if staged and not last_try:
-                self._held_back = {(base.head, committed_tree, message): commit}
-                self._move_head_back(base)
-                return CommitResult("reformatted", staged_by_hook=staged)
-            if staged:
-                self._checkout.notes.append(
-                    f"a commit hook changed {join_names(staged)} again after the gates had run."
-                )
-        return self._land(base, tree, commit)
+        result = super().commit(base, tree, message, spec, last_try=last_try)
+        if not result.commit:
+            return result
+        by_hook = self._snapshots.diff(tree, self._repo.tree_of(result.commit))
+        if not by_hook:
+            return self.land(base, result.commit)
+        self._move_head_back(base)
+        self._checkout.write(base, {path: change.new for path, change in by_hook.items()})
+        return CommitResult("held back", result.commit, staged_by_hook=list(by_hook))
 
-    def _land(self, base: Baseline, tree: str, commit: str) -> CommitResult:
+    def has_tree(self, commit: str, tree: str) -> bool:
+        return self._repo.tree_of(commit) == tree
+
+    def land(self, base: Baseline, commit: str) -> CommitResult:
         landing = CommitResult("moved")
         try:
-            with self._guard.landing(self.changes(base.tree, tree)):
+            with self._guard.landing(self.changes(base.tree, self._repo.tree_of(commit))):
                 landing = self._trunk.advance(base.head, commit, self._no_longer_tracked)
         finally:
             if not landing.commit:
@@ -397,7 +273,3 @@ class Worktree(InPlace):
 
     def close(self) -> None:
         self._repo.git.close()
-
-
-def _submodules_among(changes: dict[str, Change]) -> list[str]:
-    return [path for path, change in changes.items() if is_gitlink(change.new)]
