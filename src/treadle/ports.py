@@ -229,6 +229,9 @@ class Inspector(Protocol):
     def ignored_new_files(self, base: Baseline) -> Sequence[str]:
         """Return the new files that look like work, but that git ignores."""
 
+    def recent_subjects(self) -> Sequence[str]:
+        """Return the subjects of the latest commits that are not merges, newest first."""
+
 
 class Shelves(Protocol):
     """This port moves work between the files and shelves, which are refs that keep it safe."""

@@ -26,6 +26,7 @@ from treadle.workspaces.files import disk
 from treadle.workspaces.git import user_refs
 from treadle.workspaces.git.index_file import signature
 from treadle.workspaces.git.merge import Conflict, replay_all
+from treadle.workspaces.git.recent_subjects import RecentSubjects
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import TreeStatus, is_gitlink
 from treadle.workspaces.in_place import exposure, leftovers, recovery, staging
@@ -66,6 +67,7 @@ class InPlace:
         self._accepted = AcceptedChanges(repo)
         self._ignored_changes = IgnoredChangeFinder(self._checkout, self._own)
         self.second_folders = TaskFolders(self._checkout, self._own, self._ignored_changes)
+        self._recent_subjects = RecentSubjects(repo)
         self._before_wait: Interruption | None = None
 
     def record_baseline(self) -> Baseline:
@@ -308,6 +310,9 @@ class InPlace:
 
     def patch(self, old: str, new: str) -> str:
         return self._repo.patch(old, new)
+
+    def recent_subjects(self) -> Sequence[str]:
+        return self._recent_subjects.read()
 
     def publish(self, offer: BranchPush, spec: ProcessSpec) -> tuple[str, str]:
         return publishing.publish(self._snapshots, offer, spec)
