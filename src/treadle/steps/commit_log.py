@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from treadle.system.git import Git
 
-MOST_SUBJECTS = 8
 _TRAILERS = re.compile(r"^Treadle-Source:.*", re.MULTILINE | re.DOTALL)
 
 
@@ -15,10 +14,6 @@ class Commit(NamedTuple):
     id: str
     subject: str
     is_of_run: bool
-
-
-def recent_subjects(root: Path) -> list[str]:
-    return _log(root, "--format=%s", "--no-merges", f"--max-count={MOST_SUBJECTS}", "HEAD")
 
 
 def summaries(root: Path, commits: Sequence[str]) -> dict[str, str]:

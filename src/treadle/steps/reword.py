@@ -4,7 +4,7 @@ from treadle import prompts
 from treadle.core import claim
 from treadle.core.results import NewSubject, Result
 from treadle.core.text import join_names
-from treadle.steps import commit_log, commit_message
+from treadle.steps import commit_message
 from treadle.steps.agent_call import call_agent, result_of_failed_call
 from treadle.steps.context import StepContext
 from treadle.steps.read_only import writes_undone
@@ -42,7 +42,7 @@ def reword(context: StepContext) -> Result:
 def _prompt(context: StepContext) -> str:
     active, secrets = context.active, context.services.secrets
     message = commit_message.message(context.state, context.task, secrets, active.subject)
-    subjects = "\n".join(commit_log.recent_subjects(context.root))
+    subjects = "\n".join(context.inspector.recent_subjects())
     return prompts.render(
         "reword",
         task=prompts.quoted(context.task.title),
