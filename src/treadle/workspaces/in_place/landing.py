@@ -11,6 +11,7 @@ the two cannot be separated, the result is "overlap", and nothing is committed.
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 
 from treadle.core.results import Baseline
 from treadle.core.text import join_names, tail
@@ -146,13 +147,22 @@ class CommitAttempt:
 
     def _prepare_index(self, wanted: Mapping[str, Change]) -> None:
         """Make the index to commit from, which is the latest snapshot without the user's work."""
-        disk.remove_folder(self._index.parent)  # A killed git may have left its lock here.
-        self._index.parent.mkdir()
+        self._empty_index_folder()
         copy_index(self._snapshots.index, self._index)
         if self._user_changes:
             at_head = {path: change.old for path, change in self._user_changes.items()}
             separated = {path: wanted[path].new for path in wanted.keys() & at_head.keys()}
             self._snapshots.write_entries(self._index, at_head | separated)
+
+    def _empty_index_folder(self) -> None:
+        """Remove the last commit's index, and whatever a hook or a killed git has left with it."""
+        folder = self._index.parent
+        with suppress(OSError):
+            self._index.unlink()
+            if not os.listdir(folder):
+                return  # To remove the folder too would mean waiting for the disk.
+        disk.remove_folder(folder)
+        folder.mkdir()
 
     def _save_intent(self, wanted: Mapping[str, Change]) -> CommitIntent:
         """Record what is about to be committed, so that recovery can recognise the commit."""
