@@ -36,6 +36,7 @@ from treadle.workspaces.in_place.landing import CommitAttempt
 from treadle.workspaces.in_place.second_folders import TaskFolders
 from treadle.workspaces.records import git_settings, nested, task_state
 from treadle.workspaces.records.accepted import AcceptedChanges
+from treadle.workspaces.records.backups import FileState
 from treadle.workspaces.records.inventory import Inventory, OwnFiles
 from treadle.workspaces.records.originals import beyond_git
 from treadle.workspaces.records.own_marks import OwnMarks
@@ -71,31 +72,32 @@ class InPlace:
         self._before_wait: Interruption | None = None
 
     def record_baseline(self) -> Baseline:
-        # One git process lists the refs while another looks at the files.
-        with ThreadPoolExecutor(1) as pool:
-            refs = pool.submit(self._users_refs)
-            start = self._record_tree()
-            start.refs = refs.result()
-        self._checkout.save_start(start)
-        self._before_wait = None  # The last task may have had the same baseline.
-        return start.base
-
-    def _record_tree(self) -> TaskStart:
-        """Take the task's first snapshot, and record everything else but the refs."""
         repo, checkout, snapshots = self._repo, self._checkout, self._snapshots
         if checkout.user_index.changed_between_tasks():
             snapshots.load_index(repo.index)
-        head = repo.head()
-        snapshots.refs.start_task(head)
         snapshots.exclude_temporarily(())
-        status, private = self._read_status()
-        if not snapshots.tree or status.has_edits or status.untracked:
-            snapshots.take()
-        base = Baseline(head, repo.branch(), snapshots.tree)
-        checkout.user_index.save()
-        snapshots.refs.keep(base.tree)
-        checkout.user_index.keep_staged(base.head)
-        return self._record_start(base, status, private)
+        last_tree, earlier_files = snapshots.tree, checkout.latest_start.files
+        # While git reads the status and the refs, this thread does what needs neither.
+        with ThreadPoolExecutor(2) as pool:
+            reading, refs = pool.submit(self._read_status), pool.submit(self._users_refs)
+            head = repo.head()
+            snapshots.refs.start_task(head)
+            checkout.user_index.save()
+            # The files nearly always still match the last snapshot, so they are recorded now.
+            files = checkout.originals.record_files(last_tree, earlier_files) if last_tree else {}
+            status, private = reading.result()
+            if not last_tree or status.has_edits or status.untracked:
+                snapshots.take()
+            if snapshots.tree != last_tree:
+                files = checkout.originals.record_files(snapshots.tree, files or earlier_files)
+            base = Baseline(head, repo.branch(), snapshots.tree)
+            snapshots.refs.keep(base.tree)
+            checkout.user_index.keep_staged(head)
+            start = self._record_start(base, files, status, private)
+            start.refs = refs.result()
+        checkout.save_start(start)
+        self._before_wait = None  # The last task may have had the same baseline.
+        return base
 
     def _read_status(self) -> tuple[TreeStatus, list[str]]:
         """Return the tree's status and its private untracked files, which snapshots now omit."""
@@ -108,11 +110,12 @@ class InPlace:
         self._snapshots.exclude([*private, *unversioned.private_among(status.ignored)])
         return status, private
 
-    def _record_start(self, base: Baseline, status: TreeStatus, private: list[str]) -> TaskStart:
+    def _record_start(
+        self, base: Baseline, files: dict[bytes, FileState], status: TreeStatus, private: list[str]
+    ) -> TaskStart:
         """Record what is needed to undo a task, beyond what its first snapshot holds."""
         checkout = self._checkout
         watched = self._watched_paths(status.ignored)
-        files = checkout.originals.record_files(base.tree, checkout.latest_start.files)
         gitlinks = sorted(checkout.originals.gitlinks)
         left_out = self._snapshots.left_out()
         nested_work = nested.uncommitted(self.root, [*gitlinks, *left_out])
