@@ -32,8 +32,7 @@ class RecentSubjects:
         """Return the new subjects, or None if git must put them in order or decode them."""
         subjects: list[str] = []
         while commit != self._head and len(subjects) < MOST_SUBJECTS:
-            stored = self._repo.git.lookup(commit)
-            header, _, message = (stored[1] if stored else b"").partition(b"\n\n")
+            header, _, message = self._repo.read_commit(commit).partition(b"\n\n")
             parents = re.findall(rb"\nparent (\w+)", header)
             if len(parents) != 1 or b"\nencoding " in header:
                 return None

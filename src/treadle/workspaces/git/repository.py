@@ -38,6 +38,8 @@ class Repository:
     config: Path
     hooks: Path
     _trees: dict[str, str] = field(default_factory=dict, init=False)
+    _last_head: tuple[str, bytes] = field(default=("", b""), init=False)
+    """This is the id and the content of the commit at which HEAD was last seen."""
 
     @classmethod
     def find(cls, cwd: Path) -> "Repository":
@@ -116,7 +118,16 @@ class Repository:
 
     def head(self) -> str:
         """Return the id of the current commit, or "" before the first commit."""
-        return self.git.resolve("HEAD")
+        self._last_head = stored = self.git.lookup("HEAD") or ("", b"")
+        return stored[0]
+
+    def read_commit(self, commit: str) -> bytes:
+        """Return a commit's header and message, or nothing if there is no such commit."""
+        head, content = self._last_head
+        if commit == head:
+            return content
+        stored = self.git.lookup(commit) if commit else None
+        return stored[1] if stored else b""
 
     def branch(self) -> str:
         """Return the full name of the current branch, or "" if HEAD is detached."""
@@ -131,10 +142,10 @@ class Repository:
         The result is cached, so `commit` must be an id, and never a name that could move.
         """
         if commit not in self._trees:
-            stored = self.git.lookup(commit) if commit else None
-            if stored is None:
+            content = self.read_commit(commit)
+            if not content:
                 return self.empty_tree
-            self._trees[commit] = stored[1].split(maxsplit=2)[1].decode()
+            self._trees[commit] = content.split(maxsplit=2)[1].decode()
         return self._trees[commit]
 
     def patch(self, old: str, new: str) -> str:
@@ -144,8 +155,7 @@ class Repository:
         return output.data.decode(errors="replace")
 
     def message(self, commit: str) -> bytes:
-        stored = self.git.lookup(commit)
-        return stored[1].partition(b"\n\n")[2] if stored else b""
+        return self.read_commit(commit).partition(b"\n\n")[2]
 
     def copy_commit(self, commit: str, tree: str, parent: str) -> str:
         """Commit `tree` on top of `parent` with the message of `commit`, and return the new id."""
@@ -214,10 +224,10 @@ class Repository:
         subjects: list[str] = []
         commit = new
         while commit != old and len(subjects) < limit:
-            stored = self.git.lookup(commit)
-            if stored is None:
+            content = self.read_commit(commit)
+            if not content:
                 break
-            header, _, message = stored[1].decode(errors="replace").partition("\n\n")
+            header, _, message = content.decode(errors="replace").partition("\n\n")
             subjects.append(message.partition("\n")[0])
             parent = re.search(r"^parent (\w+)", header, re.M)
             if parent is None:
