@@ -65,7 +65,7 @@ def _joined(folder: PurePosixPath, name: str) -> str:
 def _path_of(context: StepContext, name: str) -> str:
     """Return the path of the project's file `name`, or the empty string if there is none."""
     # Most names do not exist, and this test of them is much quicker than pathlib's.
-    roots = (context.root, context.services.root)
+    roots = {context.root, context.services.root}
     if not any(os.path.exists(os.path.join(root, name)) for root in roots):
         return ""
     slash = "/" if name.endswith("/") else ""

@@ -131,13 +131,14 @@ class Originals:
         if not self._subfolders:  # Another process recorded the task's start.
             return True
         for folder, (changed_ns, _) in self._subfolders.items():
-            on_disk = self._repo.root / folder
-            if not disk.is_folder(on_disk) or disk.changed_ns(on_disk) == changed_ns:
+            on_disk = os.fsencode(f"{self._repo.root}/{folder}")
+            status = disk.status(on_disk)
+            if not (status and stat.S_ISDIR(status.st_mode)) or status.st_ctime_ns == changed_ns:
                 continue
-            for name in os.listdir(on_disk):
-                path = os.path.join(folder, name)
-                recorded = os.fsencode(path) in self._blobs or os.fsencode(path) in old_folders
-                if not (recorded or path == ".git" or is_known(path)):
+            prefix = os.fsencode(os.path.join(folder, ""))
+            paths = {prefix + name for name in os.listdir(on_disk)}
+            for path in paths.difference(self._blobs):
+                if not (path in old_folders or path == b".git" or is_known(os.fsdecode(path))):
                     return True
         return False
 
