@@ -149,11 +149,13 @@ def _explained(ended: Exit, launch: Launch, spec: ProcessSpec, log: CappedLog) -
     goes_on = spec.access.agent or spec.access.is_commit_hook
     may_have_failed = bool(ended.code or ended.end_reason or goes_on)
     output = f"{log.read_back()}\n{ended.output}" if may_have_failed else ""
-    refusals = list(dict.fromkeys(launch.explain(ended, output)))[:REFUSALS_PER_PROCESS]
+    refusals: list[Refusal] = []
+    for refusal in launch.explain(ended, output):  # This may raise an error after some refusals.
+        if refusal not in refusals and len(refusals) < REFUSALS_PER_PROCESS:
+            refusals.append(refusal)
+            spec.on_refusal(refusal)
     if not refusals:
         return ended
-    for refusal in refusals:
-        spec.on_refusal(refusal)
     text = "".join(f"\n[treadle: {refusal.explanation}]" for refusal in refusals) + "\n"
     with spec.log.open("a", encoding="utf-8", errors="replace") as file:
         file.write(text)
