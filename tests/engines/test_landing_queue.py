@@ -262,3 +262,14 @@ def test_a_gate_that_a_task_ahead_has_made_green_must_stay_green(project):
     done = project.run("--workers", "4", "--allow-red", *args)
     assert (done.code, project.exists("3.txt"), attempts(done)) == (0, False, [1, 1, 2, 1])
     assert "has passed on the branch, but fails with this change" in project.prompts("worker")[4]
+
+
+def test_a_gate_that_turns_green_without_a_commit_earns_only_one_extra_attempt(project):
+    project.backlog("Start the database", "B")
+    project.agent('meet 1 2; touch "$STAGE/database"', task="1")
+    waits = f"until (cd {project.root}; treadle status) | grep -q '1 completed'; do :; done"
+    project.agent(f"meet 1 2; {waits}; work; [ $TREADLE_ATTEMPT -lt 4 ] || rm 2.txt", task="2")
+    gate = '[ -e "$STAGE/database" ] && [ ! -e 2.txt ]'
+    options = ("--workers", "2", "--allow-red", "--guard", "warn", "--attempts", "1")
+    done = project.run(*options, "--gate", gate)
+    assert (done.outcomes, done.task("2")["attempts"]) == ({"1": "completed", "2": "failed"}, 2)

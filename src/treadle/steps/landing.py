@@ -74,6 +74,8 @@ def confirm(context: StepContext) -> Result:
         context.take_baseline(base)
     failure = context.state.queue[context.task.id].failure
     if not failure and (broken := landing_queue.gates_broken_again(context.state, context.active)):
+        # The next attempt must be held to that gate, even if the branch has not moved.
+        context.take_baseline(context.base)
         reason = f"the gate `{broken[0]}` has passed on the branch, but fails with this change"
         return context.result("conflict", reason, detail="Run it, and mend what it reports.")
     return _confirmed_failure(context, failure) if failure else context.result()
