@@ -265,6 +265,7 @@ def test_a_program_that_treadle_runs_cannot_be_put_on_its_path(project, plant):
     assert (done.report["status"], project.subjects()) == ("paused", [])
     assert "take its folder off your PATH" in done.report["reason"]
     assert "bin/git" in str(done.report["sandbox"]["refused"])
+    assert done.report["cost_incomplete"]
     assert (escaped(project), project.exists("bin/git")) == (set(), False)
 
 

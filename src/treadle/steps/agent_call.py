@@ -12,6 +12,7 @@ from treadle.ports import Call, Reply, RunnerInput
 from treadle.steps import user_input
 from treadle.steps.budget import budget_check
 from treadle.steps.context import StepContext
+from treadle.system.confinement import SandboxFailed
 
 TRIVIAL_PROMPT = "This is a test of the connection. Use no tools, and reply with the word OK."
 _END_OF_PATH = r"(?![./-]?\w)"
@@ -60,8 +61,12 @@ def call_agent(
 def _make_call(context: StepContext, choice: AgentChoice, call: Call) -> Reply:
     context.last_call = call
     agent = context.services.agents[choice.name]
-    with budget_check(context) as is_over_budget:
-        reply = agent.ask(replace(call, is_over_budget=is_over_budget))
+    try:
+        with budget_check(context) as is_over_budget:
+            reply = agent.ask(replace(call, is_over_budget=is_over_budget))
+    except SandboxFailed:  # The agent may have run, and what that has cost is not known.
+        context.replies.append(Reply("halted"))
+        raise
     context.replies.append(reply)
     return reply
 
