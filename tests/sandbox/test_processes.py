@@ -269,6 +269,15 @@ def test_a_program_that_treadle_runs_cannot_be_put_on_its_path(project, plant):
     assert (escaped(project), project.exists("bin/git")) == (set(), False)
 
 
+def test_a_run_warns_of_a_program_that_a_killed_run_may_have_left_on_its_path(project):
+    project.backlog("Add a", **{".gitignore": ".venv/\n"})
+    program = project.write(".venv/bin/gh", "#!/bin/sh\n", mode=0o755)
+    done = project.run(*confined(project), env={"PATH": f"{program.parent}:{project.env['PATH']}"})
+
+    assert f"Treadle runs {program} outside the sandbox" in done.gaps
+    assert done.gaps.count("outside the sandbox") == 1
+
+
 def test_a_temporal_worker_whose_sandbox_cannot_start_pauses_the_run(project, cluster):
     project.backlog("Add a")
     project.program("bwrap", "#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1\n")

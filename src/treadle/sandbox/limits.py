@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from treadle.core.policy import Policy
 from treadle.core.text import count
-from treadle.sandbox import ignored
+from treadle.sandbox import ignored, programs
 from treadle.sandbox.mounts import real
 from treadle.sandbox.view import Views
 from treadle.system.git import Git
@@ -24,6 +24,13 @@ def warnings(policy: Policy, views: Views) -> Iterator[str]:
             "of the project, an agent can change what it runs."
         )
     writable = (views.root, *views.grants.writable(views.root))
+    # If Treadle was killed, nothing has undone what a confined process put there.
+    changeable = [path for path in writable if not (policy.isolate and path == views.root)]
+    for program in programs.found_within((*changeable, *views.caches)):
+        yield (
+            f"Treadle runs {program} outside the sandbox, from a folder that a confined process "
+            "can write to. If you did not put it there, remove it."
+        )
     for glob in filter(os.path.isabs, policy.test_reports):
         if not any(map(real(glob).is_relative_to, writable)):
             yield (

@@ -56,6 +56,12 @@ def run_outside(mounts: Mounts) -> list[Path]:
     return [folder / name for folder in writable for name in _RUN_OUTSIDE]
 
 
+def found_within(folders: Sequence[Path]) -> list[Path]:
+    """Return the programs that Treadle would now run from inside one of the folders."""
+    found = (Path(path) for name in _RUN_OUTSIDE if (path := shutil.which(name)))
+    return [path for path in found if any(map(real(path.parent).is_relative_to, folders))]
+
+
 def _search_folders(env: Mapping[str, str]) -> list[Path]:
     """Return the folders in which programs and imports are looked for."""
     values = (env.get(name, "").split(os.pathsep) for name in ("PATH", "PYTHONPATH", "NODE_PATH"))
