@@ -425,11 +425,18 @@ def test_a_key_in_a_command_is_refused_and_not_shown(command):
     assert "made-up" not in str(refused.value)
 
 
-def test_a_setting_is_refused_only_if_its_value_is_a_secret():
+def test_a_setting_or_an_option_without_a_secret_is_accepted():
     harmless = "credentials_store=file maxTokens=4000 use_token=false env_key=GPT4_API_KEY"
     assert known_agent(f"acp:toy {harmless}").program == "toy"
-    with pytest.raises(TreadleError, match="api_key"):
-        known_agent("acp:toy -c api_key=sk-made-up-0123")
+    options = "--auth oauth-personal --key-file keys/of/the/agent --no-auth --a-long-option-follows"
+    assert known_agent(f"""acp:toy {options} -c 'a.env_key="MY_API_KEY"'""").program == "toy"
+
+
+@pytest.mark.parametrize("start", ["-c api_key=", "-c a.b.token=", "--api-key=", "--api-key "])
+def test_a_key_in_a_setting_or_an_option_is_refused_and_not_shown(start):
+    with pytest.raises(TreadleError, match="Give it to the agent in a variable") as refused:
+        known_agent(f"acp:toy {start}sk-made-up-0123456789")
+    assert "made-up" not in str(refused.value)
 
 
 def test_a_command_is_prepared_for_the_sandbox_like_the_agent_that_it_starts(bench, tmp_path):

@@ -14,11 +14,12 @@ from treadle.core.errors import TreadleError
 from treadle.core.policy import ACP, AgentChoice
 from treadle.ports import Call
 from treadle.system.confinement import AgentAccess
-from treadle.system.secret_values import is_secret_name, secrets_in
+from treadle.system.secret_values import SHORTEST_TOKEN, is_secret_name, secrets_in
 
 _EXAMPLE = f'For example: --agent "{ACP}:goose acp"'
 _LAUNCHERS = ("env", "npx", "bunx", "pnpx")
 _HOME = re.compile(r"^(\w+=|)(~[^/]*)")
+_VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
 _OTHER_NAMES = {
     "claude-agent-acp": "claude",
     "@agentclientprotocol/claude-agent-acp": "claude",
@@ -93,19 +94,39 @@ def _split(command: str) -> list[str]:
         raise TreadleError(problem, "Quote its words as you would for a shell.") from error
     if not (words and words[0]):
         raise TreadleError(f"{ACP} needs the command that starts the agent", _EXAMPLE)
-    for name, value in filter(None, map(_assignment, words)):
-        # A setting such as `-c max_tokens=4000` or `-c env_key=API_KEY` holds no secret.
-        is_secret_variable = name.isupper() and is_secret_name(name)
-        names_a_variable = re.fullmatch(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+", value)
-        if value and (is_secret_variable or (secrets_in(name, value) and not names_a_variable)):
-            raise TreadleError(
-                f"an {ACP} command sets {name}, whose value would be shown in logs and reports",
-                f"Export the variable instead. In a sandbox, also pass --sandbox-env {name}.",
-            )
+    _refuse_secrets(words)
     if _assignment(words[0]):
         problem = f"no shell runs the command of {ACP}:{command}, so it cannot set a variable"
         raise TreadleError(problem, f"Start it with env: {ACP}:env {command}")
     return [_HOME.sub(lambda at: at[1] + os.path.expanduser(at[2]), word) for word in words]
+
+
+def _refuse_secrets(words: Sequence[str]) -> None:
+    for word, following in zip(words, (*words[1:], ""), strict=True):
+        name, equals, value = word.partition("=")
+        if not re.fullmatch(r"[\w.-]+", name):
+            continue
+        if _is_secret(name, following if name.startswith("--") and not equals else value):
+            is_variable = re.fullmatch(r"[A-Z0-9_]+", name)
+            remedy = "Export the variable" if is_variable else "Give it to the agent in a variable"
+            variable = name if is_variable else "NAME"
+            raise TreadleError(
+                f"an {ACP} command sets {name}, whose value would be shown in logs and reports",
+                f"{remedy} instead. In a sandbox, also pass --sandbox-env {variable}.",
+            )
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """Tell whether a variable, a setting such as `a.api_key` or an option has a secret value."""
+    if not name.startswith("-") and name.isupper() and is_secret_name(name):
+        return bool(value)
+    value = value.strip("\"'")
+    if _VARIABLE_NAME.fullmatch(value):  # One example is `-c env_key=API_KEY`.
+        return False
+    # An option such as `--auth oauth-personal` takes a word, and a key is longer than that.
+    if name.startswith("-") and (value.startswith("-") or len(value) < SHORTEST_TOKEN):
+        return False
+    return bool(secrets_in(name.rpartition(".")[2].replace("-", "_"), value))
 
 
 def _assignment(word: str) -> tuple[str, str] | None:
