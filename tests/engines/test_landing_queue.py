@@ -273,3 +273,11 @@ def test_a_gate_that_turns_green_without_a_commit_earns_only_one_extra_attempt(p
     options = ("--workers", "2", "--allow-red", "--guard", "warn", "--attempts", "1")
     done = project.run(*options, "--gate", gate)
     assert (done.outcomes, done.task("2")["attempts"]) == ({"1": "completed", "2": "failed"}, 2)
+
+
+def test_a_task_is_blocked_if_a_gate_keeps_undoing_what_a_hook_changes(project):
+    project.backlog("A")
+    project.hook("pre-commit", "echo hook > 1.txt; git add 1.txt")
+    done = project.run("--isolate", "--gate", "[ ! -e 1.txt ] || echo gate > 1.txt")
+    assert (done.outcomes, project.subjects()) == ({"1": "blocked"}, [])
+    assert "If a gate changes it back" in done.task("1")["reason"]

@@ -143,7 +143,8 @@ def _hold_back(context: StepContext, outcome: CommitResult) -> Result:
     if tries > MOST_HELD_BACK:
         reason = (
             f"a commit hook changes {join_names(outcome.staged_by_hook)} in each commit, in a way "
-            "that the gates cannot check. If git ignores that file, track it, then retry the task"
+            "that the gates cannot check. If a gate changes it back, make the two agree. "
+            "If git ignores it, track it. Then retry the task"
         )
         return context.result("block", reason)
     context.facts.append(HeldBack(outcome.commit, context.base.head, tries))
