@@ -90,6 +90,19 @@ def test_a_failure_does_not_count_if_a_task_ahead_drops_out(project, run):
     assert_landed_as_gated(project)
 
 
+@pytest.mark.skipif(not THOROUGH, reason="Temporal takes 10 seconds to miss a worker.")
+def test_a_worker_that_dies_while_its_gate_is_cancelled_does_not_stop_the_run(project, cluster):
+    hang = 'echo $WORKER > "$STAGE/who"; await never'
+    args = queue_of_three(project, f"12) await gate.124;; 123) await fail; false;; 1234) {hang};;")
+    cluster.push()
+    cluster.add_workers(4)
+    running = project.start_run(*cluster.args, "--workers", "4", *args, until="who")
+    cluster.workers[int(wait_for((project.stage / "who").read_text))].kill()
+    (project.stage / "fail").touch()
+    done = project.finish(running)
+    assert (done.code, cluster.subjects(), attempts(done)) == (0, list("ABDC"), [1, 1, 2, 1])
+
+
 def test_a_commit_of_the_users_has_the_whole_queue_gated_again(project):
     args = queue_of_three(project, "12|123|1234) await go;;")
     running = project.start_run("--workers", "4", *args, until="gate.1234")
