@@ -107,14 +107,14 @@ class FolderCopy:
             else:
                 self._relocation.copy_link(entry.path, target, keep_relative=True)
         elif entry.is_file():
-            if self._names_folders(folder, entry.name):
+            if self._names_folders(entry, folder):
                 self._relocation.copy_script(entry.path, target, otherwise=copy_file)
             else:
                 copy_file(entry.path, target)
 
-    def _names_folders(self, folder: str, name: str) -> bool:
+    def _names_folders(self, file: os.DirEntry[str], folder: str) -> bool:
         if self.kind == "python":
-            return bool(venv.NAMES_FOLDERS.fullmatch(folder + name))
+            return venv.names_folders(file, folder + file.name)
         return self.kind == "node" and (not folder or folder.endswith(".bin/"))
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 _MAX_SCRIPT_BYTES = 1 << 20
-# This finds the path in a `#!` line, and a line of a .pth file that is an absolute path.
-_PATH_LINE = re.compile(rb"\A#!(/\S+)|^(/[^\r\n]*)", re.M)
+# This finds the path in a `#!` line, and an absolute path that starts a line of a .pth or RECORD.
+_PATH_LINE = re.compile(rb"\A#!(/\S+)|^(/[^\r\n]*?)(?=,sha256=|,,|\r?$)", re.M)
 
 
 class Relocation:

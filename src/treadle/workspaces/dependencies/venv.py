@@ -4,18 +4,28 @@ import os
 import re
 import shutil
 from contextlib import suppress
+from pathlib import Path
 
 from treadle.workspaces.dependencies.relocation import Relocation, entries_in
 
 _MAX_COPIED_BYTES = 1 << 16
 _CODE = (".py", ".pyc", ".pyi", ".so", ".h")
 # These files name the environment itself, or the project that is installed in it as editable.
-NAMES_FOLDERS = re.compile(
+_NAMES_FOLDERS = re.compile(
     r"""pyvenv\.cfg | bin/[^/]+
       | .*/site-packages/(?: [^/]+\.(?:pth|egg-link) | _[^/]*editable[^/]*\.py
                            | [^/]+\.dist-info/direct_url\.json )""",
     re.VERBOSE,
 )
+
+
+def names_folders(file: os.DirEntry[str], path: str) -> bool:
+    """Return whether a copy of the file at `path` in the environment needs new paths in it."""
+    if path.endswith(".dist-info/RECORD"):
+        # Poetry lists an editable install's files by their full paths, and an installer deletes
+        # whatever is listed.
+        return b"\n/" in b"\n" + Path(file).read_bytes()
+    return bool(_NAMES_FOLDERS.fullmatch(path))
 
 
 def is_cache(folder: str) -> bool:
@@ -41,7 +51,7 @@ def mirror(source: str, target: str, relocation: Relocation, folder: str = "") -
                     mirror(source, target, relocation, f"{path}/")
             elif not entry.is_file():
                 continue
-            elif NAMES_FOLDERS.fullmatch(path):
+            elif names_folders(entry, path):
                 relocation.copy_script(entry.path, copy)
             elif entry.name.endswith(_CODE) or entry.stat().st_size > _MAX_COPIED_BYTES:
                 os.symlink(entry.path, copy)
