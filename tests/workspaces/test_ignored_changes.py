@@ -207,6 +207,16 @@ def test_pip_explains_only_what_it_wrote_for_declared_packages(project, tree):
     assert tree.changes() == ([], [f"{SITE}/inner/__init__.py"])
 
 
+def test_a_record_with_full_paths_explains_its_files(project, tree):
+    project.commit({"requirements.txt": "app\n", ".gitignore": IGNORED})
+    project.write(".venv/pyvenv.cfg", "")
+    tree.begin()
+    names = ("app.pth", "app-1.dist-info/METADATA", "app-1.dist-info/RECORD")
+    files = [project.write(f"{SITE}/{name}", "") for name in names]
+    files[-1].write_text("".join(f"{file},,\n" for file in files))
+    assert tree.changes() == ([], [])
+
+
 def fail(tree, then):
     """Shelve the task, and begin the task `then` in another run. Return the first one's notes."""
     base, shelves, snapshots = tree.base, tree.workspace.shelves, tree.workspace.snapshots

@@ -52,7 +52,10 @@ def _hashes(venv: Path, records: Iterable[str]) -> dict[str, str]:
         with suppress(OSError, csv.Error):
             lines = os.fsdecode((venv / record).read_bytes()).splitlines()
             for row in filter(lambda row: len(row) > 1, csv.reader(lines)):
-                hashes[os.path.normpath(os.path.join(site_packages, row[0]))] = row[1]
+                path = os.path.normpath(os.path.join(site_packages, row[0]))
+                if os.path.isabs(path):  # Poetry lists an editable install's files like this.
+                    path = os.path.relpath(os.path.realpath(path), venv.resolve())
+                hashes[path] = row[1]
     return hashes
 
 
