@@ -1,11 +1,17 @@
 """Wherever a Python environment is, gates import the worktree's code and leave the user's alone."""
 
+import subprocess
+
 import pytest
 
+from tests.workspaces import packages
 from tests.workspaces.packages import SITE_PACKAGES
-from treadle.workspaces.dependencies import venv
+from treadle.workspaces.dependencies import editable, venv
 from treadle.workspaces.dependencies.copying import FolderCopy
 from treadle.workspaces.dependencies.relocation import Relocation
+from treadle.workspaces.worktrees import gate_paths
+
+ONCE = ("--isolate", "--attempts", "1")
 
 
 @pytest.mark.parametrize("is_mirror", [False, True])
@@ -23,3 +29,48 @@ def test_an_uninstall_in_a_copy_cannot_reach_the_original(tmp_path, is_mirror, s
     else:
         FolderCopy(old, new, "python", Relocation({old: new})).update()
     assert (new / record).read_bytes().decode() == rows.format(new)
+
+
+@pytest.mark.parametrize(
+    ("packages_folder", "gate", "is_found"),
+    [
+        (f"pyenv/versions/3.11/{SITE_PACKAGES}", "", True),
+        (f"pyenv/installs/python/3.11/{SITE_PACKAGES}", "", True),
+        ("pyenv/local/lib/python3.11/dist-packages", "", True),
+        (f".local/{SITE_PACKAGES}", "", True),
+        (f"conda/{SITE_PACKAGES}", "", True),
+        (f"my env/{SITE_PACKAGES}", '(. "$HOME/my env/bin/activate"; pytest)', True),
+        (f"env/{SITE_PACKAGES}", "make test PYTHON=~/env/bin/python", True),
+        (f"env/{SITE_PACKAGES}", "pytest 'open", False),
+    ],
+)
+def test_editable_installs_are_found(tmp_path, monkeypatch, packages_folder, gate, is_found):
+    root = tmp_path / "project"
+    files = {
+        "pyenv/shims/python": "",
+        ".conda/environments.txt": f"{tmp_path}/conda\n",
+        f"{packages_folder}/app.pth": f"{root}/src\n",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    env = {"HOME": str(tmp_path), "PATH": f"{tmp_path}/pyenv/shims"}
+    found = editable.import_folders(root, env, gate_paths.named_in([gate]))
+    assert list(map(str, found)) == (["src"] if is_found else [])
+
+
+def install_editable(project, prefix):
+    project.backlog("A", **{"src/app.py": "", ".gitignore": ".direnv\n__pycache__\n"})
+    subprocess.run(packages.make_venv(prefix), shell=True, check=True)
+    project.write(prefix / SITE_PACKAGES / "app.pth", f"{project.root}/src\n")
+    return {"VIRTUAL_ENV": str(prefix), "PATH": f"{prefix}/bin:{project.env['PATH']}"}
+
+
+def test_a_gate_that_names_an_environment_imports_the_worktrees_code(project):
+    prefix = project.home / "venv"
+    install_editable(project, prefix)
+    project.agent("echo 1/0 > src/app.py")
+    done = project.run(*ONCE, "--gate", f"{prefix}/bin/python -c 'import app'")
+    assert done.outcomes == {"1": "failed"}

@@ -13,6 +13,8 @@ from pathlib import Path
 
 _PROGRAMS = ("python", "python3", "pytest")
 """The environments that provide these programs on PATH count as active."""
+_BEHIND_PREFIX = ("versions/*", "installs/python/*", "local")
+"""The shims of pyenv, and of asdf and mise, lead here. Debian's pip installs into the last."""
 
 
 def active_prefixes(env: Mapping[str, str]) -> set[Path]:
@@ -21,10 +23,14 @@ def active_prefixes(env: Mapping[str, str]) -> set[Path]:
     return {Path(path).parent.parent for path in programs if path}
 
 
-def import_folders(root: Path, env: Mapping[str, str]) -> list[Path]:
-    """Return the folders below `root` that Python would import from, relative to `root`."""
+def import_folders(root: Path, env: Mapping[str, str], named: Iterable[Path] = ()) -> list[Path]:
+    """Return the folders below `root` that Python would import from, relative to `root`.
+
+    The gates name the paths in `named`, which may be environments or their programs.
+    """
     on_python_path = map(Path, env.get("PYTHONPATH", "").split(os.pathsep))
-    candidates = (*on_python_path, *_installed_folders(root, env))
+    prefixes = sorted({root / ".venv", root / "venv", *_other_prefixes(env, named)})
+    candidates = (*on_python_path, *(path for prefix in prefixes for path in folders_of(prefix)))
     resolved = (path.resolve() for path in candidates if path.is_absolute())
     inside = (path.relative_to(root) for path in resolved if path.is_relative_to(root))
     return list(dict.fromkeys(inside))
@@ -36,15 +42,23 @@ def python_path(root: Path, folders: Iterable[Path], inherited: str | None) -> s
     return os.pathsep.join([*paths, inherited] if inherited else paths)
 
 
-def _installed_folders(root: Path, env: Mapping[str, str]) -> Iterator[Path]:
-    """Yield the editable installs of the project's virtual environments, and of those on PATH."""
-    for prefix in sorted({root / ".venv", root / "venv", *active_prefixes(env)}):
-        yield from folders_of(prefix)
+def _other_prefixes(env: Mapping[str, str], named: Iterable[Path]) -> Iterator[Path]:
+    """Yield the folders that may be environments which a gate uses. No program is run for that."""
+    for prefix in active_prefixes(env):
+        yield prefix
+        yield from (path for pattern in _BEHIND_PREFIX for path in prefix.glob(pattern))
+    for path in named:
+        yield path.parent.parent if path.parent.name == "bin" else path
+    home = Path(env.get("HOME", "/"))
+    yield Path(env.get("PYTHONUSERBASE") or home / ".local")
+    with suppress(OSError):  # `conda run` needs no activation.
+        listed = (home / ".conda/environments.txt").read_bytes()
+        yield from map(Path, os.fsdecode(listed).splitlines())
 
 
 def folders_of(prefix: Path) -> Iterator[Path]:
     """Yield the folders that the editable installs of one environment import from."""
-    for site_packages in prefix.glob("lib/python*/site-packages"):
+    for site_packages in prefix.glob("lib/python*/*-packages"):
         with suppress(OSError):
             yield from filter(Path.is_absolute, _editable_folders(site_packages))
 

@@ -7,7 +7,7 @@ because tasks land new manifests in the tree, and a later run must know that the
 import os
 import stat
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -22,7 +22,7 @@ from treadle.workspaces.dependencies.node_edits import INSTALL_RECORDS
 from treadle.workspaces.files import disk
 from treadle.workspaces.git.ignored_paths import ignored_in
 from treadle.workspaces.git.repository import Repository
-from treadle.workspaces.worktrees import submodules
+from treadle.workspaces.worktrees import gate_paths, submodules
 
 # An installer changes one of these paths in its folder, and a test run does not.
 _WRITTEN_BY_INSTALLERS = {
@@ -48,7 +48,7 @@ class _Install(msgspec.Struct):
 class UserDependencies:
     """One of these serves all of a run's worktrees, from their threads."""
 
-    def __init__(self, repo: Repository) -> None:
+    def __init__(self, repo: Repository, gates: Iterable[str]) -> None:
         self.root = repo.root
         self.trees = TreeReader(repo)
         self._repo = repo
@@ -62,7 +62,9 @@ class UserDependencies:
         self._at_first_head = self.trees.read(self._last_head)
         self._has_files = repo.index.exists()
         """A clone that a Temporal worker has made for itself has none."""
-        self.import_folders = editable.import_folders(repo.root, os.environ)
+        self.import_folders = editable.import_folders(
+            repo.root, os.environ, gate_paths.named_in(gates)
+        )
         self.installer_env = installers.without_hard_links(self._at_first_head)
         self._reported: set[Kind] = set()
 
