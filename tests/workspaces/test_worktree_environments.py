@@ -6,6 +6,7 @@ import pytest
 
 from tests.workspaces import packages
 from tests.workspaces.packages import SITE_PACKAGES
+from treadle.core.errors import TreadleError
 from treadle.workspaces.dependencies import editable, venv
 from treadle.workspaces.dependencies.copying import FolderCopy
 from treadle.workspaces.dependencies.relocation import Relocation
@@ -74,3 +75,17 @@ def test_a_gate_that_names_an_environment_imports_the_worktrees_code(project):
     project.agent("echo 1/0 > src/app.py")
     done = project.run(*ONCE, "--gate", f"{prefix}/bin/python -c 'import app'")
     assert done.outcomes == {"1": "failed"}
+
+
+def test_a_gate_may_not_go_to_the_users_tree(project, monkeypatch):
+    project.backlog("A", **{"src/a": ""})
+    root = project.root
+    allowed = [f"{root}/.venv/bin/pytest", f"cd {root}/data", f"cd {root}-tools", "cd src"]
+    allowed += ("cd $PWD/src", f"git -C {root} log")
+    monkeypatch.setenv("PWD", str(root))
+    gate_paths.require_relative(allowed, root)
+    for gate in (f"(cd '{root}/src';make)", f"make -C {root}", f"npm --prefix={root}/ test"):
+        with pytest.raises(TreadleError, match="would check your own tree"):
+            gate_paths.require_relative([gate], root)
+    done = project.run(*ONCE, "--gate", f"cd {root} && true")
+    assert (done.code, project.calls(), "Write `.` in place" in done.stderr) == (2, [], True)

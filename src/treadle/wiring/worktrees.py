@@ -22,7 +22,7 @@ from treadle.system.process import ProcessSpec, shell, supervise
 from treadle.wiring.workspaces import git_workspace, protected_paths
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import shelve
-from treadle.workspaces.worktrees import carried_files
+from treadle.workspaces.worktrees import carried_files, gate_paths
 from treadle.workspaces.worktrees.carried_files import CarriedFiles
 from treadle.workspaces.worktrees.numbers import WorkerNumbers
 from treadle.workspaces.worktrees.own_dependencies import OwnDependencies
@@ -103,6 +103,8 @@ class Worktrees:
         """Give the slot the task's files, and take out what an earlier task has changed."""
         if self._contents.pop(slot, None) == (label, active.base, active.tree):
             return
+        gates = (*self._gates, *(active.task.gates or ()))
+        gate_paths.require_relative(gates, self._repo.root)
         prepared = self._prepared.pop(slot, None)
         if prepared and not (
             prepared.carried.has_spoiled_setup() or prepared.dependencies.has_spoiled_setup()

@@ -1,15 +1,46 @@
 """This module reads the full paths in a gate's command, which do not move with a worktree."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
+from string import Template
+
+from treadle.core.errors import TreadleError
+from treadle.system.git import Git
+
+_CHANGES_FOLDER = ("cd", "pushd", "-C", "--prefix", "--cwd", "--dir", "--directory", "--project")
+_GIT_IN_FOLDER = re.compile(r"\bgit +-C")  # A gate may well read the user's repository.
+_OF_THE_WORKTREE = ("PWD", "OLDPWD", "VIRTUAL_ENV")
+"""A gate has other values for these variables than Treadle has."""
 
 
 def named_in(commands: Iterable[str]) -> list[Path]:
     """Return the full paths among the commands' words."""
     paths = (_as_path(word) for command in commands for word in _words(command))
     return [path for path in paths if path.is_absolute()]
+
+
+def require_relative(commands: Iterable[str], root: Path) -> None:
+    """Refuse a gate that would leave the worktree for the user's tree, and check that instead."""
+    for command in commands:
+        for before, word in pairwise(_words(_GIT_IN_FOLDER.sub("git", command))):
+            if before in _CHANGES_FOLDER and (path := _as_path(word)).is_absolute():
+                folder = Path(os.path.realpath(path))
+                if folder.is_relative_to(root) and _has_tracked_files(root, folder):
+                    raise TreadleError(
+                        f"the gate `{command}` would check your own tree, and not the worktree "
+                        "that has the task's change",
+                        f"Write `{folder.relative_to(root)}` in place of `{word}`. A gate starts "
+                        "in the worktree's copy of the project.",
+                    )
+
+
+def _has_tracked_files(root: Path, folder: Path) -> bool:
+    """A gate may go to a folder of ignored data or tools, which no task changes."""
+    return bool(Git(root).run("--literal-pathspecs", "ls-files", "--", str(folder)).text)
 
 
 def _words(command: str) -> list[str]:
@@ -23,4 +54,5 @@ def _words(command: str) -> list[str]:
 
 
 def _as_path(word: str) -> Path:
-    return Path(os.path.expanduser(os.path.expandvars(word)))
+    env = {name: value for name, value in os.environ.items() if name not in _OF_THE_WORKTREE}
+    return Path(os.path.expanduser(Template(word).safe_substitute(env)))
