@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from tests.workspaces import packages
-from tests.workspaces.packages import SITE_PACKAGES
+from tests.workspaces.packages import SITE_PACKAGES, stamps
 from treadle.core.errors import TreadleError
 from treadle.workspaces.dependencies import editable, venv
 from treadle.workspaces.dependencies.copying import FolderCopy
@@ -89,3 +89,12 @@ def test_a_gate_may_not_go_to_the_users_tree(project, monkeypatch):
             gate_paths.require_relative([gate], root)
     done = project.run(*ONCE, "--gate", f"cd {root} && true")
     assert (done.code, project.calls(), "Write `.` in place" in done.stderr) == (2, [], True)
+
+
+def test_an_active_venv_inside_an_ignored_folder_is_copied(project):
+    prefix = project.root / ".direnv/python-3"
+    env = install_editable(project, prefix)
+    project.agent("work; python -c \"import sys; open(sys.prefix + '/new', 'w')\"")
+    before = stamps(prefix)
+    done = project.run(*ONCE, "--gate", "python -c 'import app'", env=env)
+    assert (stamps(prefix), ".treadle-venv-0/new" in done.task("1")["reason"]) == (before, True)

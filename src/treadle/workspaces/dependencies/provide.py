@@ -46,7 +46,8 @@ def provide(
     for path, kind in installed.items():
         if not (os.path.lexists(to_root / path) or disk.blocking_parent(to_root, path)):
             new_folders[kind][(from_root / path).resolve()] = to_root / path
-    for number, prefix in enumerate(outside_venvs(from_root, env)):
+    outside = (path for path in active_venvs(from_root, env) if not path.is_relative_to(from_root))
+    for number, prefix in enumerate(outside):
         new_folders["python"].setdefault(prefix, spare / f"venv-{number}")
     moves = {old: new for folders in new_folders.values() for old, new in folders.items()}
     relocation = Relocation({from_root: to_root, **moves})
@@ -66,8 +67,8 @@ def provide(
     return changes
 
 
-def outside_venvs(root: Path, env: Mapping[str, str], all_named: bool = False) -> list[Path]:
-    """Return the active virtual environments outside `root` that import from inside it.
+def active_venvs(root: Path, env: Mapping[str, str], all_named: bool = False) -> list[Path]:
+    """Return the active virtual environments that are inside `root`, or import from there.
 
     With `all_named`, one that a variable names counts whatever it imports.
     """
@@ -76,9 +77,9 @@ def outside_venvs(root: Path, env: Mapping[str, str], all_named: bool = False) -
         prefix
         for prefix in sorted(named | {prefix.resolve() for prefix in editable.active_prefixes(env)})
         if (prefix / "pyvenv.cfg").exists()
-        and not prefix.is_relative_to(root)
         and (
-            (all_named and prefix in named)
+            prefix.is_relative_to(root)
+            or (all_named and prefix in named)
             or any(path.resolve().is_relative_to(root) for path in editable.folders_of(prefix))
         )
     ]

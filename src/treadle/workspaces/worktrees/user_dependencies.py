@@ -84,9 +84,10 @@ class UserDependencies:
         found = installed_folders(self.root, [*self.ignored, *venvs])
         folders = {path: ((self.root / path).resolve(), kind) for path, kind in found.items()}
         is_python = bool(self._at_first_head["python"])
-        for number, prefix in enumerate(provide.outside_venvs(self.root, os.environ, is_python)):
-            if (prefix, "python") not in folders.values():
-                folders[f".treadle-venv-{number}"] = (prefix, "python")
+        active = provide.active_venvs(self.root, os.environ, is_python)
+        others = [prefix for prefix in active if (prefix, "python") not in folders.values()]
+        for number, prefix in enumerate(others):
+            folders[f".treadle-venv-{number}"] = (prefix, "python")
         return folders
 
     def installed_for(self) -> Mapping[Kind, Declared] | None:
