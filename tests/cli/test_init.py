@@ -152,7 +152,7 @@ BUILT_WORKSPACE = {
     [
         ({"package.json": "{}", "node_modules/a/.env": "", ".env.production": ""}, {}),
         ({".env": "", "a[1]/.env.test": ""}, {"carry": ("/.env", r"/a\[1\]/.env.test")}),
-        ({"poetry.lock": ""}, {"setup": "poetry install"}),
+        ({"poetry.lock": ""}, {"setup": "env -u VIRTUAL_ENV -u CONDA_PREFIX poetry install"}),
         ({"poetry.lock": "", ".venv/pyvenv.cfg": ""}, {}),
         (BUILT_WORKSPACE, {"setup": "npm ci && npm run build"}),
     ],

@@ -98,3 +98,11 @@ def test_an_active_venv_inside_an_ignored_folder_is_copied(project):
     before = stamps(prefix)
     done = project.run(*ONCE, "--gate", "python -c 'import app'", env=env)
     assert (stamps(prefix), ".treadle-venv-0/new" in done.task("1")["reason"]) == (before, True)
+
+
+def test_a_setup_that_points_the_users_environment_at_a_worktree_is_refused(project):
+    env = install_editable(project, project.home / "venv")
+    setup = f"echo $PWD/src > $VIRTUAL_ENV/{SITE_PACKAGES}/app.pth"
+    done = project.run(*ONCE, "--setup", setup, "--gate", "true", env=env)
+    assert (done.code, project.calls()) == (2, [])
+    assert "no longer imports from your own tree" in done.stderr

@@ -47,6 +47,8 @@ _RECIPE_RUNNERS = {
 _UNUSABLE_SCRIPT = r"no test specified|--watch(All)?( |$)"
 # These tools keep an environment outside the project, which they find by the project's path.
 _INSTALLED_ELSEWHERE = {"poetry.lock": "poetry install", "Pipfile.lock": "pipenv sync --dev"}
+# They would rather use an activated one, and so make the user's own import from the worktree.
+_DEACTIVATED = "env -u VIRTUAL_ENV -u CONDA_PREFIX"
 # These are local settings, files that an editable install generates, and compiled extensions.
 _NEEDED_FILE = re.compile(r"\.npmrc|local_settings\.py|_version\.py|.+\.(?:cpython-[^.]+|abi3)\.so")
 _NOT_FOR_TESTS = re.compile(r"^\.envrc$|\.(?:prod|production|staging|bak|backup|old)\b")
@@ -98,7 +100,7 @@ def setup(root: Path, ignored: Sequence[str]) -> str:
     commands = []
     has_venv = any(root.glob("*/pyvenv.cfg"))
     if not has_venv and (command := _first_existing(root, _INSTALLED_ELSEWHERE)):
-        commands.append(command)
+        commands.append(f"{_DEACTIVATED} {command}")
     manager = _first_existing(root, _NODE_MANAGERS) or "npm"
     install = "npm ci" if (root / "package-lock.json").exists() else f"{manager} install"
     if "build" in _manifest(root).get("scripts", ()) and _imports_built_workspace(root, ignored):

@@ -13,7 +13,7 @@ from treadle.core.flow import BEGIN, CONFIRM, PREPARE, REBASE
 from treadle.core.long_work import shelf_note
 from treadle.core.policy import Policy
 from treadle.core.results import Baseline
-from treadle.core.text import tail
+from treadle.core.text import join_names, tail
 from treadle.ports import Recovered, TaskWorktree
 from treadle.sources import open_source
 from treadle.sources.missing import MissingSource
@@ -159,6 +159,14 @@ class Worktrees:
             writable[0].mkdir(exist_ok=True)
         spec = replace(spec, access=Access(path, writable=writable))
         ended = supervise(shell(self._setup), spec, env=env)
+        # All worktrees would share that environment, and so test the code of one of them.
+        if spoiled := self._user.importing_from(path.resolve()):
+            raise TreadleError(
+                f"the setup command has installed a worktree's code in {join_names(spoiled)}, "
+                "which no longer imports from your own tree",
+                "Install the project there again. Then remove that install from `setup`, or have "
+                "it make an environment inside the worktree.",
+            )
         if ended.code or ended.end_reason:
             raise TreadleError(
                 f"the setup command ended with {ended.end_reason or ended.code}, and printed "

@@ -29,7 +29,7 @@ def import_folders(root: Path, env: Mapping[str, str], named: Iterable[Path] = (
     The gates name the paths in `named`, which may be environments or their programs.
     """
     on_python_path = map(Path, env.get("PYTHONPATH", "").split(os.pathsep))
-    prefixes = sorted({root / ".venv", root / "venv", *_other_prefixes(env, named)})
+    prefixes = sorted({root / ".venv", root / "venv", *other_prefixes(env, named)})
     candidates = (*on_python_path, *(path for prefix in prefixes for path in folders_of(prefix)))
     resolved = (path.resolve() for path in candidates if path.is_absolute())
     inside = (path.relative_to(root) for path in resolved if path.is_relative_to(root))
@@ -42,7 +42,7 @@ def python_path(root: Path, folders: Iterable[Path], inherited: str | None) -> s
     return os.pathsep.join([*paths, inherited] if inherited else paths)
 
 
-def _other_prefixes(env: Mapping[str, str], named: Iterable[Path]) -> Iterator[Path]:
+def other_prefixes(env: Mapping[str, str], named: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield the folders that may be environments which a gate uses. No program is run for that."""
     for prefix in active_prefixes(env):
         yield prefix

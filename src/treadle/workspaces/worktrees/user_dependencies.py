@@ -114,6 +114,15 @@ class UserDependencies:
         paths = [path for folder in folders for glob in patterns for path in folder.glob(glob)]
         return max(map(disk.changed_ns, paths or folders), default=0)
 
+    def importing_from(self, worktree: Path) -> list[str]:
+        """Return the user's environments that have an editable install of this worktree."""
+        own = (folder for folder, kind in self.folders.values() if kind == "python")
+        return sorted(
+            str(prefix)
+            for prefix in {*own, *map(Path.resolve, editable.other_prefixes(os.environ))}
+            if any(folder.is_relative_to(worktree) for folder in editable.folders_of(prefix))
+        )
+
     def take_notes(self) -> list[str]:
         """Say, once for each ecosystem, that new commits have left the user's install behind."""
         head = self._head_tree()
