@@ -22,6 +22,11 @@ SANDBOX = {"sandbox": True} if shutil.which("bwrap") else {}
         ({"package.json": '{"scripts": {"lint": "x"}}', "yarn.lock": ""}, ["yarn run lint"]),
         ({"package.json": '{"scripts": {"test": "echo no test specified"}}'}, []),
         ({"package.json": "[1"}, []),
+        (
+            {"my api/go.mod": "", "docs/Makefile": "test:", "a/b/go.mod": ""},
+            ["cd 'my api' && go test ./..."],
+        ),
+        ({"go.mod": "", "tools/go.mod": ""}, ["go test ./..."]),
         ({"Makefile": "test: build\n\tgo test", "go.mod": ""}, ["make test"]),
         (
             {"Makefile": "test := 1", "go.mod": "", "Cargo.toml": ""},
@@ -31,8 +36,9 @@ SANDBOX = {"sandbox": True} if shutil.which("bwrap") else {}
 )
 def test_gates_are_proposed_from_the_projects_files(tmp_path, files, gates):
     for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert detect.gates(tmp_path) == gates
+    assert detect.gates(tmp_path, files) == gates
 
 
 def test_after_init_a_bare_run_works(project):

@@ -62,10 +62,11 @@ def propose(project: Project) -> Setup:
     elif os.path.lexists(project.root / loop.FILE):
         loop_state = "foreign"
     ignored = _ignored_paths(project)
+    files = (path for path in _project_files(project) if replace_undecodable(path) == path)
     return Setup(
         backlogs=backlogs,
         source=backlogs[0] if backlogs else "",
-        gates=[] if "gates" in inherited else detect.gates(project.root),
+        gates=[] if "gates" in inherited else detect.gates(project.root, files),
         loop=loop_state,
         inherited=inherited,
         commit=loop_options.get("commit", True),

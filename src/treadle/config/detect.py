@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,11 @@ _RECIPE_RUNNERS = {
     "makefile": "make",
     "justfile": "just",
 }
+_PROJECT_FILES = {
+    *("pyproject.toml", "setup.py", "requirements.txt", "package.json"),
+    *_JVM_COMMANDS,
+    *_OTHER_COMMANDS,
+}
 # `npm init` writes a test script that only fails, and a watcher never ends.
 _UNUSABLE_SCRIPT = r"no test specified|--watch(All)?( |$)"
 # These tools keep an environment outside the project, which they find by the project's path.
@@ -54,8 +60,22 @@ _NEEDED_FILE = re.compile(r"\.npmrc|local_settings\.py|_version\.py|.+\.(?:cpyth
 _NOT_FOR_TESTS = re.compile(r"^\.envrc$|\.(?:prod|production|staging|bak|backup|old)\b")
 
 
-def gates(root: Path) -> list[str]:
-    """Return the commands that most likely test and lint the project."""
+def gates(root: Path, files: Iterable[str] = ()) -> list[str]:
+    """Return the commands that most likely test and lint the project, which has these `files`.
+
+    If its top folder gives none, the projects directly below it are used, such as `backend`.
+    """
+    paths = (path.partition("/") for path in files)
+    folders = sorted({folder for folder, _, name in paths if name in _PROJECT_FILES})
+    return _gates_in(root) or [
+        f"cd {shlex.quote(folder)} && {command}"
+        for folder in folders
+        if not folder.startswith((".", "-"))
+        for command in _gates_in(root / folder)
+    ]
+
+
+def _gates_in(root: Path) -> list[str]:
     # A recipe is how the project wants its tests run, and most likely wraps all the others.
     for name, program in _RECIPE_RUNNERS.items():
         text = _read(root / name)
