@@ -153,6 +153,15 @@ BUILT_WORKSPACE = {
 }
 
 
+def test_a_workspace_that_is_imported_from_its_build_is_built_before_its_tests(project):
+    scripts = '{"scripts": {"build": "tsc -b", "test": "jest"}}'
+    project.backlog("A", **{".gitignore": "dist/\n"})
+    for name, text in (BUILT_WORKSPACE | {"package.json": scripts}).items():
+        project.write(name, text)
+    assert project.treadle("init", "--no-rubrics").code == 0
+    assert options.read_file(project.root)["gates"] == ("npm run build", "npm test")
+
+
 @pytest.mark.parametrize(
     ("files", "proposed"),
     [
@@ -160,7 +169,7 @@ BUILT_WORKSPACE = {
         ({".env": "", "a[1]/.env.test": ""}, {"carry": ("/.env", r"/a\[1\]/.env.test")}),
         ({"poetry.lock": ""}, {"setup": "env -u VIRTUAL_ENV -u CONDA_PREFIX poetry install"}),
         ({"poetry.lock": "", ".venv/pyvenv.cfg": ""}, {}),
-        (BUILT_WORKSPACE, {"setup": "npm ci && npm run build"}),
+        (BUILT_WORKSPACE, {"setup": "npm install --no-save && npm run build"}),
     ],
 )
 def test_carry_and_setup_are_proposed_only_where_needed(project, files, proposed):

@@ -66,7 +66,7 @@ def propose(project: Project) -> Setup:
     return Setup(
         backlogs=backlogs,
         source=backlogs[0] if backlogs else "",
-        gates=[] if "gates" in inherited else detect.gates(project.root, files),
+        gates=[] if "gates" in inherited else detect.gates(project.root, files, ignored),
         loop=loop_state,
         inherited=inherited,
         commit=loop_options.get("commit", True),

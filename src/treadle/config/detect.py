@@ -60,19 +60,22 @@ _NEEDED_FILE = re.compile(r"\.npmrc|local_settings\.py|_version\.py|.+\.(?:cpyth
 _NOT_FOR_TESTS = re.compile(r"^\.envrc$|\.(?:prod|production|staging|bak|backup|old)\b")
 
 
-def gates(root: Path, files: Iterable[str] = ()) -> list[str]:
+def gates(root: Path, files: Iterable[str] = (), ignored: Sequence[str] = ()) -> list[str]:
     """Return the commands that most likely test and lint the project, which has these `files`.
 
     If its top folder gives none, the projects directly below it are used, such as `backend`.
     """
     paths = (path.partition("/") for path in files)
     folders = sorted({folder for folder, _, name in paths if name in _PROJECT_FILES})
-    return _gates_in(root) or [
+    commands = _gates_in(root) or [
         f"cd {shlex.quote(folder)} && {command}"
         for folder in folders
         if not folder.startswith((".", "-"))
         for command in _gates_in(root / folder)
     ]
+    # Without a new build, the tests would import a package as it was before the task.
+    build = _workspace_build(root, ignored)
+    return [build, *commands] if build and commands else commands
 
 
 def _gates_in(root: Path) -> list[str]:
@@ -122,14 +125,22 @@ def setup(root: Path, ignored: Sequence[str]) -> str:
     if not has_venv and (command := _first_existing(root, _INSTALLED_ELSEWHERE)):
         commands.append(f"{_DEACTIVATED} {command}")
     manager = _first_existing(root, _NODE_MANAGERS) or "npm"
-    install = "npm ci" if (root / "package-lock.json").exists() else f"{manager} install"
-    if "build" in _manifest(root).get("scripts", ()) and _imports_built_workspace(root, ignored):
-        commands += (install, f"{manager} run build")
+    # `npm ci` would fail once a task has changed a package.json and not the lock file.
+    install = "npm install --no-save" if manager == "npm" else f"{manager} install"
+    if build := _workspace_build(root, ignored):
+        commands += (install, build)
     elif ".pnp.cjs" in ignored:
         commands.append("yarn install")
     if "deps/" in ignored and (root / "mix.exs").exists():
         commands.append("mix deps.get")
     return " && ".join(commands)
+
+
+def _workspace_build(root: Path, ignored: Sequence[str]) -> str:
+    """Return the command that builds the workspace packages, if they need that to be imported."""
+    if "build" in _manifest(root).get("scripts", ()) and _imports_built_workspace(root, ignored):
+        return f"{_first_existing(root, _NODE_MANAGERS) or 'npm'} run build"
+    return ""
 
 
 def _imports_built_workspace(root: Path, ignored: Sequence[str]) -> bool:
