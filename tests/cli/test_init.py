@@ -22,6 +22,8 @@ SANDBOX = {"sandbox": True} if shutil.which("bwrap") else {}
         ({"package.json": '{"scripts": {"lint": "x"}}', "yarn.lock": ""}, ["yarn run lint"]),
         ({"package.json": '{"scripts": {"test": "echo no test specified"}}'}, []),
         ({"package.json": "[1"}, []),
+        ({"ruff.toml": "", ".venv/bin/python": ""}, []),
+        ({"ruff.toml": "", ".venv/bin/python": "", ".venv/bin/ruff": ""}, [".venv/bin/ruff check"]),
         (
             {"my api/go.mod": "", "docs/Makefile": "test:", "a/b/go.mod": ""},
             ["cd 'my api' && go test ./..."],

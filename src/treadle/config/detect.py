@@ -106,7 +106,9 @@ def _python_gates(root: Path) -> Iterator[str]:
         yield f"{launcher}python3 -m unittest discover -s {folder}"
     elif tests:
         yield f"{launcher}pytest -q"
-    if "[tool.ruff" in settings or (root / "ruff.toml").exists():
+    # Many projects have settings for ruff, but leave it to pre-commit to install.
+    lacks_ruff = launcher.endswith("/") and not (root / launcher / "ruff").exists()
+    if ("[tool.ruff" in settings or (root / "ruff.toml").exists()) and not lacks_ruff:
         yield f"{launcher}ruff check"
 
 
