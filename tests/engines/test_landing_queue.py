@@ -259,6 +259,20 @@ def test_a_task_that_drops_out_leaves_nothing_in_the_worktrees_behind_it(project
     assert (done.code, attempts(done)) == (0, [1, 2, 1, 1])
 
 
+@parallel_engines
+def test_a_task_can_add_to_a_folder_that_a_landed_task_has_stopped_ignoring(project, run):
+    project.backlog("A", "B", **{".gitignore": "gen/\n", "same": "0\n"})
+    project.agent("meet 1 2; : > .gitignore; echo 1 > same", task="1")
+    landed = 'git -C "$(ls -d "$STAGE/remote.git" || echo .)" log main | grep -qx "    A"'
+    first = f"meet 1 2; until {landed}; do sleep 0.05; done"
+    retry = "mkdir -p gen; touch gen/new.py"
+    project.agent(
+        f"if [ $TREADLE_ATTEMPT = 1 ]; then {first}; else {retry}; fi; echo 2 > same", "2"
+    )
+    assert run("--setup", "mkdir gen; touch gen/old.bin").code == 0
+    assert project.files_in() == ["gen/new.py", "same"]
+
+
 def test_a_task_behind_one_that_writes_failing_tests_is_not_blamed_for_them(project):
     project.backlog("A", "Write failing tests for b", "C", "D")
     project.agent(IN_ORDER)

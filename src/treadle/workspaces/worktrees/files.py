@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from treadle.system.git import NO_HOOKS, Change, Git
+from treadle.system.git import NO_HOOKS, Change, Git, nul_list
 from treadle.workspaces.files import byproducts, disk
 from treadle.workspaces.git.snapshots import GITLINK, is_gitlink
 from treadle.workspaces.in_place.checkout import Checkout
@@ -73,6 +73,30 @@ class WorktreeFiles:
             earlier = self._checkout.latest_start.ignored_paths()
             self._kept_out_for_task = sorted({*earlier, *self._snapshots.status().ignored})
             self._write_exclusions()
+
+    def open_unignored_folders(self) -> dict[str, list[str]]:
+        """Let the task add to the folders that HEAD no longer ignores. Return their old files."""
+        folders = {
+            path
+            for path in self._kept_out_for_task
+            if path.endswith("/") and not byproducts.is_installed(self._root, path)
+        }
+        if not folders:
+            return {}
+        git = self._repo.git
+        names = nul_list(sorted(folders))
+        folders -= set(git.run("check-ignore", "-z", "--stdin", stdin=names, check=False).fields)
+        untracked = git.run("ls-files", "-oz", "--exclude-standard").fields
+        opened = {}
+        for folder in folders:
+            inside = [path for path in untracked if path.startswith(folder)]
+            if len(inside) <= _MAX_EXCLUDED_FILES:
+                opened[folder] = inside
+        self._kept_out_for_task = [
+            path for kept in self._kept_out_for_task for path in opened.get(kept, [kept])
+        ]
+        self._write_exclusions()
+        return opened
 
     def forget_task(self) -> None:
         if self._kept_out_for_task:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from treadle.core.results import Baseline
 from treadle.core.text import join_names
 from treadle.ports import MEMORY, Rebased
-from treadle.system.git import NO_HOOKS
+from treadle.system.git import NO_HOOKS, nul_list
 from treadle.workspaces.git import task_commits
 from treadle.workspaces.git.snapshots import Entries, commit_tree
 from treadle.workspaces.in_place.checkout import Checkout
@@ -68,7 +68,12 @@ class WorktreeRebaser:
         self._snapshots.copy_real_index(new.tree)
         self._checkout.user_index.save()
         gitlinks = {*start.gitlinks, *map(os.fsencode, submodules_among(incoming))}
-        self._checkout.save_start(replace(start, base=new, gitlinks=sorted(gitlinks)))
+        opened = self._files.open_unignored_folders()
+        ignored = nul_list(
+            [path for old in start.ignored_paths() for path in opened.get(old, [old])]
+        )
+        start = replace(start, base=new, gitlinks=sorted(gitlinks), ignored=ignored)
+        self._checkout.save_start(start)
         self._files.on_new_commit()
 
     def _cherry_pick(self, base: Baseline, tree: str, head: str) -> tuple[Entries, list[str]]:
