@@ -7,10 +7,9 @@ import pytest
 from tests.workspaces import packages
 from tests.workspaces.packages import SITE_PACKAGES, stamps
 from treadle.core.errors import TreadleError
-from treadle.workspaces.dependencies import editable, venv
+from treadle.workspaces.dependencies import editable, gate_paths, venv
 from treadle.workspaces.dependencies.copying import FolderCopy
 from treadle.workspaces.dependencies.relocation import Relocation
-from treadle.workspaces.worktrees import gate_paths
 
 ONCE = ("--isolate", "--attempts", "1")
 

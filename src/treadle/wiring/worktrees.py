@@ -20,9 +20,10 @@ from treadle.sources.missing import MissingSource
 from treadle.system.confinement import Access
 from treadle.system.process import ProcessSpec, shell, supervise
 from treadle.wiring.workspaces import git_workspace, protected_paths
+from treadle.workspaces.dependencies import gate_paths
 from treadle.workspaces.git.repository import Repository
 from treadle.workspaces.git.snapshots import shelve
-from treadle.workspaces.worktrees import carried_files, gate_paths
+from treadle.workspaces.worktrees import carried_files
 from treadle.workspaces.worktrees.carried_files import CarriedFiles
 from treadle.workspaces.worktrees.numbers import WorkerNumbers
 from treadle.workspaces.worktrees.own_dependencies import OwnDependencies

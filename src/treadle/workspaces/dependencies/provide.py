@@ -18,16 +18,13 @@ of plugins may, gets the first copy's. So a worktree, where agents work, uses `c
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
-from treadle.workspaces.dependencies import editable, node_modules, venv
+from treadle.workspaces.dependencies import editable, node_modules, variables, venv
 from treadle.workspaces.dependencies.folders import Kind
 from treadle.workspaces.dependencies.relocation import Relocation
 from treadle.workspaces.files import disk
-
-_VENV_VARIABLES = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
-_PATH_VARIABLES = ("PATH", "PYTHONPATH", "NODE_PATH", "GEM_HOME", "BUNDLE_GEMFILE", "GOWORK")
 
 
 def provide(
@@ -46,7 +43,8 @@ def provide(
     for path, kind in installed.items():
         if not (os.path.lexists(to_root / path) or disk.blocking_parent(to_root, path)):
             new_folders[kind][(from_root / path).resolve()] = to_root / path
-    outside = (path for path in active_venvs(from_root, env) if not path.is_relative_to(from_root))
+    active = variables.active_venvs(from_root, env)
+    outside = (path for path in active if not path.is_relative_to(from_root))
     for number, prefix in enumerate(outside):
         new_folders["python"].setdefault(prefix, spare / f"venv-{number}")
     moves = {old: new for folders in new_folders.values() for old, new in folders.items()}
@@ -61,48 +59,7 @@ def provide(
         venv.mirror(str(source), str(target), relocation)
     for source, target in new_folders["vendor"].items():
         relocation.copy_folder(str(source), str(target))
-    changes = variables(to_root, editable.import_folders(from_root, env), relocation, env)
+    changes = variables.relocated(to_root, editable.import_folders(from_root, env), relocation, env)
     if "CARGO_TARGET_DIR" in env:  # Cargo would take one copy's build for the other's.
         changes["CARGO_TARGET_DIR"] = str(to_root / "target")
-    return changes
-
-
-def active_venvs(root: Path, env: Mapping[str, str], all_named: bool = False) -> list[Path]:
-    """Return the active virtual environments that are inside `root`, or import from there.
-
-    With `all_named`, one that a variable names counts whatever it imports.
-    """
-    named = {(root / path).resolve() for path in map(env.get, _VENV_VARIABLES) if path}
-    return [
-        prefix
-        for prefix in sorted(named | {prefix.resolve() for prefix in editable.active_prefixes(env)})
-        if (prefix / "pyvenv.cfg").exists()
-        and (
-            prefix.is_relative_to(root)
-            or (all_named and prefix in named)
-            or any(path.resolve().is_relative_to(root) for path in editable.folders_of(prefix))
-        )
-    ]
-
-
-def variables(
-    to_root: Path, import_folders: Sequence[Path], relocation: Relocation, env: Mapping[str, str]
-) -> dict[str, str]:
-    """Return the changes to `env` that make programs and imports come from the second copy."""
-
-    def moved(path: str) -> str:
-        # A folder of programs that the second copy lacks is still used where it is.
-        new = relocation.path(path)
-        return new if os.path.exists(new) else path
-
-    changes = {}
-    for name in (*_PATH_VARIABLES, *_VENV_VARIABLES):
-        old = env.get(name, "")
-        move = moved if name == "PATH" else relocation.path
-        if (new := os.pathsep.join(map(move, old.split(os.pathsep)))) != old:
-            changes[name] = new
-    # This serves a gate that names the first copy's Python by its full path, and a Conda one.
-    if import_folders:
-        inherited = changes.get("PYTHONPATH", env.get("PYTHONPATH"))
-        changes["PYTHONPATH"] = editable.python_path(to_root, import_folders, inherited)
     return changes

@@ -16,7 +16,7 @@ from pathlib import Path
 from treadle.core.results import Baseline
 from treadle.core.text import join_names, one_line, tail
 from treadle.system.process import CannotStart, ProcessSpec, supervise
-from treadle.workspaces.dependencies import declared, index, installers, provide
+from treadle.workspaces.dependencies import declared, index, installers, variables
 from treadle.workspaces.dependencies.copying import FolderCopy
 from treadle.workspaces.dependencies.declared import Declared
 from treadle.workspaces.dependencies.folders import KINDS, Kind
@@ -63,7 +63,7 @@ class OwnDependencies:
         for kind in {*self._own_by_setup, *(copy.kind for copy in self._copies.values())}:
             self._copy(kind)
             self._fingerprints[kind] = worktree.accept_installed(kind, self._copies)
-        self.env = provide.variables(root, user.import_folders, relocation, os.environ)
+        self.env = variables.relocated(root, user.import_folders, relocation, os.environ)
         """With these variables, programs and imports come from the worktree."""
         self.env |= user.installer_env
 

@@ -15,14 +15,20 @@ from pathlib import Path
 import msgspec
 
 from treadle.core.text import join_names
-from treadle.workspaces.dependencies import declared, editable, installers, provide
+from treadle.workspaces.dependencies import (
+    declared,
+    editable,
+    gate_paths,
+    installers,
+    variables,
+)
 from treadle.workspaces.dependencies.declared import Declared, Manifest, TreeReader
 from treadle.workspaces.dependencies.folders import KINDS, Kind, installed_folders
 from treadle.workspaces.dependencies.node_edits import INSTALL_RECORDS
 from treadle.workspaces.files import disk
 from treadle.workspaces.git.ignored_paths import ignored_in
 from treadle.workspaces.git.repository import Repository
-from treadle.workspaces.worktrees import gate_paths, submodules
+from treadle.workspaces.worktrees import submodules
 
 # An installer changes one of these paths in its folder, and a test run does not.
 _WRITTEN_BY_INSTALLERS = {
@@ -84,7 +90,7 @@ class UserDependencies:
         found = installed_folders(self.root, [*self.ignored, *venvs])
         folders = {path: ((self.root / path).resolve(), kind) for path, kind in found.items()}
         is_python = bool(self._at_first_head["python"])
-        active = provide.active_venvs(self.root, os.environ, is_python)
+        active = variables.active_venvs(self.root, os.environ, is_python)
         others = [prefix for prefix in active if (prefix, "python") not in folders.values()]
         for number, prefix in enumerate(others):
             folders[f".treadle-venv-{number}"] = (prefix, "python")

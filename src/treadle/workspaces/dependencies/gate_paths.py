@@ -1,4 +1,4 @@
-"""This module reads the full paths in a gate's command, which do not move with a worktree."""
+"""This module reads the full paths in a gate's command, which do not move with the project."""
 
 import os
 import re
