@@ -377,13 +377,20 @@ class SecondFolders(Protocol):
     """This port lets gates run on other versions of the project, away from the workspace."""
 
     def open(
-        self, tree: str, head: str, *, replaced: Mapping[str, bytes | None], without: Sequence[str]
+        self,
+        tree: str,
+        head: str,
+        *,
+        replaced: Mapping[str, bytes | None],
+        without: Sequence[str],
+        gate: str = "",
     ) -> AbstractContextManager[SecondFolder]:
         """Check `tree` out in a folder whose HEAD is `head`, for the length of a `with` block.
 
         The `replaced` files get other contents, or are removed. The folder also gets the
         workspace's ignored files. Those that `without` names are absent, unless the task has
-        edited them and there is a copy from before that.
+        edited them and there is a copy from before that. If `gate` names a Python environment,
+        that imports from the folder too.
         """
 
     def ignored_files(self) -> Sequence[str]:

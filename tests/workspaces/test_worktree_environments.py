@@ -76,6 +76,17 @@ def test_a_gate_that_names_an_environment_imports_the_worktrees_code(project):
     assert done.outcomes == {"1": "failed"}
 
 
+def test_a_gate_that_names_an_environment_imports_the_clean_checkouts_code(project):
+    prefix = project.home / "venv"
+    install_editable(project, prefix)
+    project.write("src/app.py", "uncommitted = 1\n")
+    project.agent("echo from app import uncommitted > uses.py")
+    done = project.run(
+        "--attempts", "1", "--gate", f"! [ -e uses.py ] || {prefix}/bin/python uses.py 2>/dev/null"
+    )
+    assert (project.subjects(), "clean checkout" in done.task("1")["reason"]) == ([], True)
+
+
 def test_a_gate_may_not_go_to_the_users_tree(project, monkeypatch):
     project.backlog("A", **{"src/a": ""})
     root = project.root

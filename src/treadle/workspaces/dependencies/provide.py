@@ -21,7 +21,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from treadle.workspaces.dependencies import editable, node_modules, variables, venv
+from treadle.workspaces.dependencies import editable, gate_paths, node_modules, variables, venv
 from treadle.workspaces.dependencies.folders import Kind
 from treadle.workspaces.dependencies.relocation import Relocation
 from treadle.workspaces.files import disk
@@ -33,8 +33,9 @@ def provide(
     installed: Mapping[str, Kind],
     spare: Path,
     env: Mapping[str, str],
+    gate: str,
 ) -> dict[str, str]:
-    """Provide the `installed` folders, and return the changes to `env` with which to use them.
+    """Provide the `installed` folders, and return the changes to `env` that `gate` needs there.
 
     A folder that `to_root` already has stays as it is. If the project is installed as editable in
     an active virtual environment outside it, a second one is made in the folder `spare`.
@@ -59,7 +60,8 @@ def provide(
         venv.mirror(str(source), str(target), relocation)
     for source, target in new_folders["vendor"].items():
         relocation.copy_folder(str(source), str(target))
-    changes = variables.relocated(to_root, editable.import_folders(from_root, env), relocation, env)
+    imported = editable.import_folders(from_root, env, gate_paths.named_in([gate]))
+    changes = variables.relocated(to_root, imported, relocation, env)
     if "CARGO_TARGET_DIR" in env:  # Cargo would take one copy's build for the other's.
         changes["CARGO_TARGET_DIR"] = str(to_root / "target")
     return changes

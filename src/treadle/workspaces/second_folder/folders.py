@@ -32,12 +32,18 @@ class RepositoryFolders:
 
     @contextmanager
     def open(
-        self, tree: str, head: str, *, replaced: Mapping[str, bytes | None], without: Sequence[str]
+        self,
+        tree: str,
+        head: str,
+        *,
+        replaced: Mapping[str, bytes | None],
+        without: Sequence[str],
+        gate: str = "",
     ) -> Iterator[SecondFolder]:
         with ExitStack() as stack:
             try:
                 parent = stack.enter_context(own_folders.temporary_folder(self._repo.root))
-                folder = self._fill(parent, tree, head, replaced, without)
+                folder = self._fill(parent, tree, head, replaced, without, gate)
             except OSError as error:
                 raise TreadleError(
                     f"a second folder for the gates cannot be made: {error}",
@@ -52,6 +58,7 @@ class RepositoryFolders:
         head: str,
         replaced: Mapping[str, bytes | None],
         without: Sequence[str],
+        gate: str,
     ) -> SecondFolder:
         source = self._repo.root
         root = parent / own_folders.shell_safe_name(source.name)
@@ -73,7 +80,7 @@ class RepositoryFolders:
         ignored_copies.copy(source, root, ignored.others)
         env = {**os.environ, **self.env}
         return SecondFolder(
-            root, provide(source, root, ignored.installed, parent / "+outside", env)
+            root, provide(source, root, ignored.installed, parent / "+outside", env, gate)
         )
 
     def ignored_files(self) -> list[str]:
