@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tests.support.queue_model import Odds, QueueModel, changes_in
 from treadle.core import events, landing_queue
 from treadle.core.fold import apply
+from treadle.core.results import Result
 from treadle.core.state import State
 
 seeded = settings(derandomize=True, deadline=None, max_examples=40, database=None)
@@ -105,3 +106,12 @@ def test_those_runs_meet_what_the_queue_is_for():
 def test_one_worker_gates_each_task_once(size):
     model = QueueModel(size, 0, Odds(), workers=1).run()
     assert (len(model.landings), model.gate_runs) == (size, [])
+
+
+def test_a_task_that_always_conflicts_runs_out_of_attempts():
+    class AlwaysInConflict(QueueModel):
+        def _confirm(self, active):
+            return Result("conflict", "something has landed")
+
+    record = AlwaysInConflict(1, 0, Odds(), attempts=2).run_to_the_end().state.records["0"]
+    assert (record.outcome, record.attempts) == ("failed", 12)

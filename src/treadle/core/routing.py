@@ -37,6 +37,10 @@ from treadle.core.results import (
 )
 from treadle.core.state import State
 
+SPARE_FREE_ATTEMPTS = 10
+"""Each settled task can explain one conflict. This many more are free, as for the user's commits.
+Further ones use attempts, so that nothing can send a task back to its agent all night."""
+
 
 def start_step(state: State, active: ActiveTask, event: Started, at: float) -> None:
     if event.step == PARK and active.step != PARK:
@@ -195,7 +199,7 @@ def _apply_signal(state: State, active: ActiveTask, result: Result, at: float) -
             active.extra_attempts += 1
             _begin_next_attempt(state, active)
             _start_over(state, active)
-        case "conflict":
+        case "conflict" if active.extra_attempts < len(state.settled) + SPARE_FREE_ATTEMPTS:
             active.extra_attempts += 1
             _fail_attempt(state, active, result, at)
         case _:
