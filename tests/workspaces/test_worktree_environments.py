@@ -116,3 +116,13 @@ def test_a_setup_that_points_the_users_environment_at_a_worktree_is_refused(proj
     done = project.run(*ONCE, "--setup", setup, "--gate", "true", env=env)
     assert (done.code, project.calls()) == (2, [])
     assert "no longer imports from your own tree" in done.stderr
+
+
+def test_a_setup_may_make_a_conda_environment_inside_the_worktree(project):
+    project.backlog("A")
+    project.write(project.home / ".conda/environments.txt", "")
+    setup = (
+        f"mkdir -p env/{SITE_PACKAGES} && echo $PWD > env/{SITE_PACKAGES}/app.pth && "
+        "echo $PWD/env >> ~/.conda/environments.txt"
+    )
+    assert project.run(*ONCE, "--setup", setup, "--gate", "true").outcomes == {"1": "done"}

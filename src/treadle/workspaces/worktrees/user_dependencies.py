@@ -126,7 +126,8 @@ class UserDependencies:
         return sorted(
             str(prefix)
             for prefix in {*own, *map(Path.resolve, editable.other_prefixes(os.environ))}
-            if any(folder.is_relative_to(worktree) for folder in editable.folders_of(prefix))
+            if not prefix.is_relative_to(worktree)  # Conda also lists the worktree's own ones.
+            and any(folder.is_relative_to(worktree) for folder in editable.folders_of(prefix))
         )
 
     def take_notes(self) -> list[str]:
