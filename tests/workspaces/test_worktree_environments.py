@@ -126,3 +126,11 @@ def test_a_setup_may_make_a_conda_environment_inside_the_worktree(project):
         "echo $PWD/env >> ~/.conda/environments.txt"
     )
     assert project.run(*ONCE, "--setup", setup, "--gate", "true").outcomes == {"1": "done"}
+
+
+def test_a_project_that_is_its_own_environment_is_not_copied_into_the_worktree(project):
+    project.backlog("A", **{".gitignore": "/bin\n/lib*\n/include\npyvenv.cfg\n"})
+    subprocess.run(packages.make_venv(project.root), shell=True, check=True)
+    env = {"VIRTUAL_ENV": str(project.root), "PATH": f"{project.root}/bin:{project.env['PATH']}"}
+    done = project.run(*ONCE, "--gate", "! [ -e .treadle-venv-0/.git ]", env=env)
+    assert done.outcomes == {"1": "done"}

@@ -21,6 +21,7 @@ def active_venvs(root: Path, env: Mapping[str, str], all_named: bool = False) ->
         prefix
         for prefix in sorted(named | {prefix.resolve() for prefix in editable.active_prefixes(env)})
         if (prefix / "pyvenv.cfg").exists()
+        and prefix != root  # After `python -m venv .`, its copy would hold the whole project.
         and (
             prefix.is_relative_to(root)
             or (all_named and prefix in named)
