@@ -134,3 +134,9 @@ def test_a_project_that_is_its_own_environment_is_not_copied_into_the_worktree(p
     env = {"VIRTUAL_ENV": str(project.root), "PATH": f"{project.root}/bin:{project.env['PATH']}"}
     done = project.run(*ONCE, "--gate", "! [ -e .treadle-venv-0/.git ]", env=env)
     assert done.outcomes == {"1": "done"}
+
+
+def test_a_path_that_cannot_be_searched_has_no_editable_installs(tmp_path):
+    # A folder of another user's fails in the same way, but not for root.
+    named = gate_paths.named_in([f"awk '/{'error|' * 50}fail/' log"])
+    assert editable.import_folders(tmp_path, {}, named) == []

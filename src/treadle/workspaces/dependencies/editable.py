@@ -4,6 +4,7 @@ After `pip install -e`, the tests in another copy of the project would import th
 caller prevents that by putting the copy's own folders first on PYTHONPATH.
 """
 
+import glob
 import os
 import re
 import shutil
@@ -58,9 +59,10 @@ def other_prefixes(env: Mapping[str, str], named: Iterable[Path] = ()) -> Iterat
 
 def folders_of(prefix: Path) -> Iterator[Path]:
     """Yield the folders that the editable installs of one environment import from."""
-    for site_packages in prefix.glob("lib/python*/*-packages"):
+    # Unlike Path.glob, this raises no error for a folder that cannot be searched.
+    for name in glob.glob("lib/python*/*-packages", root_dir=prefix):
         with suppress(OSError):
-            yield from filter(Path.is_absolute, _editable_folders(site_packages))
+            yield from filter(Path.is_absolute, _editable_folders(prefix / name))
 
 
 def _editable_folders(site_packages: Path) -> Iterator[Path]:
