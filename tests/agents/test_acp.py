@@ -432,6 +432,27 @@ def test_a_setting_or_an_option_without_a_secret_is_accepted():
     assert known_agent(f"""acp:toy {options} -c 'a.env_key="MY_API_KEY"'""").program == "toy"
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--auth compute-default-credentials",
+        "--no-auth ./agents/reviewer.toml",
+        "--ssh-key keys/id_ed25519_agent",
+        "--session-key agent:main:treadle",
+        "--api-key-command 'pass show openai/key'",
+        "-c model_providers.a.env_key=OPENAIKEY",
+    ],
+)
+def test_words_and_paths_are_not_taken_for_a_key(words):
+    assert known_agent(f"acp:toy {words}").program == "toy"
+
+
+@pytest.mark.parametrize("words", ["--password words-that-i-chose", "--url x://me:my-words@host"])
+def test_a_password_made_of_words_is_refused(words):
+    with pytest.raises(TreadleError, match="would be shown"):
+        known_agent(f"acp:toy {words}")
+
+
 @pytest.mark.parametrize("start", ["-c api_key=", "-c a.b.token=", "--api-key=", "--api-key "])
 def test_a_key_in_a_setting_or_an_option_is_refused_and_not_shown(start):
     with pytest.raises(TreadleError, match="Give it to the agent in a variable") as refused:

@@ -20,6 +20,9 @@ _EXAMPLE = f'For example: --agent "{ACP}:goose acp"'
 _LAUNCHERS = ("env", "npx", "bunx", "pnpx")
 _HOME = re.compile(r"^(\w+=|)(~[^/]*)")
 _VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
+_PART_OF_A_KEY = re.compile(r"(?=[a-z]*\d)[a-z\d]{8}|[a-z]{16}", re.IGNORECASE)
+"""A key has such a run of characters. Words, paths and the names of models seldom do."""
+_CHOSEN_BY_PEOPLE = ("password", "passphrase", "secret")
 _OTHER_NAMES = {
     "claude-agent-acp": "claude",
     "@agentclientprotocol/claude-agent-acp": "claude",
@@ -126,7 +129,9 @@ def _is_secret(name: str, value: str) -> bool:
     # An option such as `--auth oauth-personal` takes a word, and a key is longer than that.
     if name.startswith("-") and (value.startswith("-") or len(value) < SHORTEST_TOKEN):
         return False
-    return bool(secrets_in(name.rpartition(".")[2].replace("-", "_"), value))
+    name = name.rpartition(".")[2].replace("-", "_")
+    may_be_secret = _PART_OF_A_KEY.search(value) or name.lower().endswith(_CHOSEN_BY_PEOPLE)
+    return bool(secrets_in(name if may_be_secret else "", value))  # A URL may hold one anyway.
 
 
 def _assignment(word: str) -> tuple[str, str] | None:
