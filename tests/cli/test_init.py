@@ -28,6 +28,11 @@ SANDBOX = {"sandbox": True} if shutil.which("bwrap") else {}
             {"my api/go.mod": "", "docs/Makefile": "test:", "a/b/go.mod": ""},
             ["cd 'my api' && go test ./..."],
         ),
+        (
+            {"api/requirements.txt": "pytest", ".venv/bin/python": ""},
+            ["cd api && ../.venv/bin/pytest -q"],
+        ),
+        ({"docs/requirements.txt": "pytest", "examples/go.mod": ""}, []),
         ({"go.mod": "", "tools/go.mod": ""}, ["go test ./..."]),
         ({"Makefile": "test: build\n\tgo test", "go.mod": ""}, ["make test"]),
         (

@@ -9,7 +9,7 @@ from typing import Any
 
 from treadle.system.secrets import ENV_FILE
 
-# In each of the next three tables, the first file that exists decides.
+# In each of the next four tables, the first file that exists decides.
 _PYTHON_LAUNCHERS = {
     "uv.lock": "uv run ",
     "poetry.lock": "poetry run ",
@@ -17,6 +17,7 @@ _PYTHON_LAUNCHERS = {
     ".venv/bin/python": ".venv/bin/",
     "venv/bin/python": "venv/bin/",
 }
+_LAUNCHERS_ABOVE = {"../.venv/bin/python": "../.venv/bin/", "../venv/bin/python": "../venv/bin/"}
 _NODE_MANAGERS = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
@@ -49,6 +50,7 @@ _PROJECT_FILES = {
     *_JVM_COMMANDS,
     *_OTHER_COMMANDS,
 }
+_NOT_PROJECTS = re.compile(r"[.-].*|docs?|examples?")
 # `npm init` writes a test script that only fails, and a watcher never ends.
 _UNUSABLE_SCRIPT = r"no test specified|--watch(All)?( |$)"
 # These tools keep an environment outside the project, which they find by the project's path.
@@ -67,18 +69,18 @@ def gates(root: Path, files: Iterable[str] = (), ignored: Sequence[str] = ()) ->
     """
     paths = (path.partition("/") for path in files)
     folders = sorted({folder for folder, _, name in paths if name in _PROJECT_FILES})
-    commands = _gates_in(root) or [
+    commands = _gates_in(root, _PYTHON_LAUNCHERS) or [
         f"cd {shlex.quote(folder)} && {command}"
         for folder in folders
-        if not folder.startswith((".", "-"))
-        for command in _gates_in(root / folder)
+        if not _NOT_PROJECTS.fullmatch(folder)
+        for command in _gates_in(root / folder, _PYTHON_LAUNCHERS | _LAUNCHERS_ABOVE)
     ]
     # Without a new build, the tests would import a package as it was before the task.
     build = _workspace_build(root, ignored)
     return [build, *commands] if build and commands else commands
 
 
-def _gates_in(root: Path) -> list[str]:
+def _gates_in(root: Path, launchers: dict[str, str]) -> list[str]:
     # A recipe is how the project wants its tests run, and most likely wraps all the others.
     for name, program in _RECIPE_RUNNERS.items():
         text = _read(root / name)
@@ -86,17 +88,16 @@ def _gates_in(root: Path) -> list[str]:
             rule = rf"^{target}[ \t]*:(?!:?=)"  # `test := x` sets a variable, and is no rule.
             if re.search(rule, text, re.M):
                 return [f"{program} {target}"]
-    commands = [*_python_gates(root), *_node_gates(root)]
+    commands = [*_python_gates(root, _first_existing(root, launchers)), *_node_gates(root)]
     if jvm_command := _first_existing(root, _JVM_COMMANDS):
         commands.append(jvm_command)
     commands += [command for name, command in _OTHER_COMMANDS.items() if (root / name).exists()]
     return commands
 
 
-def _python_gates(root: Path) -> Iterator[str]:
+def _python_gates(root: Path, launcher: str) -> Iterator[str]:
     files = ("pyproject.toml", "setup.cfg", "tox.ini", "requirements.txt", "requirements-dev.txt")
     settings = "\n".join(_read(root / name) for name in files)
-    launcher = _first_existing(root, _PYTHON_LAUNCHERS)
     tests = [path for start in ("", "tests/", "test/") for path in root.glob(f"{start}test_*.py")]
     pytest_files = ("pytest.ini", "conftest.py", "tests/conftest.py")
     if "pytest" in settings or any((root / name).exists() for name in pytest_files):
