@@ -125,7 +125,7 @@ def test_a_setup_may_make_a_conda_environment_inside_the_worktree(project):
         f"mkdir -p env/{SITE_PACKAGES} && echo $PWD > env/{SITE_PACKAGES}/app.pth && "
         "echo $PWD/env >> ~/.conda/environments.txt"
     )
-    assert project.run(*ONCE, "--setup", setup, "--gate", "true").outcomes == {"1": "done"}
+    assert project.run(*ONCE, "--setup", setup, "--gate", "true").outcomes == {"1": "completed"}
 
 
 def test_a_project_that_is_its_own_environment_is_not_copied_into_the_worktree(project):
@@ -133,7 +133,7 @@ def test_a_project_that_is_its_own_environment_is_not_copied_into_the_worktree(p
     subprocess.run(packages.make_venv(project.root), shell=True, check=True)
     env = {"VIRTUAL_ENV": str(project.root), "PATH": f"{project.root}/bin:{project.env['PATH']}"}
     done = project.run(*ONCE, "--gate", "! [ -e .treadle-venv-0/.git ]", env=env)
-    assert done.outcomes == {"1": "done"}
+    assert done.outcomes == {"1": "completed"}
 
 
 def test_a_path_that_cannot_be_searched_has_no_editable_installs(tmp_path):
