@@ -447,7 +447,9 @@ def test_words_and_paths_are_not_taken_for_a_key(words):
     assert known_agent(f"acp:toy {words}").program == "toy"
 
 
-@pytest.mark.parametrize("words", ["--password words-that-i-chose", "--url x://me:my-words@host"])
+@pytest.mark.parametrize(
+    "words", ["--password words-that-i-chose", "--url x://me:my-words@host", "-c api_key=my-words"]
+)
 def test_a_password_made_of_words_is_refused(words):
     with pytest.raises(TreadleError, match="would be shown"):
         known_agent(f"acp:toy {words}")

@@ -129,6 +129,8 @@ def _is_secret(name: str, value: str) -> bool:
     # An option such as `--auth oauth-personal` takes a word, and a key is longer than that.
     if name.startswith("-") and (value.startswith("-") or len(value) < SHORTEST_TOKEN):
         return False
+    if name.isidentifier():
+        return bool(secrets_in(name, value))
     name = name.rpartition(".")[2].replace("-", "_")
     may_be_secret = _PART_OF_A_KEY.search(value) or name.lower().endswith(_CHOSEN_BY_PEOPLE)
     return bool(secrets_in(name if may_be_secret else "", value))  # A URL may hold one anyway.
