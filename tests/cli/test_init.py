@@ -48,6 +48,12 @@ def test_gates_are_proposed_from_the_projects_files(tmp_path, files, gates):
     assert detect.gates(tmp_path, files) == gates
 
 
+def test_init_works_without_git_on_the_path(project):
+    project.backlog("A", **{"go.mod": ""})
+    assert project.treadle("init", env={"PATH": "/nonexistent"}).code == 0
+    assert options.read_file(project.root)["gates"] == ("go test ./...",)
+
+
 def test_after_init_a_bare_run_works(project):
     project.commit({'tasks "ñ".md': "- [ ] Add a\n"})
     assert project.treadle("init", "--no-rubrics").code == 0

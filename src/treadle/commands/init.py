@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -140,7 +141,8 @@ def _create(path: Path, text: str) -> bool:
 def _project_files(project: Project) -> list[str]:
     if project.in_git:
         listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        return Git(project.root).run(*listing, check=False).fields
+        with suppress(TreadleError):  # `doctor` says what is wrong with git.
+            return Git(project.root).run(*listing, check=False).fields
     return list(islice(_file_names(project.root), _MAX_FILES))
 
 
