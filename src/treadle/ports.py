@@ -229,9 +229,6 @@ class Inspector(Protocol):
     def ignored_new_files(self, base: Baseline) -> Sequence[str]:
         """Return the new files that look like work, but that git ignores."""
 
-    def recent_subjects(self) -> Sequence[str]:
-        """Return the subjects of the latest commits that are not merges, newest first."""
-
 
 class Shelves(Protocol):
     """This port moves work between the files and shelves, which are refs that keep it safe."""
@@ -413,11 +410,13 @@ class SecondFolders(Protocol):
 class Workspace:
     """One task at a time is worked in a workspace.
 
-    A folder that Treadle leaves alone has only `snapshots`, which never sees a change.
+    A folder that Treadle leaves alone has no optional port, and its snapshots never differ.
     """
 
     root: Path
     snapshots: Snapshots
+    recent_subjects: Callable[[], Sequence[str]]
+    """This returns the subjects of the latest commits that are not merges, newest first."""
     inspector: Inspector | None = None
     shelves: Shelves | None = None
     committer: Committer | None = None

@@ -29,7 +29,7 @@ _ALWAYS_PROTECTED = (
 def background(context: StepContext, *, with_subjects: bool = False) -> str:
     """Return the prompt's sections of context, in at most CONTEXT_LIMIT bytes."""
     briefing = context.services.briefing or gather(context.state, context.task)
-    subjects = context.inspector.recent_subjects() if with_subjects else []
+    subjects = context.services.workspace.recent_subjects() if with_subjects else []
     parts = [
         Part(
             "From the backlog",

@@ -42,7 +42,7 @@ def reword(context: StepContext) -> Result:
 def _prompt(context: StepContext) -> str:
     active, secrets = context.active, context.services.secrets
     message = commit_message.message(context.state, context.task, secrets, active.subject)
-    subjects = "\n".join(context.inspector.recent_subjects())
+    subjects = "\n".join(context.services.workspace.recent_subjects())
     return prompts.render(
         "reword",
         task=prompts.quoted(context.task.title),

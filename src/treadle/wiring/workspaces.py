@@ -21,6 +21,7 @@ def git_workspace(tree: InPlace) -> Workspace:
     return Workspace(
         tree.root,
         snapshots=tree,
+        recent_subjects=tree.recent_subjects,
         inspector=tree,
         shelves=tree,
         committer=tree,

@@ -1,16 +1,18 @@
 """This module provides the workspace for a folder that Treadle neither watches nor changes."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from treadle.core.errors import TreadleError
 from treadle.core.results import Baseline
 from treadle.ports import Capture, PathFilter, Workspace
+from treadle.workspaces.git.recent_subjects import subjects_from_log
 
 
 def untouched(root: Path) -> Workspace:
     """Return a workspace that never sees a change. The folder need not be in git."""
-    return Workspace(root, _NoSnapshots(root))
+    return Workspace(root, _NoSnapshots(root), partial(subjects_from_log, root))
 
 
 class _NoSnapshots:

@@ -6,7 +6,9 @@ process, which `git log` does.
 
 import os
 import re
+from pathlib import Path
 
+from treadle.system.git import Git
 from treadle.workspaces.git.repository import Repository
 
 MOST_SUBJECTS = 8
@@ -24,7 +26,9 @@ class RecentSubjects:
         """Return the subjects up to HEAD, newest first. Merges are left out."""
         head = self._repo.head()
         added = self._added_up_to(head) if self._head and head else None
-        subjects = self._from_log(head) if added is None else added + self._subjects
+        subjects = (
+            subjects_from_log(self._repo.root, head) if added is None else added + self._subjects
+        )
         self._head, self._subjects = head, subjects[:MOST_SUBJECTS]
         return self._subjects
 
@@ -40,10 +44,12 @@ class RecentSubjects:
             commit = parents[0].decode()
         return subjects
 
-    def _from_log(self, head: str) -> list[str]:
-        options = ("-z", "--no-show-signature", "--encoding=UTF-8", "--format=%s", "--no-merges")
-        args = ("log", *options, f"--max-count={MOST_SUBJECTS}", head, "--")
-        return self._repo.git.run(*args, check=False).fields if head else []
+
+def subjects_from_log(root: Path, head: str = "HEAD") -> list[str]:
+    """Ask git for the subjects up to `head`. There are none outside a repository."""
+    options = ("-z", "--no-show-signature", "--encoding=UTF-8", "--format=%s", "--no-merges")
+    args = ("log", *options, f"--max-count={MOST_SUBJECTS}", head, "--")
+    return Git(root).run(*args, check=False).fields if head else []
 
 
 def _subject_of(message: bytes) -> str:
