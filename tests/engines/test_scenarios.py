@@ -1,6 +1,8 @@
 """These tests cover every way of running alike: in place, in worktrees, and on Temporal."""
 
 import json
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -118,13 +120,16 @@ def test_two_tasks_that_pass_alone_and_fail_together_never_land_together(project
     assert ("though it passed alone" in told, "\nTWO-USERS" in told) == (True, True)
 
 
-@parallel_engines
-def test_setup_prepares_each_worktree_once_and_stays_out_of_commits(project, run):
+# A local run has two worktrees for each worker. Each Temporal worker has its own folder, with
+# one worktree for an agent, one for a check and one for any other step.
+@pytest.mark.parametrize(("run", "limit"), [("worktrees", 4), ("temporal", 3)], indirect=["run"])
+def test_setup_prepares_each_worktree_once_and_stays_out_of_commits(project, run, limit):
     setup = """setup = 'touch "made [here]"; pwd >> "$STAGE/trees"'"""
     project.backlog(*"ABCDEF", **{"treadle.toml": setup})
     assert run("--gate", "test -e 'made [here]'").code == 0
     trees = (project.stage / "trees").read_text().split()
-    assert len(set(trees)) == len(trees) <= 4
+    assert len(set(trees)) == len(trees)
+    assert max(Counter(Path(tree).parent for tree in trees).values()) <= limit
     assert not any(tree.startswith(str(project.root)) for tree in trees)
     assert (len(project.subjects()), project.exists("made [here]")) == (6, False)
 
