@@ -380,14 +380,14 @@ class SecondFolders(Protocol):
         *,
         replaced: Mapping[str, bytes | None],
         without: Sequence[str],
-        gate: str = "",
+        gates: Sequence[str],
     ) -> AbstractContextManager[SecondFolder]:
         """Check `tree` out in a folder whose HEAD is `head`, for the length of a `with` block.
 
         The `replaced` files get other contents, or are removed. The folder also gets the
         workspace's ignored files. Those that `without` names are absent, unless the task has
-        edited them and there is a copy from before that. If `gate` names a Python environment,
-        that imports from the folder too.
+        edited them and there is a copy from before that. A Python environment that one of the
+        `gates` names by its full path also imports from the folder.
         """
 
     def ignored_files(self) -> Sequence[str]:

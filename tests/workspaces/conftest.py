@@ -35,7 +35,9 @@ class Tree:
 
     def open(self, tree=None, replaced=None, without=()):
         tree = tree or self.capture()
-        return self.folders.open(tree, self.base.head, replaced=replaced or {}, without=without)
+        return self.folders.open(
+            tree, self.base.head, replaced=replaced or {}, without=without, gates=()
+        )
 
     def sh(self, command, folder=None):
         """Run a command in a second folder, or else in the project."""

@@ -20,7 +20,7 @@ def stamps(folder):
 
 def open_commit(root, commit="HEAD", replaced=None):
     folders = second_folders_of(Repository.find(root))
-    return folders.open(commit, commit, replaced=replaced or {}, without=())
+    return folders.open(commit, commit, replaced=replaced or {}, without=(), gates=())
 
 
 def test_git_works_in_the_folder_and_the_repository_is_untouched(project, tree):

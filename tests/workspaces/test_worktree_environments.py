@@ -87,6 +87,17 @@ def test_a_gate_that_names_an_environment_imports_the_clean_checkouts_code(proje
     assert (project.subjects(), "clean checkout" in done.task("1")["reason"]) == ([], True)
 
 
+@pytest.mark.parametrize("command", [("check", "HEAD~..HEAD", "--gate"), ("run", "--final-gate")])
+def test_the_final_gate_and_check_also_import_the_clean_checkouts_code(project, command):
+    prefix = project.home / "venv"
+    install_editable(project, prefix)
+    project.commit({"uses.py": "from app import uncommitted\n"})
+    project.write("src/app.py", "uncommitted = 1\n")
+    args = (*command[1:], f"{prefix}/bin/python uses.py")
+    done = project.run(*args) if command[0] == "run" else project.treadle("check", *args)
+    assert (done.code, "cannot import name 'uncommitted'" in done.stdout) == (1, True)
+
+
 def test_a_gate_may_not_go_to_the_users_tree(project, monkeypatch):
     project.backlog("A", **{"src/a": ""})
     root = project.root

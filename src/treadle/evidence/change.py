@@ -79,7 +79,7 @@ class ChangeUnderTest:
         """Run the gate on `tree` in a second folder. Raise TreadleError if none can be made."""
         assert self.second_folders is not None
         with self.second_folders.open(
-            tree, self.head, replaced=replaced or {}, without=without, gate=command
+            tree, self.head, replaced=replaced or {}, without=without, gates=[command]
         ) as folder:
             return self.runner.run(command, folder, purpose=purpose)
 

@@ -50,7 +50,7 @@ class _FinalChecks:
         """Run a gate on a clean checkout of `commit`, or else of all the work."""
         tree, head = (commit.id, commit.id) if commit else (self._newest, self._context.base.head)
         purpose = f"on {commit.id[:10]}" if commit else "on a clean checkout"
-        with self._clones.open(tree, head) as folder:
+        with self._clones.open(tree, head, [command]) as folder:
             return self._runner.run(command, folder, purpose=purpose)
 
     def _run_on_all_work(self, command: str) -> GateRun:

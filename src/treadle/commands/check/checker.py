@@ -121,7 +121,7 @@ class Checker:
         examination = Examination(change, Allowance(may_be_red))
         if not gates:
             return examination
-        with self._clones.open(change.new_tree, commit.id) as folder:
+        with self._clones.open(change.new_tree, commit.id, gates) as folder:
             for command in gates:
                 run = examination.run_gate(command, folder)
                 program = run.missing_program

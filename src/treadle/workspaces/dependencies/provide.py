@@ -18,7 +18,7 @@ of plugins may, gets the first copy's. So a worktree, where agents work, uses `c
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from treadle.workspaces.dependencies import editable, gate_paths, node_modules, variables, venv
@@ -33,9 +33,9 @@ def provide(
     installed: Mapping[str, Kind],
     spare: Path,
     env: Mapping[str, str],
-    gate: str,
+    gates: Sequence[str],
 ) -> dict[str, str]:
-    """Provide the `installed` folders, and return the changes to `env` that `gate` needs there.
+    """Provide the `installed` folders, and return the changes to `env` that the `gates` need.
 
     A folder that `to_root` already has stays as it is. If the project is installed as editable in
     an active virtual environment outside it, a second one is made in the folder `spare`.
@@ -60,7 +60,7 @@ def provide(
         venv.mirror(str(source), str(target), relocation)
     for source, target in new_folders["vendor"].items():
         relocation.copy_folder(str(source), str(target))
-    imported = editable.import_folders(from_root, env, gate_paths.named_in([gate]))
+    imported = editable.import_folders(from_root, env, gate_paths.named_in(gates))
     changes = variables.relocated(to_root, imported, relocation, env)
     if "CARGO_TARGET_DIR" in env:  # Cargo would take one copy's build for the other's.
         changes["CARGO_TARGET_DIR"] = str(to_root / "target")

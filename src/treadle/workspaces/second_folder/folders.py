@@ -38,12 +38,12 @@ class RepositoryFolders:
         *,
         replaced: Mapping[str, bytes | None],
         without: Sequence[str],
-        gate: str = "",
+        gates: Sequence[str],
     ) -> Iterator[SecondFolder]:
         with ExitStack() as stack:
             try:
                 parent = stack.enter_context(own_folders.temporary_folder(self._repo.root))
-                folder = self._fill(parent, tree, head, replaced, without, gate)
+                folder = self._fill(parent, tree, head, replaced, without, gates)
             except OSError as error:
                 raise TreadleError(
                     f"a second folder for the gates cannot be made: {error}",
@@ -58,7 +58,7 @@ class RepositoryFolders:
         head: str,
         replaced: Mapping[str, bytes | None],
         without: Sequence[str],
-        gate: str,
+        gates: Sequence[str],
     ) -> SecondFolder:
         source = self._repo.root
         root = parent / own_folders.shell_safe_name(source.name)
@@ -80,7 +80,7 @@ class RepositoryFolders:
         ignored_copies.copy(source, root, ignored.others)
         env = {**os.environ, **self.env}
         return SecondFolder(
-            root, provide(source, root, ignored.installed, parent / "+outside", env, gate)
+            root, provide(source, root, ignored.installed, parent / "+outside", env, gates)
         )
 
     def ignored_files(self) -> list[str]:
