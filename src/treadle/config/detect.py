@@ -113,9 +113,13 @@ def _python_gates(root: Path, launcher: str) -> Iterator[str]:
         yield f"{launcher}ruff check"
 
 
+def _node_manager(root: Path) -> str:
+    return _first_existing(root, _NODE_MANAGERS) or "npm"
+
+
 def _node_gates(root: Path) -> Iterator[str]:
     scripts = _manifest(root).get("scripts", {})
-    manager = _first_existing(root, _NODE_MANAGERS) or "npm"
+    manager = _node_manager(root)
     for name in ("test", "lint", "typecheck"):
         if name in scripts and not re.search(_UNUSABLE_SCRIPT, str(scripts[name])):
             yield "npm test" if (manager, name) == ("npm", "test") else f"{manager} run {name}"
@@ -127,7 +131,7 @@ def setup(root: Path, ignored: Sequence[str]) -> str:
     has_venv = any(root.glob("*/pyvenv.cfg"))
     if not has_venv and (command := _first_existing(root, _INSTALLED_ELSEWHERE)):
         commands.append(f"{_DEACTIVATED} {command}")
-    manager = _first_existing(root, _NODE_MANAGERS) or "npm"
+    manager = _node_manager(root)
     # `npm ci` would fail once a task has changed a package.json and not the lock file.
     install = "npm install --no-save" if manager == "npm" else f"{manager} install"
     if build := _workspace_build(root, ignored):
@@ -142,7 +146,7 @@ def setup(root: Path, ignored: Sequence[str]) -> str:
 def _workspace_build(root: Path, ignored: Sequence[str]) -> str:
     """Return the command that builds the workspace packages, if they need that to be imported."""
     if "build" in _manifest(root).get("scripts", ()) and _imports_built_workspace(root, ignored):
-        return f"{_first_existing(root, _NODE_MANAGERS) or 'npm'} run build"
+        return f"{_node_manager(root)} run build"
     return ""
 
 

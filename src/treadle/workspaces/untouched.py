@@ -7,12 +7,13 @@ from pathlib import Path
 from treadle.core.errors import TreadleError
 from treadle.core.results import Baseline
 from treadle.ports import Capture, PathFilter, Workspace
+from treadle.system.git import Git
 from treadle.workspaces.git.recent_subjects import subjects_from_log
 
 
 def untouched(root: Path) -> Workspace:
     """Return a workspace that never sees a change. The folder need not be in git."""
-    return Workspace(root, _NoSnapshots(root), partial(subjects_from_log, root))
+    return Workspace(root, _NoSnapshots(root), partial(subjects_from_log, Git(root)))
 
 
 class _NoSnapshots:

@@ -6,7 +6,6 @@ process, which `git log` does.
 
 import os
 import re
-from pathlib import Path
 
 from treadle.system.git import Git
 from treadle.workspaces.git.repository import Repository
@@ -27,7 +26,7 @@ class RecentSubjects:
         head = self._repo.head()
         added = self._added_up_to(head) if self._head and head else None
         subjects = (
-            subjects_from_log(self._repo.root, head) if added is None else added + self._subjects
+            subjects_from_log(self._repo.git, head) if added is None else added + self._subjects
         )
         self._head, self._subjects = head, subjects[:MOST_SUBJECTS]
         return self._subjects
@@ -45,11 +44,11 @@ class RecentSubjects:
         return subjects
 
 
-def subjects_from_log(root: Path, head: str = "HEAD") -> list[str]:
+def subjects_from_log(git: Git, head: str = "HEAD") -> list[str]:
     """Ask git for the subjects up to `head`. There are none outside a repository."""
     options = ("-z", "--no-show-signature", "--encoding=UTF-8", "--format=%s", "--no-merges")
     args = ("log", *options, f"--max-count={MOST_SUBJECTS}", head, "--")
-    return Git(root).run(*args, check=False).fields if head else []
+    return git.run(*args, check=False).fields if head else []
 
 
 def _subject_of(message: bytes) -> str:

@@ -344,8 +344,12 @@ class Repository:
         """Return the ignored files at paths that `ref` adds. A dry run of git overlooks them."""
         args = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", head, ref)
         added = self.git.run(*args).fields
-        existing = nul_list([path for path in added if (self.root / path).is_file()])
-        return self.git.run("check-ignore", "-z", "--stdin", stdin=existing, check=False).fields
+        return self.ignored_among([path for path in added if (self.root / path).is_file()])
+
+    def ignored_among(self, paths: list[str]) -> list[str]:
+        """Return the untracked paths that git's present rules ignore."""
+        names = nul_list(paths)
+        return self.git.run("check-ignore", "-z", "--stdin", stdin=names, check=False).fields
 
     def _conflict_with_switch(self, head: str, ref: str) -> str:
         """Return git's objection to the switch, if it has one. The user's index stays as it is."""

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from treadle.system.git import NO_HOOKS, Change, Git, nul_list
+from treadle.system.git import NO_HOOKS, Change, Git
 from treadle.workspaces.files import byproducts, disk
 from treadle.workspaces.git.snapshots import GITLINK, is_gitlink
 from treadle.workspaces.in_place.checkout import Checkout
@@ -51,8 +51,7 @@ class WorktreeFiles:
         folders = [path for path in outermost if path.endswith("/")]
         excluded = [path for path in outermost if not path.endswith("/")]
         for folder in folders:
-            inside = [path for path in files if path.startswith(folder)]
-            excluded += inside if len(inside) <= _MAX_EXCLUDED_FILES else [folder]
+            excluded += _paths_to_exclude(folder, files)
         self.keep_out(excluded)
         return folders
 
@@ -83,15 +82,9 @@ class WorktreeFiles:
         }
         if not folders:
             return {}
-        git = self._repo.git
-        names = nul_list(sorted(folders))
-        folders -= set(git.run("check-ignore", "-z", "--stdin", stdin=names, check=False).fields)
-        untracked = git.run("ls-files", "-oz", "--exclude-standard").fields
-        opened = {}
-        for folder in folders:
-            inside = [path for path in untracked if path.startswith(folder)]
-            if len(inside) <= _MAX_EXCLUDED_FILES:
-                opened[folder] = inside
+        folders -= set(self._repo.ignored_among(sorted(folders)))
+        untracked = self._repo.git.run("ls-files", "-oz", "--exclude-standard").fields
+        opened = {folder: _paths_to_exclude(folder, untracked) for folder in folders}
         self._kept_out_for_task = [
             path for kept in self._kept_out_for_task for path in opened.get(kept, [kept])
         ]
@@ -160,6 +153,12 @@ class WorktreeFiles:
             elif disk.is_folder(folder):
                 disk.remove_folder(folder)
                 folder.mkdir()
+
+
+def _paths_to_exclude(folder: str, untracked: Iterable[str]) -> list[str]:
+    """Return the folder's untracked files, or the folder itself if it has too many."""
+    inside = [path for path in untracked if path.startswith(folder)]
+    return inside if len(inside) <= _MAX_EXCLUDED_FILES else [folder]
 
 
 def submodules_among(changes: Mapping[str, Change]) -> list[str]:
