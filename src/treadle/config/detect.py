@@ -17,7 +17,10 @@ _PYTHON_LAUNCHERS = {
     ".venv/bin/python": ".venv/bin/",
     "venv/bin/python": "venv/bin/",
 }
-_LAUNCHERS_ABOVE = {"../.venv/bin/python": "../.venv/bin/", "../venv/bin/python": "../venv/bin/"}
+_PARENT_FOLDER_LAUNCHERS = {
+    "../.venv/bin/python": "../.venv/bin/",
+    "../venv/bin/python": "../venv/bin/",
+}
 _NODE_MANAGERS = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
@@ -55,7 +58,8 @@ _NOT_PROJECTS = re.compile(r"[.-].*|docs?|examples?")
 _UNUSABLE_SCRIPT = r"no test specified|--watch(All)?( |$)"
 # These tools keep an environment outside the project, which they find by the project's path.
 _INSTALLED_ELSEWHERE = {"poetry.lock": "poetry install", "Pipfile.lock": "pipenv sync --dev"}
-# They would rather use an activated one, and so make the user's own import from the worktree.
+# They install into an activated environment if there is one. The user's environment would then
+# import from the worktree.
 _DEACTIVATED = "env -u VIRTUAL_ENV -u CONDA_PREFIX"
 # These are local settings, files that an editable install generates, and compiled extensions.
 _NEEDED_FILE = re.compile(r"\.npmrc|local_settings\.py|_version\.py|.+\.(?:cpython-[^.]+|abi3)\.so")
@@ -73,7 +77,7 @@ def gates(root: Path, files: Iterable[str] = (), ignored: Sequence[str] = ()) ->
         f"cd {shlex.quote(folder)} && {command}"
         for folder in folders
         if not _NOT_PROJECTS.fullmatch(folder)
-        for command in _gates_in(root / folder, _PYTHON_LAUNCHERS | _LAUNCHERS_ABOVE)
+        for command in _gates_in(root / folder, _PYTHON_LAUNCHERS | _PARENT_FOLDER_LAUNCHERS)
     ]
     # Without a new build, the tests would import a package as it was before the task.
     build = _workspace_build(root, ignored)

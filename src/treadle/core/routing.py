@@ -38,8 +38,9 @@ from treadle.core.results import (
 from treadle.core.state import State
 
 SPARE_FREE_ATTEMPTS = 10
-"""Each settled task can explain one conflict. This many more are free, as for the user's commits.
-Further ones use attempts, so that nothing can send a task back to its agent all night."""
+"""A task gets one free attempt after a conflict for each task that has ended, and this many more
+for other causes, such as the user's commits. Later conflicts use its ordinary attempts, so that it
+cannot go back to its agent all night."""
 
 
 def start_step(state: State, active: ActiveTask, event: Started, at: float) -> None:

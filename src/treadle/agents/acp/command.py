@@ -22,7 +22,8 @@ _HOME = re.compile(r"^(\w+=|)(~[^/]*)")
 _VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+")
 _PART_OF_A_KEY = re.compile(r"(?=[a-z]*\d)[a-z\d]{8}|[a-z]{16}", re.IGNORECASE)
 """A key has such a run of characters. Words, paths and the names of models seldom do."""
-_CHOSEN_BY_PEOPLE = ("password", "passphrase", "secret")
+_PASSWORD_NAMES = ("password", "passphrase", "secret")
+"""People choose these values, so they may be ordinary words."""
 _OTHER_NAMES = {
     "claude-agent-acp": "claude",
     "@agentclientprotocol/claude-agent-acp": "claude",
@@ -132,7 +133,7 @@ def _is_secret(name: str, value: str) -> bool:
     if name.isidentifier():
         return bool(secrets_in(name, value))
     name = name.rpartition(".")[2].replace("-", "_")
-    may_be_secret = _PART_OF_A_KEY.search(value) or name.lower().endswith(_CHOSEN_BY_PEOPLE)
+    may_be_secret = _PART_OF_A_KEY.search(value) or name.lower().endswith(_PASSWORD_NAMES)
     return bool(secrets_in(name if may_be_secret else "", value))  # A URL may hold one anyway.
 
 

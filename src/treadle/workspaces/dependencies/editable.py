@@ -14,8 +14,9 @@ from pathlib import Path
 
 _PROGRAMS = ("python", "python3", "pytest")
 """The environments that provide these programs on PATH count as active."""
-_BEHIND_PREFIX = ("versions/*", "installs/python/*", "local")
-"""The shims of pyenv, and of asdf and mise, lead here. Debian's pip installs into the last."""
+_NESTED_PREFIXES = ("versions/*", "installs/python/*", "local")
+"""Below a prefix, pyenv keeps its Pythons in the first of these, and asdf and mise in the second.
+Debian's pip installs into the third."""
 
 
 def active_prefixes(env: Mapping[str, str]) -> set[Path]:
@@ -44,10 +45,10 @@ def python_path(root: Path, folders: Iterable[Path], inherited: str | None) -> s
 
 
 def other_prefixes(env: Mapping[str, str], named: Iterable[Path] = ()) -> Iterator[Path]:
-    """Yield the folders that may be environments which a gate uses. No program is run for that."""
+    """Yield each folder that may be a Python environment of a gate, without running a program."""
     for prefix in active_prefixes(env):
         yield prefix
-        yield from (path for pattern in _BEHIND_PREFIX for path in prefix.glob(pattern))
+        yield from (path for pattern in _NESTED_PREFIXES for path in prefix.glob(pattern))
     for path in named:
         yield path.parent.parent if path.parent.name == "bin" else path
     home = Path(env.get("HOME", "/"))

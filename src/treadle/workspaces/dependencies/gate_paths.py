@@ -13,8 +13,8 @@ from treadle.system.git import Git
 
 _CHANGES_FOLDER = ("cd", "pushd", "-C", "--prefix", "--cwd", "--dir", "--directory", "--project")
 _GIT_IN_FOLDER = re.compile(r"\bgit +-C")  # A gate may well read the user's repository.
-_OF_THE_WORKTREE = ("PWD", "OLDPWD", "VIRTUAL_ENV")
-"""A gate has other values for these variables than Treadle has."""
+_WORKTREE_VARIABLES = ("PWD", "OLDPWD", "VIRTUAL_ENV")
+"""These variables have other values in a worktree, so Treadle does not expand them."""
 
 
 def named_in(commands: Iterable[str]) -> list[Path]:
@@ -39,7 +39,7 @@ def require_relative(commands: Iterable[str], root: Path) -> None:
 
 
 def _has_tracked_files(root: Path, folder: Path) -> bool:
-    """A gate may go to a folder of ignored data or tools, which no task changes."""
+    """Tell project code from ignored data or tools, which a gate may use where they are."""
     return bool(Git(root).run("--literal-pathspecs", "ls-files", "--", str(folder)).text)
 
 
@@ -54,5 +54,5 @@ def _words(command: str) -> list[str]:
 
 
 def _as_path(word: str) -> Path:
-    env = {name: value for name, value in os.environ.items() if name not in _OF_THE_WORKTREE}
+    env = {name: value for name, value in os.environ.items() if name not in _WORKTREE_VARIABLES}
     return Path(os.path.expanduser(Template(word).safe_substitute(env)))

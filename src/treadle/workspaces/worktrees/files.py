@@ -73,8 +73,11 @@ class WorktreeFiles:
             self._kept_out_for_task = sorted({*earlier, *self._snapshots.status().ignored})
             self._write_exclusions()
 
-    def open_unignored_folders(self) -> dict[str, list[str]]:
-        """Let the task add to the folders that HEAD no longer ignores. Return their old files."""
+    def allow_new_files_in_unignored_folders(self) -> dict[str, list[str]]:
+        """Let the task add files to the folders that HEAD no longer ignores.
+
+        Return each such folder with the paths that stay out of snapshots in its place.
+        """
         folders = {
             path
             for path in self._kept_out_for_task
@@ -84,12 +87,12 @@ class WorktreeFiles:
             return {}
         folders -= set(self._repo.ignored_among(sorted(folders)))
         untracked = self._repo.git.run("ls-files", "-oz", "--exclude-standard").fields
-        opened = {folder: _paths_to_exclude(folder, untracked) for folder in folders}
+        replacements = {folder: _paths_to_exclude(folder, untracked) for folder in folders}
         self._kept_out_for_task = [
-            path for kept in self._kept_out_for_task for path in opened.get(kept, [kept])
+            path for kept in self._kept_out_for_task for path in replacements.get(kept, [kept])
         ]
         self._write_exclusions()
-        return opened
+        return replacements
 
     def forget_task(self) -> None:
         if self._kept_out_for_task:

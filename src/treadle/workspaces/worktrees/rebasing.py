@@ -68,9 +68,9 @@ class WorktreeRebaser:
         self._snapshots.copy_real_index(new.tree)
         self._checkout.user_index.save()
         gitlinks = {*start.gitlinks, *map(os.fsencode, submodules_among(incoming))}
-        opened = self._files.open_unignored_folders()
+        replacements = self._files.allow_new_files_in_unignored_folders()
         ignored = nul_list(
-            [path for old in start.ignored_paths() for path in opened.get(old, [old])]
+            [path for old in start.ignored_paths() for path in replacements.get(old, [old])]
         )
         start = replace(start, base=new, gitlinks=sorted(gitlinks), ignored=ignored)
         self._checkout.save_start(start)

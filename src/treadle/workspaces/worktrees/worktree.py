@@ -189,7 +189,7 @@ class Worktree(InPlace):
     def _reset(self, commit: str) -> Baseline:
         """Discard every change, check out `commit`, and record it as the baseline."""
         self.files.check_out(commit)
-        self.files.open_unignored_folders()
+        self.files.allow_new_files_in_unignored_folders()
         self._violations_seen = len(self._guard.restore())
         self.files.on_new_commit()
         base = super().record_baseline()
