@@ -38,9 +38,9 @@ from treadle.core.results import (
 from treadle.core.state import State
 
 SPARE_FREE_ATTEMPTS = 10
-"""A task gets one free attempt after a conflict for each task that has ended, and this many more
-for other causes, such as the user's commits. Later conflicts use its ordinary attempts, so that it
-cannot go back to its agent all night."""
+"""A conflict costs a task no attempt, up to a limit. The limit is the number of tasks that have
+ended, plus this many for other causes, such as the user's commits. Later conflicts use the task's
+ordinary attempts, so that it cannot go back to its agent all night."""
 
 
 def start_step(state: State, active: ActiveTask, event: Started, at: float) -> None:

@@ -76,7 +76,7 @@ class WorktreeFiles:
     def allow_new_files_in_unignored_folders(self) -> dict[str, list[str]]:
         """Let the task add files to the folders that HEAD no longer ignores.
 
-        Return each such folder with the paths that stay out of snapshots in its place.
+        The result maps each such folder to the paths in it that snapshots still leave out.
         """
         folders = {
             path
