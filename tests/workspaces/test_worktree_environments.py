@@ -41,6 +41,8 @@ def test_an_uninstall_in_a_copy_cannot_reach_the_original(tmp_path, is_mirror, s
         (f"conda/{SITE_PACKAGES}", "", True),
         (f"my env/{SITE_PACKAGES}", '(. "$HOME/my env/bin/activate"; pytest)', True),
         (f"env/{SITE_PACKAGES}", "make test PYTHON=~/env/bin/python", True),
+        (f"env/{SITE_PACKAGES}", "PATH=/opt/bin:~/env/bin:$PATH pytest", True),
+        (f"my env/{SITE_PACKAGES}", "sh -c 'set -e; \"$HOME/my env/bin/pytest\" -q'", True),
         (f"env/{SITE_PACKAGES}", "pytest 'open", False),
     ],
 )
@@ -57,8 +59,7 @@ def test_editable_installs_are_found(tmp_path, monkeypatch, packages_folder, gat
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("HOME", str(tmp_path))
     env = {"HOME": str(tmp_path), "PATH": f"{tmp_path}/pyenv/shims"}
-    found = editable.import_folders(root, env, gate_paths.named_in([gate]))
-    assert list(map(str, found)) == (["src"] if is_found else [])
+    assert editable.is_installed_from(root, env, gate_paths.named_in([gate])) == is_found
 
 
 def install_editable(project, prefix):
@@ -95,6 +96,43 @@ def test_the_final_gate_and_check_also_import_the_clean_checkouts_code(project, 
     project.write("src/app.py", "uncommitted = 1\n")
     args = (*command[1:], f"{prefix}/bin/python uses.py")
     done = project.run(*args) if command[0] == "run" else project.treadle("check", *args)
+    assert (done.code, "cannot import name 'uncommitted'" in done.stdout) == (1, True)
+
+
+@pytest.mark.parametrize("options", [(), ("--isolate",)])
+def test_a_module_that_was_never_committed_cannot_be_imported(project, options):
+    prefix = project.home / "venv"
+    install_editable(project, prefix)
+    project.write("src/forgotten.py", "")
+    project.agent("echo import forgotten > src/app.py")
+    done = project.run(
+        *options, "--attempts", "1", "--gate", f"{prefix}/bin/python -c 'import app'"
+    )
+    assert project.subjects() == []
+    assert "No module named 'forgotten'" in done.stdout + str(done.task("1"))
+
+
+def test_the_final_gate_after_worktrees_imports_its_own_folder(project):
+    prefix = project.home / "venv"
+    install_editable(project, prefix)
+    project.agent("echo made = 1 > src/app.py")
+    seen = project.stage / "seen"
+    gate = f"{prefix}/bin/python -c 'import app, os; print(os.path.relpath(app.__file__))' >>{seen}"
+    done = project.run(*ONCE, "--gate", "true", "--final-gate", gate)
+    assert (done.code, seen.read_text()) == (0, "src/app.py\n")
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_an_environment_that_one_gate_names_counts_for_the_others(project, command):
+    prefix = project.home / "venv"
+    install_editable(project, prefix)
+    project.commit({"test.sh": f"{prefix}/bin/python -c 'from app import uncommitted'\n"})
+    project.write("src/app.py", "uncommitted = 1\n")
+    gate = ("--gate", f"{prefix}/bin/python -V")
+    if command == "run":
+        done = project.run(*gate, "--final-gate", "sh test.sh")
+    else:
+        done = project.treadle("check", "HEAD~..HEAD", *gate, "--gate", "sh test.sh")
     assert (done.code, "cannot import name 'uncommitted'" in done.stdout) == (1, True)
 
 
@@ -150,4 +188,4 @@ def test_a_project_that_is_its_own_environment_is_not_copied_into_the_worktree(p
 def test_a_path_that_cannot_be_searched_has_no_editable_installs(tmp_path):
     # A folder of another user's fails in the same way, but not for root.
     named = gate_paths.named_in([f"awk '/{'error|' * 50}fail/' log"])
-    assert editable.import_folders(tmp_path, {}, named) == []
+    assert not editable.is_installed_from(tmp_path, {}, named)

@@ -170,6 +170,12 @@ class Policy(Struct, frozen=True, kw_only=True):
     """Temporal's workers can reach the source. Otherwise the backlog is sent with the run."""
 
     @property
+    def all_gates(self) -> tuple[str, ...]:
+        """Return every gate that the run may use, except those that a task itself names."""
+        of_rubrics = (gate for rubric in self.rubrics.values() for gate in rubric.gates or ())
+        return tuple(filter(None, (*self.gates, *of_rubrics, self.final_gate)))
+
+    @property
     def sandbox_kind(self) -> SandboxKind:
         if not self.sandbox:
             return "off"

@@ -78,8 +78,9 @@ class ChangeUnderTest:
     ) -> GateRun:
         """Run the gate on `tree` in a second folder. Raise TreadleError if none can be made."""
         assert self.second_folders is not None
+        gates = (*self.runner.policy.all_gates, command)
         with self.second_folders.open(
-            tree, self.head, replaced=replaced or {}, without=without, gates=[command]
+            tree, self.head, replaced=replaced or {}, without=without, gates=gates
         ) as folder:
             return self.runner.run(command, folder, purpose=purpose)
 

@@ -13,20 +13,20 @@ from treadle.ports import SecondFolder, SecondFolders
 
 
 class FreshClones:
-    def __init__(self, folders: SecondFolders) -> None:
+    def __init__(self, folders: SecondFolders, gates: Sequence[str]) -> None:
+        """The Python environments that the `gates` name will import from each clone."""
         self._folders = folders
+        self._gates = gates
         self.left_out: Sequence[str] = folders.ignored_files()
 
-    def open(
-        self, tree: str, head: str, gates: Sequence[str]
-    ) -> AbstractContextManager[SecondFolder]:
-        return self._folders.open(tree, head, replaced={}, without=self.left_out, gates=gates)
+    def open(self, tree: str, head: str) -> AbstractContextManager[SecondFolder]:
+        return self._folders.open(tree, head, replaced={}, without=self.left_out, gates=self._gates)
 
     def may_need_ignored_files(self, start: str, runner: GateRunner, command: str) -> bool:
         """Tell whether files are left out, and the gate is red without them at `start` too."""
         if not (self.left_out and start):
             return bool(self.left_out)
-        with self.open(start, start, [command]) as folder:
+        with self.open(start, start) as folder:
             return bool(runner.run(command, folder, purpose=f"on {start[:10]}").exit_code)
 
     def add_ignored_files(self) -> str:

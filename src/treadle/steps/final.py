@@ -44,13 +44,15 @@ class _FinalChecks:
         self._runner = gate_runner(context)
         folders = context.services.workspace.second_folders
         assert folders is not None
-        self._clones = FreshClones(folders)
+        self._clones = FreshClones(
+            folders, [*context.policy.all_gates, *context.state.expected_failures]
+        )
 
     def _run(self, command: str, commit: Commit | None = None) -> GateRun:
         """Run a gate on a clean checkout of `commit`, or else of all the work."""
         tree, head = (commit.id, commit.id) if commit else (self._newest, self._context.base.head)
         purpose = f"on {commit.id[:10]}" if commit else "on a clean checkout"
-        with self._clones.open(tree, head, [command]) as folder:
+        with self._clones.open(tree, head) as folder:
             return self._runner.run(command, folder, purpose=purpose)
 
     def _run_on_all_work(self, command: str) -> GateRun:

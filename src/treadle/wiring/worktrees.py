@@ -68,8 +68,7 @@ class Worktrees:
         self._unit = policy.unit
         self._backlog = "" if Path(backlog).is_absolute() else backlog
         self._carry = policy.carry
-        rubric_gates = (gate for rubric in policy.rubrics.values() for gate in rubric.gates or ())
-        self._gates = (*policy.gates, *rubric_gates, policy.final_gate)
+        self._gates = policy.all_gates
         self._user = UserDependencies(repo, self._gates)
         self._pool = Pool(repo, folder, trunk, protected_paths(policy), self._user)
         self._prepared: dict[Slot, _Prepared] = {}

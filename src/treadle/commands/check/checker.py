@@ -57,7 +57,7 @@ class Checker:
         self._spec = spec
         self._show_activity = show_activity
         self._folders = second_folders_of(repo)
-        self._clones = FreshClones(self._folders)
+        self._clones = FreshClones(self._folders, policy.all_gates)
         self._gaps: list[str] = []
         """These hold for every further commit."""
 
@@ -121,7 +121,7 @@ class Checker:
         examination = Examination(change, Allowance(may_be_red))
         if not gates:
             return examination
-        with self._clones.open(change.new_tree, commit.id, gates) as folder:
+        with self._clones.open(change.new_tree, commit.id) as folder:
             for command in gates:
                 run = examination.run_gate(command, folder)
                 program = run.missing_program

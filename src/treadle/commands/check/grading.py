@@ -44,7 +44,7 @@ def ask_verifier(
         chosen.insert(0, verifier.findings_rubric())
     trees = (change.old_tree, change.new_tree)
     with change.second_folders.open(
-        trees[1], change.head, replaced={}, without=(), gates=policy.gates
+        trees[1], change.head, replaced={}, without=(), gates=policy.all_gates
     ) as folder:
         env = {**spec.env, **folder.env, "TREADLE_ROLE": "verifier"}
         spec = replace(spec, cwd=folder.root / policy.folder, env=env, access=Access(folder.root))

@@ -1,8 +1,4 @@
-"""This module finds the folders of the user's tree that Python imports from, wherever it is run.
-
-After `pip install -e`, the tests in another copy of the project would import the user's code. The
-caller prevents that by putting the copy's own folders first on PYTHONPATH.
-"""
+"""This module finds the Python environments that gates may use, and their editable installs."""
 
 import glob
 import os
@@ -25,23 +21,18 @@ def active_prefixes(env: Mapping[str, str]) -> set[Path]:
     return {Path(path).parent.parent for path in programs if path}
 
 
-def import_folders(root: Path, env: Mapping[str, str], named: Iterable[Path] = ()) -> list[Path]:
-    """Return the folders below `root` that Python would import from, relative to `root`.
+def is_installed_from(root: Path, env: Mapping[str, str], named: Iterable[Path]) -> bool:
+    """Return whether one of the environments has an editable install that leads into `root`.
 
     The gates name the paths in `named`, which may be environments or their programs.
     """
-    on_python_path = map(Path, env.get("PYTHONPATH", "").split(os.pathsep))
-    prefixes = sorted({root / ".venv", root / "venv", *other_prefixes(env, named)})
-    candidates = (*on_python_path, *(path for prefix in prefixes for path in folders_of(prefix)))
-    resolved = (path.resolve() for path in candidates if path.is_absolute())
-    inside = (path.relative_to(root) for path in resolved if path.is_relative_to(root))
-    return list(dict.fromkeys(inside))
+    prefixes = {root / ".venv", root / "venv", *other_prefixes(env, named)}
+    return any(imports_from(prefix, root) for prefix in prefixes)
 
 
-def python_path(root: Path, folders: Iterable[Path], inherited: str | None) -> str:
-    """Return a PYTHONPATH that starts with these folders below `root`."""
-    paths = [str(root / folder) for folder in folders]
-    return os.pathsep.join([*paths, inherited] if inherited else paths)
+def imports_from(prefix: Path, root: Path) -> bool:
+    """Return whether an editable install of the environment `prefix` leads into `root`."""
+    return any(folder.resolve().is_relative_to(root) for folder in folders_of(prefix))
 
 
 def other_prefixes(env: Mapping[str, str], named: Iterable[Path] = ()) -> Iterator[Path]:
@@ -50,7 +41,8 @@ def other_prefixes(env: Mapping[str, str], named: Iterable[Path] = ()) -> Iterat
         yield prefix
         yield from (path for pattern in _NESTED_PREFIXES for path in prefix.glob(pattern))
     for path in named:
-        yield path.parent.parent if path.parent.name == "bin" else path
+        yield path
+        yield from (folder.parent for folder in (path, path.parent) if folder.name == "bin")
     home = Path(env.get("HOME", "/"))
     yield Path(env.get("PYTHONUSERBASE") or home / ".local")
     with suppress(OSError):  # `conda run` needs no activation.
@@ -69,9 +61,9 @@ def folders_of(prefix: Path) -> Iterator[Path]:
 def _editable_folders(site_packages: Path) -> Iterator[Path]:
     for file in site_packages.glob("*.pth"):
         yield from map(Path, file.read_text(errors="replace").splitlines())
-    # A setuptools finder names each package, whose parent is the folder to import from:
+    # A setuptools finder names each package, which may be the project's own folder:
     # MAPPING = {'app': '/project/src/app'}
     for file in site_packages.glob("__editable__*finder.py"):
         if mapping := re.search(r"^MAPPING\b.*", file.read_text(errors="replace"), re.M):
-            for package in re.findall(r": '([^']+)'", mapping[0]):
-                yield Path(package).parent
+            for package in map(Path, re.findall(r": '([^']+)'", mapping[0])):
+                yield from (package, package.parent)

@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from string import Template
@@ -18,8 +18,9 @@ _WORKTREE_VARIABLES = ("PWD", "OLDPWD", "VIRTUAL_ENV")
 
 
 def named_in(commands: Iterable[str]) -> list[Path]:
-    """Return the full paths among the commands' words."""
-    paths = (_as_path(word) for command in commands for word in _words(command))
+    """Return the full paths among the commands' words, also those in a list such as PATH."""
+    words = (word for command in commands for word in _words_and_inner_words(command))
+    paths = (_as_path(part) for word in words for part in word.split(os.pathsep))
     return [path for path in paths if path.is_absolute()]
 
 
@@ -39,7 +40,7 @@ def require_relative(commands: Iterable[str], root: Path) -> None:
 
 
 def _has_tracked_files(root: Path, folder: Path) -> bool:
-    """Tell project code from ignored data or tools, which a gate may use where they are."""
+    """Return whether the folder holds project code. A gate may go to ignored data or tools."""
     return bool(Git(root).run("--literal-pathspecs", "ls-files", "--", str(folder)).text)
 
 
@@ -51,6 +52,14 @@ def _words(command: str) -> list[str]:
         return [part for word in lexer for part in word.split("=", 1)]
     except ValueError:  # The shell will say what is wrong with the quotes.
         return []
+
+
+def _words_and_inner_words(command: str) -> Iterator[str]:
+    """Also split each word that may itself be a command, as the one after `sh -c` is."""
+    for word in _words(command):
+        yield word
+        if word != command:
+            yield from _words_and_inner_words(word)
 
 
 def _as_path(word: str) -> Path:

@@ -21,7 +21,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from treadle.workspaces.dependencies import editable, gate_paths, node_modules, variables, venv
+from treadle.workspaces.dependencies import node_modules, variables, venv
 from treadle.workspaces.dependencies.folders import Kind
 from treadle.workspaces.dependencies.relocation import Relocation
 from treadle.workspaces.files import disk
@@ -60,8 +60,7 @@ def provide(
         venv.mirror(str(source), str(target), relocation)
     for source, target in new_folders["vendor"].items():
         relocation.copy_folder(str(source), str(target))
-    imported = editable.import_folders(from_root, env, gate_paths.named_in(gates))
-    changes = variables.relocated(to_root, imported, relocation, env)
+    changes = variables.for_copy(from_root, to_root, relocation, env, gates)
     if "CARGO_TARGET_DIR" in env:  # Cargo would take one copy's build for the other's.
         changes["CARGO_TARGET_DIR"] = str(to_root / "target")
     return changes

@@ -1,14 +1,17 @@
 """This module reads and moves the environment variables that lead to installed dependencies."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from treadle.workspaces.dependencies import editable
+from treadle.workspaces.dependencies import editable, gate_paths
 from treadle.workspaces.dependencies.relocation import Relocation
 
 _VENV_VARIABLES = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
 _PATH_VARIABLES = ("PATH", "PYTHONPATH", "NODE_PATH", "GEM_HOME", "BUNDLE_GEMFILE", "GOWORK")
+_STARTUP_FOLDER = Path(__file__).with_name("python_startup")
+_COPIES_VARIABLE = "TREADLE_COPIES"
+"""The script in `_STARTUP_FOLDER` reads this, and describes it."""
 
 
 def active_venvs(root: Path, env: Mapping[str, str], all_named: bool = False) -> list[Path]:
@@ -25,16 +28,32 @@ def active_venvs(root: Path, env: Mapping[str, str], all_named: bool = False) ->
         and (
             prefix.is_relative_to(root)
             or (all_named and prefix in named)
-            or any(path.resolve().is_relative_to(root) for path in editable.folders_of(prefix))
+            or editable.imports_from(prefix, root)
         )
     ]
 
 
-def relocated(
-    to_root: Path, import_folders: Sequence[Path], relocation: Relocation, env: Mapping[str, str]
+def for_copy(
+    from_root: Path,
+    to_root: Path,
+    relocation: Relocation,
+    env: Mapping[str, str],
+    gates: Iterable[str],
 ) -> dict[str, str]:
     """Return the changes to `env` that make programs and imports come from the second copy."""
+    changes = _relocated(relocation, env)
+    # Other projects go without the script, because a set PYTHONPATH overrides a Makefile's default.
+    if _COPIES_VARIABLE in env or editable.is_installed_from(
+        from_root, env, gate_paths.named_in(gates)
+    ):
+        python_path = (str(_STARTUP_FOLDER), changes.get("PYTHONPATH", env.get("PYTHONPATH")))
+        copies = (env.get(_COPIES_VARIABLE), str(from_root), str(to_root))
+        changes["PYTHONPATH"] = os.pathsep.join(filter(None, python_path))
+        changes[_COPIES_VARIABLE] = "\n".join(filter(None, copies))
+    return changes
 
+
+def _relocated(relocation: Relocation, env: Mapping[str, str]) -> dict[str, str]:
     def moved(path: str) -> str:
         # A folder of programs that the second copy lacks is still used where it is.
         new = relocation.path(path)
@@ -46,8 +65,4 @@ def relocated(
         move = moved if name == "PATH" else relocation.path
         if (new := os.pathsep.join(map(move, old.split(os.pathsep)))) != old:
             changes[name] = new
-    # This serves a gate that names the first copy's Python by its full path, and a Conda one.
-    if import_folders:
-        inherited = changes.get("PYTHONPATH", env.get("PYTHONPATH"))
-        changes["PYTHONPATH"] = editable.python_path(to_root, import_folders, inherited)
     return changes

@@ -63,7 +63,7 @@ class OwnDependencies:
         for kind in {*self._own_by_setup, *(copy.kind for copy in self._copies.values())}:
             self._copy(kind)
             self._fingerprints[kind] = worktree.accept_installed(kind, self._copies)
-        self.env = variables.relocated(root, user.import_folders, relocation, os.environ)
+        self.env = variables.for_copy(user.root, root, relocation, os.environ, user.gates)
         """With these variables, programs and imports come from the worktree."""
         self.env |= user.installer_env
 

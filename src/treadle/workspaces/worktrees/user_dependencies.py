@@ -7,7 +7,7 @@ because tasks land new manifests in the tree, and a later run must know that the
 import os
 import stat
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,13 +15,7 @@ from pathlib import Path
 import msgspec
 
 from treadle.core.text import join_names
-from treadle.workspaces.dependencies import (
-    declared,
-    editable,
-    gate_paths,
-    installers,
-    variables,
-)
+from treadle.workspaces.dependencies import declared, editable, installers, variables
 from treadle.workspaces.dependencies.declared import Declared, Manifest, TreeReader
 from treadle.workspaces.dependencies.folders import KINDS, Kind, installed_folders
 from treadle.workspaces.dependencies.node_edits import INSTALL_RECORDS
@@ -54,8 +48,10 @@ class _Install(msgspec.Struct):
 class UserDependencies:
     """One of these serves all of a run's worktrees, from their threads."""
 
-    def __init__(self, repo: Repository, gates: Iterable[str]) -> None:
+    def __init__(self, repo: Repository, gates: Sequence[str]) -> None:
         self.root = repo.root
+        self.gates = gates
+        """These may name Python environments in which the user's tree is installed."""
         self.trees = TreeReader(repo)
         self._repo = repo
         self._lock = threading.Lock()
@@ -68,9 +64,6 @@ class UserDependencies:
         self._at_first_head = self.trees.read(self._last_head)
         self._has_files = repo.index.exists()
         """A clone that a Temporal worker has made for itself has none."""
-        self.import_folders = editable.import_folders(
-            repo.root, os.environ, gate_paths.named_in(gates)
-        )
         self.installer_env = installers.without_hard_links(self._at_first_head)
         self._reported: set[Kind] = set()
 
@@ -127,7 +120,7 @@ class UserDependencies:
             str(prefix)
             for prefix in {*own, *map(Path.resolve, editable.other_prefixes(os.environ))}
             if not prefix.is_relative_to(worktree)  # Conda also lists the worktree's own ones.
-            and any(folder.is_relative_to(worktree) for folder in editable.folders_of(prefix))
+            and editable.imports_from(prefix, worktree)
         )
 
     def take_notes(self) -> list[str]:
