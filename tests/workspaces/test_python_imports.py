@@ -102,6 +102,24 @@ def test_the_users_own_sitecustomize_still_runs(tmp_path):
     assert origin(prefix, env, "ran") == f"{tmp_path}/site/sitecustomize.py"
 
 
+def test_the_copy_comes_first_although_another_sitecustomize_hides_the_script(tmp_path):
+    prefix, own, copy = tmp_path / "env", tmp_path / "own", tmp_path / "copy"
+    write(tmp_path, "own/app.py", "copy/app.py", "tools/sitecustomize.py")
+    install(prefix, own)
+    env = variables_for(prefix, own, copy)
+    env["PYTHONPATH"] = f"{tmp_path}/tools:{env['PYTHONPATH']}"
+    assert origin(prefix, env, "app") == f"{copy}/app.py"
+
+
+def test_an_environment_that_is_copied_needs_no_script(tmp_path):
+    own, copy = tmp_path / "own", tmp_path / "copy"
+    for root in (own, copy):
+        install(root / ".venv", root / "src")
+    env = {"HOME": str(tmp_path), "PATH": f"{own}/.venv/bin"}
+    changes = variables.for_copy(own, copy, Relocation({own: copy}), env, [".venv/bin/pytest"])
+    assert changes == {"PATH": f"{copy}/.venv/bin", "PYTHONPATH": f"{copy}/src"}
+
+
 def test_a_project_that_is_not_installed_gets_no_python_path(tmp_path):
     install(tmp_path / "env", tmp_path)
     assert "PYTHONPATH" not in variables_for(tmp_path / "env", tmp_path / "own", tmp_path / "copy")

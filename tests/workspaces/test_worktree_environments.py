@@ -59,7 +59,8 @@ def test_editable_installs_are_found(tmp_path, monkeypatch, packages_folder, gat
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("HOME", str(tmp_path))
     env = {"HOME": str(tmp_path), "PATH": f"{tmp_path}/pyenv/shims"}
-    assert editable.is_installed_from(root, env, gate_paths.named_in([gate])) == is_found
+    found = editable.import_folders(root, env, gate_paths.named_in([gate]))
+    assert list(map(str, found)) == (["src"] if is_found else [])
 
 
 def install_editable(project, prefix):
@@ -188,4 +189,4 @@ def test_a_project_that_is_its_own_environment_is_not_copied_into_the_worktree(p
 def test_a_path_that_cannot_be_searched_has_no_editable_installs(tmp_path):
     # A folder of another user's fails in the same way, but not for root.
     named = gate_paths.named_in([f"awk '/{'error|' * 50}fail/' log"])
-    assert not editable.is_installed_from(tmp_path, {}, named)
+    assert editable.import_folders(tmp_path, {}, named) == []

@@ -21,18 +21,23 @@ def active_prefixes(env: Mapping[str, str]) -> set[Path]:
     return {Path(path).parent.parent for path in programs if path}
 
 
-def is_installed_from(root: Path, env: Mapping[str, str], named: Iterable[Path]) -> bool:
-    """Return whether one of the environments has an editable install that leads into `root`.
+def import_folders(root: Path, env: Mapping[str, str], named: Iterable[Path]) -> list[Path]:
+    """Return the folders below `root` that Python would import from, relative to `root`.
 
     The gates name the paths in `named`, which may be environments or their programs.
     """
-    prefixes = {root / ".venv", root / "venv", *other_prefixes(env, named)}
-    return any(imports_from(prefix, root) for prefix in prefixes)
+    on_python_path = map(Path, env.get("PYTHONPATH", "").split(os.pathsep))
+    prefixes = sorted({root / ".venv", root / "venv", *other_prefixes(env, named)})
+    candidates = (*on_python_path, *(path for prefix in prefixes for path in folders_of(prefix)))
+    resolved = (path.resolve() for path in candidates if path.is_absolute())
+    inside = (path.relative_to(root) for path in resolved if path.is_relative_to(root))
+    return list(dict.fromkeys(inside))
 
 
 def imports_from(prefix: Path, root: Path) -> bool:
     """Return whether an editable install of the environment `prefix` leads into `root`."""
-    return any(folder.resolve().is_relative_to(root) for folder in folders_of(prefix))
+    paths = (*_listed_folders(prefix), *_mapped_packages(prefix))
+    return any(path.resolve().is_relative_to(root) for path in paths)
 
 
 def other_prefixes(env: Mapping[str, str], named: Iterable[Path] = ()) -> Iterator[Path]:
@@ -52,18 +57,25 @@ def other_prefixes(env: Mapping[str, str], named: Iterable[Path] = ()) -> Iterat
 
 def folders_of(prefix: Path) -> Iterator[Path]:
     """Yield the folders that the editable installs of one environment import from."""
+    yield from _listed_folders(prefix)
+    yield from (package.parent for package in _mapped_packages(prefix))
+
+
+def _listed_folders(prefix: Path) -> Iterator[Path]:
+    for text in _read_installed(prefix, "*.pth"):
+        yield from filter(Path.is_absolute, map(Path, text.splitlines()))
+
+
+def _mapped_packages(prefix: Path) -> Iterator[Path]:
+    """Yield the packages that setuptools' finders name: MAPPING = {'app': '/project/src/app'}."""
+    for text in _read_installed(prefix, "__editable__*finder.py"):
+        if mapping := re.search(r"^MAPPING\b.*", text, re.M):
+            yield from map(Path, re.findall(r": '(/[^']+)'", mapping[0]))
+
+
+def _read_installed(prefix: Path, pattern: str) -> Iterator[str]:
+    """Yield the text of each matching file in the environment's site-packages."""
     # Unlike Path.glob, this raises no error for a folder that cannot be searched.
-    for name in glob.glob("lib/python*/*-packages", root_dir=prefix):
+    for name in glob.glob(f"lib/python*/*-packages/{pattern}", root_dir=prefix):
         with suppress(OSError):
-            yield from filter(Path.is_absolute, _editable_folders(prefix / name))
-
-
-def _editable_folders(site_packages: Path) -> Iterator[Path]:
-    for file in site_packages.glob("*.pth"):
-        yield from map(Path, file.read_text(errors="replace").splitlines())
-    # A setuptools finder names each package, which may be the project's own folder:
-    # MAPPING = {'app': '/project/src/app'}
-    for file in site_packages.glob("__editable__*finder.py"):
-        if mapping := re.search(r"^MAPPING\b.*", file.read_text(errors="replace"), re.M):
-            for package in map(Path, re.findall(r": '([^']+)'", mapping[0])):
-                yield from (package, package.parent)
+            yield (prefix / name).read_text(errors="replace")

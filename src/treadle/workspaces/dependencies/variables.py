@@ -42,14 +42,17 @@ def for_copy(
 ) -> dict[str, str]:
     """Return the changes to `env` that make programs and imports come from the second copy."""
     changes = _relocated(relocation, env)
-    # Other projects go without the script, because a set PYTHONPATH overrides a Makefile's default.
-    if _COPIES_VARIABLE in env or editable.is_installed_from(
-        from_root, env, gate_paths.named_in(gates)
-    ):
-        python_path = (str(_STARTUP_FOLDER), changes.get("PYTHONPATH", env.get("PYTHONPATH")))
+    named = gate_paths.named_in(gates)
+    # The copy's folders come first for every Python, even where the start-up script does not run.
+    first = [str(to_root / folder) for folder in editable.import_folders(from_root, env, named)]
+    in_use = editable.other_prefixes({**env, **changes}, named)
+    if _COPIES_VARIABLE in env or any(editable.imports_from(each, from_root) for each in in_use):
+        first.insert(0, str(_STARTUP_FOLDER))
         copies = (env.get(_COPIES_VARIABLE), str(from_root), str(to_root))
-        changes["PYTHONPATH"] = os.pathsep.join(filter(None, python_path))
         changes[_COPIES_VARIABLE] = "\n".join(filter(None, copies))
+    if first:
+        inherited = changes.get("PYTHONPATH", env.get("PYTHONPATH"))
+        changes["PYTHONPATH"] = os.pathsep.join(filter(None, (*first, inherited)))
     return changes
 
 
