@@ -170,10 +170,15 @@ class Policy(Struct, frozen=True, kw_only=True):
     """Temporal's workers can reach the source. Otherwise the backlog is sent with the run."""
 
     @property
-    def all_gates(self) -> tuple[str, ...]:
-        """Return every gate that the run may use, except those that a task itself names."""
+    def gates_for_tasks(self) -> tuple[str, ...]:
+        """Return the run's gates and those of its rubrics. A task may name others itself."""
         of_rubrics = (gate for rubric in self.rubrics.values() for gate in rubric.gates or ())
-        return tuple(filter(None, (*self.gates, *of_rubrics, self.final_gate)))
+        return (*self.gates, *of_rubrics)
+
+    @property
+    def all_gates(self) -> tuple[str, ...]:
+        """Return the gates for tasks, and the final gate if there is one."""
+        return tuple(filter(None, (*self.gates_for_tasks, self.final_gate)))
 
     @property
     def sandbox_kind(self) -> SandboxKind:

@@ -72,9 +72,8 @@ class Preflight:
         """Return the backlog, and the state in which a new run would pick its first task."""
         tasks = self._read(source, policy)
         state = backlog.starting_state(self._project, source.name, tasks, policy, tip)
-        rubric_gates = [gate for each in policy.rubrics.values() for gate in each.gates or ()]
         for gate, tests in tests_first.expected_failures_after(state.records.values()).items():
-            if gate in policy.gates or gate in rubric_gates:
+            if gate in policy.gates_for_tasks:
                 state.expected_failures[gate] = self.expected_failures[gate] = tests
         backlog.require_history(self._project, state, self.stop_flag, tip)
         if source.local:
