@@ -19,7 +19,7 @@ _WORKTREE_VARIABLES = ("PWD", "OLDPWD", "VIRTUAL_ENV")
 
 def named_in(commands: Iterable[str]) -> list[Path]:
     """Return the full paths among the commands' words, also those in a list such as PATH."""
-    words = (word for command in commands for word in _words_and_inner_words(command))
+    words = {word for command in commands for word in _words_and_inner_words(command)}
     paths = (_as_path(part) for word in words for part in word.split(os.pathsep))
     return [path for path in paths if path.is_absolute()]
 
@@ -55,7 +55,7 @@ def _words(command: str) -> list[str]:
 
 
 def _words_and_inner_words(command: str) -> Iterator[str]:
-    """Also split each word that may itself be a command, as the one after `sh -c` is."""
+    """Yield the command's words, and the words of each quoted command, as after `sh -c`."""
     for word in _words(command):
         yield word
         if word != command:

@@ -11,7 +11,7 @@ _VENV_VARIABLES = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT")
 _PATH_VARIABLES = ("PATH", "PYTHONPATH", "NODE_PATH", "GEM_HOME", "BUNDLE_GEMFILE", "GOWORK")
 _STARTUP_FOLDER = Path(__file__).with_name("python_startup")
 _COPIES_VARIABLE = "TREADLE_COPIES"
-"""The script in `_STARTUP_FOLDER` reads this, and describes it."""
+"""This names the original and the copy. The start-up script describes its format."""
 
 
 def active_venvs(root: Path, env: Mapping[str, str], all_named: bool = False) -> list[Path]:
@@ -44,16 +44,22 @@ def for_copy(
     changes = _relocated(relocation, env)
     named = gate_paths.named_in(gates)
     # The copy's folders come first for every Python, even where the start-up script does not run.
-    first = [str(to_root / folder) for folder in editable.import_folders(from_root, env, named)]
-    in_use = editable.other_prefixes({**env, **changes}, named)
-    if _COPIES_VARIABLE in env or any(editable.imports_from(each, from_root) for each in in_use):
-        first.insert(0, str(_STARTUP_FOLDER))
+    added = [str(to_root / folder) for folder in editable.import_folders(from_root, env, named)]
+    if _needs_startup_script(from_root, {**env, **changes}, named):
+        added.insert(0, str(_STARTUP_FOLDER))
         copies = (env.get(_COPIES_VARIABLE), str(from_root), str(to_root))
         changes[_COPIES_VARIABLE] = "\n".join(filter(None, copies))
-    if first:
+    if added:
         inherited = changes.get("PYTHONPATH", env.get("PYTHONPATH"))
-        changes["PYTHONPATH"] = os.pathsep.join(filter(None, (*first, inherited)))
+        changes["PYTHONPATH"] = os.pathsep.join(filter(None, (*added, inherited)))
     return changes
+
+
+def _needs_startup_script(from_root: Path, env: Mapping[str, str], named: Iterable[Path]) -> bool:
+    """Return whether a gate with the copy's variables could still import from an original."""
+    is_copy_of_copy = _COPIES_VARIABLE in env
+    prefixes = editable.other_prefixes(env, named)
+    return is_copy_of_copy or any(editable.imports_from(prefix, from_root) for prefix in prefixes)
 
 
 def _relocated(relocation: Relocation, env: Mapping[str, str]) -> dict[str, str]:

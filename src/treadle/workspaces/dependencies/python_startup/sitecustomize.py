@@ -19,7 +19,7 @@ def _is_within(path: str, folder: str) -> bool:  # pragma: no cover
     return f"{path}/".startswith(f"{folder}/")
 
 
-def _is_installed(path: str, project: str) -> bool:  # pragma: no cover
+def _is_in_environment(path: str, project: str) -> bool:  # pragma: no cover
     """Return whether the path belongs to a Python environment that is inside the project."""
     prefixes = {os.path.realpath(sys.prefix), os.path.realpath(sys.base_prefix)} - {project}
     return "/site-packages/" in f"{path}/" or any(
@@ -35,8 +35,8 @@ def _moved(path: str) -> str:  # pragma: no cover
         return path
     while len(folders) > 1:
         old, new, *folders = folders
-        # A copy may lie inside its original.
-        if _is_within(real, old) and not _is_within(real, new) and not _is_installed(real, old):
+        is_original = _is_within(real, old) and not _is_within(real, new)  # They may be nested.
+        if is_original and not _is_in_environment(real, old):
             path = real = new + real[len(old) :]
     return path
 
